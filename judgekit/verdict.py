@@ -1,0 +1,88 @@
+"""What one criterion says about one trace."""
+
+from typing import Literal, Self
+
+from msgspec import Struct, structs
+
+Status = Literal["pass", "fail", "na", "unsure", "skipped", "error"]
+Source = Literal["check", "judge", "human"]
+Order = Literal["ab", "ba"]
+Answer = Literal["yes", "no", "unclear", "a", "b", "tie"]
+Doubt = Literal[
+    "orders_differ",
+    "judges_differ",
+    "unclear",
+    "low_confidence",
+    "invented_quote",
+    "shortened",
+    "images_unseen",
+]
+SkipCause = Literal["no_judge", "critical_failure", "not_sampled", "budget", "too_long", "batch_pending"]
+
+STATUSES: tuple[Status, ...] = ("pass", "fail", "na", "unsure", "skipped", "error")
+OPEN: frozenset[Status] = frozenset({"unsure", "skipped", "error"})
+
+
+class Vote(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One judge's reply to one question in one order."""
+
+    judge: str
+    order: Order
+    """`ab` shows yes (or trace A) first; `ba` is the reverse."""
+    answer: Answer | None = None
+    """The answer to the question, before `pass_if`. `a` and `b` name traces, not positions. None on error."""
+    confidence: float | None = None
+    """As the judge stated it, for its own answer."""
+    probability: float | None = None
+    """The token probability of yes (or a), where the provider offers it."""
+    reason: str = ""
+    step: int | None = None
+    quote: str = ""
+    quote_found: bool | None = None
+    """None where nothing was quoted."""
+    error: str | None = None
+    raw: str | None = None
+    """The reply as it came, kept only if it could not be read."""
+
+
+class Verdict(Struct, frozen=True, omit_defaults=True, gc=False):
+    """For a pair, `pass` means that A won, `fail` that B won and `na` a tie."""
+
+    status: Status
+    source: Source
+    reason: str = ""
+    step: int | None = None
+    quote: str = ""
+    votes: tuple[Vote, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+    skipped_for: SkipCause | None = None
+    probability: float | None = None
+    """The calibrated chance that a person would say pass."""
+    certified: bool | None = None
+    """Whether a certified error bound covers this verdict. None until a calibration is applied."""
+    overruled: "Verdict | None" = None
+    """What the check or judge said, where a person or a calibration has changed it."""
+
+    @classmethod
+    def of(cls, passed: bool, reason: str = "", step: int | None = None) -> Self:
+        return cls("pass" if passed else "fail", "check", reason, step)
+
+    @classmethod
+    def unsure(cls, reason: str, step: int | None = None) -> Self:
+        return cls("unsure", "check", reason, step)
+
+    @classmethod
+    def na(cls, reason: str = "") -> Self:
+        return cls("na", "check", reason)
+
+    @property
+    def original(self) -> "Verdict":
+        """The verdict as the check or judge gave it, free of labels and calibration."""
+        if self.overruled:
+            return structs.replace(self.overruled, votes=self.votes)
+        return self if self.certified is None else structs.replace(self, probability=None, certified=None)
+
+    def overrule(self, status: Status, source: Source, reason: str) -> "Verdict":
+        """Change the status, keeping the votes and a way back to the original."""
+        first = structs.replace(self.original, votes=())
+        return structs.replace(self, status=status, source=source, reason=reason, skipped_for=None, overruled=first)
