@@ -1,0 +1,46 @@
+"""What a run's numbers cannot show, and what to do next."""
+
+import shlex
+from collections.abc import Iterator
+
+from judgekit.reports.records import Summary
+from judgekit.reports.wording import count, listed
+
+
+def blind_spots(summary: Summary) -> Iterator[str]:
+    judging = summary.judging
+    if skipped := judging.skipped_for.get("no_judge"):
+        yield f"No judge was named, so {count(skipped, 'question')} went unasked. Add one with --judge MODEL."
+    if unverified := judging.independence.get("unverified"):
+        yield (
+            f"The judge's independence is unverified on {count(unverified, 'trace')}. "
+            "Declare the unknown maker with --agent-maker NAME or --judge-maker NAME."
+        )
+    if same := judging.independence.get("same"):
+        yield f"The judge has the same maker as the agent on {count(same, 'trace')}, and may favour it."
+    if names := [name for name, criterion in summary.criteria.items() if criterion.trust == "uncalibrated"]:
+        yield f"The judge is uncalibrated, so its error is in no interval, on {listed(names)}."
+    if summary.sampled < summary.traces:
+        yield f"Rates that need the judge come from a random {summary.sampled:,} of the {summary.traces:,} traces."
+    if shortened := judging.doubts.get("shortened"):
+        yield f"The judge read a shortened trace for {count(shortened, 'verdict')}."
+    if too_long := judging.skipped_for.get("too_long"):
+        yield f"The trace was too long for the judge on {count(too_long, 'question')}."
+    if unseen := judging.doubts.get("images_unseen"):
+        yield f"The judge did not see the trace's images for {count(unseen, 'verdict')}."
+    if invented := judging.doubts.get("invented_quote"):
+        yield f"The judge quoted words that are not in the trace for {count(invented, 'verdict')}."
+    unmeasured = [name for name, dimension in summary.dimensions.items() if dimension.raw is None]
+    if unmeasured and not summary.pairwise:
+        yield f"Dimensions not measured: {', '.join(unmeasured)}."
+
+
+def next_command(summary: Summary) -> str | None:
+    """The step that would most strengthen the result: labels while anything is open or unproven, else the gate."""
+    if summary.stopped or summary.errors:
+        return None
+    run = shlex.quote(summary.run)
+    questions = [criterion for criterion in summary.criteria.values() if criterion.about.kind != "check"]
+    if summary.outcomes["review"] or any(question.raw and not question.corrected for question in questions):
+        return f"judgekit review import {run} {shlex.quote(f'{summary.run}/review.csv')}"
+    return None if summary.pairwise else f"judgekit gate {run}"

@@ -1,0 +1,112 @@
+"""The summary of a run. These records are the `--json` of grade, run and report."""
+
+from msgspec import Struct, field
+
+from judgekit.grades import CriterionInfo
+from judgekit.reports.rates import Rate, Reliability
+from judgekit.runs import Provenance
+from judgekit.stats import Estimate
+from judgekit.usage import Usage
+
+
+class CriterionSummary(Struct, omit_defaults=True):
+    passed: int = field(name="pass")
+    fail: int
+    na: int
+    unsure: int
+    skipped: int
+    error: int
+    raw: Rate | None
+    """Of the verdicts as they stand, with no allowance for the judge's error. None if it never applied."""
+    about: CriterionInfo
+    trust: str | None = None
+    """For a judged criterion: what human labels say of the judge, or `uncalibrated`."""
+    corrected: Estimate | None = None
+
+    @property
+    def open(self) -> dict[str, int]:
+        counts = {"unsure": self.unsure, "skipped": self.skipped, "error": self.error}
+        return {status: count for status, count in counts.items() if count}
+
+
+class Dimension(Struct):
+    criteria: list[str]
+    mark: float
+    """The weighted share of its criteria that a trace must pass."""
+    raw: Rate | None
+    """The share of traces that meet the mark. None where the dimension is not measured."""
+
+
+class Failure(Struct):
+    id: str
+    criterion: str
+    step: int | None
+    reason: str
+
+
+class Spread(Struct):
+    """Over the `n` traces that recorded the quantity."""
+
+    n: int
+    mean: float
+    p50: float
+    p95: float
+
+
+class Share(Struct):
+    count: int
+    of: int
+
+
+class Judging(Struct):
+    usage: Usage
+    """Of the latest invocation."""
+    orders_agree: Share
+    """Of the questions that a judge answered in both orders."""
+    judges_disagree: Share
+    """Of the questions that several judges answered."""
+    independence: dict[str, int]
+    """Judged traces, by whether the judge's maker is `different`, the `same` or `unverified`."""
+    doubts: dict[str, int]
+    skipped_for: dict[str, int]
+
+
+class Summary(Struct, omit_defaults=True):
+    run: str
+    traces: int
+    tasks: int
+    sampled: int
+    """The traces that `--sample` sent on to the judge, from which every rate that needs the judge is taken."""
+    outcomes: dict[str, int]
+    raw: Rate | None
+    pass_hat_k: dict[str, float | None]
+    pass_at_k: dict[str, float | None]
+    reliability: list[Reliability]
+    criteria: dict[str, CriterionSummary]
+    dimensions: dict[str, Dimension]
+    failures: list[Failure]
+    """A few, the gravest first."""
+    errors: dict[str, int]
+    """The commonest reasons for the `error` status."""
+    operations: dict[str, Spread]
+    """The agent's own `cost_usd`, `wall_time_s`, `steps` and `tokens`, where recorded."""
+    judging: Judging
+    provenance: Provenance
+    unreadable: int
+    problems: list[str]
+    stopped: str | None
+    notes: list[str]
+    corrected: Estimate | None = None
+    blind_spots: list[str] = field(default_factory=list)
+    """What these numbers cannot show, a sentence each."""
+    next: str | None = None
+    """The command to run next."""
+
+    @property
+    def pairwise(self) -> bool:
+        """Whether this run compares two systems, so that pass means that A won and fail that B did."""
+        return any(criterion.about.kind == "pair" for criterion in self.criteria.values())
+
+    @property
+    def incomplete(self) -> bool:
+        return bool(self.unreadable or self.errors or self.stopped)

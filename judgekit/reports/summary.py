@@ -1,0 +1,83 @@
+"""From a run's grades to its summary."""
+
+from collections.abc import Sequence
+from functools import cache
+from math import ceil, fsum
+
+from judgekit.files import StrPath
+from judgekit.grades import DIMENSIONS
+from judgekit.reports import advice, rates
+from judgekit.reports.records import CriterionSummary, Dimension, Judging, Spread, Summary
+from judgekit.reports.tally import Pattern, Tally
+from judgekit.runs import Run
+from judgekit.verdict import STATUSES, Status
+
+
+def summarize(run: Run | StrPath) -> Summary:
+    """A run's outcomes, rates, reliability, worst failures, cost and blind spots."""
+    run = Run.load(run)
+    manifest = run.manifest
+    tally = Tally(run.scoring, run.grades())
+    criteria = {name: _criterion(tally, name) for name in run.scoring.criteria}
+    declared = [*DIMENSIONS, *run.scoring.marks, *(about.dimension for about in run.scoring.criteria.values())]
+    outcomes = tally.counts(lambda pattern: pattern.outcome)
+    trials = tally.trials(lambda pattern: pattern.outcome, sampled_only=True)
+    reliability = rates.reliability(trials)
+    summary = Summary(
+        run=str(run.path),
+        traces=outcomes.total(),
+        tasks=tally.tasks.total(),
+        sampled=tally.counts(lambda pattern: pattern.sampled)[True],
+        outcomes={outcome: outcomes[outcome] for outcome in ("pass", "fail", "review")},
+        raw=rates.rate(trials),
+        pass_hat_k={str(row.k): row.all_pass.value for row in reliability},
+        pass_at_k={str(row.k): row.any_pass.value for row in reliability},
+        reliability=reliability,
+        criteria=criteria,
+        dimensions={name: _dimension(tally, name) for name in dict.fromkeys(declared)},
+        failures=tally.worst_failures({name: criterion.fail for name, criterion in criteria.items()}),
+        errors=dict(tally.errors.most_common(3)),
+        operations={name: _spread(values) for name, values in tally.quantities.items() if values},
+        judging=Judging(manifest.usage, *tally.agreement(), tally.independence, tally.doubts, tally.skipped_for),
+        provenance=manifest.provenance,
+        unreadable=manifest.unreadable,
+        problems=manifest.problems,
+        stopped=manifest.stopped,
+        notes=manifest.notes,
+    )
+    summary.blind_spots = list(advice.blind_spots(summary))
+    summary.next = advice.next_command(summary)
+    return summary
+
+
+def _criterion(tally: Tally, name: str) -> CriterionSummary:
+    def status(pattern: Pattern) -> Status | None:
+        return pattern.statuses.get(name)
+
+    about = tally.scoring.criteria[name]
+    judged = about.kind != "check"
+    counts = tally.counts(status)
+    passed, fail, na, unsure, skipped, error = (counts[status] for status in STATUSES)
+    raw = rates.rate(tally.trials(status, sampled_only=judged))
+    trust = "uncalibrated" if judged and about.judged_by and passed + fail + unsure else None
+    return CriterionSummary(passed, fail, na, unsure, skipped, error, raw, about, trust)
+
+
+def _dimension(tally: Tally, dimension: str) -> Dimension:
+    scoring = tally.scoring
+    names = [name for name, about in scoring.criteria.items() if about.dimension == dimension]
+
+    @cache
+    def decide(*statuses: Status | None) -> str | None:
+        applicable = {name: s for name, s in zip(names, statuses, strict=True) if s and s != "na"}
+        return scoring.decide(applicable) if applicable else None
+
+    judged = any(scoring.criteria[name].kind != "check" for name in names)
+    trials = tally.trials(lambda pattern: decide(*map(pattern.statuses.get, names)), sampled_only=judged)
+    return Dimension(names, scoring.marks.get(dimension, 1.0), rates.rate(trials))
+
+
+def _spread(values: Sequence[float]) -> Spread:
+    ordered = sorted(values)
+    p50, p95 = (ordered[ceil(share * len(ordered)) - 1] for share in (0.5, 0.95))
+    return Spread(len(ordered), fsum(ordered) / len(ordered), p50, p95)

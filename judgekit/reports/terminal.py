@@ -1,0 +1,126 @@
+"""A summary on one screen."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from judgekit.reports import wording
+from judgekit.reports.records import CriterionSummary, Summary
+from judgekit.reports.wording import one_line
+
+_CRITERIA = 14
+_FAILURES = 3
+_COLOURS = {"pass": "green", "fail": "red", "review": "yellow"}
+
+
+def render(summary: Summary) -> RenderableType:
+    sections = (_headline(summary), _criteria(summary), _failures(summary), _closing(summary))
+    lines: list[RenderableType] = []
+    for section in filter(None, map(list, sections)):
+        lines += [*section, Text()]
+    return Group(*lines[:-1])
+
+
+def _headline(summary: Summary) -> Iterator[RenderableType]:
+    size = f"{wording.count(summary.traces, 'trace')} of {wording.count(summary.tasks, 'task')}"
+    names = wording.outcomes(summary)
+    counts = (Text(f"{n:,} {names[name]}", _COLOURS[name] if n else "dim") for name, n in summary.outcomes.items())
+    yield Text.assemble((size, "bold"), ": ", Text(", ").join(counts))
+    if summary.pairwise or not summary.raw:
+        return
+    line = Text.assemble("Pass rate ", (wording.passing(summary.raw), "bold"), " ", wording.interval(summary.raw))
+    if corrected := summary.corrected:
+        line += Text.assemble(", corrected ", (wording.percent(corrected.rate), "bold"))
+        line += f" {wording.interval(corrected)}"
+    yield line
+    if len(summary.reliability) > 1:
+        yield from _reliability(summary)
+
+
+def _reliability(summary: Summary) -> Iterator[RenderableType]:
+    if rows := [row for row in summary.reliability if not row.undefined]:
+        table = Table.grid(padding=(0, 2))
+        table.add_row("", *(Text(f"k={row.k}", "dim") for row in rows))
+        table.add_row("pass^k (all pass)", *(wording.chance(row.all_pass) for row in rows))
+        table.add_row("pass@k (any passes)", *(wording.chance(row.any_pass) for row in rows))
+        yield table
+    if first := next((row for row in summary.reliability if row.undefined), None):
+        yield Text(f"pass^k is undefined from k={first.k}: {first.undefined}.", "dim")
+
+
+def _criteria(summary: Summary) -> Iterator[RenderableType]:
+    applied = {name: c for name, c in summary.criteria.items() if c.raw or c.open or summary.pairwise}
+    gravest = sorted(applied, key=lambda name: _gravity(applied[name]), reverse=True)[:_CRITERIA]
+    shown = {name: criterion for name, criterion in applied.items() if name in gravest}
+    judged = any(criterion.trust or criterion.corrected for criterion in shown.values())
+
+    table = Table(box=None, pad_edge=False, padding=(0, 1, 0, 0), header_style="dim")
+    table.add_column("criterion", overflow="fold")
+    for title in ("A wins", "B wins", "ties") if summary.pairwise else ("pass", "fail", "n/a"):
+        table.add_column(f" {title}", justify="right", no_wrap=True)
+    table.add_column(" open")
+    table.add_column(" A's share" if summary.pairwise else " rate", justify="right", no_wrap=True)
+    table.add_column("interval", no_wrap=True)
+    table.add_column(" corrected" if judged else "")
+    for name, criterion in shown.items():
+        table.add_row(*_row(name, criterion))
+    if shown:
+        yield table
+    if hidden := [criterion for name, criterion in applied.items() if name not in shown]:
+        fails, opens = sum(c.fail for c in hidden), sum(sum(c.open.values()) for c in hidden)
+        yield Text(f"… and {len(hidden)} more in the report, with {fails:,} failed and {opens:,} open verdicts.", "dim")
+    if idle := [name for name in summary.criteria if name not in applied]:
+        yield Text(one_line(f"Applied to no trace: {wording.listed(idle)}."), "dim")
+    critical = " ! is critical." if any(criterion.about.critical for criterion in shown.values()) else ""
+    yield Text(wording.COVERS + critical, "dim")
+
+
+def _gravity(criterion: CriterionSummary) -> tuple[bool, int, int]:
+    return criterion.about.critical and criterion.fail > 0, criterion.fail, sum(criterion.open.values())
+
+
+def _row(name: str, criterion: CriterionSummary) -> list[Text]:
+    raw, corrected = criterion.raw, criterion.corrected
+    figure = f"{wording.percent(corrected.rate)} {wording.interval(corrected)}" if corrected else ""
+    return [
+        Text.assemble(one_line(name, 40), (" !", "red") if criterion.about.critical else ""),
+        Text(f"{criterion.passed:,}"),
+        Text(f"{criterion.fail:,}", "red" if criterion.fail else "dim"),
+        Text(f"{criterion.na:,}", "dim"),
+        Text(" " + ", ".join(f"{number:,} {status}" for status, number in criterion.open.items()), "yellow"),
+        Text(wording.percent(raw.rate), "bold") if raw and raw.rate is not None else Text("–", "dim"),
+        Text(wording.interval(raw) if raw and raw.rate is not None else "", "dim"),
+        Text(f" {figure or criterion.trust or ''}", "bold" if figure else "dim"),
+    ]
+
+
+def _failures(summary: Summary) -> Iterator[RenderableType]:
+    if summary.pairwise or not summary.failures:
+        return
+    yield Text("Worst failures", "bold")
+    for failure in summary.failures[:_FAILURES]:
+        step = "" if failure.step is None else f", step {failure.step}"
+        place = f"  {one_line(failure.id, 40)}{step}  "
+        yield Text.assemble(place, (one_line(failure.criterion, 40), "red"), "  ", one_line(failure.reason, 110))
+
+
+def _closing(summary: Summary) -> Iterator[RenderableType]:
+    for line in wording.trouble(summary):
+        yield Text(one_line(line, 200), "red")
+    for line in (*summary.notes, *summary.blind_spots):
+        yield Text(one_line(line), "yellow")
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    if phrases := list(wording.judging(summary)):
+        table.add_row("Judge", Text(one_line("; ".join([", ".join(summary.provenance.judges), *phrases]))))
+    table.add_row("Report", Text(str(Path(summary.run, "report.html"))))
+    if summary.next:
+        labelling = "label the queue in the report or in review.csv, then\n" if " review " in summary.next else ""
+        table.add_row("Next", Text.assemble(labelling, (summary.next, "cyan")))
+    elif summary.incomplete:
+        table.add_row("Next", "Run the same command again: it asks only what is missing.")
+    yield table

@@ -1,0 +1,100 @@
+"""Numbers and findings in words, the same in the terminal, in Markdown and on the page."""
+
+from collections.abc import Iterator, Sequence
+
+from judgekit.reports.rates import Rate, Span
+from judgekit.reports.records import Share, Summary
+from judgekit.stats import Estimate
+from judgekit.usage import Usage
+
+COVERS = "95% intervals cover the sampling of tasks, and open verdicts falling either way."
+
+
+def one_line(text: str, limit: int = 500) -> str:
+    """Text from a trace as one short line, free of anything that a terminal would obey."""
+    words = " ".join(text[: 4 * limit].split())
+    if not words.isprintable():
+        words = "".join(character if character.isprintable() else "�" for character in words)
+    return words if len(words) <= limit else words[: limit - 1] + "…"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str], limit: int = 3) -> str:
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")
+
+
+def percent(share: float) -> str:
+    """Never rounded to all or nothing: one failure in a thousand is not 100%."""
+    if 0 < share < 0.01 or 0.99 < share < 1:
+        return f"{min(max(share, 0.001), 0.999):.1%}"
+    return f"{share:.0%}"
+
+
+def between(low: float, high: float) -> str:
+    return percent(low) if percent(low) == percent(high) else f"{percent(low)[:-1]}–{percent(high)}"
+
+
+def passing(rate: Rate | None) -> str:
+    """One figure, or a range while results are open."""
+    return between(rate.least, rate.most) if rate else "not measured"
+
+
+def interval(estimate: Rate | Estimate) -> str:
+    return f"[{between(estimate.low, estimate.high)}]"
+
+
+def chance(span: Span) -> str:
+    if span.value is None or span.least is None or span.most is None:
+        return "undefined"
+    return f"{span.value:.3f}" if span.least == span.most else f"{span.least:.2f}–{span.most:.2f}"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
+
+
+def outcomes(summary: Summary) -> dict[str, str]:
+    """What each outcome is called in this run."""
+    if summary.pairwise:
+        return {"pass": "A wins", "fail": "B wins", "review": "tied or open"}
+    return {"pass": "pass", "fail": "fail", "review": "to review"}
+
+
+def trouble(summary: Summary) -> Iterator[str]:
+    """Why the run is incomplete, in a few lines however much went wrong."""
+    if summary.stopped:
+        yield f"Stopped early: {summary.stopped}"
+    if summary.unreadable:
+        first = f" The first: {summary.problems[0]}" if summary.problems else ""
+        yield f"{count(summary.unreadable, 'record')} could not be read.{first}"
+    if summary.errors:
+        total = sum(criterion.error for criterion in summary.criteria.values())
+        reason, times = next(iter(summary.errors.items()))
+        yield f"{count(total, 'verdict')} ended in an error; {times:,} with: {reason}"
+
+
+def judging(summary: Summary) -> Iterator[str]:
+    """What judging cost and how steady it was, a phrase each."""
+    usage = summary.judging.usage
+    if usage.requests:
+        yield f"{count(usage.requests, 'request')}, {_cost(usage)}"
+    if usage.cache_read_tokens and usage.input_tokens:
+        yield f"{percent(usage.cache_read_tokens / usage.input_tokens)} of input from the provider's cache"
+    if usage.reused:
+        yield f"{usage.reused:,} stored {'reply' if usage.reused == 1 else 'replies'} reused"
+    yield from _share("both orders agree on", summary.judging.orders_agree)
+    yield from _share("judges disagree on", summary.judging.judges_disagree)
+
+
+def _cost(usage: Usage) -> str:
+    if not usage.unpriced:
+        return dollars(usage.cost_usd)
+    return f"{dollars(usage.cost_usd)} plus {usage.unpriced:,} unpriced" if usage.cost_usd else "price unknown"
+
+
+def _share(words: str, share: Share) -> Iterator[str]:
+    if share.of:
+        yield f"{words} {percent(share.count / share.of)} of {share.of:,}"

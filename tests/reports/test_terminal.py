@@ -1,0 +1,73 @@
+import io
+
+import pytest
+from rich.console import Console
+
+from judgekit.grades import CriterionInfo
+from judgekit.reports import summarize, terminal, wording
+from judgekit.usage import Usage
+from judgekit.verdict import Verdict
+from tests.support.stored_runs import check, question, store_run
+
+
+def printed(run, width=100):
+    console = Console(file=io.StringIO(), width=width)
+    console.print(terminal.render(summarize(run)))
+    return console.file.getvalue()
+
+
+@pytest.mark.parametrize(("width", "height"), [(100, 42), (80, 50)])
+def test_fits_one_screen_however_much_went_wrong(tmp_path, width, height):
+    criteria = {f"criterion-number-{n}": question(critical=n == 59) for n in range(60)}
+    statuses = ["pass", "fail", "pass", "error", "pass"]
+    rows = [
+        {"task_id": str(row // 4), "independence": "unverified"}
+        | {name: Verdict(statuses[(row + n) % 5], "judge", f"reason {row} " * 40) for n, name in enumerate(criteria)}
+        for row in range(200)
+    ]
+    text = printed(store_run(tmp_path, criteria, rows, unreadable=3000, problems=["a.jsonl:1: bad"] * 20), width)
+    assert len(text.splitlines()) <= height
+    assert "criterion-number-59 !" in text
+    assert "3,000 records could not be read" in text
+    assert "--agent-maker NAME" in " ".join(text.split())
+
+
+def test_trace_text_cannot_drive_the_terminal(tmp_path):
+    rows = [{"id": "a\x1b]0;x\x07", "ok": Verdict.of(False, "[red]hi[/] \x1b[2J\x9b\u202e\r\nthere", 3)}]
+    text = printed(store_run(tmp_path, {"ok": check()}, rows))
+    assert "[red]hi[/]" in text
+    assert text.replace("\n", "").isprintable()
+
+
+def test_with_no_judge_the_rate_is_a_range_and_the_remedy_is_named(tmp_path):
+    unasked = Verdict("skipped", "judge", skipped_for="no_judge")
+    rows = [{"rule": rule, "q": unasked} for rule in ("pass", "pass", "pass", "fail")]
+    text = printed(store_run(tmp_path, {"rule": check(), "q": question()}, rows))
+    assert "Pass rate 0–75%" in text
+    assert "4 skipped" in text
+    assert text.count("--judge MODEL") == 1
+    assert "uncalibrated" not in text
+
+
+@pytest.mark.parametrize(
+    ("usage", "words"),
+    [
+        (Usage(requests=4, unpriced=4), "4 requests, price unknown"),
+        (Usage(requests=4, unpriced=1, cost_usd=0.5), "$0.50 plus 1 unpriced"),
+        (Usage(requests=4, input_tokens=100, cache_read_tokens=80), "80% of input from the provider's cache"),
+        (Usage(reused=8), "8 stored replies reused"),
+    ],
+)
+def test_cost(tmp_path, usage, words):
+    assert words in printed(store_run(tmp_path, {"q": question()}, [{"q": "pass"}], usage=usage))
+
+
+def test_pairs_read_as_wins(tmp_path):
+    rows = [{"better": status} for status in ("pass", "fail", "fail", "na", "unsure")]
+    text = printed(store_run(tmp_path, {"better": CriterionInfo("pair", "Which is better?", "f")}, rows))
+    assert "1 A wins, 2 B wins, 2 tied or open" in text
+    assert "fail" not in text
+
+
+def test_a_rare_failure_is_not_rounded_away():
+    assert [wording.percent(share) for share in (0.99999, 1, 0.00001, 0.424)] == ["99.9%", "100%", "0.1%", "42%"]
