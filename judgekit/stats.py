@@ -1,6 +1,7 @@
 """Rates, their intervals, and reliability over trials. Pure Python, so that a summary imports nothing heavy."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from math import comb, sqrt
 from statistics import NormalDist
 
@@ -18,32 +19,84 @@ class Estimate(Struct, frozen=True):
 
 
 def wilson(successes: float, total: float, z: float = Z95) -> Estimate | None:
-    """Wilson's score interval. Counts may be fractional, as effective sample sizes are."""
+    """Wilson's score interval. Counts may be fractional, as effective sample sizes are.
+
+    Within three counts of either end, where Wilson's covers as little as 84%, that end is a Poisson limit.
+    """
     if total <= 0:
         return None
     rate, pull = successes / total, z * z / total
     centre = (rate + pull / 2) / (1 + pull)
     half = sqrt(max(0.0, pull * rate * (1 - rate)) + pull * pull / 4) / (1 + pull)
-    return Estimate(rate, max(0.0, min(rate, centre - half)), min(1.0, max(rate, centre + half)))
+    return _covering_rare_counts(Estimate(rate, centre - half, centre + half), total, z)
 
 
-def clustered_rate(tasks: Sequence[tuple[float, int]]) -> Estimate | None:
-    """The rate over (successes, trials) per task, with an interval that covers the sampling of tasks.
+def clustered_rate(
+    tasks: Iterable[tuple[float, int]] | Mapping[tuple[float, int], int], z: float = Z95
+) -> Estimate | None:
+    """The rate over (successes, trials) per task, or over a count of such pairs, covering the sampling of tasks.
 
-    Trials of one task tend to agree, so Wilson's interval is taken at the number of independent trials
-    that would give the same variance.
+    Trials of one task tend to agree, so it is the tasks that count. With one trial each this is `wilson`.
     """
-    tasks = [task for task in tasks if task[1]]
-    total = sum(trials for _, trials in tasks)
-    if not total:
+    kinds = [(successes, trials, n) for (successes, trials), n in Counter(tasks).items() if trials and n]
+    if not kinds:
         return None
-    rate = sum(successes for successes, _ in tasks) / total
-    scatter = sum((successes - rate * trials) ** 2 for successes, trials in tasks)
-    effective = total**2 / sum(trials**2 for _, trials in tasks)
-    if scatter > 1e-12 and total > len(tasks):
-        variance = scatter / total**2 * len(tasks) / (len(tasks) - 1)
-        effective = min(total, rate * (1 - rate) / variance)
-    return wilson(rate * effective, effective)
+    total = sum(trials * n for _, trials, n in kinds)
+    # Tasks of unequal size are worth fewer tasks of equal size (Kish).
+    effective = total**2 / sum(trials**2 * n for _, trials, n in kinds)
+    shares: dict[float, float] = defaultdict(float)
+    for successes, trials, n in kinds:
+        shares[successes / trials] += trials * n * effective / total
+    mean = bounded_mean(shares, 0, 1, z)
+    rate = sum(successes * n for successes, _, n in kinds) / total
+    return _covering_rare_counts(Estimate(rate, mean.low, mean.high), effective, z)
+
+
+def bounded_mean(counts: Mapping[float, float], floor: float, ceiling: float, z: float = Z95) -> Estimate:
+    """The mean of values that can only lie between two limits, given how often each was seen.
+
+    This is the score interval: a candidate mean is tested with the variance of the likeliest distribution that
+    has that mean, which may hold values that were never seen. So equal values are no proof of zero variance.
+    For 0 and 1 it is Wilson's interval, and for the -1, 0 and 1 of paired outcomes it is Tango's.
+    """
+    total = sum(counts.values())
+    mean = sum(value * n for value, n in counts.items()) / total
+    pull = z * z / total
+    below = _reach([(value - mean, n / total) for value, n in counts.items()], mean - floor, pull)
+    above = _reach([(mean - value, n / total) for value, n in counts.items()], ceiling - mean, pull)
+    return Estimate(mean, max(floor, mean - below), min(ceiling, mean + above))
+
+
+def _reach(deviations: list[tuple[float, float]], room: float, pull: float) -> float:
+    """How far below the mean the score interval ends, with the lower limit `room` below the mean.
+
+    The likeliest distribution with a lower mean divides each share by the value's distance from a pole at or
+    beyond the limit. The score statistic then is n * (arithmetic / harmonic mean of those distances - 1).
+    """
+    near = max(room, *(-deviation for deviation, _ in deviations))
+    if near <= 0:
+        return 0.0
+    far = near * (2 + 1 / pull)
+    for _ in range(48):
+        pole = sqrt(near * far)
+        if sum(share * pole / (pole + deviation) for deviation, share in deviations) > 1 + pull:
+            near = pole
+        else:
+            far = pole
+    return far * pull / (1 + pull)
+
+
+def _covering_rare_counts(estimate: Estimate, total: float, z: float) -> Estimate:
+    """Brown, Cai and DasGupta's repair of the score interval, with Byar's formula for the Poisson limit."""
+
+    def outer(rate: float, limit: float) -> float:
+        count = rate * total
+        if 0 < count <= min(3, total / 2) + 1e-9:
+            limit = min(limit, rate * (1 - 1 / (9 * count) - z / (3 * sqrt(count))) ** 3)
+        return max(0.0, min(rate, limit))
+
+    rate = estimate.rate
+    return Estimate(rate, outer(rate, estimate.low), max(rate, 1 - outer(1 - rate, 1 - estimate.high)))
 
 
 def pass_hat_k(successes: int, trials: int, k: int) -> float | None:
