@@ -1,0 +1,119 @@
+"""Queued items as rows that a person can answer in a spreadsheet with nothing else open."""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+
+from judgekit.grades import CriterionInfo
+from judgekit.review.binding import row_key
+from judgekit.runs import Run
+from judgekit.trace import Trace
+from judgekit.transcript import Entry, as_text, entries
+from judgekit.verdict import Verdict
+
+Row = dict[str, str]
+
+TRANSCRIPT = ("transcript", "transcript_2", "transcript_3", "transcript_4")
+WIDTHS = {
+    "row": 8,
+    "trace_id": 14,
+    "criterion": 16,
+    "question": 40,
+    "label": 9,
+    "note": 20,
+    "annotator": 11,
+    "judge": 40,
+    "why": 16,
+    "task": 40,
+    "answer": 50,
+    "reference": 30,
+    "context": 40,
+    "background": 40,
+} | dict.fromkeys(TRANSCRIPT, 110)
+"""Every column that judgekit writes, in order, with its width in a workbook."""
+
+# Just under Excel's limits for a cell: 32,767 UTF-16 units and 253 line feeds.
+_CELL_SIZE, _CELL_LINES = 32_000, 250
+_STEPS_AT_EACH_END = 150
+
+
+def build_rows(run: Run, items: Mapping[tuple[str, str], str], show_judge: bool = False) -> list[Row]:
+    """A row for each (trace id, criterion), in order. `items` maps each to why it was chosen."""
+    ids = {trace_id for trace_id, _ in items}
+    if not ids:
+        return []
+    grades = {grade.id: grade for grade in run.grades() if grade.id in ids}
+    shown = {trace.run_id: (_trace_cells(trace), trace.metadata.get("_asked", {})) for trace in run.traces(ids)}
+    absent = {"transcript": "(This run stores no content. Look the trace up by its id.)"}
+    background = _fit(run.manifest.context or "")
+    rows = []
+    for (trace_id, criterion), why in items.items():
+        grade, about = grades[trace_id], run.scoring.criteria[criterion]
+        cells, asked = shown.get(trace_id, (absent, {}))
+        row = {"row": row_key(grade, criterion, about), "trace_id": trace_id, "criterion": criterion}
+        row |= {"question": _fit(_question(about, asked.get(criterion))), "background": background, **cells}
+        if show_judge:
+            row |= {"judge": _fit(_judgement(grade.verdicts[criterion].original, about)), "why": why}
+        rows.append(row)
+    return rows
+
+
+def _question(about: CriterionInfo, asked: str | None) -> str:
+    if about.kind == "check":
+        return f"Is this true of the run? {about.text} (yes / no)"
+    return f"{asked or about.text} ({'a / b / tie' if about.kind == 'pair' else 'yes / no'})"
+
+
+def _judgement(verdict: Verdict, about: CriterionInfo) -> str:
+    """In the words that the reviewer is to answer in, since `pass` may mean no."""
+    answers = {"pass": "yes", "fail": "no"} if about.pass_if == "yes" else {"pass": "no", "fail": "yes"}
+    if about.kind == "pair":
+        answers = {"pass": "a", "fail": "b", "na": "tie"}
+    evidence = f'\nStep {verdict.step}: "{verdict.quote}"' if verdict.quote else ""
+    return f"{answers.get(verdict.status, verdict.status)}. {verdict.reason}{evidence}"
+
+
+def _trace_cells(trace: Trace) -> Row:
+    task = trace.task
+    values = {"task": trace.request, "answer": trace.answer, "reference": task.reference, "context": task.context}
+    cells = {name: _fit(as_text(value)) for name, value in values.items() if value is not None}
+    return cells | dict(zip(TRANSCRIPT, _transcript_cells(list(entries(trace))), strict=False))
+
+
+def _transcript_cells(steps: list[Entry]) -> list[str]:
+    """The whole transcript if it fits; else long steps lose their middles, tool results first."""
+    texts = map(str, steps)
+    for size in (_CELL_SIZE, 8000, 2000, 500, 125, 30):
+        cells = list(islice(_cells("\n".join(texts)), len(TRANSCRIPT) + 1))
+        if len(cells) <= len(TRANSCRIPT):
+            return cells
+        texts = (str(s._replace(text=_fit(s.text, 4 * size), result=s.result and _fit(s.result, size))) for s in steps)
+    ends = steps[:_STEPS_AT_EACH_END] + steps[_STEPS_AT_EACH_END:][-_STEPS_AT_EACH_END:]
+    kept = [_fit(str(step), 250) for step in ends]
+    if len(kept) < len(steps):
+        kept.insert(_STEPS_AT_EACH_END, f"[… {len(steps) - len(kept):,} steps cut …]")
+    return list(_cells("\n".join(kept)))
+
+
+def _cells(text: str) -> Iterator[str]:
+    """Text in cell-sized parts, divided between steps where that wastes little room."""
+    while text:
+        cell = "\n".join(_head(text, _CELL_SIZE).split("\n")[:_CELL_LINES])
+        if cell != text and (last_step := cell.rfind("\n[", len(cell) * 9 // 10)) > 0:
+            cell = cell[:last_step]
+        yield cell
+        text = text[len(cell) :].removeprefix("\n")
+
+
+def _fit(text: str, size: int = _CELL_SIZE) -> str:
+    """Text within `size`, and within a like share of a cell's lines. A cut is marked."""
+    if text.count("\n") > _CELL_LINES * size // _CELL_SIZE:
+        text = text.replace("\n", "¶")
+    if _head(text, size) == text:
+        return text
+    start, end = _head(text, size // 2), _head(text[: -size - 1 : -1], size // 2)[::-1]
+    return f"{start} [… {len(text) - len(start) - len(end):,} characters cut …] {end}"
+
+
+def _head(text: str, size: int) -> str:
+    """The first `size` characters as Excel counts them: an emoji is two."""
+    return text[:size].encode("utf-16-le")[: 2 * size].decode("utf-16-le", "ignore")

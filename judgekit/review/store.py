@@ -1,0 +1,61 @@
+"""A run's labels: only ever added to, so that no answer is lost."""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from judgekit.files import FORMAT_VERSION, load_json, save_json
+from judgekit.labels import Label
+
+Intake = Literal["new", "corrected", "repeated"]
+
+
+class LabelStore(Struct):
+    """labels.json: every answer ever taken in, oldest first, each with its row key and an annotator."""
+
+    format_version: int = FORMAT_VERSION
+    history: list[Label] = field(default_factory=list)
+
+    @classmethod
+    def load(cls, folder: Path) -> "LabelStore":
+        path = folder / "labels.json"
+        remedy = "Restore it, or move it away and import the label files again."
+        return load_json(path, cls, remedy) if path.exists() else cls()
+
+    def save(self, folder: Path) -> None:
+        save_json(folder / "labels.json", self)
+
+    def current(self) -> dict[tuple[str, str], Label]:
+        """Each person's latest answer, by row and annotator."""
+        latest: dict[tuple[str, str], Label] = {}
+        for label in self.history:
+            # Signing a file that was read before does not make a second vote.
+            unsigned = latest.get((label.row, label.file))
+            if unsigned and unsigned.answer == label.answer:
+                del latest[label.row, label.file]
+            latest[label.row, label.annotator] = label
+        return latest
+
+    def add(self, labels: Iterable[Label]) -> Counter[Intake]:
+        """Record what each file has not said before. Reading an old file again thus never undoes a correction."""
+        current = self.current()
+        said = {(label.row, label.annotator, label.file): label for label in self.history}
+        intake: Counter[Intake] = Counter()
+        for label in labels:
+            before = said.get((label.row, label.annotator, label.file))
+            standing = current.get((label.row, label.annotator))
+            if before and before.answer == label.answer:
+                intake["repeated"] += 1
+                if standing is not before or replace(label, line=before.line) == before:
+                    continue
+            elif standing:
+                intake["repeated" if standing.answer == label.answer else "corrected"] += 1
+            else:
+                intake["new"] += 1
+            self.history.append(label)
+            current[label.row, label.annotator] = label
+        return intake
