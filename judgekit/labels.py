@@ -1,7 +1,7 @@
 """What people said about traces, and how to read it from their files."""
 
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import lru_cache
 from typing import Literal
@@ -96,7 +96,7 @@ def read_labels(
 ) -> list[Label]:
     """Read a long file (`id,criterion,annotator,label`), a wide one (`id` and a column a criterion) or a review file.
 
-    Empty cells are not labels. A wide file's criteria are the columns in `criteria`, or else those that mostly hold
+    Empty cells are not labels. A wide file's criteria are the columns in `criteria`, and others that mostly hold
     labels. A cell that cannot be understood goes to `on_error`, or raises InputError.
     """
     labels = []
@@ -114,7 +114,7 @@ def read_labels(
         problem = (
             f"{path}:{line}: this label names no {'criterion' if trace_id else 'trace id'}. Fill that column in."
             if answer
-            else f"{path}:{line}: {text[:40]!r} is not a label. Write yes, no, pass, fail, n/a or unsure."
+            else f"{path}:{line}: {text[:40]!r} is not a label ({trace_id}, {criterion}). Write yes, no, n/a or unsure."
         )
         if on_error is None:
             raise InputError(problem)
@@ -143,12 +143,14 @@ def _answers(
 
 
 def _label_columns(rows: list[dict[str, str]], criteria: Collection[str]) -> list[str]:
-    margin: Counter[str] = Counter()
-    for row in rows:
-        for name, text in row.items():
-            if text and name not in _COLUMNS:
-                margin[name] += 1 if name in criteria or (len(text) < 20 and parse_answer(text)) else -1
-    return [name for name, lead in margin.items() if lead >= 0]
+    def holds_labels(name: str) -> bool:
+        cells = [text for row in rows if (text := row.get(name, "").strip())]
+        # Beside known criteria, a column of words may be a misspelt one, but 0 and 1 are more likely trial numbers.
+        labels = [text for text in cells if len(text) < 20 and parse_answer(text) and not (criteria and text.isdigit())]
+        return 2 * len(labels) >= len(cells) > 0
+
+    names = dict.fromkeys(name for row in rows for name in row if name not in _COLUMNS)
+    return [name for name in names if name in criteria or holds_labels(name)]
 
 
 def _cell(row: dict[str, str], names: Iterable[str]) -> str:

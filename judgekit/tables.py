@@ -59,7 +59,8 @@ def read_rows(
     tables = _tables(Path(path), data, known)
     best = max((table.matches for table in tables), default=0)
     if not best:
-        raise InputError(f"{path}: found no header. Add a row that names the columns: {', '.join(required or wanted)}.")
+        expected = ", ".join(required or wanted)
+        raise InputError(f"{path}: found no header. Give a CSV, xlsx or Parquet file with columns such as: {expected}.")
     for _, header, body in (table for table in tables if table.matches == best):
         names = _column_names(path, header, known, required)
         for line, cells in body:
