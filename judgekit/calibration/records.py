@@ -1,0 +1,234 @@
+"""A calibration as it is stored and printed: plain numbers, applied without numpy or scikit-learn."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, Self
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from judgekit.calibration.signals import OPPOSITE, Stage, backing
+from judgekit.files import FORMAT_VERSION, StrPath, load_json, save_json
+from judgekit.grades import CriterionInfo, Scoring
+from judgekit.stats import Estimate
+from judgekit.verdict import Answer, Doubt, Status, Verdict, Vote
+
+Trust = Literal["trust", "distrust", "not_enough_evidence"]
+
+DEFAULT_MAX_ERROR = 0.1
+ASSURANCE = 0.9
+
+
+class Agreement(Struct, kw_only=True):
+    """A judge beside people. Pass (yes, or A) is positive. Counts are raw; rates weigh labels by their selection."""
+
+    n: int = 0
+    accuracy: float | None = None
+    kappa: float | None = None
+    tpr: float | None = None
+    """The share of true passes that the judge passed."""
+    tnr: float | None = None
+    """The share of true failures that the judge failed."""
+    intervals: dict[str, Estimate] = field(default_factory=dict)
+    """The four figures above by name, with 95% intervals. One that is undefined is absent."""
+    tp: int = 0
+    fn: int = 0
+    fp: int = 0
+    tn: int = 0
+    """For pairs, the four cells count each order."""
+    no_verdict: int = 0
+    """Labelled items without an answer. For pairs these are single orders, and count as wrong in accuracy."""
+    order_consistency: float | None = None
+    """The share of all items, labelled or not, with one answer in both orders."""
+    accuracy_when_consistent: float | None = None
+    first_shown_rate: float | None = None
+    """How often the option that was shown first was chosen."""
+
+
+class Disagreement(Struct):
+    id: str
+    judge: Status
+    people: Status
+    confidence: float | None
+    reason: str
+
+
+class Bin(Struct):
+    """Labelled verdicts whose chance of passing was put between `low` and `high`."""
+
+    low: float
+    high: float
+    n: int
+    predicted: float
+    observed: float
+
+
+class Reliability(Struct):
+    """How well stated chances of passing match the labels."""
+
+    brier: float
+    ece: float
+    bins: list[Bin]
+
+
+class Point(Struct):
+    """What one threshold would do."""
+
+    threshold: float
+    accepted: float
+    """The share of all verdicts that would need no review."""
+    error: float
+    """Among the accepted, out of fold."""
+    error_bound: float
+    missed: float
+    """The share of true failures that would be accepted as passes."""
+    missed_bound: float
+
+
+class Routing(Struct):
+    """Which verdicts are accepted, and which go to a person."""
+
+    stages: list[Stage]
+    """In the order of asking. The last has all the votes."""
+    judges: list[str]
+    """Those shown to be better than chance. An accepted answer is always one that one of them gave."""
+    certified: Point | None = None
+    """The threshold that keeps the bounds with 90% assurance, if the labels support one."""
+    supportable: Point | None = None
+    """Where none is certified: the tightest bound that the labels do support."""
+    tradeoff: list[Point] = field(default_factory=list)
+    asked: list[float] = field(default_factory=list)
+    """By stage, the share of verdicts that get that far under the certified threshold."""
+
+
+class CriterionCalibration(Agreement, kw_only=True):
+    """Its own agreement figures are those of the first judge."""
+
+    kind: Literal["check", "question", "pair"] = "question"
+    passing: Answer = "yes"
+    judged_by: str | None = None
+    verdicts: int = 0
+    """How many verdicts the criterion has, labelled or not."""
+    labels: int = 0
+    trust: Trust = "not_enough_evidence"
+    advice: str = ""
+    """The reason for `trust`, in a sentence."""
+    labels_needed: dict[str, int] = field(default_factory=dict)
+    """About how many more `pass` and `fail` labels would settle it."""
+    alpha: float | None = None
+    """Krippendorff's alpha among the people: no judge can be expected to do better."""
+    judges: dict[str, Agreement] = field(default_factory=dict)
+    """Each member of a panel. Empty for a single judge."""
+    panel_disagreement: float | None = None
+    disagreements: list[Disagreement] = field(default_factory=list)
+    """The judge's most confident mistakes."""
+    reliability: Reliability | None = None
+    """Of the fitted confidence, out of fold."""
+    raw_reliability: Reliability | None = None
+    """Of the probability or confidence that the first judge gave itself."""
+    routing: Routing | None = None
+    cascade: Routing | None = None
+    """The same bounds, certified for asking one vote at a time."""
+    raw_rate: float | None = None
+    """The first judge's pass rate, over the verdicts that it decided."""
+    corrected: Estimate | None = None
+    """The share of this graded set that people would pass. The interval covers the choice of labels, not of tasks."""
+    borrowed: bool = False
+    """The routing was fitted on another run, and assumes that the judge errs here as it did there."""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def certified(self) -> Point | None:
+        return self.routing.certified if self.routing else None
+
+    @property
+    def backed(self) -> bool:
+        """Whether people's labels stand behind this criterion's numbers, as a release needs."""
+        return self.corrected is not None or self.certified is not None or self.trust == "trust"
+
+    def fits(self, criterion: CriterionInfo) -> bool:
+        return (self.kind, self.judged_by, self.passing) == (criterion.kind, criterion.judged_by, passing(criterion))
+
+    def route(self, votes: Sequence[Vote], doubts: Sequence[Doubt] = ()) -> tuple[float, bool] | None:
+        """The chance of a pass and whether to accept that call; None if the votes are too few to say."""
+        if not self.routing or not votes:
+            return None
+        for stage in self.routing.stages:
+            if len(votes) < stage.votes:
+                break
+            last = stage is self.routing.stages[-1]
+            seen = votes if last else votes[: stage.votes]
+            chance = stage.probability(seen, doubts if last else ())
+            call = self.passing if chance >= 0.5 else OPPOSITE[self.passing]
+            confident = self.certified is not None and max(chance, 1 - chance) >= self.certified.threshold
+            accepted = confident and call in backing(seen, self.routing.judges)
+            if accepted or last:
+                return chance, accepted
+        return None
+
+    def apply(self, verdict: Verdict) -> Verdict:
+        routed = self.route(verdict.votes, verdict.doubts)
+        if routed is None or verdict.status in ("skipped", "error"):
+            return verdict
+        chance, accepted = routed
+        status: Status = "pass" if chance >= 0.5 else "fail"
+        if accepted and status != verdict.status:
+            verdict = verdict.overrule(status, "judge", f"weighing the votes gives a {chance:.0%} chance of a pass")
+        elif not accepted and self.certified and verdict.status in ("pass", "fail"):
+            own = chance if verdict.status == "pass" else 1 - chance
+            verdict = verdict.overrule("unsure", "judge", f"the judge's {verdict.status} is {own:.0%} likely to hold")
+        return replace(verdict, probability=round(chance, 4), certified=accepted)
+
+
+class Calibration(Struct, kw_only=True):
+    """calibration.json, and the output of `calibrate --json`."""
+
+    format_version: int = FORMAT_VERSION
+    max_error: float = DEFAULT_MAX_ERROR
+    max_missed: float | None = None
+    criteria: dict[str, CriterionCalibration]
+    corrected: Estimate | None = None
+    """The share of whole traces that would pass if people answered every question."""
+    notes: list[str] = field(default_factory=list)
+    """What the numbers assume, one sentence each."""
+
+    @classmethod
+    def load(cls, source: "StrPath | Self") -> Self:
+        """Open a saved calibration, or the one in a run folder. A Calibration is returned as it is."""
+        if isinstance(source, Calibration):
+            return source
+        path = Path(source)
+        remedy = "Give a file that `judgekit calibrate` wrote."
+        return load_json(path / "calibration.json" if path.is_dir() else path, cls, remedy)
+
+    def save(self, path: StrPath) -> None:
+        save_json(Path(path), self)
+
+    def stale(self, scoring: Scoring) -> list[str]:
+        """The criteria whose question, examples, prompt or judges have changed since this was fitted."""
+        now = scoring.criteria
+        return [name for name, fitted in self.criteria.items() if name in now and not fitted.fits(now[name])]
+
+    def for_run(self, scoring: Scoring) -> Self:
+        """Only the criteria that may be applied under `scoring`."""
+        usable = scoring.criteria.keys() - self.stale(scoring)
+        return replace(self, criteria={name: fitted for name, fitted in self.criteria.items() if name in usable})
+
+    def cascaded(self) -> Self:
+        """The calibration for a run that stops asking once `suffices`, wherever that has been certified."""
+        staged = {name: replace(c, routing=c.cascade) for name, c in self.criteria.items() if c.cascade}
+        return replace(self, criteria=self.criteria | staged)
+
+    def suffices(self, criterion_id: str, votes: Sequence[Vote]) -> bool:
+        """Whether these first votes settle the verdict within the bound, so that no more need be asked."""
+        routed = self.criteria[criterion_id].route(votes) if criterion_id in self.criteria else None
+        return routed is not None and routed[1]
+
+    def apply(self, criterion_id: str, verdict: Verdict) -> Verdict:
+        """Add the calibrated probability to an original verdict. Below a certified threshold it becomes `unsure`."""
+        return self.criteria[criterion_id].apply(verdict) if criterion_id in self.criteria else verdict
+
+
+def passing(criterion: CriterionInfo) -> Answer:
+    """The vote that means pass."""
+    return "a" if criterion.kind == "pair" else criterion.pass_if

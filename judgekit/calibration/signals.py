@@ -1,0 +1,77 @@
+"""From votes to a calibrated chance of passing. Fitting and grading share this code, so they cannot drift apart."""
+
+from collections.abc import Collection, Sequence
+from math import exp, log
+
+from msgspec import Struct
+
+from judgekit.verdict import Answer, Doubt, Vote
+
+OPPOSITE: dict[Answer, Answer] = {"yes": "no", "no": "yes", "a": "b", "b": "a"}
+
+_LEANING = {"yes": 1.0, "a": 1.0, "no": -1.0, "b": -1.0}
+_PARTIAL_VIEW: frozenset[Doubt] = frozenset({"shortened", "images_unseen"})
+
+
+def by_judge(votes: Sequence[Vote]) -> dict[str, list[Vote]]:
+    judges: dict[str, list[Vote]] = {}
+    for vote in votes:
+        judges.setdefault(vote.judge, []).append(vote)
+    return judges
+
+
+def answers(votes: Sequence[Vote]) -> dict[str, Answer | None]:
+    """Each judge's answer: the one it gave in every order, else None."""
+    given: dict[str, Answer | None] = {}
+    for vote in votes:
+        given[vote.judge] = vote.answer if given.get(vote.judge, vote.answer) == vote.answer else None
+    return given
+
+
+def backing(votes: Sequence[Vote], judges: Collection[str]) -> set[Answer | None]:
+    """The answers that at least one of `judges` stands behind."""
+    return {answer for judge, answer in answers(votes).items() if judge in judges}
+
+
+def signals(votes: Sequence[Vote], doubts: Collection[Doubt] = ()) -> dict[str, float]:
+    """Named numbers, each averaged over a judge's orders, so that a flip cancels out. An absent signal is zero."""
+    found: dict[str, float] = {}
+    partial_view = not _PARTIAL_VIEW.isdisjoint(doubts)
+    for judge, own in by_judge(votes).items():
+        for vote in own:
+            leaning = _LEANING.get(vote.answer or "", 0.0)
+            values = {"answer": leaning}
+            # Each number enters twice, so that it can mean one thing after a yes and another after a no.
+            if vote.confidence is not None:
+                odds = _log_odds(vote.confidence)
+                values |= {"confidence": odds * abs(leaning), "confidence × answer": odds * leaning}
+            if vote.probability is not None:
+                odds = _log_odds(vote.probability)
+                values |= {"probability": odds, "probability × answer": odds * leaning}
+            if vote.quote_found is False:
+                values["invented quote × answer"] = leaning
+            if partial_view:
+                values["partial view × answer"] = leaning
+            for name, value in values.items():
+                key = f"{judge}: {name}"
+                found[key] = found.get(key, 0.0) + value / len(own)
+    return found
+
+
+def _log_odds(chance: float) -> float:
+    """Halved and bounded, to be on the scale of the other signals."""
+    chance = min(max(chance, 0.002), 0.998)
+    return log(chance / (1 - chance)) / 2
+
+
+class Stage(Struct, frozen=True):
+    """A logistic model of whether a person would say pass, once `votes` votes are in."""
+
+    votes: int
+    intercept: float
+    weights: dict[str, float]
+
+    def probability(self, votes: Sequence[Vote], doubts: Collection[Doubt] = ()) -> float:
+        found = signals(votes, doubts)
+        score = self.intercept + sum(self.weights.get(name, 0.0) * value for name, value in found.items())
+        return 1 / (1 + exp(min(-score, 700)))
