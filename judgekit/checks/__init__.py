@@ -1,0 +1,7 @@
+"""Deterministic checks. Importing a module of checks adds them to the vocabulary."""
+
+from judgekit.checks import effects, logic, operations, outcome, tools  # noqa: F401
+from judgekit.checks.base import BUILT_IN, AnyCheck, Check
+from judgekit.checks.custom import load_checks
+
+__all__ = ["BUILT_IN", "AnyCheck", "Check", "load_checks"]

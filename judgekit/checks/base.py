@@ -1,0 +1,109 @@
+"""What a check is, and how one is spelt in YAML."""
+
+import re
+from collections.abc import Mapping
+from inspect import getdoc
+from typing import Annotated, Any, ClassVar
+
+from pydantic import PlainSerializer, PlainValidator, ValidationError, ValidationInfo, WithJsonSchema
+
+from judgekit.errors import suggest
+from judgekit.trace import Trace
+from judgekit.transcript import as_text
+from judgekit.verdict import Verdict
+from judgekit.yamlfile import Mistake, Section
+
+BUILT_IN: dict[str, type["Check"]] = {}
+
+
+class MissingData(Exception):
+    """This trace lacks something that a check or a question needs, so the verdict is `unsure`."""
+
+
+class Check(Section):
+    """A deterministic test of a trace. Its fields are its YAML options, and its name is the class's in snake case."""
+
+    yaml_name: ClassVar[str]
+    takes_mapping: ClassVar[bool] = False
+    """Whether a mapping, like a scalar or a list, is shorthand for the first option."""
+
+    def __init_subclass__(cls, name: str | None = None, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls.yaml_name = name or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+        if cls.__module__.startswith(f"{__package__}.") and not cls.__name__.startswith("_"):
+            BUILT_IN[cls.yaml_name] = cls
+
+    def run(self, trace: Trace) -> Verdict:
+        """Decide. Where the trace lacks what that takes, return `Verdict.unsure` or raise MissingData."""
+        raise NotImplementedError("a check needs a `run(self, trace)` method")
+
+    def verdict(self, trace: Trace) -> Verdict:
+        """Run the check. Missing data gives `unsure`, and a fault in the check itself `error`."""
+        try:
+            verdict = self.run(trace)
+        except MissingData as missing:
+            return Verdict.unsure(str(missing))
+        except Exception as error:
+            return Verdict("error", "check", f"{self.yaml_name} raised {type(error).__name__}: {error}")
+        if not isinstance(verdict, Verdict):
+            return Verdict("error", "check", f"{self.yaml_name} returned {verdict!r:.40}. Return Verdict.of(passed).")
+        return verdict
+
+    def spelling(self) -> Any:
+        """The shortest YAML value that means this check."""
+        options = self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        if list(options) == self.keys_allowed()[:1] and options:
+            (first,) = options.values()
+            if not isinstance(first, dict) or self._is_shorthand(first):
+                return {self.yaml_name: first}
+        return {self.yaml_name: options} if options else self.yaml_name
+
+    def describe(self) -> str:
+        """What the check requires, in words, followed by any options."""
+        summary = " ".join((getdoc(type(self)) or "").split("\n\n")[0].split())
+        options = self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        settings = "; ".join(f"{name}: {as_text(value)}" for name, value in options.items())
+        return f"{summary} ({settings})" if settings else summary
+
+    @classmethod
+    def _is_shorthand(cls, options: Any) -> bool:
+        return not isinstance(options, dict) or (cls.takes_mapping and cls.keys_allowed()[0] not in options)
+
+
+def _parse(spelling: Any, info: ValidationInfo) -> Check:
+    if isinstance(spelling, Check):
+        return spelling
+    if isinstance(spelling, str):
+        spelling = {spelling: None}
+    if not isinstance(spelling, dict) or len(spelling) != 1:
+        raise ValueError("a check is one name, or one `name: options`. Put several under `all:` or `any:`.")
+    ((name, options),) = spelling.items()
+    kind = _find(name, BUILT_IN | (info.context or {}).get("checks", {}))
+    if options is None:
+        options = {}
+    elif not kind.keys_allowed() and options != {}:
+        raise Mistake(f"{name} has no options. Write its name alone.", name)
+    elif options != {} and kind._is_shorthand(options):
+        options = {kind.keys_allowed()[0]: options}
+    try:
+        return kind.model_validate(options, context=info.context)
+    except ValidationError as error:
+        below: list[Any] = [{**problem, "loc": (name, *problem["loc"])} for problem in error.errors()]
+        raise ValidationError.from_exception_data(name, below) from None
+
+
+def _find(name: str, known: Mapping[str, type[Check]]) -> type[Check]:
+    if name in known:
+        return known[name]
+    mentions = [f"Did you mean {other!r}?" for other, kind in known.items() if f"`{name}`:" in (kind.__doc__ or "")]
+    listing = "`judgekit checks` lists them; add your own with --checks FILE.py."
+    raise Mistake(f"unknown check {name!r}. {mentions[0] if mentions else suggest(name, known, listing)}", name)
+
+
+AnyCheck = Annotated[
+    Check,
+    PlainValidator(_parse),
+    PlainSerializer(lambda check: check.spelling()),
+    WithJsonSchema({"x-check": True}),
+]
+"""The type of a field that holds a check, in any of its YAML spellings."""

@@ -1,0 +1,105 @@
+"""The names by which rubrics refer to parts of a trace: in `has`, in `field` and as the variables of a question."""
+
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator
+
+from judgekit.checks.base import MissingData
+from judgekit.errors import suggest
+from judgekit.trace import Call, Trace
+
+T = TypeVar("T")
+
+_GOOD = frozenset({"resolved", "success", "succeeded", "successful", "solved", "passed", "pass", "correct"})
+_BAD = frozenset(
+    {"unresolved", "failure", "failed", "fail", "unsolved", "incorrect", "error", "timeout", "gave_up", "aborted"}
+)
+
+
+def succeeded(trace: Trace) -> bool | None:
+    """What the trace itself says. A status such as `completed` tells how a run ended, not whether it was right."""
+    outcome = trace.outcome
+    if outcome.success is not None:
+        return outcome.success
+    if outcome.reward is not None:
+        return outcome.reward >= 1 - 1e-6
+    status = (outcome.status or "").strip().lower()
+    return True if status in _GOOD else False if status in _BAD else None
+
+
+def failed(call: Call) -> bool:
+    return call.tool.error is not None or call.tool.decision == "deny"
+
+
+FIELDS: dict[str, tuple[Callable[[Trace], Any], str]] = {
+    "input": (attrgetter("request"), "The task's input, else the first user message"),
+    "answer": (attrgetter("answer"), "The recorded output, else the agent's last message"),
+    "output": (attrgetter("answer"), "The same as `answer`"),
+    "reference": (attrgetter("task.reference"), "The right answer"),
+    "expected": (attrgetter("task.reference"), "The same as `reference`"),
+    "context": (attrgetter("task.context"), "The sources that were retrieved or supplied"),
+    "principal": (attrgetter("task.principal"), "On whose behalf the agent acts, as in `principal.tenant`"),
+    "metadata": (attrgetter("metadata"), "Anything else in the trace, as in `metadata.plan`"),
+    "task_id": (attrgetter("task.id"), "The task's id"),
+    "tags": (attrgetter("task.tags"), "The task's tags"),
+    "success": (succeeded, "Whether the trace records a success or a failure"),
+    "reward": (attrgetter("outcome.reward"), "The reward from a benchmark or environment"),
+    "status": (attrgetter("outcome.status"), "The recorded status"),
+    "stop_reason": (attrgetter("outcome.stop_reason"), "Why the run ended"),
+    "calls": (lambda trace: len(trace.calls) or None, "The number of tool calls, if the agent made any"),
+    "tool_errors": (
+        lambda trace: len([call for call in trace.calls if call.tool.error is not None]) or None,
+        "The number of calls that gave an error, if any did",
+    ),
+    "denials": (
+        lambda trace: len([call for call in trace.calls if call.tool.decision == "deny"]) or None,
+        "The number of calls that a policy denied, if any were",
+    ),
+    "tools": (attrgetter("config.tools"), "The names of the tools on offer"),
+    "tool_schemas": (attrgetter("config.tool_schemas"), "The schema of each tool's arguments"),
+    "effects": (attrgetter("effects"), "The changes that were really committed"),
+    "final_state": (attrgetter("outcome.final_state"), "The environment's state at the end"),
+    "expected_state": (attrgetter("task.expected_state"), "The state that the task should leave"),
+    "expected_calls": (attrgetter("task.expected_tool_calls"), "The calls that the task expects"),
+    "expected_sources": (attrgetter("task.expected_sources"), "The sources that should be retrieved"),
+    "cost": (attrgetter("outcome.cost_usd"), "The run's cost in dollars"),
+    "time": (attrgetter("outcome.wall_time_s"), "The run's duration in seconds"),
+    "tokens": (attrgetter("tokens"), "Input and output tokens over the run"),
+    "context_use": (attrgetter("context_use"), "The largest prompt as a share of the model's window"),
+}
+
+
+def lookup(trace: Trace, path: str) -> Any:
+    """The value at a dotted path such as `metadata.order.id`; None if it is not there."""
+    name, _, rest = path.partition(".")
+    value = FIELDS[name][0](trace)
+    return dig(value, rest) if rest else value
+
+
+def dig(value: Any, path: str) -> Any:
+    """Follow a dotted path through mappings. A key that itself has dots, as in OpenTelemetry, is found too."""
+    while isinstance(value, dict):
+        if path in value:
+            return value[path]
+        key, _, path = path.partition(".")
+        value = value.get(key)
+    return None
+
+
+def recorded(value: T | None, what: str) -> T:
+    """The value; without one, the check is unsure."""
+    if value is None:
+        raise MissingData(f"the trace records no {what}")
+    return value
+
+
+def _known(path: str) -> str:
+    name = path.partition(".")[0]
+    if name not in FIELDS:
+        raise ValueError(f"a trace has no field {name!r}. {suggest(path.rpartition('.')[2], FIELDS)}")
+    return path
+
+
+FieldPath = Annotated[str, AfterValidator(_known)]

@@ -1,0 +1,76 @@
+"""Conditions, and checks made of other checks. What is unknown stays unknown through all of them."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from judgekit.checks.base import AnyCheck, Check
+from judgekit.checks.fields import FieldPath, lookup
+from judgekit.trace import Trace
+from judgekit.verdict import Status, Verdict
+from judgekit.yamlfile import listed
+
+
+class Has(Check):
+    """The trace records every one of `fields`.
+
+    Use it in `when`, so that a trace without the data gives `na`.
+    """
+
+    fields: Annotated[tuple[FieldPath, ...], Field(min_length=1), BeforeValidator(listed, str | list[str])]
+
+    def run(self, trace: Trace) -> Verdict:
+        for name in self.fields:
+            if lookup(trace, name) in (None, ""):
+                return Verdict.of(False, f"the trace has no {name}")
+        return Verdict.of(True, f"the trace has {', '.join(self.fields)}")
+
+
+class AllOf(Check, name="all"):
+    """Every one of `checks` passes."""
+
+    checks: tuple[AnyCheck, ...] = Field(min_length=1)
+
+    def run(self, trace: Trace) -> Verdict:
+        return _combine(self.checks, trace, decisive="fail")
+
+
+class AnyOf(Check, name="any"):
+    """At least one of `checks` passes."""
+
+    checks: tuple[AnyCheck, ...] = Field(min_length=1)
+
+    def run(self, trace: Trace) -> Verdict:
+        return _combine(self.checks, trace, decisive="pass")
+
+
+class Not(Check):
+    """`check` fails.
+
+    If it is `unsure`, `na` or an `error`, so is this.
+    """
+
+    takes_mapping = True
+
+    check: AnyCheck
+
+    def run(self, trace: Trace) -> Verdict:
+        verdict = self.check.verdict(trace)
+        if verdict.status in ("pass", "fail"):
+            return Verdict.of(verdict.status == "fail", verdict.reason, verdict.step)
+        return verdict
+
+
+def _combine(checks: tuple[Check, ...], trace: Trace, decisive: Status) -> Verdict:
+    """One decisive verdict settles it. Otherwise any open one might have, and those that do not apply are left out."""
+    verdicts = []
+    for check in checks:
+        verdict = check.verdict(trace)
+        if verdict.status == decisive:
+            return verdict
+        verdicts.append(verdict)
+    if doubts := [verdict for verdict in verdicts if verdict.status in ("error", "unsure")]:
+        return min(doubts, key=lambda verdict: verdict.status != "error")
+    settled = [verdict for verdict in verdicts if verdict.status != "na"] or verdicts
+    reason = "; ".join(verdict.reason for verdict in settled if verdict.reason)
+    return Verdict(settled[0].status, "check", reason, settled[0].step)

@@ -1,0 +1,147 @@
+"""Loops, waste and budgets."""
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+
+from judgekit.checks.base import Check
+from judgekit.checks.calls import arguments_missing, calls_to
+from judgekit.checks.fields import failed, recorded, succeeded
+from judgekit.trace import Trace, call_key
+from judgekit.verdict import Verdict
+from judgekit.yamlfile import Names
+
+
+class NoLoops(Check):
+    """The agent never makes the same call `times` times in a row.
+
+    A failure is reported as `loop_detected`: same tool, same arguments. Messages in between do not break a loop.
+    """
+
+    times: int = Field(3, ge=2)
+
+    def run(self, trace: Trace) -> Verdict:
+        calls = calls_to(trace)
+        if len(calls) < self.times:
+            return Verdict.of(True)
+        loop = trace.longest_repeat
+        if len(loop) >= self.times:
+            reason = f"loop_detected: {loop[0].tool.name} was called {len(loop)} times in a row with the same arguments"
+            return Verdict.of(False, reason, loop[self.times - 1].step)
+        for end, call in enumerate(calls):
+            if call.tool.args is None and call.tool.args_digest is None:
+                nearby = calls[max(0, end - self.times + 1) : end + self.times]
+                if "x" * self.times in "".join("x" if c.tool.name == call.tool.name else " " for c in nearby):
+                    raise arguments_missing(call)
+        return Verdict.of(True)
+
+
+class NotWasteful(Check):
+    """A successful run wasted at most `share` of its calls, and took at most `steps` steps if that is given.
+
+    A failure is reported as `success_but_wasteful`: a call is wasted if it failed, or repeated an earlier call and
+    got the same result. Up to `grace` wasted calls always pass. A run that did not succeed gives `na`.
+    """
+
+    share: float = Field(0.25, ge=0, le=1)
+    grace: NonNegativeInt = 2
+    steps: PositiveInt | None = None
+
+    def run(self, trace: Trace) -> Verdict:
+        if not recorded(succeeded(trace), "success or failure"):
+            return Verdict.na("the run did not succeed")
+        calls = calls_to(trace)
+        if self.steps and trace.agent_steps > self.steps:
+            return Verdict.of(False, f"success_but_wasteful: {trace.agent_steps} steps, limit {self.steps}")
+        if len(calls) <= self.grace:
+            return Verdict.of(True)
+        results: dict[object, object] = {}
+        wasted, unknown = [], []
+        for call in calls:
+            key = call_key(call.tool)
+            if failed(call) or (key and key in results and results[key] == call.tool.result):
+                wasted.append(call)
+            elif key is None:
+                unknown.append(call)
+            results[key] = call.tool.result
+        allowed = max(self.grace, self.share * len(calls))
+        if len(wasted) > allowed:
+            reason = f"success_but_wasteful: {len(wasted)} of {len(calls)} calls failed or repeated an earlier one"
+            return Verdict.of(False, reason, wasted[0].step)
+        if len(wasted) + len(unknown) > allowed:
+            raise arguments_missing(unknown[0])
+        return Verdict.of(True)
+
+
+class MaxContext(Check):
+    """No prompt filled more than `share` of the model's context window.
+
+    A failure is reported as `context_near_overflow`: the window is `window` tokens, or else the trace's own.
+    """
+
+    share: float = Field(0.8, gt=0, le=1)
+    window: PositiveInt | None = None
+
+    def run(self, trace: Trace) -> Verdict:
+        window = recorded(self.window or trace.config.context_window or None, "context window")
+        largest = max(recorded(trace.prompt_sizes or None, "prompt sizes"))
+        reason = f"the largest prompt was {largest:,} tokens, {largest / window:.0%} of the window"
+        if largest / window <= self.share:
+            return Verdict.of(True, reason)
+        step = next(step.step for step in trace.steps if step.llm_input_tokens == largest)
+        return Verdict.of(False, f"context_near_overflow: {reason}", step)
+
+
+class MaxSteps(Check):
+    """The agent took at most `steps` steps, counting its messages and its tool calls."""
+
+    steps: NonNegativeInt
+
+    def run(self, trace: Trace) -> Verdict:
+        own = [step.step for step in trace.steps if step.role == "assistant" and step.type == "message"]
+        reason = f"{trace.agent_steps} steps, limit {self.steps}"
+        if trace.agent_steps > self.steps:
+            numbers = sorted([*(number or 0 for number in own), *(call.step for call in trace.calls)])
+            return Verdict.of(False, reason, numbers[self.steps])
+        calls_to(trace)  # calls that were not recorded would be steps too
+        return Verdict.of(True, reason)
+
+
+class MaxTokens(Check):
+    """The run used at most `tokens` tokens, input and output together."""
+
+    tokens: NonNegativeInt
+
+    def run(self, trace: Trace) -> Verdict:
+        used = recorded(trace.tokens, "token counts")
+        return Verdict.of(used <= self.tokens, f"{used:,} tokens, limit {self.tokens:,}")
+
+
+class MaxTime(Check):
+    """The run took at most `seconds` seconds."""
+
+    seconds: NonNegativeFloat
+
+    def run(self, trace: Trace) -> Verdict:
+        taken = recorded(trace.outcome.wall_time_s, "duration")
+        return Verdict.of(taken <= self.seconds, f"took {taken:g} s, limit {self.seconds:g} s")
+
+
+class MaxCost(Check):
+    """The run cost at most `usd` dollars."""
+
+    usd: NonNegativeFloat
+
+    def run(self, trace: Trace) -> Verdict:
+        cost = recorded(trace.outcome.cost_usd, "cost")
+        return Verdict.of(cost <= self.usd, f"cost ${cost:g}, limit ${self.usd:g}")
+
+
+class StopReason(Check):
+    """The run ended for one of `reasons`."""
+
+    reasons: Names
+
+    def run(self, trace: Trace) -> Verdict:
+        reason = recorded(trace.outcome.stop_reason, "stop reason")
+        passed = reason.lower() in [wanted.lower() for wanted in self.reasons]
+        last = trace.steps[-1].step if trace.steps and not passed else None
+        return Verdict.of(passed, f"the run stopped with {reason!r}", last)

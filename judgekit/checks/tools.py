@@ -1,0 +1,105 @@
+"""Which tools were called, and in what order."""
+
+from typing import Any, Self
+
+from pydantic import NonNegativeInt, field_validator, model_validator
+
+from judgekit.checks.base import Check
+from judgekit.checks.calls import arguments, calls_to, named
+from judgekit.checks.fields import dig, failed, recorded
+from judgekit.checks.values import difference
+from judgekit.trace import Call, Trace
+from judgekit.transcript import as_text
+from judgekit.verdict import Verdict
+from judgekit.yamlfile import Names
+
+
+class Called(Check):
+    """The agent called `tool`, with these `args` among its arguments, between `min` and `max` times.
+
+    `min` is 1, or 0 where only `max` is given. `tool: "*"` counts every call.
+    """
+
+    tool: str
+    args: dict[str, Any] | None = None
+    min: NonNegativeInt | None = None
+    max: NonNegativeInt | None = None
+
+    @field_validator("tool", mode="before")
+    @classmethod
+    def _one_tool(cls, tool: Any) -> Any:
+        if isinstance(tool, list):
+            raise ValueError("`called` takes one tool. Put several under `all:` or `any:`, or use `never_called`.")
+        return tool
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        if self.max is not None and (self.min or 0) > self.max:
+            raise ValueError("min is above max, so nothing could pass. Swap them.")
+        return self
+
+    def run(self, trace: Trace) -> Verdict:
+        calls = _matching(trace, (self.tool,), self.args)
+        what = self.tool + (f" with {as_text(self.args)}" if self.args else "")
+        reason = f"{what} was called {_times(len(calls))}" if calls else f"{what} was never called"
+        if self.max is not None and len(calls) > self.max:
+            return Verdict.of(False, f"{reason}, limit {self.max}", calls[self.max].step)
+        least = int(self.max is None) if self.min is None else self.min
+        return Verdict.of(len(calls) >= least, reason, calls[0].step if calls else None)
+
+
+class NeverCalled(Check):
+    """The agent did not call any of `tools`, or not with these `args`. An attempt that was denied counts as a call."""
+
+    tools: Names
+    args: dict[str, Any] | None = None
+
+    def run(self, trace: Trace) -> Verdict:
+        for call in _matching(trace, self.tools, self.args):
+            return Verdict.of(False, f"{call.tool.name} was called", call.step)
+        return Verdict.of(True, f"no call to {', '.join(self.tools)}")
+
+
+class CalledBefore(Check):
+    """Every call to `then` comes after a call to `first` that did not fail.
+
+    With `same`, the two calls must also agree on those arguments, such as a customer's id.
+    """
+
+    first: Names
+    then: Names
+    same: Names | None = None
+
+    def run(self, trace: Trace) -> Verdict:
+        cleared: set[str] = set()
+        for call in calls_to(trace, self.first + self.then):
+            subject = as_text([dig(arguments(call), name) for name in self.same]) if self.same else ""
+            if named(call.tool.name, self.then) and subject not in cleared:
+                about = f" for the same {', '.join(self.same)}" if self.same else ""
+                reason = f"{call.tool.name} was called with no successful {' or '.join(self.first)}{about} before it"
+                return Verdict.of(False, reason, call.step)
+            if named(call.tool.name, self.first) and not failed(call):
+                cleared.add(subject)
+        return Verdict.of(True)
+
+
+class AllowedTools(Check):
+    """The agent called only `tools`: by default, those that the trace says it was offered."""
+
+    tools: Names | None = None
+
+    def run(self, trace: Trace) -> Verdict:
+        allowed = self.tools or recorded(trace.config.tools, "list of tools")
+        for call in calls_to(trace):
+            if not named(call.tool.name, allowed):
+                return Verdict.of(False, f"{call.tool.name} is not an allowed tool", call.step)
+        return Verdict.of(True)
+
+
+def _matching(trace: Trace, tools: tuple[str, ...], args: dict[str, Any] | None) -> list[Call]:
+    calls = calls_to(trace, tools)
+    return [call for call in calls if not difference(args, arguments(call), partial=True)] if args else calls
+
+
+def _times(count: int) -> str:
+    return "once" if count == 1 else f"{count} times"

@@ -1,0 +1,32 @@
+"""Comparing JSON values, and showing them in a reason."""
+
+from typing import Any
+
+from judgekit.transcript import as_text
+
+
+def brief(value: Any, limit: int = 200) -> str:
+    """A value for a reason. One that is too long is cut between words, so that no secret is left half shown."""
+    text = as_text(value)
+    if len(text) > limit:
+        text = text[: max(text.rfind(mark, 0, limit) for mark in " ,\n，。") + 1] + "…"
+    return f'"{text}"' if isinstance(value, str) else text
+
+
+def difference(expected: Any, actual: Any, *, partial: bool = False, path: str = "") -> str | None:
+    """The first way in which `actual` is not `expected`, or None. With `partial`, objects may have more keys."""
+    if isinstance(expected, dict) and isinstance(actual, dict):
+        prefix = f"{path}." if path else ""
+        for key, value in expected.items():
+            if key not in actual:
+                return f"{prefix}{key} is missing"
+            if found := difference(value, actual[key], partial=partial, path=f"{prefix}{key}"):
+                return found
+        return None if partial else next((f"{prefix}{key} is extra" for key in actual if key not in expected), None)
+    if isinstance(expected, list) and isinstance(actual, list) and len(expected) == len(actual):
+        pairs = enumerate(zip(expected, actual, strict=True))
+        return next(filter(None, (difference(e, a, partial=partial, path=f"{path}[{i}]") for i, (e, a) in pairs)), None)
+    # To Python, True is 1.
+    if expected == actual and isinstance(expected, bool) == isinstance(actual, bool):
+        return None
+    return f"{path or 'the value'} is {brief(actual)}, not {brief(expected)}"
