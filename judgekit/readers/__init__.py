@@ -1,0 +1,81 @@
+"""Reading traces, in three stages: `read_batches`, `parse_batch` (which can run in any process) and `SeenIds`."""
+
+import gzip
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from judgekit.errors import InputError
+from judgekit.files import StrPath, replacing
+from judgekit.readers.batching import read_batches
+from judgekit.readers.format import Place
+from judgekit.readers.parsing import Batch, parse_batch
+from judgekit.trace import Trace
+
+__all__ = ["Batch", "Place", "SeenIds", "convert", "parse_batch", "read_batches", "read_traces"]
+
+
+def read_traces(
+    *sources: StrPath,
+    format: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    on_error: Callable[[str], object] | None = None,
+) -> Iterator[Trace]:
+    """The traces in files, folders, URLs or standard input (`-`), one at a time.
+
+    `format` is a format's name or `my.py:read`; by default it is detected. `columns` says which column or key
+    holds a field, as in `{"output": "Bot reply"}`. `on_error` is told of each unreadable record and reading goes
+    on; without it the first one raises InputError. So does an input that holds no trace at all.
+    """
+    seen = SeenIds()
+    for batch in read_batches(*sources, format=format, columns=columns):
+        for place, found in parse_batch(batch):
+            problem = found if isinstance(found, str) else seen.clash(found.run_id, place)
+            if problem is None and isinstance(found, Trace):
+                yield found
+            elif on_error and problem:
+                on_error(problem)
+            else:
+                raise InputError(problem)
+    seen.require_any(*sources)
+
+
+def convert(*sources: StrPath, out: StrPath | None = None, **options: Any) -> int:
+    """Write the sources as native lines, to `out` or to standard output, and count them. Options: see `read_traces`."""
+    if out is not None and Path(out).resolve() in {Path(source).resolve() for source in sources}:
+        raise InputError(f"{out}: this would overwrite the input. Name another file.")
+    written = 0
+    with ExitStack() as stack:
+        file: Any = sys.stdout.buffer if out is None else stack.enter_context(replacing(Path(out)))
+        if str(out).endswith(".gz"):
+            file = stack.enter_context(gzip.open(file, "wb", compresslevel=6))
+        for trace in read_traces(*sources, **options):
+            file.write(msgspec.json.encode(trace) + b"\n")
+            written += 1
+    return written
+
+
+class SeenIds:
+    """The ids read so far. Each one's place is packed into an integer, since there may be millions."""
+
+    def __init__(self) -> None:
+        self._files: dict[str, int] = {}
+        self._places: dict[str, int] = {}
+
+    def clash(self, run_id: str, place: Place) -> str | None:
+        """Remember a new id; for a repeated one, return the problem."""
+        if (first := self._places.get(run_id)) is None:
+            self._places[run_id] = self._files.setdefault(place.file, len(self._files)) << 32 | place.line
+            return None
+        file, line = divmod(first, 1 << 32)
+        earlier = f"{list(self._files)[file]}:{line}"
+        return f"{place}: the id {run_id!r} is already used at {earlier}. Give each run an id of its own."
+
+    def require_any(self, *sources: StrPath) -> None:
+        if not self._places:
+            named = ", ".join(map(str, sources[:3])) or "the input"
+            raise InputError(f"{named}: no readable traces. Check the path and the format (see docs/formats.md).")

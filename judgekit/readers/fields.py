@@ -1,0 +1,154 @@
+"""Everything in a record besides its steps. Known keys find their field, and the others are kept."""
+
+from collections.abc import Callable
+from typing import Any
+
+from judgekit.readers.conversation import Conversation, tokens
+from judgekit.readers.format import Place
+from judgekit.readers.messages import add_call, read_tools
+from judgekit.readers.values import Record, integer, iso, mapping, number, pick, text
+from judgekit.trace import Config, Effect, ExpectedCall, Outcome, Task, Trace
+
+_TRUTH = {"true": True, "yes": True, "1": True, "1.0": True, "false": False, "no": False, "0": False, "0.0": False}
+
+
+def _word(value: Any) -> str | None:
+    return str(value) if isinstance(value, str | int | float) else None
+
+
+def _truth(value: Any) -> bool | None:
+    return _TRUTH.get(str(value).strip().lower())
+
+
+def _words(value: Any) -> list[str] | None:
+    if isinstance(value, list):
+        return [text(item) or "" for item in value]
+    return [word.strip() for word in value.split(",")] if isinstance(value, str) else None
+
+
+def _as_is(value: Any) -> Any:
+    return value
+
+
+def expected_calls(value: Any) -> list[ExpectedCall] | None:
+    """Gold calls, written as names or as calls."""
+    if not isinstance(value, list):
+        return None
+    conversation = Conversation()
+    for call in value:
+        add_call(conversation, call)
+    calls = [step.tool for step in conversation.steps if step.tool]
+    return [ExpectedCall(call.name, call.args if isinstance(call.args, dict) else None) for call in calls]
+
+
+def _effects(value: Any) -> list[Effect] | None:
+    if not isinstance(value, list):
+        return None
+    effects = [effect if isinstance(effect, dict) else {"kind": effect} for effect in value]
+    return [
+        Effect(text(pick(e, "kind", "type", "name")) or "", text(e.get("tool")), e.get("args"), integer(e.get("step")))
+        for e in effects
+    ]
+
+
+def _principal(value: Any) -> Record | None:
+    return value if isinstance(value, dict) else {"user": value}
+
+
+def _moment(value: Any) -> str | None:
+    return (value if isinstance(value, str) and value[10:11] == "T" else iso(value)) if iso(value) else None
+
+
+# Where a value goes, how it is read, and the keys that mean it at the top of a record. The first key wins.
+_FIELDS: list[tuple[str, Callable[[Any], Any], str]] = [
+    ("trace.run_id", _word, "run_id id trace_id conversation_id custom_id uuid"),
+    ("trace.trial", integer, "trial epoch"),
+    ("trace.started_at", _moment, "started_at timestamp start_time created_at"),
+    ("trace.effects", _effects, "effects"),
+    ("trace.calls_recorded", _truth, "calls_recorded"),
+    ("task.id", _word, "task_id scenario_id instance_id"),
+    ("task.input", text, "input task"),
+    ("task.reference", _as_is, "reference expected_output expected ground_truth reference_answer ideal target"),
+    ("task.context", _as_is, "context contexts retrieved_contexts retrieval_context"),
+    ("task.expected_tool_calls", expected_calls, "expected_tool_calls expected_tools"),
+    ("task.expected_state", _as_is, "expected_state"),
+    ("task.expected_sources", _words, "expected_sources"),
+    ("task.principal", _principal, "principal"),
+    ("task.tags", _words, "tags"),
+    ("config.model", _word, "model model_name model_version"),
+    ("config.maker", _word, "maker"),
+    ("config.harness_version", _word, "harness_version"),
+    ("config.system_prompt_hash", _word, "system_prompt_hash"),
+    ("config.tool_schema_version", _word, "tool_schema_version"),
+    ("config.tools", lambda value: value if isinstance(value, list) else None, "tools functions"),
+    ("config.tool_schemas", lambda value: {name: mapping(value, name) for name in mapping(value)}, "tool_schemas"),
+    ("config.context_window", integer, "context_window"),
+    ("outcome.status", _word, "status outcome"),
+    ("outcome.success", _truth, "success"),
+    ("outcome.reward", number, "reward"),
+    ("outcome.output", text, "output final_answer final_output"),
+    ("outcome.stop_reason", _word, "stop_reason"),
+    ("outcome.error", lambda value: text(value or None), "error"),
+    ("outcome.final_state", _as_is, "final_state"),
+    ("outcome.cost_usd", number, "cost_usd cost"),
+    ("outcome.wall_time_s", number, "wall_time_s duration_s latency_s"),
+    ("outcome.wall_time_s", lambda value: (ms := number(value)) and ms / 1000, "latency_ms duration_ms"),
+    ("outcome.input_tokens", integer, "input_tokens prompt_tokens"),
+    ("outcome.output_tokens", integer, "output_tokens completion_tokens"),
+    ("outcome.human_intervened", _truth, "human_intervened"),
+]
+_TOP_KEYS = {
+    key: (rank, *path.split("."), read)
+    for rank, (path, read, key) in enumerate((path, read, k) for path, read, keys in _FIELDS for k in keys.split())
+}
+_READERS = {path: read for path, read, _ in reversed(_FIELDS)}
+KNOWN_KEYS = _TOP_KEYS.keys()
+
+
+def success_of(reward: float | None) -> bool | None:
+    """Full reward is success, as benchmarks count it. A reward on another scale than 0 to 1 does not say."""
+    return None if reward is None or not 0 <= reward <= 1 else reward >= 1 - 1e-6
+
+
+def build_trace(record: Record, conversation: Conversation, place: Place) -> Trace:
+    """A trace of these steps, from a record whose keys for the steps have been taken out."""
+    parts: dict[str, Record] = {"trace": {}, "task": {}, "config": {}, "outcome": {}}
+    metadata = record.pop("metadata") if isinstance(record.get("metadata"), dict) else {}
+    settings: Record = {}
+    for section in ("task", "config", "outcome"):
+        if isinstance(record.get(section), dict):
+            (settings if section == "config" else metadata).update(_take_section(section, record.pop(section), parts))
+    for _, section, field, read, key in sorted((*_TOP_KEYS[key], key) for key in record.keys() & KNOWN_KEYS):
+        if record[key] is None:
+            del record[key]
+        elif field not in parts[section] and (value := read(record[key])) not in (None, ""):
+            parts[section][field] = value
+            del record[key]
+    config, outcome = Config(**parts["config"], settings=settings), Outcome(**parts["outcome"])
+    config.tools, schemas = read_tools(config.tools)
+    config.tool_schemas = config.tool_schemas or schemas
+    if outcome.success is None:
+        outcome.success = success_of(outcome.reward)
+    if outcome.input_tokens is None and "usage" in record:
+        outcome.input_tokens, outcome.output_tokens = tokens(record["usage"])
+    top = {"run_id": place.id, "calls_recorded": conversation.calls_recorded, **parts["trace"]}
+    task = Task(**parts["task"])
+    return Trace(**top, steps=conversation.steps, task=task, config=config, outcome=outcome, metadata=record | metadata)
+
+
+def _take_section(section: str, given: Record, parts: dict[str, Record]) -> Record:
+    """Fill a section's fields from its own object, and return what fits none of them."""
+    rest = given.pop("settings") if section == "config" and isinstance(given.get("settings"), dict) else {}
+    for key, value in given.items():
+        field = key
+        if f"{section}.{key}" not in _READERS and (alias := _TOP_KEYS.get(key)) and alias[1] == section:
+            field, read = alias[2:]
+        else:
+            read = _READERS.get(f"{section}.{key}", lambda _: None)
+        if value is None:
+            continue
+        if (field == key or field not in given) and (typed := read(value)) is not None:
+            parts[section][field] = typed
+        else:
+            rest[key] = value
+    return rest

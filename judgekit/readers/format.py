@@ -1,0 +1,50 @@
+"""What a trace format is, and where in a file a record stands."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from judgekit.readers.values import Record
+from judgekit.trace import Trace
+
+
+class Place(NamedTuple):
+    file: str
+    stem: str
+    """A short name for the file, which no other file of this reading has."""
+    line: int = 1
+    number: int = 1
+    """Which record of the file this is."""
+
+    def __str__(self) -> str:
+        # Line 1 is no help in an array that was written on one line.
+        return f"{self.file}:{self.line}" + (f" (record {self.number})" if self.line < self.number else "")
+
+    @property
+    def id(self) -> str:
+        """For a trace that has no id of its own."""
+        return f"{self.stem}:{self.number}"
+
+
+class Format(NamedTuple):
+    """A format in which each record holds one trace."""
+
+    name: str
+    matches: Callable[[Record], bool]
+    read: Callable[[Record, Place], Trace]
+    split: Callable[[Record], Iterable[Record]] = lambda record: (record,)
+    """Takes apart a document that holds many runs, so that a bad one does not cost the others."""
+
+
+class LogFormat(NamedTuple):
+    """A format in which a trace is spread over many records, in any order."""
+
+    name: str
+    matches: Callable[[Record], bool]
+    read: Callable[[list[Record], Place], Trace]
+    run_of: Callable[[Record], str | None]
+    """Which trace a record belongs to; None for a record that belongs to none."""
+    split: Callable[[Record], Iterable[Record]] = lambda record: (record,)
+
+
+class NotAnAgentRun(Exception):
+    """The records are sound, but show no model or tool at work: a health check in a span file, say."""

@@ -1,0 +1,76 @@
+"""A list of messages, alone or as an API request with its response: OpenAI chat and Responses, Anthropic, Gemini."""
+
+from typing import Any
+
+from judgekit.readers.conversation import Conversation
+from judgekit.readers.fields import build_trace
+from judgekit.readers.format import Format, Place
+from judgekit.readers.messages import add_message, flatten, is_message, read_messages, reply_messages
+from judgekit.readers.values import Record, mapping, parsed, pick, records
+from judgekit.trace import Trace
+
+_MESSAGES = ("messages", "conversations", "conversation", "contents", "trajectory", "history", "turns")
+_ITEMS = ("input", "prompt", "items", "output", "completion")
+_REQUESTS = ("responses_create_params", "request", "body")
+_SYSTEM = ("system", "system_prompt", "instructions", "system_instruction", "systemInstruction")
+_SETTINGS = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "max_output_tokens", "tool_choice", "seed")
+
+
+def _messages_key(record: Record) -> str | None:
+    if "messages" in record:
+        return "messages"
+    for key in (*_MESSAGES, *_ITEMS):
+        if isinstance(value := record.get(key), list) and value and is_message(value[0]):
+            return key
+    return None
+
+
+def _request_key(record: Record) -> str | None:
+    return next((key for key in _REQUESTS if mapping(record, key).keys() & {"messages", "input", "contents"}), None)
+
+
+def matches(record: Record) -> bool:
+    return bool(_messages_key(record) or _request_key(record) or record.get("object") == "response")
+
+
+def read(record: Record, place: Place) -> Trace:
+    if "messages" not in record and (request := _request_key(record)):
+        record = record.pop(request) | record
+    conversation = Conversation()
+    for key in _SYSTEM:
+        if key in record:
+            conversation.say("system", flatten(record.pop(key))[0])
+    key = _messages_key(record)
+    if key in (None, "output", "completion") and isinstance(record.get("input"), str):
+        conversation.say("user", record.pop("input"))
+    if key:
+        read_messages(parsed(record.pop(key)), conversation)
+    for key in ("response", "output", "completion"):
+        # Beside a finished conversation, plain text is the recorded answer and not one more turn.
+        if isinstance(record.get(key), dict | list) and (replies := reply_messages(record[key])):
+            _add_reply(conversation, record, replies, mapping(record.pop(key)))
+        elif key != "output" and isinstance(record.get(key), str):
+            record.setdefault("output", record.pop(key))
+    if "choices" in record:
+        _add_reply(conversation, record, reply_messages({"choices": record.pop("choices")}), {})
+    settings = {key: record.pop(key) for key in record.keys() & _SETTINGS}
+    trace = build_trace(record, conversation, place)
+    trace.config.settings |= dict(sorted(settings.items()))
+    return trace
+
+
+def _add_reply(conversation: Conversation, record: Record, replies: list[Any], response: Record) -> None:
+    for message in replies:
+        add_message(conversation, message)
+    choice = next(iter(records(response.get("choices"))), {})
+    found = {
+        "model": response.get("model"),
+        "usage": pick(response, "usage", "usageMetadata"),
+        "created_at": pick(response, "created_at", "created"),
+        "error": response.get("error"),
+        "stop_reason": response.get("stop_reason") or choice.get("finish_reason"),
+    }
+    record |= {key: value for key, value in found.items() if record.get(key) is None}
+
+
+FORMAT = Format("chat", matches, read)

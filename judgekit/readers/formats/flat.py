@@ -1,0 +1,41 @@
+"""One input and one output, as a JSON line or as the row of a table."""
+
+from judgekit.errors import InputError
+from judgekit.readers.conversation import Conversation
+from judgekit.readers.fields import build_trace
+from judgekit.readers.format import Format, Place
+from judgekit.readers.messages import add_call, add_message, reply_messages
+from judgekit.readers.values import Record, text
+from judgekit.trace import Trace
+
+INPUTS = ("input", "user_input", "question", "prompt", "query", "instruction", "inputs", "request")
+OUTPUTS = ("output", "actual_output", "response", "completion", "prediction", "outputs", "final_answer", "answer")
+CALLS = ("tool_calls", "tools_called")
+
+
+def matches(record: Record) -> bool:
+    return not record.keys().isdisjoint(OUTPUTS) and not record.keys().isdisjoint(INPUTS)
+
+
+def read(record: Record, place: Place) -> Trace:
+    asked, answered, called = (next((key for key in keys if key in record), "") for keys in (INPUTS, OUTPUTS, CALLS))
+    if not answered:
+        raise InputError("there is no `output`. Name the field that holds it with --column output=NAME.")
+    output, calls = record.pop(answered), record.pop(called, None)
+    record["input"] = record.pop(asked, None)
+    conversation = Conversation()
+    conversation.say("system", text(record.pop("system", None) or record.pop("system_prompt", None)))
+    conversation.say("user", text(record["input"]))
+    for call in calls if isinstance(calls, list) else ():
+        add_call(conversation, call)
+    replies = reply_messages(output)
+    for message in replies or [{"role": "assistant", "content": text(output)}]:
+        add_message(conversation, message)
+    conversation.calls_recorded = isinstance(calls, list) or any(step.tool for step in conversation.steps)
+    trace = build_trace(record, conversation, place)
+    if output == "":
+        trace.outcome.output = ""
+    return trace
+
+
+FORMAT = Format("flat", matches, read)

@@ -1,0 +1,59 @@
+"""tau-bench result files."""
+
+from judgekit.readers.conversation import Conversation, split_thinking, written_calls
+from judgekit.readers.fields import expected_calls, success_of
+from judgekit.readers.format import Format, Place
+from judgekit.readers.messages import add_message
+from judgekit.readers.values import Record, integer, mapping, number, present, text, without
+from judgekit.trace import Config, Outcome, Task, Trace
+
+_RESULT = "API output: "
+
+
+def read(record: Record, place: Place) -> Trace:
+    conversation = Conversation()
+    for message in record["traj"]:
+        content = message.get("content")
+        if isinstance(content, str) and message["role"] == "user":
+            # The ReAct and Act agents write calls as text, and get results back as user messages.
+            if content.startswith(_RESULT):
+                conversation.answer(content.removeprefix(_RESULT))
+            else:
+                conversation.say("user", split_thinking(content)[1])
+        else:
+            add_message(conversation, message)
+            if isinstance(content, str) and '"respond"' in content and conversation.steps:
+                _unwrap_respond(conversation)
+    info = mapping(record, "info")
+    task = mapping(info, "task")
+    task_id, trial, reward = text(record["task_id"]) or "", integer(record.get("trial")), number(record.get("reward"))
+    actions = expected_calls(task.get("actions"))
+    return Trace(
+        f"{place.stem}:{task_id}:{trial or 0}",
+        conversation.steps,
+        trial,
+        Task(
+            task_id,
+            reference=task.get("outputs") or None,
+            expected_tool_calls=actions and [action for action in actions if action.name != "respond"],
+            principal=present(user=task.get("user_id")) or None,
+        ),
+        Config(model=text(record.get("model"))),
+        Outcome(success=success_of(reward), reward=reward, error=text(info.get("error"))),
+        calls_recorded=conversation.calls_recorded,
+        # The instruction is the simulated user's script. The agent never saw it, so it is not the task's input.
+        metadata=present(instruction=task.get("instruction"))
+        | without(record, "task_id", "trial", "reward", "info", "traj", "model"),
+    )
+
+
+def _unwrap_respond(conversation: Conversation) -> None:
+    """A text agent speaks through a pretend tool, `respond`; the user sees only its `content`."""
+    thought, calls = written_calls(conversation.steps[-1].content or "")
+    if calls and calls[-1]["name"] == "respond":
+        conversation.steps.pop()
+        conversation.think(thought)
+        conversation.say("assistant", text(mapping(calls[-1], "arguments").get("content")))
+
+
+FORMAT = Format("tau-bench", lambda record: "traj" in record and "task_id" in record, read)

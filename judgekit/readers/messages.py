@@ -1,0 +1,252 @@
+"""Messages in any vendor's dialect, as steps.
+
+Covers OpenAI chat and Responses items, Anthropic and Bedrock blocks, Gemini and OpenTelemetry parts, LangChain,
+the Vercel AI SDK, Inspect and ShareGPT. They differ mostly in spelling, so one reader takes them all.
+"""
+
+from typing import Any
+
+from judgekit.errors import InputError
+from judgekit.readers.conversation import Caller, Conversation
+from judgekit.readers.values import Record, iso, mapping, parsed, pick, records, text, without
+from judgekit.trace import Role
+
+_ROLES: dict[str, Role] = {
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("user", "human", "customer"), "user"),
+    **dict.fromkeys(("assistant", "ai", "model", "agent", "gpt", "bot", "chatbot"), "assistant"),
+}
+_TOOL_ROLES = ("tool", "function", "ipython", "observation", "function_response")
+_CALLS = ("tool_use", "tool_call", "tool-call", "function_call", "custom_tool_call")
+_RESULTS = ("tool_result", "tool-result", "tool-return", "tool_call_response", "_call_output")
+_REASONING = ("thinking", "reasoning", "redacted_thinking", "reasoning_content")
+_IMAGES = ("image", "image_url", "input_image", "computer_screenshot")
+# Responses items for tools that the caller runs. Any other `…_call` item is run by the provider.
+_LOCAL_CALLS = ("computer_call", "local_shell_call", "shell_call", "apply_patch_call")
+# Gemini and Bedrock name a part by its only key.
+_KEYED_PARTS = {
+    **dict.fromkeys(("function_call", "functionCall", "toolUse"), "tool_call"),
+    **dict.fromkeys(("function_response", "functionResponse", "toolResult"), "tool_result"),
+    **dict.fromkeys(("inline_data", "inlineData"), "blob"),
+    "reasoningContent": "reasoning",
+}
+_CALL_IDS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
+_NAMES = ("name", "tool_name", "toolName", "function_name", "function", "tool")
+
+
+def is_message(value: Any) -> bool:
+    if not isinstance(value, dict):
+        return False
+    if "role" in value or "lc" in value or ("from" in value and "value" in value):
+        return True
+    kind = value.get("type")
+    if not isinstance(kind, str):
+        return False
+    if kind in _ROLES or kind in _TOOL_ROLES:
+        return "content" in value or "content" in mapping(value, "data")
+    return kind.endswith(("_call", *_RESULTS)) or kind == "reasoning"
+
+
+def reply_messages(reply: Any) -> list[Any]:
+    """The messages in what a model returned, in any vendor's envelope. Empty if it is not such a thing."""
+    if isinstance(reply, list):
+        return [message for item in reply for message in reply_messages(item)]
+    if is_message(reply):
+        return [reply]
+    for key in ("choices", "candidates", "generations"):
+        if isinstance(options := mapping(reply).get(key), list):
+            return reply_messages(options[:1])
+    inner = pick(mapping(reply), "message", "messages", "output", "content", "body")
+    return reply_messages(inner) if inner else []
+
+
+def read_messages(messages: Any, conversation: Conversation | None = None) -> Conversation:
+    if not isinstance(messages, list):
+        raise InputError("the messages are not a list. Write them as a list of objects with `role` and `content`.")
+    conversation = conversation or Conversation()
+    for message in messages:
+        add_message(conversation, message)
+    return conversation
+
+
+def add_message(conversation: Conversation, message: Any) -> None:
+    if isinstance(message, list) and len(message) == 2:
+        message = {"role": message[0], "content": message[1]}
+    if not isinstance(message, dict):
+        raise InputError("a message is not an object. Give each message a `role` and `content`.")
+    speaker = message.get("role")
+    if not isinstance(speaker, str):
+        speaker, message = _unwrap(message)
+    role = _ROLES.get(speaker) or _ROLES.get(speaker := speaker.lower().removeprefix("messagerole."))
+    content = message.get("content")
+    if content is None:
+        content = pick(message, "parts", "contents", "value", "text", "refusal")
+    start = len(conversation.steps)
+    if role:
+        _add_turn(conversation, role, content, message)
+    elif speaker in _TOOL_ROLES:
+        _add_tool_message(conversation, content, message)
+    elif not _add_action(conversation, speaker, message):
+        conversation.note(speaker, flatten(content)[0] or None, None if content else without(message, "role", "type"))
+    usage = pick(message, "usage", "usage_metadata") if role == "assistant" else None
+    if usage or "timestamp" in message:
+        conversation.stamp(start, usage, iso(message.get("timestamp")))
+
+
+def _unwrap(message: Record) -> tuple[str, Record]:
+    """Who speaks in a message with no `role`, and the message without LangChain's wrapping."""
+    if "lc" in message and isinstance(path := message.get("id"), list) and path:
+        kind = str(path[-1]).removesuffix("Chunk").removesuffix("Message")
+        return kind, mapping(message, "kwargs")
+    speaker = pick(message, "type", "from", "speaker", "sender", "source", "author")
+    if not isinstance(speaker, str):
+        raise InputError("a message does not say who speaks. Give it a `role`: system, user, assistant or tool.")
+    return speaker, message["data"] if "content" in mapping(message, "data") else message
+
+
+def _add_turn(conversation: Conversation, role: Role, content: Any, message: Record) -> None:
+    if thought := message.get("reasoning_content") or message.get("reasoning"):
+        conversation.think(flatten(thought)[0])
+    start = len(conversation.steps)
+    if content is None or isinstance(content, str):
+        conversation.say(role, content)
+    else:
+        _add_parts(conversation, role, content)
+        # LangChain lists Anthropic's calls twice: as blocks, and again under `tool_calls`.
+        if any(step.tool for step in conversation.steps[start:]):
+            return
+    calls = message.get("tool_calls") or message.get("toolCalls") or message.get("function_call")
+    if calls := calls or mapping(message.get("additional_kwargs")).get("tool_calls"):
+        calls = parsed(calls)
+        for call in calls if isinstance(calls, list) else [calls]:
+            add_call(conversation, call, "user" if role == "user" else "agent")
+
+
+def _add_parts(conversation: Conversation, role: Role, content: Any) -> None:
+    said: list[Any] = []
+    for part in content if isinstance(content, list) else [content]:
+        kind, part = _classify(part)
+        if kind.endswith((*_CALLS, *_RESULTS)) or kind in _REASONING:
+            conversation.say(role, *flatten(said))
+            said.clear()
+            _add_action(conversation, kind, part)
+        else:
+            said.append(part)
+    conversation.say(role, *flatten(said))
+
+
+def _classify(part: Any) -> tuple[str, Any]:
+    if not isinstance(part, dict):
+        return "text", part
+    if isinstance(kind := part.get("type"), str):
+        return kind, part
+    for key, kind in _KEYED_PARTS.items():
+        if isinstance(part.get(key), dict):
+            return kind, {**part[key], "type": kind}
+    return "reasoning" if part.get("thought") is True else "text", part
+
+
+def _add_action(conversation: Conversation, kind: str, part: Record) -> bool:
+    """Add a part or item that is reasoning, a call or a result. False if it is none of them."""
+    if kind in _REASONING:
+        thought = pick(part, "thinking", "reasoning", "text", "reasoningText") or part.get("content")
+        conversation.think(flatten(thought or part.get("summary"))[0])
+    elif kind.endswith(_RESULTS):
+        _add_result(conversation, pick(part, "content", "output", "response", "result", kind), part)
+    elif kind.endswith(_CALLS):
+        add_call(conversation, part, "provider" if kind.startswith("server_") else "agent")
+    elif kind.endswith("_call"):
+        by: Caller = "agent" if kind in (*_LOCAL_CALLS, "mcp_call") else "provider"
+        args = pick(part, "arguments", "action", "operation", "queries", "code")
+        conversation.call(part.get("name") or kind.removesuffix("_call"), args, pick(part, *_CALL_IDS), by)
+        if kind not in _LOCAL_CALLS:
+            _add_result(conversation, pick(part, "output", "outputs", "results"), part)
+    else:
+        return False
+    return True
+
+
+def add_call(conversation: Conversation, call: Any, by: Caller = "agent") -> None:
+    if not isinstance(call, dict):
+        call = {"name": call}
+    inner = call.get("function") or call.get("custom")
+    if not isinstance(inner, dict):
+        inner = call
+    args = pick(inner, "arguments", "args", "input", "parameters", "kwargs", "input_parameters")
+    conversation.call(pick(inner, *_NAMES), args, pick(call, *_CALL_IDS), by)
+    if "result" in call or "output" in call or call.get("error"):
+        _add_result(conversation, pick(call, "result", "output"), call)
+
+
+def _add_tool_message(conversation: Conversation, content: Any, message: Record) -> None:
+    if isinstance(content, list) and any(_classify(part)[0].endswith(_RESULTS) for part in content):
+        _add_parts(conversation, "user", content)
+    else:
+        # A tool message's own `id` names the message in most dialects; then only order can pair it.
+        _add_result(conversation, content, message, _CALL_IDS if "requestor" in message else _CALL_IDS[:-1])
+
+
+def _add_result(conversation: Conversation, result: Any, source: Record, ids: tuple[str, ...] = _CALL_IDS) -> None:
+    images = None
+    if isinstance(result, list) and all(_is_content(part) for part in result) and result:
+        result, images = flatten(result)
+    elif isinstance(result, list):
+        result = [without(item, "encrypted_content") if isinstance(item, dict) else item for item in result]
+    elif isinstance(result, dict) and (image := _image(result)):
+        result, images = "", [image]
+    error = source.get("error") or source.get("is_error") or source.get("isError") or source.get("status") == "error"
+    if isinstance(error, dict):
+        error = error.get("message") or error
+    conversation.answer(result, pick(source, *ids), pick(source, *_NAMES), error, images)
+
+
+def _is_content(part: Any) -> bool:
+    """Whether a member of a result is a content block, as opposed to the tool's own data."""
+    kind = mapping(part).get("type")
+    return kind in ("text", "input_text", "output_text", *_IMAGES) or mapping(part).keys() == {"text"}
+
+
+def flatten(content: Any) -> tuple[str, list[str]]:
+    """The text and images of a string, a part or a list of parts."""
+    texts, images = [], []
+    for part in content if isinstance(content, list) else [content]:
+        if not isinstance(part, dict):
+            texts.append(text(part))
+        elif image := _image(part):
+            images.append(image)
+        elif part.get("type") in ("file", "input_file", "document", "audio", "input_audio", "video", "blob", "uri"):
+            source = mapping(part, "source")
+            texts.append(text(source.get("data")) if source.get("type") == "text" else f"({part['type']})")
+        else:
+            said = pick(part, "text", "content", "refusal")
+            texts.append(text(part if said is None else said))
+    return "\n".join(filter(None, texts)), images
+
+
+def _image(part: Record) -> str | None:
+    source = mapping(part, "source") or part
+    media = text(pick(source, "media_type", "mime_type", "mimeType", "mediaType")) or ""
+    if part.get("type") not in _IMAGES and not (part.get("type") in ("blob", "uri", "file") and "image/" in media):
+        return None
+    url = pick(source, "image_url", "image", "url", "uri", "path")
+    if isinstance(url, dict):
+        url = pick(url, "url", "image")
+    data = pick(source, "data", "base64", "content")
+    return text(url or (data and f"data:{media or 'image/png'};base64,{data}")) or None
+
+
+def read_tools(definitions: Any) -> tuple[list[str] | None, dict[str, Record] | None]:
+    """Tool names and argument schemas, from names or from any vendor's definitions."""
+    definitions = parsed(definitions)
+    if not isinstance(definitions, list):
+        return None, None
+    names = [name for name in definitions if isinstance(name, str)]
+    schemas = {}
+    for entry in records(definitions):
+        for tool in records(pick(entry, "function_declarations", "functionDeclarations")) or [entry]:
+            tool = mapping(tool, "function") or mapping(tool, "custom") or tool
+            if name := text(pick(tool, "name", "type")):
+                names.append(name)
+                if schema := mapping(parsed(pick(tool, "parameters", "input_schema", "inputSchema"))):
+                    schemas[name] = schema
+    return names, schemas or None

@@ -1,0 +1,119 @@
+"""From a file's bytes to its records, still undecoded, each with its line."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain, islice
+from typing import IO
+
+import msgspec
+
+from judgekit.errors import InputError
+from judgekit.readers.values import TOO_DEEP
+
+Located = tuple[int, bytes | str]
+"""A line number, and the record that starts there or else what is wrong there."""
+
+MAX_RECORD = 256 << 20
+MAX_DOCUMENT = 1 << 30
+_MAX_DAMAGE = 100
+
+_VALUE = re.compile(r"[^\s,]")
+
+
+def split_json(file: IO[bytes]) -> Iterator[Located]:
+    """JSON lines are streamed. Anything else is a document: an array, an object, or several one after another."""
+    lines = enumerate(iter(partial(file.readline, MAX_RECORD + 1), b""), 1)
+    head: list[bytes] = []
+    filled: list[bytes] = []
+    for _, line in islice(lines, 100):
+        head.append(line if head else line.removeprefix(codecs.BOM_UTF8))
+        if not head[-1].isspace():
+            filled.append(head[-1])
+        if len(filled) == 3 or len(line) > MAX_RECORD:
+            break
+    if head and head[0].startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError("the text is UTF-16. Save it as UTF-8.")
+    if _are_lines(filled):
+        return _lines(chain(enumerate(head, 1), lines))
+    return _document(_whole(head, file))
+
+
+def _are_lines(head: list[bytes]) -> bool:
+    whole = [line[:1] + line[-20:].rstrip()[-1:] in (b"{}", b"[]") for line in head]
+    return (len(whole) > 1 and whole[0]) or whole[1:] == [True, True]
+
+
+def _lines(lines: Iterable[tuple[int, bytes]]) -> Iterator[Located]:
+    for number, line in lines:
+        if len(line) > MAX_RECORD:
+            raise InputError(f"line {number} is longer than {MAX_RECORD >> 20} MB. Shorten or remove it.")
+        if not line.isspace():
+            yield number, line
+
+
+def _whole(head: list[bytes], file: IO[bytes]) -> bytearray:
+    data = bytearray().join(head)
+    while chunk := file.read(1 << 20):
+        data += chunk
+        if len(data) > MAX_DOCUMENT:
+            raise InputError(f"one JSON document of over {MAX_DOCUMENT >> 30} GB. Write it as JSON lines.")
+    return data
+
+
+def _document(data: bytearray) -> Iterator[Located]:
+    try:
+        whole = msgspec.json.decode(data, type=msgspec.Raw)
+        items = msgspec.json.decode(data, type=list[msgspec.Raw]) if memoryview(whole)[0] == ord("[") else [whole]
+    except (msgspec.DecodeError, RecursionError):
+        yield from _salvage(data.decode(errors="surrogateescape"))
+        return
+    line, end = 1, 0
+    for item in map(bytes, items):
+        start = data.find(item[:1], end)
+        line += data.count(b"\n", end, start)
+        yield line, item
+        line, end = line + item.count(b"\n"), start + len(item)
+
+
+def _salvage(text: str) -> Iterator[Located]:
+    """The slow way through a document that is damaged, holds NaN, or is several values in a row."""
+    scan = json.JSONDecoder().raw_decode
+    line, position, counted, damage, in_array = 1, 0, 0, 0, False
+    while found := _VALUE.search(text, position):
+        start = found.start()
+        line, counted = line + text.count("\n", counted, start), start
+        if found[0] == ("]" if in_array else "["):
+            position, in_array = start + 1, not in_array
+            continue
+        try:
+            position = scan(text, start)[1]
+            yield line, text[start:position].encode(errors="surrogateescape")
+        except (ValueError, RecursionError) as error:
+            yield line, explain(error)
+            damage += 1
+            # The next record starts a line, indented as this one is.
+            indent = text[text.rfind("\n", 0, start) + 1 : start]
+            position = text.find("\n" + (indent if indent.isspace() else "") + "{", start)
+            if position < 0:
+                return
+            if damage == _MAX_DAMAGE:
+                raise InputError(f"too damaged to read past line {line}. Export it again.") from None
+    if in_array:
+        yield line, "the array is cut off after this record. Export the file again."
+
+
+def explain(error: Exception, first_line: int = 1) -> str:
+    """Why some bytes are not JSON, and what to do."""
+    if isinstance(error, RecursionError):
+        return TOO_DEEP
+    if isinstance(error, UnicodeError):
+        return "the text is not UTF-8. Save the file as UTF-8."
+    if isinstance(error, json.JSONDecodeError):
+        where = f"line {first_line + error.lineno - 1}, column {error.colno}"
+        cut_off = error.pos >= len(error.doc.rstrip())
+        detail = "it ends too soon" if cut_off else f"{error.msg.removesuffix(' at')} at {where}"
+        return f"not valid JSON ({detail}). Mend or remove the record."
+    return f"not valid JSON ({error}). Mend or remove the record."
