@@ -1,0 +1,1 @@
+"""From grades to decisions: compare two runs, gate a release, monitor production."""

@@ -1,0 +1,238 @@
+"""Two runs, paired by task."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from operator import attrgetter
+from statistics import NormalDist
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import asdict
+from scipy.special import stdtrit
+
+from judgekit.decisions.columns import Columns
+from judgekit.decisions.estimates import Mask, Pairing, Results, more_tasks, task_means, widest
+from judgekit.errors import InputError
+from judgekit.files import StrPath
+from judgekit.grades import Scoring
+from judgekit.reports.wording import count, listed
+from judgekit.runs import Run
+from judgekit.stats import Z95, Estimate
+
+TOLERANCE = 0.05
+
+
+class Change(Struct):
+    """How a pass rate moved, over the tasks that both runs have."""
+
+    difference: Estimate | None
+    """New minus base. None if no task is decided in both runs."""
+    verdict: Literal["better", "worse", "inconclusive"]
+    base: float | None
+    new: float | None
+    tasks: int
+    basis: Literal["corrected", "raw", "mixed"]
+    """`mixed` has labels that do not correct both runs: the rates are raw, and the interval holds either way."""
+
+
+class Shift(Struct):
+    """How the mean of a measurement moved, over the tasks where both runs recorded it."""
+
+    base: float
+    new: float
+    low: float | None
+    high: float | None
+    """Student's 95% interval of new minus base. None with a single task."""
+    tasks: int
+
+
+class Setting(Struct):
+    base: list[str]
+    new: list[str]
+
+
+class MoreTasks(Struct):
+    """For a 4 in 5 chance, if further tasks behave like these. None where no number of tasks would do."""
+
+    to_confirm: int | None
+    to_rule_out_drop: int | None
+    """A drop as large as the tolerance."""
+
+
+class Comparison(Change):
+    """What `judgekit compare --json` prints. Its first fields are about whole traces."""
+
+    criteria: dict[str, Change]
+    """Their intervals hold all at once (Bonferroni)."""
+    not_compared: dict[str, str]
+    """The criteria that the runs do not measure alike, and why. Whole traces are then scored without them."""
+    newly_failing: list[str]
+    """Tasks that passed every trial in the base run, and now fail at least one."""
+    newly_fixed: list[str]
+    only_in_base: list[str]
+    only_in_new: list[str]
+    shifts: dict[str, Shift]
+    configuration: dict[str, Setting]
+    """The parts that changed."""
+    more_tasks: MoreTasks | None
+    """None unless the verdict is inconclusive."""
+    warnings: list[str]
+
+
+def compare(base: StrPath | Run, new: StrPath | Run) -> Comparison:
+    """Is the new run better or worse than the base? With no real change, at most 5% of verdicts say either."""
+    return RunPair(Run.load(base), Run.load(new)).comparison()
+
+
+class RunPair:
+    """Two runs that have tasks in common, and at least one criterion that they measure alike."""
+
+    def __init__(self, base: Run, new: Run) -> None:
+        numbers: dict[str, int] = {}
+        self.base, self.new = self.sides = Columns(base, numbers), Columns(new, numbers)
+        self._ids = list(numbers)
+        self._in_base, self._in_new = (np.bincount(side.task, minlength=len(numbers)) > 0 for side in self.sides)
+        self._shared = self._in_base & self._in_new
+        if not self._shared.any():
+            raise InputError(
+                f"{base.path} and {new.path} have no task in common (they start with {self._ids[0]!r} and "
+                f"{self._ids[self.new.task[0]]!r}). Give traces of one task the same task id in both runs, "
+                "or use `judgekit monitor` for unrelated traffic."
+            )
+        relevant = [name for name in self.new.criteria | self.base.criteria if self._applies(name)]
+        self.not_compared = {name: reason for name in relevant if (reason := self._mismatch(name))}
+        self.alike = [name for name in relevant if name not in self.not_compared]
+        if not self.alike:
+            reasons = listed([f"{name}: {reason}" for name, reason in self.not_compared.items()])
+            raise InputError(
+                f"{base.path} and {new.path} measure nothing alike ({reasons or 'no criterion applies'}). "
+                "Grade both with the same rubric and judge."
+            )
+
+    def _applies(self, name: str) -> bool:
+        return any(self._shared[side.task[side.rows(name)]].any() for side in self.sides)
+
+    def _mismatch(self, name: str) -> str | None:
+        before, after = (side.criteria.get(name) for side in self.sides)
+        if before is None or after is None:
+            return f"only in the {'new' if after else 'base'} run"
+        if (before.fingerprint, before.pass_if) != (after.fingerprint, after.pass_if):
+            return f"the {after.kind} changed"
+        asked_before, asked_after = (side.verdicts[name].judges for side in self.sides)
+        if asked_before and asked_after and asked_before != asked_after:
+            return f"judged by {listed(sorted(asked_before))}, then by {listed(sorted(asked_after))}"
+        return "the judge, its prompt or its examples changed" if before.judged_by != after.judged_by else None
+
+    def criterion(self, name: str, z: float = Z95) -> Change:
+        return _change(self._pairings(partial(Columns.results, criterion=name)), z)
+
+    def _pairings(self, read: Callable[..., Results]) -> list[Pairing]:
+        """One reading of the two runs or, if labels bear on them unevenly, two: without labels and with them.
+
+        Reviewing only one run changes its rate, and that must not pass for a change in the agent.
+        """
+        graded = Pairing(read(self.base), read(self.new), len(self._ids))
+        if graded.corrected:
+            return [graded]
+        unreviewed = [read(side, unreviewed=True) for side in self.sides]
+        for first, last in zip(unreviewed, graded.sides, strict=True):
+            if last.corrected or not np.array_equal(first.passed, last.passed, equal_nan=True):
+                return [Pairing(unreviewed[0], unreviewed[1], len(self._ids)), graded]
+        return [graded]
+
+    def _outcomes(self, side: Columns, unreviewed: bool = False) -> Results:
+        """Both runs are scored by the new run's weights and marks, on what they measure alike."""
+        if not self.not_compared and (side is self.new or self._scored_alike()):
+            return side.outcomes(unreviewed=unreviewed)
+        criteria = {name: self.new.criteria[name] for name in self.alike}
+        return side.rescored(Scoring(criteria, self.new.run.scoring.marks), unreviewed=unreviewed)
+
+    def _scored_alike(self) -> bool:
+        rules = attrgetter("dimension", "critical", "weight")
+        same = all(rules(self.base.criteria[name]) == rules(self.new.criteria[name]) for name in self.alike)
+        return same and self.base.run.scoring.marks == self.new.run.scoring.marks
+
+    def comparison(self, tolerance: float = TOLERANCE) -> Comparison:
+        pairings = self._pairings(self._outcomes)
+        whole = _change(pairings, Z95)
+        z = NormalDist().inv_cdf(1 - 0.025 / len(self.alike))
+        configuration = self._configuration()
+        clean = [task_means(r.task, 1.0 * (r.passed == 1), len(self._ids)) == 1 for r in pairings[0].sides]
+        failing = [task_means(r.task, 1.0 * (r.passed == 0), len(self._ids)) > 0 for r in pairings[0].sides]
+        return Comparison(
+            **asdict(whole),
+            criteria={name: self.criterion(name, z) for name in self.alike},
+            not_compared=self.not_compared,
+            newly_failing=self._tasks(clean[0] & failing[1]),
+            newly_fixed=self._tasks(failing[0] & clean[1]),
+            only_in_base=self._tasks(~self._in_new),
+            only_in_new=self._tasks(~self._in_base),
+            shifts={name: shift for name in ("cost_usd", "wall_time_s", "steps") if (shift := self._shift(name))},
+            configuration=configuration,
+            more_tasks=_more_tasks(pairings, tolerance) if whole.verdict == "inconclusive" else None,
+            warnings=list(self._warnings(whole, configuration)),
+        )
+
+    def _tasks(self, chosen: Mask) -> list[str]:
+        return [self._ids[number] for number in np.flatnonzero(chosen)]
+
+    def _shift(self, name: str) -> Shift | None:
+        before, after = (task_means(side.task, side.measures[name], len(self._ids)) for side in self.sides)
+        known = ~np.isnan(after - before)
+        before, after, tasks = before[known], after[known], int(known.sum())
+        if not tasks:
+            return None
+        base, new = float(before.mean()), float(after.mean())
+        if tasks == 1:
+            return Shift(base, new, None, None, tasks)
+        margin = float(stdtrit(tasks - 1, 0.975) * (after - before).std(ddof=1) / tasks**0.5)
+        return Shift(base, new, new - base - margin, new - base + margin, tasks)
+
+    def _configuration(self) -> dict[str, Setting]:
+        before, after = (side.settings(self._shared[side.task]) for side in self.sides)
+        changed = [name for name in before | after if before[name] != after[name]]
+        return {name: Setting(sorted(before[name]), sorted(after[name])) for name in changed}
+
+    def _warnings(self, whole: Change, configuration: dict[str, Setting]) -> Iterator[str]:
+        if len(configuration) > 1:
+            yield f"{len(configuration)} parts of the configuration changed, so the effect cannot be put down to one."
+        if self.not_compared:
+            yield (
+                f"Whole traces are scored without {listed(list(self.not_compared))}. "
+                "Grade both runs with the same rubric and judge to compare everything."
+            )
+        if not self._scored_alike():
+            yield "Weights, marks or critical criteria changed, so both runs are scored by the new ones."
+        if whole.basis == "corrected" and not self._shared.all():
+            yield "Labels correct each run as a whole, so the judge is taken to err alike on the shared tasks."
+        if whole.basis == "mixed":
+            yield "Labels do not correct both runs, which widens the interval. Label the review queue of each."
+        before, after = (sorted(side.run.manifest.provenance.judge_versions) for side in self.sides)
+        if before and after and before != after and not self.not_compared:
+            yield f"The judge's replies came from {listed(before)}, then from {listed(after)}."
+        for side in self.sides:
+            if still_open := int(np.isnan(side.outcomes().filled(np.nan)).sum()):
+                yield f"{side.run.path} has {count(still_open, 'trace')} open; the interval allows for any result."
+            yield from side.gaps()
+
+
+def _change(pairings: list[Pairing], z: float) -> Change:
+    first, difference = pairings[0], widest(pairings, z)
+    base, new = first.rates()
+    better, worse = difference and difference.low > 0, difference and difference.high < 0
+    return Change(
+        difference,
+        "better" if better else "worse" if worse else "inconclusive",
+        base,
+        new,
+        first.tasks,
+        "mixed" if pairings[1:] else "corrected" if first.corrected else "raw",
+    )
+
+
+def _more_tasks(pairings: list[Pairing], tolerance: float) -> MoreTasks:
+    return MoreTasks(
+        to_confirm=more_tasks(pairings, lambda difference: difference.low > 0 or difference.high < 0),
+        to_rule_out_drop=more_tasks(pairings, lambda difference: difference.low > -tolerance),
+    )

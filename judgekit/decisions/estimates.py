@@ -1,0 +1,158 @@
+"""Pass rates and paired differences that are claims about the agent, not only about the traces at hand.
+
+Each interval covers three things: which tasks were sampled, how open results would fall, and, where labels
+correct a judge, the uncertainty of that correction.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from math import hypot, sqrt
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgekit.stats import Z95, Estimate, bounded_mean, clustered_rate
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+MOST_TASKS = 1_000_000
+_POWER = NormalDist().inv_cdf(0.8)
+
+
+class Correction(NamedTuple):
+    """How far labels move a rate, and the 95% margins of that move."""
+
+    shift: float = 0.0
+    below: float = 0.0
+    above: float = 0.0
+
+    def minus(self, other: "Correction") -> "Correction":
+        return Correction(self.shift - other.shift, hypot(self.below, other.above), hypot(self.above, other.below))
+
+    def applied(self, estimate: Estimate, z: float, floor: float) -> Estimate:
+        """Move an estimate, adding the squares of the two margins on each side (Zou and Donner's MOVER)."""
+        rate = estimate.rate + self.shift
+        low = rate - hypot(estimate.rate - estimate.low, self.below * z / Z95)
+        high = rate + hypot(estimate.high - estimate.rate, self.above * z / Z95)
+        return Estimate(*(min(1.0, max(floor, value)) for value in (rate, low, high)))
+
+
+class Results(NamedTuple):
+    """How the traces that a criterion applies to fell on it, or how whole traces fell."""
+
+    task: Indices
+    passed: Floats
+    """1 or 0, and NaN while the result is open."""
+    corrected: Estimate | None = None
+    """What labels say of the rate over exactly these traces."""
+
+    def filled(self, unknown: float) -> Floats:
+        """Open results as `unknown`, unless labels already account for them."""
+        return np.nan_to_num(self.passed, nan=self.corrected.rate if self.corrected else unknown)
+
+    def correction(self) -> Correction:
+        if self.corrected is None:
+            return Correction()
+        rate, values = self.corrected.rate, self.filled(0)
+        # A judge that gives nearly everything one verdict hides part of the variation between tasks.
+        hidden = Z95 * sqrt(max(0.0, rate * (1 - rate) - float(values.var())) / len(np.unique(self.task)))
+        below, above = rate - self.corrected.low, self.corrected.high - rate
+        return Correction(rate - float(values.mean()), hypot(below, hidden), hypot(above, hidden))
+
+    def rate(self) -> Estimate | None:
+        """The rate over decided results, or the corrected one. None where there is neither."""
+        decided = self.filled(np.nan)
+        if np.isnan(decided).all():
+            return None
+        trials = np.bincount(self.task).tolist()
+        worst, best = (
+            clustered_rate(zip(np.bincount(self.task, self.filled(unknown)).tolist(), trials, strict=True))
+            for unknown in (0, 1)
+        )
+        assert worst and best
+        return self.correction().applied(Estimate(float(np.nanmean(decided)), worst.low, best.high), Z95, floor=0)
+
+
+def task_means(task: Indices, values: Floats, tasks: int) -> Floats:
+    """The mean of each task's known values; NaN where it has none."""
+    known = ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return np.bincount(task[known], values[known], tasks) / np.bincount(task[known], minlength=tasks)
+
+
+class Pairing:
+    """New minus base, over the tasks that both have. Each task counts once, however many trials it had."""
+
+    def __init__(self, base: Results, new: Results, tasks: int) -> None:
+        def means(side: Results, unknown: float) -> Floats:
+            return task_means(side.task, side.filled(unknown), tasks)
+
+        worst, best = means(new, 0) - means(base, 1), means(new, 1) - means(base, 0)
+        shared = ~np.isnan(worst)
+        self.sides = base, new
+        self.tasks = int(shared.sum())
+        self.corrected = bool(base.corrected and new.corrected)
+        self._extremes = [np.unique(extreme[shared], return_counts=True) for extreme in (worst, best)]
+        self._traces = int(min(shared[base.task].sum(), shared[new.task].sum()))
+        self._corrections = base.correction(), new.correction()
+        before, after = means(base, np.nan), means(new, np.nan)
+        decided = ~np.isnan(after - before)
+        self._decided = [float(rates[decided].mean()) for rates in (before, after)] if decided.any() else []
+
+    def rates(self) -> tuple[float, float] | tuple[None, None]:
+        """Of the base and the new run, over the tasks that are decided in both."""
+        if not self._decided:
+            return None, None
+        base, new = np.clip(np.add(self._decided, [side.shift for side in self._corrections]), 0, 1).tolist()
+        return base, new
+
+    def difference(self, z: float = Z95, growth: float = 1) -> Estimate | None:
+        """None if no task is decided in both runs. `growth` imagines that many times the tasks."""
+        if not self._decided:
+            return None
+        worst, best = (
+            bounded_mean(dict(zip(values.tolist(), (counts * growth).tolist(), strict=True)), -1, 1, z)
+            for values, counts in self._extremes
+        )
+        # Traces are whole. Without half of one toward zero, up to 5.4% of unchanged agents would seem changed.
+        step = 0.5 / (self._traces * growth)
+        low, high = worst.low - step * (worst.rate > 0), best.high + step * (best.rate < 0)
+        seen = min(best.rate, max(worst.rate, self._decided[1] - self._decided[0]))
+        base, new = self._corrections
+        return new.minus(base).applied(Estimate(seen, low, high), z, floor=-1)
+
+
+def widest(pairings: Sequence[Pairing], z: float, growth: float = 1) -> Estimate | None:
+    """The first pairing's difference, with an interval that holds under each of them."""
+    found = [difference for pairing in pairings if (difference := pairing.difference(z, growth))]
+    return Estimate(found[0].rate, min(d.low for d in found), max(d.high for d in found)) if found else None
+
+
+def more_tasks(pairings: Sequence[Pairing], enough: Callable[[Estimate], bool]) -> int | None:
+    """How many more tasks like these give a 4 in 5 chance of an interval that is `enough`; None if none would."""
+    tasks = pairings[0].tasks
+
+    def suffice(more: int) -> bool:
+        difference = widest(pairings, Z95 + _POWER, growth=1 + more / tasks)
+        return difference is not None and enough(difference)
+
+    return bisect_left(range(MOST_TASKS), True, key=suffice) if tasks and suffice(MOST_TASKS) else None
+
+
+def mean(values: Floats) -> float | None:
+    """Of the known values."""
+    return None if np.isnan(values).all() else float(np.nanmean(values))
+
+
+def percentile(values: Floats, rank: float) -> float | None:
+    return None if np.isnan(values).all() else float(np.nanpercentile(values, rank))
+
+
+def cost_per_success(costs: Floats, success_rate: float | None) -> float | None:
+    """What all traces cost, failures included, for each one that passed."""
+    cost = mean(costs)
+    return cost / success_rate if cost is not None and success_rate else None

@@ -1,0 +1,183 @@
+"""Comparisons, release decisions and trends for the terminal."""
+
+from collections.abc import Iterable, Iterator
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from judgekit.decisions.compare import TOLERANCE, Change, Comparison
+from judgekit.decisions.gate import Gate
+from judgekit.decisions.monitor import Monitoring
+from judgekit.decisions.wording import COVERS, METRICS, points
+from judgekit.reports.wording import count, dollars, interval, listed, one_line, percent
+
+_CRITERIA = 20
+_REASONS = 3
+_COLUMNS = 4
+_SPARKS = 20
+_BARS = "▁▂▃▄▅▆▇█"
+_STYLES = {
+    **dict.fromkeys(("better", "pass", "release"), "bold green"),
+    **dict.fromkeys(("worse", "block"), "bold red"),
+    **dict.fromkeys(("inconclusive", "not_enough_evidence"), "yellow"),
+    "not_measured": "dim",
+}
+_SHIFTS = {
+    "cost_usd": ("cost", dollars),
+    "wall_time_s": ("latency", METRICS["p95_latency_s"].show),
+    "steps": ("steps", METRICS["mean_steps"].show),
+}
+
+
+def _screen(*sections: Iterable[RenderableType]) -> RenderableType:
+    lines: list[RenderableType] = []
+    for section in filter(None, map(list, sections)):
+        lines += [*section, Text()]
+    return Group(*lines[:-1])
+
+
+def _table(*titles: str, right: range = range(0)) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="dim", show_header=any(titles))
+    for number, title in enumerate(titles):
+        table.add_column(title, justify="right" if number in right else "left", overflow="fold")
+    return table
+
+
+def _status(status: str) -> Text:
+    return Text(status.replace("_", " "), _STYLES[status])
+
+
+def _line(text: str, style: str = "") -> Text:
+    return Text(one_line(text), style)
+
+
+def render_comparison(comparison: Comparison) -> RenderableType:
+    return _screen(_effect(comparison), _criteria(comparison), _shifts(comparison), _particulars(comparison))
+
+
+def _rates(change: Change) -> list[str]:
+    return ["–" if rate is None else percent(rate) for rate in (change.base, change.new)]
+
+
+def _effect(comparison: Comparison) -> Iterator[RenderableType]:
+    headline = Text(comparison.verdict.capitalize(), _STYLES[comparison.verdict])
+    if comparison.difference is None:
+        yield headline + ": no task is decided in both runs."
+        return
+    yield Text.assemble(headline, ": ", (points(comparison.difference), "bold"))
+    basis = "corrected by labels" if comparison.basis == "corrected" else "raw"
+    yield Text(f"Pass rate {' → '.join(_rates(comparison))}, {basis}, over {count(comparison.tasks, 'paired task')}.")
+    covers = "The 95% interval covers the sampling of tasks and trials, and open results falling either way"
+    yield Text(covers + ("." if comparison.basis == "raw" else ", and the choice of labels."), "dim")
+    if more := comparison.more_tasks:
+        aims = {
+            "confirm this effect": more.to_confirm,
+            f"rule out a drop of {TOLERANCE * 100:g} points": more.to_rule_out_drop,
+        }
+        needs = [f"about {tasks:,} to {aim}" for aim, tasks in aims.items() if tasks]
+        if more.to_rule_out_drop == 0:
+            yield Text(f"A drop of {TOLERANCE * 100:g} points is ruled out.")
+        if needs:
+            yield Text(f"More tasks needed: {'; '.join(needs)}.")
+        elif more.to_rule_out_drop is None:
+            yield Text("More tasks would not settle it: label the review queues first.")
+
+
+def _criteria(comparison: Comparison) -> Iterator[RenderableType]:
+    def interest(item: tuple[str, Change]) -> tuple[bool, float]:
+        change = item[1]
+        return change.verdict == "inconclusive", -abs(change.difference.rate) if change.difference else 0
+
+    table = _table("criterion", "tasks", "base", "new", "difference", "", right=range(1, 5))
+    for name, change in sorted(comparison.criteria.items(), key=interest)[:_CRITERIA]:
+        verdict = Text() if change.verdict == "inconclusive" else _status(change.verdict) + " "
+        table.add_row(
+            _line(name),
+            f"{change.tasks:,}",
+            *_rates(change),
+            Text(points(change.difference).replace(" points", "") if change.difference else "undecided"),
+            Text.assemble(verdict, ("" if change.basis == "raw" else change.basis, "dim")),
+        )
+    yield table
+    if len(comparison.criteria) > _CRITERIA:
+        yield Text(f"… and {len(comparison.criteria) - _CRITERIA:,} more in --json.", "dim")
+    if len(comparison.criteria) > 1:
+        yield Text(
+            f"In points. The {len(comparison.criteria):,} intervals hold all at once, with 95% confidence.", "dim"
+        )
+    if comparison.not_compared:
+        yield _line(
+            f"Not compared: {listed([f'{name} ({why})' for name, why in comparison.not_compared.items()])}.", "yellow"
+        )
+
+
+def _shifts(comparison: Comparison) -> Iterator[RenderableType]:
+    table = _table("mean", "tasks", "base", "new", "95% interval of the shift", right=range(1, 5))
+    for name, shift in comparison.shifts.items():
+        title, show = _SHIFTS[name]
+        ends = [f"{'-' if end < 0 else '+'}{show(abs(end))}" for end in (shift.low, shift.high) if end is not None]
+        table.add_row(title, f"{shift.tasks:,}", show(shift.base), show(shift.new), " to ".join(ends))
+    if comparison.shifts:
+        yield table
+
+
+def _particulars(comparison: Comparison) -> Iterator[RenderableType]:
+    for title, tasks in {
+        "Newly failing": comparison.newly_failing,
+        "Newly fixed": comparison.newly_fixed,
+        "Only in the base run": comparison.only_in_base,
+        "Only in the new run": comparison.only_in_new,
+    }.items():
+        if tasks:
+            yield _line(f"{title}, {count(len(tasks), 'task')}: {listed(tasks, 8)}")
+    for name, setting in comparison.configuration.items():
+        base, new = (one_line(listed(values), 120) or "not set" for values in (setting.base, setting.new))
+        yield _line(f"Changed {name}: {base} → {new}")
+    if not comparison.configuration:
+        yield Text("No recorded part of the configuration changed.", "dim")
+
+
+def render_gate(result: Gate) -> RenderableType:
+    table = _table("", "", "")
+    table.columns[0].no_wrap = table.columns[1].no_wrap = True
+    for name, part in {"overall": result.overall, **result.parts}.items():
+        reasons = [one_line(reason) for reason in part.reasons[:_REASONS]]
+        if len(part.reasons) > _REASONS:
+            reasons.append(f"… and {len(part.reasons) - _REASONS:,} more in --json.")
+        style = "dim" if part.status == "not_measured" else ""
+        table.add_row(name.replace("_", " "), _status(part.status), Text("\n".join(reasons), style))
+    headline = Text(result.decision.replace("_", " ").capitalize(), f"bold {_STYLES[result.decision]}")
+    covers = Text(COVERS, "dim")
+    return _screen([headline], [table], [covers])
+
+
+def render_trends(result: Monitoring) -> RenderableType:
+    periods, series = result.periods[-_COLUMNS:], result.series()
+    table = _table(
+        f"{result.by} of", *(str(period.start) for period in periods), "trend", right=range(1, len(periods) + 1)
+    )
+    table.add_row("Traces", *(f"{p.traces:,}" for p in periods), _sparkline([p.traces for p in result.periods]))
+    absent = []
+    for metric, values in series.items():
+        if all(value is None for value in values):
+            absent.append(result.title(metric))
+            continue
+        cells = ("–" if value is None else METRICS[metric].show(value) for value in values[-_COLUMNS:])
+        style = "bold red" if any(alert.metric == metric for alert in result.alerts) else ""
+        table.add_row(result.title(metric), *cells, _sparkline(values), style=style)
+        if metric.endswith("success"):
+            estimates = (getattr(period, metric) for period in periods)
+            table.add_row("", *(Text(interval(estimate) if estimate else "") for estimate in estimates), style="dim")
+    footer = [Text(COVERS, "dim")]
+    if absent:
+        footer.append(Text(f"Not measured: {', '.join(absent).lower()}.", "dim"))
+    alerts = [_line(f"Alert, {alert.period}: {alert.message}", "bold red") for alert in result.alerts]
+    return _screen([table], footer, [*alerts, Text(result.conclusion())])
+
+
+def _sparkline(values: list[float | None]) -> str:
+    """From zero, so that noise does not look like a trend."""
+    values = values[-_SPARKS:]
+    top = max(value or 0 for value in values) or 1
+    return "".join(" " if value is None else _BARS[round(value / top * (len(_BARS) - 1))] for value in values)
