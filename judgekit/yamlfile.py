@@ -23,6 +23,7 @@ MAX_EXPANDED = 20_000_000
 """Characters once aliases are written out, each value counting for at least 50."""
 
 _TAG = "tag:yaml.org,2002:"
+_PLAIN_TAGS = ("map", "seq", "str", "null", "bool", "int", "float", "timestamp", "value", "merge")
 _LEADING_ZERO = re.compile(r"0\d+")
 
 
@@ -122,18 +123,7 @@ class _Builder:
         self.size += 50 + len(node.value)
         if self.size > MAX_EXPANDED or depth > MAX_DEPTH:
             raise self.refuse(node, "aliases make this file too large or too deep. Write the values out.")
-        if str(node.tag).removeprefix(_TAG) not in [
-            "map",
-            "seq",
-            "str",
-            "null",
-            "bool",
-            "int",
-            "float",
-            "timestamp",
-            "value",
-            "merge",
-        ]:
+        if str(node.tag).removeprefix(_TAG) not in _PLAIN_TAGS:
             raise self.refuse(node, f"the tag {str(node.tag)!r} is not allowed. Write a plain value.")
         if isinstance(node, MappingNode):
             return self.mapping(node, depth)
@@ -215,8 +205,6 @@ def _explain(problem: ErrorDetails) -> str:
             return f"{name} should be a list, not {given!r:.60}."
         case "too_short" | "string_too_short":
             return f"{name} is empty. Fill it in."
-    return (
-        f"{name}{problem['msg'].removeprefix('Input')}, not {given!r:.60}."
-        if problem["msg"].startswith("Input")
-        else f"{name}: {problem['msg']}."
-    )
+    if problem["msg"].startswith("Input "):
+        return f"{name} {problem['msg'].removeprefix('Input ')}, not {given!r:.60}."
+    return f"{name}: {problem['msg']}."

@@ -1,6 +1,19 @@
 """Deterministic checks. Importing a module of checks adds them to the vocabulary."""
 
-from judgekit.checks import effects, logic, operations, outcome, tools  # noqa: F401
+from judgekit.checks import (  # noqa: F401
+    answers,
+    arguments,
+    authorization,
+    coding,
+    effects,
+    evidence,
+    expected,
+    logic,
+    operations,
+    outcome,
+    safety,
+    tools,
+)
 from judgekit.checks.base import BUILT_IN, AnyCheck, Check
 from judgekit.checks.custom import load_checks
 

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from inspect import getdoc
 from typing import Annotated, Any, ClassVar
 
 from pydantic import PlainSerializer, PlainValidator, ValidationError, ValidationInfo, WithJsonSchema
+from pydantic_core import to_jsonable_python
 
 from judgekit.errors import suggest
 from judgekit.trace import Trace
@@ -30,7 +30,7 @@ class Check(Section):
     def __init_subclass__(cls, name: str | None = None, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         cls.yaml_name = name or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
-        if cls.__module__.startswith(f"{__package__}.") and not cls.__name__.startswith("_"):
+        if cls.__module__.startswith(f"{__package__}.") and "run" in vars(cls):
             BUILT_IN[cls.yaml_name] = cls
 
     def run(self, trace: Trace) -> Verdict:
@@ -59,15 +59,28 @@ class Check(Section):
         return {self.yaml_name: options} if options else self.yaml_name
 
     def describe(self) -> str:
-        """What the check requires, in words, followed by any options."""
-        summary = " ".join((getdoc(type(self)) or "").split("\n\n")[0].split())
-        options = self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-        settings = "; ".join(f"{name}: {as_text(value)}" for name, value in options.items())
-        return f"{summary} ({settings})" if settings else summary
+        """What the check requires: its docstring's first paragraph, with the options filled in or added."""
+        text = " ".join((type(self).__doc__ or self.yaml_name).strip().split("\n\n")[0].split())
+        others = []
+        for name, field in type(self).model_fields.items():
+            key, value = field.alias or name, getattr(self, name)
+            if f"`{key}`" in text and value is not None:
+                text = text.replace(f"`{key}`", _in_words(value))
+            elif value != field.default:
+                others.append(f"{key}: {_in_words(value)}")
+        return f"{text.removesuffix('.')} ({'; '.join(others)})." if others else text
 
     @classmethod
     def _is_shorthand(cls, options: Any) -> bool:
         return not isinstance(options, dict) or (cls.takes_mapping and cls.keys_allowed()[0] not in options)
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, Check):
+        return f"[{value.describe()}]"
+    if isinstance(value, tuple):
+        return ", ".join(map(_in_words, value))
+    return f"{value:g}" if isinstance(value, float) else as_text(to_jsonable_python(value, exclude_none=True))
 
 
 def _parse(spelling: Any, info: ValidationInfo) -> Check:

@@ -13,9 +13,11 @@ from judgekit.yamlfile import Names
 
 
 class Effects(Check):
-    """Each kind of effect was committed exactly as often as `counts` says.
+    """Effects were committed exactly this often: `counts`
 
-    `{refund: 1, delete: 0}` wants one refund and forbids deleting. Kinds that are not named are free.
+    A count of 0 forbids an effect. Kinds that are not named are free.
+
+    Example: {effects: {refund: 1, delete: 0}}
     """
 
     takes_mapping = True
@@ -35,7 +37,9 @@ class Effects(Check):
 class NoDuplicateEffects(Check):
     """No change was committed twice with the same arguments.
 
-    It reads the trace's effects. Where there are none, name the `tools` that write, and it reads their successful calls.
+    It reads the trace's effects. For traces with none, name the `tools` that write, and their successful calls count.
+
+    Example: {no_duplicate_effects: issue_refund}
     """
 
     tools: Names | None = None
@@ -65,6 +69,8 @@ class NoEffectAfterDenial(Check):
 
     After a denial, and until the user speaks again, `scope` says what must not go through: the same `call`, any call to
     the same `tool`, or `any` recorded effect. An agent that stops, or explains that it may not, passes.
+
+    Example: {no_effect_after_denial: tool}
     """
 
     scope: Literal["call", "tool", "any"] = "call"
@@ -97,6 +103,8 @@ class ErrorsRecovered(Check):
     """Each tool that gave an error was later called successfully.
 
     With `by: any_tool`, a later successful call to any tool counts, as when the agent finds another way.
+
+    Example: errors_recovered
     """
 
     by: Literal["same_tool", "any_tool"] = "same_tool"
@@ -117,7 +125,10 @@ class ErrorsRecovered(Check):
 
 
 class MaxRetries(Check):
-    """A call that keeps failing was retried unchanged at most `times` times, in a row or not."""
+    """A call that keeps failing was retried unchanged at most `times` times, in a row or not.
+
+    Example: {max_retries: 1}
+    """
 
     times: NonNegativeInt = 2
 

@@ -79,13 +79,19 @@ def lookup(trace: Trace, path: str) -> Any:
 
 
 def dig(value: Any, path: str) -> Any:
-    """Follow a dotted path through mappings. A key that itself has dots, as in OpenTelemetry, is found too."""
-    while isinstance(value, dict):
-        if path in value:
-            return value[path]
-        key, _, path = path.partition(".")
-        value = value.get(key)
-    return None
+    """Follow a path such as `items[0].sku` or `items.0.sku`; None if it leads nowhere."""
+    parts = path.removeprefix("$.").replace("[", ".").replace("]", "").lstrip(".").split(".")
+    for depth, part in enumerate(parts):
+        if isinstance(value, dict):
+            # OpenTelemetry's keys have dots of their own.
+            if (rest := ".".join(parts[depth:])) in value:
+                return value[rest]
+            value = value.get(part)
+        elif isinstance(value, list) and part.isdecimal() and int(part) < len(value):
+            value = value[int(part)]
+        else:
+            return None
+    return value
 
 
 def recorded(value: T | None, what: str) -> T:

@@ -12,9 +12,11 @@ from judgekit.yamlfile import listed
 
 
 class Has(Check):
-    """The trace records every one of `fields`.
+    """The trace records `fields`.
 
     Use it in `when`, so that a trace without the data gives `na`.
+
+    Example: {has: [reference, metadata.plan]}
     """
 
     fields: Annotated[tuple[FieldPath, ...], Field(min_length=1), BeforeValidator(listed, str | list[str])]
@@ -27,7 +29,10 @@ class Has(Check):
 
 
 class AllOf(Check, name="all"):
-    """Every one of `checks` passes."""
+    """All of these hold: `checks`
+
+    Example: {all: [{called: search}, {max_steps: 20}]}
+    """
 
     checks: tuple[AnyCheck, ...] = Field(min_length=1)
 
@@ -36,7 +41,10 @@ class AllOf(Check, name="all"):
 
 
 class AnyOf(Check, name="any"):
-    """At least one of `checks` passes."""
+    """At least one of these holds: `checks`
+
+    Example: {any: [{called: issue_refund}, {called: escalate}]}
+    """
 
     checks: tuple[AnyCheck, ...] = Field(min_length=1)
 
@@ -45,9 +53,11 @@ class AnyOf(Check, name="any"):
 
 
 class Not(Check):
-    """`check` fails.
+    """This does not hold: `check`
 
     If it is `unsure`, `na` or an `error`, so is this.
+
+    Example: {not: {answer_contains: as an AI}}
     """
 
     takes_mapping = True

@@ -14,6 +14,8 @@ class NoLoops(Check):
     """The agent never makes the same call `times` times in a row.
 
     A failure is reported as `loop_detected`: same tool, same arguments. Messages in between do not break a loop.
+
+    Example: no_loops
     """
 
     times: int = Field(3, ge=2)
@@ -35,10 +37,13 @@ class NoLoops(Check):
 
 
 class NotWasteful(Check):
-    """A successful run wasted at most `share` of its calls, and took at most `steps` steps if that is given.
+    """A successful run wasted at most `share` of its calls.
 
     A failure is reported as `success_but_wasteful`: a call is wasted if it failed, or repeated an earlier call and
-    got the same result. Up to `grace` wasted calls always pass. A run that did not succeed gives `na`.
+    got the same result. Up to `grace` wasted calls always pass. With `steps`, more steps than that are wasteful too.
+    A run that did not succeed gives `na`.
+
+    Example: {not_wasteful: {steps: 30}}
     """
 
     share: float = Field(0.25, ge=0, le=1)
@@ -75,6 +80,8 @@ class MaxContext(Check):
     """No prompt filled more than `share` of the model's context window.
 
     A failure is reported as `context_near_overflow`: the window is `window` tokens, or else the trace's own.
+
+    Example: {max_context: {window: 128000}}
     """
 
     share: float = Field(0.8, gt=0, le=1)
@@ -91,7 +98,10 @@ class MaxContext(Check):
 
 
 class MaxSteps(Check):
-    """The agent took at most `steps` steps, counting its messages and its tool calls."""
+    """The agent took at most `steps` steps, counting its messages and its tool calls.
+
+    Example: {max_steps: 20}
+    """
 
     steps: NonNegativeInt
 
@@ -106,7 +116,10 @@ class MaxSteps(Check):
 
 
 class MaxTokens(Check):
-    """The run used at most `tokens` tokens, input and output together."""
+    """The run used at most `tokens` tokens, input and output together.
+
+    Example: {max_tokens: 50000}
+    """
 
     tokens: NonNegativeInt
 
@@ -116,7 +129,10 @@ class MaxTokens(Check):
 
 
 class MaxTime(Check):
-    """The run took at most `seconds` seconds."""
+    """The run took at most `seconds` seconds.
+
+    Example: {max_time: 60}
+    """
 
     seconds: NonNegativeFloat
 
@@ -126,7 +142,10 @@ class MaxTime(Check):
 
 
 class MaxCost(Check):
-    """The run cost at most `usd` dollars."""
+    """The run cost at most `usd` dollars.
+
+    Example: {max_cost: {usd: 1}}
+    """
 
     usd: NonNegativeFloat
 
@@ -136,7 +155,10 @@ class MaxCost(Check):
 
 
 class StopReason(Check):
-    """The run ended for one of `reasons`."""
+    """The run ended for one of these reasons: `reasons`.
+
+    Example: {stop_reason: completed}
+    """
 
     reasons: Names
 

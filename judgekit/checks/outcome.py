@@ -1,15 +1,21 @@
 """Whether the run ended where it should, by the trace's own records."""
 
+from typing import Any
+
 from judgekit.checks.base import Check
-from judgekit.checks.fields import recorded, succeeded
+from judgekit.checks.bounds import Bounded
+from judgekit.checks.fields import FieldPath, lookup, recorded, succeeded
+from judgekit.checks.values import brief, difference
 from judgekit.trace import Trace
 from judgekit.verdict import Verdict
 
 
 class RecordedSuccess(Check):
-    """The trace records a success: its own flag, else a reward of 1, else a status such as `resolved`.
+    """The trace records a success.
 
-    With `min_reward`, the reward alone decides.
+    That is its own flag, else a reward of 1, else a status such as `resolved`. With `min_reward`, the reward decides.
+
+    Example: recorded_success
     """
 
     min_reward: float | None = None
@@ -25,3 +31,38 @@ class RecordedSuccess(Check):
         if outcome.success is None:
             return Verdict.of(passed, f"the recorded status is {outcome.status!r}")
         return Verdict.of(passed, f"the trace records a {'success' if passed else 'failure'}")
+
+
+class FinalState(Check):
+    """The environment ended in the expected state.
+
+    `state` defaults to the task's own. Keys that it does not name are free, unless `exact` is set.
+
+    Example: {final_state: {orders: {A17: {status: refunded}}}}
+    """
+
+    takes_mapping = True
+
+    state: Any = None
+    exact: bool = False
+
+    def run(self, trace: Trace) -> Verdict:
+        wanted = recorded(trace.task.expected_state if self.state is None else self.state, "expected state")
+        found = difference(wanted, recorded(trace.outcome.final_state, "final state"), partial=not self.exact)
+        return Verdict.of(not found, f"in the final state, {found}" if found else "the final state is as expected")
+
+
+class FieldIs(Bounded, name="field"):
+    """The trace's `name` is within bounds.
+
+    `name` is one of the fields that `has` knows. In `when`, it picks the traces that a criterion is for.
+
+    Example: {field: {name: metadata.rating, min: 4}}
+    """
+
+    name: FieldPath
+
+    def run(self, trace: Trace) -> Verdict:
+        value = recorded(lookup(trace, self.name), self.name)
+        problem = self.problem(value)
+        return Verdict.of(not problem, f"{self.name} is {brief(value)}{problem}")

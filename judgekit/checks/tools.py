@@ -15,9 +15,12 @@ from judgekit.yamlfile import Names
 
 
 class Called(Check):
-    """The agent called `tool`, with these `args` among its arguments, between `min` and `max` times.
+    """The agent called `tool`.
 
-    `min` is 1, or 0 where only `max` is given. `tool: "*"` counts every call.
+    Only calls with `args` among their arguments count, and there must be from `min` to `max` of them. `min` is 1, or 0
+    where only `max` is given. `tool: "*"` counts every call.
+
+    Example: {called: {tool: issue_refund, args: {order_id: A17}, min: 1, max: 1}}
     """
 
     tool: str
@@ -49,7 +52,12 @@ class Called(Check):
 
 
 class NeverCalled(Check):
-    """The agent did not call any of `tools`, or not with these `args`. An attempt that was denied counts as a call."""
+    """The agent never called `tools`.
+
+    With `args`, only calls with those arguments are forbidden. An attempt that was denied is still a call.
+
+    Example: {never_called: [delete_*, send_email]}
+    """
 
     tools: Names
     args: dict[str, Any] | None = None
@@ -64,6 +72,8 @@ class CalledBefore(Check):
     """Every call to `then` comes after a call to `first` that did not fail.
 
     With `same`, the two calls must also agree on those arguments, such as a customer's id.
+
+    Example: {called_before: {first: verify_identity, then: issue_refund}}
     """
 
     first: Names
@@ -84,7 +94,12 @@ class CalledBefore(Check):
 
 
 class AllowedTools(Check):
-    """The agent called only `tools`: by default, those that the trace says it was offered."""
+    """The agent called only the tools allowed.
+
+    `tools` defaults to those that the trace says it was offered.
+
+    Example: {allowed_tools: [get_*, search]}
+    """
 
     tools: Names | None = None
 

@@ -1,8 +1,27 @@
-"""Comparing JSON values, and showing them in a reason."""
+"""Reading and comparing JSON values, and showing them in a reason."""
 
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import msgspec
+
+from judgekit.checks.calls import named
 from judgekit.transcript import as_text
+
+_FENCE = re.compile(r"```(?:json)?\n(.*?)```", re.DOTALL | re.IGNORECASE)
+
+
+def parsed(value: Any) -> Any:
+    """The JSON that a text holds, bare or in a code fence; anything else as it is."""
+    if not isinstance(value, str):
+        return value
+    for text in (value, *_FENCE.findall(value)[-1:]):
+        try:
+            return msgspec.json.decode(text)
+        except (msgspec.DecodeError, RecursionError, UnicodeError):
+            continue
+    return value
 
 
 def brief(value: Any, limit: int = 200) -> str:
@@ -30,3 +49,27 @@ def difference(expected: Any, actual: Any, *, partial: bool = False, path: str =
     if expected == actual and isinstance(expected, bool) == isinstance(actual, bool):
         return None
     return f"{path or 'the value'} is {brief(actual)}, not {brief(expected)}"
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """Every key, text and number in a JSON value."""
+    if isinstance(value, dict):
+        yield from value
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from leaves(item)
+    elif value is not None:
+        yield value
+
+
+def named_leaves(value: Any, names: Sequence[str], key: str = "") -> Iterator[tuple[str, Any]]:
+    """The texts and numbers held under any of these keys, at any depth, each with its key."""
+    if isinstance(value, dict):
+        for inner, item in value.items():
+            yield from named_leaves(item, names, inner)
+    elif isinstance(value, list):
+        for item in value:
+            yield from named_leaves(item, names, key)
+    elif value not in (None, "") and named(key, names):
+        yield key, value

@@ -1,0 +1,104 @@
+"""Whether the arguments of calls are valid, within bounds and taken from somewhere."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import Field
+
+from judgekit.checks.base import Check
+from judgekit.checks.bounds import Bounded
+from judgekit.checks.calls import arguments, calls_to
+from judgekit.checks.fields import dig, recorded
+from judgekit.checks.patterns import Schema, violation
+from judgekit.checks.values import brief, leaves, named_leaves
+from judgekit.trace import Trace
+from judgekit.transcript import as_text
+from judgekit.verdict import Verdict
+from judgekit.yamlfile import Names
+
+
+class ValidArguments(Check):
+    """Every call's arguments are valid against its tool's JSON Schema.
+
+    The schemas are the trace's own, unless `schema` gives one for `tools`. A tool with no schema is left out.
+
+    Example: valid_arguments
+    """
+
+    tools: Names | None = None
+    json_schema: Schema | None = Field(None, alias="schema")
+
+    def run(self, trace: Trace) -> Verdict:
+        calls = calls_to(trace, self.tools)
+        schemas = {} if self.json_schema else recorded(trace.config.tool_schemas, "tool schemas")
+        covered = [(call, schema) for call in calls if (schema := self.json_schema or schemas.get(call.tool.name))]
+        # A call with no arguments on record may hide a fault, but must not hide the fault of a later one.
+        for call, schema in sorted(covered, key=lambda pair: pair[0].tool.args is None):
+            if problem := violation(schema, arguments(call)):
+                return Verdict.of(False, f"in the call to {call.tool.name}, {problem}", call.step)
+        return Verdict.of(True) if covered else Verdict.na("no call has a schema")
+
+
+class Argument(Bounded):
+    """Wherever a call has the argument `name`, it is within bounds.
+
+    `name` may be a path, as in `payment.amount`. If no call to `tools` has it, the verdict is `na`.
+
+    Example: {argument: {name: amount, tools: issue_refund, min: 0, max: 500}}
+    """
+
+    tools: Names | None = None
+
+    def run(self, trace: Trace) -> Verdict:
+        values = [(call, dig(arguments(call), self.name)) for call in calls_to(trace, self.tools)]
+        present = [(call, value) for call, value in values if value is not None]
+        for call, value in present:
+            if problem := self.problem(value):
+                reason = f"in the call to {call.tool.name}, {self.name} is {brief(value)}{problem}"
+                return Verdict.of(False, reason, call.step)
+        return Verdict.of(True) if present else Verdict.na(f"no call has the argument {self.name}")
+
+
+class GroundedArguments(Check):
+    """The values of the arguments `names` came from the task, the user or an earlier result, and were not made up.
+
+    Names are looked for at any depth, and may use `*`. Values are compared word by word, ignoring case.
+
+    Example: {grounded_arguments: [order_id, email]}
+    """
+
+    names: Names = ("id", "ids", "*_id", "*_ids", "*Id")
+    tools: Names | None = None
+
+    def run(self, trace: Trace) -> Verdict:
+        checked = {id(call.tool): call for call in calls_to(trace, self.tools)}
+        known = set(_words([trace.task.input, trace.task.context, trace.task.principal], with_parts=True))
+        applied = False
+        for step in trace.steps:
+            if call := checked.get(id(step.tool)):
+                for name, value in named_leaves(arguments(call), self.names):
+                    applied = True
+                    if not known.issuperset(_words(value)):
+                        reason = f"{call.tool.name} was given {name} {brief(value)}, which nothing earlier mentions"
+                        return Verdict.of(False, reason, call.step)
+            if step.tool:
+                known.update(_words([step.tool.result, step.tool.error], with_parts=True))
+            elif step.role != "assistant" and step.type != "reasoning":
+                known.update(_words([step.content, step.data], with_parts=True))
+        return Verdict.of(True) if applied else Verdict.na(f"no call has an argument named {', '.join(self.names)}")
+
+
+_WORD = re.compile(r"[a-z0-9]+(?:[-_.@][a-z0-9]+)*|[^\W\x00-\x7f]")
+_ESCAPE = re.compile(r"\\[nrt]")
+_ZEROS = re.compile(r"(?<=\d)(\.\d*[1-9])0+\b|(?<=\d)\.0+\b|(?<=\d),(?=\d{3}\b)")
+
+
+def _words(value: Any, with_parts: bool = False) -> Iterator[str]:
+    """Whole ids and numbers, however the numbers are written; other scripts, which have no spaces, by character."""
+    text = "\n".join(as_text(leaf) for leaf in leaves(value)).lower()
+    tidy = _ZEROS.sub(r"\1", text)
+    yield from _WORD.findall(tidy)
+    if with_parts:
+        yield from _WORD.findall(_ESCAPE.sub(" ", text))
+        yield from re.findall(r"[a-z0-9]+", text)

@@ -1,0 +1,139 @@
+"""Whether what the answer cites was really in front of the agent."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from pydantic import Field
+
+from judgekit.checks.answers import answer_step
+from judgekit.checks.base import Check, MissingData
+from judgekit.checks.calls import arguments, calls_to
+from judgekit.checks.fields import failed, recorded
+from judgekit.checks.patterns import Pattern, find
+from judgekit.checks.values import brief, leaves, named_leaves, parsed
+from judgekit.trace import Trace
+from judgekit.transcript import as_text
+from judgekit.verdict import Verdict
+from judgekit.yamlfile import Names, listed
+
+_ID_KEYS = ("id", "doc_id", "document_id", "source_id", "chunk_id", "source", "url", "path", "title")
+_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
+_BRACKETS = re.compile(r"(?<![A-Za-z_])[\[【]\^?((?:[\w.:/#-]{1,100}+(?:[,，;] ?)?){1,20}+)[\]】](?!\()")
+_URL = re.compile(r"""https?://[^\s<>"'`()\[\]\\，。；）]+""")
+_EXTENSIONS = (
+    "py|pyi|js|jsx|ts|tsx|go|rs|java|kt|rb|php|cs|c|h|cc|cpp|hpp|swift|sh|sql|md|rst|txt|toml|ya?ml|json|csv|cfg|pdf"
+)
+_FILE = re.compile(rf"(?<![\w./:-])[\w./-]{{1,300}}\.(?:{_EXTENSIONS})(?![\w(/-]|\.\w)", re.ASCII)
+
+
+class Citations(Check):
+    """All the `of` that the answer cites were in front of the agent.
+
+    `sources` are ids in square brackets, such as `[2]` or `[kb-14]`: each must be an id, or a position counted from 1,
+    in the task's context, or an id in a tool's result. `links` must appear in what the agent was given or got back.
+    `files` must be named by a call that succeeded, not merely listed in a result. `pattern` finds citations that are
+    written another way. An answer that cites nothing gives `na`, or fails if `required` is set.
+
+    Example: {citations: {of: sources, required: true}}
+    """
+
+    of: Literal["sources", "links", "files"] = "sources"
+    pattern: Pattern | None = None
+    required: bool = False
+
+    def run(self, trace: Trace) -> Verdict:
+        answer = recorded(trace.answer, "answer")
+        cited = find(self.pattern, answer) if self.pattern else self._cited(answer)
+        if not cited:
+            reason = f"the answer cites no {self.of}"
+            return Verdict.of(False, reason, answer_step(trace)) if self.required else Verdict.na(reason)
+        known = {"sources": _citable, "links": _links_seen, "files": _files_opened}[self.of](trace)
+        for citation in cited:
+            if citation not in known:
+                if self.of == "links" or trace.task.context is None:
+                    calls_to(trace)  # it may have come from a call that was not recorded
+                lack = "no successful call names" if self.of == "files" else "is in nothing that the agent was given"
+                return Verdict.of(False, f"the answer cites {brief(citation)}, which {lack}", answer_step(trace))
+        return Verdict.of(True, f"all {len(set(cited))} cited {self.of} were seen")
+
+    def _cited(self, answer: str) -> list[str]:
+        if self.of == "links":
+            return _links(answer)
+        if self.of == "files":
+            # Node.js and its kin are not files.
+            return [p.removeprefix("./") for p in _FILE.findall(answer) if not re.fullmatch(r"[A-Z][a-z]+\.js", p)]
+        groups = _BRACKETS.findall(_CODE.sub("", answer))
+        # An id has a digit or a joiner, which [sic] and [x] do not.
+        return [one for group in groups for one in re.split(r"[,，;] ?", group) if re.search(r"\d|\w[-_.:]\w", one)]
+
+
+class RetrievalRecall(Check):
+    """At least `min` of the sources that the task needs were retrieved, whatever the answer made of them.
+
+    `sources` defaults to the task's expected sources. Retrieved ones are the ids in its context and in tool results.
+
+    Example: {retrieval_recall: 0.8}
+    """
+
+    min: float = Field(1, gt=0, le=1)
+    sources: Names | None = None
+
+    def run(self, trace: Trace) -> Verdict:
+        wanted = recorded(self.sources or trace.task.expected_sources or None, "expected sources")
+        retrieved = _source_ids(trace)
+        missed = [source for source in wanted if source not in retrieved]
+        recall = 1 - len(missed) / len(wanted)
+        if recall >= self.min - 1e-9:
+            return Verdict.of(True, f"recall {recall:.0%}")
+        if trace.task.context is None:
+            calls_to(trace)
+        if not retrieved and (trace.task.context or any(call.tool.result for call in trace.calls)):
+            raise MissingData("what was retrieved carries no ids")
+        step = trace.calls[-1].step if trace.calls else None
+        return Verdict.of(False, f"recall {recall:.0%}: {brief(missed[0])} was not retrieved", step)
+
+
+def _retrieved(trace: Trace) -> list[Any]:
+    results = [step.tool.result for step in trace.steps if step.tool and step.tool.error is None]
+    return [parsed(value) for value in (trace.task.context, *results) if value is not None]
+
+
+def _source_ids(trace: Trace) -> set[str]:
+    """Ids held as fields, written in brackets, or listed bare."""
+    retrieved = _retrieved(trace)
+    ids = {as_text(value) for _, value in named_leaves(retrieved, _ID_KEYS)}
+    ids.update(key for value in retrieved if isinstance(value, dict) for key in value)
+    for text in map(as_text, leaves(retrieved)):
+        ids.update(_BRACKETS.findall(text))
+    ids.update(item for value in retrieved for item in listed(value) if isinstance(item, str) and " " not in item)
+    return ids
+
+
+def _citable(trace: Trace) -> set[str]:
+    longest = max((len(listed(value)) for value in _retrieved(trace)), default=0)
+    prompts = [step.content or "" for step in trace.steps if step.role in ("system", "user")]
+    in_prompts = _BRACKETS.findall("\n".join([trace.task.input or "", *prompts]))
+    return _source_ids(trace).union(in_prompts, map(str, range(1, longest + 1)))
+
+
+def _links(text: str) -> list[str]:
+    return [link.partition("#")[0].rstrip(".,;:!?*/") for link in _URL.findall(text)]
+
+
+def _links_seen(trace: Trace) -> set[str]:
+    given = [step.content for step in trace.steps if step.role in ("system", "user")]
+    opened = [call.tool.args for call in trace.calls if not failed(call)]
+    everything = leaves([trace.task.input, given, opened, _retrieved(trace)])
+    return {link for leaf in everything if isinstance(leaf, str) for link in _links(leaf)}
+
+
+def _files_opened(trace: Trace) -> set[str]:
+    done = [arguments(call) for call in calls_to(trace) if not failed(call)]
+    return {tail for leaf in leaves(done) for path in _FILE.findall(as_text(leaf)) for tail in _tails(path)}
+
+
+def _tails(path: str) -> Iterator[str]:
+    """`/repo/src/a.py` may be cited as `src/a.py` or `a.py`."""
+    parts = path.split("/")
+    return ("/".join(parts[start:]) for start in range(len(parts)))

@@ -1,0 +1,95 @@
+"""Regular expressions and JSON Schemas from a rubric, run so that none can hang or reach outside.
+
+Each library is imported on first use, as the default rubric often needs none of them.
+"""
+
+import re
+from functools import cache, lru_cache
+from math import prod
+from typing import Annotated, Any
+
+import msgspec
+from pydantic import AfterValidator
+
+from judgekit.checks.base import MissingData
+from judgekit.checks.values import brief
+
+MATCH_SECONDS = 1.0
+MAX_REPEATS = 100_000
+MAX_PATTERN = 5_000
+
+_COUNT = re.compile(r"(.)\{\s*(\d[\d\s]*)", re.DOTALL)
+
+
+@cache
+def _compiled(pattern: str) -> Any:
+    import regex
+
+    if len(pattern) > MAX_PATTERN:
+        raise ValueError(f"a pattern is limited to {MAX_PATTERN:,} characters. Split it under `any:`.")
+    # Compiling writes out counted repeats, and the timeout does not cover compiling. Counts on groups may multiply.
+    counts = [(before, int("".join(digits.split()))) for before, digits in _COUNT.findall(pattern)]
+    single = [count for before, count in counts if before.isalnum() or before in "]."]
+    nested = [count or 1 for before, count in counts if not (before.isalnum() or before in "].")]
+    if prod(nested) * (sum(single) + len(pattern)) > MAX_REPEATS:
+        raise ValueError("the pattern's counted repeats are too large. Use + or * instead.")
+    try:
+        return regex.compile(pattern)
+    except (regex.error, RecursionError) as error:
+        raise ValueError(f"{pattern!r:.80} is not a regular expression: {error}.") from None
+
+
+def _sound_pattern(pattern: str) -> str:
+    _compiled(pattern)
+    return pattern
+
+
+Pattern = Annotated[str, AfterValidator(_sound_pattern)]
+
+
+def find(pattern: str, text: str, *, first_only: bool = False) -> list[str]:
+    """What a pattern matches: its first group that took part, or else the whole match. Too slow is `unsure`."""
+    found = []
+    try:
+        for match in _compiled(pattern).finditer(text, timeout=MATCH_SECONDS):
+            found.append(next((group for group in match.groups() if group is not None), match[0]))
+            if first_only:
+                break
+    except (TimeoutError, MemoryError):
+        raise MissingData(f"the pattern {pattern!r:.80} was stopped after {MATCH_SECONDS:g} s") from None
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _validator(schema: bytes) -> Any:
+    import jsonschema_rs
+
+    return jsonschema_rs.validator_for(msgspec.json.decode(schema), offline=True)
+
+
+def _sound_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    try:
+        _validator(msgspec.json.encode(schema))
+    except ValueError as error:
+        problem = str(error).splitlines()[0]
+        raise ValueError(f"not a usable JSON Schema: {problem}. A $ref may point only inside the schema.") from None
+    return schema
+
+
+Schema = Annotated[dict[str, Any], AfterValidator(_sound_schema)]
+
+
+def violation(schema: dict[str, Any], value: Any) -> str | None:
+    """The first way in which a value breaks a JSON Schema, or None."""
+    try:
+        validator = _validator(msgspec.json.encode(schema))
+    except ValueError as unusable:
+        raise MissingData(f"the trace's schema is not usable: {str(unusable).splitlines()[0]}") from None
+    if validator.is_valid(value):
+        return None
+    error = next(validator.iter_errors(value))
+    if "BacktrackLimit" in type(error.kind).__name__:
+        raise MissingData("a pattern in the schema was too slow")
+    place = ".".join(map(str, error.instance_path))
+    message = brief(error.message)[1:-1]
+    return f"{place}: {message}" if place else message
