@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from judgekit.calibration.signals import OPPOSITE, Stage, backing
+from judgekit.errors import InputError
 from judgekit.files import FORMAT_VERSION, StrPath, load_json, save_json
 from judgekit.grades import CriterionInfo, Scoring
 from judgekit.stats import Estimate
@@ -17,6 +18,22 @@ Trust = Literal["trust", "distrust", "not_enough_evidence"]
 
 DEFAULT_MAX_ERROR = 0.1
 ASSURANCE = 0.9
+
+
+class Bounds(NamedTuple):
+    max_error: float
+    max_missed: float | None = None
+
+    @classmethod
+    def checked(cls, max_error: float, max_missed: float | None) -> "Bounds":
+        for option, share in (("--max-error", max_error), ("--max-missed", max_missed)):
+            if share is not None and not 0 < share < 1:
+                raise InputError(f"{option} is {share:g}. Give a share between 0 and 1, such as 0.1 for 10%.")
+        return cls(max_error, max_missed)
+
+    def strain(self, error: float, missed: float) -> float:
+        """At most 1 where both bounds are kept."""
+        return max(error / self.max_error, missed / self.max_missed if self.max_missed else 0)
 
 
 class Agreement(Struct, kw_only=True):

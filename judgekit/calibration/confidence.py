@@ -1,0 +1,90 @@
+"""The chance that a person would say pass, learnt from every signal in the votes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+
+from judgekit.calibration.records import Bin, Reliability
+from judgekit.calibration.sample import Codes, Flags, Floats, Sample
+from judgekit.calibration.signals import Stage, backing, signals
+from judgekit.calibration.table import Case
+from judgekit.verdict import Answer
+
+FOLDS = 10
+BINS = 10
+
+
+@dataclass(frozen=True)
+class Model:
+    """A fitted stage, and what it says of each case."""
+
+    stage: Stage
+    chance: Floats
+    held_out: Floats
+    """From a fit that saw no label of the case's task."""
+    backed: list[set[Answer | None]]
+    """The answers that a competent judge has given by this stage."""
+
+
+def folds(task: Codes, training: Flags) -> Codes:
+    """Whole tasks, dealt so that each fold has a like share of the labelled ones."""
+    labelled = np.bincount(task, training) > 0
+    shuffled = np.random.default_rng(0).permutation(len(labelled))
+    place = np.argsort(shuffled[np.argsort(labelled[shuffled], kind="stable")])
+    return (place % FOLDS)[task]
+
+
+def fit_model(
+    cases: Sequence[Case], truth: Floats, sample: Sample, judges: Sequence[str], votes: int, last: bool
+) -> Model:
+    """Fit on the cases whose `truth` is not NaN. Any stage but the last sees only the first `votes` votes."""
+    patterns: dict[tuple[object, ...], int] = {}
+    found, backed, rows = [], [], []
+    for case in cases:
+        seen = (case.votes, case.doubts) if last else (case.votes[:votes], ())
+        rows.append(patterns.setdefault(seen, len(patterns)))
+        if len(patterns) > len(found):
+            found.append(signals(*seen))
+            backed.append(backing(seen[0], judges))
+    names = sorted({name for pattern in found for name in pattern}) or ["none"]
+    features = np.array([[pattern.get(name, 0.0) for name in names] for pattern in found])[rows]
+
+    training = ~np.isnan(truth)
+    fold, held_out = folds(sample.task, training), np.empty(len(cases))
+    for number in np.unique(fold):
+        others = training & (fold != number)
+        intercept, weights = _logistic(features[others], truth[others], sample.weight[others])
+        held_out[fold == number] = expit(intercept + features[fold == number] @ weights)
+    intercept, weights = _logistic(features[training], truth[training], sample.weight[training])
+    stage = Stage(votes, intercept, dict(zip(names, weights.tolist(), strict=True)))
+    return Model(stage, expit(intercept + features @ weights), held_out, [backed[row] for row in rows])
+
+
+def _logistic(features: Floats, truth: Floats, weight: Floats) -> tuple[float, Floats]:
+    # Half an imagined pass and half a failure keep the fit finite when every label is the same.
+    fitted = LogisticRegression(solver="newton-cholesky").fit(
+        np.vstack([features, np.zeros((2, features.shape[1]))]),
+        np.append(truth, [0, 1]),
+        np.append(weight * len(weight) / max(weight.sum(), 1), [0.5, 0.5]),
+    )
+    return float(fitted.intercept_[0]), fitted.coef_[0]
+
+
+def reliability(chance: Floats, truth: Floats, weight: Floats) -> Reliability | None:
+    """Brier score, expected calibration error and bins, over the cases that have both a chance and a truth."""
+    known = ~np.isnan(chance + truth)
+    if not known.any():
+        return None
+    chance, truth, weight = chance[known], truth[known], weight[known] / weight[known].sum()
+    # Stated confidences lie on the edges of bins, where rounding error must not decide.
+    place = np.minimum(np.round(chance * BINS, 9).astype(int), BINS - 1)
+    bins, ece = [], 0.0
+    for number in np.unique(place).tolist():
+        inside = place == number
+        predicted, observed = (float(np.average(x[inside], weights=weight[inside])) for x in (chance, truth))
+        bins.append(Bin(number / BINS, (number + 1) / BINS, int(inside.sum()), predicted, observed))
+        ece += float(weight[inside].sum()) * abs(predicted - observed)
+    return Reliability(float(weight @ (chance - truth) ** 2), ece, bins)

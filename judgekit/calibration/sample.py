@@ -1,0 +1,73 @@
+"""Labels as a weighted sample of the verdicts, clustered by task."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betaincinv
+
+from judgekit.calibration.records import ASSURANCE
+from judgekit.calibration.table import Case
+
+Floats = NDArray[np.floating[Any]]
+Flags = NDArray[np.bool_]
+Codes = NDArray[np.intp]
+
+
+class Share(NamedTuple):
+    rate: float
+    size: float
+    """How many independent, equally weighted labels would say as much."""
+
+    def bound(self) -> float:
+        """The most that the true share can be, with 90% assurance (Clopper-Pearson)."""
+        if self.rate >= 1 or not self.size:
+            return 1.0
+        return float(betaincinv(self.rate * self.size + 1, (1 - self.rate) * self.size, ASSURANCE))
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Arrays with one entry for each case."""
+
+    task: Codes
+    weight: Floats
+    """How many verdicts a label represents, itself included. Zero where there is no label."""
+    unreached: Flags
+    """Unlabelled, in a group that no label speaks for."""
+
+    @classmethod
+    def of(cls, cases: Sequence[Case]) -> Self:
+        labelled = np.array([case.truth is not None for case in cases])
+        relative = labelled * np.array([0.0 if case.hand_picked else case.stands_for for case in cases])
+        group = _codes([case.group for case in cases])
+        spoken, waiting = np.bincount(group, relative)[group], np.bincount(group, ~labelled)[group]
+        weight = labelled + relative * waiting / np.where(spoken > 0, spoken, 1)
+        return cls(_codes([case.task for case in cases]), weight, ~labelled & (spoken == 0))
+
+    def __getitem__(self, rows: Flags | Codes) -> Self:
+        return type(self)(np.unique(self.task[rows], return_inverse=True)[1], self.weight[rows], self.unreached[rows])
+
+    def share(self, hit: Floats | Flags, among: Floats | Flags | bool = True) -> Share:
+        """The weighted mean of `hit` over the labels in `among`."""
+        weight = self.weight * among
+        total = float(weight.sum())
+        if not total:
+            return Share(0.0, 0.0)
+        rate = min(1.0, float(weight @ hit) / total)
+        # Kish's size. The whole sample's typical weight counts too, for the heavy rows that chance kept out of `among`.
+        typical = max(weight @ weight / total, self.weight @ self.weight / self.weight.sum())
+        deviation = weight * (hit - rate)
+        by_task, task_weight = np.bincount(self.task, deviation), np.bincount(self.task, weight)
+        # One imagined task that went wholly the other way, since seeing no scatter does not show trials independent.
+        trials = task_weight @ task_weight / (weight @ weight)
+        clustering = (by_task @ by_task + trials * typical**2) / (deviation @ deviation + typical**2)
+        return Share(rate, float(total / typical / np.clip(clustering, 1, trials)))
+
+
+def _codes(names: list[str]) -> Codes:
+    """Numbered in sorted order, so that no result depends on the order of the rows."""
+    numbers = {name: number for number, name in enumerate(sorted(set(names)))}
+    return np.array([numbers[name] for name in names], dtype=np.intp)

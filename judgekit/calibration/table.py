@@ -1,0 +1,54 @@
+"""What calibration starts from, whether it came from a run or from a file of recorded verdicts."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct, field
+
+from judgekit.labels import GOLD, Label, reference
+from judgekit.verdict import Answer, Doubt, Status, Vote
+
+ASSUMED_RANDOM = (
+    "Labels that did not come from the review queue are assumed to be a random sample. "
+    "If they were chosen by hand, give --hand-picked."
+)
+HAND_PICKED = "Hand-picked labels measure agreement only: they speak for no other verdict."
+
+
+class Case(Struct, gc=False):
+    """One verdict, and what people said about it."""
+
+    id: str
+    task: str
+    votes: tuple[Vote, ...]
+    """The first judge's come first. A check that decided casts one vote."""
+    doubts: tuple[Doubt, ...] = ()
+    truth: Status | None = None
+    """Pass, fail or na, where people have settled it."""
+    ratings: tuple[Status, ...] = ()
+    """Each person's own answer."""
+    reason: str = ""
+    group: str = ""
+    """A label speaks only for unlabelled verdicts of its own group."""
+    stands_for: float = 1.0
+    """How many of them it speaks for, relative to the group's other labels."""
+    hand_picked: bool = False
+    judged_if_labelled: bool = False
+    """Others like it were skipped, so that its votes say nothing about how they would have gone."""
+
+    def take(self, labels: Sequence[Label], passing: Answer, hand_picked: bool) -> None:
+        truth = reference(labels, passing)
+        self.truth, self.hand_picked = None if truth == "unsure" else truth, hand_picked
+        raters = {label.annotator or label.file: label.status(passing) for label in labels if label.annotator != GOLD}
+        self.ratings = tuple(status for status in raters.values() if status != "unsure")
+
+
+class Table(Struct):
+    """One criterion's verdicts, less those that a check found not to apply."""
+
+    kind: Literal["check", "question", "pair"]
+    passing: Answer
+    cases: list[Case] = field(default_factory=list)
+    judged_by: str | None = None
+    left_out: int = 0
+    """Further verdicts that were left out of judging at random."""

@@ -1,0 +1,142 @@
+"""Drawing the review queue: a stratified random sample, in one pass over the grades."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from heapq import heapify, heappop, heappush, heappushpop
+from math import ceil, inf, sqrt
+
+from msgspec import Struct
+
+from judgekit.calibration import Calibration
+from judgekit.files import fingerprint
+from judgekit.labels import Label
+from judgekit.review.design import Design, Draw, Pool
+from judgekit.review.groups import Group, already_failed, critical_checks, group_of
+from judgekit.runs import Run
+
+AUDIT_SHARE = 0.05
+AUDIT_FLOOR = 10
+
+_BELOW_THRESHOLD = "below threshold"
+_URGENCY = {"undecided": 4, "invented quote": 4, _BELOW_THRESHOLD: 3, "doubtful": 2, "critical": 2}
+"""Rows with these reasons are all worth a look, in this proportion. The rest are audited."""
+
+
+class Queued(Struct, frozen=True):
+    id: str
+    criterion: str
+    why: str
+
+
+class Queue(Struct):
+    rows: list[Queued]
+    """Unanswered and shuffled, with a trace's rows together."""
+    remaining: int
+    """Rows worth a look that the budget left out."""
+
+
+@dataclass
+class _Candidates:
+    criterion: str
+    why: str
+    pool: Pool = field(default_factory=Pool)
+    answered: int = 0
+    best: list[tuple[int, str]] = field(default_factory=list)
+    """A heap of the unanswered members with the highest tickets."""
+
+    @property
+    def wanted(self) -> int:
+        size = self.pool.size
+        target = size if self.why in _URGENCY else min(size, max(AUDIT_FLOOR, ceil(AUDIT_SHARE * size)))
+        return max(0, target - self.answered)
+
+    def gain(self, taken: int) -> float:
+        """The worth of one more row. It falls with each, so every pool gets some and large ones get more."""
+        have = self.answered + taken
+        return _URGENCY.get(self.why, 1) * sqrt(self.pool.size / (have * (have + 1))) if have else inf
+
+
+def draw(run: Run, labels: Iterable[Label], budget: int | None = 200) -> Queue:
+    """Choose up to `budget` rows (None for all that are worth a look), and remember their chances in the run.
+
+    Each trace holds one seeded ticket for all its criteria, and a pool gives up its highest tickets. So the same
+    call gives the same rows, a larger budget adds to them, and audits of different criteria meet on the same traces.
+    """
+    answered = defaultdict(set)
+    for label in labels:
+        answered[label.criterion].add(label.id)
+    seed = fingerprint(sorted({criterion.judged_by or "" for criterion in run.scoring.criteria.values()}))
+    design = Design.load(run.path)
+    pools = _gather(run, seed, answered, design, inf if budget is None else budget)
+    draws: dict[str, Draw] = defaultdict(lambda: Draw(seed, {}))
+    rows = []
+    for (name, found), taken in zip(pools.items(), _allocate(list(pools.values()), budget), strict=True):
+        found.pool.asked = [trace_id for _, trace_id in sorted(found.best, reverse=True)[:taken]]
+        draws[found.criterion].pools[name] = found.pool
+        rows += [Queued(trace_id, found.criterion, found.why) for trace_id in found.pool.asked]
+    for criterion, made in draws.items():
+        design.remember(criterion, made, answered[criterion])
+    design.save(run.path)
+    place = {name: number for number, name in enumerate(run.scoring.criteria)}
+    rows.sort(key=lambda row: (_ticket("order", row.id), place[row.criterion]))
+    return Queue(rows, sum(found.wanted for found in pools.values()) - len(rows))
+
+
+def _gather(run: Run, seed: str, answered: dict[str, set[str]], design: Design, most: float) -> dict[str, _Candidates]:
+    criteria, checks = run.scoring.criteria, critical_checks(run.scoring)
+    asked, certified = {name: design.asked(name) for name in criteria}, _certified(run)
+    pools: dict[tuple[str, Group, bool | None], _Candidates] = {}
+    for grade in run.grades():
+        ticket, failed = None, already_failed(grade, checks)
+        for name, verdict in grade.verdicts.items():
+            group = group_of(verdict, criteria[name], failed)
+            if group is None or (not grade.sampled and verdict.source != "check"):
+                continue
+            key = name, group, verdict.certified if name in certified else None
+            found = pools.get(key) or pools.setdefault(key, _Candidates(name, _why(*key[1:])))
+            found.pool.size += 1
+            if grade.id in asked[name]:
+                found.pool.earlier.append(grade.id)
+            if grade.id in answered[name]:
+                found.answered += 1
+            else:
+                ticket = ticket or (_ticket(seed, grade.id), grade.id)
+                (heappush if len(found.best) < most else heappushpop)(found.best, ticket)
+    sides = {None: "", True: ", accepted", False: f", {_BELOW_THRESHOLD}"}
+    named = {f"{name}: {group}{sides[accepted]}": found for (name, group, accepted), found in pools.items()}
+    return dict(sorted(named.items()))
+
+
+def _certified(run: Run) -> Collection[str]:
+    if not (run.path / "calibration.json").exists():
+        return ()
+    return {name for name, fitted in Calibration.load(run.path).criteria.items() if fitted.certified}
+
+
+def _why(group: Group, accepted: bool | None) -> str:
+    """A certified threshold overrides the judge's own doubts, in both directions."""
+    if group == "already failed" or (accepted and group in ("undecided", "doubtful")):
+        return "audit"
+    return _BELOW_THRESHOLD if accepted is False and group in ("audit", "critical", "doubtful") else group
+
+
+def _allocate(pools: list[_Candidates], budget: int | None) -> list[int]:
+    """Give each row in turn to the pool where it is worth most."""
+    wanted = [found.wanted for found in pools]
+    if budget is None or sum(wanted) <= budget:
+        return wanted
+    taken = [0] * len(pools)
+    bids = [(-found.gain(0), -found.gain(1), number) for number, found in enumerate(pools) if found.wanted]
+    heapify(bids)
+    for _ in range(budget):
+        *_, number = heappop(bids)
+        taken[number] += 1
+        if taken[number] < wanted[number]:
+            heappush(bids, (-pools[number].gain(taken[number]), 0.0, number))
+    return taken
+
+
+def _ticket(seed: str, trace_id: str) -> int:
+    return int.from_bytes(blake2b(f"{seed}:{trace_id}".encode(), digest_size=8).digest())
