@@ -124,9 +124,11 @@ class Masks:
         options = re2.Options()
         options.longest_match, options.max_mem = True, 1 << 28
         values = re2.compile("|".join(map(re2.escape, self._placeholders)), options)
-        masked = _map_text(record, lambda text: values.sub(lambda match: self._placeholders[match[0]], text))
-        return masked  # type: ignore[no-any-return]
+        masked: T = _map_text(record, lambda text: values.sub(lambda match: self._placeholders[match[0]], text))
+        return masked
 
+
+_NOTHING = Masks()
 
 # These fields hold judgekit's own vocabulary, or the ids that labels and comparisons join on.
 _KEPT = frozenset({"run_id", "id", "task_id", "type", "role", "by", "decision", "status", "source", "images"})
@@ -176,12 +178,12 @@ class Redactor:
             except re.error as error:
                 raise InputError(f"--redact {pattern!r} is not a regular expression: {error}.") from error
 
-    def masks(self, encoded: bytes) -> Masks:
-        """What to mask in a JSON document."""
-        if not (self.patterns or _scanner(self.personal)(encoded)):
-            return Masks()
+    def masks(self, *documents: bytes) -> Masks:
+        """What to mask in some JSON documents."""
+        if not (self.patterns or any(map(_scanner(self.personal), documents))):
+            return _NOTHING
         findings = []
-        for text in _texts(msgspec.json.decode(encoded)):
+        for text in _texts([msgspec.json.decode(document) for document in documents]):
             findings += find(text, self.personal)
             findings += [Finding("custom", m[0]) for p in self.patterns for m in re.finditer(p, text) if m[0]]
         return Masks(findings)

@@ -1,5 +1,6 @@
 """The run folder: grades, the traces they are about, and where they came from."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _REBUILD = "Run the command that made this folder again; cached replies and labels are kept."
+# Each line starts with its id, so the lines that are not wanted need no decoding.
+_LEADING_ID = re.compile(rb'\{"\w+": ?("(?:[^"\\]|\\.)*")')
 
 
 class Provenance(Struct):
@@ -58,10 +61,6 @@ class Manifest(Struct):
     """Why the run is incomplete, if it is: an interruption, a spent budget, a pending batch."""
 
 
-class _Identified(Struct):
-    run_id: str
-
-
 class Run:
     """A graded set of traces on disk. Grades are streamed, so a run of any size opens at once."""
 
@@ -89,16 +88,13 @@ class Run:
     def scoring(self) -> Scoring:
         return self.manifest.scoring
 
-    def grades(self) -> Iterator[Grade]:
-        return self._records("grades.jsonl", Grade)
+    def grades(self, ids: Collection[str] | None = None) -> Iterator[Grade]:
+        """All the grades in the order of the input, or those with the given ids."""
+        return self._records("grades.jsonl", Grade, ids)
 
     def traces(self, ids: Collection[str] | None = None) -> Iterator[Trace]:
         """The redacted traces, or those with the given ids. None are stored under `--no-content`."""
-        if not (self.path / "traces.jsonl").exists():
-            return
-        for line in self._records("traces.jsonl", msgspec.Raw):
-            if ids is None or msgspec.json.decode(line, type=_Identified).run_id in ids:
-                yield msgspec.json.decode(line, type=Trace)
+        return self._records("traces.jsonl", Trace, ids) if (self.path / "traces.jsonl").exists() else iter(())
 
     def save_manifest(self, manifest: Manifest) -> None:
         save_json(self.path / "run.json", manifest)
@@ -135,11 +131,18 @@ class Run:
 
         return pd.DataFrame(map(row, self.grades()))
 
-    def _records(self, name: str, kind: type[T]) -> Iterator[T]:
+    def _records(self, name: str, kind: type[T], ids: Collection[str] | None) -> Iterator[T]:
         decode = msgspec.json.Decoder(kind).decode
+        wanted = None if ids is None else {msgspec.json.encode(name) for name in ids}
         with (self.path / name).open("rb", buffering=1 << 20) as file:
             for number, line in enumerate(file, 1):
+                if wanted is not None and not wanted:
+                    return
                 try:
-                    yield decode(line)
-                except msgspec.DecodeError as error:
+                    if wanted is None:
+                        yield decode(line)
+                    elif (found := _LEADING_ID.match(line)) and found[1] in wanted:
+                        wanted.remove(found[1])
+                        yield decode(line)
+                except (msgspec.DecodeError, UnicodeDecodeError) as error:
                     raise InputError(f"{self.path / name}:{number}: damaged ({error}). {_REBUILD}") from error

@@ -1,10 +1,17 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
+from inspect import Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
+Command = TypeVar("Command", bound=Callable[..., None])
+
+RubricName = Annotated[
+    str, Option("--rubric", "-r", metavar="NAME|FILE", help="A YAML file, or agent, support, rag, coding or safety.")
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
 Out = Annotated[Path | None, Option("--out", "-o", metavar="RUN", help="The run folder to write or resume.")]
@@ -16,12 +23,60 @@ Judges = Annotated[
     Option(
         "--judge",
         metavar="MODEL",
-        help="The judge, by its litellm name. Of several, the first from another maker than the agent's is used.",
+        rich_help_panel="Judge",
+        help="The judge, by its litellm name. Of several, the first whose maker is not the agent's is used.",
     ),
 ]
 BaseUrl = Annotated[
     str | None,
-    Option("--base-url", metavar="URL", help="The judge's endpoint, such as a vLLM or llama.cpp server."),
+    Option("--base-url", metavar="URL", rich_help_panel="Judge", help="A server such as vLLM, llama.cpp or a gateway."),
 ]
-Concurrency = Annotated[int, Option("-j", "--concurrency", min=1, help="The most requests in flight.")]
-AllowSameVendor = Annotated[bool, Option("--allow-same-vendor", help="Let a judge grade models from its own maker.")]
+Concurrency = Annotated[
+    int, Option("-j", "--concurrency", metavar="N", rich_help_panel="Limits", help="The most requests in flight.")
+]
+AllowSameVendor = Annotated[
+    bool, Option("--allow-same-vendor", rich_help_panel="Judge", help="Let a judge grade its own maker's models.")
+]
+
+
+def flag(panel: str, help: str, *names: str, metavar: str | None = None) -> Any:
+    return Option(*names, help=help, metavar=metavar, rich_help_panel=panel, show_default=metavar is not None)
+
+
+def _judge_flags(
+    *,
+    judge: Judges = None,
+    base_url: BaseUrl = None,
+    allow_same_vendor: AllowSameVendor = False,
+    agent_maker: Annotated[
+        str | None, flag("Judge", "Who made the agent's model, if its name does not say.", metavar="NAME")
+    ] = None,
+    judge_maker: Annotated[
+        str | None, flag("Judge", "Who made the judge, if its name does not say.", metavar="NAME")
+    ] = None,
+    panel: Annotated[bool, flag("Judge", "Ask every judge, and go by the majority.", "--panel")] = False,
+    votes: Annotated[int, flag("Judge", "Ask each order this many times.", metavar="N")] = 1,
+    prompts: Annotated[Path | None, flag("Judge", "A folder of prompt templates to use.", metavar="DIR")] = None,
+    context_window: Annotated[int | None, flag("Judge", "The judge's window, in tokens.", metavar="N")] = None,
+    concurrency: Concurrency = 16,
+    timeout: Annotated[float, flag("Limits", "The deadline for one request.", metavar="SECONDS")] = 120,
+    rpm: Annotated[int | None, flag("Limits", "The most requests a minute, per judge.", metavar="N")] = None,
+    tpm: Annotated[int | None, flag("Limits", "The most tokens a minute, per judge.", metavar="N")] = None,
+    max_cost: Annotated[float | None, flag("Limits", "The most to spend on this invocation.", metavar="USD")] = None,
+    price: Annotated[
+        tuple[float, float] | None, flag("Limits", "Dollars per million input and output tokens.", metavar="IN OUT")
+    ] = None,
+    cache: Annotated[Path | None, flag("Limits", "A reply cache to share between runs.", metavar="FILE")] = None,
+    redact_personal: Annotated[
+        bool, flag("Privacy", "Also mask emails, phones, cards, IBANs and national ids.", "--redact-personal")
+    ] = False,
+    redact: Annotated[list[str] | None, flag("Privacy", "Also mask what this matches.", metavar="REGEX")] = None,
+) -> None:
+    """Only this signature is used."""
+
+
+def with_judge_flags(command: Command) -> Command:
+    """Add the flags of every command that asks a judge. The command takes them as `**options`."""
+    own = [p for p in signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
+    command.__signature__ = Signature([*own, *signature(_judge_flags).parameters.values()])  # type: ignore[attr-defined]
+    return command

@@ -1,10 +1,14 @@
 """How commands speak: results on stdout, progress and warnings on stderr."""
 
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
+
+    from judgekit.recording import Finished
 
 BLOCKED = 1
 BAD_INPUT = 2
@@ -30,3 +34,43 @@ def show_json(result: object) -> None:
 
 def complain(message: str) -> None:
     print(message, file=sys.stderr)
+
+
+@contextmanager
+def progress_bar(what: str, count: Callable[[], int] | None = None) -> Iterator[Callable[[], object] | None]:
+    """Yields a function to call for each finished item; None off a terminal. `count` runs in the background."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from threading import Thread
+
+    from rich import progress
+    from rich.console import Console
+
+    columns = what, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn()
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(what, total=None)
+
+        def set_total() -> None:
+            # The work itself reports whatever is wrong with the input.
+            with suppress(Exception):
+                bar.update(task, total=count and count())
+
+        Thread(target=set_total, daemon=True).start()
+        yield lambda: bar.advance(task)
+
+
+def show_run(finished: "Finished", as_json: bool) -> None:
+    """Print a run's summary, and exit with 3 if it is incomplete."""
+    for note in finished.update.notes:
+        complain(note)
+    if as_json:
+        for problem in finished.run.manifest.problems:
+            complain(problem)
+        show_json(finished.summary)
+    else:
+        from judgekit.reports import terminal
+
+        show(terminal.render(finished.summary))
+    if finished.summary.incomplete:
+        sys.exit(INCOMPLETE)

@@ -1,0 +1,1 @@
+"""Putting questions to LLM judges: prompts, replies, scheduling, cache and transports."""

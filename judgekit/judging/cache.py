@@ -1,0 +1,123 @@
+"""Replies already paid for, in SQLite. Several processes may share one file."""
+
+import sqlite3
+import time
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock
+
+from judgekit.errors import InputError
+from judgekit.files import FORMAT_VERSION
+from judgekit.judging.replies import Reading
+
+_TABLES = f"""
+CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reading BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS batched (key BLOB PRIMARY KEY, judge TEXT NOT NULL, batch TEXT NOT NULL, reply BLOB);
+PRAGMA user_version = {FORMAT_VERSION};
+"""
+_decode = msgspec.json.Decoder(Reading).decode
+
+
+class Cache:
+    def __init__(self, path: Path | None) -> None:
+        """With no path, replies are kept in memory only."""
+        self._path = path
+        self.damaged_copy: Path | None = None
+        if path is None:
+            self._db = _connect(":memory:")
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_name(f".{path.name}.lock")):
+            try:
+                self._db = _connect(path)
+            except sqlite3.OperationalError as error:
+                raise self._unusable(error) from error
+            except sqlite3.DatabaseError:
+                self.damaged_copy = path.replace(path.with_name(f"{path.name}.damaged-{time.time_ns()}"))
+                self._db = _connect(path)
+                self._salvage(self.damaged_copy)
+
+    def get(self, key: bytes) -> Reading | None:
+        row = self._run("SELECT reading FROM replies WHERE key = ?", key).fetchone()
+        try:
+            return row and _decode(row[0])
+        except (msgspec.DecodeError, UnicodeDecodeError, TypeError):
+            self.forget(key)
+            return None
+
+    def put(self, key: bytes, reading: Reading) -> Reading:
+        """Store a reply and return the one that stands: the first, so that every rerun sees the same."""
+        added = self._run("INSERT OR IGNORE INTO replies VALUES (?, ?)", key, msgspec.json.encode(reading)).rowcount
+        return reading if added else self.get(key) or reading
+
+    def forget(self, key: bytes) -> None:
+        self._run("DELETE FROM replies WHERE key = ?", key)
+
+    def add_batch(self, judge: str, batch: str, keys: Iterable[bytes]) -> None:
+        with self._db:
+            self._run("BEGIN IMMEDIATE")
+            for key in keys:
+                self._run("INSERT OR REPLACE INTO batched VALUES (?, ?, ?, NULL)", key, judge, batch)
+
+    def open_batches(self, judge: str) -> list[str]:
+        rows = self._run("SELECT DISTINCT batch FROM batched WHERE judge = ? AND reply IS NULL", judge)
+        return [batch for (batch,) in rows]
+
+    def end_batch(self, batch: str, replies: Iterable[tuple[bytes, bytes]]) -> None:
+        """Keep what came back. The batch's other requests become ordinary misses again."""
+        with self._db:
+            self._run("BEGIN IMMEDIATE")
+            for key, reply in replies:
+                self._run("UPDATE batched SET reply = ? WHERE key = ?", reply, key)
+            self._run("DELETE FROM batched WHERE batch = ? AND reply IS NULL", batch)
+
+    def batched(self, key: bytes) -> tuple[bytes | None] | None:
+        """None if the request is in no batch; else its reply, which is None until the batch ends."""
+        row: tuple[bytes | None] | None = self._run("SELECT reply FROM batched WHERE key = ?", key).fetchone()
+        return row
+
+    def unbatch(self, key: bytes) -> None:
+        self._run("DELETE FROM batched WHERE key = ?", key)
+
+    def has_batches(self) -> bool:
+        return self._run("SELECT 1 FROM batched LIMIT 1").fetchone() is not None
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _run(self, statement: str, *values: object) -> sqlite3.Cursor:
+        try:
+            return self._db.execute(statement, values)
+        except sqlite3.DatabaseError as error:
+            raise self._unusable(error) from error
+
+    def _unusable(self, error: sqlite3.DatabaseError) -> InputError:
+        return InputError(f"{self._path}: {error}. Check the disk's space and permissions, then run the command again.")
+
+    def _salvage(self, damaged: Path) -> None:
+        """Keep the rows that can still be reached, from either end of each table."""
+        with closing(sqlite3.connect(damaged)) as old, self._db:
+            self._run("BEGIN")
+            for table in ("replies", "batched"):
+                for direction in ("ASC", "DESC"):
+                    with suppress(sqlite3.DatabaseError):
+                        for row in old.execute(f"SELECT * FROM {table} ORDER BY rowid {direction}"):
+                            self._db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({','.join('?' * len(row))})", row)
+
+
+def _connect(path: Path | str) -> sqlite3.Connection:
+    db = sqlite3.connect(path, timeout=60, isolation_level=None)
+    try:
+        if db.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
+            raise InputError(f"{path}: this cache is from a newer judgekit. Upgrade to use it.")
+        if db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+            raise sqlite3.DatabaseError("damaged")
+        # Each reply is committed alone. In this mode a commit survives a killed process without waiting for the disk.
+        db.executescript(f"PRAGMA page_size = 1024; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {_TABLES}")
+    except BaseException:
+        db.close()
+        raise
+    return db

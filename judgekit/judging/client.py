@@ -1,0 +1,166 @@
+"""Ask one judge one question in one order: from the cache if possible, else fitted, sent, read and stored."""
+
+import asyncio
+import hashlib
+import os
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from judgekit.files import fingerprint
+from judgekit.judging.cache import Cache
+from judgekit.judging.exhibits import Exhibit, Layout
+from judgekit.judging.makers import lineage
+from judgekit.judging.prompts import reply_format
+from judgekit.judging.replies import BadReply, Reading, parse_reply, token_probability
+from judgekit.judging.sender import Sender, Shared, Unasked
+from judgekit.judging.settings import Endpoint
+from judgekit.judging.window import Window
+from judgekit.judging.wire import Completion, Failure, without_keys
+from judgekit.redaction import Redactor
+
+_IMAGE_BYTES = 6000
+"""What an image is counted as when sizing and pricing a prompt."""
+_MOST_OVERFLOWS = 8
+_MARK = {"cache_control": {"type": "ephemeral"}}
+
+
+class NoReading(Exception):
+    """The judge failed, or its replies could not be read."""
+
+    def __init__(self, problem: str, raw: str | None = None) -> None:
+        super().__init__(problem)
+        self.raw = raw
+
+
+class Request(NamedTuple):
+    key: bytes
+    rank: int
+    messages: list[dict[str, Any]]
+    size: int
+    layout: Layout
+    images: int
+
+
+class Client:
+    tries = 2
+    """How often a reply is asked for before an unreadable one becomes an error."""
+
+    def __init__(self, endpoint: Endpoint, answers: Sequence[str], shared: Shared, cache: Cache) -> None:
+        settings = shared.settings
+        self.name = endpoint.model
+        self.lineage = lineage(endpoint.model, settings.judge_maker)
+        self.sender = Sender(endpoint, shared, reply_format(answers))
+        self.versions: set[str] = set()
+        self._answers, self._shared, self._cache, self._settings = answers, shared, cache, settings
+        self._refuses_images = False
+        # The parameters as requested and the trace in full, so that what a run learns about a judge changes no key.
+        address = endpoint.base_url or _address_in_environment(endpoint.model, self.lineage)
+        self._identity = fingerprint(self.name, address, self.sender.parameters, settings.no_content).encode()
+
+    async def start(self) -> None:
+        """Nothing is due before the first question."""
+
+    async def finish(self) -> None:
+        """Nothing is held back."""
+
+    async def ask(self, exhibit: Exhibit, question: str, number: int, rank: int) -> Reading:
+        """`number` tells repeated votes apart. Raises NoReading or Unasked."""
+        key = hashlib.sha256(b"%b%b%d:%b" % (self._identity, exhibit.digest, number, question.encode())).digest()[:20]
+        reading = self._cache.get(key)
+        if reading and reading.shortened_for not in (None, self._settings.context_window or 0):
+            self._cache.forget(key)
+            reading = None
+        if reading:
+            self._shared.usage.reused += 1
+        elif warm := exhibit.warm.get(self.name):
+            await warm.wait()
+            reading = await self._fetch(key, exhibit, question, rank)
+        else:
+            # Requests sent together would all miss the provider's cache, so one goes ahead to fill it.
+            warm = exhibit.warm[self.name] = asyncio.Event()
+            try:
+                reading = await self._fetch(key, exhibit, question, rank)
+            finally:
+                warm.set()
+        if reading.model:
+            self.versions.add(reading.model)
+        return reading
+
+    async def _fetch(self, key: bytes, exhibit: Exhibit, question: str, rank: int) -> Reading:
+        bad_replies = overflows = 0
+        with_images = True
+        while True:
+            request = self._request(key, exhibit, question, rank, with_images)
+            try:
+                completion = await self._complete(request)
+                self._window.took(request.size, completion)
+                return self._cache.put(key, self._read(completion, request, exhibit))
+            except BadReply as problem:
+                if (bad_replies := bad_replies + 1) >= self.tries:
+                    raw = None if self._settings.no_content else without_keys(completion.text[:4000])
+                    raise NoReading(f"unreadable reply: {problem}", raw) from None
+            except Failure as failure:
+                if failure.kind == "overflow" and (overflows := overflows + 1) < _MOST_OVERFLOWS:
+                    self._window.overflowed(request.size, failure)
+                elif request.images and (failure.kind == "rejected" or "image" in str(failure)):
+                    with_images = False
+                    self._refuses_images |= "support" in str(failure)
+                else:
+                    raise NoReading(str(failure)) from None
+
+    async def _complete(self, request: Request) -> Completion:
+        return await self.sender.send(request.messages, request.size, request.rank)
+
+    @cached_property
+    def _window(self) -> Window:
+        return Window(self._settings.context_window or self.sender.transport.facts.window)
+
+    def _request(self, key: bytes, exhibit: Exhibit, question: str, rank: int, with_images: bool) -> Request:
+        facts, room = self.sender.transport.facts, self._window.room
+        images = exhibit.images if with_images and facts.takes_images and not self._refuses_images else []
+        if len(images) * _IMAGE_BYTES > room / 2:
+            images = images[len(images) - room // 2 // _IMAGE_BYTES :]
+        rest = len(question.encode()) + len(images) * _IMAGE_BYTES
+        # Rounded up, so that questions of different lengths still share one shortened prefix.
+        layout = exhibit.whole if exhibit.whole.size + rest <= room else exhibit.within(room - (rest | 1023))
+        if layout is None:
+            raise Unasked("too_long", f"too long for {self.name}, even shortened")
+        system: Any = exhibit.instructions
+        user: Any = f"{layout.text}\n\n{question}"
+        if images or facts.takes_cache_marks:
+            mark = _MARK if facts.takes_cache_marks else {}
+            system = [{"type": "text", "text": system, **mark}] if mark else system
+            user = [{"type": "image_url", "image_url": {"url": image}} for image in images]
+            user += [{"type": "text", "text": f"{layout.text}\n\n", **mark}, {"type": "text", "text": question}]
+        messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
+        return Request(key, rank, messages, layout.size + rest, layout, len(images))
+
+    def _read(self, completion: Completion, request: Request, exhibit: Exhibit) -> Reading:
+        if not completion.choices:
+            raise BadReply("it is empty")
+        choice = completion.choices[0]
+        if choice.finish_reason == "length":
+            self.sender.allow_long_replies()
+            raise BadReply("it was cut off")
+        if choice.finish_reason == "content_filter" or choice.message.refusal:
+            raise BadReply("the judge refused")
+        reading = parse_reply(completion.text, self._answers, request.layout.text)
+        reading.quote_found, reading.step = exhibit.locate(reading.quote, reading.step)
+        if choice.logprobs and choice.logprobs.content:
+            reading.probability = token_probability(choice.logprobs.content, self._answers)
+        if self._settings.no_content:
+            reading.reason = reading.quote = ""
+        reading.model = completion.model
+        reading.images_unseen = request.images < exhibit.image_count
+        if request.layout is not exhibit.whole:
+            reading.shortened_for = self._settings.context_window or 0
+        return Redactor().redact(reading)
+
+
+def _address_in_environment(model: str, makers: tuple[str, ...]) -> list[str]:
+    """litellm also takes its endpoint from variables such as OPENAI_BASE_URL."""
+    provider = re.split("[_/]", model)[0] if "/" in model else "".join(makers[:1])
+    setting = re.compile(rf"{re.escape(provider.upper())}\w*_(API_BASE|BASE_URL)")
+    return sorted(value for name, value in os.environ.items() if setting.fullmatch(name))

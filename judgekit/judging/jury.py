@@ -1,0 +1,172 @@
+"""The judges of one invocation: who may judge a trace, and the votes that make each verdict."""
+
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple, cast
+
+from judgekit.aio import together
+from judgekit.errors import InputError
+from judgekit.grades import Independence
+from judgekit.judging.batch import BatchClient
+from judgekit.judging.cache import Cache
+from judgekit.judging.client import Client, NoReading
+from judgekit.judging.dry_run import DryClient, Plan, plan
+from judgekit.judging.exhibits import Exhibit
+from judgekit.judging.makers import independence, lineage
+from judgekit.judging.prompts import Question
+from judgekit.judging.sender import Shared, Unasked
+from judgekit.judging.settings import JudgeSettings
+from judgekit.judging.votes import combine
+from judgekit.trace import Config
+from judgekit.verdict import Answer, Doubt, Order, Verdict, Vote
+
+ANSWERS = ("yes", "no", "unclear")
+PAIR_ANSWERS = ("first", "second", "tie")
+_ORDERS: tuple[Order, ...] = ("ab", "ba")
+_PLACES = {("first", "ab"): "a", ("second", "ab"): "b", ("first", "ba"): "b", ("second", "ba"): "a"}
+
+Suffices = Callable[[str, Sequence[Vote]], bool]
+"""Whether the votes so far on a criterion are enough."""
+
+
+class Judgement(NamedTuple):
+    verdicts: dict[str, Verdict]
+    independence: Independence
+
+
+class _Ballot(NamedTuple):
+    """One vote to be asked for."""
+
+    client: Client
+    order: Order
+    number: int
+
+
+class Jury:
+    def __init__(
+        self, settings: JudgeSettings, answers: Sequence[str], cache: Cache, suffices: Suffices | None
+    ) -> None:
+        self._settings, self._cache, self._suffices = settings, cache, suffices
+        self._shared = Shared(settings)
+        kind = DryClient if settings.dry_run else BatchClient if settings.batch or cache.has_batches() else Client
+        self.clients: list[Client] = [kind(endpoint, answers, self._shared, cache) for endpoint in settings.endpoints]
+        self.usage = self._shared.usage
+        self.width = 2 * settings.concurrency - 1
+        """How many traces to have open: enough to fill the slots while some wait to retry."""
+        self._ranks = count()
+        self._waiting_for_batch = False
+
+    @classmethod
+    @asynccontextmanager
+    async def convene(
+        cls, settings: JudgeSettings, folder: Path | None, pairs: bool = False, suffices: Suffices | None = None
+    ) -> AsyncIterator["Jury"]:
+        """`folder` is where the cache lives unless the settings name a file."""
+        path = settings.cache_path(folder)
+        cache = Cache(None if settings.dry_run and path and not path.exists() else path)
+        clients: list[Client] = []
+        try:
+            jury = cls(settings, PAIR_ANSWERS if pairs else ANSWERS, cache, suffices)
+            clients = jury.clients
+            for client in clients:
+                await client.start()
+            yield jury
+            for client in clients:
+                await client.finish()
+        finally:
+            for client in clients:
+                await client.sender.close()
+            cache.close()
+
+    async def judge(
+        self, agents: Sequence[Config], exhibits: Mapping[Order, Exhibit], questions: Mapping[str, Question]
+    ) -> Judgement:
+        clients, standing = self._choose(agents)
+        ballots = [_Ballot(c, order, n) for c in clients for order in _ORDERS for n in range(self._settings.votes)]
+        rank = next(self._ranks)
+
+        async def one_at_a_time(name: str) -> Verdict:
+            cast_so_far: list[tuple[Vote, list[Doubt]] | Unasked] = []
+            for ballot in ballots:
+                cast_so_far.append(await self._vote(ballot, exhibits, questions[name], rank))
+                votes = [vote[0] for vote in cast_so_far if not isinstance(vote, Unasked) and vote[0].answer]
+                if len(votes) < len(cast_so_far) or (self._suffices and self._suffices(name, votes)):
+                    break
+            return _verdict(cast_so_far, questions[name])
+
+        if self._suffices:
+            verdicts = await together(map(one_at_a_time, questions))
+        else:
+            asked = questions.values()
+            votes = iter(await together(self._vote(b, exhibits, q, rank) for q in asked for b in ballots))
+            verdicts = [_verdict([next(votes) for _ in ballots], question) for question in asked]
+        return Judgement(dict(zip(questions, verdicts, strict=True)), standing)
+
+    def _choose(self, agents: Sequence[Config]) -> tuple[list[Client], Independence]:
+        makers = [lineage(agent.model, agent.maker or self._settings.agent_maker) for agent in agents]
+        standing = {client: independence(client.lineage, makers) for client in self.clients}
+        allowed = [c for c in self.clients if standing[c] != "same" or self._settings.allow_same_vendor]
+        if not allowed:
+            models = " and ".join(
+                dict.fromkeys(agent.model or maker[0] for agent, maker in zip(agents, makers, strict=True) if maker)
+            )
+            raise InputError(
+                f"{', '.join(client.name for client in self.clients)} may not judge {models}: models favour their own "
+                "maker's work. Add a --judge from another maker, or pass --allow-same-vendor."
+            )
+        ranking = ("different", "unverified", "same")
+        if not (self._settings.panel or self._settings.cascade):
+            allowed = [min(allowed, key=lambda client: ranking.index(standing[client]))]
+        return allowed, max((standing[client] for client in allowed), key=ranking.index)
+
+    async def _vote(
+        self, ballot: _Ballot, exhibits: Mapping[Order, Exhibit], question: Question, rank: int
+    ) -> tuple[Vote, list[Doubt]] | Unasked:
+        client, order, number = ballot
+        try:
+            # The order is part of the number, so that two orders that read alike are still two votes.
+            reading = await client.ask(exhibits[order], question.texts[order], 2 * number + (order == "ba"), rank)
+        except NoReading as problem:
+            return Vote(client.name, order, error=str(problem), raw=problem.raw), []
+        except Unasked as unasked:
+            self._waiting_for_batch |= unasked.cause == "batch_pending"
+            return unasked
+        answer = cast(Answer, _PLACES.get((reading.answer, order), reading.answer))
+        probability = reading.probability
+        if probability is not None and exhibits["ab"] is not exhibits[order]:
+            probability = 1 - probability
+        doubts: list[Doubt] = ["images_unseen"] if reading.images_unseen else []
+        if reading.shortened_for is not None:
+            doubts.append("shortened")
+        evidence = reading.reason, reading.step, reading.quote, reading.quote_found
+        return Vote(client.name, order, answer, reading.confidence, probability, *evidence), doubts
+
+    @property
+    def stopped(self) -> str | None:
+        """Why some questions were not asked."""
+        for client in self.clients:
+            if client.sender.down:
+                return f"The judge {client.name} is not answering ({client.sender.down}). Run this again to resume."
+        if self._shared.budget.spent:
+            return f"The next request could pass --max-cost {self._settings.max_cost:g}. Run this again to resume."
+        if self._waiting_for_batch:
+            return "A batch is with the provider, which may take 24 hours. Run this again to collect it."
+        return None
+
+    @property
+    def notes(self) -> list[str]:
+        copy = self._cache.damaged_copy
+        return [f"The cache was damaged. What could be read was kept; the rest is in {copy.name}."] if copy else []
+
+    def plan(self) -> Plan:
+        return plan(cast("list[DryClient]", self.clients), self.usage.reused, self._settings.batch)
+
+
+def _verdict(outcomes: list[tuple[Vote, list[Doubt]] | Unasked], question: Question) -> Verdict:
+    votes = [outcome for outcome in outcomes if not isinstance(outcome, Unasked)]
+    for outcome in outcomes:
+        if isinstance(outcome, Unasked):
+            return Verdict("skipped", "judge", str(outcome), skipped_for=outcome.cause)
+    return combine([vote for vote, _ in votes], question.pass_if, [doubt for _, doubts in votes for doubt in doubts])

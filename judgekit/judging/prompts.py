@@ -1,0 +1,130 @@
+"""The judge's prompts: instructions, then the trace, then the question."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from judgekit import templates
+from judgekit.errors import InputError, suggest
+from judgekit.files import StrPath, bundled, fingerprint
+from judgekit.judging.exhibits import Exhibit, Record
+from judgekit.redaction import Redactor
+from judgekit.rubric import Criterion, MissingData
+from judgekit.trace import Trace
+from judgekit.verdict import Order
+
+VARIABLES = {
+    "instructions": ("context",),
+    "trace": ("principal", "task", "sources", "transcript", "reference", "calls_recorded"),
+    "question": ("question", "examples", "options"),
+    "pair_instructions": ("context",),
+    "pair": ("first", "second"),
+    "pair_question": ("question", "wanted"),
+    "tune": ("question", "context", "mistakes", "count"),
+}
+# Without these a prompt would still get answers, and they would be about nothing.
+_REQUIRED = {"transcript", "question", "options", "first", "second"}
+
+
+class Question(NamedTuple):
+    """A question as it is sent, in each order."""
+
+    texts: dict[Order, str]
+    pass_if: Literal["yes", "no"] = "yes"
+
+
+def reply_format(answers: Sequence[str]) -> dict[str, Any]:
+    """One schema for all questions, since providers count it as part of the cached prefix."""
+    text = {"type": "string"}
+    answer = {"type": "string", "enum": list(answers)}
+    fields = {"step": {"type": "integer"}, "quote": text, "reason": text, "answer": answer}
+    return json_format("verdict", fields | {"confidence": {"type": "number"}})
+
+
+def json_format(name: str, fields: dict[str, Any]) -> dict[str, Any]:
+    schema = {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+    return {"type": "json_schema", "json_schema": {"name": name, "strict": True, "schema": schema}}
+
+
+class Prompts:
+    """The bundled templates, or those of the same name in a folder of the user's."""
+
+    def __init__(self, folder: StrPath | None, context: str | None, redactor: Redactor) -> None:
+        paths = {name: bundled("prompts") / f"{name}.j2" for name in VARIABLES} | _overrides(folder)
+        sources = {name: path.read_text(encoding="utf-8-sig", errors="replace") for name, path in paths.items()}
+        self._templates = {name: _compile(name, sources[name], path) for name, path in paths.items()}
+        self._redactor = redactor
+        tags = sorted({tag for source in sources.values() for tag in re.findall(r"</([\w-]+)>", source)})
+        self._tag = re.compile(rf"<(?=\s*/?\s*(?:{'|'.join(tags)})(?![\w-]))", re.IGNORECASE)
+        context = redactor.redact(context or "")
+        self._instructions = self.render("instructions", context=context)
+        self._pair_instructions = self.render("pair_instructions", context=context)
+        self.fingerprint = fingerprint(self._instructions, sources["trace"], sources["question"])
+        self.pair_fingerprint = fingerprint(
+            self._pair_instructions, *map(sources.get, ("trace", "pair", "pair_question"))
+        )
+        self.question = lru_cache(maxsize=256)(self._question)
+
+    def render(self, name: str, **values: Any) -> str:
+        try:
+            return self._templates[name].render(**values).strip()
+        except MissingData as error:
+            raise InputError(f"{error}. Correct the template.") from None
+
+    def defuse(self, text: str) -> str:
+        """Keep text from opening or closing the templates' own tags. Any other `<` stays as written."""
+        return self._tag.sub("‹", text)
+
+    def exhibit(self, trace: Trace) -> Exhibit:
+        record = Record(trace)
+        return Exhibit(
+            self._instructions, [record], lambda caps: self.render("trace", **record.values(caps, self.defuse))
+        )
+
+    def pair_exhibits(self, a: Trace, b: Trace) -> dict[Order, Exhibit]:
+        def exhibit(*records: Record) -> Exhibit:
+            def render(caps: Any) -> str:
+                first, second = (self.render("trace", **record.values(caps, self.defuse)) for record in records)
+                return self.render("pair", first=first, second=second)
+
+            return Exhibit(self._pair_instructions, list(records), render)
+
+        one, other = Record(a), Record(b)
+        return {"ab": exhibit(one, other), "ba": exhibit(other, one)}
+
+    def _question(self, text: str, examples: tuple[tuple[str, str], ...], pass_if: Literal["yes", "no"]) -> Question:
+        asked = self.defuse(self._redactor.redact(text))
+        shown = [{"text": self._redactor.redact(example), "answer": answer} for example, answer in examples]
+        texts: dict[Order, str] = {
+            "ab": self.render("question", question=asked, examples=shown, options=["yes", "no"]),
+            "ba": self.render("question", question=asked, examples=shown[::-1], options=["no", "yes"]),
+        }
+        return Question(texts, pass_if)
+
+    def about(self, criterion: Criterion, text: str) -> Question:
+        """A criterion's question, given its text for one trace."""
+        return self.question(text, tuple((e.text, e.answer) for e in criterion.examples), criterion.pass_if)
+
+    def pair_question(self, text: str, wanted: str | None) -> Question:
+        asked = self.render("pair_question", question=self.defuse(self._redactor.redact(text)), wanted=wanted)
+        return Question({"ab": asked, "ba": asked})
+
+
+def _overrides(folder: StrPath | None) -> dict[str, Path]:
+    if folder is None:
+        return {}
+    paths = {path.stem: path for path in Path(folder).glob("*.j2")}
+    if not paths:
+        raise InputError(f"{folder}: no .j2 templates here. `judgekit init` writes a set to edit.")
+    for name in paths.keys() - VARIABLES.keys():
+        raise InputError(f"{paths[name]}: no prompt has this name. {suggest(name, VARIABLES)}")
+    return paths
+
+
+def _compile(name: str, source: str, path: Path) -> templates.Template:
+    template = templates.compile(source, str(path), VARIABLES[name])
+    for missing in _REQUIRED.intersection(VARIABLES[name]) - template.variables:
+        raise InputError(f"{path}: this template must show the variable {missing!r}.")
+    return template

@@ -1,0 +1,63 @@
+"""From votes to a verdict."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from judgekit.verdict import Answer, Doubt, Status, Verdict, Vote
+
+LOW_CONFIDENCE = 0.7
+
+
+def combine(votes: Sequence[Vote], pass_if: str, doubts: Iterable[Doubt] = ()) -> Verdict:
+    """A judge has an answer if both orders give it. A panel has one if more than half its judges give it."""
+    found = set(doubts)
+    if failed := next((vote for vote in votes if vote.answer is None), None):
+        return Verdict("error", "judge", failed.error or "", votes=tuple(votes), doubts=tuple(sorted(found)))
+    answer = votes[0].answer
+    if any(vote.answer != answer for vote in votes):
+        answer = _settle(votes, found)
+    for vote in votes:
+        if vote.answer == "unclear":
+            found.add("unclear")
+        if vote.quote_found is False:
+            found.add("invented_quote")
+        if vote.confidence is not None and vote.confidence < LOW_CONFIDENCE:
+            found.add("low_confidence")
+    backing = [vote for vote in votes if vote.answer == answer] or votes
+    best = next((vote for vote in backing if vote.quote_found), backing[0])
+    reason = best.reason if answer else _disagreement(votes)
+    quote = best.quote if best.quote_found else ""
+    return Verdict(_status(answer, pass_if), "judge", reason, best.step, quote, tuple(votes), tuple(sorted(found)))
+
+
+def _settle(votes: Sequence[Vote], doubts: set[Doubt]) -> Answer | None:
+    answers = []
+    for judge in dict.fromkeys(vote.judge for vote in votes):
+        own = [vote for vote in votes if vote.judge == judge]
+        by_order = {_majority([v.answer for v in own if v.order == order]) for order in {v.order for v in own}}
+        if len(by_order) > 1:
+            doubts.add("orders_differ")
+        elif len({vote.answer for vote in own}) > 1:
+            doubts.add("low_confidence")
+        answers.append(by_order.pop() if len(by_order) == 1 else None)
+    if len(set(answers)) > 1:
+        doubts.add("judges_differ")
+    return _majority(answers)
+
+
+def _majority(answers: list[Answer | None]) -> Answer | None:
+    answer, count = Counter(answers).most_common(1)[0]
+    return answer if 2 * count > len(answers) else None
+
+
+def _status(answer: Answer | None, pass_if: str) -> Status:
+    if answer in (None, "unclear"):
+        return "unsure"
+    if answer == "tie":
+        return "na"
+    return "pass" if answer in (pass_if, "a") else "fail"
+
+
+def _disagreement(votes: Sequence[Vote]) -> str:
+    sides = {vote.answer: vote.reason for vote in votes}
+    return "The answers differ. " + " ".join(f"{answer}: {reason}" for answer, reason in sides.items()).strip()
