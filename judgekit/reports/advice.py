@@ -6,6 +6,12 @@ from collections.abc import Iterator
 from judgekit.reports.records import Summary
 from judgekit.reports.wording import count, listed
 
+_UNTRUSTED = {
+    "distrust": "Human labels show that the judge cannot be trusted on {}.",
+    "not_enough_evidence": "There are too few labels to say whether the judge can be trusted on {}.",
+    "uncalibrated": "The judge is uncalibrated on {}: no interval covers its error.",
+}
+
 
 def blind_spots(summary: Summary) -> Iterator[str]:
     judging = summary.judging
@@ -18,8 +24,9 @@ def blind_spots(summary: Summary) -> Iterator[str]:
         )
     if same := judging.independence.get("same"):
         yield f"The judge has the same maker as the agent on {count(same, 'trace')}, and may favour it."
-    if names := [name for name, criterion in summary.criteria.items() if criterion.trust == "uncalibrated"]:
-        yield f"The judge is uncalibrated, so its error is in no interval, on {listed(names)}."
+    for trust, warning in _UNTRUSTED.items():
+        if names := [name for name, criterion in summary.criteria.items() if criterion.trust == trust]:
+            yield warning.format(listed(names))
     if summary.sampled < summary.traces:
         yield f"Rates that need the judge come from a random {summary.sampled:,} of the {summary.traces:,} traces."
     if shortened := judging.doubts.get("shortened"):

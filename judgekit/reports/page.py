@@ -1,21 +1,76 @@
-"""report.html: one file that opens offline."""
+"""report.html: the data that the scripts in assets/ draw."""
 
-from html import escape
 from pathlib import Path
 
-import msgspec
-
 from judgekit.files import StrPath, replacing
+from judgekit.reports import wording
+from judgekit.reports.document import asset, document, embedded
+from judgekit.reports.excerpts import Picker, excerpts
 from judgekit.reports.records import Summary
-from judgekit.reports.summary import summarize
+from judgekit.reports.slices import MAX_FIELDS, MAX_VALUES, Slicer
+from judgekit.reports.summary import calibration_of, summarize
+from judgekit.review.sheet import open_rows
 from judgekit.runs import Run
+
+MAX_DATA_BYTES = 16_000_000
+MAX_QUEUE_ROWS = 400
+
+_SCRIPTS = ("elements.js", "charts.js", "overview.js", "slices.js", "judge.js", "traces.js", "review.js", "app.js")
 
 
 def write_report(run: Run | StrPath, summary: Summary | None = None) -> Path:
     """Write RUN/report.html. Give the run's summary if it is at hand, to save a pass over the grades."""
     run = Run.load(run)
-    text = msgspec.json.format(msgspec.json.encode(summary or summarize(run))).decode()
+    summary = summary or summarize(run)
+    page = document(
+        f"{summary.provenance.rubric} · judgekit report",
+        asset("report.html"),
+        styles=asset("report.css"),
+        scripts=[asset(name) for name in _SCRIPTS],
+        data=_data(run, summary),
+    )
     path = run.path / "report.html"
     with replacing(path) as file:
-        file.write(f'<!doctype html><meta charset="utf-8"><pre>{escape(text)}</pre>'.encode())
+        file.write(page)
     return path
+
+
+def _data(run: Run, summary: Summary) -> dict[str, object]:
+    slicer, picker = Slicer(), Picker()
+    for grade in run.grades():
+        slicer.add(grade)
+        picker.add(grade)
+    rows = open_rows(run)
+    keys = ("row", "trace_id", "criterion", "question")
+    queue = [{key: row.get(key, "")[:4000] for key in keys} for row in rows[:MAX_QUEUE_ROWS]]
+    data: dict[str, object] = {
+        "summary": summary,
+        "pairwise": summary.pairwise,
+        "words": {
+            "size": wording.size(summary),
+            "outcomes": wording.outcomes(summary),
+            "columns": wording.columns(summary),
+            "covers": wording.COVERS,
+            "corrected": wording.CORRECTED_COVERS,
+            "trust": wording.TRUST,
+            "trouble": list(wording.trouble(summary)),
+            "judging": list(wording.judging(summary)),
+            "reliability": wording.reliability(summary),
+            "undefined": wording.undefined(summary),
+            "unsliced": _unsliced(sorted(slicer.left_out)),
+        },
+        "created": run.manifest.created_at,
+        "sources": wording.listed([Path(source).name for source in run.manifest.sources]),
+        "background": run.manifest.context,
+        "calibration": calibration_of(run).criteria,
+        "slices": slicer.slices(),
+        "queue": queue,
+        "queued": len(rows),
+    }
+    ids = picker.pick([*(row["trace_id"] for row in queue), *(failure.id for failure in summary.failures)])
+    return data | {"traces": excerpts(run, ids, MAX_DATA_BYTES - len(embedded(data)))}
+
+
+def _unsliced(fields: list[str]) -> str | None:
+    limits = f"over {MAX_VALUES} values, or past the first {MAX_FIELDS} fields"
+    return f"Left out ({limits}): {wording.listed(fields, 10)}." if fields else None

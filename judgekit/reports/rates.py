@@ -69,7 +69,7 @@ def rate(tasks: Counter[Trials]) -> Rate | None:
         passed += count * trials.passed
         decided += count * (trials.passed + trials.failed)
         total += count * sum(trials)
-    least, most = stats.clustered_rate(list(worst.elements())), stats.clustered_rate(list(best.elements()))
+    least, most = stats.clustered_rate(worst), stats.clustered_rate(best)
     if least is None or most is None:
         return None
     return Rate(total, passed / decided if decided else None, least.rate, most.rate, least.low, most.high)

@@ -1,7 +1,10 @@
 """The summary of a run. These records are the `--json` of grade, run and report."""
 
+from typing import Literal
+
 from msgspec import Struct, field
 
+from judgekit.calibration.records import Trust
 from judgekit.grades import CriterionInfo
 from judgekit.reports.rates import Rate, Reliability
 from judgekit.runs import Provenance
@@ -19,14 +22,19 @@ class CriterionSummary(Struct, omit_defaults=True):
     raw: Rate | None
     """Of the verdicts as they stand, with no allowance for the judge's error. None if it never applied."""
     about: CriterionInfo
-    trust: str | None = None
-    """For a judged criterion: what human labels say of the judge, or `uncalibrated`."""
+    trust: Trust | Literal["uncalibrated"] | None = None
+    """For a judged criterion: what human labels say of the judge."""
     corrected: Estimate | None = None
 
     @property
     def open(self) -> dict[str, int]:
         counts = {"unsure": self.unsure, "skipped": self.skipped, "error": self.error}
         return {status: count for status, count in counts.items() if count}
+
+    @property
+    def gravity(self) -> tuple[bool, int, int]:
+        """Greatest for the criteria that most need a reader's attention."""
+        return self.about.critical and self.fail > 0, self.fail, sum(self.open.values())
 
 
 class Dimension(Struct):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from math import ceil, fsum
 
+from judgekit.calibration import Calibration, CriterionCalibration
 from judgekit.files import StrPath
 from judgekit.grades import DIMENSIONS
 from judgekit.reports import advice, rates
@@ -18,7 +19,8 @@ def summarize(run: Run | StrPath) -> Summary:
     run = Run.load(run)
     manifest = run.manifest
     tally = Tally(run.scoring, run.grades())
-    criteria = {name: _criterion(tally, name) for name in run.scoring.criteria}
+    calibration = calibration_of(run)
+    criteria = {name: _criterion(tally, name, calibration.criteria.get(name)) for name in run.scoring.criteria}
     declared = [*DIMENSIONS, *run.scoring.marks, *(about.dimension for about in run.scoring.criteria.values())]
     outcomes = tally.counts(lambda pattern: pattern.outcome)
     trials = tally.trials(lambda pattern: pattern.outcome, sampled_only=True)
@@ -43,14 +45,22 @@ def summarize(run: Run | StrPath) -> Summary:
         unreadable=manifest.unreadable,
         problems=manifest.problems,
         stopped=manifest.stopped,
-        notes=manifest.notes,
+        notes=[*manifest.notes, *calibration.notes],
+        corrected=calibration.corrected,
     )
     summary.blind_spots = list(advice.blind_spots(summary))
     summary.next = advice.next_command(summary)
     return summary
 
 
-def _criterion(tally: Tally, name: str) -> CriterionSummary:
+def calibration_of(run: Run) -> Calibration:
+    """What labels say of the run's judge. Empty if there are none."""
+    if (run.path / "calibration.json").exists():
+        return Calibration.load(run.path).for_run(run.scoring)
+    return Calibration(criteria={})
+
+
+def _criterion(tally: Tally, name: str, fitted: CriterionCalibration | None) -> CriterionSummary:
     def status(pattern: Pattern) -> Status | None:
         return pattern.statuses.get(name)
 
@@ -59,8 +69,11 @@ def _criterion(tally: Tally, name: str) -> CriterionSummary:
     counts = tally.counts(status)
     passed, fail, na, unsure, skipped, error = (counts[status] for status in STATUSES)
     raw = rates.rate(tally.trials(status, sampled_only=judged))
-    trust = "uncalibrated" if judged and about.judged_by and passed + fail + unsure else None
-    return CriterionSummary(passed, fail, na, unsure, skipped, error, raw, about, trust)
+    summary = CriterionSummary(passed, fail, na, unsure, skipped, error, raw, about)
+    if judged and about.judged_by and passed + fail + unsure:
+        summary.trust = fitted.trust if fitted else "uncalibrated"
+    summary.corrected = fitted.corrected if fitted else None
+    return summary
 
 
 def _dimension(tally: Tally, dimension: str) -> Dimension:

@@ -25,10 +25,9 @@ def render(summary: Summary) -> RenderableType:
 
 
 def _headline(summary: Summary) -> Iterator[RenderableType]:
-    size = f"{wording.count(summary.traces, 'trace')} of {wording.count(summary.tasks, 'task')}"
     names = wording.outcomes(summary)
     counts = (Text(f"{n:,} {names[name]}", _COLOURS[name] if n else "dim") for name, n in summary.outcomes.items())
-    yield Text.assemble((size, "bold"), ": ", Text(", ").join(counts))
+    yield Text.assemble((wording.size(summary), "bold"), ": ", Text(", ").join(counts))
     if summary.pairwise or not summary.raw:
         return
     line = Text.assemble("Pass rate ", (wording.passing(summary.raw), "bold"), " ", wording.interval(summary.raw))
@@ -36,33 +35,25 @@ def _headline(summary: Summary) -> Iterator[RenderableType]:
         line += Text.assemble(", corrected ", (wording.percent(corrected.rate), "bold"))
         line += f" {wording.interval(corrected)}"
     yield line
-    if len(summary.reliability) > 1:
-        yield from _reliability(summary)
-
-
-def _reliability(summary: Summary) -> Iterator[RenderableType]:
-    if rows := [row for row in summary.reliability if not row.undefined]:
+    if rows := wording.reliability(summary):
         table = Table.grid(padding=(0, 2))
-        table.add_row("", *(Text(f"k={row.k}", "dim") for row in rows))
-        table.add_row("pass^k (all pass)", *(wording.chance(row.all_pass) for row in rows))
-        table.add_row("pass@k (any passes)", *(wording.chance(row.any_pass) for row in rows))
+        for row in rows:
+            table.add_row(*row, style="" if row[0] else "dim")
         yield table
-    if first := next((row for row in summary.reliability if row.undefined), None):
-        yield Text(f"pass^k is undefined from k={first.k}: {first.undefined}.", "dim")
+    if reason := wording.undefined(summary):
+        yield Text(reason, "dim")
 
 
 def _criteria(summary: Summary) -> Iterator[RenderableType]:
     applied = {name: c for name, c in summary.criteria.items() if c.raw or c.open or summary.pairwise}
-    gravest = sorted(applied, key=lambda name: _gravity(applied[name]), reverse=True)[:_CRITERIA]
+    gravest = sorted(applied, key=lambda name: applied[name].gravity, reverse=True)[:_CRITERIA]
     shown = {name: criterion for name, criterion in applied.items() if name in gravest}
     judged = any(criterion.trust or criterion.corrected for criterion in shown.values())
 
     table = Table(box=None, pad_edge=False, padding=(0, 1, 0, 0), header_style="dim")
     table.add_column("criterion", overflow="fold")
-    for title in ("A wins", "B wins", "ties") if summary.pairwise else ("pass", "fail", "n/a"):
-        table.add_column(f" {title}", justify="right", no_wrap=True)
-    table.add_column(" open")
-    table.add_column(" A's share" if summary.pairwise else " rate", justify="right", no_wrap=True)
+    for title in wording.columns(summary):
+        table.add_column(f" {title}", justify="left" if title == "open" else "right", no_wrap=title != "open")
     table.add_column("interval", no_wrap=True)
     table.add_column(" corrected" if judged else "")
     for name, criterion in shown.items():
@@ -75,25 +66,20 @@ def _criteria(summary: Summary) -> Iterator[RenderableType]:
     if idle := [name for name in summary.criteria if name not in applied]:
         yield Text(one_line(f"Applied to no trace: {wording.listed(idle)}."), "dim")
     critical = " ! is critical." if any(criterion.about.critical for criterion in shown.values()) else ""
-    yield Text(wording.COVERS + critical, "dim")
-
-
-def _gravity(criterion: CriterionSummary) -> tuple[bool, int, int]:
-    return criterion.about.critical and criterion.fail > 0, criterion.fail, sum(criterion.open.values())
+    yield Text(wording.covers(summary) + critical, "dim")
 
 
 def _row(name: str, criterion: CriterionSummary) -> list[Text]:
-    raw, corrected = criterion.raw, criterion.corrected
-    figure = f"{wording.percent(corrected.rate)} {wording.interval(corrected)}" if corrected else ""
+    raw = criterion.raw
     return [
         Text.assemble(one_line(name, 40), (" !", "red") if criterion.about.critical else ""),
         Text(f"{criterion.passed:,}"),
         Text(f"{criterion.fail:,}", "red" if criterion.fail else "dim"),
         Text(f"{criterion.na:,}", "dim"),
-        Text(" " + ", ".join(f"{number:,} {status}" for status, number in criterion.open.items()), "yellow"),
+        Text(f" {wording.open_counts(criterion)}", "yellow"),
         Text(wording.percent(raw.rate), "bold") if raw and raw.rate is not None else Text("–", "dim"),
         Text(wording.interval(raw) if raw and raw.rate is not None else "", "dim"),
-        Text(f" {figure or criterion.trust or ''}", "bold" if figure else "dim"),
+        Text(f" {wording.corrected(criterion)}", "bold" if criterion.corrected else "dim"),
     ]
 
 

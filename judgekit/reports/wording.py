@@ -3,11 +3,18 @@
 from collections.abc import Iterator, Sequence
 
 from judgekit.reports.rates import Rate, Span
-from judgekit.reports.records import Share, Summary
+from judgekit.reports.records import CriterionSummary, Share, Summary
 from judgekit.stats import Estimate
 from judgekit.usage import Usage
 
 COVERS = "95% intervals cover the sampling of tasks, and open verdicts falling either way."
+CORRECTED_COVERS = "Corrected rates are what people would say of these traces; their intervals cover the labels drawn."
+TRUST = {
+    "trust": "trusted",
+    "distrust": "not trusted",
+    "not_enough_evidence": "too few labels",
+    "uncalibrated": "uncalibrated",
+}
 
 
 def one_line(text: str, limit: int = 500) -> str:
@@ -46,14 +53,55 @@ def interval(estimate: Rate | Estimate) -> str:
     return f"[{between(estimate.low, estimate.high)}]"
 
 
-def chance(span: Span) -> str:
-    if span.value is None or span.least is None or span.most is None:
-        return "undefined"
-    return f"{span.value:.3f}" if span.least == span.most else f"{span.least:.2f}–{span.most:.2f}"
-
-
 def dollars(amount: float) -> str:
     return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
+
+
+def covers(summary: Summary) -> str:
+    corrects = summary.corrected or any(criterion.corrected for criterion in summary.criteria.values())
+    return f"{COVERS} {CORRECTED_COVERS}" if corrects else COVERS
+
+
+def estimate(value: Estimate) -> str:
+    return f"{percent(value.rate)} {interval(value)}"
+
+
+def corrected(criterion: CriterionSummary) -> str:
+    """The corrected rate, or what labels say of the judge where there is none."""
+    return estimate(criterion.corrected) if criterion.corrected else TRUST.get(criterion.trust or "", "")
+
+
+def size(summary: Summary) -> str:
+    return f"{count(summary.traces, 'trace')} of {count(summary.tasks, 'task')}"
+
+
+def open_counts(criterion: CriterionSummary) -> str:
+    return ", ".join(f"{number:,} {status}" for status, number in criterion.open.items())
+
+
+def columns(summary: Summary) -> tuple[str, str, str, str, str]:
+    """The titles over a criterion's counts and rate."""
+    if summary.pairwise:
+        return "A wins", "B wins", "ties", "open", "A's share"
+    return "pass", "fail", "n/a", "open", "rate"
+
+
+def reliability(summary: Summary) -> list[list[str]]:
+    """A table of the pass^k and pass@k that are defined. Empty unless tasks have several trials."""
+    rows = [row for row in summary.reliability if not row.undefined]
+    table = [
+        ["", *(f"k={row.k}" for row in rows)],
+        ["pass^k (all pass)", *(_chance(row.all_pass) for row in rows)],
+        ["pass@k (any passes)", *(_chance(row.any_pass) for row in rows)],
+    ]
+    return table if rows and len(summary.reliability) > 1 else []
+
+
+def undefined(summary: Summary) -> str | None:
+    first = next((row for row in summary.reliability if row.undefined), None)
+    if first and len(summary.reliability) > 1:
+        return f"pass^k is undefined from k={first.k}: {first.undefined}."
+    return None
 
 
 def outcomes(summary: Summary) -> dict[str, str]:
@@ -87,6 +135,10 @@ def judging(summary: Summary) -> Iterator[str]:
         yield f"{usage.reused:,} stored {'reply' if usage.reused == 1 else 'replies'} reused"
     yield from _share("both orders agree on", summary.judging.orders_agree)
     yield from _share("judges disagree on", summary.judging.judges_disagree)
+
+
+def _chance(span: Span) -> str:
+    return f"{span.value:.3f}" if span.least == span.most else f"{span.least:.2f}–{span.most:.2f}"
 
 
 def _cost(usage: Usage) -> str:

@@ -1,0 +1,68 @@
+// The scripts in this folder are joined into one module, in the order that page.py lists them.
+// Text reaches the page only through `h`, as text nodes, so nothing in a trace is ever parsed as HTML.
+
+const report = JSON.parse(document.getElementById("data").textContent);
+const { summary, words } = report;
+const criteria = new Map(Object.entries(summary.criteria));
+const traces = new Map(report.traces.map((trace) => [trace.id, trace]));
+
+/** An element: h("a.link", {href}, children...). Attributes are optional, and empty children are dropped. */
+function h(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  return fill(document.createElement(tag || "div"), classes, children);
+}
+
+function svg(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), classes, children);
+}
+
+function fill(element, classes, children) {
+  element.classList.add(...classes.filter(Boolean));
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name === "style") Object.entries(value).forEach((rule) => element.style.setProperty(...rule));
+    else if (name.startsWith("on")) element[name] = value;
+    else if (value != null) element.setAttribute(name, value);
+  }
+  element.append(...children.flat(Infinity).filter(Boolean));
+  return element;
+}
+
+const card = (title, about, ...body) =>
+  h("section.card", h("header", h("h2", title), about && h("small", about)), body);
+
+const badge = (tone, text = tone) => h(`span.badge.${tone}`, text);
+
+/** A title that starts with # is over a column of numbers. */
+function table(selector, titles, rows) {
+  const kind = (column) => (titles[column].startsWith("#") ? ".number" : "");
+  const head = h("tr", titles.map((title, column) => h(`th${kind(column)}`, title.replace(/^#/, ""))));
+  const body = rows.map((cells) => h("tr", cells.map((cell, column) => h(`td${kind(column)}`, cell))));
+  return h(".scroll", h(`table${selector}`, head, body));
+}
+
+const terms = (pairs) => h("dl", pairs.filter(([, value]) => value).map(([term, value]) => [h("dt", term), h("dd", value)]));
+
+const link = (view, query) => `#${view}?${new URLSearchParams(query)}`;
+
+const number = (value) => value.toLocaleString("en-US", { maximumFractionDigits: 1 });
+const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+const dollars = (amount) => `$${amount.toFixed(amount >= 0.1 || !amount ? 2 : 4)}`;
+const seconds = (time) => (time < 1 ? `${Math.round(time * 1000)} ms` : `${number(time)} s`);
+const spaced = (name) => name.replaceAll("_", " ");
+const dotted = (...parts) => parts.filter(Boolean).join(" · ");
+
+/** Never rounded to all or nothing, as in wording.py. */
+function percent(share) {
+  const extreme = (share > 0 && share < 0.01) || (share > 0.99 && share < 1);
+  const digits = { style: "percent", maximumFractionDigits: extreme ? 1 : 0, roundingMode: "halfEven" };
+  return (extreme ? Math.min(Math.max(share, 0.001), 0.999) : share).toLocaleString("en-US", digits);
+}
+
+const between = (low, high) =>
+  percent(low) === percent(high) ? percent(low) : `${percent(low).slice(0, -1)}–${percent(high)}`;
+
+/** Whether a key press is a shortcut, and not typing or the browser's own. */
+const isShortcut = (event) =>
+  !(event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select"));

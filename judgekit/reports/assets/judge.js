@@ -1,0 +1,101 @@
+// The judge beside people: a trust verdict, a confusion matrix and a reliability plot for each criterion.
+
+const TRUST_TONES = { trust: "pass", distrust: "fail", not_enough_evidence: "open", uncalibrated: "open" };
+const MEASURES = {
+  accuracy: "Accuracy",
+  tpr: report.pairwise ? "A's wins found" : "Passes recognised",
+  tnr: report.pairwise ? "B's wins found" : "Failures caught",
+};
+
+const trustBadge = (trust) => badge(TRUST_TONES[trust], words.trust[trust]);
+const decimal = (value) => value?.toFixed(2);
+
+function judgeView() {
+  const judges = summary.provenance.judges.join(", ");
+  const fitted = new Map(Object.entries(report.calibration));
+  const unproven = [...criteria].filter(([name, { trust }]) => trust && !fitted.has(name));
+  return h(".stack",
+    h("header", h("h1", "Judge"), h("p.muted", dotted(judges, ...words.judging))),
+    !judges && h("p.card.muted", "No judge took part in this run. Name one with ", h("code", "--judge MODEL"), "."),
+    [...fitted].filter(([, fit]) => fit.n).map(([name, fit]) => evidenceCard(name, fit)),
+    [...fitted].filter(([, fit]) => !fit.n).map(([name, fit]) => card(name, fit.advice)),
+    unproven.length && card("Not yet measured against people",
+      ["Label the ", h("a.link", { href: "#review" }, "review queue"), " and import the labels to learn how far to trust these."],
+      table("", ["criterion", "question", ""],
+        unproven.map(([name, { about, trust }]) => [h("b", name), about.text, trustBadge(trust)]))));
+}
+
+function evidenceCard(name, fit) {
+  const reliability = fit.reliability ?? fit.raw_reliability;
+  const part = (title, ...body) => h("div", h("h3", title), body);
+  return card(h(".row", name, trustBadge(fit.trust)), criteria.get(name).about.text,
+    h(".stack",
+      h("p", fit.advice),
+      h(".evidence",
+        part(`Agreement on ${count(fit.n, "label")}`, agreement(fit)),
+        part(report.pairwise ? "Confusion matrix, counting each order" : "Confusion matrix", confusion(fit)),
+        reliability && part(`Reliability of ${fit.reliability ? "fitted" : "the judge's own"} confidence`,
+          reliabilityPlot(reliability.bins),
+          h("small", `Calibration error ${decimal(reliability.ece)}, Brier score ${decimal(reliability.brier)}`))),
+      panel(fit.judges),
+      mistakes(fit.disagreements),
+      h("small", ["95% intervals cover the labels drawn.", routing(fit), ...fit.notes].join(" "))));
+}
+
+function agreement(fit) {
+  const { kappa } = fit.intervals;
+  return terms([
+    ...Object.entries(MEASURES).map(([key, title]) => [title, fit.intervals[key] ? estimate(fit.intervals[key]) : "undefined"]),
+    ["Cohen's κ", kappa && [h("b", decimal(kappa.rate)), h("small", ` ${decimal(kappa.low)} to ${decimal(kappa.high)}`)]],
+    ["People's own α", decimal(fit.alpha)],
+    ["Both orders agree", fit.order_consistency != null && percent(fit.order_consistency)],
+  ]);
+}
+
+function confusion({ tp, fn, fp, tn }) {
+  const [pass, fail] = ["pass", "fail"].map(statusWord);
+  const cell = (tone, size, other) => h(`td.${tone}`, { style: { "--share": size / (size + other || 1) } }, number(size));
+  return h("table.matrix",
+    h("tr", h("th"), h("th", `Judge: ${pass}`), h("th", `Judge: ${fail}`)),
+    h("tr", h("th", `People: ${pass}`), cell("pass", tp, fn), cell("fail", fn, tp)),
+    h("tr", h("th", `People: ${fail}`), cell("fail", fp, tn), cell("pass", tn, fp)));
+}
+
+function reliabilityPlot(bins) {
+  const largest = Math.max(...bins.map((bin) => bin.n));
+  const ticks = [0, 0.5, 1].map((share) => [share, percent(share)]);
+  return plot({ width: 340, title: "Stated chance of a pass, against the share that people passed", ticks }, (x, y) =>
+    svg("g.accent",
+      svg("line.ideal", { x1: x(0), y1: y(0), x2: x(1), y2: y(1) }),
+      bins.map(({ n, predicted, observed }) =>
+        svg("circle", { cx: x(predicted), cy: y(observed), r: 3.5 + 6 * Math.sqrt(n / largest) },
+          svg("title", `${count(n, "label")}: stated ${percent(predicted)}, passed ${percent(observed)}`)))));
+}
+
+function panel(judges) {
+  const rows = Object.entries(judges).map(([judge, own]) => [
+    h("b", judge),
+    ...Object.keys(MEASURES).map((key) => (own[key] == null ? "–" : percent(own[key]))),
+    decimal(own.kappa) ?? "–",
+    `${number(own.fp)} / ${number(own.fn)}`,
+  ]);
+  const titles = ["judge", ...Object.values(MEASURES).map((title) => `#${title}`), "#Cohen's κ", "#false passes / fails"];
+  return rows.length && table("", titles, rows);
+}
+
+function mistakes(disagreements) {
+  const rows = disagreements.map(({ id, judge, people, reason }) => [
+    traces.has(id) ? h("a.link", { href: link("traces", { id }) }, id) : id,
+    badge(judge, statusWord(judge)),
+    badge(people, statusWord(people)),
+    reason,
+  ]);
+  return rows.length && h("details",
+    h("summary", "The judge's most confident mistakes"), table("", ["trace", "judge", "people", "the judge's reason"], rows));
+}
+
+function routing(fit) {
+  const point = fit.routing?.certified;
+  if (!point) return "No review threshold is certified.";
+  return `A certified threshold accepts ${percent(point.accepted)} of verdicts, with error at most ${percent(point.error_bound)}.`;
+}

@@ -1,0 +1,107 @@
+"""Which traces a page embeds, and how each is cut to fit."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, islice, zip_longest
+from typing import Any
+
+import msgspec
+
+from judgekit.grades import Grade
+from judgekit.reports.document import embedded
+from judgekit.reports.slices import groups
+from judgekit.runs import Run
+from judgekit.trace import Trace
+from judgekit.transcript import as_text, entries
+
+MAX_TRACES = 600
+MAX_TRACE_BYTES = 500_000
+
+_SHORTEST_TEXT = 60
+_BYTES_A_STEP = 300
+_IMAGES = tuple(f"data:image/{kind};base64," for kind in ("png", "jpeg", "gif", "webp"))
+
+
+class Picker:
+    """Remembers enough ids of each kind, so that a rare failure is shown however common another is."""
+
+    def __init__(self) -> None:
+        self._failed: dict[str, list[str]] = defaultdict(list)
+        self._others: dict[str, list[str]] = defaultdict(list)
+
+    def add(self, grade: Grade) -> None:
+        if grade.outcome == "fail":
+            kinds = [self._failed[name] for name, verdict in grade.verdicts.items() if verdict.status == "fail"]
+        else:
+            kinds = [self._others[grade.outcome]]
+        for ids in kinds:
+            if len(ids) < MAX_TRACES:
+                ids.append(grade.id)
+
+    def pick(self, first: Iterable[str]) -> set[str]:
+        """`first`, then failures, with a tenth of the room kept for other traces to compare them with."""
+        failed, others = _in_turn(self._failed.values()), _in_turn(self._others.values())
+        ranked = dict.fromkeys(chain(first, islice(others, MAX_TRACES // 10), failed, others))
+        return set(islice(ranked, MAX_TRACES))
+
+
+def _in_turn(lists: Iterable[list[str]]) -> Iterator[str]:
+    return (item for items in zip_longest(*lists) for item in items if item is not None)
+
+
+def excerpts(run: Run, ids: Collection[str], room: int) -> list[msgspec.Raw]:
+    """The traces with their grades, as JSON of about `room` bytes in all. What one leaves unused, the next may use."""
+    grades = {grade.id: grade for grade in run.grades(ids)}
+
+    def pairs() -> Iterator[tuple[Grade, Trace | None]]:
+        for trace in run.traces(ids):
+            yield grades.pop(trace.run_id), trace
+        yield from ((grade, None) for grade in grades.values())
+
+    found: list[msgspec.Raw] = []
+    for grade, trace in pairs():
+        excerpt = _excerpt(grade, trace, min(MAX_TRACE_BYTES, room // (len(ids) - len(found))))
+        if len(excerpt) <= room:
+            room -= len(excerpt)
+            found.append(msgspec.Raw(excerpt))
+    return found
+
+
+def _excerpt(grade: Grade, trace: Trace | None, room: int) -> bytes:
+    """Whole if it fits. Else images go, then steps from the middle, then the middles of the longest texts."""
+    fixed = {"id": grade.id, "outcome": grade.outcome}
+    shown: dict[str, Any] = {"task": grade.task_id, "trial": grade.trial, "facts": grade.facts}
+    shown |= {"groups": [(field, str(value)) for field, value in groups(grade)], "verdicts": grade.verdicts}
+    images = {}
+    if trace:
+        given = {"request": trace.request, "reference": trace.task.reference, "context": trace.task.context}
+        shown |= {name: as_text(value) for name, value in given.items() if value is not None}
+        shown["steps"] = list(entries(trace))
+        images = {s.step: [url for url in s.images if url.startswith(_IMAGES)] for s in trace.steps if s.images}
+    if len(whole := embedded(fixed | shown | {"images": images})) <= room:
+        return whole
+
+    steps, ends = shown.get("steps", ()), max(1, room // _BYTES_A_STEP // 2)
+    if len(steps) > 2 * ends:
+        cited = {verdict.step for verdict in grade.verdicts.values()}
+        shown["steps"] = [*steps[:ends], *(step for step in steps[ends:-ends] if step.step in cited), *steps[-ends:]]
+    quotes = [verdict.quote for verdict in grade.verdicts.values() if verdict.quote]
+    plain, size = msgspec.to_builtins(shown), room // 2
+    while True:
+        cut = embedded(fixed | _shortened(plain, size, quotes) | {"shortened": True})
+        size //= 2
+        if len(cut) <= room or size < _SHORTEST_TEXT:
+            return cut
+
+
+def _shortened(value: Any, size: int, quotes: list[str]) -> Any:
+    """Every text within about `size`: its two ends, and whatever a verdict quoted from between them."""
+    if isinstance(value, dict):
+        return {key: _shortened(item, size, quotes) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_shortened(item, size, quotes) for item in value]
+    if not isinstance(value, str) or len(value) <= size + _SHORTEST_TEXT:
+        return value
+    start, end = value[: size // 2], value[-size // 2 :]
+    kept = "".join(f"{q[:size]} […] " for q in quotes if q not in start and q not in end and q in value)
+    return f"{start} [… {len(value) - size:,} characters cut …] {kept}{end}"

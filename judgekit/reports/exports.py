@@ -1,0 +1,160 @@
+"""A run in the formats that other tools read. Each is streamed, so the size of the run does not matter."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from datetime import datetime
+from itertools import islice
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+import msgspec
+
+from judgekit.errors import InputError, suggest
+from judgekit.files import StrPath, replacing
+from judgekit.grades import Grade
+from judgekit.reports.markdown import markdown
+from judgekit.reports.records import Summary
+from judgekit.reports.summary import summarize
+from judgekit.reports.wording import one_line
+from judgekit.runs import Run
+from judgekit.tables import write_csv
+from judgekit.verdict import Verdict
+
+_EVENTS_A_LINE = 500
+_SCORES = {"pass": 1.0, "fail": 0.0}
+
+
+def write_markdown(run: Run, summary: Summary) -> Path:
+    path = run.path / "report.md"
+    with replacing(path) as file:
+        file.write(markdown(summary).encode())
+    return path
+
+
+def write_verdicts(run: Run, summary: Summary) -> Path:
+    """A row for each verdict."""
+    path = run.path / "verdicts.csv"
+    of_verdict = ("status", "source", "reason", "step", "quote", "probability")
+    cells = attrgetter(*of_verdict)
+    rows = (
+        (grade.id, grade.task_id, grade.trial, grade.facts.model, grade.outcome, name, *cells(verdict))
+        for grade in run.grades()
+        for name, verdict in grade.verdicts.items()
+    )
+    write_csv(path, ("trace_id", "task_id", "trial", "model", "outcome", "criterion", *of_verdict), rows)
+    return path
+
+
+def write_junit(run: Run, summary: Summary) -> Path:
+    """A test case for each trace, and an erring one if the run left traces out."""
+    if summary.pairwise:
+        raise InputError(f"{run.path}: a preference between two systems has no failing tests. Use markdown or csv.")
+    gaps = [_gap(summary)] if summary.unreadable or summary.stopped else []
+    results = Counter(map(_result, run.grades()))
+    path = run.path / "junit.xml"
+    with replacing(path) as file:
+        file.write(
+            f'<?xml version="1.0" encoding="utf-8"?>\n<testsuites>\n<testsuite name="judgekit"'
+            f' tests="{results.total() + len(gaps)}" failures="{results["failure"]}"'
+            f' errors="{results["error"] + len(gaps)}" skipped="{results["skipped"]}">\n'.encode()
+        )
+        for cases in gaps, map(_test_case, run.grades()):
+            file.writelines(f"{tostring(case, 'unicode')}\n".encode() for case in cases)
+        file.write(b"</testsuite>\n</testsuites>\n")
+    return path
+
+
+def _result(grade: Grade) -> str | None:
+    if grade.outcome == "review":
+        return "error" if any(verdict.status == "error" for verdict in grade.verdicts.values()) else "skipped"
+    return "failure" if grade.outcome == "fail" else None
+
+
+def _test_case(grade: Grade) -> Element:
+    case = Element("testcase", classname=one_line(grade.task_id), name=one_line(grade.id))
+    if grade.facts.wall_time_s is not None:
+        case.set("time", f"{grade.facts.wall_time_s:.3f}")
+    if result := _result(grade):
+        wanting = {name: v for name, v in grade.verdicts.items() if v.status not in ("pass", "na")}
+        causes = [name for name, verdict in wanting.items() if (verdict.status == "fail") == (result == "failure")]
+        lines = (
+            f"{name}: {v.status}{'' if v.step is None else f' at step {v.step}'}. {v.reason}"
+            for name, v in wanting.items()
+        )
+        message = one_line(", ".join(causes)) or "no criterion applies"
+        SubElement(case, result, message=message).text = "\n".join(map(one_line, lines))
+    return case
+
+
+def _gap(summary: Summary) -> Element:
+    case = Element("testcase", classname="judgekit", name="the run is complete")
+    SubElement(case, "error", message=one_line(summary.stopped or f"unreadable records: {summary.unreadable}"))
+    return case
+
+
+def write_otlp(run: Run, summary: Summary) -> Path:
+    """A `gen_ai.evaluation.result` event for each verdict, as lines of OTLP/JSON logs."""
+    time = str(int(datetime.fromisoformat(run.manifest.created_at).timestamp()) * 10**9)
+    events = (
+        {"timeUnixNano": time, "eventName": "gen_ai.evaluation.result", **_parent(grade)}
+        | {"attributes": _attributes(_evaluation(grade, name, verdict))}
+        for grade in run.grades()
+        for name, verdict in grade.verdicts.items()
+    )
+    resource = {"attributes": _attributes({"service.name": "judgekit"})}
+    scope = {"name": "judgekit", "version": summary.provenance.judgekit}
+    path = run.path / "otlp.jsonl"
+    with replacing(path) as file:
+        while batch := list(islice(events, _EVENTS_A_LINE)):
+            logs = {"resource": resource, "scopeLogs": [{"scope": scope, "logRecords": batch}]}
+            file.write(msgspec.json.encode({"resourceLogs": [logs]}) + b"\n")
+    return path
+
+
+def _parent(grade: Grade) -> dict[str, str]:
+    """The judged span, where the trace came from OpenTelemetry. A collector rejects a whole batch over one bad id."""
+    trace, span = (str(grade.facts.metadata.get(key)) for key in ("otel_trace_id", "otel_span_id"))
+    valid = re.fullmatch("[0-9a-f]{32} [0-9a-f]{16}", f"{trace} {span}", re.IGNORECASE)
+    return {"traceId": trace, "spanId": span} if valid else {}
+
+
+def _evaluation(grade: Grade, name: str, verdict: Verdict) -> dict[str, str | float | None]:
+    erred = verdict.status == "error"
+    return {
+        "gen_ai.evaluation.name": name,
+        "gen_ai.evaluation.score.value": _SCORES.get(verdict.status),
+        "gen_ai.evaluation.score.label": None if erred else verdict.status,
+        "gen_ai.evaluation.explanation": verdict.reason or None,
+        "gen_ai.response.id": str(grade.facts.metadata.get("response_id", "")) or None,
+        "error.type": f"{verdict.source}_error" if erred else None,
+        "judgekit.trace.id": grade.id,
+        "judgekit.task.id": grade.task_id,
+        "judgekit.verdict.source": verdict.source,
+    }
+
+
+def _attributes(values: dict[str, str | float | None]) -> list[dict[str, Any]]:
+    return [
+        {"key": key, "value": {"stringValue" if isinstance(value, str) else "doubleValue": value}}
+        for key, value in values.items()
+        if value is not None
+    ]
+
+
+FORMATS: dict[str, Callable[[Run, Summary], Path]] = {
+    "markdown": write_markdown,
+    "junit": write_junit,
+    "csv": write_verdicts,
+    "otlp": write_otlp,
+}
+
+
+def export(run: Run | StrPath, format: str, summary: Summary | None = None) -> Path:
+    """Write the run as `markdown`, `junit`, `csv` or `otlp`, into its own folder."""
+    if format.lower() not in FORMATS:
+        raise InputError(f"unknown format {format!r}. {suggest(format, FORMATS)}")
+    run = Run.load(run)
+    return FORMATS[format.lower()](run, summary or summarize(run))

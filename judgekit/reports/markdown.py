@@ -1,0 +1,80 @@
+"""A summary for a pull request."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from judgekit.reports import wording
+from judgekit.reports.rates import Rate
+from judgekit.reports.records import CriterionSummary, Summary
+
+# A GitHub comment holds 65,536 characters.
+_CRITERIA = 100
+
+
+def markdown(summary: Summary) -> str:
+    return "\n\n".join(_blocks(summary)) + "\n"
+
+
+def _blocks(summary: Summary) -> Iterator[str]:
+    names = wording.outcomes(summary)
+    yield f"### judgekit: {', '.join(f'{number:,} {names[name]}' for name, number in summary.outcomes.items())}"
+    yield f"{wording.size(summary)}, graded against {_code(summary.provenance.rubric)}."
+    yield from (f"> **Incomplete.** {_code(line)}" for line in wording.trouble(summary))
+    if not summary.pairwise:
+        corrected = f", corrected **{wording.estimate(summary.corrected)}**" if summary.corrected else ""
+        yield f"Pass rate **{_passing(summary.raw)}**{corrected}."
+        yield from _reliability(summary)
+        rows = ([_code(name), _passing(dimension.raw)] for name, dimension in summary.dimensions.items())
+        yield _table(["Dimension", "Traces that meet its mark"], rows)
+    gravest = sorted(summary.criteria.items(), key=lambda item: item[1].gravity, reverse=True)
+    header = ["criterion", *wording.columns(summary), "corrected"]
+    yield _table([title[0].upper() + title[1:] for title in header], (_row(*item) for item in gravest[:_CRITERIA]))
+    if gravest[_CRITERIA:]:
+        yield f"{len(gravest) - _CRITERIA} more criteria are in report.html."
+    yield f"<sub>{wording.covers(summary)}</sub>"
+    if summary.failures and not summary.pairwise:
+        yield "#### Worst failures"
+        failures = ([_code(f.id), _code(f.criterion), str(f.step or ""), _code(f.reason)] for f in summary.failures)
+        yield _table(["Trace", "Criterion", "Step", "Reason"], failures)
+    if caveats := [*summary.notes, *summary.blind_spots]:
+        yield "#### Blind spots"
+        yield "\n".join(f"- {_escaped(line)}" for line in caveats)
+    if phrases := list(wording.judging(summary)):
+        yield f"Judge {_code(', '.join(summary.provenance.judges))}: {_escaped('; '.join(phrases))}."
+
+
+def _reliability(summary: Summary) -> Iterator[str]:
+    if rows := wording.reliability(summary):
+        yield _table(rows[0], rows[1:])
+    if reason := wording.undefined(summary):
+        yield reason
+
+
+def _row(name: str, criterion: CriterionSummary) -> list[str]:
+    raw = criterion.raw
+    return [
+        _code(name) + (" (critical)" if criterion.about.critical else ""),
+        *(f"{number:,}" for number in (criterion.passed, criterion.fail, criterion.na)),
+        wording.open_counts(criterion),
+        f"{wording.percent(raw.rate)} {wording.interval(raw)}" if raw and raw.rate is not None else "–",
+        wording.corrected(criterion),
+    ]
+
+
+def _passing(rate: Rate | None) -> str:
+    return wording.passing(rate) + (f" {wording.interval(rate)}" if rate else "")
+
+
+def _table(header: list[str], rows: Iterable[list[str]]) -> str:
+    lines = (header, ["---"] * len(header), *rows)
+    return "\n".join(f"| {' | '.join(cell.replace('|', '¦') for cell in cells)} |" for cells in lines)
+
+
+def _code(text: str) -> str:
+    """Only in a code span is text safe from becoming a link, an image or a mention that notifies someone."""
+    line = wording.one_line(text, 300).replace("`", "'")
+    return f"`{line}`" if line else ""
+
+
+def _escaped(sentence: str) -> str:
+    return re.sub(r"[\\`*_<>\[\]$&]", r"\\\g<0>", wording.one_line(sentence))

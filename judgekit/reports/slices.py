@@ -1,0 +1,60 @@
+"""Pass rates by model, tag, configuration and metadata."""
+
+from collections import defaultdict
+
+from msgspec import Struct
+
+from judgekit.grades import Grade
+from judgekit.reports.rates import Rate, rate_by_task
+
+MAX_FIELDS = 40
+MAX_VALUES = 50
+
+
+class Slice(Struct):
+    value: str
+    raw: Rate | None
+
+
+def groups(grade: Grade) -> list[tuple[str, object]]:
+    """Each (field, value) that the trace has."""
+    facts = grade.facts
+    pairs = [("model", facts.model), ("stop reason", facts.stop_reason), *(facts.config | facts.metadata).items()]
+    pairs += [("tag", tag) for tag in dict.fromkeys(facts.tags)]
+    return [pair for pair in pairs if isinstance(pair[1], str | int | float)]
+
+
+class Slicer:
+    """Sorts outcomes into slices, giving up on a field once it has too many values to compare."""
+
+    def __init__(self) -> None:
+        self.left_out: set[str] = set()
+        self._fields: dict[str, dict[str, list[tuple[str, str]]]] = {}
+        self._traces = 0
+
+    def add(self, grade: Grade) -> None:
+        if not grade.sampled:
+            return
+        self._traces += 1
+        result = (grade.task_id, grade.outcome)
+        for field, value in groups(grade):
+            if field not in self._fields:
+                if field in self.left_out or len(self._fields) == MAX_FIELDS:
+                    self.left_out.add(field)
+                    continue
+                self._fields[field] = defaultdict(list)
+            values = self._fields[field]
+            values[str(value)].append(result)
+            if len(values) > MAX_VALUES:
+                del self._fields[field]
+                self.left_out.add(field)
+
+    def slices(self) -> dict[str, list[Slice]]:
+        """The fields that tell traces apart, each with its largest slice first."""
+        return {
+            field: [
+                Slice(value, rate_by_task(values[value])) for value in sorted(values, key=lambda v: -len(values[v]))
+            ]
+            for field, values in self._fields.items()
+            if any(len(results) < self._traces for results in values.values())
+        }

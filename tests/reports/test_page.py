@@ -1,0 +1,58 @@
+import json
+import re
+
+from judgekit.grades import Facts
+from judgekit.reports import excerpts, page, write_report
+from judgekit.tables import write_csv
+from judgekit.trace import Step, ToolCall, Trace
+from judgekit.verdict import Verdict
+from tests.support.stored_runs import check, question, store_run
+
+
+def data_of(run):
+    html = write_report(run).read_text("utf-8")
+    return json.loads(re.search(r'id="data">(.*?)</script>', html)[1])
+
+
+def said(text):
+    return Step("message", "assistant", text)
+
+
+def test_a_large_run_embeds_the_queue_and_rare_failures(tmp_path):
+    rows = [{"common": "fail", "rare": "pass"}] * 2000 + [{"common": "pass", "rare": "pass"}] * 2000
+    rows += [{"common": "pass", "rare": "fail"}] * 20
+    run = store_run(tmp_path, {"common": check(), "rare": question()}, rows)
+    write_csv(tmp_path / "review.csv", ["row", "trace_id", "criterion", "label"], [["r1", "t3999", "rare", ""]])
+    ids = {trace["id"] for trace in data_of(run)["traces"]}
+    assert len(ids) == excerpts.MAX_TRACES
+    assert ids >= {"t3999", *(f"t{n}" for n in range(4000, 4020))}
+
+
+def test_the_size_limit_holds_for_text_that_grows_when_escaped(tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "MAX_DATA_BYTES", 500_000)
+    traces = [Trace(f"t{n}", [said("<北" * 2000) for _ in range(10)]) for n in range(50)]
+    run = store_run(tmp_path, {"ok": check()}, [{"ok": Verdict.of(False, "<" * 50_000)}] * 50, traces=traces)
+    assert len(data_of(run)["traces"]) == 50
+    assert write_report(run).stat().st_size < 600_000
+
+
+def test_a_huge_trace_is_cut_around_its_evidence(tmp_path):
+    steps = [said(f"line {n}") for n in range(20_000)]
+    steps[9_999] = Step("tool_call", tool=ToolCall("read", {}, "x" * 5_000_000 + "the needle" + "y" * 5_000_000))
+    rows = [{"ok": Verdict("fail", "judge", "found it", 10_000, "the needle")}]
+    run = store_run(tmp_path, {"ok": question()}, rows, traces=[Trace("t0", steps)])
+    (trace,) = data_of(run)["traces"]
+    assert trace["shortened"]
+    assert [step[0] for step in trace["steps"] if "the needle" in (step[3] or "")] == [10_000]
+    assert write_report(run).stat().st_size < excerpts.MAX_TRACE_BYTES + 100_000
+
+
+def test_slices_leave_out_fields_that_are_constant_or_unique(tmp_path):
+    def row(n):
+        metadata = {"region": "eu", "ticket": n, "vip": n < 20}
+        return {"ok": "pass" if n % 4 else "fail", "facts": Facts(f"m{n % 2}", tags=["a"] * (n < 8), metadata=metadata)}
+
+    data = data_of(store_run(tmp_path, {"ok": check()}, map(row, range(100))))
+    rates = {field: {s["value"]: s["raw"]["rate"] for s in slices} for field, slices in data["slices"].items()}
+    assert rates == {"model": {"m0": 0.5, "m1": 1}, "vip": {"False": 0.75, "True": 0.75}, "tag": {"a": 0.75}}
+    assert "ticket" in data["words"]["unsliced"]
