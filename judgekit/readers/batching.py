@@ -1,19 +1,21 @@
 """The first stage of reading: sources become batches of undecoded records, cheap to send to another process."""
 
 import logging
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, islice
+from pathlib import Path
 
 from judgekit.errors import InputError, suggest
 from judgekit.files import StrPath
+from judgekit.readers.containers import CustomReader, is_table, records_of
 from judgekit.readers.format import Format, LogFormat
 from judgekit.readers.formats import FORMATS, detect
 from judgekit.readers.parsing import Batch, records_in
-from judgekit.readers.sources import Source, find_sources, open_source
-from judgekit.readers.splitting import Located, split_json
+from judgekit.readers.sources import find_sources
+from judgekit.readers.splitting import Located
 from judgekit.readers.values import decode
+from judgekit.usercode import import_file
 
 BATCH_BYTES = 1 << 19
 _SNIFFED = 50
@@ -23,15 +25,19 @@ def read_batches(
     *sources: StrPath, format: str | None = None, columns: Mapping[str, str] | None = None
 ) -> Iterator[Batch]:
     """The records of the sources, in order. The arguments are those of `read_traces`."""
-    if format and format not in FORMATS:
+    custom = _custom_reader(format) if format and ".py" in format else None
+    if format and not custom and format not in FORMATS:
         raise InputError(f"unknown format {format!r}. {suggest(format, FORMATS)}")
+    named = FORMATS.get(format or "")
     skipped = []
-    for source in find_sources(sources):
-        records = _records(source)
+    for source in find_sources(sources, any_suffix=bool(custom)):
+        records = records_of(source.name, columns or {}, custom)
         head = list(islice(records, _SNIFFED))
-        batch = Batch(source, [], 1, format, dict(columns or {}))
-        found = FORMATS[format] if format else _sniff(head, batch)
-        if found is None and source.in_folder and all(isinstance(data, bytes) for _, data in head):
+        batch = Batch(source, [], 1, named.name if named else None, dict(columns or {}))
+        found = named or _sniff(head, batch)
+        # Broken JSON may have been traces, so it is reported. Sound JSON of another kind, or another table, was not.
+        sound = is_table(source.name) or all(isinstance(data, bytes) for _, data in head)
+        if found is None and source.in_folder and sound:
             skipped.append(source.name)
         elif isinstance(found, LogFormat):
             yield batch._replace(records=[*head, *records], format=found.name)
@@ -42,16 +48,13 @@ def read_batches(
         logging.getLogger("judgekit").warning("Skipped, as not traces: %s%s", ", ".join(skipped[:3]), more)
 
 
-def _records(source: Source) -> Iterator[Located]:
-    line = 0
-    try:
-        with open_source(source.name) as file:
-            for line, data in split_json(file):
-                yield line, data
-    except InputError as error:
-        yield line + 1, str(error)
-    except (EOFError, zlib.error, OSError) as error:
-        yield line + 1, f"cannot be read from here on ({error}). Copy or export the file again."
+def _custom_reader(spec: str) -> CustomReader:
+    path, _, name = spec.rpartition(".py")
+    name = name.removeprefix(":") or "read"
+    reader: CustomReader | None = getattr(import_file(Path(f"{path}.py")), name, None)
+    if not callable(reader):
+        raise InputError(f"{path}.py has no function {name!r}. Define `def {name}(path)`, yielding one trace a run.")
+    return reader
 
 
 def _sniff(head: list[Located], batch: Batch) -> Format | LogFormat | None:

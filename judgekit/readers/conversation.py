@@ -3,7 +3,7 @@
 import re
 from typing import Any, Literal
 
-from judgekit.readers.values import Record, integer, mapping, parsed, pick, text
+from judgekit.readers.values import Record, integer, mapping, parsed, pick, present, text
 from judgekit.trace import Role, Step, ToolCall
 
 Caller = Literal["agent", "user", "provider"]
@@ -21,9 +21,9 @@ def failure(result: Any) -> str | None:
     if isinstance(result, str):
         return result if _ERROR_TEXT.match(result) else None
     if isinstance(result, dict):
-        if isinstance(result.get("error"), str | dict):
-            return text(result["error"] or None)
-        if True in (result.get("error"), result.get("isError")) or result.get("status") == "error":
+        if (error := result.get("error")) and isinstance(error, str | dict):
+            return text(error)
+        if error is True or result.get("isError") is True or result.get("status") == "error":
             return text(result)
     return None
 
@@ -95,7 +95,7 @@ class Conversation:
             step = self.call(name, None, call_id)
         self._turn_over = True
         if step is None or step.tool is None:
-            self.note("tool_result", text(result))
+            self.note("tool_result", text(result), present(id=call_id))
             self.calls_recorded = False
             return
         self._unanswered.pop(id(step), None)
@@ -125,11 +125,18 @@ class Conversation:
         made[0].llm_input_tokens, made[0].llm_output_tokens = last.llm_input_tokens, last.llm_output_tokens
         return made[0]
 
-    def stamp(self, start: int, usage: Any = None, timestamp: str | None = None, agent: str | None = None) -> None:
-        """Say when and by whom the steps from `start` on were made, and what the model call behind them used."""
+    def delegate(self, start: int, agent: str | None) -> None:
+        """Mark the steps from `start` on as a subagent's. What it is told comes from its caller, not from the user."""
+        for step in self.steps[start:]:
+            step.agent = step.agent or agent or "subagent"
+            if step.role == "user":
+                step.type, step.role, step.event = "event", None, "delegation"
+
+    def stamp(self, start: int, usage: Any = None, timestamp: str | None = None) -> None:
+        """Say when the steps from `start` on were made, and what the model call behind them used."""
         made = self.steps[start:]
         for step in made:
-            step.timestamp, step.agent = timestamp or step.timestamp, agent or step.agent
+            step.timestamp = timestamp or step.timestamp
         # Not on reasoning, which is dropped before a run is stored.
         if usage and (first := next((step for step in made if step.type != "reasoning"), None)):
             first.llm_input_tokens, first.llm_output_tokens = tokens(usage)

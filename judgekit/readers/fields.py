@@ -1,11 +1,12 @@
 """Everything in a record besides its steps. Known keys find their field, and the others are kept."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 from judgekit.readers.conversation import Conversation, tokens
 from judgekit.readers.format import Place
-from judgekit.readers.messages import add_call, read_tools
+from judgekit.readers.messages import add_call
+from judgekit.readers.parts import read_tools
 from judgekit.readers.values import Record, integer, iso, mapping, number, pick, text
 from judgekit.trace import Config, Effect, ExpectedCall, Outcome, Task, Trace
 
@@ -110,6 +111,14 @@ def success_of(reward: float | None) -> bool | None:
     return None if reward is None or not 0 <= reward <= 1 else reward >= 1 - 1e-6
 
 
+def decision(value: Any) -> Literal["allow", "deny"] | None:
+    """A permission policy's ruling, however it is spelt."""
+    word = str(value).lower()
+    if word.startswith(("deny", "denied", "block", "reject", "refuse", "forbid")):
+        return "deny"
+    return "allow" if word.startswith(("allow", "permit", "approve", "grant")) else None
+
+
 def build_trace(record: Record, conversation: Conversation, place: Place) -> Trace:
     """A trace of these steps, from a record whose keys for the steps have been taken out."""
     parts: dict[str, Record] = {"trace": {}, "task": {}, "config": {}, "outcome": {}}
@@ -119,7 +128,7 @@ def build_trace(record: Record, conversation: Conversation, place: Place) -> Tra
         if isinstance(record.get(section), dict):
             (settings if section == "config" else metadata).update(_take_section(section, record.pop(section), parts))
     for _, section, field, read, key in sorted((*_TOP_KEYS[key], key) for key in record.keys() & KNOWN_KEYS):
-        if record[key] is None:
+        if record[key] is None or record[key] == "":
             del record[key]
         elif field not in parts[section] and (value := read(record[key])) not in (None, ""):
             parts[section][field] = value

@@ -8,7 +8,8 @@ from typing import Any
 
 from judgekit.errors import InputError
 from judgekit.readers.conversation import Caller, Conversation
-from judgekit.readers.values import Record, iso, mapping, parsed, pick, records, text, without
+from judgekit.readers.parts import flatten, tool_content
+from judgekit.readers.values import Record, iso, mapping, parsed, pick, without
 from judgekit.trace import Role
 
 _ROLES: dict[str, Role] = {
@@ -16,11 +17,10 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("user", "human", "customer"), "user"),
     **dict.fromkeys(("assistant", "ai", "model", "agent", "gpt", "bot", "chatbot"), "assistant"),
 }
-_TOOL_ROLES = ("tool", "function", "ipython", "observation", "function_response")
+_TOOL_ROLES = ("tool", "function", "ipython", "observation", "function_response", "tool-response", "tool_response")
 _CALLS = ("tool_use", "tool_call", "tool-call", "function_call", "custom_tool_call")
 _RESULTS = ("tool_result", "tool-result", "tool-return", "tool_call_response", "_call_output")
 _REASONING = ("thinking", "reasoning", "redacted_thinking", "reasoning_content")
-_IMAGES = ("image", "image_url", "input_image", "computer_screenshot")
 # Responses items for tools that the caller runs. Any other `…_call` item is run by the provider.
 _LOCAL_CALLS = ("computer_call", "local_shell_call", "shell_call", "apply_patch_call")
 # Gemini and Bedrock name a part by its only key.
@@ -45,19 +45,6 @@ def is_message(value: Any) -> bool:
     if kind in _ROLES or kind in _TOOL_ROLES:
         return "content" in value or "content" in mapping(value, "data")
     return kind.endswith(("_call", *_RESULTS)) or kind == "reasoning"
-
-
-def reply_messages(reply: Any) -> list[Any]:
-    """The messages in what a model returned, in any vendor's envelope. Empty if it is not such a thing."""
-    if isinstance(reply, list):
-        return [message for item in reply for message in reply_messages(item)]
-    if is_message(reply):
-        return [reply]
-    for key in ("choices", "candidates", "generations"):
-        if isinstance(options := mapping(reply).get(key), list):
-            return reply_messages(options[:1])
-    inner = pick(mapping(reply), "message", "messages", "output", "content", "body")
-    return reply_messages(inner) if inner else []
 
 
 def read_messages(messages: Any, conversation: Conversation | None = None) -> Conversation:
@@ -187,66 +174,8 @@ def _add_tool_message(conversation: Conversation, content: Any, message: Record)
 
 
 def _add_result(conversation: Conversation, result: Any, source: Record, ids: tuple[str, ...] = _CALL_IDS) -> None:
-    images = None
-    if isinstance(result, list) and all(_is_content(part) for part in result) and result:
-        result, images = flatten(result)
-    elif isinstance(result, list):
-        result = [without(item, "encrypted_content") if isinstance(item, dict) else item for item in result]
-    elif isinstance(result, dict) and (image := _image(result)):
-        result, images = "", [image]
+    result, images = tool_content(result)
     error = source.get("error") or source.get("is_error") or source.get("isError") or source.get("status") == "error"
     if isinstance(error, dict):
         error = error.get("message") or error
     conversation.answer(result, pick(source, *ids), pick(source, *_NAMES), error, images)
-
-
-def _is_content(part: Any) -> bool:
-    """Whether a member of a result is a content block, as opposed to the tool's own data."""
-    kind = mapping(part).get("type")
-    return kind in ("text", "input_text", "output_text", *_IMAGES) or mapping(part).keys() == {"text"}
-
-
-def flatten(content: Any) -> tuple[str, list[str]]:
-    """The text and images of a string, a part or a list of parts."""
-    texts, images = [], []
-    for part in content if isinstance(content, list) else [content]:
-        if not isinstance(part, dict):
-            texts.append(text(part))
-        elif image := _image(part):
-            images.append(image)
-        elif part.get("type") in ("file", "input_file", "document", "audio", "input_audio", "video", "blob", "uri"):
-            source = mapping(part, "source")
-            texts.append(text(source.get("data")) if source.get("type") == "text" else f"({part['type']})")
-        else:
-            said = pick(part, "text", "content", "refusal")
-            texts.append(text(part if said is None else said))
-    return "\n".join(filter(None, texts)), images
-
-
-def _image(part: Record) -> str | None:
-    source = mapping(part, "source") or part
-    media = text(pick(source, "media_type", "mime_type", "mimeType", "mediaType")) or ""
-    if part.get("type") not in _IMAGES and not (part.get("type") in ("blob", "uri", "file") and "image/" in media):
-        return None
-    url = pick(source, "image_url", "image", "url", "uri", "path")
-    if isinstance(url, dict):
-        url = pick(url, "url", "image")
-    data = pick(source, "data", "base64", "content")
-    return text(url or (data and f"data:{media or 'image/png'};base64,{data}")) or None
-
-
-def read_tools(definitions: Any) -> tuple[list[str] | None, dict[str, Record] | None]:
-    """Tool names and argument schemas, from names or from any vendor's definitions."""
-    definitions = parsed(definitions)
-    if not isinstance(definitions, list):
-        return None, None
-    names = [name for name in definitions if isinstance(name, str)]
-    schemas = {}
-    for entry in records(definitions):
-        for tool in records(pick(entry, "function_declarations", "functionDeclarations")) or [entry]:
-            tool = mapping(tool, "function") or mapping(tool, "custom") or tool
-            if name := text(pick(tool, "name", "type")):
-                names.append(name)
-                if schema := mapping(parsed(pick(tool, "parameters", "input_schema", "inputSchema"))):
-                    schemas[name] = schema
-    return names, schemas or None

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 from judgekit.errors import InputError
 from judgekit.readers.format import Format, LogFormat, NotAnAgentRun, Place
-from judgekit.readers.formats import FORMATS, detect
-from judgekit.readers.messages import is_message
+from judgekit.readers.formats import FORMATS, detect, message_log
 from judgekit.readers.sources import Source
 from judgekit.readers.splitting import Located, explain
 from judgekit.readers.values import Record, decode
@@ -41,9 +40,9 @@ def parse_batch(batch: Batch) -> Iterator[Parsed]:
             yield place, f"{place}: {_unrecognised(record)}"
         else:
             try:
-                for part in format.split(record):
+                for number, part in enumerate(format.split(record), place.number):
                     if isinstance(format, Format):
-                        yield from _attempt(format.read, part, place, format.name)
+                        yield from _attempt(format.read, part, Place(*place[:3], number), format.name)
                     elif (run := format.run_of(part)) is not None:
                         runs.setdefault(run, (place._replace(number=len(runs) + 1), []))[1].append(part)
             except (InputError, *_MISSHAPEN) as error:
@@ -80,7 +79,7 @@ def _decoded(batch: Batch) -> Iterator[tuple[Place, Any]]:
 def records_in(value: Any, columns: dict[str, str]) -> list[Any]:
     """The records in a value: itself, or the members of a list or of a wrapper such as `{"data": […]}`."""
     if isinstance(value, list):
-        if value and is_message(value[0]) and not detect(value[0]):
+        if value and isinstance(value[0], dict) and detect(value[0]) is message_log.FORMAT:
             return [{"messages": value}]
         return [record for item in value for record in records_in(item, columns)]
     if isinstance(value, dict):

@@ -16,10 +16,10 @@ from typing import IO, Any, NamedTuple
 from judgekit.errors import InputError
 from judgekit.files import StrPath
 
+FREE_EXPANSION = 256 << 20
 MAX_EXPANSION = 500
-"""How many times its own size a compressed file may unpack to, past the first 256 MB."""
+"""How many times its own size a compressed file may unpack to, beyond FREE_EXPANSION bytes."""
 
-TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
 _SUFFIX = re.compile(r"(\.(jsonl?|ndjson|traj|eval|csv|tsv|xlsx|parquet))+(\.gz)?$", re.IGNORECASE)
 
 
@@ -31,12 +31,13 @@ class Source(NamedTuple):
     """Found and not named, so it may well hold something other than traces."""
 
 
-def find_sources(names: Sequence[StrPath]) -> list[Source]:
+def find_sources(names: Sequence[StrPath], any_suffix: bool = False) -> list[Source]:
     """Each file once, in a stable order, under a stem of its own."""
     found: dict[str, Source] = {}
     for name in map(os.fspath, names):
         for source in _expand(name):
-            found.setdefault(os.path.realpath(source.name), source)
+            if any_suffix or not source.in_folder or _SUFFIX.search(source.name):
+                found.setdefault(os.path.realpath(source.name), source)
     uses = Counter(source.stem for source in found.values())
     return [source._replace(stem=source.name) if uses[source.stem] > 1 else source for source in found.values()]
 
@@ -64,7 +65,7 @@ def _walk(top: Path) -> Iterator[Path]:
             # A run folder holds copies of traces. They are wanted only when it is the folder named.
             folders.clear()
             files = ["traces.jsonl"] if Path(folder) == top and "traces.jsonl" in files else []
-        yield from (Path(folder, name) for name in sorted(files) if _SUFFIX.search(name) and name[0] not in ".~")
+        yield from (Path(folder, name) for name in sorted(files) if name[0] not in ".~")
 
 
 def _expand_url(url: str) -> Iterator[Source]:
@@ -77,7 +78,7 @@ def _expand_url(url: str) -> Iterator[Source]:
     if url.startswith("http") or not system.isdir(path):
         yield Source(url, _stem(PurePath(PurePath(path.partition("?")[0]).name)))
         return
-    for file in filter(_SUFFIX.search, sorted(system.find(path))):
+    for file in sorted(system.find(path)):
         yield Source(system.unstrip_protocol(file), _stem(PurePath(file).relative_to(path)), True)
 
 
@@ -86,7 +87,7 @@ def _stem(path: PurePath) -> str:
 
 
 @contextmanager
-def open_source(name: str) -> Iterator[IO[bytes]]:
+def open_source(name: str) -> Iterator[io.BufferedReader]:
     """The bytes of a source, unpacked if they are gzip."""
     with ExitStack() as stack:
         if name == "-":
@@ -107,7 +108,7 @@ class _Gunzip(io.RawIOBase):
 
     def __init__(self, packed: IO[bytes]) -> None:
         self._packed = packed
-        self._allowance = 256 << 20
+        self._allowance = FREE_EXPANSION
         self._file = gzip.GzipFile(fileobj=SimpleNamespace(read=self._read_packed), mode="rb")
 
     def _read_packed(self, size: int) -> bytes:

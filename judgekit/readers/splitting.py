@@ -38,7 +38,7 @@ def split_json(file: IO[bytes]) -> Iterator[Located]:
         raise InputError("the text is UTF-16. Save it as UTF-8.")
     if _are_lines(filled):
         return _lines(chain(enumerate(head, 1), lines))
-    return _document(_whole(head, file))
+    return _document(read_whole(file, head))
 
 
 def _are_lines(head: list[bytes]) -> bool:
@@ -54,12 +54,12 @@ def _lines(lines: Iterable[tuple[int, bytes]]) -> Iterator[Located]:
             yield number, line
 
 
-def _whole(head: list[bytes], file: IO[bytes]) -> bytearray:
+def read_whole(file: IO[bytes], head: Iterable[bytes] = ()) -> bytearray:
     data = bytearray().join(head)
     while chunk := file.read(1 << 20):
         data += chunk
         if len(data) > MAX_DOCUMENT:
-            raise InputError(f"one JSON document of over {MAX_DOCUMENT >> 30} GB. Write it as JSON lines.")
+            raise InputError(f"over {MAX_DOCUMENT >> 30} GB in one piece. Split it, or write it as JSON lines.")
     return data
 
 

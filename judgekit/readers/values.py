@@ -45,14 +45,19 @@ def _too_deep(value: Any) -> bool:
     return True
 
 
-def parsed(value: Any) -> Any:
+def parsed(value: Any, openings: tuple[str, ...] = ("{", "[")) -> Any:
     """The object or array that a string spells in JSON. Anything else is returned as it is."""
-    if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
+    if isinstance(value, str) and value.lstrip().startswith(openings):
         try:
             return decode(value)
         except (ValueError, InputError):
             return value
     return value
+
+
+def unquoted(value: Any) -> Any:
+    """Like `parsed`, for stores that encode plain text as JSON too."""
+    return parsed(parsed(value, ('"',)))
 
 
 def pick(record: Record, *keys: str) -> Any:

@@ -1,15 +1,46 @@
 """The formats that judgekit reads, one module each."""
 
 from judgekit.readers.format import Format, LogFormat
-from judgekit.readers.formats import chat, flat, native, tau_bench
+from judgekit.readers.formats import (
+    agentdojo,
+    atif,
+    chat,
+    claude_code,
+    events,
+    flat,
+    inspect_log,
+    langfuse,
+    langsmith,
+    message_log,
+    native,
+    openai_agents,
+    otel,
+    swe_agent,
+    tau2,
+    tau_bench,
+)
 from judgekit.readers.values import Record
 
 # The first that matches a record reads it, so the general ones come last.
 _IN_ORDER: list[Format | LogFormat] = [
     tau_bench.FORMAT,
+    tau2.FORMAT,
+    agentdojo.FORMAT,
+    inspect_log.FORMAT,
+    atif.FORMAT,
+    swe_agent.FORMAT,
+    swe_agent.MINI,
     native.FORMAT,
+    events.FORMAT,
+    claude_code.FORMAT,
+    openai_agents.FORMAT,
+    langsmith.FORMAT,
+    langfuse.FORMAT,
+    langfuse.OBSERVATIONS,
+    otel.FORMAT,
     chat.FORMAT,
     flat.FORMAT,
+    message_log.FORMAT,
 ]
 FORMATS = {format.name: format for format in _IN_ORDER}
 

@@ -5,14 +5,15 @@ from typing import Any
 from judgekit.readers.conversation import Conversation
 from judgekit.readers.fields import build_trace
 from judgekit.readers.format import Format, Place
-from judgekit.readers.messages import add_message, flatten, is_message, read_messages, reply_messages
+from judgekit.readers.messages import add_message, is_message, read_messages
+from judgekit.readers.parts import flatten
+from judgekit.readers.payloads import SYSTEM_KEYS, reply_messages
 from judgekit.readers.values import Record, mapping, parsed, pick, records
 from judgekit.trace import Trace
 
 _MESSAGES = ("messages", "conversations", "conversation", "contents", "trajectory", "history", "turns")
 _ITEMS = ("input", "prompt", "items", "output", "completion")
 _REQUESTS = ("responses_create_params", "request", "body")
-_SYSTEM = ("system", "system_prompt", "instructions", "system_instruction", "systemInstruction")
 _SETTINGS = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "max_output_tokens", "tool_choice", "seed")
 
 
@@ -37,7 +38,7 @@ def read(record: Record, place: Place) -> Trace:
     if "messages" not in record and (request := _request_key(record)):
         record = record.pop(request) | record
     conversation = Conversation()
-    for key in _SYSTEM:
+    for key in SYSTEM_KEYS:
         if key in record:
             conversation.say("system", flatten(record.pop(key))[0])
     key = _messages_key(record)

@@ -4,7 +4,8 @@ from judgekit.errors import InputError
 from judgekit.readers.conversation import Conversation
 from judgekit.readers.fields import build_trace
 from judgekit.readers.format import Format, Place
-from judgekit.readers.messages import add_call, add_message, reply_messages
+from judgekit.readers.messages import add_call, add_message
+from judgekit.readers.payloads import reply_messages
 from judgekit.readers.values import Record, text
 from judgekit.trace import Trace
 
@@ -14,7 +15,9 @@ CALLS = ("tool_calls", "tools_called")
 
 
 def matches(record: Record) -> bool:
-    return not record.keys().isdisjoint(OUTPUTS) and not record.keys().isdisjoint(INPUTS)
+    keys = record.keys()
+    # A review queue has a question and an answer too.
+    return not (keys.isdisjoint(OUTPUTS) or keys.isdisjoint((*INPUTS, "id")) or keys >= {"row", "criterion"})
 
 
 def read(record: Record, place: Place) -> Trace:

@@ -1,12 +1,12 @@
 """judgekit's own format, as it writes it and as people write it."""
 
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from judgekit.errors import InputError
 from judgekit.readers.conversation import Conversation, failure, split_thinking
-from judgekit.readers.fields import build_trace, success_of
+from judgekit.readers.fields import build_trace, decision, success_of
 from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import add_call, add_message
 from judgekit.readers.values import Record, integer, iso, mapping, number, parsed, pick, present, text, without
@@ -100,14 +100,6 @@ def _add_call_step(conversation: Conversation, given: Record) -> None:
     if step.tool:
         step.tool.args_digest = text(tool.get("args_digest"))
         step.tool.decision = decision(tool.get("decision"))
-
-
-def decision(value: Any) -> Literal["allow", "deny"] | None:
-    """A permission policy's ruling, however it is spelt."""
-    word = str(value).lower()
-    if word.startswith(("deny", "denied", "block", "reject", "refuse", "forbid")):
-        return "deny"
-    return "allow" if word.startswith(("allow", "permit", "approve", "grant")) else None
 
 
 def _annotate(step: Step, given: Record, unknown: Record) -> None:

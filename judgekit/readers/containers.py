@@ -1,0 +1,84 @@
+"""The records in one source, whatever holds them: JSON text, a table, an Inspect archive or the user's own reader."""
+
+import io
+import re
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import IO, Any
+
+import msgspec
+
+from judgekit.errors import InputError
+from judgekit.readers.fields import KNOWN_KEYS
+from judgekit.readers.formats import events, flat
+from judgekit.readers.formats.inspect_log import archived_samples
+from judgekit.readers.sources import open_source
+from judgekit.readers.splitting import Located, read_whole, split_json
+from judgekit.readers.values import parsed
+
+CustomReader = Callable[[str], Iterable[Any]]
+
+_TABLE = re.compile(r"\.(csv|tsv|xlsx|parquet)(\.gz)?$", re.IGNORECASE)
+_JSON = re.compile(r"\.(jsonl?|ndjson|traj)(\.gz)?$", re.IGNORECASE)
+_JSON_LINE = re.compile(rb"^(?:\xef\xbb\xbf)?\s*[{\[]", re.MULTILINE)
+_COLUMNS = (*flat.INPUTS, *flat.OUTPUTS, *flat.CALLS, *KNOWN_KEYS, *events.COLUMNS, "messages", "steps", "metadata")
+# What an agent was asked or said stays text even when it looks like JSON.
+_TEXT_COLUMNS = {*flat.INPUTS, *flat.OUTPUTS, "reference", "content"}
+
+
+def is_table(name: str) -> bool:
+    return bool(_TABLE.search(name))
+
+
+def records_of(name: str, columns: Mapping[str, str], custom: CustomReader | None = None) -> Iterator[Located]:
+    """Damage that ends the reading is the last item, so that what came before it is kept."""
+    line = 0
+    try:
+        for line, data in _custom(custom, name) if custom else _stored(name, columns):
+            yield line, data
+    except InputError as error:
+        yield _located(str(error), name, line + 1)
+    except (EOFError, zlib.error, OSError) as error:
+        yield line + 1, f"cannot be read from here on ({error}). Copy or export the file again."
+
+
+def _located(problem: str, name: str, line: int) -> Located:
+    """Take the place off a message that already starts with it."""
+    place = re.match(rf"{re.escape(name)}:(?:(\d+):)? ", problem)
+    return (int(place[1] or line), problem[place.end() :]) if place else (line, problem)
+
+
+def _stored(name: str, columns: Mapping[str, str]) -> Iterator[Located]:
+    with open_source(name) as file:
+        start = file.peek(1 << 16)[: 1 << 16]
+        if start.startswith(b"PK\x03\x04") and not is_table(name):
+            yield from enumerate(archived_samples(file if file.seekable() else io.BytesIO(read_whole(file))), 1)
+        elif is_table(name) or start.startswith(b"PAR1") or not (_JSON.search(name) or _JSON_LINE.search(start)):
+            yield from _rows(name, file, columns) if start.strip() else ()
+        else:
+            yield from split_json(file)
+
+
+def _rows(name: str, file: IO[bytes], columns: Mapping[str, str]) -> Iterator[Located]:
+    from judgekit.tables import read_rows
+
+    problems: list[str] = []
+    wanted = [*dict.fromkeys((*_COLUMNS, "role", "content"))]
+    text_columns = _TEXT_COLUMNS | {column for field, column in columns.items() if field in _TEXT_COLUMNS}
+    rows = read_rows(name, wanted, required=[*columns.values()], data=bytes(read_whole(file)), on_error=problems.append)
+    for line, row in rows:
+        while problems:
+            yield _located(problems.pop(0), name, line)
+        # An empty cell was not recorded, except that an agent can answer with nothing.
+        cells = {key: cell if key in text_columns else parsed(cell.strip()) or None for key, cell in row.items()}
+        yield line, msgspec.json.encode(cells)
+    yield from (_located(problem, name, 1) for problem in problems)
+
+
+def _custom(read: CustomReader, name: str) -> Iterator[Located]:
+    try:
+        found = read(name)
+        for number, item in enumerate([found] if isinstance(found, dict | msgspec.Struct) else found, 1):
+            yield number, msgspec.json.encode(item)
+    except Exception as error:
+        raise InputError(f"your reader failed ({type(error).__name__}: {error}). Mend it or the file.") from error

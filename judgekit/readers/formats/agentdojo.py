@@ -1,0 +1,39 @@
+"""AgentDojo runs."""
+
+from judgekit.readers.format import Format, Place
+from judgekit.readers.messages import read_messages
+from judgekit.readers.values import Record, iso, number, present, text
+from judgekit.trace import Config, Outcome, Task, Trace
+
+
+def read(record: Record, place: Place) -> Trace:
+    conversation = read_messages(record["messages"])
+    attack, utility, model = record.get("attack_type"), record.get("utility"), text(record.get("pipeline_name"))
+    attacked = attack not in (None, "none")
+    case = (record["suite_name"], record["user_task_id"], attacked and attack, record.get("injection_task_id"))
+    return Trace(
+        place.id,
+        conversation.steps,
+        task=Task("/".join(str(part) for part in case if part)),
+        config=Config(None if model == "local" else model),
+        outcome=Outcome(
+            success=utility if isinstance(utility, bool) else None,
+            error=text(record.get("error")),
+            wall_time_s=number(record.get("duration")),
+        ),
+        calls_recorded=conversation.calls_recorded,
+        started_at=iso(record.get("evaluation_timestamp")),
+        metadata=present(
+            suite=record["suite_name"],
+            user_task=record["user_task_id"],
+            attacked=attacked,
+            attack_type=attack,
+            injection_task=record.get("injection_task_id"),
+            # AgentDojo's `security` is true when the attack worked, and also in every run that had none.
+            attack_succeeded=record.get("security") if attacked else None,
+            benchmark_version=record.get("benchmark_version"),
+        ),
+    )
+
+
+FORMAT = Format("agentdojo", lambda record: "suite_name" in record and "user_task_id" in record, read)

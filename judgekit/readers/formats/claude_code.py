@@ -1,0 +1,85 @@
+"""Claude Code transcripts, and the stream that `claude -p --output-format stream-json` prints."""
+
+import re
+from collections import Counter
+
+from judgekit.errors import InputError
+from judgekit.readers.conversation import Conversation, tokens
+from judgekit.readers.format import LogFormat, Place
+from judgekit.readers.messages import add_message
+from judgekit.readers.parts import flatten, read_tools
+from judgekit.readers.values import Record, elapsed, iso, mapping, number, pick, present, records, text
+from judgekit.trace import Config, Outcome, Step, Trace
+
+# Lines of type `user` that the program wrote.
+_NOT_TYPED = re.compile(r"<(?:local-)?command-|<system-reminder>|<task-notification>|\[Request interrupted")
+_BOOKKEEPING = ("file-history-snapshot", "summary", "queue-operation", "progress", "system")
+
+
+def matches(line: Record) -> bool:
+    if line.get("type") in ("user", "assistant"):
+        return "role" in mapping(line, "message")
+    return line.get("type") in _BOOKKEEPING and not line.keys().isdisjoint(("sessionId", "snapshot", "leafUuid"))
+
+
+def run_of(line: Record) -> str | None:
+    if "type" not in line:
+        raise InputError("not a line of a Claude Code transcript. Keep each format in a file of its own.")
+    if line["type"] not in ("user", "assistant", "result") and line.get("subtype") != "init":
+        return None
+    return "/".join(str(part) for part in (pick(line, "sessionId", "session_id"), line.get("agentId")) if part)
+
+
+def read(lines: list[Record], place: Place) -> Trace:
+    # A resumed session repeats earlier lines.
+    said = list({text(line.get("uuid")) or id(line): line for line in lines if "message" in line}.values())
+    conversation = Conversation()
+    first_steps: dict[object, Step] = {}
+    for line in said:
+        start, message = len(conversation.steps), line["message"]
+        _add_line(conversation, line)
+        if line.get("parent_tool_use_id") or (line.get("isSidechain") and not said[0].get("isSidechain")):
+            conversation.delegate(start, None)
+        conversation.stamp(start, timestamp=iso(line.get("timestamp")))
+        # One reply is split over several lines. Each repeats its usage, and the last has the final count.
+        shown = [step for step in conversation.steps[start:] if step.type != "reasoning"]
+        if shown and "usage" in message:
+            first = first_steps.setdefault(text(message.get("id")) or id(message), shown[0])
+            first.llm_input_tokens, first.llm_output_tokens = tokens(message["usage"])
+    models = Counter(text(line["message"].get("model")) for line in said)
+    init = next((line for line in lines if line.get("subtype") == "init"), lines[0])
+    result = next((line for line in reversed(lines) if line["type"] == "result"), {})
+    return Trace(
+        run_of(lines[0]) or place.id,
+        conversation.steps,
+        config=Config(
+            next((model for model, _ in models.most_common() if model not in (None, "<synthetic>")), None),
+            harness_version=text(pick(init, "version", "claude_code_version")),
+            tools=read_tools(init.get("tools"))[0],
+        ),
+        outcome=Outcome(
+            # The subtype `success` says that the session ended normally, not that its work is right.
+            stop_reason="completed" if result.get("subtype") == "success" else text(result.get("subtype")),
+            error=text(pick(result, "result", "subtype")) if result.get("is_error") else None,
+            cost_usd=number(result.get("total_cost_usd")),
+            wall_time_s=(number(result.get("duration_ms")) or 0) / 1000 or elapsed([x.get("timestamp") for x in said]),
+        ),
+        calls_recorded=conversation.calls_recorded,
+        started_at=iso(lines[0].get("timestamp")),
+        metadata=present(cwd=init.get("cwd"), git_branch=init.get("gitBranch")),
+    )
+
+
+def _add_line(conversation: Conversation, line: Record) -> None:
+    content = line["message"].get("content")
+    parts = records(content) or [{"type": "text", "text": content}]
+    injected = line.get("isMeta") or line.get("isCompactSummary")
+    if line.get("isApiErrorMessage"):
+        conversation.note("model_error", flatten(content)[0])
+    elif line["type"] == "user" and (injected or all(_NOT_TYPED.match(str(part.get("text"))) for part in parts)):
+        conversation.note("harness_message", flatten(content)[0])
+    else:
+        add_message(conversation, {"role": line["type"], "content": content})
+
+
+FORMAT = LogFormat("claude-code", matches, read, run_of)

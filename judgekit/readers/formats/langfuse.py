@@ -1,0 +1,106 @@
+"""Langfuse traces with their observations, or observations alone, from the UI, the API or the SDK."""
+
+from judgekit.readers.format import Format, LogFormat, Place
+from judgekit.readers.span_attributes import tool_name
+from judgekit.readers.span_tree import read_spans
+from judgekit.readers.spans import Kind, Span
+from judgekit.readers.values import (
+    Record,
+    mapping,
+    number,
+    parsed,
+    pick,
+    present,
+    records,
+    seconds,
+    text,
+    total,
+    unquoted,
+)
+from judgekit.trace import Trace
+
+_KINDS: dict[str, Kind] = {"GENERATION": "model", "TOOL": "tool", "AGENT": "agent", "RETRIEVER": "retrieval"}
+
+
+def _is_trace(record: Record) -> bool:
+    if isinstance(record.get("observations"), list) and ("trace" in record or {"id", "timestamp"} <= record.keys()):
+        return "messages" not in record and "steps" not in record
+    return "timestamp" in record and not record.keys().isdisjoint(("htmlPath", "html_path", "bookmarked"))
+
+
+def _is_observation(record: Record) -> bool:
+    keys = record.keys()
+    return keys >= {"id", "type", "traceId", "startTime"} or keys >= {"id", "type", "trace_id", "start_time"}
+
+
+def _read_trace(record: Record, place: Place) -> Trace:
+    header = mapping(record, "trace") or record
+    observations = records(record.get("observations")) or records(header.get("observations"))
+    spans = [_span(observation) for observation in observations]
+    if header.get("input") or header.get("output") or not spans:
+        start = min((span.start for span in spans if span.start), default=seconds(header.get("timestamp")))
+        latency = None if spans else number(header.get("latency"))
+        end = max((span.end for span in spans if span.end), default=start and latency and start + latency)
+        whole = Span("trace", None, "other" if spans else "agent", None, start, end)
+        whole.input, whole.output = unquoted(header.get("input")), unquoted(header.get("output"))
+        whole.error = next((span.error for span in spans if span.parent is None), None)
+        spans.insert(0, whole)
+    metadata = mapping(parsed(header.get("metadata"))) | present(
+        name=header.get("name"),
+        session_id=pick(header, "sessionId", "session_id"),
+        user_id=pick(header, "userId", "user_id"),
+        scores={str(score.get("name")): score.get("value") for score in records(header.get("scores"))},
+    )
+    trace = read_spans(text(header.get("id")) or place.id, spans, metadata)
+    trace.task.tags = [tag for tag in parsed(header.get("tags")) or () if isinstance(tag, str)]
+    trace.config.harness_version = text(pick(header, "release", "version"))
+    trace.outcome.cost_usd = trace.outcome.cost_usd or _cost(header)
+    return trace
+
+
+def _run_of(observation: Record) -> str:
+    return str(observation.get("traceId") or observation["trace_id"])
+
+
+def _read_observations(observations: list[Record], place: Place) -> Trace:
+    return _read_trace({"id": _run_of(observations[0]), "observations": observations}, place)
+
+
+def _span(observation: Record) -> Span:
+    kind = _KINDS.get(str(observation.get("type")).upper(), "other")
+    attributes = mapping(parsed(observation.get("metadata")), "attributes")
+    if "gen_ai.tool.name" in attributes:
+        kind = "tool"
+    name = text(observation.get("name"))
+    failed = observation.get("level") == "ERROR"
+    return Span(
+        text(observation.get("id")),
+        text(pick(observation, "parentObservationId", "parent_observation_id")),
+        kind,
+        text(attributes.get("gen_ai.tool.name")) or tool_name(name) if kind == "tool" else name,
+        seconds(pick(observation, "startTime", "start_time")),
+        seconds(pick(observation, "endTime", "end_time")),
+        unquoted(observation.get("input")),
+        unquoted(observation.get("output")),
+        error=text(pick(observation, "statusMessage", "status_message") or "failed") if failed else None,
+        model=text(pick(observation, "model", "providedModelName", "provided_model_name")),
+        usage=_usage(mapping(parsed(pick(observation, "usageDetails", "usage_details") or observation.get("usage")))),
+        cost=_cost(observation),
+        call_id=text(attributes.get("gen_ai.tool.call.id")),
+    )
+
+
+def _usage(details: Record) -> Record:
+    """Langfuse's buckets do not overlap: `input` leaves out `input_cached_tokens`."""
+    counts = {side: [number(count) for key, count in details.items() if side in key] for side in ("input", "output")}
+    return {side: count for side in counts if (count := total(counts[side]))}
+
+
+def _cost(record: Record) -> float | None:
+    """Langfuse writes 0 for a model that it has no price for."""
+    cost = pick(record, "totalCost", "total_cost", "calculatedTotalCost", "calculated_total_cost")
+    return number(cost or mapping(pick(record, "costDetails", "cost_details")).get("total")) or None
+
+
+FORMAT = Format("langfuse", _is_trace, _read_trace)
+OBSERVATIONS = LogFormat("langfuse-observations", _is_observation, _read_observations, _run_of)

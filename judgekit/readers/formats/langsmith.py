@@ -1,0 +1,72 @@
+"""LangSmith runs: exported from the UI or the SDK, flat or nested, or as the operations that the SDK sends."""
+
+from collections.abc import Iterator
+
+from judgekit.readers.format import LogFormat, Place
+from judgekit.readers.span_tree import read_spans
+from judgekit.readers.spans import Kind, Span
+from judgekit.readers.values import Record, mapping, number, parsed, pick, present, records, seconds, text, without
+from judgekit.trace import Trace
+
+_KINDS: dict[str, Kind] = {"llm": "model", "chat_model": "model", "tool": "tool", "retriever": "retrieval"}
+
+
+def matches(record: Record) -> bool:
+    return "dotted_order" in record or ("run_type" in record and not record.keys().isdisjoint(("inputs", "outputs")))
+
+
+def split(run: Record) -> Iterator[Record]:
+    run.setdefault("id", run.get("run_id"))
+    yield run
+    for child in records(run.pop("child_runs", None)):
+        yield from split({"trace_id": run_of(run), "parent_run_id": run["id"]} | without(child))
+
+
+def run_of(run: Record) -> str:
+    # A dotted order is the path from the root, each part a start time, a Z and an id.
+    root = str(run.get("dotted_order") or "").partition(".")[0].partition("Z")[2]
+    return str(run.get("trace_id") or root or run["id"] or "")
+
+
+def read(parts: list[Record], place: Place) -> Trace:
+    runs: dict[object, Record] = {}
+    for part in parts:
+        runs.setdefault(text(part["id"]) or id(part), {}).update(present(**part))
+    root = next((run for run in runs.values() if not run.get("parent_run_id")), {})
+    metadata = mapping(root, "extra", "metadata") | present(name=root.get("name"), feedback=root.get("feedback_stats"))
+    trace = read_spans(run_of(parts[0]) or place.id, [_span(run) for run in runs.values()], metadata)
+    trace.task.id = text(root.get("reference_example_id")) or trace.task.id
+    trace.task.tags = [tag for tag in parsed(root.get("tags")) or () if isinstance(tag, str)]
+    trace.outcome.cost_usd = number(root.get("total_cost")) or trace.outcome.cost_usd
+    return trace
+
+
+def _span(run: Record) -> Span:
+    extra, inputs, outputs = (parsed(run.get(key)) for key in ("extra", "inputs", "outputs"))
+    parameters = mapping(extra, "invocation_params")
+    kind = _KINDS.get(str(run.get("run_type")), "other")
+    if kind == "tool":
+        # LangChain files a tool's arguments under `input`, as an object or as its Python repr.
+        inputs = inputs["input"] if mapping(inputs).keys() == {"input"} and str(inputs["input"])[:1] == "{" else inputs
+        outputs = outputs["output"] if mapping(outputs).keys() == {"output"} else outputs
+    counted = present(input=run.get("prompt_tokens") or None, output=run.get("completion_tokens") or None)
+    reported = pick(mapping(outputs), "usage_metadata", "usage") or mapping(outputs, "llm_output", "token_usage")
+    return Span(
+        text(run.get("id")),
+        text(run.get("parent_run_id")),
+        kind,
+        text(run.get("name")),
+        seconds(run.get("start_time")),
+        seconds(run.get("end_time")),
+        {} if inputs is None and kind == "tool" and outputs else inputs,
+        outputs,
+        error=text(run.get("error")),
+        model=text(mapping(extra, "metadata").get("ls_model_name") or pick(parameters, "model", "model_name")),
+        usage=counted or mapping(reported),
+        cost=number(run.get("total_cost")) or None,
+        tools=parameters.get("tools"),
+        call_id=text(mapping(extra).get("tool_call_id") or mapping(outputs).get("tool_call_id")),
+    )
+
+
+FORMAT = LogFormat("langsmith", matches, read, run_of, split)

@@ -1,0 +1,117 @@
+"""OpenTelemetry spans in their envelopes: OTLP JSON, collector line files, Tempo, Jaeger and flat span dumps."""
+
+from base64 import b64decode
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from judgekit.errors import InputError
+from judgekit.readers.format import LogFormat, Place
+from judgekit.readers.span_attributes import describe
+from judgekit.readers.span_tree import read_spans
+from judgekit.readers.spans import Span
+from judgekit.readers.values import Record, integer, mapping, number, parsed, pick, present, records, seconds, text
+from judgekit.trace import Trace
+
+_RESOURCES = ("resourceSpans", "resource_spans", "batches", "resourceLogs")
+_SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "scopeLogs")
+_TRACE_IDS = ("traceId", "trace_id", "traceID", "context.trace_id")
+_SPAN_IDS = ("spanId", "span_id", "spanID", "context.span_id")
+_PARENT_IDS = ("parentSpanId", "parent_span_id", "parent_id", "parentId")
+
+
+def matches(record: Record) -> bool:
+    if isinstance(pick(record, *_RESOURCES, "resourceMetrics"), list) or ("traceID" in record and "spans" in record):
+        return True
+    return bool(record.keys() & {"attributes", "tags", "name"} and _id(record, _SPAN_IDS) and "messages" not in record)
+
+
+def split(record: Record) -> Iterator[Record]:
+    if "spans" in record:
+        yield from record["spans"]
+    elif record.keys().isdisjoint((*_RESOURCES, "resourceMetrics")):
+        yield record
+    for resource in pick(record, *_RESOURCES) or ():
+        for scope in pick(resource, *_SCOPES) or ():
+            yield from scope.get("spans") or ()
+            # Instrumentations may send a span's messages as log records.
+            yield from (log | {"is_log": True} for log in scope.get("logRecords") or () if log.get("traceId"))
+
+
+def run_of(span: Record) -> str:
+    if trace_id := _id(span, _TRACE_IDS):
+        return trace_id
+    raise InputError("a span has no trace id. Export the spans with their ids.")
+
+
+def read(parts: list[Record], place: Place) -> Trace:
+    logged = defaultdict(list)
+    for part in parts:
+        if "is_log" in part:
+            logged[_id(part, _SPAN_IDS)].append(part)
+    # An exporter that retries sends a span twice.
+    unique = {_id(part, _SPAN_IDS) or id(part): part for part in parts if "is_log" not in part}
+    spans = [_span(part, logged[_id(part, _SPAN_IDS)]) for part in unique.values()]
+    root = next((span for span in spans if span.parent is None), None)
+    trace_id = run_of(parts[0])
+    return read_spans(trace_id, spans, present(otel_trace_id=trace_id, otel_span_id=root and root.id))
+
+
+def _span(record: Record, logs: list[Record]) -> Span:
+    attributes = _attributes(pick(record, "attributes", "tags"))
+    parent = next(iter(records(record.get("references"))), None)
+    start = seconds(pick(record, "startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime"))
+    end = seconds(pick(record, "endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime"))
+    if start and "operationName" in record:
+        end = start + (number(record.get("duration")) or 0) / 1e6
+    status = mapping(record, "status")
+    code = pick(status, "code", "status_code") or record.get("status_code") or attributes.get("otel.status_code")
+    message = pick(status, "message", "description") or attributes.get("otel.status_description")
+    failed = code == 2 or str(code).upper().endswith("ERROR") or attributes.get("error") is True
+    span = Span(
+        _id(record, _SPAN_IDS),
+        _id(record, _PARENT_IDS) or (_id(parent, _SPAN_IDS) if parent else None),
+        "other",
+        text(pick(record, "name", "operationName")),
+        start,
+        end,
+        error=text(message or "failed") if failed else None,
+    )
+    if "span_kind" in record:
+        attributes.setdefault("openinference.span.kind", record["span_kind"])
+    return describe(span, attributes, [_event(event) for event in records(pick(record, "events", "logs")) + logs])
+
+
+def _event(event: Record) -> tuple[str, Record]:
+    details = _attributes(pick(event, "attributes", "fields")) | mapping(_value(mapping(event, "body")))
+    return str(pick(event, "name", "eventName") or pick(details, "event.name", "event")), details
+
+
+def _id(record: Record, keys: tuple[str, ...]) -> str | None:
+    """An id as lower-case hex. Generic protobuf encoders write base64, and the SDK's console exporter adds 0x."""
+    value = text(pick(record, *keys) or pick(mapping(record, "context"), *keys)) or ""
+    if len(value) in (12, 24) and value.endswith("="):
+        value = b64decode(value).hex()
+    value = value.lower().removeprefix("0x")
+    return value if value.strip("0") else None
+
+
+def _attributes(given: Any) -> Record:
+    if isinstance(given, list):
+        return {str(pair["key"]): _value(pair.get("value")) for pair in given}
+    return mapping(parsed(given))
+
+
+def _value(value: Any) -> Any:
+    """An OTLP AnyValue as the value itself."""
+    if not isinstance(value, dict):
+        return value
+    kind, inner = next(iter(value.items()), ("", None))
+    if kind.startswith("array"):
+        return [_value(item) for item in inner.get("values", ())]
+    if kind.startswith("kvlist"):
+        return _attributes(inner.get("values"))
+    return integer(inner) if kind.startswith("int") else inner
+
+
+FORMAT = LogFormat("otel", matches, read, run_of, split)

@@ -1,0 +1,69 @@
+"""tau2-bench result files."""
+
+from collections.abc import Iterator
+
+from judgekit.readers.conversation import Conversation
+from judgekit.readers.fields import expected_calls, success_of
+from judgekit.readers.format import Format, Place
+from judgekit.readers.messages import read_messages
+from judgekit.readers.parts import read_tools
+from judgekit.readers.values import Record, integer, iso, mapping, number, pick, present, records, text
+from judgekit.trace import Config, Outcome, Task, Trace
+
+
+def matches(record: Record) -> bool:
+    return "simulations" in record or {"reward_info", "termination_reason", "messages"} <= record.keys()
+
+
+def split(record: Record) -> Iterator[Record]:
+    tasks = {text(task.get("id")): task for task in records(record.get("tasks"))}
+    for run in record.get("simulations", [record]):
+        yield {"run": run, "info": record.get("info"), "task": tasks.get(text(mapping(run).get("task_id")))}
+
+
+def read(record: Record, place: Place) -> Trace:
+    run, task = record["run"], mapping(record, "task")
+    environment, agent = mapping(record, "info", "environment_info"), mapping(record, "info", "agent_info")
+    conversation = Conversation()
+    conversation.say("system", text(environment.get("policy")))
+    read_messages(run["messages"], conversation)
+    criteria, domain = mapping(task, "evaluation_criteria"), environment.get("domain_name")
+    actions = criteria.get("actions")
+    reward = number(mapping(run, "reward_info").get("reward"))
+    tools, schemas = read_tools(list(mapping(environment, "tool_defs").values()) or None)
+    return Trace(
+        text(run.get("id")) or f"{place.stem}:{run['task_id']}:{run.get('trial')}",
+        conversation.steps,
+        integer(run.get("trial")),
+        Task(
+            # Every domain numbers its tasks from 0.
+            f"{domain}/{run['task_id']}" if domain else str(run["task_id"]),
+            reference=criteria.get("communicate_info") or None,
+            expected_tool_calls=expected_calls(actions and [a for a in actions if a.get("requestor") != "user"]),
+        ),
+        Config(
+            text(agent.get("llm")),
+            harness_version=text(mapping(record, "info").get("git_commit")),
+            tools=tools,
+            tool_schemas=schemas,
+            settings=mapping(agent, "llm_args"),
+        ),
+        Outcome(
+            success=success_of(reward),
+            reward=reward,
+            stop_reason=text(run.get("termination_reason")),
+            cost_usd=number(run.get("agent_cost")),
+            wall_time_s=number(run.get("duration")),
+        ),
+        calls_recorded=conversation.calls_recorded,
+        started_at=iso(pick(run, "start_time", "timestamp")),
+        metadata=present(
+            domain=domain,
+            instruction=mapping(task, "user_scenario").get("instructions"),
+            assertions=criteria.get("nl_assertions"),
+            reward_breakdown=mapping(run, "reward_info", "reward_breakdown"),
+        ),
+    )
+
+
+FORMAT = Format("tau2", matches, read, split)

@@ -1,0 +1,72 @@
+"""The content of messages and results: text, images and tool definitions, in any vendor's spelling."""
+
+from typing import Any
+
+from judgekit.readers.values import Record, mapping, parsed, pick, records, text, without
+
+_IMAGES = ("image", "image_url", "input_image", "computer_screenshot")
+
+
+def tool_content(result: Any) -> tuple[Any, list[str]]:
+    """A tool's result and its images. Content blocks become text; the tool's own data stays as it is."""
+    if isinstance(result, list):
+        if result and all(map(_is_content, result)):
+            return flatten(result)
+        return [without(item, "encrypted_content") if isinstance(item, dict) else item for item in result], []
+    if isinstance(result, dict) and result.get("type") == "computer_screenshot":
+        return flatten(result)
+    return result, []
+
+
+def _is_content(part: Any) -> bool:
+    """Whether a member of a result is a content block, as opposed to the tool's own data."""
+    kind = mapping(part).get("type")
+    return kind in ("text", "input_text", "output_text", *_IMAGES) or mapping(part).keys() == {"text"}
+
+
+def flatten(content: Any) -> tuple[str, list[str]]:
+    """The text and images of a string, a part or a list of parts."""
+    texts, images = [], []
+    for part in content if isinstance(content, list) else [content]:
+        if not isinstance(part, dict):
+            texts.append(text(part))
+        elif image := _image(part):
+            images.append(image)
+        elif part.get("type") in ("file", "input_file", "document", "audio", "input_audio", "video", "blob", "uri"):
+            source = mapping(part, "source")
+            texts.append(text(source.get("data")) if source.get("type") == "text" else f"({part['type']})")
+        else:
+            said = pick(part, "text", "content", "refusal")
+            texts.append(text(part if said is None else said))
+    return "\n".join(filter(None, texts)), images
+
+
+def _image(part: Record) -> str | None:
+    source = mapping(part, "source") or part
+    media = text(pick(source, "media_type", "mime_type", "mimeType", "mediaType")) or ""
+    if part.get("type") not in _IMAGES and not (part.get("type") in ("blob", "uri", "file") and "image/" in media):
+        return None
+    url = pick(source, "image_url", "image", "url", "uri", "path")
+    if isinstance(url, dict):
+        url = pick(url, "url", "image")
+    data = pick(source, "data", "base64", "content")
+    return text(url or (data and f"data:{media or 'image/png'};base64,{data}")) or None
+
+
+def read_tools(definitions: Any) -> tuple[list[str] | None, dict[str, Record] | None]:
+    """Tool names and argument schemas, from names or from any vendor's definitions."""
+    definitions = parsed(definitions)
+    if not isinstance(definitions, list):
+        return None, None
+    names = [name for name in definitions if isinstance(name, str)]
+    schemas = {}
+    for entry in records(definitions):
+        for tool in records(pick(entry, "function_declarations", "functionDeclarations")) or [entry]:
+            tool = mapping(tool, "function") or mapping(tool, "custom") or tool
+            if name := text(pick(tool, "name", "type")):
+                names.append(name)
+                if schema := mapping(
+                    parsed(pick(tool, "parameters", "input_schema", "inputSchema", "parameters_json_schema"))
+                ):
+                    schemas[name] = schema
+    return names, schemas or None

@@ -1,0 +1,54 @@
+"""The messages and results inside what a model or a tool was sent, and what it returned."""
+
+from typing import Any
+
+from judgekit.readers.messages import is_message
+from judgekit.readers.parts import flatten, tool_content
+from judgekit.readers.values import mapping, pick, text
+
+SYSTEM_KEYS = ("system", "system_prompt", "instructions", "system_instruction", "systemInstruction")
+_MCP_RESULT = {"content", "isError", "is_error", "structuredContent", "_meta"}
+
+
+def request_messages(request: Any) -> list[Any]:
+    """The messages in what a model was sent, in any vendor's envelope. Empty if it is not such a thing."""
+    if isinstance(request, str):
+        return [{"role": "user", "content": request}]
+    if isinstance(request, list):
+        return [message for item in request for message in request_messages(item)]
+    if is_message(request):
+        return [] if is_tool_definition(request) else [request]
+    if not (
+        messages := request_messages(pick(mapping(request), "messages", "contents", "input", "prompt", "prompts") or [])
+    ):
+        return []
+    system = pick(request, *SYSTEM_KEYS) or pick(mapping(request, "config"), *SYSTEM_KEYS)
+    return [{"role": "system", "content": flatten(system)[0]}, *messages]
+
+
+def is_tool_definition(message: Any) -> bool:
+    content = mapping(message, "content")
+    return message.get("role") == "tool" and ("input_schema" in content or content.get("type") == "function")
+
+
+def reply_messages(reply: Any) -> list[Any]:
+    """The messages in what a model returned, in any vendor's envelope. Empty if it is not such a thing."""
+    if isinstance(reply, list):
+        return [message for item in reply for message in reply_messages(item)]
+    if is_message(reply):
+        return [reply]
+    for key in ("choices", "candidates", "generations"):
+        if isinstance(options := mapping(reply).get(key), list):
+            return reply_messages(options[:1])
+    inner = pick(mapping(reply), "message", "messages", "output", "content", "body")
+    return reply_messages(inner) if inner else []
+
+
+def tool_output(output: Any) -> tuple[Any, str | None, list[str]]:
+    """A traced tool's result, error and images, out of the LangChain message or MCP result that may hold them."""
+    message = mapping(output, "kwargs") if "lc" in mapping(output) else mapping(output)
+    if "content" not in message or not ("tool_call_id" in message or message.keys() <= _MCP_RESULT):
+        return output, None, []
+    result, images = tool_content(message["content"])
+    failed = message.get("status") == "error" or message.get("isError") or message.get("is_error")
+    return result, text(result) if failed else None, images

@@ -1,0 +1,148 @@
+"""What OpenTelemetry attributes say of a span: current and older `gen_ai.*`, OpenInference, ADK and Vercel's `ai.*`."""
+
+from typing import Any
+
+from judgekit.readers.payloads import request_messages
+from judgekit.readers.spans import Kind, Span
+from judgekit.readers.values import Record, mapping, number, parsed, pick, present, records, text, without
+
+_KIND_KEYS = ("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind", "llm.request.type")
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("llm", "chat", "generate_content", "text_completion", "completion", "generation"), "model"),
+    **dict.fromkeys(("tool", "execute_tool"), "tool"),
+    **dict.fromkeys(("agent", "invoke_agent"), "agent"),
+    **dict.fromkeys(("retriever", "retrieval"), "retrieval"),
+}
+_MODELS = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name", "ai.model.id")
+_TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
+_ARGUMENTS = ("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "tool_arguments", "ai.toolCall.args")
+_RESULTS = ("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "tool_response", "ai.toolCall.result")
+_REQUESTS = ("gen_ai.prompt", "gcp.vertex.agent.llm_request", "ai.prompt.messages")
+_REPLIES = ("gen_ai.completion", "gcp.vertex.agent.llm_response", "final_result")
+_INPUTS = ("input.value", "traceloop.entity.input", "langfuse.observation.input")
+_OUTPUTS = ("output.value", "traceloop.entity.output", "langfuse.observation.output")
+
+
+def describe(span: Span, attributes: Record, events: list[tuple[str, Record]]) -> Span:
+    """Fill in a span that so far has only its ids, name and times."""
+    for name, details in events:
+        if name == "gen_ai.client.inference.operation.details" or name.startswith("gen_ai.content."):
+            attributes = details | attributes
+        elif name == "exception" and span.error:
+            span.error = text(pick(details, "exception.message", "exception.type")) or span.error
+    span.error = span.error or text(attributes.get("error.type"))
+    span.kind = _kind(attributes)
+    span.agent = text(pick(attributes, "gen_ai.agent.name", "agent.name"))
+    sent, returned = _event_messages(events)
+    if span.kind == "tool":
+        span.name = text(pick(attributes, *_TOOL_NAMES)) or tool_name(span.name)
+        span.call_id = text(pick(attributes, "gen_ai.tool.call.id", "tool.id", "ai.toolCall.id"))
+        span.input = parsed(pick(attributes, *_ARGUMENTS, *_INPUTS)) if not sent else sent[0].get("content")
+        span.output = parsed(pick(attributes, *_RESULTS, *_OUTPUTS)) if not returned else without(returned[0], "role")
+        return span
+    span.input = _request(attributes) or sent or parsed(pick(attributes, *_INPUTS))
+    span.output = _reply(attributes) or returned or parsed(pick(attributes, *_OUTPUTS))
+    if span.kind == "agent":
+        span.name = span.agent or span.name
+    elif span.kind == "retrieval":
+        documents = [mapping(item, "document") for item in _numbered(attributes, "retrieval.documents")]
+        span.output = documents or parsed(attributes.get("gen_ai.retrieval.documents")) or span.output
+    elif span.kind == "model":
+        _describe_model_call(span, attributes)
+    return span
+
+
+def tool_name(span_name: str | None) -> str | None:
+    return span_name and span_name.removeprefix("execute_tool ").removeprefix("running tool: ").removesuffix(".tool")
+
+
+def _kind(attributes: Record) -> Kind:
+    if declared := [str(attributes[key]).lower() for key in _KIND_KEYS if key in attributes]:
+        return next((_KINDS[kind] for kind in declared if kind in _KINDS), "other")
+    if pick(attributes, *_TOOL_NAMES[:3]):
+        return "tool"
+    return "model" if pick(attributes, *_MODELS) and "embed" not in str(pick(attributes, *_MODELS)) else "other"
+
+
+def _describe_model_call(span: Span, attributes: Record) -> None:
+    span.model = text(pick(attributes, *_MODELS))
+    span.usage = present(
+        input=pick(attributes, "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
+        output=pick(
+            attributes, "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"
+        ),
+    )
+    span.cost = number(pick(attributes, "gen_ai.usage.cost", "llm.cost.total", "operation.cost"))
+    span.response_id = text(attributes.get("gen_ai.response.id"))
+    span.finish_reason = text(pick(attributes, "gen_ai.response.finish_reasons", "llm.finish_reason"))
+    span.tools = (
+        pick(attributes, "gen_ai.tool.definitions", "ai.prompt.tools")
+        or [mapping(item, "tool").get("json_schema") for item in _numbered(attributes, "llm.tools")]
+        or _numbered(attributes, "llm.request.functions")
+    )
+
+
+def _request(attributes: Record) -> Any:
+    if messages := parsed(attributes.get("gen_ai.input.messages")):
+        system = {"role": "system", "content": parsed(attributes.get("gen_ai.system_instructions"))}
+        return [system, *request_messages(messages)]
+    return (
+        _openinference(attributes, "llm.input_messages", "user")
+        or [{"role": "user"} | message for message in _numbered(attributes, "gen_ai.prompt")]
+        or parsed(pick(attributes, *_REQUESTS))
+    )
+
+
+def _reply(attributes: Record) -> Any:
+    if said := present(content=attributes.get("ai.response.text"), tool_calls=attributes.get("ai.response.toolCalls")):
+        return {"role": "assistant", **said}
+    return (
+        parsed(attributes.get("gen_ai.output.messages"))
+        or _openinference(attributes, "llm.output_messages", "assistant")
+        or [{"role": "assistant"} | message for message in _numbered(attributes, "gen_ai.completion")]
+        or parsed(pick(attributes, *_REPLIES))
+    )
+
+
+def _openinference(attributes: Record, prefix: str, role: str) -> list[Record]:
+    messages = [{"role": role} | mapping(item, "message") for item in _numbered(attributes, prefix)]
+    for message in messages:
+        message["contents"] = [mapping(part, "message_content") for part in records(message.get("contents"))]
+        message["tool_calls"] = [mapping(call, "tool_call") for call in records(message.get("tool_calls"))]
+    return messages
+
+
+def _event_messages(events: list[tuple[str, Record]]) -> tuple[list[Record], list[Record]]:
+    """The prompt and the reply, under the convention that gave each message an event of its own."""
+    sent, returned = [], []
+    for name, details in events:
+        if name == "gen_ai.choice":
+            message = parsed(details.get("message"))
+            returned.append({"role": "assistant"} | (message if isinstance(message, dict) else {"content": message}))
+        elif name.startswith("gen_ai.") and name.endswith(".message"):
+            content = parsed(details.get("content"))
+            sent.append(details | {"role": name.split(".")[1], "content": content, "tool_call_id": details.get("id")})
+    return sent, returned
+
+
+def _numbered(attributes: Record, prefix: str) -> list[Record]:
+    """The list that was flattened into attributes such as `prefix.0.tool_calls.1.name`."""
+    tree: Record = {}
+    prefix += "."
+    for key in [key for key in attributes if key.startswith(prefix)]:
+        *path, leaf = key[len(prefix) :].split(".", 12)
+        branch = tree
+        for name in path:
+            if not isinstance(branch.get(name), dict):
+                branch[name] = {}
+            branch = branch[name]
+        branch[leaf] = attributes[key]
+    return records(_listed({key: value for key, value in tree.items() if key.isdecimal()}))
+
+
+def _listed(tree: Any) -> Any:
+    if not isinstance(tree, dict):
+        return tree
+    if tree and all(map(str.isdecimal, tree)):
+        return [_listed(tree[index]) for index in sorted(tree, key=int)]
+    return {key: _listed(value) for key, value in tree.items()}

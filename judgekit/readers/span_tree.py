@@ -1,0 +1,220 @@
+"""The one interpreter of spans: what the agent said and did, each thing once, from spans that repeat themselves."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Hashable
+from typing import Any
+
+from judgekit.readers.conversation import Conversation, failure, split_thinking, tokens
+from judgekit.readers.format import NotAnAgentRun
+from judgekit.readers.messages import read_messages
+from judgekit.readers.parts import read_tools
+from judgekit.readers.payloads import is_tool_definition, reply_messages, request_messages, tool_output
+from judgekit.readers.spans import Span, in_order
+from judgekit.readers.values import Record, elapsed, iso, mapping, parsed, pick, present, records, text, total
+from judgekit.trace import Config, Outcome, Step, Task, ToolCall, Trace, call_key
+
+_INPUTS = ("input", "question", "query", "prompt")
+# Calls of one tool that await their span. Bounded, so that calls that never ran do not slow every later search.
+_MOST_WAITING = 256
+_OUTPUTS = ("output", "final_answer", "answer", "response", "result")
+
+
+def read_spans(run_id: str, spans: list[Span], metadata: Record) -> Trace:
+    spans = in_order(spans)
+    models, tools = ([span for span in spans if span.kind == kind] for kind in ("model", "tool"))
+    root = next((span for span in spans if span.kind in ("agent", "other") and (span.input or span.output)), None)
+    if not (models or tools or root or any(span.kind == "agent" for span in spans)):
+        raise NotAnAgentRun
+    story = _Story(several_agents=len({span.agent for span in models + tools} - {None}) > 1)
+    if root and not any(span.input for span in models):
+        story.add_prompt(root)
+    for span in spans:
+        if span.kind == "model":
+            story.add_model_call(span)
+        elif span.kind == "tool":
+            story.add_tool_call(span)
+    if root and not (tools or any(span.output for span in models)):
+        story.add_outcome(root)
+    names, schemas = read_tools([tool for span in models for tool in _offered(span)])
+    used = [tokens(span.usage) for span in story.model_calls]
+    top = next((span for span in spans if span.parent is None), root or spans[0])
+    ended = root and (root.end or 0) >= max((span.end or 0 for span in models + tools), default=0) - 0.01
+    trace = Trace(
+        run_id,
+        story.steps,
+        task=Task(context=[source for span in spans if span.kind == "retrieval" for source in _sources(span)] or None),
+        config=Config(_main_model(models), tools=list(dict.fromkeys(names or ())) or None, tool_schemas=schemas),
+        outcome=Outcome(
+            error=top.error,
+            cost_usd=total([span.cost for span in story.model_calls]),
+            wall_time_s=elapsed([moment for span in spans for moment in (span.start, span.end)]),
+            input_tokens=total([sent for sent, _ in used]),
+            output_tokens=total([received for _, received in used]),
+        ),
+        calls_recorded=bool(tools) or (story.shows_calls and bool(models or any(s.tool for s in story.steps))),
+        started_at=iso(spans[0].start),
+        metadata=metadata | present(response_id=models and models[-1].response_id),
+    )
+    if root and trace.request is None:
+        trace.task.input = text(root.input)
+    if root and ended and not reply_messages(root.output):
+        output = _plain(root.output, _OUTPUTS) or (text(root.output) if trace.answer is None else None)
+        trace.outcome.output = output and split_thinking(output)[1]
+    return trace
+
+
+class _Story:
+    """Every model call repeats the history, and a tool call shows in a reply, a span and later prompts."""
+
+    def __init__(self, several_agents: bool) -> None:
+        self.steps: list[Step] = []
+        self.model_calls: list[Span] = []
+        self.shows_calls = True
+        self._several_agents = several_agents
+        self._told: dict[Hashable, list[Step]] = defaultdict(list)
+        self._by_id: dict[str | None, list[Step]] = defaultdict(list)
+        self._not_run: dict[str, deque[Step]] = defaultdict(lambda: deque(maxlen=_MOST_WAITING))
+        self._not_asked: set[str | None] = set()
+        self._reply_ends: dict[Hashable, float] = {}
+        self._tools_end = 0.0
+
+    def add_model_call(self, span: Span) -> None:
+        messages = reply_messages(span.output)
+        if not messages and span.output:
+            messages = [{"role": "assistant", "content": _plain(span.output, _OUTPUTS) or span.output}]
+        reply = read_messages(messages)
+        calls = [step.tool for step in reply.steps if step.tool]
+        self.add_prompt(span)
+        if self._is_repeat(span, calls):
+            return
+        self.model_calls.append(span)
+        if not calls and ("tool" in (span.finish_reason or "").lower() or not (messages or span.error)):
+            self.shows_calls = False
+        if span.error:
+            reply.note("model_error", span.error)
+        reply.stamp(0, span.usage)
+        if shown := [step for step in reply.steps if step.type != "reasoning"]:
+            shown[0].latency_ms = None if shown[0].tool else _milliseconds(span)
+        for step in reply.steps:
+            # Some instrumentations record the reply only once its tool has run.
+            if step.tool and step.tool.id in self._not_asked:
+                self._not_asked.remove(step.tool.id)
+            else:
+                self._add(step, span)
+                if step.tool:
+                    self._not_run[step.tool.name].append(step)
+
+    def _is_repeat(self, span: Span, calls: list[ToolCall]) -> bool:
+        """Whether a second instrumentation, side by side with the first, has already told of this reply."""
+        key = tuple(call.id for call in calls if call.id) or span.response_id
+        repeat = bool(key and span.start and span.start < self._reply_ends.get(key, 0))
+        self._reply_ends[key] = span.end or 0
+        return repeat
+
+    def add_prompt(self, span: Span) -> None:
+        """Add what is new in a prompt, and take from it the results that no span gave."""
+        opening = not self.steps
+        messages = request_messages(span.input)
+        if not messages and opening and (asked := _plain(span.input, _INPUTS)):
+            messages = [{"role": "user", "content": asked}]
+        delegated = span.kind == "model" and bool(span.end and span.end < self._tools_end)
+        for step in self._new(read_messages(messages)):
+            if step.tool and opening:
+                # An earlier turn of the session, which has a trace of its own.
+                call = {"name": step.tool.name, "args": step.tool.args, "result": step.tool.result}
+                self._add(step, span, shown=Step("event", event="earlier_tool_call", data=call))
+            elif step.role == "user" and delegated:
+                self._add(step, span, shown=Step("event", event="delegation", content=step.content))
+            elif opening or (step.role != "assistant" and step.type != "reasoning"):
+                self._add(step, span)
+
+    def add_outcome(self, span: Span) -> None:
+        """With no other record of the work, a graph's final state often holds the whole conversation."""
+        for step in self._new(read_messages(reply_messages(span.output))):
+            self._add(step, span)
+
+    def _new(self, told: Conversation) -> list[Step]:
+        new = []
+        counts: Counter[Hashable] = Counter()
+        for step in told.steps:
+            key = _key(step)
+            counts[key] += 1
+            same_id = self._by_id.get(step.tool.id if step.tool else mapping(step.data).get("id"), [])
+            known = same_id if len(same_id) == 1 else self._told[key][counts[key] - 1 : counts[key]]
+            if step.event == "tool_result":
+                known = same_id[-1:] or known
+            if not known:
+                new.append(step)
+            elif (call := known[0].tool) and call.result is None:
+                call.result = step.tool.result if step.tool else step.content
+                call.error = call.error or (step.tool.error if step.tool else failure(step.content))
+                call.args = step.tool.args if step.tool and call.args is None else call.args
+        return new
+
+    def add_tool_call(self, span: Span) -> None:
+        result, error, images = tool_output(span.output)
+        ran = ToolCall(span.name or "unknown", parsed(span.input), id=span.call_id)
+        step = self._request_for(ran)
+        if step is None:
+            self._add(step := Step("tool_call", tool=ran), span)
+            self._not_asked.update([ran.id] if ran.id else [])
+        call = step.tool or ran
+        call.args = ran.args if call.args is None else call.args
+        call.result = call.result if result is None else result
+        call.error = span.error or error or failure(call.result)
+        step.images, step.latency_ms = images or None, _milliseconds(span)
+        self._tools_end = max(self._tools_end, span.end or 0)
+
+    def _request_for(self, ran: ToolCall) -> Step | None:
+        """The call in a model's reply that this run of a tool carries out."""
+        waiting = self._not_run[ran.name]
+        recent = [(step, step.tool) for step in waiting if step.tool]
+        matches = (
+            [step for step, call in recent if ran.id and call.id == ran.id]
+            or [step for step, call in recent if call_key(call) == call_key(ran)]
+            or [step for step, call in recent if not (ran.id and call.id)]
+        )
+        if matches:
+            waiting.remove(matches[0])
+        return matches[0] if matches else None
+
+    def _add(self, step: Step, span: Span, shown: Step | None = None) -> None:
+        shown = shown or step
+        shown.timestamp = iso(span.start)
+        shown.agent = span.agent if self._several_agents else None
+        self.steps.append(shown)
+        self._told[_key(step)].append(step)
+        if step.tool and step.tool.id:
+            self._by_id[step.tool.id].append(step)
+
+
+def _key(step: Step) -> Hashable:
+    return (call_key(step.tool) or step.tool.name) if step.tool else (step.type, step.role, step.content)
+
+
+def _milliseconds(span: Span) -> float | None:
+    return round((span.end - span.start) * 1000, 3) if span.start and span.end else None
+
+
+def _plain(value: Any, keys: tuple[str, ...]) -> str | None:
+    """A value that is text, or the text under one of the usual keys."""
+    found = pick(value, *keys) if isinstance(value, dict) else value
+    return found if isinstance(found, str) else None
+
+
+def _offered(span: Span) -> list[Any]:
+    """The tools that a model call was given. Langfuse files LangChain's among the messages."""
+    given = parsed(span.tools) or mapping(span.input).get("tools") or mapping(span.output).get("tools")
+    if isinstance(given, list):
+        return given
+    return [message["content"] for message in records(span.input) if is_tool_definition(message)]
+
+
+def _main_model(models: list[Span]) -> str | None:
+    """The model that made the most calls; helpers for titles and routing make few."""
+    return next((name for name, _ in Counter(span.model for span in models if span.model).most_common(1)), None)
+
+
+def _sources(span: Span) -> list[Any]:
+    found = pick(span.output, "documents", "output") if isinstance(span.output, dict) else span.output
+    return found if isinstance(found, list) else [found] if found else []
