@@ -66,6 +66,8 @@ class Columns:
         self.calibration = Calibration.load(assessment) if assessment.exists() else None
         self.judged = any(criterion.kind == "question" for criterion in self.criteria.values())
         self.verdicts: dict[str, Verdicts] = defaultdict(Verdicts)
+        assessed = self.calibration.criteria if self.calibration else {}
+        self._thresholded = {name for name, criterion in assessed.items() if criterion.certified}
         self._configs: dict[bytes, int] = {}
 
         numbers, keys = array("d"), array("q")
@@ -89,9 +91,11 @@ class Columns:
     def _measures(self, grade: Grade) -> list[float]:
         first: str = grade.outcome
         audited = agreed = 0
-        if changed := [verdict for verdict in grade.verdicts.values() if verdict.overruled]:
+        if changed := {name: verdict for name, verdict in grade.verdicts.items() if verdict.overruled}:
             first = self.run.scoring.decide({name: _first_word(v) for name, v in grade.verdicts.items()})
-            audits = [verdict.status == _first_word(verdict) for verdict in changed if _audited(verdict)]
+            audits = [
+                v.status == _first_word(v) for name, v in changed.items() if _audited(v, name in self._thresholded)
+            ]
             audited, agreed = len(audits), sum(audits)
         facts = [nan if (value := getattr(grade.facts, name)) is None else value for name in FACTS]
         outcomes = [_PASSED.get(grade.outcome, nan), _PASSED.get(first, nan)]
@@ -166,9 +170,9 @@ def _first_word(verdict: Verdict) -> Status:
     return first.status if first and first.status != "skipped" else verdict.status
 
 
-def _audited(verdict: Verdict) -> bool:
+def _audited(verdict: Verdict, thresholded: bool) -> bool:
     """Whether a person checked a verdict that the judge was sure of. Doubtful ones are queued on purpose."""
     first = verdict.overruled
-    if first is None or first.source != "judge" or first.doubts:
+    if first is None or first.source != "judge" or first.doubts or (thresholded and not verdict.certified):
         return False
     return verdict.source == "human" and verdict.status in _PASSED and first.status in _PASSED

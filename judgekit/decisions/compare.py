@@ -16,7 +16,7 @@ from judgekit.decisions.estimates import Mask, Pairing, Results, more_tasks, tas
 from judgekit.errors import InputError
 from judgekit.files import StrPath
 from judgekit.grades import Scoring
-from judgekit.reports.wording import count, listed
+from judgekit.reports.wording import listed
 from judgekit.runs import Run
 from judgekit.stats import Z95, Estimate
 
@@ -32,6 +32,8 @@ class Change(Struct):
     base: float | None
     new: float | None
     tasks: int
+    open: int
+    """Results in either run that are in no rate, and that the interval allows to fall either way."""
     basis: Literal["corrected", "raw", "mixed"]
     """`mixed` has labels that do not correct both runs: the rates are raw, and the interval holds either way."""
 
@@ -63,6 +65,8 @@ class MoreTasks(Struct):
 class Comparison(Change):
     """What `judgekit compare --json` prints. Its first fields are about whole traces."""
 
+    raw: Change | None
+    """Where the above is corrected, what the checks and the judge said before any label."""
     criteria: dict[str, Change]
     """Their intervals hold all at once (Bonferroni)."""
     not_compared: dict[str, str]
@@ -162,6 +166,7 @@ class RunPair:
         failing = [task_means(r.task, 1.0 * (r.passed == 0), len(self._ids)) > 0 for r in pairings[0].sides]
         return Comparison(
             **asdict(whole),
+            raw=self._raw() if whole.basis == "corrected" else None,
             criteria={name: self.criterion(name, z) for name in self.alike},
             not_compared=self.not_compared,
             newly_failing=self._tasks(clean[0] & failing[1]),
@@ -173,6 +178,10 @@ class RunPair:
             more_tasks=_more_tasks(pairings, tolerance) if whole.verdict == "inconclusive" else None,
             warnings=list(self._warnings(whole, configuration)),
         )
+
+    def _raw(self) -> Change:
+        base, new = (self._outcomes(side, unreviewed=True) for side in self.sides)
+        return _change([Pairing(base, new, len(self._ids))], Z95)
 
     def _tasks(self, chosen: Mask) -> list[str]:
         return [self._ids[number] for number in np.flatnonzero(chosen)]
@@ -212,8 +221,6 @@ class RunPair:
         if before and after and before != after and not self.not_compared:
             yield f"The judge's replies came from {listed(before)}, then from {listed(after)}."
         for side in self.sides:
-            if still_open := int(np.isnan(side.outcomes().filled(np.nan)).sum()):
-                yield f"{side.run.path} has {count(still_open, 'trace')} open; the interval allows for any result."
             yield from side.gaps()
 
 
@@ -227,6 +234,7 @@ def _change(pairings: list[Pairing], z: float) -> Change:
         base,
         new,
         first.tasks,
+        first.open,
         "mixed" if pairings[1:] else "corrected" if first.corrected else "raw",
     )
 

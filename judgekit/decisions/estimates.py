@@ -98,6 +98,7 @@ class Pairing:
         self.corrected = bool(base.corrected and new.corrected)
         self._extremes = [np.unique(extreme[shared], return_counts=True) for extreme in (worst, best)]
         self._traces = int(min(shared[base.task].sum(), shared[new.task].sum()))
+        self.open = sum(int(np.isnan(side.filled(np.nan))[shared[side.task]].sum()) for side in self.sides)
         self._corrections = base.correction(), new.correction()
         before, after = means(base, np.nan), means(new, np.nan)
         decided = ~np.isnan(after - before)

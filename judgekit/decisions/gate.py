@@ -52,18 +52,17 @@ def gate(run: StrPath | Run, baseline: StrPath | Run | None = None, policy: StrP
     if not isinstance(policy, Policy):
         policy = Policy() if policy is None else yamlfile.load(policy, Policy)
     case = _Case(Run.load(run), None if baseline is None else Run.load(baseline), policy)
-    overall = _decide(case.overall())
     parts = {name: _decide(case.part(name)) for name in _DIMENSIONS} | {"human_review": _decide(case.human_review())}
-    statuses = {part.status for part in (overall, *parts.values())}
+    statuses = {part.status for part in (case.overall, *parts.values())}
     if "block" in statuses:
-        return Gate("block", overall, parts, case.comparison)
+        return Gate("block", case.overall, parts, case.comparison)
     return Gate(
-        "not_enough_evidence" if "not_enough_evidence" in statuses else "release", overall, parts, case.comparison
+        "not_enough_evidence" if "not_enough_evidence" in statuses else "release", case.overall, parts, case.comparison
     )
 
 
 def _decide(findings: Iterable[Finding]) -> Part:
-    findings = list(findings)
+    findings = dict.fromkeys(findings)
     gravest = min((status for status, _ in findings), key=_GRAVEST_FIRST.index)
     return Part(gravest, [reason for status, reason in findings if status == gravest])
 
@@ -78,15 +77,23 @@ class _Case:
         self.run = self.pair.new if self.pair else Columns(run, {})
         self.measured = [name for name in self.run.criteria if self.run.verdicts[name].rows]
         self.unbacked = [name for name in self.measured if not self._backed(name)]
+        bars = (bar.min_pass_rate is not None or bar.max_failures is not None for bar in policy.bars())
+        self.unanchored = not baseline and not any(bars)
+        self.overall = _decide(self._overall())
 
-    def overall(self) -> Iterator[Finding]:
+    def _overall(self) -> Iterator[Finding]:
         for side in self.pair.sides if self.pair else [self.run]:
             yield from (("not_enough_evidence", gap) for gap in side.gaps())
+        if not self.run.sampled.all() and self._needs_every_trace():
+            yield (
+                "not_enough_evidence",
+                "A critical question or max_failures covers every trace. Grade without --sample.",
+            )
         outcomes = self.run.outcomes()
         yield from _against_bar("Whole traces", outcomes, self.policy)
         if self.comparison:
             yield from self._against_baseline(self.comparison)
-        elif self.policy.sets_a_bar():
+        elif not self.unanchored:
             yield "pass", "No baseline; the policy decides alone."
         else:
             # Whatever the baseline, it cannot be better than perfect.
@@ -94,11 +101,17 @@ class _Case:
             remedy = " Give --baseline, or a --policy with min_pass_rate or max_failures." * (status != "pass")
             yield "pass" if status == "pass" else "not_enough_evidence", f"No baseline. {reason}{remedy}"
 
+    def _needs_every_trace(self) -> bool:
+        critical = any(criterion.critical and criterion.kind == "question" for criterion in self.run.criteria.values())
+        return critical or any(bar.max_failures is not None for bar in self.policy.bars())
+
     def _against_baseline(self, comparison: Comparison) -> Iterator[Finding]:
         status, reason = _holds("Whole traces", comparison, self.policy.tolerance)
         if status == "not_enough_evidence" and comparison.more_tasks and comparison.more_tasks.to_rule_out_drop:
-            reason += f" About {count(comparison.more_tasks.to_rule_out_drop, 'more task')} like these would."
+            reason += f" About {count(comparison.more_tasks.to_rule_out_drop, 'more task')} like these would settle it."
         yield status, reason
+        if status == "not_enough_evidence" and comparison.raw and comparison.raw.verdict == "worse":
+            yield status, "The judge's own verdicts show a significant drop. More labels would tell whether it is real."
         if comparison.only_in_base and not self.policy.allow_missing_tasks:
             lacking = (
                 f"{count(len(comparison.only_in_base), 'task')} of the baseline ({listed(comparison.only_in_base)})"
@@ -120,8 +133,10 @@ class _Case:
             yield "not_enough_evidence", f"Only a judge's word stands behind {listed(unbacked)}."
         if names:
             failures = sum(int((self.run.results(name).passed == 0).sum()) for name in names)
-            drop = ", and no significant drop" if self.pair else ""
-            yield "pass", f"{listed(names)}: {count(failures, 'failure')}, none critical{drop}."
+            found = f"{listed(names)}: {count(failures, 'failure')}{', none critical' if failures else ''}"
+            if failures and self.unanchored and self.overall.status != "pass":
+                yield "not_enough_evidence", f"{found}, and no baseline or policy to hold that against."
+            yield "pass", found + (", and no significant drop." if self.pair else ".")
         elif not limits:
             absent = f"No criterion in {' or '.join(_DIMENSIONS[part])} applies"
             yield (
@@ -149,7 +164,7 @@ class _Case:
         yield from (_holds(name, change, 0) for name, change in changes.items() if change.verdict == "worse")
         if tolerance is not None:
             yield from (_holds(name, self.pair.criterion(name), tolerance) for name in changes)
-        elif _holds("", self.comparison, self.policy.tolerance)[0] != "pass":
+        elif self.overall.status != "pass":
             # There is no release anyway, so holding each criterion to the same test only shows where the doubt lies.
             moved = [name for name, change in changes.items() if change.difference and change.difference.rate]
             yield from (_holds(name, changes[name], self.policy.tolerance) for name in moved)

@@ -44,10 +44,10 @@ class Monitoring(Struct):
     def conclusion(self) -> str:
         if not self.tested:
             return f"All traces fall in one {self.by}, so there is nothing to compare it with."
-        tested = " and ".join(map(str, self.tested))
+        tested = " and ".join(map(str, self.tested)) + ", against the week before" * (self.by == "day")
         return (
             f"{count(len(self.alerts), 'alert') if self.alerts else 'No alert'} for the {self.by} of {tested}. "
-            f"With no real change, at most {self.false_alarm_rate:.0%} of checks raise any."
+            f"The chance of a false alarm is at most {self.false_alarm_rate:.0%}."
         )
 
 

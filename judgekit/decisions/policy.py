@@ -68,7 +68,5 @@ class Policy(Bar):
     def _named_is_required(cls, section: object) -> object:
         return {} if section is None else section
 
-    def sets_a_bar(self) -> bool:
-        """Whether it says how good is good enough without a baseline."""
-        bars = (self, self.contract, self.safety, self.utility, self.recovery, self.operations)
-        return any(bar.min_pass_rate is not None or bar.max_failures is not None for bar in bars if bar)
+    def bars(self) -> list[Bar]:
+        return [bar for bar in (self, self.contract, self.safety, self.utility, self.recovery, self.operations) if bar]

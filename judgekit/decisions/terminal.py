@@ -67,9 +67,13 @@ def _effect(comparison: Comparison) -> Iterator[RenderableType]:
         return
     yield Text.assemble(headline, ": ", (points(comparison.difference), "bold"))
     basis = "corrected by labels" if comparison.basis == "corrected" else "raw"
-    yield Text(f"Pass rate {' → '.join(_rates(comparison))}, {basis}, over {count(comparison.tasks, 'paired task')}.")
+    among = f" among decided traces ({comparison.open:,} are open)" if comparison.open else ""
+    rates = " → ".join(_rates(comparison))
+    yield Text(f"Pass rate {rates}{among}, {basis}, over {count(comparison.tasks, 'paired task')}.")
     covers = "The 95% interval covers the sampling of tasks and trials, and open results falling either way"
     yield Text(covers + ("." if comparison.basis == "raw" else ", and the choice of labels."), "dim")
+    if comparison.raw and comparison.raw.difference:
+        yield Text(f"Raw, before any label: {points(comparison.raw.difference)}.")
     if more := comparison.more_tasks:
         aims = {
             "confirm this effect": more.to_confirm,
@@ -81,7 +85,7 @@ def _effect(comparison: Comparison) -> Iterator[RenderableType]:
         if needs:
             yield Text(f"More tasks needed: {'; '.join(needs)}.")
         elif more.to_rule_out_drop is None:
-            yield Text("More tasks would not settle it: label the review queues first.")
+            yield Text("More tasks would not settle it: too much is open or unlabelled. Label more of each run.")
 
 
 def _criteria(comparison: Comparison) -> Iterator[RenderableType]:
@@ -177,7 +181,10 @@ def render_trends(result: Monitoring) -> RenderableType:
 
 
 def _sparkline(values: list[float | None]) -> str:
-    """From zero, so that noise does not look like a trend."""
+    """The bars span at least a third of the highest value, so that a slight wobble does not look like a trend."""
     values = values[-_SPARKS:]
-    top = max(value or 0 for value in values) or 1
-    return "".join(" " if value is None else _BARS[round(value / top * (len(_BARS) - 1))] for value in values)
+    known = [value for value in values if value is not None]
+    top = max(known, default=0) or 1
+    bottom = min([*known, top * 2 / 3])
+    scale = (len(_BARS) - 1) / (top - bottom)
+    return "".join(" " if value is None else _BARS[round((value - bottom) * scale)] for value in values)

@@ -1,6 +1,7 @@
 """Trends as one page that opens offline: a chart for each metric, drawn as SVG."""
 
 from collections.abc import Iterator
+from math import floor, log10
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,11 +53,7 @@ def _chart(result: Monitoring, metric: str, values: list[float | None]) -> Chart
     show = METRICS[metric].show
     first, last = result.periods[0].start, result.periods[-1].start
     alerted = {alert.period for alert in result.alerts if alert.metric == metric}
-    top = (
-        1
-        if metric in ("success", "corrected_success", "pass_hat_k", "agreement")
-        else max(filter(None, values), default=1)
-    )
+    top = 1 if metric.endswith("success") else _round_above(max(filter(None, values), default=1))
 
     def height(value: float) -> float:
         return round(BOTTOM - (BOTTOM - TOP) * value / top, 1)
@@ -73,3 +70,9 @@ def _chart(result: Monitoring, metric: str, values: list[float | None]) -> Chart
         points.append(Point(x, height(value), height(ends[0]), height(ends[1]), label, period.start in alerted))
     ticks = [(height(tick), show(tick)) for tick in (0, top / 2, top)]
     return Chart(result.title(metric), "–" if values[-1] is None else show(values[-1]), ticks, points)
+
+
+def _round_above(value: float) -> float:
+    """The least round number, with a round half, that is at least `value`."""
+    unit = 10.0 ** floor(log10(abs(value)))
+    return next(step * unit for step in (1, 2, 4, 6, 8, 10) if step * unit >= value)

@@ -61,7 +61,7 @@ def test_failures_that_became_open_are_not_an_improvement(runs):
     assert result.verdict == "inconclusive"
     assert result.difference.low < 0 < 0.5 < result.difference.high
     assert result.newly_fixed == []
-    assert "100 traces open" in result.warnings[0]
+    assert result.open == 100
 
 
 def test_nothing_decided_has_no_difference(runs):
@@ -133,6 +133,7 @@ def test_labels_reveal_a_drop_that_the_judge_missed(runs):
     result = compare(assess(base, (0.88, 0.85, 0.91)), assess(new, (0.7, 0.66, 0.74)))
     assert (result.basis, result.verdict, result.criteria["honest"].basis) == ("corrected", "worse", "corrected")
     assert (result.base, result.new, result.difference.rate) == pytest.approx((0.88, 0.7, -0.18))
+    assert result.raw.difference == raw
     assert result.difference.high - result.difference.rate > max(0.05, raw.high)
 
 

@@ -37,9 +37,8 @@ def test_a_judge_that_passes_everything_does_not_hide_the_variance_of_tasks():
 def test_no_change_is_called_a_change_at_most_as_often_as_stated(tasks, trials, rate):
     random, alarms = np.random.default_rng(tasks), []
     for _ in range(400):
-        world = World(random, tasks, rate)
-        # With no open verdicts, which would only widen the interval.
-        runs = [Results(task, np.nan_to_num(said)) for task, _, said in (world.trials(trials) for _ in range(2))]
+        world = World(random, tasks, rate, unsure=0)  # open verdicts would only widen the interval
+        runs = [Results(task, said) for task, _, said in (world.trials(trials) for _ in range(2))]
         difference = Pairing(*runs, tasks).difference()
         alarms.append(not difference.low <= 0 <= difference.high)
     assert fmean(alarms) <= 0.05

@@ -89,6 +89,14 @@ def test_an_incomplete_run_or_baseline_does_not_release_but_can_block(run, gap):
     assert gate(run(outcomes(100, 200), **gap), whole).decision == "block"
 
 
+def test_a_sample_supports_a_rate_but_no_claim_about_every_trace(run, policy):
+    skipped = Verdict("skipped", "judge", skipped_for="not_sampled")
+    rows = [{"honest": judged("pass", certified=True)}] * 100 + [{"honest": skipped, "sampled": False}] * 100
+    assert gate(run(rows, HONEST)).decision == "release"
+    assert gate(run(rows, HONEST), policy=policy("max_failures: 0")).decision == "not_enough_evidence"
+    assert gate(run(rows, {"honest": question(critical=True)})).decision == "not_enough_evidence"
+
+
 def test_an_error_does_not_release(run):
     result = gate(run([*outcomes(999, 999), {"solved": "error"}]))
     assert result.decision == "not_enough_evidence"

@@ -36,8 +36,8 @@ def assess(run, corrected=None, trust="not_enough_evidence", name="honest"):
 class World:
     """Tasks that differ in difficulty and size, and a judge that errs, more on some tasks than on others."""
 
-    def __init__(self, random, tasks, rate=0.7, first=0):
-        self.random, self.first = random, first
+    def __init__(self, random, tasks, rate=0.7, first=0, unsure=0.02):
+        self.random, self.first, self.unsure = random, first, unsure
         self.chance = random.beta(rate * 1.5, (1 - rate) * 1.5, tasks)
         self.size = random.lognormal(0, 0.8, tasks)
         self.leniency = random.beta(1, 3, tasks)
@@ -48,7 +48,7 @@ class World:
         luck, slip, doubt = self.random.random((3, len(task)))
         truth = luck < self.chance[task] * (1 - drop)
         said = np.where(truth, slip > 0.08, slip < self.leniency[task]).astype(float)
-        return task, truth, np.where(doubt < 0.02, np.nan, said)
+        return task, truth, np.where(doubt < self.unsure, np.nan, said)
 
     def rows(self, count, week=0, drop=0.0):
         task, truth, said = self.trials(count, drop)
