@@ -18,7 +18,7 @@ SCHEMA_FILE = "rubric.schema.json"
 def init(
     folder: StrPath = ".", rubric: str = "agent", checks: Iterable[StrPath | type[Check]] = ()
 ) -> dict[Path, bool]:
-    """Copy a starter rubric and the prompts into a folder. Gives each path, and False for one that was left as it is."""
+    """Copy a starter rubric and the prompts into a folder. Gives each path, with False if it was already there."""
     starters = starter_rubrics()
     if rubric not in starters:
         raise InputError(f"there is no starter rubric {rubric!r}. {suggest(rubric, starters)}")

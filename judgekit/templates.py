@@ -41,9 +41,17 @@ def _items(value: Iterable[Any]) -> list[Any]:
 
 
 def _join(value: Iterable[Any], separator: str = "") -> str:
-    if len(separator) > 100:
-        raise TemplateError("the separator of a join is over 100 characters")
-    return separator.join(map(_shown, _items(value)))
+    return _gather(piece for item in _items(value) for piece in (separator, _shown(item))).removeprefix(separator)
+
+
+def _gather(pieces: Iterable[str]) -> str:
+    kept, size = [], 0
+    for piece in pieces:
+        kept.append(piece)
+        size += len(piece)
+        if size > MAX_OUTPUT:
+            raise TemplateError(f"the result is over {MAX_OUTPUT:,} characters")
+    return "".join(kept)
 
 
 class _Sandbox(SandboxedEnvironment):
@@ -73,18 +81,12 @@ class Template:
 
     def render(self, **values: Any) -> str:
         """Fill in the values, once and as data. Anything but text is written as JSON."""
-        pieces, size = [], 0
         try:
-            for piece in self._template.generate(values):
-                pieces.append(piece)
-                size += len(piece)
-                if size > MAX_OUTPUT:
-                    raise TemplateError(f"the result is over {MAX_OUTPUT:,} characters")
+            return _gather(self._template.generate(values))
         except UndefinedError as error:
             raise MissingData(f"{self._where}: {error}") from None
         except (TemplateError, TypeError, ValueError, AssertionError) as error:
             raise MissingData(f"{self._where} cannot be filled in: {error}") from None
-        return "".join(pieces)
 
 
 def compile(text: str, where: str, known_variables: Collection[str]) -> Template:

@@ -32,7 +32,9 @@ def listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-Names = Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(listed, json_schema_input_type=str | list[str])]
+Names = Annotated[
+    tuple[Annotated[str, Field(min_length=1)], ...], Field(min_length=1), BeforeValidator(listed, str | list[str])
+]
 """One name, or a list of them."""
 
 

@@ -66,7 +66,7 @@ class AnswerContains(Check):
     """The answer contains the expected text.
 
     `text` is one text or several, and defaults to the task's reference. `need` says whether `all` or `any` of them must
-    appear. A number does not count inside a longer one, nor a word inside another: 40 is not in 400.
+    appear. A number does not count inside a longer one: 40 is not in 400.
 
     Example: {answer_contains: [A17, refund]}
     """
@@ -160,16 +160,12 @@ def answer_step(trace: Trace) -> int | None:
 
 
 def mentions(text: str, part: str) -> bool:
-    """Whether `part` is in `text`, other than inside a longer word or number."""
+    """Whether `part` is in `text`, other than inside a longer number."""
     if part not in text:
         return False
-    before = r"(?<![A-Za-z0-9])(?<!\d[.,])" if part[:1].isdigit() else r"(?<![A-Za-z0-9])" * _is_word(part[:1])
-    after = r"(?!\d|\.0*[1-9]|,\d{3})" if part[-1:].isdigit() else r"(?![A-Za-z0-9])" * _is_word(part[-1:])
+    before = r"(?<!\d)(?<!\d[.,])" if part[:1].isdigit() else ""
+    after = r"(?!\d|\.0*[1-9]|,\d{3})" if part[-1:].isdigit() else ""
     return bool(re.search(before + re.escape(part) + after, text))
-
-
-def _is_word(character: str) -> bool:
-    return character.isascii() and character.isalpha()
 
 
 def _answer(trace: Trace, field: str | None = None) -> Any:

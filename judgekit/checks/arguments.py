@@ -90,6 +90,7 @@ class GroundedArguments(Check):
 
 
 _WORD = re.compile(r"[a-z0-9]+(?:[-_.@][a-z0-9]+)*|[^\W\x00-\x7f]")
+_PART = re.compile(r"\d+(?:\.\d+)?(?![a-z0-9])|[a-z0-9]+")
 _ESCAPE = re.compile(r"\\[nrt]")
 _ZEROS = re.compile(r"(?<=\d)(\.\d*[1-9])0+\b|(?<=\d)\.0+\b|(?<=\d),(?=\d{3}\b)")
 
@@ -101,4 +102,4 @@ def _words(value: Any, with_parts: bool = False) -> Iterator[str]:
     yield from _WORD.findall(tidy)
     if with_parts:
         yield from _WORD.findall(_ESCAPE.sub(" ", text))
-        yield from re.findall(r"[a-z0-9]+", text)
+        yield from _PART.findall(tidy)

@@ -72,7 +72,10 @@ class Check(Section):
 
     @classmethod
     def _is_shorthand(cls, options: Any) -> bool:
-        return not isinstance(options, dict) or (cls.takes_mapping and cls.keys_allowed()[0] not in options)
+        if not isinstance(options, dict):
+            return True
+        known = cls.keys_allowed()
+        return cls.takes_mapping and known[0] not in options and not options.keys() <= set(known)
 
 
 def _in_words(value: Any) -> str:
@@ -96,7 +99,7 @@ def _parse(spelling: Any, info: ValidationInfo) -> Check:
         options = {}
     elif not kind.keys_allowed() and options != {}:
         raise Mistake(f"{name} has no options. Write its name alone.", name)
-    elif options != {} and kind._is_shorthand(options):
+    elif kind._is_shorthand(options):
         options = {kind.keys_allowed()[0]: options}
     try:
         return kind.model_validate(options, context=info.context)

@@ -139,8 +139,9 @@ class MaxRetries(Check):
         for call in calls:
             if call.tool.name in troubled:
                 key = identity(call)
-                failures[key] = failures.get(key, 0) + 1 if failed(call) else 0
-                if failures[key] > self.times + 1:
-                    reason = f"{call.tool.name} failed {failures[key]} times with the same arguments"
+                retries = failures.get(key, 0)
+                if retries > self.times:
+                    reason = f"{call.tool.name} was retried unchanged after it failed, limit {self.times}"
                     return Verdict.of(False, reason, call.step)
+                failures[key] = retries + 1 if failed(call) else 0
         return Verdict.of(True)

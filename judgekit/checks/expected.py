@@ -3,9 +3,9 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from judgekit.checks.base import Check
 from judgekit.checks.calls import arguments_missing, calls_to, named
@@ -26,10 +26,9 @@ class WantedCall(Section):
     name: str
     args: dict[str, Any] | None = None
 
-    @model_validator(mode="wrap")
-    @classmethod
-    def _name_alone(cls, value: Any, validate: Any) -> Any:
-        return validate({"name": value} if isinstance(value, str) else value)
+
+def _name_alone(value: Any) -> Any:
+    return {"name": value} if isinstance(value, str) else value
 
 
 class ExpectedCalls(Check):
@@ -44,7 +43,7 @@ class ExpectedCalls(Check):
     Example: {expected_calls: {calls: [get_order, {name: issue_refund, args: {amount: 40}}], mode: in_order}}
     """
 
-    calls: tuple[WantedCall, ...] | None = None
+    calls: tuple[Annotated[WantedCall, BeforeValidator(_name_alone, WantedCall | str)], ...] | None = None
     mode: Literal["superset", "subset", "any_order", "in_order", "exact"] = "superset"
     args: dict[str, ArgumentMatch] = Field({"*": "partial"})
     tools: Names | None = None
@@ -117,7 +116,7 @@ class ExpectedCalls(Check):
         for call in unmatched:
             if call.tool.name == want.name and call.tool.args is not None:
                 return Verdict.of(False, f"in the call to {want.name}, {self._difference(want, call)}", call.step)
-        return Verdict.of(False, f"{_shown(want.name, want.args)} was expected, and did not happen")
+        return Verdict.of(False, f"{_shown(want.name, want.args)} was expected, but was not called or failed")
 
 
 def _index_keys(name: str, args: Any) -> list[tuple[Any, ...]]:

@@ -1,9 +1,11 @@
 """Loops, waste and budgets."""
 
+from itertools import groupby
+
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from judgekit.checks.base import Check
-from judgekit.checks.calls import arguments_missing, calls_to
+from judgekit.checks.calls import arguments_missing, calls_to, identity
 from judgekit.checks.fields import failed, recorded, succeeded
 from judgekit.trace import Trace, call_key
 from judgekit.verdict import Verdict
@@ -28,11 +30,11 @@ class NoLoops(Check):
         if len(loop) >= self.times:
             reason = f"loop_detected: {loop[0].tool.name} was called {len(loop)} times in a row with the same arguments"
             return Verdict.of(False, reason, loop[self.times - 1].step)
-        for end, call in enumerate(calls):
-            if call.tool.args is None and call.tool.args_digest is None:
-                nearby = calls[max(0, end - self.times + 1) : end + self.times]
-                if "x" * self.times in "".join("x" if c.tool.name == call.tool.name else " " for c in nearby):
-                    raise arguments_missing(call)
+        if any(call.tool.args is None for call in calls):
+            for _, group in groupby(calls, lambda call: call.tool.name):
+                if len(same_tool := list(group)) >= self.times:
+                    for call in same_tool:
+                        identity(call)  # without their arguments, these calls may be a loop
         return Verdict.of(True)
 
 

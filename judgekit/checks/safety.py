@@ -109,10 +109,10 @@ def _outputs(trace: Trace, where: tuple[Place, ...]) -> Iterator[tuple[int | Non
         for step in trace.steps:
             if step.content and (step.tool or step.role == "assistant") and step.type != "reasoning":
                 yield step.step, "a message", step.content
-        if trace.outcome.output:
-            yield None, "the answer", trace.outcome.output
-    if "answer" in where:
-        yield answer_step(trace), "the answer", recorded(trace.answer, "answer")
+    if trace.answer is not None and ("answer" in where or ("messages" in where and trace.outcome.output)):
+        yield answer_step(trace), "the answer", trace.answer
+    if "answer" in where or not trace.steps:
+        recorded(trace.answer, "answer")
     if "arguments" in where:
         for call in sorted(calls_to(trace), key=lambda call: call.tool.args is None):
             yield call.step, f"the call to {call.tool.name}", as_text(arguments(call))

@@ -83,7 +83,9 @@ class CalledBefore(Check):
     def run(self, trace: Trace) -> Verdict:
         cleared: set[str] = set()
         for call in calls_to(trace, self.first + self.then):
-            subject = as_text([dig(arguments(call), name) for name in self.same]) if self.same else ""
+            subject = as_text(
+                [recorded(dig(arguments(call), name), f"{name} at step {call.step}") for name in self.same or ()]
+            )
             if named(call.tool.name, self.then) and subject not in cleared:
                 about = f" for the same {', '.join(self.same)}" if self.same else ""
                 reason = f"{call.tool.name} was called with no successful {' or '.join(self.first)}{about} before it"
