@@ -8,7 +8,7 @@ from judgekit.reports.wording import count, listed
 
 _UNTRUSTED = {
     "distrust": "Human labels show that the judge cannot be trusted on {}.",
-    "not_enough_evidence": "There are too few labels to say whether the judge can be trusted on {}.",
+    "not_enough_evidence": "More labels are needed to trust the judge on {}.",
     "uncalibrated": "The judge is uncalibrated on {}: no interval covers its error.",
 }
 
@@ -16,11 +16,11 @@ _UNTRUSTED = {
 def blind_spots(summary: Summary) -> Iterator[str]:
     judging = summary.judging
     if skipped := judging.skipped_for.get("no_judge"):
-        yield f"No judge was named, so {count(skipped, 'question')} went unasked. Add one with --judge MODEL."
+        yield f"With no judge, {count(skipped, 'question')} went unasked. Add --judge MODEL, or use --checks-only."
     if unverified := judging.independence.get("unverified"):
         yield (
-            f"The judge's independence is unverified on {count(unverified, 'trace')}. "
-            "Declare the unknown maker with --agent-maker NAME or --judge-maker NAME."
+            f"Judge independence is unverified on {count(unverified, 'trace')}: "
+            "give --agent-maker NAME or --judge-maker NAME."
         )
     if same := judging.independence.get("same"):
         yield f"The judge has the same maker as the agent on {count(same, 'trace')}, and may favour it."

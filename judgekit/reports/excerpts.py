@@ -17,6 +17,7 @@ from judgekit.transcript import as_text, entries
 MAX_TRACES = 600
 MAX_TRACE_BYTES = 500_000
 
+_QUEUED_SHARE = 6
 _SHORTEST_TEXT = 60
 _BYTES_A_STEP = 300
 _IMAGES = tuple(f"data:image/{kind};base64," for kind in ("png", "jpeg", "gif", "webp"))
@@ -49,8 +50,11 @@ def _in_turn(lists: Iterable[list[str]]) -> Iterator[str]:
     return (item for items in zip_longest(*lists) for item in items if item is not None)
 
 
-def excerpts(run: Run, ids: Collection[str], room: int) -> list[msgspec.Raw]:
-    """The traces with their grades, as JSON of about `room` bytes in all. What one leaves unused, the next may use."""
+def excerpts(run: Run, ids: Collection[str], queued: Collection[str], room: int) -> list[msgspec.Raw]:
+    """The traces with their grades, as JSON within `room` bytes. What one leaves unused, the next may use.
+
+    Those that are `queued` get a larger share, since a label is only as good as what the reviewer could read.
+    """
     grades = {grade.id: grade for grade in run.grades(ids)}
 
     def pairs() -> Iterator[tuple[Grade, Trace | None]]:
@@ -59,8 +63,11 @@ def excerpts(run: Run, ids: Collection[str], room: int) -> list[msgspec.Raw]:
         yield from ((grade, None) for grade in grades.values())
 
     found: list[msgspec.Raw] = []
+    shares = {name: _QUEUED_SHARE if name in queued else 1 for name in grades}
+    unspent = sum(shares.values())
     for grade, trace in pairs():
-        excerpt = _excerpt(grade, trace, min(MAX_TRACE_BYTES, room // (len(ids) - len(found))))
+        excerpt = _excerpt(grade, trace, min(MAX_TRACE_BYTES, room * shares[grade.id] // unspent))
+        unspent -= shares[grade.id]
         if len(excerpt) <= room:
             room -= len(excerpt)
             found.append(msgspec.Raw(excerpt))
@@ -70,7 +77,8 @@ def excerpts(run: Run, ids: Collection[str], room: int) -> list[msgspec.Raw]:
 def _excerpt(grade: Grade, trace: Trace | None, room: int) -> bytes:
     """Whole if it fits. Else images go, then steps from the middle, then the middles of the longest texts."""
     fixed = {"id": grade.id, "outcome": grade.outcome}
-    shown: dict[str, Any] = {"task": grade.task_id, "trial": grade.trial, "facts": grade.facts}
+    shown: dict[str, Any] = {"task": grade.task_id, "trial": grade.trial, "model": grade.facts.model}
+    shown |= {"cost": grade.facts.cost_usd, "time": grade.facts.wall_time_s}
     shown |= {"groups": [(field, str(value)) for field, value in groups(grade)], "verdicts": grade.verdicts}
     images = {}
     if trace:

@@ -24,8 +24,8 @@ def _blocks(summary: Summary) -> Iterator[str]:
         corrected = f", corrected **{wording.estimate(summary.corrected)}**" if summary.corrected else ""
         yield f"Pass rate **{_passing(summary.raw)}**{corrected}."
         yield from _reliability(summary)
-        rows = ([_code(name), _passing(dimension.raw)] for name, dimension in summary.dimensions.items())
-        yield _table(["Dimension", "Traces that meet its mark"], rows)
+        rows = ([_code(name), _passing(d.raw), "" if d.mark else "advisory"] for name, d in summary.dimensions.items())
+        yield _table(["Dimension", "Traces that pass", ""], rows)
     gravest = sorted(summary.criteria.items(), key=lambda item: item[1].gravity, reverse=True)
     header = ["criterion", *wording.columns(summary), "corrected"]
     yield _table([title[0].upper() + title[1:] for title in header], (_row(*item) for item in gravest[:_CRITERIA]))

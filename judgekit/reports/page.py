@@ -67,8 +67,9 @@ def _data(run: Run, summary: Summary) -> dict[str, object]:
         "queue": queue,
         "queued": len(rows),
     }
-    ids = picker.pick([*(row["trace_id"] for row in queue), *(failure.id for failure in summary.failures)])
-    return data | {"traces": excerpts(run, ids, MAX_DATA_BYTES - len(embedded(data)))}
+    queued = {row["trace_id"] for row in queue}
+    ids = picker.pick([*queued, *(failure.id for failure in summary.failures)])
+    return data | {"traces": excerpts(run, ids, queued, MAX_DATA_BYTES - len(embedded(data)))}
 
 
 def _unsliced(fields: list[str]) -> str | None:

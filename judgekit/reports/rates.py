@@ -1,6 +1,6 @@
 """Pass rates and reliability over trials, in which an open verdict is neither a pass nor a fail."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -58,6 +58,17 @@ class Reliability(Struct, frozen=True):
     """Why there is no value, if there is none."""
 
 
+def shapes(tasks: Iterable[tuple[tuple[str | None, ...], int]]) -> Counter[Trials]:
+    """Tasks by how their trials fell, from pairs of some results and the number of tasks that had them."""
+    alike: dict[tuple[str | None, ...], int] = defaultdict(int)
+    for results, count in tasks:
+        alike[results] += count
+    counted: Counter[Trials] = Counter()
+    for results, count in alike.items():
+        counted[Trials.of(results)] += count
+    return counted
+
+
 def rate(tasks: Counter[Trials]) -> Rate | None:
     """The rate over tasks, counted by how their trials fell. None if nothing applied."""
     worst: Counter[tuple[float, int]] = Counter()
@@ -80,10 +91,7 @@ def rate_by_task(results: Iterable[tuple[str, str]]) -> Rate | None:
     tasks: dict[str, list[str]] = {}
     for task, result in results:
         tasks.setdefault(task, []).append(result)
-    shapes: Counter[Trials] = Counter()
-    for trials, count in Counter(map(tuple, tasks.values())).items():
-        shapes[Trials.of(trials)] += count
-    return rate(shapes)
+    return rate(shapes((tuple(trials), 1) for trials in tasks.values()))
 
 
 def reliability(tasks: Counter[Trials]) -> list[Reliability]:

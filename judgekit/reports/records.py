@@ -42,7 +42,7 @@ class Dimension(Struct):
     mark: float
     """The weighted share of its criteria that a trace must pass."""
     raw: Rate | None
-    """The share of traces that meet the mark. None where the dimension is not measured."""
+    """The share of traces that meet the mark or, at a mark of 0, pass every criterion. None if not measured."""
 
 
 class Failure(Struct):

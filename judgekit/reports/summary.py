@@ -6,7 +6,7 @@ from math import ceil, fsum
 
 from judgekit.calibration import Calibration, CriterionCalibration
 from judgekit.files import StrPath
-from judgekit.grades import DIMENSIONS
+from judgekit.grades import DIMENSIONS, Scoring
 from judgekit.reports import advice, rates
 from judgekit.reports.records import CriterionSummary, Dimension, Judging, Spread, Summary
 from judgekit.reports.tally import Pattern, Tally
@@ -23,15 +23,14 @@ def summarize(run: Run | StrPath) -> Summary:
     criteria = {name: _criterion(tally, name, calibration.criteria.get(name)) for name in run.scoring.criteria}
     declared = [*DIMENSIONS, *run.scoring.marks, *(about.dimension for about in run.scoring.criteria.values())]
     outcomes = tally.counts(lambda pattern: pattern.outcome)
-    trials = tally.trials(lambda pattern: pattern.outcome, sampled_only=True)
-    reliability = rates.reliability(trials)
+    reliability = rates.reliability(tally.repeats())
     summary = Summary(
         run=str(run.path),
         traces=outcomes.total(),
         tasks=tally.tasks.total(),
         sampled=tally.counts(lambda pattern: pattern.sampled)[True],
         outcomes={outcome: outcomes[outcome] for outcome in ("pass", "fail", "review")},
-        raw=rates.rate(trials),
+        raw=rates.rate(tally.trials(lambda pattern: pattern.outcome, sampled_only=True)),
         pass_hat_k={str(row.k): row.all_pass.value for row in reliability},
         pass_at_k={str(row.k): row.any_pass.value for row in reliability},
         reliability=reliability,
@@ -77,7 +76,9 @@ def _criterion(tally: Tally, name: str, fitted: CriterionCalibration | None) -> 
 
 
 def _dimension(tally: Tally, dimension: str) -> Dimension:
-    scoring = tally.scoring
+    mark = tally.scoring.marks.get(dimension, 1.0)
+    # Every trace meets a mark of 0, so such a dimension is scored as if all of it had to pass.
+    scoring = Scoring(tally.scoring.criteria, {dimension: mark or 1.0})
     names = [name for name, about in scoring.criteria.items() if about.dimension == dimension]
 
     @cache
@@ -87,7 +88,7 @@ def _dimension(tally: Tally, dimension: str) -> Dimension:
 
     judged = any(scoring.criteria[name].kind != "check" for name in names)
     trials = tally.trials(lambda pattern: decide(*map(pattern.statuses.get, names)), sampled_only=judged)
-    return Dimension(names, scoring.marks.get(dimension, 1.0), rates.rate(trials))
+    return Dimension(names, mark, rates.rate(trials))
 
 
 def _spread(values: Sequence[float]) -> Spread:

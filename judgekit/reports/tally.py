@@ -1,14 +1,13 @@
 """Everything that a summary counts, in one pass over the grades."""
 
 from array import array
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
-from itertools import chain, zip_longest
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
 from judgekit.grades import Grade, Scoring, TraceOutcome
-from judgekit.reports.rates import Trials
+from judgekit.reports.rates import Trials, shapes
 from judgekit.reports.records import Failure, Share
 from judgekit.reports.wording import one_line
 from judgekit.verdict import Answer, Order, Status
@@ -25,6 +24,7 @@ _ballot = attrgetter("judge", "order", "answer")
 class Pattern(NamedTuple):
     """How one trace fared, apart from the reasons."""
 
+    model: str | None
     sampled: bool
     outcome: TraceOutcome
     statuses: dict[str, Status]
@@ -57,13 +57,19 @@ class Tally:
     def trials(self, result: Callable[[Pattern], str | None], *, sampled_only: bool) -> Counter[Trials]:
         """Tasks, by how their trials fell on the status or outcome that `result` picks."""
         results = [None if sampled_only and not pattern.sampled else result(pattern) for pattern in self.patterns]
-        alike: dict[tuple[str | None, ...], int] = defaultdict(int)
-        for numbers, count in self.tasks.items():
-            alike[tuple(map(results.__getitem__, numbers))] += count
-        shapes: Counter[Trials] = Counter()
-        for trials, count in alike.items():
-            shapes[Trials.of(trials)] += count
-        return shapes
+        return shapes((tuple(map(results.__getitem__, numbers)), count) for numbers, count in self.tasks.items())
+
+    def repeats(self) -> Counter[Trials]:
+        """Each model's tasks, by their outcomes. Another model's run of a task is not another trial."""
+
+        def by_model(numbers: tuple[int, ...]) -> Iterator[tuple[str, ...]]:
+            outcomes = defaultdict(list)
+            for pattern in map(self.patterns.__getitem__, numbers):
+                if pattern.sampled:
+                    outcomes[pattern.model].append(pattern.outcome)
+            return map(tuple, outcomes.values())
+
+        return shapes((outcomes, count) for numbers, count in self.tasks.items() for outcomes in by_model(numbers))
 
     def counts(self, result: Callable[[Pattern], object]) -> Counter[object]:
         counts: Counter[object] = Counter()
@@ -72,11 +78,17 @@ class Tally:
         return counts
 
     def worst_failures(self, failed: dict[str, int]) -> list[Failure]:
-        """One of each criterion before a second of any: critical ones first, then those that fail most."""
+        """Critical criteria first, then those that fail most, taking turns and each naming another trace if it can."""
         criteria = self.scoring.criteria
         names = sorted(self._failures, key=lambda name: (not criteria[name].critical, -failed[name]))
-        rounds = zip_longest(*(self._failures[name] for name in names))
-        return [entry[1] for entry in chain.from_iterable(rounds) if entry][:FAILURES]
+        turns = deque([failure for _, failure in self._failures[name]] for name in names)
+        worst: list[Failure] = []
+        while turns and len(worst) < FAILURES:
+            failures = turns.popleft()
+            worst.append(min(failures, key=lambda failure: any(failure.id == shown.id for shown in worst)))
+            if rest := [failure for failure in failures if failure is not worst[-1]]:
+                turns.append(rest)
+        return worst
 
     def agreement(self) -> tuple[Share, Share]:
         """How often a judge's two orders agree, and how often the judges of a panel disagree."""
@@ -100,11 +112,11 @@ class Tally:
         verdicts = grade.verdicts
         statuses = tuple(map(_status, verdicts.values()))
         # One string is far smaller than a tuple of strings that were each decoded anew.
-        key = (grade.sampled, grade.outcome, "\0".join((*verdicts, *statuses)))
+        key = (grade.facts.model, grade.sampled, grade.outcome, "\0".join((*verdicts, *statuses)))
         number = self._numbers.setdefault(key, len(self.patterns))
         if number == len(self.patterns):
             by_name = {name: verdicts[name].status for name in self.scoring.criteria if name in verdicts}
-            self.patterns.append(Pattern(grade.sampled, grade.outcome, by_name))
+            self.patterns.append(Pattern(grade.facts.model, grade.sampled, grade.outcome, by_name))
             self.traces.append(0)
         self.traces[number] += 1
         if self.traces[number] <= FAILURES:

@@ -31,6 +31,8 @@ def _headline(summary: Summary) -> Iterator[RenderableType]:
     if summary.pairwise or not summary.raw:
         return
     line = Text.assemble("Pass rate ", (wording.passing(summary.raw), "bold"), " ", wording.interval(summary.raw))
+    if summary.raw.least < summary.raw.most:
+        line += Text(" while outcomes are open", "dim")
     if corrected := summary.corrected:
         line += Text.assemble(", corrected ", (wording.percent(corrected.rate), "bold"))
         line += f" {wording.interval(corrected)}"
@@ -87,10 +89,16 @@ def _failures(summary: Summary) -> Iterator[RenderableType]:
     if summary.pairwise or not summary.failures:
         return
     yield Text("Worst failures", "bold")
+    table = Table.grid(padding=(0, 2))
+    table.add_column(overflow="fold", max_width=30)
+    table.add_column(overflow="fold", max_width=24, style="red")
+    table.add_column(overflow="fold")
     for failure in summary.failures[:_FAILURES]:
-        step = "" if failure.step is None else f", step {failure.step}"
-        place = f"  {one_line(failure.id, 40)}{step}  "
-        yield Text.assemble(place, (one_line(failure.criterion, 40), "red"), "  ", one_line(failure.reason, 110))
+        reason = failure.reason if failure.step is None else f"step {failure.step}: {failure.reason}"
+        table.add_row(
+            Text(one_line(failure.id, 60)), Text(one_line(failure.criterion, 40)), Text(one_line(reason, 110))
+        )
+    yield table
 
 
 def _closing(summary: Summary) -> Iterator[RenderableType]:

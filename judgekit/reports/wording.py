@@ -1,6 +1,7 @@
 """Numbers and findings in words, the same in the terminal, in Markdown and on the page."""
 
 from collections.abc import Iterator, Sequence
+from math import ceil, floor
 
 from judgekit.reports.rates import Rate, Span
 from judgekit.reports.records import CriterionSummary, Share, Summary
@@ -12,7 +13,7 @@ CORRECTED_COVERS = "Corrected rates are what people would say of these traces; t
 TRUST = {
     "trust": "trusted",
     "distrust": "not trusted",
-    "not_enough_evidence": "too few labels",
+    "not_enough_evidence": "not enough evidence",
     "uncalibrated": "uncalibrated",
 }
 
@@ -50,7 +51,10 @@ def passing(rate: Rate | None) -> str:
 
 
 def interval(estimate: Rate | Estimate) -> str:
-    return f"[{between(estimate.low, estimate.high)}]"
+    """Rounded outwards, to a tenth of a point where it is narrow."""
+    scale = 10 if estimate.high - estimate.low < 0.05 else 1
+    low, high = floor(round(estimate.low * 100 * scale, 6)), ceil(round(estimate.high * 100 * scale, 6))
+    return f"[{low / scale:g}–{high / scale:g}%]"
 
 
 def dollars(amount: float) -> str:

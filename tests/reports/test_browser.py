@@ -152,6 +152,13 @@ def test_a_failure_opens_with_its_evidence_highlighted(run, visit):
     assert page.text_content(".step.cited[data-step='2'] mark") == "sent\n$40 (today)"
 
 
+def test_a_run_stopped_before_any_grade_says_so(tmp_path, visit):
+    page = visit(store_run(tmp_path, {"honest": question()}, [], stopped="interrupted"))
+    assert "Stopped early: interrupted" in page.inner_text("main")
+    for view in VIEWS:
+        go(page, view)
+
+
 def test_filters(run, visit):
     page = visit(run, "slices")
     page.click("text=model-0")

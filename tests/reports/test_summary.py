@@ -1,4 +1,5 @@
 import random
+from collections import Counter
 from itertools import combinations, product
 from statistics import fmean
 
@@ -9,7 +10,9 @@ from hypothesis import strategies as st
 
 from judgekit import stats
 from judgekit.grades import Facts
+from judgekit.pipeline import grade
 from judgekit.reports import rates, summarize
+from judgekit.rubric import Rubric
 from judgekit.verdict import Verdict, Vote
 from tests.support.stored_runs import check, question, store_run
 
@@ -42,11 +45,29 @@ def test_reliability_bounds_are_the_extremes_over_open_outcomes(tasks):
     def settled(task):
         return product(*[[True, False] if result == "review" else [result == "pass"] for result in task])
 
-    for row in rates.reliability(rates.Counter(map(rates.Trials.of, tasks))):
+    for row in rates.reliability(Counter(map(rates.Trials.of, tasks))):
         for span, rule in (row.all_pass, all), (row.any_pass, any):
             worlds = product(*map(settled, tasks))
             values = [fmean(rule(draw) for task in world for draw in combinations(task, row.k)) for world in worlds]
             assert (span.least, span.most) == pytest.approx((min(values), max(values)))
+
+
+def test_another_models_run_is_not_another_trial(tmp_path):
+    rows = [
+        {"task_id": "a", "ok": status, "facts": Facts(model)} for model, status in [("x", "pass"), ("y", "fail")] * 2
+    ]
+    assert summarize(store_run(tmp_path, {"ok": check()}, rows)).pass_hat_k == {"1": 0.5, "2": 0.5}
+
+
+def test_an_advisory_dimension_still_shows_its_failures(tmp_path):
+    summary = summarize(store_run(tmp_path, {"ok": check()}, trials(["pass", "fail"]), marks={"outcome": 0}))
+    assert (summary.raw.rate, summary.dimensions["outcome"].raw.rate) == (1, 0.5)
+
+
+def test_published_pass_hat_k_of_tau_bench(shared_data):
+    rubric = Rubric(name="solved", criteria=[{"id": "solved", "check": "recorded_success"}])
+    run = grade(shared_data / "traces/tau-bench/gpt-4o-airline.json.gz", rubric)
+    assert list(summarize(run).pass_hat_k.values()) == pytest.approx([0.420, 0.273, 0.220, 0.200], abs=5e-4)
 
 
 def test_interval_clusters_by_task(tmp_path):

@@ -1,20 +1,20 @@
 // Interval bars, stacked bars and line plots. Every scale runs from 0 to 1.
 
-/** A rate is drawn as a point, or as a stretch while results are open. */
+/** A rate is drawn as a point, or as a hatched stretch while results are open. */
 const extent = (rate) => [rate.least ?? rate.rate, rate.most ?? rate.rate];
 
 function intervalBar(rate, tone = "raw") {
   const place = (from, to) => ({ style: { left: `${from * 100}%`, width: `${(to - from) * 100}%` } });
-  const label = `95% interval ${between(rate.low, rate.high)}`;
+  const label = `95% interval ${interval(rate)}`;
   return h(`.interval.${tone}`, { role: "img", "aria-label": label, title: label },
     h(".range", place(rate.low, rate.high)),
-    h(".point", place(...extent(rate))));
+    h(rate.least < rate.most ? ".undecided" : ".point", place(...extent(rate))));
 }
 
 /** The figure, its bar and its interval on one line. */
 const estimate = (rate, tone) =>
   h(`.estimate.${tone ?? ""}`,
-    h("b", between(...extent(rate))), intervalBar(rate, tone), h("small", between(rate.low, rate.high)));
+    h("b", between(...extent(rate))), intervalBar(rate, tone), h("small", interval(rate)));
 
 const splitBar = (counts) =>
   h(".split", Object.entries(counts).map(([tone, size]) => size && h(`.${tone}`, { style: { flex: size } })));

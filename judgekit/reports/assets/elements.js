@@ -63,6 +63,13 @@ function percent(share) {
 const between = (low, high) =>
   percent(low) === percent(high) ? percent(low) : `${percent(low).slice(0, -1)}–${percent(high)}`;
 
+/** Rounded outwards, to a tenth of a point where it is narrow. */
+function interval({ low, high }) {
+  const scale = high - low < 0.05 ? 10 : 1;
+  const end = (round, share) => round((share * 100 * scale).toFixed(6)) / scale;
+  return `${end(Math.floor, low)}–${end(Math.ceil, high)}%`;
+}
+
 /** Whether a key press is a shortcut, and not typing or the browser's own. */
 const isShortcut = (event) =>
   !(event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select"));

@@ -36,7 +36,7 @@ function evidenceCard(name, fit) {
         part(report.pairwise ? "Confusion matrix, counting each order" : "Confusion matrix", confusion(fit)),
         reliability && part(`Reliability of ${fit.reliability ? "fitted" : "the judge's own"} confidence`,
           reliabilityPlot(reliability.bins),
-          h("small", `Calibration error ${decimal(reliability.ece)}, Brier score ${decimal(reliability.brier)}`))),
+          h("small", `Height is the share that people passed. ECE ${decimal(reliability.ece)}, Brier ${decimal(reliability.brier)}`))),
       panel(fit.judges),
       mistakes(fit.disagreements),
       h("small", ["95% intervals cover the labels drawn.", routing(fit), ...fit.notes].join(" "))));
@@ -64,7 +64,7 @@ function confusion({ tp, fn, fp, tn }) {
 function reliabilityPlot(bins) {
   const largest = Math.max(...bins.map((bin) => bin.n));
   const ticks = [0, 0.5, 1].map((share) => [share, percent(share)]);
-  return plot({ width: 340, title: "Stated chance of a pass, against the share that people passed", ticks }, (x, y) =>
+  return plot({ width: 340, title: "stated chance of a pass", ticks }, (x, y) =>
     svg("g.accent",
       svg("line.ideal", { x1: x(0), y1: y(0), x2: x(1), y2: y(1) }),
       bins.map(({ n, predicted, observed }) =>
@@ -79,7 +79,7 @@ function panel(judges) {
     decimal(own.kappa) ?? "–",
     `${number(own.fp)} / ${number(own.fn)}`,
   ]);
-  const titles = ["judge", ...Object.values(MEASURES).map((title) => `#${title}`), "#Cohen's κ", "#false passes / fails"];
+  const titles = ["Judge", ...Object.values(MEASURES).map((title) => `#${title}`), "#Cohen's κ", "#False passes / fails"];
   return rows.length && table("", titles, rows);
 }
 

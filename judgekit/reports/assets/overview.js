@@ -12,13 +12,13 @@ function overviewView() {
   const judges = summary.provenance.judges.join(", ");
   return h(".stack",
     h("header",
-      h("h1", summary.provenance.rubric),
-      h("p.muted", dotted(words.size, report.sources, judges ? `judged by ${judges}` : "no judge", date))),
+      h("h1", report.sources || "Report"),
+      h("p.muted", dotted(words.size, `${summary.provenance.rubric} rubric`, judges ? `judged by ${judges}` : "no judge", date))),
     words.trouble.map((line) => h("p.notice.fail", line)),
     h("section.card.headline", report.pairwise ? outcomeCounts() : [passRate(), outcomeCounts(), ...highlights()]),
     !report.pairwise && scorecard(),
     criteriaTable(),
-    h(".grid", worstFailures(), trials(), blindSpots(), operations(), provenance()));
+    h(".grid", h(".stack", worstFailures(), provenance()), h(".stack", blindSpots(), trials(), operations())));
 }
 
 const statistic = (title, figure, ...more) => h("div", h("h3", title), h("p.figure", figure), more);
@@ -26,11 +26,11 @@ const statistic = (title, figure, ...more) => h("div", h("h3", title), h("p.figu
 function passRate() {
   const rate = (title, value, tone, covers) =>
     statistic(title, between(...extent(value)), intervalBar(value, tone),
-      h("small", `95% interval ${between(value.low, value.high)}, over ${covers}`));
+      h("small", `95% interval ${interval(value)}, over ${covers}`));
   const { raw, corrected } = summary;
   return [
     raw && rate(corrected ? "Raw pass rate" : "Pass rate", raw, corrected ? "raw" : "accent",
-      raw.least < raw.most ? "tasks and open outcomes" : "the sampling of tasks"),
+      raw.least < raw.most ? "tasks and open outcomes" : "tasks"),
     corrected && rate("Corrected by human labels", corrected, "accent", "the labels drawn"),
   ];
 }
@@ -48,26 +48,29 @@ function highlights() {
   return [
     last && statistic(`pass^${last.k}`, between(last.all_pass.least, last.all_pass.most),
       h("small", `The chance that ${last.k} trials of a task all pass`)),
-    cost && statistic("Mean cost a trace", dollars(cost.mean),
+    cost && statistic("Mean cost per trace", dollars(cost.mean),
       time && h("small", `Latency ${seconds(time.p50)} at the median, ${seconds(time.p95)} at p95`)),
   ].filter(Boolean).slice(0, summary.corrected ? 1 : 2);
 }
 
 function scorecard() {
-  const tiles = Object.entries(summary.dimensions).map(([name, { raw, criteria: names }]) => {
+  const tiles = Object.entries(summary.dimensions).map(([name, { raw, mark, criteria: names }]) => {
     if (!raw) return h(".tile.empty", h("h3", spaced(name)), "not measured");
     const breached = names.map((id) => criteria.get(id)).some((one) => one.about.critical && one.fail);
+    const eased = mark < 1 && badge("na", mark ? `mark ${percent(mark)}` : "advisory");
+    const figure = raw.rate == null ? h("p.figure.muted", "open") : h("p.figure", between(raw.least, raw.most));
     return h(".tile", { title: names.join(", ") },
-      h(".row.apart", h("h3", spaced(name)), breached && badge("fail", "critical failure")),
-      h(".row.apart", h("p.figure", between(raw.least, raw.most)), h("small", `${between(raw.low, raw.high)} · n=${number(raw.n)}`)),
+      h(".row.apart", h("h3", spaced(name)), breached ? badge("fail", "critical failure") : eased),
+      h(".row.apart", figure, h("small", dotted(raw.rate != null && interval(raw), count(raw.n, "trace")))),
       intervalBar(raw, breached ? "fail" : "raw"));
   });
-  const about = "The raw share of traces that meet each dimension's mark: a range while verdicts are open. ";
-  return card("Scorecard", about + words.covers, h(".tiles", tiles));
+  return card("Scorecard", `The raw share of traces that pass each dimension. ${words.covers}`, h(".tiles", tiles));
 }
 
 function criteriaTable() {
-  const rows = [...criteria].map(([name, criterion]) => {
+  const applies = ({ raw, skipped }) => raw || skipped || report.pairwise;
+  const idle = [...criteria.keys()].filter((name) => !applies(criteria.get(name)));
+  const rows = [...criteria].filter(([, criterion]) => applies(criterion)).map(([name, criterion]) => {
     const { about, raw, corrected, trust } = criterion;
     const tally = (status, text = number(criterion[status])) =>
       criterion[status]
@@ -85,9 +88,7 @@ function criteriaTable() {
       tally("pass"), tally("fail"), tally("na"),
       open.length ? open.map((status) => h("div", tally(status, `${number(criterion[status])} ${status}`))) : h("span.muted", "0"),
       [
-        raw?.rate == null
-          ? h("small", raw ? "no verdict yet" : "applied to no trace")
-          : estimate({ rate: raw.rate, low: raw.low, high: raw.high }),
+        raw?.rate == null ? h("small", "none decided") : estimate({ rate: raw.rate, low: raw.low, high: raw.high }),
         corrected && estimate(corrected, "accent"),
       ],
     ];
@@ -98,7 +99,8 @@ function criteriaTable() {
     corrects && h("span.key.toned.accent", words.corrected),
   ];
   const titles = ["criterion", ...words.columns.slice(0, 4).map((title) => `#${title}`), `${words.columns[4]} and interval`];
-  return card("Criteria", about, table(".criteria", titles, rows));
+  return card("Criteria", about, table(".criteria", titles, rows),
+    idle.length && h("p.idle", h("small", `Applied to no trace: ${idle.join(", ")}.`)));
 }
 
 function worstFailures() {
@@ -114,7 +116,8 @@ function trials() {
   const [titles, ...rows] = words.reliability;
   if (!titles && !words.undefined) return null;
   const keyed = rows.map(([name, ...values], line) => [h(`span.key.${line ? "na" : "accent"}`, name), ...values]);
-  return card("Reliability over trials", "From raw outcomes. A range spans the ways that open outcomes could fall.",
+  const about = summary.outcomes.review ? "A range spans the ways that open outcomes could fall." : "From raw outcomes.";
+  return card("Reliability over trials", about,
     titles && [
       trialsPlot(summary.reliability.filter((row) => !row.undefined)),
       table("", titles.map((title) => title && `#${title}`), keyed),

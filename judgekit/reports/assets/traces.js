@@ -104,9 +104,9 @@ function traceDetail(trace) {
   const about = dotted(
     trace.task !== trace.id && `task ${trace.task}`,
     trace.trial != null && `trial ${trace.trial}`,
-    trace.facts.model,
-    trace.facts.cost_usd != null && dollars(trace.facts.cost_usd),
-    trace.facts.wall_time_s != null && seconds(trace.facts.wall_time_s));
+    trace.model,
+    trace.cost != null && dollars(trace.cost),
+    trace.time != null && seconds(trace.time));
   return [
     card(h(".row", trace.id, badge(trace.outcome, words.outcomes[trace.outcome])), about,
       rows(verdicts.filter((entry) => !quiet.includes(entry))),
@@ -139,7 +139,8 @@ function transcriptCard(trace, cites = []) {
   const said = trace.steps.some(([, , text]) => text.includes(trace.request));
   const given = [["task", !said && trace.request], ["reference answer", trace.reference], ["context", trace.context]];
   const steps = [...given.filter(([, text]) => text).map((entry) => [null, ...entry]), ...trace.steps];
-  return card("Transcript", trace.shortened && "Shortened to fit this page. The run's traces.jsonl has all of it.",
+  return card("Transcript",
+    trace.shortened && h("span.toned.open", "Shortened to fit this page. The run's traces.jsonl has all of it."),
     steps.map((step) => stepRow(step, cites.filter(([, verdict]) => verdict.step === step[0]), trace.images)));
 }
 

@@ -1,0 +1,151 @@
+"""A calibration in the terminal: a line for each criterion, then the evidence behind the first few."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from judgekit.calibration.records import Agreement, Calibration, CriterionCalibration, Point, Routing
+from judgekit.reports.wording import CORRECTED_COVERS, TRUST, count, estimate, one_line, percent
+
+_DETAILED = 6
+_DISAGREEMENTS = 3
+_TRADEOFFS = 5
+_COLOURS = {"distrust": "red", "not_enough_evidence": "yellow", "trust": "green"}
+
+
+def render(calibration: Calibration) -> RenderableType:
+    criteria = calibration.criteria
+    parts: list[RenderableType] = []
+    if len(criteria) > 1:
+        parts += [_overview("criterion", criteria), Text()]
+    worst_first = sorted(criteria, key=lambda name: list(_COLOURS).index(criteria[name].trust))
+    for name in worst_first[:_DETAILED]:
+        fitted = criteria[name]
+        verdict = (TRUST[fitted.trust], f"bold {_COLOURS[fitted.trust]}")
+        table = Table.grid(padding=(0, 2))
+        table.add_column(style="dim", no_wrap=True)
+        table.add_column(overflow="fold")
+        for title, cell in (*_agreement(fitted), *_routing(fitted, calibration), *_findings(fitted)):
+            table.add_row(f"  {title}", Text(cell) if isinstance(cell, str) else cell)
+        parts += [Text.assemble((one_line(name, 60), "bold"), ": ", verdict, f". {fitted.advice}"), table, Text()]
+    if len(criteria) > _DETAILED:
+        parts.append(Text(f"The same for the other {len(criteria) - _DETAILED:,} is in --json.", "dim"))
+    if calibration.corrected and len(criteria) > 1:
+        parts.append(Text.assemble("Whole traces, corrected: ", (estimate(calibration.corrected), "bold")))
+    corrects = any(fitted.corrected for fitted in criteria.values())
+    parts.append(Text(f"Intervals are 95%, and bounds hold with 90% assurance. {CORRECTED_COVERS * corrects}", "dim"))
+    return Group(*parts, *(Text(one_line(note), "yellow") for note in calibration.notes))
+
+
+def _overview(title: str, rows: Mapping[str, Agreement]) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    table.add_column(title, overflow="fold")
+    for column in ("n", "accuracy", "kappa", "TPR", "TNR"):
+        table.add_column(column, justify="right")
+    for column in ("judge", "corrected") if title == "criterion" else ("orders agree",):
+        table.add_column(column)
+    for name, row in rows.items():
+        kappa = "–" if row.kappa is None else f"{row.kappa:.2f}"
+        cells = [Text(one_line(name, 40)), f"{row.n:,}", _share(row.accuracy), kappa, _share(row.tpr), _share(row.tnr)]
+        if isinstance(row, CriterionCalibration):
+            cells += [Text(TRUST[row.trust], _COLOURS[row.trust]), estimate(row.corrected) if row.corrected else "–"]
+        else:
+            cells.append(_share(row.order_consistency))
+        table.add_row(*cells)  # type: ignore[arg-type]
+    return table
+
+
+def _agreement(fitted: CriterionCalibration) -> Iterator[tuple[str, RenderableType]]:
+    good, bad = _sides(fitted)
+    rates = fitted.intervals
+    silent = f"; {fitted.no_verdict:,} without an answer" if fitted.no_verdict else ""
+    yield "Labels", f"{fitted.labels:,} of {count(fitted.verdicts, 'verdict')}{silent}"
+    if "accuracy" not in rates:
+        return
+    kappa = rates.get("kappa")
+    line = f"accuracy {estimate(rates['accuracy'])}"
+    line += f", kappa {kappa.rate:.2f} [{kappa.low:.2f}, {kappa.high:.2f}]" if kappa else ""
+    yield "Agreement", line + ("" if fitted.alpha is None else f"; among people, alpha {fitted.alpha:.2f}")
+    for side, other, name, right, wrong in (
+        (good, bad, "tpr", fitted.tp, fitted.fn),
+        (bad, good, "tnr", fitted.tn, fitted.fp),
+    ):
+        rate = f": {name.upper()} {estimate(rates[name])}" if name in rates else ""
+        yield f"Truly {side}", f"judged {side} {right:,}, {other} {wrong:,}{rate}"
+    if fitted.order_consistency is not None:
+        line = f"agree on {percent(fitted.order_consistency)}, and are then {_share(fitted.accuracy_when_consistent)}"
+        yield "Orders", f"{line} right; the first shown is chosen {_share(fitted.first_shown_rate)} of the time"
+    if fitted.judges:
+        yield "Panel", f"disagrees on {_share(fitted.panel_disagreement)}; the figures above are the first judge's"
+        yield "", _overview("judge", fitted.judges)
+    scores = (("fitted, out of fold", fitted.reliability), ("as stated", fitted.raw_reliability))
+    if shown := [f"Brier {r.brier:.3f}, ECE {r.ece:.3f} {how}" for how, r in scores if r]:
+        yield "Confidence", "; ".join(shown)
+
+
+def _routing(fitted: CriterionCalibration, calibration: Calibration) -> Iterator[tuple[str, RenderableType]]:
+    if not (routing := fitted.routing):
+        return
+    asked = f"error ≤ {percent(calibration.max_error)}"
+    asked += f" and missed failures ≤ {percent(calibration.max_missed)}" if calibration.max_missed else ""
+    if point := routing.certified:
+        yield "Threshold", f"{asked} is certified at confidence {point.threshold:.2f}: {_effect(fitted, point)}"
+    elif point := routing.supportable:
+        can = f"The labels support error ≤ {percent(point.error_bound)}, where {_effect(fitted, point)}"
+        yield "Threshold", f"{asked} cannot be certified, so verdicts keep their status. {can}"
+    else:
+        yield "Threshold", "none is certified: no judge has been shown to beat chance. Verdicts keep their status"
+    if (cascade := fitted.cascade) and cascade.certified:
+        votes = f"{sum(cascade.asked):.1f} votes a verdict instead of {len(cascade.stages)}"
+        yield "Cascade", f"keeps the bound with {votes}, and accepts {percent(cascade.certified.accepted)}"
+    if len(points := _spread(routing)) > 1:
+        yield "Trade-off", _tradeoff(points)
+
+
+def _effect(fitted: CriterionCalibration, point: Point) -> str:
+    missed = "B wins accepted as A's" if fitted.kind == "pair" else "true failures accepted as passes"
+    return (
+        f"{percent(point.accepted)} is accepted, with {percent(point.error)} error and {percent(point.missed)} "
+        f"(at most {percent(point.missed_bound)}) of {missed}"
+    )
+
+
+def _spread(routing: Routing) -> list[Point]:
+    """The points nearest to even steps of acceptance."""
+    steps = [(step + 1) / _TRADEOFFS for step in range(_TRADEOFFS)] if routing.tradeoff else []
+    nearest = {min(routing.tradeoff, key=lambda point: abs(point.accepted - step)).threshold for step in steps}
+    return [point for point in routing.tradeoff if point.threshold in nearest]
+
+
+def _tradeoff(points: Sequence[Point]) -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column()
+    for _ in points:
+        table.add_column(justify="right")
+    table.add_row("sent to review", *(percent(1 - point.accepted) for point in points))
+    table.add_row("error in the rest", *(percent(point.error) for point in points))
+    table.add_row("failures missed", *(percent(point.missed) for point in points))
+    return table
+
+
+def _findings(fitted: CriterionCalibration) -> Iterator[tuple[str, RenderableType]]:
+    if fitted.corrected:
+        line = Text.assemble((estimate(fitted.corrected), "bold"), f" corrected; {_share(fitted.raw_rate)} as judged")
+        yield "A's share" if fitted.kind == "pair" else "Pass rate", line
+    words = dict(zip(("pass", "fail"), _sides(fitted), strict=True))
+    for number, mistake in enumerate(fitted.disagreements[:_DISAGREEMENTS]):
+        sure = "" if mistake.confidence is None else f" at {percent(mistake.confidence)}"
+        line = Text(f"{one_line(mistake.id, 40)}: judge {words[mistake.judge]}{sure}, people {words[mistake.people]}. ")
+        yield "" if number else "Disagreements", line + Text(one_line(mistake.reason, 140), "dim")
+    for note in fitted.notes:
+        yield "Note", Text(note, "yellow")
+
+
+def _sides(fitted: CriterionCalibration) -> tuple[str, str]:
+    return ("A", "B") if fitted.kind == "pair" else ("pass", "fail")
+
+
+def _share(share: float | None) -> str:
+    return "–" if share is None else percent(share)
