@@ -73,7 +73,9 @@ class SeenIds:
             return None
         file, line = divmod(first, 1 << 32)
         earlier = f"{list(self._files)[file]}:{line}"
-        return f"{place}: the id {run_id!r} is already used at {earlier}. Give each run an id of its own."
+        return (
+            f"{place}: the id {run_id!r} is already used at {earlier}. Give each run its own, and trials one `task_id`."
+        )
 
     def require_any(self, *sources: StrPath) -> None:
         if not self._places:

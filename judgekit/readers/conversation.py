@@ -9,7 +9,7 @@ from judgekit.trace import Role, Step, ToolCall
 Caller = Literal["agent", "user", "provider"]
 
 _ERROR_TEXT = re.compile(
-    r"\s*(?:(?i:error)(?::|$| \w+ing\b| occurred| code:| -)|[\w.]*(?:Error|Exception):|An error occurred"
+    r"\s*(?:(?i:error)(?::|$| \w+ing\b| occurred| code:| -)|(?:\w{1,20} )?[\w.]{0,60}(?:Error|Exception):|An error occurred"
     r'|Traceback \(most recent|<tool_use_error>|\{\s*"error":\s*(?:"[^"]|\{\s*"|true))'
 )
 _THINKING = re.compile(r"\s*<(think|thinking)>(.*?)(?:</\1>|\Z)", re.DOTALL)
@@ -88,28 +88,36 @@ class Conversation:
     def answer(
         self, result: Any, call_id: Any = None, name: Any = None, error: Any = None, images: list[str] | None = None
     ) -> None:
-        """Record what a tool returned. `error` is a message, or True where the result is the message."""
+        """Give a result to the call that it belongs to."""
         call_id, name = text(call_id) or None, text(name)
         step = self._asker(call_id, name) or self._written_asker()
         if step is None and name:
             step = self.call(name, None, call_id)
-        self._turn_over = True
-        if step is None or step.tool is None:
+        if step:
+            self.complete(step, result, error, images)
+        else:
             self.note("tool_result", text(result), present(id=call_id))
             self.calls_recorded = False
-            return
+
+    def complete(self, step: Step, result: Any, error: Any = None, images: list[str] | None = None) -> None:
+        """Record what a call returned. `error` is a message, or True where the result is the message."""
         self._unanswered.pop(id(step), None)
-        step.tool.result = result
-        step.tool.error = (text(result if error is True else error) or "failed") if error else failure(result)
+        self._turn_over = True
         step.images = images or None
+        if call := step.tool:
+            call.result = result
+            call.error = (text(result if error is True else error) or "failed") if error else failure(result)
 
     def _asker(self, call_id: str | None, name: str | None) -> Step | None:
         if call_id and (step := self._by_id.pop(call_id, None)):
             return step
+        possible = None
         for step in self._unanswered.values():
-            if step.tool and name in (None, step.tool.name) and (not call_id or step.tool.id in (None, call_id)):
-                return step
-        return None
+            if step.tool and (not call_id or step.tool.id in (None, call_id)):
+                if name in (None, step.tool.name):
+                    return step
+                possible = possible or step
+        return possible
 
     def _written_asker(self) -> Step | None:
         """Text counts as a call only once a result follows: models also write calls that nothing runs."""

@@ -1,7 +1,7 @@
 """Everything in a record besides its steps. Known keys find their field, and the others are kept."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from judgekit.readers.conversation import Conversation, tokens
 from judgekit.readers.format import Place
@@ -14,7 +14,7 @@ _TRUTH = {"true": True, "yes": True, "1": True, "1.0": True, "false": False, "no
 
 
 def _word(value: Any) -> str | None:
-    return str(value) if isinstance(value, str | int | float) else None
+    return str(value) if isinstance(value, (str, int, float)) else None
 
 
 def _truth(value: Any) -> bool | None:
@@ -60,9 +60,17 @@ def _moment(value: Any) -> str | None:
     return (value if isinstance(value, str) and value[10:11] == "T" else iso(value)) if iso(value) else None
 
 
+class _Key(NamedTuple):
+    rank: int
+    key: str
+    section: str
+    field: str
+    read: Callable[[Any], Any]
+
+
 # Where a value goes, how it is read, and the keys that mean it at the top of a record. The first key wins.
 _FIELDS: list[tuple[str, Callable[[Any], Any], str]] = [
-    ("trace.run_id", _word, "run_id id trace_id conversation_id custom_id uuid"),
+    ("trace.run_id", _word, "run_id id trace_id custom_id uuid"),
     ("trace.trial", integer, "trial epoch"),
     ("trace.started_at", _moment, "started_at timestamp start_time created_at"),
     ("trace.effects", _effects, "effects"),
@@ -98,10 +106,8 @@ _FIELDS: list[tuple[str, Callable[[Any], Any], str]] = [
     ("outcome.output_tokens", integer, "output_tokens completion_tokens"),
     ("outcome.human_intervened", _truth, "human_intervened"),
 ]
-_TOP_KEYS = {
-    key: (rank, *path.split("."), read)
-    for rank, (path, read, key) in enumerate((path, read, k) for path, read, keys in _FIELDS for k in keys.split())
-}
+_RANKED = [(path, read, key) for path, read, keys in _FIELDS for key in keys.split()]
+_TOP_KEYS = {key: _Key(rank, key, *path.partition(".")[::2], read) for rank, (path, read, key) in enumerate(_RANKED)}
 _READERS = {path: read for path, read, _ in reversed(_FIELDS)}
 KNOWN_KEYS = _TOP_KEYS.keys()
 
@@ -127,15 +133,16 @@ def build_trace(record: Record, conversation: Conversation, place: Place) -> Tra
     for section in ("task", "config", "outcome"):
         if isinstance(record.get(section), dict):
             (settings if section == "config" else metadata).update(_take_section(section, record.pop(section), parts))
-    for _, section, field, read, key in sorted((*_TOP_KEYS[key], key) for key in record.keys() & KNOWN_KEYS):
+    for _, key, section, field, read in sorted(_TOP_KEYS[key] for key in record.keys() & KNOWN_KEYS):
         if record[key] is None or record[key] == "":
             del record[key]
-        elif field not in parts[section] and (value := read(record[key])) not in (None, ""):
+        elif field not in parts[section] and (value := read(record[key])) is not None:
             parts[section][field] = value
             del record[key]
     config, outcome = Config(**parts["config"], settings=settings), Outcome(**parts["outcome"])
-    config.tools, schemas = read_tools(config.tools)
-    config.tool_schemas = config.tool_schemas or schemas
+    if config.tools:
+        config.tools, schemas = read_tools(config.tools)
+        config.tool_schemas = config.tool_schemas or schemas
     if outcome.success is None:
         outcome.success = success_of(outcome.reward)
     if outcome.input_tokens is None and "usage" in record:
@@ -150,8 +157,8 @@ def _take_section(section: str, given: Record, parts: dict[str, Record]) -> Reco
     rest = given.pop("settings") if section == "config" and isinstance(given.get("settings"), dict) else {}
     for key, value in given.items():
         field = key
-        if f"{section}.{key}" not in _READERS and (alias := _TOP_KEYS.get(key)) and alias[1] == section:
-            field, read = alias[2:]
+        if f"{section}.{key}" not in _READERS and (alias := _TOP_KEYS.get(key)) and alias.section == section:
+            field, read = alias.field, alias.read
         else:
             read = _READERS.get(f"{section}.{key}", lambda _: None)
         if value is None:

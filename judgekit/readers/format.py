@@ -29,6 +29,8 @@ class Format(NamedTuple):
     """A format in which each record holds one trace."""
 
     name: str
+    marks: tuple[str, ...]
+    """Keys of which a record has at least one, so that most formats need not be asked."""
     matches: Callable[[Record], bool]
     read: Callable[[Record, Place], Trace]
     split: Callable[[Record], Iterable[Record]] = lambda record: (record,)
@@ -39,6 +41,7 @@ class LogFormat(NamedTuple):
     """A format in which a trace is spread over many records, in any order."""
 
     name: str
+    marks: tuple[str, ...]
     matches: Callable[[Record], bool]
     read: Callable[[list[Record], Place], Trace]
     run_of: Callable[[Record], str | None]

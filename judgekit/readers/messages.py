@@ -30,6 +30,7 @@ _KEYED_PARTS = {
     **dict.fromkeys(("inline_data", "inlineData"), "blob"),
     "reasoningContent": "reasoning",
 }
+_CONTENTS = ("content", "parts", "contents", "value", "text", "message", "refusal")
 _CALL_IDS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
 _NAMES = ("name", "tool_name", "toolName", "function_name", "function", "tool")
 
@@ -37,7 +38,9 @@ _NAMES = ("name", "tool_name", "toolName", "function_name", "function", "tool")
 def is_message(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
-    if "role" in value or "lc" in value or ("from" in value and "value" in value):
+    if "role" in value:
+        return not value.keys().isdisjoint((*_CONTENTS, "tool_calls", "function_call"))
+    if "lc" in value or ("from" in value and "value" in value):
         return True
     kind = value.get("type")
     if not isinstance(kind, str):
@@ -67,7 +70,7 @@ def add_message(conversation: Conversation, message: Any) -> None:
     role = _ROLES.get(speaker) or _ROLES.get(speaker := speaker.lower().removeprefix("messagerole."))
     content = message.get("content")
     if content is None:
-        content = pick(message, "parts", "contents", "value", "text", "refusal")
+        content = pick(message, *_CONTENTS)
     start = len(conversation.steps)
     if role:
         _add_turn(conversation, role, content, message)
@@ -160,9 +163,9 @@ def add_call(conversation: Conversation, call: Any, by: Caller = "agent") -> Non
     if not isinstance(inner, dict):
         inner = call
     args = pick(inner, "arguments", "args", "input", "parameters", "kwargs", "input_parameters")
-    conversation.call(pick(inner, *_NAMES), args, pick(call, *_CALL_IDS), by)
-    if "result" in call or "output" in call or call.get("error"):
-        _add_result(conversation, pick(call, "result", "output"), call)
+    step = conversation.call(pick(inner, *_NAMES), args, pick(call, *_CALL_IDS), by)
+    if "result" in call or "output" in call or "error" in call:
+        conversation.complete(step, pick(call, "result", "output"), call.get("error"))
 
 
 def _add_tool_message(conversation: Conversation, content: Any, message: Record) -> None:

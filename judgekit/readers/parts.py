@@ -37,7 +37,8 @@ def flatten(content: Any) -> tuple[str, list[str]]:
             texts.append(text(source.get("data")) if source.get("type") == "text" else f"({part['type']})")
         else:
             said = pick(part, "text", "content", "refusal")
-            texts.append(text(part if said is None else said))
+            # With content capture off, a part is left with nothing but its type.
+            texts.append(text(part if said is None and without(part, "type") else said))
     return "\n".join(filter(None, texts)), images
 
 

@@ -34,8 +34,8 @@ class Source(NamedTuple):
 def find_sources(names: Sequence[StrPath], any_suffix: bool = False) -> list[Source]:
     """Each file once, in a stable order, under a stem of its own."""
     found: dict[str, Source] = {}
-    for name in map(os.fspath, names):
-        for source in _expand(name):
+    for name in names:
+        for source in _expand(os.fspath(name)):
             if any_suffix or not source.in_folder or _SUFFIX.search(source.name):
                 found.setdefault(os.path.realpath(source.name), source)
     uses = Counter(source.stem for source in found.values())
@@ -87,18 +87,18 @@ def _stem(path: PurePath) -> str:
 
 
 @contextmanager
-def open_source(name: str) -> Iterator[io.BufferedReader]:
+def open_source(name: str) -> Iterator["io.BufferedReader[Any]"]:
     """The bytes of a source, unpacked if they are gzip."""
     with ExitStack() as stack:
         if name == "-":
-            raw = sys.stdin.buffer
+            raw: Any = sys.stdin.buffer
         elif "://" in name:
             import fsspec
 
             raw = stack.enter_context(fsspec.open(name))
         else:
             raw = stack.enter_context(Path(name).open("rb", buffering=0))
-        file = io.BufferedReader(raw, 1 << 20)  # type: ignore[type-var]
+        file: io.BufferedReader[Any] = io.BufferedReader(raw, 1 << 20)
         stack.callback(file.detach)
         yield io.BufferedReader(_Gunzip(file), 1 << 20) if file.peek(2).startswith(b"\x1f\x8b") else file
 

@@ -114,7 +114,8 @@ class _Story:
     def add_prompt(self, span: Span) -> None:
         """Add what is new in a prompt, and take from it the results that no span gave."""
         opening = not self.steps
-        messages = request_messages(span.input)
+        # LangChain's `prompts` is the whole history flattened into one text, so only the first says anything new.
+        messages = request_messages(span.input) if opening or "prompts" not in mapping(span.input) else []
         if not messages and opening and (asked := _plain(span.input, _INPUTS)):
             messages = [{"role": "user", "content": asked}]
         delegated = span.kind == "model" and bool(span.end and span.end < self._tools_end)

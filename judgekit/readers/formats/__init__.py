@@ -1,5 +1,7 @@
 """The formats that judgekit reads, one module each."""
 
+from functools import lru_cache
+
 from judgekit.readers.format import Format, LogFormat
 from judgekit.readers.formats import (
     agentdojo,
@@ -46,7 +48,12 @@ FORMATS = {format.name: format for format in _IN_ORDER}
 
 
 def detect(record: Record) -> Format | LogFormat | None:
-    for format in _IN_ORDER:
+    for format in _candidates(tuple(record)):
         if format.matches(record):
             return format
     return None
+
+
+@lru_cache(maxsize=256)
+def _candidates(keys: tuple[str, ...]) -> list[Format | LogFormat]:
+    return [format for format in _IN_ORDER if any(mark in keys for mark in format.marks)]

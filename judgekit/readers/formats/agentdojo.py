@@ -36,4 +36,4 @@ def read(record: Record, place: Place) -> Trace:
     )
 
 
-FORMAT = Format("agentdojo", lambda record: "suite_name" in record and "user_task_id" in record, read)
+FORMAT = Format("agentdojo", ("suite_name",), lambda record: "user_task_id" in record, read)

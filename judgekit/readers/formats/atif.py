@@ -63,4 +63,4 @@ def _add_step(conversation: Conversation, step: Record) -> None:
             conversation.note("observation", text(content))
 
 
-FORMAT = Format("atif", lambda record: str(record.get("schema_version")).startswith("ATIF"), read)
+FORMAT = Format("atif", ("schema_version",), lambda record: str(record.get("schema_version")).startswith("ATIF"), read)

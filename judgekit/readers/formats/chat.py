@@ -13,25 +13,30 @@ from judgekit.trace import Trace
 
 _MESSAGES = ("messages", "conversations", "conversation", "contents", "trajectory", "history", "turns")
 _ITEMS = ("input", "prompt", "items", "output", "completion")
+_LISTS = (*_MESSAGES, *_ITEMS)
 _REQUESTS = ("responses_create_params", "request", "body")
 _SETTINGS = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "max_output_tokens", "tool_choice", "seed")
 
 
 def _messages_key(record: Record) -> str | None:
-    if "messages" in record:
+    if record.get("messages") is not None:
         return "messages"
-    for key in (*_MESSAGES, *_ITEMS):
-        if isinstance(value := record.get(key), list) and value and is_message(value[0]):
+    lists = {key for key, value in record.items() if isinstance(value, list) and value and is_message(value[0])}
+    return min(lists.intersection(_LISTS), key=_LISTS.index, default=None)
+
+
+def _request_key(record: Record) -> str | None:
+    for key in _REQUESTS:
+        if key in record and mapping(record, key).keys() & {"messages", "input", "contents"}:
             return key
     return None
 
 
-def _request_key(record: Record) -> str | None:
-    return next((key for key in _REQUESTS if mapping(record, key).keys() & {"messages", "input", "contents"}), None)
-
-
 def matches(record: Record) -> bool:
-    return bool(_messages_key(record) or _request_key(record) or record.get("object") == "response")
+    if _messages_key(record) or _request_key(record):
+        return True
+    response = mapping(record, "response") or record
+    return response.get("object") in ("response", "chat.completion")
 
 
 def read(record: Record, place: Place) -> Trace:
@@ -41,11 +46,11 @@ def read(record: Record, place: Place) -> Trace:
     for key in SYSTEM_KEYS:
         if key in record:
             conversation.say("system", flatten(record.pop(key))[0])
-    key = _messages_key(record)
-    if key in (None, "output", "completion") and isinstance(record.get("input"), str):
+    said = _messages_key(record)
+    if said in (None, "output", "completion") and isinstance(record.get("input"), str):
         conversation.say("user", record.pop("input"))
-    if key:
-        read_messages(parsed(record.pop(key)), conversation)
+    if said:
+        read_messages(parsed(record.pop(said)), conversation)
     for key in ("response", "output", "completion"):
         # Beside a finished conversation, plain text is the recorded answer and not one more turn.
         if isinstance(record.get(key), dict | list) and (replies := reply_messages(record[key])):
@@ -74,4 +79,4 @@ def _add_reply(conversation: Conversation, record: Record, replies: list[Any], r
     record |= {key: value for key, value in found.items() if record.get(key) is None}
 
 
-FORMAT = Format("chat", matches, read)
+FORMAT = Format("chat", (*_LISTS, *_REQUESTS, "response", "object"), matches, read)

@@ -82,4 +82,4 @@ def _add_line(conversation: Conversation, line: Record) -> None:
         add_message(conversation, {"role": line["type"], "content": content})
 
 
-FORMAT = LogFormat("claude-code", matches, read, run_of)
+FORMAT = LogFormat("claude-code", ("type",), matches, read, run_of)

@@ -22,7 +22,7 @@ COLUMNS = (*_READ, *_OF_A_CALL)
 
 
 def matches(record: Record) -> bool:
-    return "event" in record and "run_id" in record and "steps" not in record and "messages" not in record
+    return "run_id" in record and "steps" not in record and "messages" not in record
 
 
 def read(events: list[Record], place: Place) -> Trace:
@@ -46,7 +46,8 @@ def read(events: list[Record], place: Place) -> Trace:
             conversation.note(str(event["event"]), data=without(event, *_READ))
         if name.startswith(("run", "session", "task", "final")) and "tool_name" not in without(event):
             header |= {key: event[key] for key in (*_OF_THE_END, "input", "output") if event.get(key) is not None}
-        conversation.stamp(start, event.get("usage") or event, iso(event.get("timestamp")))
+        usage = event.get("usage") or {key: event[key] for key in event if key.endswith("_tokens")}
+        conversation.stamp(start, usage, iso(event.get("timestamp")))
     first = {key: next((e[key] for e in events if e.get(key)), None) for key in ("principal_id", "tenant_id")}
     header |= present(
         principal=present(user=first["principal_id"], tenant=first["tenant_id"]),
@@ -100,4 +101,4 @@ def _fill(step: Step, call: ToolCall, event: Record, name: str) -> None:
     step.data = (step.data or {}) | without(event, *_READ, *_OF_A_CALL, "output") or None
 
 
-FORMAT = LogFormat("events", matches, read, lambda event: str(event["run_id"]))
+FORMAT = LogFormat("events", ("event",), matches, read, lambda event: str(event["run_id"]))

@@ -1,10 +1,12 @@
 """One input and one output, as a JSON line or as the row of a table."""
 
+from functools import lru_cache
+
 from judgekit.errors import InputError
 from judgekit.readers.conversation import Conversation
 from judgekit.readers.fields import build_trace
 from judgekit.readers.format import Format, Place
-from judgekit.readers.messages import add_call, add_message
+from judgekit.readers.messages import add_call, read_messages
 from judgekit.readers.payloads import reply_messages
 from judgekit.readers.values import Record, text
 from judgekit.trace import Trace
@@ -17,11 +19,11 @@ CALLS = ("tool_calls", "tools_called")
 def matches(record: Record) -> bool:
     keys = record.keys()
     # A review queue has a question and an answer too.
-    return not (keys.isdisjoint(OUTPUTS) or keys.isdisjoint((*INPUTS, "id")) or keys >= {"row", "criterion"})
+    return not (keys.isdisjoint((*INPUTS, "id")) or keys >= {"row", "criterion"})
 
 
 def read(record: Record, place: Place) -> Trace:
-    asked, answered, called = (next((key for key in keys if key in record), "") for keys in (INPUTS, OUTPUTS, CALLS))
+    asked, answered, called = _keys(tuple(record))
     if not answered:
         raise InputError("there is no `output`. Name the field that holds it with --column output=NAME.")
     output, calls = record.pop(answered), record.pop(called, None)
@@ -31,9 +33,10 @@ def read(record: Record, place: Place) -> Trace:
     conversation.say("user", text(record["input"]))
     for call in calls if isinstance(calls, list) else ():
         add_call(conversation, call)
-    replies = reply_messages(output)
-    for message in replies or [{"role": "assistant", "content": text(output)}]:
-        add_message(conversation, message)
+    if not isinstance(output, str) and (replies := reply_messages(output)):
+        read_messages(replies, conversation)
+    else:
+        conversation.say("assistant", text(output))
     conversation.calls_recorded = isinstance(calls, list) or any(step.tool for step in conversation.steps)
     trace = build_trace(record, conversation, place)
     if output == "":
@@ -41,4 +44,10 @@ def read(record: Record, place: Place) -> Trace:
     return trace
 
 
-FORMAT = Format("flat", matches, read)
+@lru_cache(maxsize=256)
+def _keys(given: tuple[str, ...]) -> list[str]:
+    """The keys of the input, the output and the calls."""
+    return [next((key for key in keys if key in given), "") for keys in (INPUTS, OUTPUTS, CALLS)]
+
+
+FORMAT = Format("flat", OUTPUTS, matches, read)

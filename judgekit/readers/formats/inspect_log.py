@@ -113,4 +113,4 @@ def _resolved(value: Any, attachments: Record) -> Any:
     return [_resolved(item, attachments) for item in value] if isinstance(value, list) else value
 
 
-FORMAT = Format("inspect", matches, read, split)
+FORMAT = Format("inspect", ("inspect_log", "eval"), matches, read, split)

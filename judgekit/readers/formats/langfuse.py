@@ -102,5 +102,5 @@ def _cost(record: Record) -> float | None:
     return number(cost or mapping(pick(record, "costDetails", "cost_details")).get("total")) or None
 
 
-FORMAT = Format("langfuse", _is_trace, _read_trace)
-OBSERVATIONS = LogFormat("langfuse-observations", _is_observation, _read_observations, _run_of)
+FORMAT = Format("langfuse", ("observations", "timestamp"), _is_trace, _read_trace)
+OBSERVATIONS = LogFormat("langfuse-observations", ("type",), _is_observation, _read_observations, _run_of)

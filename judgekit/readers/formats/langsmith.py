@@ -69,4 +69,4 @@ def _span(run: Record) -> Span:
     )
 
 
-FORMAT = LogFormat("langsmith", matches, read, run_of, split)
+FORMAT = LogFormat("langsmith", ("dotted_order", "run_type"), matches, read, run_of, split)

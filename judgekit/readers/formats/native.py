@@ -6,39 +6,70 @@ import msgspec
 
 from judgekit.errors import InputError
 from judgekit.readers.conversation import Conversation, failure, split_thinking
-from judgekit.readers.fields import build_trace, decision, success_of
+from judgekit.readers.fields import KNOWN_KEYS, build_trace, decision, success_of
 from judgekit.readers.format import Format, Place
-from judgekit.readers.messages import add_call, add_message
+from judgekit.readers.messages import add_message
 from judgekit.readers.values import Record, integer, iso, mapping, number, parsed, pick, present, text, without
 from judgekit.trace import Step, ToolCall, Trace
 
-_SYNONYMS = {
-    **dict.fromkeys(("tool_call", "tool_use", "function_call", "call", "action"), "tool_call"),
-    **dict.fromkeys(("tool_result", "tool_response", "tool_output", "observation"), "tool"),
+_KINDS = {
+    **dict.fromkeys(("tool_call", "tool_use", "function_call", "call", "action"), "call"),
+    **dict.fromkeys(("tool_result", "tool_response", "tool_output", "observation"), "result"),
     **dict.fromkeys(("reasoning", "thought", "thinking"), "reasoning"),
     **dict.fromkeys(("message", "final", "final_answer", "answer", "response", "llm", "llm_call"), "assistant"),
 }
-_CALL_KEYS = ("name", "tool_name", "args", "arguments", "input", "result", "output", "error", "tool_call_id", "call_id")
-_READ_KEYS = (*Step.__struct_fields__, "text", "tool_calls", "reasoning", "reasoning_content")
+_THOUGHTS = ("thought", "thinking", "reasoning", "reasoning_content")
+_NAMES = ("name", "tool_name", "tool", "function", "action")
+_ARGUMENTS = ("args", "arguments", "input", "parameters", "params", "tool_args", "tool_input", "action_input")
+_RESULTS = ("result", "output", "observation", "tool_result", "tool_output")
+_CALL_IDS = ("tool_call_id", "call_id", "id")
+_CALL_KEYS = (*_NAMES, *_ARGUMENTS, *_RESULTS, *_CALL_IDS, *ToolCall.__struct_fields__, "is_error")
+_TRACE_KEYS = frozenset(Trace.__struct_fields__)
+_STEP_KEYS = (*Step.__struct_fields__, *_THOUGHTS, "text", "tool_calls")
+_NO_TOOL = 'a tool call names no tool. Add "tool": {"name": …, "args": …} to the step.'
+
+
+def matches(record: Record) -> bool:
+    """Other formats use `steps` for a count."""
+    return not isinstance(record.get("steps"), int | None)
 
 
 def read(record: Record, place: Place) -> Trace:
-    try:
-        trace = msgspec.convert(record, Trace)
-    except msgspec.ValidationError:
-        conversation = Conversation()
-        steps = record.pop("steps", None)
-        if not isinstance(steps, list):
-            raise InputError("`steps` is not a list. Write it as a list of messages and tool calls.") from None
-        for step in steps:
-            _add_step(conversation, step)
-        trace = build_trace(record, conversation, place)
+    trace = _read_exact(record, place) or _read_loose(record, place)
     trace.run_id = trace.run_id or place.id
     trace.task.id = trace.task.id or trace.run_id
     if trace.outcome.success is None:
         trace.outcome.success = success_of(trace.outcome.reward)
     trace.steps = _completed(trace.steps)
     return trace
+
+
+def _read_exact(record: Record, place: Place) -> Trace | None:
+    """The quick way, for a record that has every field where and as judgekit writes it."""
+    others = {key: value for key, value in record.items() if key not in _TRACE_KEYS}
+    if others:
+        if not KNOWN_KEYS.isdisjoint(others) or "usage" in others:
+            return None
+        record = {key: value for key, value in record.items() if key in _TRACE_KEYS}
+    try:
+        trace = msgspec.convert(record if "run_id" in record else record | {"run_id": place.id}, Trace)
+    except msgspec.ValidationError:
+        return None
+    trace.metadata = others | trace.metadata
+    return trace
+
+
+def _read_loose(record: Record, place: Place) -> Trace:
+    conversation = Conversation()
+    steps = record.pop("steps", None)
+    if not isinstance(steps, list):
+        raise InputError("`steps` is not a list. Write it as a list of messages and tool calls.")
+    try:
+        conversation.steps = msgspec.convert(steps, list[Step])
+    except msgspec.ValidationError:
+        for step in steps:
+            _add_step(conversation, step)
+    return build_trace(record, conversation, place)
 
 
 def _completed(steps: list[Step]) -> list[Step]:
@@ -50,7 +81,7 @@ def _completed(steps: list[Step]) -> list[Step]:
             if isinstance(step.tool.args, str):
                 step.tool.args = parsed(step.tool.args)
         elif step.type == "tool_call":
-            raise InputError(f'step {step.step} is a tool call with no tool. Add "tool": {{"name": …, "args": …}}.')
+            raise InputError(_NO_TOOL)
         elif step.type == "message":
             step.role = step.role or "assistant"
         if step.content and (step.tool or step.role == "assistant") and step.type != "reasoning":
@@ -62,44 +93,62 @@ def _completed(steps: list[Step]) -> list[Step]:
 
 
 def _add_step(conversation: Conversation, given: Any) -> None:
+    """Read a step that leaves out its type, or spells things another way."""
     if not isinstance(given, dict):
         raise InputError("a step is not an object. Give each step a `role` and `content`, or a `tool`.")
-    kind = (text(given.get("type")) or "message").lower()
-    kind = _SYNONYMS.get(kind, kind)
     start = len(conversation.steps)
-    used: tuple[str, ...] = ()
-    content = pick(given, "content", "text")
-    is_result = kind == "tool" and not given.keys() & {"args", "arguments", "input"} and not mapping(given, "tool")
-    if is_result or given.get("role") == "tool":
-        add_message(conversation, given | {"role": "tool", "content": pick(given, "content", "result", "output")})
-    elif kind in ("tool_call", "tool") or pick(given, "tool", "tool_name") is not None:
-        _add_call_step(conversation, given)
-        used = _CALL_KEYS if not mapping(given, "tool") else ("error", "result")
-    elif kind == "reasoning":
-        conversation.think(text(content))
-    elif kind == "event" or "event" in given or (content is None and not given.keys() & {"tool_calls", "images"}):
-        conversation.note(text(given.get("event")) or text(given.get("type")) or "step", text(content))
-    else:
-        add_message(conversation, given | {"role": given.get("role") or kind})
-        if given.get("images") and len(conversation.steps) == start:
-            add_message(conversation, {"role": given.get("role") or kind, "content": " "})
+    # A call's fields are found alike under `tool` and on the step itself.
+    flat = given | {"tool": None} | mapping(given, "tool") if mapping(given, "tool") else given
+    kind, content = _kind(flat, is_call=flat is not given), pick(given, "content", "text")
+    thought = pick(given, *_THOUGHTS)
+    conversation.think(text(thought or content if kind == "reasoning" else thought))
+    if kind == "call":
+        _add_call(conversation, flat).content = text(content)
+    elif kind == "result":
+        result = pick(flat, *_RESULTS, "content")
+        conversation.answer(result, pick(flat, *_CALL_IDS), pick(flat, *_NAMES), pick(flat, "error", "is_error"))
+    elif kind == "event":
+        conversation.note(text(pick(given, "event", "type")) or "step", text(content))
+    elif kind != "reasoning":
+        said = given.get("output") if content is None else content
+        # A message of images alone needs some text to be kept.
+        said = said or ("(image)" if given.get("images") else said)
+        add_message(conversation, without(given, *_THOUGHTS) | {"role": kind, "content": said})
     made = conversation.steps[start:]
     if step := next((step for step in made if step.type != "reasoning"), made[0] if made else None):
-        _annotate(step, given, without(given, *_READ_KEYS, *used))
+        _annotate(step, given, without(flat, *_STEP_KEYS, *(_CALL_KEYS if step.tool else ())))
     for step in made:
         step.step = integer(given.get("step"))
 
 
-def _add_call_step(conversation: Conversation, given: Record) -> None:
-    tool = given | mapping(given, "tool") if mapping(given, "tool") else given
-    start = len(conversation.steps)
-    add_call(conversation, tool, tool["by"] if tool.get("by") in ("user", "provider") else "agent")
-    step = conversation.steps[start]
-    step.content = text(given.get("content"))
-    step.data = without(mapping(given, "tool"), *ToolCall.__struct_fields__, *_CALL_KEYS) or None
+def _kind(step: Record, is_call: bool) -> str:
+    """`call`, `result`, `reasoning`, `event`, or who speaks."""
+    kind, role = str(step.get("type") or "message").lower(), text(step.get("role"))
+    kind = _KINDS.get(kind, kind)
+    if "tool" in (kind, role) and kind != "call":
+        return "result" if pick(step, *_ARGUMENTS) is None else "call"
+    if kind in ("call", "result", "reasoning", "event"):
+        return kind
+    if is_call or pick(step, *_NAMES[1:]) or ("name" in step and pick(step, *_ARGUMENTS[:2]) is not None):
+        return "call"
+    if "event" not in step and pick(step, "content", "text", "output", "tool_calls", "images") is not None:
+        return role or kind
+    return "reasoning" if pick(step, *_THOUGHTS) else "event"
+
+
+def _add_call(conversation: Conversation, given: Record) -> Step:
+    given = given | mapping(given, "function")
+    if not (name := pick(given, *_NAMES)):
+        raise InputError(_NO_TOOL)
+    by = given["by"] if given.get("by") in ("user", "provider") else "agent"
+    step = conversation.call(name, pick(given, *_ARGUMENTS), pick(given, *_CALL_IDS), by)
+    result, error = pick(given, *_RESULTS), pick(given, "error", "is_error") or given.get("status") == "error"
     if step.tool:
-        step.tool.args_digest = text(tool.get("args_digest"))
-        step.tool.decision = decision(tool.get("decision"))
+        step.tool.args_digest = text(given.get("args_digest"))
+        step.tool.decision = decision(given.get("decision"))
+    if result is not None or error:
+        conversation.complete(step, result, error)
+    return step
 
 
 def _annotate(step: Step, given: Record, unknown: Record) -> None:
@@ -116,4 +165,4 @@ def _annotate(step: Step, given: Record, unknown: Record) -> None:
         step.images = [image for image in images if isinstance(image, str)]
 
 
-FORMAT = Format("native", lambda record: "steps" in record and not isinstance(record["steps"], int), read)
+FORMAT = Format("native", ("steps",), matches, read)

@@ -37,4 +37,6 @@ def _span(part: Record) -> Span:
     )
 
 
-FORMAT = LogFormat("openai-agents", lambda record: record.get("object") in ("trace", "trace.span"), read, _run_of)
+FORMAT = LogFormat(
+    "openai-agents", ("object",), lambda record: record.get("object") in ("trace", "trace.span"), read, _run_of
+)

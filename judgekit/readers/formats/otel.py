@@ -106,7 +106,9 @@ def _value(value: Any) -> Any:
     """An OTLP AnyValue as the value itself."""
     if not isinstance(value, dict):
         return value
-    kind, inner = next(iter(value.items()), ("", None))
+    if not value:
+        return None
+    kind, inner = next(iter(value.items()))
     if kind.startswith("array"):
         return [_value(item) for item in inner.get("values", ())]
     if kind.startswith("kvlist"):
@@ -114,4 +116,6 @@ def _value(value: Any) -> Any:
     return integer(inner) if kind.startswith("int") else inner
 
 
-FORMAT = LogFormat("otel", matches, read, run_of, split)
+FORMAT = LogFormat(
+    "otel", (*_RESOURCES, "resourceMetrics", *_SPAN_IDS, "context", "spans"), matches, read, run_of, split
+)

@@ -1,7 +1,7 @@
 """SWE-agent's `.traj` files and mini-swe-agent's `.traj.json`. Commands written as text become calls."""
 
 import re
-from itertools import takewhile, zip_longest
+from itertools import takewhile
 from pathlib import PurePath
 
 from judgekit.readers.conversation import Conversation
@@ -16,7 +16,7 @@ _RETURN_CODE = re.compile(r"<returncode>(-?\d+)</returncode>")
 
 
 def _is_swe_agent(record: Record) -> bool:
-    return "trajectory" in record and "info" in record and not record.keys().isdisjoint(("history", "environment"))
+    return "info" in record and not record.keys().isdisjoint(("history", "environment"))
 
 
 def _is_mini(record: Record) -> bool:
@@ -52,7 +52,7 @@ def _read_mini(record: Record, place: Place) -> Trace:
     conversation = Conversation()
     messages = record["messages"]
     awaited = False
-    for message, following in zip_longest(messages, messages[1:], fillvalue={}):
+    for message in messages:
         role, content = message.get("role"), flatten(message.get("content"))[0]
         commands = _FENCED_COMMAND.findall(content) if role == "assistant" and not message.get("tool_calls") else []
         usage = mapping(message, "extra", "response").get("usage")
@@ -62,7 +62,7 @@ def _read_mini(record: Record, place: Place) -> Trace:
             code = _RETURN_CODE.search(content[:2000])
             error = f"exit code {code[1]}" if code and code[1] != "0" else None
             conversation.answer(content, message.get("tool_call_id"), error=error)
-        elif len(commands) == 1 and following:
+        elif len(commands) == 1 and message is not messages[-1]:
             add_message(conversation, {"role": role, "content": _FENCED_COMMAND.sub("", content).strip()})
             conversation.call("bash", {"command": commands[0]})
             conversation.stamp(len(conversation.steps) - 1, usage)
@@ -93,5 +93,5 @@ def _trace(record: Record, place: Place, conversation: Conversation, model: obje
     )
 
 
-FORMAT = Format("swe-agent", _is_swe_agent, _read_swe_agent)
-MINI = Format("mini-swe-agent", _is_mini, _read_mini)
+FORMAT = Format("swe-agent", ("trajectory",), _is_swe_agent, _read_swe_agent)
+MINI = Format("mini-swe-agent", ("messages",), _is_mini, _read_mini)

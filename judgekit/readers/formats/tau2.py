@@ -66,4 +66,4 @@ def read(record: Record, place: Place) -> Trace:
     )
 
 
-FORMAT = Format("tau2", matches, read, split)
+FORMAT = Format("tau2", ("simulations", "reward_info"), matches, read, split)

@@ -56,4 +56,4 @@ def _unwrap_respond(conversation: Conversation) -> None:
         conversation.say("assistant", text(mapping(calls[-1], "arguments").get("content")))
 
 
-FORMAT = Format("tau-bench", lambda record: "traj" in record and "task_id" in record, read)
+FORMAT = Format("tau-bench", ("traj",), lambda record: "task_id" in record, read)
