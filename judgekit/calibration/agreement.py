@@ -50,7 +50,7 @@ def agreement(table: Table, votes: Sequence[Sequence[Vote]], truth: Floats, samp
     result.no_verdict = int(asked.sum()) - tp - fn - fp - tn
     for name, estimate in intervals.items():
         setattr(result, name, estimate.rate)
-    if twice := [(own[0], own[1]) for own in votes if len(own) == 2]:
+    if twice := [(own[0], own[-1]) for own in votes if len(own) > 1 and own[0].order != own[-1].order]:
         same = sum(one.answer is not None and one.answer == other.answer for one, other in twice)
         result.order_consistency = same / len(twice)
         result.first_shown_rate = _first_shown_rate(vote for pair in twice for vote in pair)

@@ -9,9 +9,8 @@ from sklearn.linear_model import LogisticRegression
 
 from judgekit.calibration.records import Bin, Reliability
 from judgekit.calibration.sample import Codes, Flags, Floats, Sample
-from judgekit.calibration.signals import Stage, backing, signals
-from judgekit.calibration.table import Case
-from judgekit.verdict import Answer
+from judgekit.calibration.signals import Stage, allowed, signals
+from judgekit.calibration.table import Table
 
 FOLDS = 10
 BINS = 10
@@ -25,8 +24,8 @@ class Model:
     chance: Floats
     held_out: Floats
     """From a fit that saw no label of the case's task."""
-    backed: list[set[Answer | None]]
-    """The answers that a competent judge has given by this stage."""
+    allowed: Flags
+    """Two rows: whether the case may be accepted as a pass, and whether as a fail."""
 
 
 def folds(task: Codes, training: Flags) -> Codes:
@@ -37,30 +36,28 @@ def folds(task: Codes, training: Flags) -> Codes:
     return (place % FOLDS)[task]
 
 
-def fit_model(
-    cases: Sequence[Case], truth: Floats, sample: Sample, judges: Sequence[str], votes: int, last: bool
-) -> Model:
+def fit_model(table: Table, truth: Floats, sample: Sample, judges: Sequence[str], votes: int, last: bool) -> Model:
     """Fit on the cases whose `truth` is not NaN. Any stage but the last sees only the first `votes` votes."""
     patterns: dict[tuple[object, ...], int] = {}
-    found, backed, rows = [], [], []
-    for case in cases:
+    found, sides, rows = [], [], []
+    for case in table.cases:
         seen = (case.votes, case.doubts) if last else (case.votes[:votes], ())
         rows.append(patterns.setdefault(seen, len(patterns)))
         if len(patterns) > len(found):
             found.append(signals(*seen))
-            backed.append(backing(seen[0], judges))
+            sides.append(allowed(seen[0], judges, table.passing))
     names = sorted({name for pattern in found for name in pattern}) or ["none"]
     features = np.array([[pattern.get(name, 0.0) for name in names] for pattern in found])[rows]
 
     training = ~np.isnan(truth)
-    fold, held_out = folds(sample.task, training), np.empty(len(cases))
+    fold, held_out = folds(sample.task, training), np.empty(len(rows))
     for number in np.unique(fold):
         others = training & (fold != number)
         intercept, weights = _logistic(features[others], truth[others], sample.weight[others])
         held_out[fold == number] = expit(intercept + features[fold == number] @ weights)
     intercept, weights = _logistic(features[training], truth[training], sample.weight[training])
     stage = Stage(votes, intercept, dict(zip(names, weights.tolist(), strict=True)))
-    return Model(stage, expit(intercept + features @ weights), held_out, [backed[row] for row in rows])
+    return Model(stage, expit(intercept + features @ weights), held_out, np.array(sides)[rows].T)
 
 
 def _logistic(features: Floats, truth: Floats, weight: Floats) -> tuple[float, Floats]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import asdict
+from threadpoolctl import threadpool_limits
 
 from judgekit.calibration.agreement import agreement, alpha, beats_chance, trust
 from judgekit.calibration.confidence import fit_model, reliability
@@ -42,18 +43,20 @@ def fit_tables(
 ) -> Calibration:
     """Calibrate the criteria that have labels. `settled` holds every trace, with the verdicts that are facts."""
     tables = {name: table for name, table in tables.items() if table.cases}
-    fits = {name: fit_table(table, bounds) for name, table in tables.items() if any(c.truth for c in table.cases)}
+    # The fits are tiny, so threads would only wait for each other.
+    with threadpool_limits(1):
+        fits = {name: fit_table(table, bounds) for name, table in tables.items() if any(c.truth for c in table.cases)}
     # Labels on a check that could not decide say nothing about the check.
     criteria = {name: fit.record for name, fit in fits.items() if fit.record.kind != "check" or fit.record.n}
     calibration = Calibration(max_error=bounds.max_error, max_missed=bounds.max_missed, criteria=criteria)
-    if not any(record.kind == "question" for record in criteria.values()):
+    if not any(record.kind == "question" and record.corrected for record in criteria.values()):
         return calibration
     if len(scoring.criteria) == 1 and [len(table.cases) for table in tables.values()] == [len(settled)]:
         calibration.corrected = next(iter(criteria.values())).corrected
     else:
         predicted = {name: fits[name].predicted if name in fits else _unknown(t.cases) for name, t in tables.items()}
         calibration.corrected = whole_trace_rate(tables, predicted, scoring, settled, left_out)
-        if calibration.corrected is None and any(record.corrected for record in criteria.values()):
+        if calibration.corrected is None:
             calibration.notes.append(
                 f"A corrected rate for whole traces needs at least {FEWEST_LABELS} randomly chosen traces "
                 "with every question labelled."
@@ -87,15 +90,14 @@ def fit_table(table: Table, bounds: Bounds) -> Fitted:
     if table.kind != "check" and names and (~np.isnan(drawn)).sum() >= FEWEST_LABELS:
         competent = [name for name in names if beats_chance(record.judges.get(name, overall))]
         chance = _fit_confidence(record, table, competent, drawn, sample, bounds)
-        certainty = chance
     else:
         chance = np.array([float(answer == table.passing) if answer in OPPOSITE else 0.5 for answer in said])
-        certainty = stated
-    record.disagreements = _disagreements(table, said, certainty)
+    record.disagreements = _disagreements(table, said, chance if record.routing else stated)
 
     predicted = np.where([case.judged_if_labelled for case in cases], _unknown(cases), chance)
-    record.corrected = corrected_rate(cases, predicted, sample, table.left_out, ties=table.kind == "pair")
-    record.notes = _notes(record, cases, sample)
+    if not all(case.hand_picked for case in cases if case.truth):
+        record.corrected = corrected_rate(cases, predicted, sample, table.left_out, ties=table.kind == "pair")
+        record.notes = _notes(record, cases, sample)
     return Fitted(record, predicted)
 
 
@@ -116,13 +118,13 @@ def _fit_confidence(
 ) -> Floats:
     """Fill in the confidence model and its thresholds, and return its out-of-fold predictions."""
     lengths = {len(case.votes) for case in table.cases if case.votes}
-    full = fit_model(table.cases, truth, sample, judges, min(lengths), last=True)
+    full = fit_model(table, truth, sample, judges, min(lengths), last=True)
     voted = np.array([any(vote.answer for vote in case.votes) for case in table.cases])
     record.reliability = reliability(np.where(voted, full.held_out, np.nan), truth, sample.weight)
-    record.routing = find_routing([full], judges, table.passing, truth, sample, bounds)
+    record.routing = find_routing([full], judges, truth, sample, bounds)
     if record.certified and len(lengths) == 1 and 1 < full.stage.votes <= MOST_STAGES:
-        early = [fit_model(table.cases, truth, sample, judges, n, last=False) for n in range(1, full.stage.votes)]
-        cascade = find_routing([*early, full], judges, table.passing, truth, sample, bounds)
+        early = [fit_model(table, truth, sample, judges, n, last=False) for n in range(1, full.stage.votes)]
+        cascade = find_routing([*early, full], judges, truth, sample, bounds)
         record.cascade = cascade if cascade.certified else None
     return full.held_out
 
@@ -160,8 +162,6 @@ def _disagreements(table: Table, said: Sequence[Answer | None], chance: Floats) 
 
 def _notes(record: CriterionCalibration, cases: Sequence[Case], sample: Sample) -> list[str]:
     unreached = int(sample.unreached.sum())
-    if all(case.hand_picked for case in cases if case.truth):
-        return []
     if record.corrected is None and record.labels < FEWEST_LABELS:
         return [f"A corrected rate needs at least {FEWEST_LABELS} labels."]
     if unreached:

@@ -1,11 +1,11 @@
 """Calibrating any judge from a file of its recorded verdicts."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from judgekit.calibration.fit import fit_tables
-from judgekit.calibration.records import Bounds, Calibration
+from judgekit.calibration.records import Bounds, Calibration, CriterionCalibration
 from judgekit.calibration.signals import OPPOSITE
 from judgekit.calibration.table import ASSUMED_RANDOM, HAND_PICKED, Case, Table
 from judgekit.errors import InputError, suggest
@@ -17,7 +17,7 @@ from judgekit.verdict import Answer, Order, Vote
 
 MOST_JUDGES = 50
 
-_OPTIONAL = ("criterion", "judge", "order", "probability", "confidence", "task_id", "reason")
+_OPTIONAL = ("judge", "order", "probability", "confidence", "task_id", "reason")
 _ORDERS: dict[str, Order] = {"": "ab", "ab": "ab", "ba": "ba"}
 _ANSWERS: dict[LabelAnswer | None, Answer] = {
     "yes": "yes",
@@ -135,20 +135,19 @@ def calibrate_tables(
     return calibration
 
 
-def write_decisions(path: StrPath, tables: Iterable[tuple[str, Table]], calibration: Calibration) -> None:
-    """What the calibration would do with each verdict, going by the votes alone. Only certified ones are accepted."""
-    write_csv(Path(path), ["id", "criterion", "verdict", "probability", "route"], _decisions(tables, calibration))
+def write_decisions(path: StrPath, tables: Mapping[str, Table], calibration: Calibration) -> None:
+    """What the calibration does with each verdict, going by the votes alone. Only certified ones are accepted."""
+    fitted = calibration.criteria
+    rows = (
+        [case.id, name, *_decision(case, fitted.get(name))] for name, table in tables.items() for case in table.cases
+    )
+    write_csv(Path(path), ["id", "criterion", "verdict", "probability", "route"], rows)
 
 
-def _decisions(tables: Iterable[tuple[str, Table]], calibration: Calibration) -> Iterator[list[str | float | None]]:
-    for name, table in tables:
-        fitted = calibration.criteria.get(name)
-        yes: Answer = "a" if table.kind == "pair" else "yes"
-        for case in table.cases:
-            chance, accepted = (fitted and fitted.route(case.votes, case.doubts)) or (None, False)
-            answer = next((vote.answer for vote in case.votes if vote.answer in OPPOSITE), None)
-            if chance is not None and (answer is None or (fitted and fitted.certified)):
-                answer = table.passing if chance >= 0.5 else OPPOSITE[table.passing]
-            if chance is not None:
-                chance = round(chance if table.passing == yes else 1 - chance, 6)
-            yield [case.id, name, answer, chance, "accept" if accepted else "review"]
+def _decision(case: Case, fitted: CriterionCalibration | None) -> tuple[Answer | None, float | None, str]:
+    said = next((vote.answer for vote in case.votes if vote.answer in OPPOSITE), None)
+    if not fitted or not (routed := fitted.route(case.votes)):
+        return said, None, "review"
+    chance, accepted = routed
+    likelier = fitted.passing if chance >= 0.5 else OPPOSITE[fitted.passing]
+    return likelier if accepted else said or likelier, round(chance, 6), "accept" if accepted else "review"

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Self
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from judgekit.calibration.signals import OPPOSITE, Stage, backing
+from judgekit.calibration.signals import Stage, allowed
 from judgekit.errors import InputError
 from judgekit.files import FORMAT_VERSION, StrPath, load_json, save_json
 from judgekit.grades import CriterionInfo, Scoring
@@ -108,7 +108,7 @@ class Routing(Struct):
     stages: list[Stage]
     """In the order of asking. The last has all the votes."""
     judges: list[str]
-    """Those shown to be better than chance. An accepted answer is always one that one of them gave."""
+    """Those shown to be better than chance. Nothing is accepted unless one of them has answered."""
     certified: Point | None = None
     """The threshold that keeps the bounds with 90% assurance, if the labels support one."""
     supportable: Point | None = None
@@ -176,9 +176,9 @@ class CriterionCalibration(Agreement, kw_only=True):
             last = stage is self.routing.stages[-1]
             seen = votes if last else votes[: stage.votes]
             chance = stage.probability(seen, doubts if last else ())
-            call = self.passing if chance >= 0.5 else OPPOSITE[self.passing]
+            may_pass, may_fail = allowed(seen, self.routing.judges, self.passing)
             confident = self.certified is not None and max(chance, 1 - chance) >= self.certified.threshold
-            accepted = confident and call in backing(seen, self.routing.judges)
+            accepted = confident and (may_pass if chance >= 0.5 else may_fail)
             if accepted or last:
                 return chance, accepted
         return None

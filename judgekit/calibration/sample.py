@@ -21,11 +21,11 @@ class Share(NamedTuple):
     size: float
     """How many independent, equally weighted labels would say as much."""
 
-    def bound(self) -> float:
-        """The most that the true share can be, with 90% assurance (Clopper-Pearson)."""
+    def bound(self, assurance: float = ASSURANCE) -> float:
+        """The most that the true share can be (Clopper-Pearson)."""
         if self.rate >= 1 or not self.size:
             return 1.0
-        return float(betaincinv(self.rate * self.size + 1, (1 - self.rate) * self.size, ASSURANCE))
+        return float(betaincinv(self.rate * self.size + 1, (1 - self.rate) * self.size, assurance))
 
 
 @dataclass(frozen=True)

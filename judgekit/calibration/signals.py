@@ -28,9 +28,14 @@ def answers(votes: Sequence[Vote]) -> dict[str, Answer | None]:
     return given
 
 
-def backing(votes: Sequence[Vote], judges: Collection[str]) -> set[Answer | None]:
-    """The answers that at least one of `judges` stands behind."""
-    return {answer for judge, answer in answers(votes).items() if judge in judges}
+def allowed(votes: Sequence[Vote], judges: Collection[str], passing: Answer) -> tuple[bool, bool]:
+    """Whether these votes may be accepted as a pass, and whether as a fail, however confident a model is.
+
+    A pass needs one of `judges` to have said so, or rare failures would be waved through on the base rate. A fail may
+    also overturn their pass, except between the two sides of a pair.
+    """
+    given = {answer for judge, answer in answers(votes).items() if judge in judges}
+    return passing in given, OPPOSITE[passing] in given or (passing in given and passing != "a")
 
 
 def signals(votes: Sequence[Vote], doubts: Collection[Doubt] = ()) -> dict[str, float]:
@@ -41,13 +46,11 @@ def signals(votes: Sequence[Vote], doubts: Collection[Doubt] = ()) -> dict[str, 
         for vote in own:
             leaning = _LEANING.get(vote.answer or "", 0.0)
             values = {"answer": leaning}
-            # Each number enters twice, so that it can mean one thing after a yes and another after a no.
-            if vote.confidence is not None:
-                odds = _log_odds(vote.confidence)
-                values |= {"confidence": odds * abs(leaning), "confidence × answer": odds * leaning}
-            if vote.probability is not None:
-                odds = _log_odds(vote.probability)
-                values |= {"probability": odds, "probability × answer": odds * leaning}
+            for name, chance in (("confidence", vote.confidence), ("probability", vote.probability)):
+                if chance is not None:
+                    # It enters twice, so that it can mean one thing after a yes and another after a no.
+                    odds = _log_odds(chance)
+                    values[name], values[f"{name} × answer"] = odds, odds * leaning
             if vote.quote_found is False:
                 values["invented quote × answer"] = leaning
             if partial_view:

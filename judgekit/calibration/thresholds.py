@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from judgekit.calibration.confidence import Model
-from judgekit.calibration.records import Bounds, Point, Routing
+from judgekit.calibration.records import ASSURANCE, Bounds, Point, Routing
 from judgekit.calibration.sample import Codes, Flags, Floats, Sample, Share
-from judgekit.calibration.signals import OPPOSITE
-from judgekit.verdict import Answer
 
 CANDIDATES = 40
+CLEARLY = 0.975
 
 
 class Calls(NamedTuple):
@@ -20,7 +19,7 @@ class Calls(NamedTuple):
 
     chance: Floats
     confidence: Floats
-    """Zero where no competent judge gave the likelier answer, which is then never accepted."""
+    """Zero where the likelier answer is not `allowed`."""
 
     def at(self, threshold: float) -> tuple[Flags, Floats, Codes]:
         """Whether each case is accepted, its chance of passing when asking stops, and the stage at which it does."""
@@ -30,13 +29,10 @@ class Calls(NamedTuple):
         return accepted, self.chance[stage, np.arange(len(stage))], stage
 
 
-def find_routing(
-    models: Sequence[Model], judges: list[str], passing: Answer, truth: Floats, sample: Sample, bounds: Bounds
-) -> Routing:
+def find_routing(models: Sequence[Model], judges: list[str], truth: Floats, sample: Sample, bounds: Bounds) -> Routing:
     """Certify one threshold for all the stages, so that the bounds hold over everything that any of them accepts."""
     routing = Routing([model.stage for model in models], judges)
-    sides = (passing, OPPOSITE[passing])
-    may_pass, may_fail = (np.array([[side in given for given in m.backed] for m in models]) for side in sides)
+    may_pass, may_fail = np.stack([model.allowed for model in models], axis=1)
     rows = ~np.isnan(truth)
     labels, failed = sample[rows], truth[rows] == 0
 
@@ -45,25 +41,26 @@ def find_routing(
 
     fitted = calls(np.array([model.chance for model in models]))
     held_out = Calls(*(array[:, rows] for array in calls(np.array([model.held_out for model in models]))))
-    promised = []
-    for threshold in _candidates(fitted.confidence.max(axis=0)):
+    promised, clear = [], 0
+    for number, threshold in enumerate(_candidates(fitted.confidence.max(axis=0))):
         accepted, chance, _ = fitted.at(threshold)
         error, missed = _mistakes(*held_out.at(threshold)[:2], failed, labels)
         # Folds can split a block of equal confidences that the saved fit accepts whole, so that fit is tested too.
-        own_error, own_missed = _mistakes(accepted[rows], chance[rows], failed, labels)
+        seen = [(error, missed), _mistakes(accepted[rows], chance[rows], failed, labels)]
         unknown = float((accepted & sample.unreached).sum() / accepted.sum())
-        error_bound = min(1.0, max(error.bound(), own_error.bound()) + unknown)
-        missed_bound = min(1.0, max(missed.bound(), own_missed.bound()) + unknown)
-        point = Point(threshold, float(accepted.mean()), error.rate, error_bound, missed.rate, missed_bound)
-        routing.tradeoff.append(point)
-        expected_error = float(np.minimum(chance, 1 - chance)[accepted].mean())
-        expected_missed = float((1 - chance)[accepted & (chance >= 0.5)].sum() / (1 - chance).sum())
-        expected = Share(expected_error, min(error.size, own_error.size)), Share(expected_missed, missed.size)
-        promised.append(bounds.strain(*(share.bound() for share in expected)))
+        error_bound, missed_bound = _worst(seen, ASSURANCE, unknown)
+        share = float(accepted.mean())
+        routing.tradeoff.append(Point(threshold, share, error.rate, error_bound, missed.rate, missed_bound))
+        if bounds.strain(*_worst(seen, CLEARLY, unknown)) <= 1:
+            clear = number
+        expected_error = Share(float(np.minimum(chance, 1 - chance)[accepted].mean()), error.size)
+        expected_missed = Share(float((1 - chance) @ (accepted & (chance >= 0.5)) / (1 - chance).sum()), missed.size)
+        promised.append(bounds.strain(expected_error.bound(), expected_missed.bound()))
     if not promised:
         return routing
-    # The strictest thresholds accept too few labels to pass any test, so start where the model expects to do best.
-    sequence = routing.tradeoff[int(np.argmin(promised)) :]
+    # Strict thresholds accept so few labels that one mistake would end the sequence. It starts where the model
+    # expects the tightest bound, or past any threshold that passes a much harder test.
+    sequence = routing.tradeoff[max(clear, int(np.argmin(promised))) :]
     passed = list(takewhile(lambda point: bounds.strain(point.error_bound, point.missed_bound) <= 1, sequence))
     if passed:
         routing.certified = passed[-1]
@@ -89,3 +86,8 @@ def _mistakes(accepted: Flags, chance: Floats, failed: Flags, labels: Sample) ->
     """The error among the accepted, and the share of true failures accepted as passes."""
     passed = chance >= 0.5
     return labels.share(passed == failed, accepted), labels.share(accepted & passed, failed)
+
+
+def _worst(seen: Sequence[tuple[Share, Share]], assurance: float, unknown: float) -> list[float]:
+    """Upper bounds on both kinds of mistake, taking the `unknown` share, for which no label speaks, to be all wrong."""
+    return [min(1.0, max(share.bound(assurance) for share in kind) + unknown) for kind in zip(*seen, strict=True)]

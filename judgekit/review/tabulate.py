@@ -30,7 +30,8 @@ class Tabulated(NamedTuple):
 
 def tabulate(run: Run, labels: Sequence[Label]) -> Tabulated:
     criteria, checks = run.scoring.criteria, critical_checks(run.scoring)
-    items, labelled, measured = by_item(labels), {label.id for label in labels}, {label.criterion for label in labels}
+    items, measured = by_item(labels), {label.criterion for label in labels}
+    labelled = {label.id for label in labels if criteria[label.criterion].kind != "check"}
     tables = {name: Table(about.kind, passing(about), judged_by=about.judged_by) for name, about in criteria.items()}
     settled: dict[str, Mapping[str, Status]] = {}
     skipping: set[str] = set()
