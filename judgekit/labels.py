@@ -111,11 +111,11 @@ def read_labels(
             origin: Origin = "queue" if key else "file"
             labels.append(Label(trace_id, criterion, answer, annotator, _cell(row, _NOTES), origin, key, file, line))
             continue
-        problem = (
-            f"{path}:{line}: this label names no {'criterion' if trace_id else 'trace id'}. Fill that column in."
-            if answer
-            else f"{path}:{line}: {text[:40]!r} is not a label ({trace_id}, {criterion}). Write yes, no, n/a or unsure."
-        )
+        if answer:
+            problem = f"{path}:{line}: this label names no {'criterion' if trace_id else 'trace id'}. Fill that in."
+        else:
+            remedy = "Write yes, no, n/a or unsure" + ("" if text.isascii() else ", and save the file as CSV UTF-8")
+            problem = f"{path}:{line}: {text[:40]!r} is not a label (trace {trace_id!r}). {remedy}."
         if on_error is None:
             raise InputError(problem)
         on_error(problem)

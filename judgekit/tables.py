@@ -4,7 +4,9 @@ import csv
 import gzip
 import io
 import re
+import unicodedata
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -21,7 +23,8 @@ MAX_BYTES = 1 << 30
 HEADER_ROWS = 30
 """How far down the header may be."""
 
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949")
+# Each further code page is one more way to misread a file with only a few accents in it.
+_ENCODINGS = ("ascii", "utf-8", "utf-16", "cp1252", "cp1251", "gb18030", "cp932")
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -38,7 +41,7 @@ class _Table(NamedTuple):
 
 def plain_name(name: str) -> str:
     """Equal for names that differ only in case, spacing or hyphens, as `Trace ID` and `trace_id` do."""
-    return re.sub(r"[\s_\-\ufeff]+", "", name).casefold()
+    return re.sub(r"[\s_\-\ufeff\u200b]+", "", unicodedata.normalize("NFKC", name)).rstrip(":*").casefold()
 
 
 def read_rows(
@@ -156,11 +159,16 @@ def _tables(path: Path, data: bytes | None, known: Collection[str]) -> list[_Tab
         raise InputError(f"{path}: cannot be unpacked ({error}). Save it again as .csv or .xlsx.") from error
     if data.startswith(b"PAR1"):
         return [_find_header(_parquet(path, data), known)]
-    import chardet
-
-    encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    # Every `grade` reads back a file from write_csv, and need not wait for the detector to load.
+    encoding = "utf-8-sig" if data.startswith(BOM_UTF8) else _encoding(data)
     readings = (_find_header(_delimited(path, data, encoding, separator), known) for separator in ",;\t|")
     return [max(readings, key=lambda table: table.matches)]
+
+
+def _encoding(data: bytes) -> str:
+    import chardet
+
+    return chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 
 
 def _check_size(path: Path, size: int) -> None:

@@ -20,8 +20,8 @@ _TRACE, _CRITERION = slice(0, 16), slice(16, 22)
 class Bound(NamedTuple):
     labels: list[Label]
     """One for each row, annotator and file."""
-    refused: list[tuple[Label, str]]
-    """Labels that fit nothing in the run, each with the reason."""
+    refused: list[str]
+    """For each label that fits nothing in the run: its place, and why."""
     contradictions: list[list[Label]]
     """Differing answers to one row under one name in one file. Their majority stands in `labels`."""
 
@@ -34,6 +34,8 @@ def row_key(grade: Grade, criterion: str, about: CriterionInfo) -> str:
 
 def bind(run: Run, labels: Collection[Label], stored: Iterable[Label]) -> Bound:
     """Give each label the run's own ids, a row key and an annotator, which is its file if it names none."""
+    if not labels:
+        return Bound([], [], [])
     criteria = run.scoring.criteria
     names = {key(name): name for key in (_criterion_key, plain_name, str) for name in criteria}
     wanted = {label.row[_TRACE] for label in labels} | {_trace_key(label.id) for label in labels}
@@ -60,7 +62,7 @@ def bind(run: Run, labels: Collection[Label], stored: Iterable[Label]) -> Bound:
             refused.append((label, problem))
         else:
             file = files[label.file]
-            annotator = label.annotator or file
+            annotator = label.annotator.casefold() or file
             row = label.row or row_key(grade, criterion, criteria[criterion])
             # A file without keys cannot say which version its author read: an answer seen before is the same answer.
             before = earlier.get((grade.id, criterion, annotator))
@@ -74,7 +76,17 @@ def bind(run: Run, labels: Collection[Label], stored: Iterable[Label]) -> Bound:
         first = same[0]
         majority = reference(same, criteria[first.criterion].pass_if)
         merged[first.row, first.annotator, first.file] = replace(first, answer=majority)
-    return Bound(list(merged.values()), refused, contradictions)
+    problems = [f"{label.file}:{label.line}: {why}" if label.file else why for label, why in refused]
+    return Bound(list(merged.values()), problems, contradictions)
+
+
+def applying(run: Run, labels: Collection[Label]) -> list[Label]:
+    """The bound labels whose trace and question are still the ones that were read."""
+    if not labels:
+        return []
+    grades, criteria = run.grades({label.id for label in labels}), run.scoring.criteria
+    keys = {row_key(grade, name, criteria[name]) for grade in grades for name in grade.verdicts}
+    return [label for label in labels if label.row in keys]
 
 
 def _trace_key(trace_id: str) -> str:

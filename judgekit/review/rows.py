@@ -41,7 +41,7 @@ def build_rows(run: Run, items: Mapping[tuple[str, str], str], show_judge: bool 
     ids = {trace_id for trace_id, _ in items}
     if not ids:
         return []
-    grades = {grade.id: grade for grade in run.grades() if grade.id in ids}
+    grades = {grade.id: grade for grade in run.grades(ids)}
     shown = {trace.run_id: (_trace_cells(trace), trace.metadata.get("_asked", {})) for trace in run.traces(ids)}
     absent = {"transcript": "(This run stores no content. Look the trace up by its id.)"}
     background = _fit(run.manifest.context or "")

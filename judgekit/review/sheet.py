@@ -1,9 +1,12 @@
 """The review file, rewritten around whatever people have already put in it."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from judgekit.errors import InputError
+from judgekit.files import fingerprint, replacing
+from judgekit.labels import Label, read_labels
 from judgekit.review.rows import WIDTHS, Row
 from judgekit.runs import Run
 from judgekit.tables import read_rows, write_csv, write_xlsx
@@ -14,7 +17,7 @@ _ALWAYS = ("row", "trace_id", "criterion", "question", "label", "note", "annotat
 _OURS = WIDTHS.keys() - {"label", "note", "annotator"}
 
 
-def read_sheet(path: Path) -> list[Row]:
+def _read_sheet(path: Path) -> list[Row]:
     """The filled cells of each row. Raises InputError for anything but a review file."""
     if not path.exists() or not path.stat().st_size:
         return []
@@ -22,9 +25,16 @@ def read_sheet(path: Path) -> list[Row]:
     return [{name: text for name, text in row.items() if text.strip()} for _, row in rows]
 
 
-def write_sheet(path: Path, rows: list[Row]) -> None:
-    """Write `rows`, after every row of the present file that holds an answer, a note or a cell of someone's own."""
-    before = read_sheet(path)
+def write_sheet(path: Path, rows: list[Row], archive: Path) -> int:
+    """Write `rows`, after every row of the present file that holds an answer, a note or a cell of someone's own.
+
+    Returns how many await an answer. A file with such rows is first copied to `archive`, since a rewrite keeps
+    only its cells. A file that is not a review file is never replaced.
+    """
+    try:
+        before = _read_sheet(path)
+    except InputError as error:
+        raise InputError(f"{path} may hold labels, so it was not replaced. Mend or move it. {error}") from error
     fresh = {row["row"]: {name: text for name, text in row.items() if text.strip()} for row in rows}
     kept = []
     for row in before:
@@ -35,19 +45,34 @@ def write_sheet(path: Path, rows: list[Row]) -> None:
         elif key in fresh:
             fresh[key] |= theirs
     after = [*kept, *fresh.values()]
-    if before and after == before:
-        return
-    used = dict.fromkeys(name for row in after for name in row)
+    if not before or after != before:
+        if kept:
+            original = path.read_bytes()
+            with replacing(archive / f"{path.stem}-{fingerprint(original)}{path.suffix}") as copy:
+                copy.write(original)
+        _save(path, after)
+    return sum("label" not in row for row in after)
+
+
+def _save(path: Path, rows: list[Row]) -> None:
+    used = dict.fromkeys(name for row in rows for name in row)
     columns = [name for name in WIDTHS | used if name in used or name in _ALWAYS]
-    cells = ([row.get(name, "") for name in columns] for row in after)
+    cells = ([row.get(name, "") for name in columns] for row in rows)
     if path.suffix.lower() == ".xlsx":
         write_xlsx(path, {name: WIDTHS.get(name, 20) for name in columns}, cells)
     else:
         write_csv(path, columns, cells)
 
 
+def answers_in_place(folder: Path, on_error: Callable[[str], None]) -> list[Label]:
+    """The labels typed into a run's own review file. `write_sheet` reports a file that cannot be read."""
+    with suppress(InputError, FileNotFoundError):
+        return read_labels(folder / REVIEW_FILE, on_error=on_error)
+    return []
+
+
 def open_rows(run: Run) -> list[Row]:
-    """The rows of the run's review file that await an answer. `refresh` reports a file that cannot be read."""
+    """The rows of the run's review file that await an answer."""
     with suppress(InputError):
-        return [row for row in read_sheet(run.path / REVIEW_FILE) if "label" not in row and "row" in row]
+        return [row for row in _read_sheet(run.path / REVIEW_FILE) if "label" not in row and "row" in row]
     return []

@@ -1,0 +1,67 @@
+"""What a refresh did, and what its user must be told."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct, field
+
+from judgekit.grades import TraceOutcome
+from judgekit.labels import Label
+from judgekit.verdict import Status
+
+_SHOWN = 3
+
+
+class Conflict(Struct):
+    """An item that was answered in different ways."""
+
+    status: Status
+    """What it counts as: `gold` or the majority, and `unsure` in a tie."""
+    labels: list[Label]
+
+    def __str__(self) -> str:
+        answers = ", ".join(f"{label.annotator or 'unsigned'}: {label.answer}" for label in self.labels)
+        return f"{self.labels[0].id}, {self.labels[0].criterion} counts as {self.status} ({answers})"
+
+
+class Change(Struct):
+    id: str
+    before: TraceOutcome
+    after: TraceOutcome
+
+
+class Update(Struct):
+    """The `--json` of `review import`."""
+
+    new: int = 0
+    corrected: int = 0
+    """Answers that replace their author's earlier ones."""
+    repeated: int = 0
+    """Answers that the run already had."""
+    problems: list[str] = field(default_factory=list)
+    """Why a label was not taken in. It stays in its file."""
+    conflicts: list[Conflict] = field(default_factory=list)
+    stale: list[Label] = field(default_factory=list)
+    """Kept but not applied, because the trace or the question has changed. Those answered afresh are left out."""
+    outcomes: list[Change] = field(default_factory=list)
+    queued: int = 0
+    """Rows of review.csv that await an answer."""
+
+    @property
+    def notes(self) -> list[str]:
+        """Warnings, in a few lines however much is wrong."""
+        ties = [conflict for conflict in self.conflicts if conflict.status == "unsure"]
+        outvoted = [conflict for conflict in self.conflicts if conflict.status != "unsure"]
+        stale = [f"{label.id}, {label.criterion}" for label in self.stale]
+        return [
+            *_section("Not taken in", self.problems),
+            *_section("Conflicts between reviewers that need another answer", ties),
+            *_section("Conflicts between reviewers settled by gold or a majority", outvoted),
+            *_section("Labels kept but not applied, because the trace or question changed", stale),
+        ]
+
+
+def _section(title: str, items: Sequence[object]) -> Iterator[str]:
+    if items:
+        yield f"{title} ({len(items):,}{f', the first {_SHOWN}' if len(items) > _SHOWN else ''}):"
+        for item in items[:_SHOWN]:
+            yield "  " + "".join(character if character.isprintable() else "�" for character in str(item))

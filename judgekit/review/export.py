@@ -1,0 +1,46 @@
+"""Handing the review queue to people."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from judgekit.files import StrPath
+from judgekit.labels import Label
+from judgekit.review import queue
+from judgekit.review.binding import applying
+from judgekit.review.rows import build_rows
+from judgekit.review.sheet import REVIEW_FILE, write_sheet
+from judgekit.review.store import LabelStore
+from judgekit.runs import Run
+
+
+class Export(Struct):
+    """The `--json` of `review export`."""
+
+    path: str
+    rows: int
+    """Those that await an answer."""
+    remaining: int
+    """Items worth a person's look that the budget left out."""
+
+
+def export_review(
+    run: StrPath | Run, out: StrPath | None = None, *, budget: int | None = 200, show_judge: bool = False
+) -> Export:
+    """Write up to `budget` rows (None for all) as CSV, or as a workbook if `out` ends in .xlsx.
+
+    Answers that are already in `out` stay in it.
+    """
+    run = Run.load(run)
+    with run.locked():
+        labels = applying(run, LabelStore.load(run.path).current().values())
+        return write_queue(run, labels, Path(out or run.path / REVIEW_FILE), budget, show_judge)
+
+
+def write_queue(
+    run: Run, labels: list[Label], path: Path, budget: int | None = 200, show_judge: bool = False
+) -> Export:
+    drawn = queue.draw(run, labels, budget)
+    items = {(row.id, row.criterion): row.why for row in drawn.rows}
+    unanswered = write_sheet(path, build_rows(run, items, show_judge), run.path / "originals")
+    return Export(str(path), unanswered, drawn.remaining)

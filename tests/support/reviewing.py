@@ -1,0 +1,57 @@
+"""A small judged run, and a reviewer with a spreadsheet."""
+
+import csv
+
+from judgekit.trace import Step, Trace
+from judgekit.verdict import Verdict, Vote
+from tests.support.stored_runs import question, store_run
+
+CRITERIA = {"polite": question(), "lies": question(pass_if="no")}
+
+
+def chat(trace_id, answer="Done.", steps=(), **fields):
+    asked, answered = Step("message", "user", "Refund A17."), Step("message", "assistant", answer)
+    return Trace(trace_id, [asked, *steps, answered], **fields)
+
+
+def undecided():
+    votes = (Vote("j", "ab", "yes", 0.6), Vote("j", "ba", "no", 0.6))
+    return Verdict("unsure", "judge", "the two orders differ", votes=votes, doubts=("orders_differ",))
+
+
+def graded(path, traces=("t0", "t1", "t2"), criteria=CRITERIA, **manifest):
+    """A run in which every verdict is unsure, so that every one is queued."""
+    traces = [chat(trace) if isinstance(trace, str) else trace for trace in traces]
+    rows = [
+        {"id": trace.run_id, "content_hash": trace.content_hash} | {name: undecided() for name in criteria}
+        for trace in traces
+    ]
+    return store_run(path, criteria, rows, traces=traces, **manifest)
+
+
+def load(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def save(path, rows, encoding="utf-8", **dialect):
+    with path.open("w", encoding=encoding, errors="replace", newline="") as file:
+        writer = csv.DictWriter(file, dict.fromkeys(name for row in rows for name in row), **dialect)
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+def answer(rows, answers, **cells):
+    """The rows, with `answers` by "trace id/criterion" typed in."""
+    typed = (answers.get(f"{row['trace_id']}/{row['criterion']}") for row in rows)
+    return [row | {"label": text} | cells if text else row for row, text in zip(rows, typed, strict=True)]
+
+
+def human_verdicts(run):
+    return {
+        f"{grade.id}/{name}": verdict.status
+        for grade in run.grades()
+        for name, verdict in grade.verdicts.items()
+        if verdict.source == "human"
+    }
