@@ -24,7 +24,7 @@ HEADER_ROWS = 30
 """How far down the header may be."""
 
 # Each further code page is one more way to misread a file with only a few accents in it.
-_ENCODINGS = ("ascii", "utf-8", "utf-16", "cp1252", "cp1251", "gb18030", "cp932")
+_ENCODINGS = ("ascii", "utf-8", "utf-16", "cp1252", "gb18030")
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
