@@ -57,6 +57,7 @@ class Criterion(Section):
     question: Text | None = None
     pass_if: YesNo = "yes"
     examples: tuple[Example, ...] = ()
+    tuned_on: str = Field("", description="Written by judgekit tune: the traces whose labels shaped this question.")
 
     @model_validator(mode="before")
     @classmethod
@@ -112,6 +113,7 @@ class Criterion(Section):
             critical=self.critical,
             weight=self.weight,
             pass_if=self.pass_if,
+            tuned_on=frozenset(self.tuned_on.split()),
         )
 
 

@@ -1,7 +1,7 @@
 """Whether the arguments of calls are valid, within bounds and taken from somewhere."""
 
 import re
-from collections.abc import Iterator
+from string import ascii_lowercase
 from typing import Any
 
 from pydantic import Field
@@ -73,33 +73,47 @@ class GroundedArguments(Check):
 
     def run(self, trace: Trace) -> Verdict:
         checked = {id(call.tool): call for call in calls_to(trace, self.tools)}
-        known = set(_words([trace.task.input, trace.task.context, trace.task.principal], with_parts=True))
+        known = _Mentions([trace.task.input, trace.task.context, trace.task.principal])
         applied = False
         for step in trace.steps:
             if call := checked.get(id(step.tool)):
                 for name, value in named_leaves(arguments(call), self.names):
                     applied = True
-                    if not known.issuperset(_words(value)):
+                    if not known.include(value):
                         reason = f"{call.tool.name} was given {name} {brief(value)}, which nothing earlier mentions"
                         return Verdict.of(False, reason, call.step)
             if step.tool:
-                known.update(_words([step.tool.result, step.tool.error], with_parts=True))
+                known.unread.append([step.tool.result, step.tool.error])
             elif step.role != "assistant" and step.type != "reasoning":
-                known.update(_words([step.content, step.data], with_parts=True))
+                known.unread.append([step.content, step.data])
         return Verdict.of(True) if applied else Verdict.na(f"no call has an argument named {', '.join(self.names)}")
 
 
+# Whole ids and numbers; and other scripts, which have no spaces, by character.
 _WORD = re.compile(r"[a-z0-9]+(?:[-_.@][a-z0-9]+)*|[^\W\x00-\x7f]")
-_PART = re.compile(r"\d+(?:\.\d+)?(?![a-z0-9])|[a-z0-9]+")
-_ESCAPE = re.compile(r"\\[nrt]")
-_ZEROS = re.compile(r"(?<=\d)(\.\d*[1-9])0+\b|(?<=\d)\.0+\b|(?<=\d),(?=\d{3}\b)")
+_NUMBER_DRESSING = re.compile(r"(\.\d*[1-9])0+\b|\.(?<=\d\.)0+\b|,(?<=\d,)(?=\d{3}\b)")
 
 
-def _words(value: Any, with_parts: bool = False) -> Iterator[str]:
-    """Whole ids and numbers, however the numbers are written; other scripts, which have no spaces, by character."""
-    text = "\n".join(as_text(leaf) for leaf in leaves(value)).lower()
-    tidy = _ZEROS.sub(r"\1", text)
-    yield from _WORD.findall(tidy)
-    if with_parts:
-        yield from _WORD.findall(_ESCAPE.sub(" ", text))
-        yield from _PART.findall(tidy)
+class _Mentions:
+    """The words of everything seen so far. A source is split into words once, and only when it is needed."""
+
+    def __init__(self, first: Any) -> None:
+        self.unread = [first]
+        self._words: set[str] = set()
+
+    def include(self, value: Any) -> bool:
+        wanted = _WORD.findall(_NUMBER_DRESSING.sub(r"\1", as_text(value).lower()))
+        while not all(map(self._knows, wanted)):
+            if not self.unread:
+                return False
+            text = "\n".join(map(as_text, leaves(self.unread.pop()))).lower().replace("\\n", " ")
+            # 1,040 is one number in prose, and two in a list.
+            for spelling in {text, _NUMBER_DRESSING.sub(r"\1", text)}:
+                words = set(_WORD.findall(spelling))
+                self._words.update(words, re.split("[-_@ ]", " ".join(words)))
+        return True
+
+    def _knows(self, word: str) -> bool:
+        # A user who says 9502126 has given the order W9502126.
+        number = word.lstrip(ascii_lowercase + "-")
+        return word in self._words or (len(number) >= 5 and number in self._words)

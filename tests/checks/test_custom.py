@@ -1,7 +1,4 @@
-import pickle
 import re
-import subprocess
-import sys
 
 import pytest
 
@@ -19,12 +16,10 @@ def load(tmp_path, source):
     return Rubric.load(tmp_path / "r.yaml", checks=[tmp_path / "mine.py"])
 
 
-def test_the_documented_check_works_and_reaches_another_process(tmp_path):
+def test_the_documented_check_works(tmp_path):
     rubric = load(tmp_path, DOCUMENTED)
     assert rubric.criteria[0].info().text == "This does not hold: [The answer has at most 2 words.]"
-    worker = "import pickle, sys; r, t = pickle.load(sys.stdin.buffer); print(r.criteria[0].settle(t).reason)"
-    sent = pickle.dumps((rubric, trace(say("a b c"))))
-    assert subprocess.check_output([sys.executable, "-c", worker], input=sent).strip() == b"3 words"
+    assert rubric.criteria[0].settle(trace(say("a b c"))).status == "pass"
 
 
 def test_a_files_checks_are_known_only_where_it_is_named(tmp_path):

@@ -18,7 +18,7 @@ class Gives(Check):
         return Verdict(self.status, "check")
 
 
-@pytest.mark.parametrize(("left", "right"), product(["pass", "unsure", "fail"], repeat=2))
+@pytest.mark.parametrize(("left", "right"), list(product(["pass", "unsure", "fail"], repeat=2)))
 def test_all_and_any_are_kleene_logic(left, right):
     truth = ["fail", "unsure", "pass"].index
     checks = [Gives(status=left), Gives(status=right)]
