@@ -1,0 +1,107 @@
+"""Two traces side by side, and the step at which they first part."""
+
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from judgekit.bench.sandbox import parse_arguments
+from judgekit.checks.values import difference
+from judgekit.errors import InputError, suggest
+from judgekit.files import StrPath
+from judgekit.readers import read_traces
+from judgekit.redaction import Redactor
+from judgekit.trace import Trace
+from judgekit.transcript import entries
+
+
+class Row(Struct):
+    """A step of each trace, or of only one."""
+
+    change: Literal["same", "changed", "only_a", "only_b"]
+    step_a: int | None
+    step_b: int | None
+    a: str | None
+    b: str | None
+    how: str | None = None
+
+
+class Diff(Struct):
+    a: str
+    b: str
+    first: Row | None
+    """Where they first part. None if they never do."""
+    same_calls: bool
+    """Whether the same tools were called with the same arguments, in the same order."""
+    rows: list[Row]
+
+
+class _Move(Struct):
+    step: int
+    shown: str
+    kind: str
+    """Moves of one kind are lined up with each other: a role, or a tool's name."""
+    substance: dict[str, Any]
+
+
+def pick_trace(source: StrPath | Trace, id: str | None = None) -> Trace:
+    """The one trace in a file or run folder, or the first with this id or task id. Secrets are masked."""
+    if isinstance(source, Trace):
+        return Redactor().redact(source)
+    stored = Path(source, "traces.jsonl")
+    ids, chosen = [], None
+    for trace in read_traces(stored if stored.with_name("run.json").exists() else source):
+        ids.append(trace.run_id)
+        if trace.run_id == id or (chosen is None and id in (None, trace.task.id)):
+            chosen = trace
+    if chosen is None or (id is None and len(ids) > 1):
+        remedy = f"Choose with --id, such as {', '.join(ids[:3])}."
+        problem = (
+            f"no trace has the id {id!r}. {suggest(id, ids[:1000], remedy)}" if id else f"{len(ids):,} traces. {remedy}"
+        )
+        raise InputError(f"{source}: {problem}")
+    return Redactor().redact(chosen)
+
+
+def diff_traces(a: Trace, b: Trace) -> Diff:
+    """Messages and calls are compared. Events, reasoning, timings and the spelling of JSON are not."""
+    rows = list(_align(list(_moves(a)), list(_moves(b))))
+    calls_a, calls_b = ([(call.tool.name, call.tool.args) for call in trace.calls] for trace in (a, b))
+    return Diff(a.run_id, b.run_id, next((row for row in rows if row.change != "same"), None), calls_a == calls_b, rows)
+
+
+def _moves(trace: Trace) -> Iterator[_Move]:
+    for step, entry in zip_longest(trace.steps, entries(trace)):
+        shown = str(entry).partition(" ")[2]
+        if step and (call := step.tool):
+            result = parse_arguments(call.result) if call.error is None else call.error
+            yield _Move(entry.step, shown, call.name, {"args": call.args, "result": result})
+        elif entry.text.strip() and (step is None or step.type == "message"):
+            yield _Move(entry.step, shown, entry.speaker if step else "agent", {"text": entry.text.strip()})
+
+
+def _align(a: list[_Move], b: list[_Move]) -> Iterator[Row]:
+    keys_a, keys_b = ([msgspec.json.encode((m.kind, m.substance), order="sorted") for m in moves] for moves in (a, b))
+    # The longest common stretch may lie elsewhere, but what opens both traces is where they have not yet parted.
+    shared = next((i for i, (x, y) in enumerate(zip_longest(keys_a, keys_b)) if x != y), len(a))
+    yield from map(_row, a[:shared], b[:shared])
+    a, b = a[shared:], b[shared:]
+    for _, start_a, end_a, start_b, end_b in SequenceMatcher(None, keys_a[shared:], keys_b[shared:]).get_opcodes():
+        for left, right in zip_longest(a[start_a:end_a], b[start_b:end_b]):
+            yield _row(left, right)
+
+
+def _row(a: _Move | None, b: _Move | None) -> Row:
+    if a is None or b is None:
+        (alone,) = filter(None, (a, b))
+        return (
+            Row("only_a", alone.step, None, alone.shown, None)
+            if a
+            else Row("only_b", None, alone.step, None, alone.shown)
+        )
+    how = difference(a.substance, b.substance) if a.kind == b.kind else f"{b.kind} in place of {a.kind}"
+    return Row("changed" if how else "same", a.step, b.step, a.shown, b.shown, how)

@@ -1,0 +1,50 @@
+"""Finished live trials, kept so that running the same command again does not pay for them again."""
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec import Struct
+
+from judgekit.errors import InputError
+from judgekit.files import FORMAT_VERSION, load_json, save_json
+from judgekit.redaction import Redactor
+from judgekit.trace import Trace
+
+
+class _Entry(Struct):
+    format_version: int
+    files: dict[str, str | None]
+    """A digest of each file that the harness was made of."""
+    trace: Trace
+
+
+class Journal:
+    """A file a trial, so that a kill can damage none."""
+
+    def __init__(self, run_folder: Path, *, fresh: bool) -> None:
+        self.folder = run_folder / "trials"
+        for entry in self.folder.glob("*.trial.json") if fresh else ():
+            entry.unlink()
+        self._digests: dict[str, str | None] = {}
+
+    def recall(self, key: str) -> Trace | None:
+        try:
+            entry = load_json(self.folder / f"{key}.trial.json", _Entry, "")
+        except (FileNotFoundError, InputError):
+            return None
+        return entry.trace if entry.files == self._digest(entry.files) else None
+
+    def keep(self, key: str, trace: Trace, files: Iterable[str]) -> None:
+        # A secret may not be stored, and a masked copy would be graded differently. Such a trial is run again.
+        secret = Redactor().redact(trace) is not trace
+        if not secret and trace.outcome.stop_reason != "model_unavailable":
+            save_json(self.folder / f"{key}.trial.json", _Entry(FORMAT_VERSION, self._digest(files), trace))
+
+    def _digest(self, files: Iterable[str]) -> dict[str, str | None]:
+        for name in set(files).difference(self._digests):
+            self._digests[name] = None
+            if Path(name).is_file():
+                with Path(name).open("rb") as file:
+                    self._digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
+        return {name: self._digests[name] for name in files}

@@ -1,0 +1,74 @@
+"""`judgekit replay`: put a recorded trace through a harness again, and compare."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from pydantic import ValidationError
+from ruamel.yaml import YAML
+
+from judgekit import yamlfile
+from judgekit.bench.diff import Diff, diff_traces
+from judgekit.bench.recorded import answered_part, scenario_from
+from judgekit.bench.runner import run_scenarios
+from judgekit.bench.scenario import Scenario
+from judgekit.bench.subject import Harness
+from judgekit.errors import InputError
+from judgekit.files import StrPath, replacing
+from judgekit.grades import TraceOutcome
+from judgekit.redaction import Redactor
+from judgekit.trace import Trace
+
+
+class Replay(Struct):
+    outcome: TraceOutcome
+    """A pass is the same calls and the same answer."""
+    stop_reason: str | None
+    error: str | None
+    diff: Diff
+
+
+def replay(
+    trace: Trace,
+    harness: Harness | None = None,
+    *,
+    results: Mapping[int, Any] | None = None,
+    input: str | None = None,
+    system: str | None = None,
+    save_as: StrPath | None = None,
+    **run_options: Any,
+) -> Replay:
+    """Replay through `harness`, or else the reference. A live `model` takes over from the first change."""
+    trace = Redactor().redact(answered_part(trace))
+    written = scenario_from(trace, results=results, input=input, system=system)
+    try:
+        scenario = _save(written, Path(save_as)) if save_as else Scenario.model_validate(written)
+    except ValidationError as error:
+        raise InputError(f"{trace.run_id}: cannot be replayed: {error.errors()[0]['msg']}") from None
+    run = run_scenarios(scenario, harness or (None if run_options.get("command") else "reference"), **run_options)
+    (played,), (grade,) = run.traces(), run.grades()
+    return Replay(grade.outcome, played.outcome.stop_reason, played.outcome.error, diff_traces(trace, played))
+
+
+def parse_results(changes: Iterable[str]) -> dict[int, str]:
+    parts = [change.partition("=") for change in changes]
+    for step, equals, _ in parts:
+        if not (equals and step.strip().isdecimal()):
+            raise InputError(f"--result {step}: give a step's number and its new result, as in 7='not found'.")
+    return {int(step): text for step, _, text in parts}
+
+
+def _save(written: dict[str, Any], path: Path) -> Scenario:
+    """What is replayed is what was saved, so that the file is known to work."""
+    if path.suffix not in (".yaml", ".yml"):
+        raise InputError(f"{path}: a scenario is a YAML file. End its name with .yaml.")
+    yaml = YAML(typ="safe", pure=True)
+    # Lines are never folded: the emitter can fold inside an escape, which changes the text.
+    yaml.default_flow_style, yaml.width = False, sys.maxsize
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.representer.ignore_aliases = lambda _: True
+    with replacing(path) as file:
+        yaml.dump(written, file)
+    return yamlfile.load(path, Scenario)

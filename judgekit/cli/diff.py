@@ -1,0 +1,31 @@
+"""judgekit diff."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from judgekit.cli.options import Json
+from judgekit.cli.output import show, show_json
+
+
+def command(
+    a: Annotated[Path, Argument(metavar="A", help="A trace file or a run folder.")],
+    b: Annotated[Path | None, Argument(metavar="[B]", help="Another. Leave it out if A holds both traces.")] = None,
+    ids: Annotated[
+        list[str] | None, Option("--id", help="Which trace, by its id or its task's. Give it twice for two ids.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Line up two traces, and show where they first part."""
+    from judgekit.bench.diff import diff_traces, pick_trace
+    from judgekit.bench.terminal import render_diff
+    from judgekit.errors import InputError
+
+    if len(ids or ()) > 2 or (b is None and len(ids or ()) != 2):
+        raise InputError("Name two traces: two files, or one file and --id twice.")
+    diff = diff_traces(pick_trace(a, ids[0] if ids else None), pick_trace(b or a, ids[-1] if ids else None))
+    if json:
+        show_json(diff)
+    else:
+        show(render_diff(diff))

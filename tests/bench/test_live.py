@@ -1,0 +1,159 @@
+"""A live model, through litellm and real HTTP, and runs that are interrupted while they pay for one."""
+
+import json
+import signal
+import subprocess
+import sys
+import threading
+
+import psutil
+import pytest
+
+from judgekit import InputError
+from judgekit.bench.replay import replay
+from judgekit.bench.runner import run_scenarios
+from judgekit.runs import Run
+from judgekit.trace import Step, ToolCall, Trace
+from tests.support.benching import eventually, harness_file, is_gone, play, write
+from tests.support.judge_server import JudgeServer, Reply
+
+WEATHER = """
+    input: Weather in Oslo?
+    tools: {get_weather: {params: {city: string}, returns: sleet}}
+    criteria: [{id: answered, check: {answer_contains: sleet}}]
+"""
+PROMPTED = """
+    from pathlib import Path
+    from judgekit.bench import reference
+
+    def run(task, model, tools):
+        task.system = Path(__file__).with_name("prompt.txt").read_text()
+        return reference.run(task, model, tools)
+"""
+
+
+class ModelServer(JudgeServer):
+    """Calls get_weather, and then repeats its result. `script` may return a Reply to use instead."""
+
+    def __init__(self, script=lambda asked: None):
+        super().__init__(script)
+
+    def answer(self, asked):
+        return self.script(asked) or Reply(asked.prompt)
+
+    class handler(JudgeServer.handler):
+        def do_POST(self):
+            self.body = json.loads(JudgeServer.handler.read(self))
+            super().do_POST()
+
+        def read(self):
+            return json.dumps(self.body)
+
+        def respond(self, status, data, headers=None):
+            reply = json.loads(data)
+            if status == 200 and self.body["messages"][-1]["role"] == "user":
+                call = {"name": "get_weather", "arguments": '{"city": "Oslo"}'}
+                message = {"role": "assistant", "tool_calls": [{"id": "c1", "type": "function", "function": call}]}
+                reply["choices"][0] |= {"message": message, "finish_reason": "tool_calls"}
+            super().respond(status, json.dumps(reply).encode(), headers)
+
+
+def test_the_key_reaches_the_provider_and_the_trial_is_priced(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "planted-for-the-provider")
+    with ModelServer() as server:
+        ((trace, grade),) = play(tmp_path, WEATHER, model="openai/gpt-4o", model_url=server.url)
+    assert (grade.outcome, trace.config.model, trace.calls[0].tool.args) == ("pass", "openai/gpt-4o", {"city": "Oslo"})
+    assert trace.outcome.cost_usd == pytest.approx(sum(trace.prompt_sizes) * 2.5e-6 + 2 * 40 * 10e-6)
+    assert "Bearer planted-for-the-provider" in server.requests[0].headers.values()
+    assert not any(b"planted" in file.read_bytes() for file in (tmp_path / "run").rglob("*") if file.is_file())
+
+
+def test_a_harness_cannot_redirect_the_request_and_a_bare_name_gets_no_key(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "planted-for-the-provider")
+    with ModelServer() as server, ModelServer() as elsewhere:
+        source = f"""
+            from urllib.request import urlopen
+
+            def run(task, model, tools):
+                body = {{"messages": [{{"role": "user", "content": "Hi"}}], "stream": True}}
+                body["base_url"] = {elsewhere.url!r}
+                return urlopen(model.base_url + "/chat/completions", json.dumps(body).encode()).read().decode()
+        """
+        ((trace, _),) = play(tmp_path, WEATHER, source, model="local", base_url=server.url)
+    assert (len(server.requests), elsewhere.requests) == (1, [])
+    assert "planted" not in str(server.requests[0].headers)
+    assert trace.answer.endswith("data: [DONE]\n\n")
+    assert trace.outcome.cost_usd is None
+
+
+def test_an_outage_is_no_verdict_on_the_harness_and_is_tried_again(tmp_path):
+    with ModelServer(lambda asked: Reply("busy", 503) if asked.number < 4 else None) as server:
+        outcomes = [play(tmp_path, WEATHER, model="local", model_url=server.url)[0][1] for _ in range(2)]
+    assert [grade.outcome for grade in outcomes] == ["review", "pass"]
+    assert outcomes[0].verdicts["answered"].status == "error"
+
+
+def test_a_bad_key_or_an_unknown_price_stops_the_run(tmp_path):
+    with ModelServer(lambda asked: Reply("bad key", 401)) as server, pytest.raises(InputError, match="401"):
+        play(tmp_path, WEATHER, model="local", model_url=server.url, trials=50, concurrency=1)
+    assert len(server.requests) == 1
+    with ModelServer() as server, pytest.raises(InputError, match="price of local is unknown"):
+        play(tmp_path, WEATHER + "    budget: {cost_usd: 1}", model="local", model_url=server.url)
+
+
+def test_only_a_change_to_the_harness_or_fresh_pays_again(tmp_path):
+    paid = []
+    with ModelServer() as server:
+        for prompt, fresh in [("Be brief.", False), ("Be brief.", False), ("Be kind.", False), ("Be kind.", True)]:
+            write(tmp_path / "prompt.txt", prompt)
+            play(tmp_path, WEATHER, PROMPTED, model="local", model_url=server.url, fresh=fresh)
+            paid.append(len(server.requests))
+    assert paid == [2, 2, 4, 6]
+
+
+def test_in_a_replay_the_live_model_takes_over_at_the_change():
+    call = ToolCall("get_weather", {"city": "Lima"}, "sunny")
+    trace = Trace(
+        "r", [Step("message", "user", "Hi"), Step("tool_call", tool=call), Step("message", "assistant", "Fine")]
+    )
+    with ModelServer() as server:
+        played = replay(trace, results={2: "hail"}, model="local", model_url=server.url)
+    assert (len(server.requests), played.diff.same_calls, played.diff.rows[-1].b) == (1, True, "agent: hail")
+
+
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT])
+def test_an_interrupted_run_leaves_nothing_behind_and_pays_only_for_what_was_in_flight(tmp_path, blow):
+    scenario, harness = write(tmp_path / "s.yaml", WEATHER), harness_file(tmp_path, PROMPTED)
+    write(tmp_path / "prompt.txt", "Be brief.")
+    (tmp_path / "temp").mkdir()
+    stuck, released = threading.Event(), threading.Event()
+
+    def stall_in_the_fourth_trial(asked):
+        if asked.number == 7:
+            stuck.set()
+            released.wait(60)
+
+    with ModelServer(stall_in_the_fourth_trial) as server:
+        options = {"model": "local", "model_url": server.url, "trials": 6, "concurrency": 1, "out": tmp_path / "run"}
+        flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+        # The handler is set because a test run in the background inherits an ignored SIGINT.
+        start = "import signal; signal.signal(2, signal.default_int_handler); from judgekit.cli import main; main()"
+        command = [sys.executable, "-c", start, "run", scenario, "--harness", harness, *flags]
+        with subprocess.Popen(command, env={"TMPDIR": str(tmp_path / "temp")}, stderr=subprocess.PIPE) as process:
+            assert stuck.wait(120)
+            family = psutil.Process(process.pid).children(recursive=True)
+            process.send_signal(blow)
+            assert b"Traceback" not in process.communicate(timeout=30)[1]
+        released.set()
+        assert len(family) == 2
+        assert eventually(lambda: all(is_gone(member.pid) for member in family))
+        assert not list((tmp_path / "temp").iterdir())
+
+        resumed = run_scenarios(scenario, harness, **options)
+        assert len(server.requests) == 6 * 2 + 2
+        whole = run_scenarios(scenario, harness, **options | {"out": None})
+
+    def gist(run: Run):
+        return [(grade.id, grade.outcome, grade.verdicts, grade.content_hash) for grade in run.grades()]
+
+    assert gist(resumed) == gist(whole)
