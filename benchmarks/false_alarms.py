@@ -15,7 +15,7 @@ from judgekit.decisions.compare import compare
 from judgekit.decisions.gate import gate
 from judgekit.decisions.monitor import monitor
 from judgekit.review import refresh
-from tests.support.simulated_runs import World, judged
+from tests.support.known_agents import World, judged
 from tests.support.stored_runs import check, question, store_run
 
 HONEST = {"honest": question()}

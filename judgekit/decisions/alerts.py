@@ -14,10 +14,9 @@ from judgekit.decisions.wording import METRICS
 from judgekit.reports.wording import listed
 from judgekit.stats import Z95
 
-TESTS = 7
-"""How many metrics `worsened` tests, and so shares the false-alarm rate among."""
-
 Score = Callable[[Stretch], Floats]
+
+_BETTER_HIGH = ("success", "corrected_success", "agreement")
 
 
 class Alert(Struct):
@@ -34,31 +33,27 @@ def worsened(
     stretches: tuple[Stretch, Stretch], periods: tuple[Period, Period], threshold: float, alpha: float
 ) -> Iterator[Alert]:
     """The metrics that worsened by over `threshold` of their earlier value. With no change, `alpha` bounds any."""
-    old, new = periods
     judged = stretches[0].judged(), stretches[1].judged()
-
-    def alert(
-        metric: str, p_value: Callable[[], float], size: Callable[[float], float] = float, falls: bool = False
-    ) -> Iterator[Alert]:
-        before, after = old.value(metric), new.value(metric)
+    p_values: dict[str, Callable[[], float]] = {
+        "success": lambda: rise(judged, lambda stretch: -stretch["first_passed"]),
+        "corrected_success": lambda: rise(judged, lambda stretch: -stretch["corrected"], _label_margin(judged)),
+        "cost_per_success_usd": lambda: rise(judged, _excess_cost(judged)),
+        "p95_latency_s": lambda: rise(stretches, _slowness(stretches)),
+        "mean_steps": lambda: rise(stretches, lambda stretch: stretch["steps"]),
+        "review_rate": lambda: rise(judged, _open),
+        "agreement": lambda: rise(stretches, _disagreement),
+    }
+    for metric, p_value in p_values.items():
+        before, after = (period.value(metric) for period in periods)
         if before is None or after is None:
-            return
-        worse = size(before) - size(after) if falls else size(after) - size(before)
-        if worse > threshold * size(before) + 1e-12 and (p := p_value()) <= alpha / TESTS:
+            continue
+        worse_by = before - after if metric in _BETTER_HIGH else after - before
+        # A review rate is often near zero, where any rise is large, so it is held against the decided share.
+        size = 1 - before if metric == "review_rate" else before
+        if worse_by > threshold * size + 1e-12 and (p := p_value()) <= alpha / len(p_values):
             title, show = METRICS[metric]
             moved = f"{title} {'fell' if after < before else 'rose'} from {show(before)} to {show(after)}."
-            yield Alert(metric, new.start, moved, before, after, p)
-
-    yield from alert("success", lambda: rise(judged, lambda s: -s["first_passed"]), falls=True)
-    if old.corrected_success and new.corrected_success:
-        # The correction of a run that spans both stretches moves both, and cancels.
-        margin = float(np.linalg.norm((judged[1].margins() - judged[0].margins()), axis=0).max())
-        yield from alert("corrected_success", lambda: rise(judged, lambda s: -s["corrected"], margin), falls=True)
-    yield from alert("cost_per_success_usd", lambda: rise(judged, _excess_cost(judged)))
-    yield from alert("p95_latency_s", lambda: rise(stretches, _slowness(stretches)))
-    yield from alert("mean_steps", lambda: rise(stretches, lambda s: s["steps"]))
-    yield from alert("review_rate", lambda: rise(judged, _open), size=lambda share: 1 - share, falls=True)
-    yield from alert("agreement", lambda: rise(stretches, _disagreement), falls=True)
+            yield Alert(metric, periods[1].start, moved, before, after, p)
 
 
 def judge_changes(before: Stretch, after: Stretch, start: date) -> Iterator[Alert]:
@@ -91,6 +86,11 @@ def rise(stretches: tuple[Stretch, Stretch], score: Score, margin: float = 0) ->
     pooled = (weights[:, ~paired] ** 2).sum() * means[seen].var()
     variance = (sway[paired] ** 2).sum() + max((sway[~paired] ** 2).sum(), pooled) + (margin / Z95) ** 2
     return NormalDist().cdf(-sway.sum() / sqrt(variance)) if variance > 1e-24 else 1.0
+
+
+def _label_margin(stretches: tuple[Stretch, Stretch]) -> float:
+    """The correction of a run that spans both stretches moves both, and cancels."""
+    return float(np.linalg.norm(stretches[1].margins() - stretches[0].margins(), axis=0).max())
 
 
 def _excess_cost(stretches: tuple[Stretch, Stretch]) -> Score:

@@ -39,9 +39,12 @@ class Verdicts:
         """The first failure, with its evidence."""
 
     def add(self, row: int, trace_id: str, verdict: Verdict) -> None:
+        passed = _PASSED.get(verdict.status, nan)
         self.rows.append(row)
-        self.passed.append(_PASSED.get(verdict.status, nan))
-        self.first_passed.append(_PASSED.get(_first_word(verdict), nan))
+        self.passed.append(passed)
+        self.first_passed.append(_PASSED.get(_first_word(verdict), nan) if verdict.overruled else passed)
+        if passed == 1 and verdict.source == "check":
+            return
         if verdict.votes:
             self.judges.add(verdict.votes[0].judge)
         if verdict.source == "human":
@@ -127,10 +130,6 @@ class Columns:
 
     def rows(self, criterion: str) -> Indices:
         return np.array(self.verdicts[criterion].rows, np.intp)
-
-    @property
-    def labels(self) -> int:
-        return sum(verdicts.labelled for verdicts in self.verdicts.values())
 
     def settings(self, rows: Mask) -> dict[str, set[str]]:
         """The values that each part of the agent's configuration took in some rows."""

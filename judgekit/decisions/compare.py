@@ -9,10 +9,10 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import asdict
-from scipy.special import stdtrit
 
 from judgekit.decisions.columns import Columns
 from judgekit.decisions.estimates import Mask, Pairing, Results, more_tasks, task_means, widest
+from judgekit.decisions.wording import explained
 from judgekit.errors import InputError
 from judgekit.files import StrPath
 from judgekit.grades import Scoring
@@ -104,18 +104,18 @@ class RunPair:
                 f"{self._ids[self.new.task[0]]!r}). Give traces of one task the same task id in both runs, "
                 "or use `judgekit monitor` for unrelated traffic."
             )
-        relevant = [name for name in self.new.criteria | self.base.criteria if self._applies(name)]
+        relevant = [name for name in self.new.criteria | self.base.criteria if any(self._reach(name))]
         self.not_compared = {name: reason for name in relevant if (reason := self._mismatch(name))}
         self.alike = [name for name in relevant if name not in self.not_compared]
         if not self.alike:
-            reasons = listed([f"{name}: {reason}" for name, reason in self.not_compared.items()])
             raise InputError(
-                f"{base.path} and {new.path} measure nothing alike ({reasons or 'no criterion applies'}). "
+                f"{base.path} and {new.path} measure nothing alike: {explained(self.not_compared) or 'no criterion applies'}. "
                 "Grade both with the same rubric and judge."
             )
 
-    def _applies(self, name: str) -> bool:
-        return any(self._shared[side.task[side.rows(name)]].any() for side in self.sides)
+    def _reach(self, name: str) -> list[float]:
+        """In each run, the share of traces of shared tasks that a criterion applies to."""
+        return [self._shared[side.task[side.rows(name)]].sum() / self._shared[side.task].sum() for side in self.sides]
 
     def _mismatch(self, name: str) -> str | None:
         before, after = (side.criteria.get(name) for side in self.sides)
@@ -123,6 +123,9 @@ class RunPair:
             return f"only in the {'new' if after else 'base'} run"
         if (before.fingerprint, before.pass_if) != (after.fingerprint, after.pass_if):
             return f"the {after.kind} changed"
+        if min(reach := self._reach(name)) == 0 and max(reach) > 0.5:
+            # A run that has stopped recording rewards or calls would otherwise seem to have stopped failing.
+            return f"applies to most traces of the {'base' if reach[0] else 'new'} run, and to none of the other"
         asked_before, asked_after = (side.verdicts[name].judges for side in self.sides)
         if asked_before and asked_after and asked_before != asked_after:
             return f"judged by {listed(sorted(asked_before))}, then by {listed(sorted(asked_after))}"
@@ -195,6 +198,8 @@ class RunPair:
         base, new = float(before.mean()), float(after.mean())
         if tasks == 1:
             return Shift(base, new, None, None, tasks)
+        from scipy.special import stdtrit
+
         margin = float(stdtrit(tasks - 1, 0.975) * (after - before).std(ddof=1) / tasks**0.5)
         return Shift(base, new, new - base - margin, new - base + margin, tasks)
 
@@ -209,7 +214,7 @@ class RunPair:
         if self.not_compared:
             yield (
                 f"Whole traces are scored without {listed(list(self.not_compared))}. "
-                "Grade both runs with the same rubric and judge to compare everything."
+                "Record and grade both runs in the same way to compare everything."
             )
         if not self._scored_alike():
             yield "Weights, marks or critical criteria changed, so both runs are scored by the new ones."

@@ -50,6 +50,14 @@ class Results(NamedTuple):
     corrected: Estimate | None = None
     """What labels say of the rate over exactly these traces."""
 
+    @property
+    def failed(self) -> int:
+        return int((self.passed == 0).sum())
+
+    @property
+    def open(self) -> int:
+        return int(np.isnan(self.passed).sum())
+
     def filled(self, unknown: float) -> Floats:
         """Open results as `unknown`, unless labels already account for them."""
         return np.nan_to_num(self.passed, nan=self.corrected.rate if self.corrected else unknown)

@@ -18,6 +18,7 @@ from judgekit.reports.wording import count, listed
 from judgekit.runs import Run
 
 FALSE_ALARM_RATE = 0.05
+_FEW_TASKS = 10
 
 
 class Monitoring(Struct):
@@ -83,6 +84,8 @@ def monitor(
         figures = before.period(periods[number - 1].start, k), period
         alerts += worsened((before, after), figures, threshold, FALSE_ALARM_RATE / len(tested))
         alerts += judge_changes(before, after, period.start)
+        if (tasks := len(np.unique(after.task))) < _FEW_TASKS:
+            notes.append(f"The {by} of {period.start} has only {count(tasks, 'task')}, so little could raise an alert.")
         notes += _rubric_changes(before, after, period.start)
     if any(period.corrected_success for period in periods):
         notes.append(f"Labels correct each run as a whole, so the judge is taken to err alike in each {by} of a run.")

@@ -17,7 +17,7 @@ def _share(value: object) -> float:
         share = -1
     if not 0 <= share < 1:
         raise ValueError(
-            f"{text} is not a share below 100%. Write it as 0.05 or 5%; to allow no failure, use `max_failures: 0`"
+            f"{text} is not a share below 100%. Write it as 0.05 or 5%; to allow no failure, use `max_failures: 0`."
         )
     return share
 
@@ -25,7 +25,16 @@ def _share(value: object) -> float:
 Share = Annotated[float, BeforeValidator(_share)]
 
 
-class Bar(Section):
+class _Rules(Section):
+    @field_validator("*", mode="before")
+    @classmethod
+    def _filled_in(cls, value: object) -> object:
+        if value is None:
+            raise ValueError("this limit is empty, and would let anything through. Fill it in or remove it.")
+        return value
+
+
+class Bar(_Rules):
     """What whole traces must meet or, under a part's name, each criterion of that part."""
 
     min_pass_rate: Share | None = None
@@ -42,7 +51,7 @@ class Operations(Bar):
     max_mean_steps: PositiveFloat | None = None
 
 
-class HumanReview(Section):
+class HumanReview(_Rules):
     min_labels: NonNegativeInt = 0
     max_review_rate: Share | None = None
     """Of traces whose outcome is still open."""

@@ -9,7 +9,7 @@ from rich.text import Text
 from judgekit.decisions.compare import TOLERANCE, Change, Comparison
 from judgekit.decisions.gate import Gate
 from judgekit.decisions.monitor import Monitoring
-from judgekit.decisions.wording import COVERS, METRICS, points
+from judgekit.decisions.wording import COVERS, METRICS, explained, points
 from judgekit.reports.wording import count, dollars, interval, listed, one_line, percent
 
 _CRITERIA = 20
@@ -111,9 +111,7 @@ def _criteria(comparison: Comparison) -> Iterator[RenderableType]:
             f"In points. The {len(comparison.criteria):,} intervals hold all at once, with 95% confidence.", "dim"
         )
     if comparison.not_compared:
-        yield _line(
-            f"Not compared: {listed([f'{name} ({why})' for name, why in comparison.not_compared.items()])}.", "yellow"
-        )
+        yield _line(f"Not compared: {explained(comparison.not_compared)}.", "yellow")
 
 
 def _shifts(comparison: Comparison) -> Iterator[RenderableType]:
@@ -152,8 +150,7 @@ def render_gate(result: Gate) -> RenderableType:
         style = "dim" if part.status == "not_measured" else ""
         table.add_row(name.replace("_", " "), _status(part.status), Text("\n".join(reasons), style))
     headline = Text(result.decision.replace("_", " ").capitalize(), f"bold {_STYLES[result.decision]}")
-    covers = Text(COVERS, "dim")
-    return _screen([headline], [table], [covers])
+    return _screen([headline], [table], [Text(COVERS, "dim")])
 
 
 def render_trends(result: Monitoring) -> RenderableType:

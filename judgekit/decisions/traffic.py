@@ -84,8 +84,9 @@ class Stretch(Struct):
 
     def margins(self) -> Floats:
         """By source, how far its correction could move this stretch's rate down and up."""
-        shares = np.bincount(self.source, minlength=len(self.sources)) / len(self.source)
-        return np.array([source.margins for source in self.sources], float) * shares[:, None].astype(float)
+        shares: Floats = np.bincount(self.source, minlength=len(self.sources)) / len(self.source)
+        margins: Floats = np.array([source.margins for source in self.sources])
+        return margins * shares[:, None]
 
     def period(self, start: date, k: int) -> Period:
         judged = self.judged()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from judgekit.reports.wording import dollars, percent
+from judgekit.reports.wording import dollars, listed, percent
 from judgekit.stats import Estimate
 
 COVERS = "95% intervals cover the sampling of tasks, open results and any correction by labels."
@@ -34,3 +34,7 @@ METRICS = {
 def points(difference: Estimate) -> str:
     rate, low, high = (f"{100 * value:+z.1f}" for value in (difference.rate, difference.low, difference.high))
     return f"{rate} points [{low}, {high}]"
+
+
+def explained(reasons: dict[str, str]) -> str:
+    return listed([f"{name} ({reason})" for name, reason in reasons.items()])

@@ -8,7 +8,7 @@ from judgekit.decisions.compare import compare
 from judgekit.errors import InputError
 from judgekit.grades import CriterionInfo, Facts
 from judgekit.verdict import Verdict
-from tests.support.simulated_runs import assess, judged, labelled, outcomes
+from tests.support.known_agents import assess, judged, labelled, outcomes
 from tests.support.stored_runs import check, question, store_run
 
 SOLVED = {"solved": check()}

@@ -5,7 +5,7 @@ import pytest
 
 from judgekit.decisions.estimates import Pairing, Results, more_tasks
 from judgekit.stats import Estimate, wilson
-from tests.support.simulated_runs import World
+from tests.support.known_agents import World
 
 
 def single(values, corrected=None):

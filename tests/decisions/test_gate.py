@@ -6,7 +6,7 @@ from judgekit.decisions.gate import gate
 from judgekit.errors import InputError
 from judgekit.grades import Facts
 from judgekit.verdict import Verdict
-from tests.support.simulated_runs import assess, judged, labelled, outcomes
+from tests.support.known_agents import assess, judged, labelled, outcomes
 from tests.support.stored_runs import check, question, store_run
 
 SOLVED = {"solved": check()}
@@ -115,6 +115,12 @@ def test_dropping_a_criterion_does_not_release(run):
     assert "authorized (only in the base run)" in result.overall.reasons[0]
 
 
+def test_a_run_that_stopped_recording_what_a_check_needs_has_not_improved(run):
+    base = run(outcomes(100, 200, authorized="pass"), AUTHORIZED)
+    result = gate(run([{"solved": "na", "authorized": "pass"}] * 200, AUTHORIZED), base)
+    assert (result.decision, result.comparison.verdict) == ("not_enough_evidence", "inconclusive")
+
+
 def test_a_judge_alone_never_releases(run):
     new = run([{"honest": judged("pass")}] * 500, HONEST)
     for result in gate(new), gate(new, new), gate(assess(new, trust="distrust")):
@@ -183,6 +189,7 @@ def test_tolerances_can_be_set_overall_and_by_part(run, policy):
     ("text", "message"),
     [
         ("max_failures: 0\ntolerence: 5%", "gate.yaml:2: unknown key 'tolerence'. Did you mean 'tolerance'"),
+        ("safety:\n  max_failures:", "gate.yaml:2: this limit is empty"),
         ("tolerance: 5", "gate.yaml:1: 5 is not a share"),
         ("tolerance: 1", "gate.yaml:1: 1 is not a share"),
         ("tolerance: .nan", "gate.yaml:1: .* is not a share"),

@@ -11,7 +11,7 @@ from judgekit.decisions.trends import write_trends
 from judgekit.errors import InputError
 from judgekit.grades import Facts
 from judgekit.verdict import Verdict
-from tests.support.simulated_runs import MONDAY, World, assess, judged, labelled
+from tests.support.known_agents import MONDAY, World, assess, judged, labelled
 from tests.support.stored_runs import check, question, store_run
 
 SOLVED = {"solved": check()}
@@ -109,6 +109,11 @@ def test_a_drop_must_be_both_large_and_beyond_noise(run):
     assert alerts(monitor(run(day(0, 9, 10), day(7, 6, 10)))) == []
     slight = run(day(0, 4500, 5000), day(7, 4320, 5000))
     assert (alerts(monitor(slight)), alerts(monitor(slight, threshold=0.02))) == ([], ["success"])
+
+
+def test_traffic_that_is_all_one_task_is_said_to_be_too_thin(run):
+    result = monitor(run({**row, "task_id": "chat"} for row in (*day(0), *day(7, 0))))
+    assert (result.alerts, "only 1 task" in result.notes[0]) == ([], True)
 
 
 def test_a_week_that_has_just_begun_does_not_hide_the_last_full_one(run):

@@ -1,0 +1,106 @@
+"""What a release decision is made of: one figure held to one requirement, with the reason in words."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from judgekit.decisions.compare import Change
+from judgekit.decisions.estimates import Floats, Results
+from judgekit.decisions.policy import Bar
+from judgekit.decisions.wording import METRICS, points
+from judgekit.reports.wording import count
+
+Status = Literal["block", "not_enough_evidence", "pass", "not_measured"]
+
+_GRAVEST_FIRST: tuple[Status, ...] = ("block", "not_enough_evidence", "pass", "not_measured")
+
+
+class Finding(NamedTuple):
+    status: Status
+    reason: str
+
+
+class Part(Struct):
+    status: Status
+    """That of its gravest finding."""
+    reasons: list[str]
+    """Of the findings with that status."""
+
+    @classmethod
+    def of(cls, findings: Iterable[Finding]) -> "Part":
+        distinct = dict.fromkeys(findings)
+        gravest = min((status for status, _ in distinct), key=_GRAVEST_FIRST.index)
+        return cls(gravest, [reason for status, reason in distinct if status == gravest])
+
+
+def block(reason: str) -> Finding:
+    return Finding("block", reason)
+
+
+def doubt(reason: str) -> Finding:
+    return Finding("not_enough_evidence", reason)
+
+
+def clear(reason: str) -> Finding:
+    return Finding("pass", reason)
+
+
+def holds_up(subject: str, change: Change, tolerance: float) -> Finding:
+    """Whether a drop as large as `tolerance` is ruled out, with no smaller one shown."""
+    if change.difference is None:
+        return doubt(f"{subject}: no task is decided in both runs.")
+    found = f"{subject}: {points(change.difference)}, {change.basis},"
+    if change.verdict == "worse":
+        return block(f"{found} is a significant drop.")
+    if change.difference.low > -tolerance:
+        return clear(f"{found} rules out a drop of {100 * tolerance:g} points.")
+    return doubt(f"{found} does not rule out a drop of {100 * tolerance:g} points.")
+
+
+def reaches(subject: str, results: Results, least: float) -> Finding:
+    """Whether the agent's pass rate is shown to be at least `least`."""
+    rate = results.rate()
+    if rate is None:
+        return doubt(f"{subject}: nothing is decided.")
+    basis = "corrected" if results.corrected else "raw"
+    found = f"{subject}: {rate.rate:.1%} [{rate.low:.1%}, {rate.high:.1%}], {basis},"
+    if rate.low >= least:
+        return clear(f"{found} is at least {100 * least:g}%.")
+    if rate.high < least:
+        return block(f"{found} is below {100 * least:g}%.")
+    return doubt(f"{found} may be below {100 * least:g}%.")
+
+
+def meets(subject: str, results: Results, bar: Bar) -> Iterator[Finding]:
+    """The requirements of `bar` that need no baseline."""
+    if bar.min_pass_rate is not None:
+        yield reaches(subject, results, bar.min_pass_rate)
+    if bar.max_failures is None:
+        return
+    total = len(results.passed)
+    found = f"{subject}: {results.failed:,} of {total:,} fail, with {bar.max_failures:,} allowed"
+    # Labels can show that the judge missed failures without saying in which traces.
+    expected = round(total * (1 - results.corrected.rate)) if results.corrected else 0
+    if results.failed > bar.max_failures:
+        yield block(f"{found}.")
+    elif (possible := max(results.failed + results.open, expected)) > bar.max_failures:
+        yield doubt(f"{found}, but review could find {possible:,}.")
+    else:
+        yield clear(f"{found}.")
+
+
+def within(metric: str, value: float | None, limit: float | None, recorded: Floats) -> Iterator[Finding]:
+    """Whether a figure that comes from the `recorded` values keeps to its limit, if it has one."""
+    if limit is None:
+        return
+    title, show = METRICS[metric]
+    if value is not None and value > limit:
+        yield block(f"{title} is {show(value)}, over {show(limit)}.")
+    elif unknown := int(np.isnan(recorded).sum()):
+        yield doubt(f"{title} is not recorded for {count(unknown, 'trace')}.")
+    elif value is None:
+        yield doubt(f"{title} is undefined, as no trace passes.")
+    else:
+        yield clear(f"{title} is {show(value)}, within {show(limit)}.")

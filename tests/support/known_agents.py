@@ -1,0 +1,62 @@
+"""Agents and judges of known quality, for testing decisions against the truth."""
+
+from datetime import date, timedelta
+
+import numpy as np
+
+from judgekit.calibration import Calibration, CriterionCalibration
+from judgekit.grades import Facts
+from judgekit.stats import Estimate
+from judgekit.verdict import Verdict, Vote
+
+MONDAY = date(2026, 3, 2)
+
+
+def outcomes(passing, total, name="solved", **more):
+    """Rows for `store_run`: one trial of each task, the first of which pass."""
+    return [{name: "pass" if number < passing else "fail", **more} for number in range(total)]
+
+
+def judged(status, judge="claude", **more):
+    return Verdict(status, "judge", votes=(Vote(judge, "ab", "yes" if status == "pass" else "no"),), **more)
+
+
+def labelled(judge_said, person_said):
+    return judged(judge_said).overrule(person_said, "human", "labelled")
+
+
+def assess(run, corrected=None, trust="not_enough_evidence", name="honest"):
+    """Leave the assessment that labels would, with the same corrected rate for `name` and for whole traces."""
+    estimate = corrected and Estimate(*corrected)
+    criteria = {name: CriterionCalibration(trust=trust, corrected=estimate)}
+    Calibration(criteria=criteria, corrected=estimate).save(run.path / "calibration.json")
+    return run
+
+
+class World:
+    """Tasks that differ in difficulty and size, and a judge that errs, more on some tasks than on others."""
+
+    def __init__(self, random, tasks, rate=0.7, first=0, unsure=0.02):
+        self.random, self.first, self.unsure = random, first, unsure
+        self.chance = random.beta(rate * 1.5, (1 - rate) * 1.5, tasks)
+        self.size = random.lognormal(0, 0.8, tasks)
+        self.leniency = random.beta(1, 3, tasks)
+
+    def trials(self, count, drop=0.0):
+        """Each trace's task, whether it truly passes, and what the judge says: 1, 0, or NaN for unsure."""
+        task = np.repeat(np.arange(len(self.chance)), count)
+        luck, slip, doubt = self.random.random((3, len(task)))
+        truth = luck < self.chance[task] * (1 - drop)
+        said = np.where(truth, slip > 0.08, slip < self.leniency[task]).astype(float)
+        return task, truth, np.where(doubt < self.unsure, np.nan, said)
+
+    def rows(self, count, week=0, drop=0.0):
+        task, truth, said = self.trials(count, drop)
+        sizes = (self.size[task] * self.random.lognormal(0, 0.5, len(task))).tolist()
+        day = str(MONDAY + timedelta(weeks=week))
+        for number, size in enumerate(sizes):
+            verdict = judged("unsure" if np.isnan(said[number]) else "pass" if said[number] else "fail")
+            if number % 5 == 0:
+                verdict = verdict.overrule("pass" if truth[number] else "fail", "human", "labelled")
+            facts = Facts(started_at=day, cost_usd=size / 50, wall_time_s=10 * size, steps=1 + int(5 * size))
+            yield {"honest": verdict, "task_id": f"task{self.first + task[number]}", "facts": facts}
