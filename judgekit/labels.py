@@ -1,5 +1,6 @@
 """What people said about traces, and how to read it from their files."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -40,6 +41,7 @@ _STATUSES: dict[LabelAnswer, Status] = {
     "na": "na",
     "unsure": "unsure",
 }
+_ROW_KEY = re.compile("r_[0-9a-f]{8}")
 _IDS = ("trace_id", "run_id", "id")
 _ANNOTATORS = ("annotator", "reviewer", "rater")
 _NOTES = ("note", "notes", "comment", "comments")
@@ -104,7 +106,7 @@ def read_labels(
     rows = read_rows(path, [*(name for name in criteria if name not in _COLUMNS), *_COLUMNS], on_error=on_error)
     for line, row, criterion, text in _answers(path, rows, criteria):
         trace_id, answer, key = _cell(row, _IDS), parse_answer(text), row.get("row", "").strip().lower()
-        key = key if key.startswith("r_") else ""
+        key = key if _ROW_KEY.match(key) else ""
         if answer and (key or (trace_id and criterion)):
             annotator = _cell(row, _ANNOTATORS)
             annotator = GOLD if annotator.lower() == GOLD else annotator

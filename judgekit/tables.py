@@ -5,13 +5,12 @@ import gzip
 import io
 import re
 import unicodedata
-import zlib
 from codecs import BOM_UTF8
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import msgspec
 
@@ -82,10 +81,12 @@ def read_rows(
                 yield line, dict(zip(names, cells, strict=False))
 
 
-def write_csv(path: StrPath, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+def write_csv(
+    path: StrPath, columns: Sequence[str], rows: Iterable[Iterable[object]], encoding: str = "utf-8-sig"
+) -> None:
     """Write a file that Excel opens as UTF-8, where no text runs as a formula. `read_rows` gives the text back."""
     with replacing(Path(path)) as file:
-        text = io.TextIOWrapper(file, "utf-8-sig", errors="replace", newline="")
+        text = io.TextIOWrapper(file, encoding, errors="replace", newline="")
         writer = csv.writer(text, quoting=csv.QUOTE_ALL)
         writer.writerows(map(_defuse, row) for row in chain([columns], rows))
         text.detach()
@@ -147,18 +148,21 @@ def _column_names(path: StrPath, header: Sequence[str], known: dict[str, str], r
 
 def _tables(path: Path, data: bytes | None, known: Collection[str]) -> list[_Table]:
     """Every sheet of a workbook, or the one table that another file holds."""
+    with path.open("rb") if data is None else io.BytesIO(data) as file:
+        data = file.read(MAX_BYTES + 1)
     try:
-        with path.open("rb") if data is None else io.BytesIO(data) as file:
-            zipped = file.read(2) == b"\x1f\x8b"
-            file.seek(0)
-            data = (gzip.GzipFile(fileobj=file) if zipped else file).read(MAX_BYTES + 1)
+        if data.startswith(b"\x1f\x8b"):
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
         _check_size(path, len(data))
         if data.startswith(b"PK\x03\x04"):
             return [_find_header(sheet, known) for sheet in _sheets(path, data)]
-    except (EOFError, zlib.error, gzip.BadGzipFile, BadZipFile, KeyError) as error:
-        raise InputError(f"{path}: cannot be unpacked ({error}). Save it again as .csv or .xlsx.") from error
-    if data.startswith(b"PAR1"):
-        return [_find_header(_parquet(path, data), known)]
+        if data.startswith(b"PAR1"):
+            return [_find_header(_parquet(path, data), known)]
+    except InputError:
+        raise
+    except Exception as error:
+        # On a damaged file these libraries raise whatever their parsers happen to.
+        raise InputError(f"{path}: cannot be unpacked ({error}). Save it again, as .csv or .xlsx.") from error
     # Every `grade` reads back a file from write_csv, and need not wait for the detector to load.
     encoding = "utf-8-sig" if data.startswith(BOM_UTF8) else _encoding(data)
     readings = (_find_header(_delimited(path, data, encoding, separator), known) for separator in ",;\t|")
@@ -191,30 +195,34 @@ def _delimited(path: Path, data: bytes, encoding: str, separator: str) -> Lines:
         raise InputError(f"{path}: not {encoding} text. Save it as CSV UTF-8 or .xlsx.") from error
 
 
-def _sheets(path: Path, data: bytes) -> list[Lines]:
+def _sheets(path: Path, data: bytes) -> Iterator[Lines]:
     from openpyxl import load_workbook
 
     _check_size(path, sum(part.file_size for part in ZipFile(io.BytesIO(data)).infolist()))
-    sheets = load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets
-    return [enumerate(([*map(_as_text, row)] for row in sheet.values), 1) for sheet in sheets]
+    for sheet in load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
+        # Some programs state too small an extent, and openpyxl would stop there.
+        sheet.reset_dimensions()
+        rows = [(line, [*map(_as_text, row)]) for line, row in enumerate(sheet.values, 1) if row]
+        width = max((len(cells) for _, cells in rows), default=0)
+        for _, cells in rows[:HEADER_ROWS]:
+            cells += [""] * (width - len(cells))
+        yield iter(rows)
 
 
 def _parquet(path: Path, data: bytes) -> Lines:
     try:
         from pyarrow import parquet
-
-        table = parquet.ParquetFile(io.BytesIO(data))
     except ImportError:
         raise InputError(f"{path}: reading Parquet needs pyarrow. Run `pip install pyarrow`.") from None
-    except ValueError as error:
-        raise InputError(f"{path}: damaged Parquet ({error}). Export it again.") from error
-    rows = (row for batch in table.iter_batches() for row in zip(*batch.to_pydict().values(), strict=True))
-    return enumerate([*map(_as_text, row)] for row in chain([table.schema_arrow.names], rows))
+    file = parquet.ParquetFile(io.BytesIO(data))
+    _check_size(path, sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups)))
+    columns = file.read().to_pydict()
+    return enumerate([*map(_as_text, row)] for row in chain([columns], zip(*columns.values(), strict=True)))
 
 
 def _as_text(value: object) -> str:
     if isinstance(value, list | dict):
-        return msgspec.json.encode(value).decode()
+        return msgspec.json.encode(value, enc_hook=str).decode()
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return "" if value is None or value != value else str(value)

@@ -2,6 +2,8 @@ import csv
 import gzip
 import io
 import json
+from contextlib import suppress
+from zipfile import ZipFile
 
 import pytest
 from hypothesis import given
@@ -113,6 +115,22 @@ def test_every_sheet_with_the_header_is_read(tmp_path):
         (4, {"id": "7", "label": "True"}),
         (4, {"id": "t2", "label": "no"}),
     ]
+
+
+def test_a_sheet_that_understates_its_extent_is_read_whole(tmp_path):
+    write_xlsx(tmp_path / "f.xlsx", {"id": 5, "": 5}, [["t1", "aside"], ["t2", ""]])
+    altered = io.BytesIO()
+    with ZipFile(tmp_path / "f.xlsx") as source, ZipFile(altered, "w") as target:
+        for name in source.namelist():
+            target.writestr(name, source.read(name).replace(b'ref="A1:B3"', b'ref="A1:A1"'))
+    assert read(altered.getvalue()) == [{"id": "t1", "column 2": "aside"}, {"id": "t2", "column 2": ""}]
+
+
+@given(st.binary(max_size=6), st.integers(0, len(CLEAN)), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+def test_damage_gives_rows_or_a_message(noise, at, encoding):
+    data = CLEAN.encode(encoding)
+    with suppress(InputError):
+        assert all(isinstance(cell, str) for row in read(data[:at] + noise + data[at:]) for cell in row.values())
 
 
 def test_parquet_cells_are_text_and_nested_ones_json(tmp_path):

@@ -32,7 +32,8 @@ def export(
 
     written = export_review(run, out, budget=None if everything else budget, show_judge=show_judge)
     if json:
-        return show_json(written)
+        show_json(written)
+        return
     show(f"{written.path} has {count(written.rows, 'row')} to answer.")
     if written.remaining:
         show(f"{written.remaining:,} more remain; raise --budget or pass --all to include them.")

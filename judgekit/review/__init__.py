@@ -2,6 +2,6 @@
 
 from judgekit.review.changes import Update
 from judgekit.review.export import Export, export_review
-from judgekit.review.update import Labels, labelled_ids, refresh
+from judgekit.review.update import Labels, gather_labels, labelled_ids, refresh
 
-__all__ = ["Export", "Labels", "Update", "export_review", "labelled_ids", "refresh"]
+__all__ = ["Export", "Labels", "Update", "export_review", "gather_labels", "labelled_ids", "refresh"]

@@ -56,7 +56,7 @@ class Update(Struct):
             *_section("Not taken in", self.problems),
             *_section("Conflicts between reviewers that need another answer", ties),
             *_section("Conflicts between reviewers settled by gold or a majority", outvoted),
-            *_section("Labels kept but not applied, because the trace or question changed", stale),
+            *_section("Labels kept but not applied, because the trace or question changed or is gone", stale),
         ]
 
 

@@ -42,7 +42,7 @@ def refresh(
     run = Run.load(run)
     update = Update()
     with run.locked():
-        given = _read(labels, run.scoring.criteria, update.problems.append if lenient else None)
+        given = gather_labels(labels, run.scoring.criteria, update.problems.append if lenient else None)
         if hand_picked:
             given = [label if label.row else replace(label, origin="hand_picked") for label in given]
         valid = _take_in(run, given, update)
@@ -63,10 +63,13 @@ def labelled_ids(folder: StrPath, labels: Labels | None = None, criteria: Collec
     """The traces that have a label in `labels` or in a run folder, which need not exist yet."""
     stored = LabelStore.load(Path(folder)).history
     typed = answers_in_place(Path(folder), lambda problem: None)
-    return {label.id for label in (*stored, *typed, *_read(labels, criteria, None))}
+    return {label.id for label in (*stored, *typed, *gather_labels(labels, criteria))}
 
 
-def _read(labels: Labels | None, criteria: Collection[str], on_error: Callable[[str], None] | None) -> list[Label]:
+def gather_labels(
+    labels: Labels | None, criteria: Collection[str] = (), on_error: Callable[[str], None] | None = None
+) -> list[Label]:
+    """Labels as they were given, and those in any files. The other arguments go to `read_labels`."""
     read: list[Label] = []
     for source in [labels] if isinstance(labels, str | os.PathLike) else labels or ():
         read += [source] if isinstance(source, Label) else read_labels(source, criteria, on_error=on_error)
@@ -112,5 +115,7 @@ def _regraded(run: Run, labels: list[Label], calibration: Calibration | None, up
 def _answered(verdict: Verdict, labels: list[Label], pass_if: str) -> Verdict:
     if all(label.answer == "unsure" for label in labels):
         return verdict
-    said = (f"{label.annotator or 'a person'}: {label.answer} {label.note and f'({label.note})'}" for label in labels)
-    return verdict.overrule(reference(labels, pass_if), "human", "; ".join(map(str.strip, said)))
+    said = (
+        f"{label.answer} by {label.annotator or 'a person'}" + (label.note and f" ({label.note})") for label in labels
+    )
+    return verdict.overrule(reference(labels, pass_if), "human", f"labelled {'; '.join(said)}")
