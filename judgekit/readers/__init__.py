@@ -73,9 +73,7 @@ class SeenIds:
             return None
         file, line = divmod(first, 1 << 32)
         earlier = f"{list(self._files)[file]}:{line}"
-        return (
-            f"{place}: the id {run_id!r} is already used at {earlier}. Give each run its own, and trials one `task_id`."
-        )
+        return f"{place}: the id {run_id!r} is already used at {earlier}. Give each run an id of its own."
 
     def require_any(self, *sources: StrPath) -> None:
         if not self._places:

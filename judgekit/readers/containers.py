@@ -14,7 +14,7 @@ from judgekit.readers.formats import events, flat
 from judgekit.readers.formats.inspect_log import archived_samples
 from judgekit.readers.sources import open_source
 from judgekit.readers.splitting import Located, read_whole, split_json
-from judgekit.readers.values import parsed
+from judgekit.readers.values import TOO_BIG, parsed, without
 
 CustomReader = Callable[[str], Iterable[Any]]
 
@@ -38,6 +38,8 @@ def records_of(name: str, columns: Mapping[str, str], custom: CustomReader | Non
             yield line, data
     except InputError as error:
         yield _located(str(error), name, line + 1)
+    except MemoryError:
+        yield line + 1, TOO_BIG
     except (EOFError, zlib.error, OSError) as error:
         yield line + 1, f"cannot be read from here on ({error}). Copy or export the file again."
 
@@ -71,7 +73,7 @@ def _rows(name: str, file: IO[bytes], columns: Mapping[str, str]) -> Iterator[Lo
             yield _located(problems.pop(0), name, line)
         # An empty cell was not recorded, except that an agent can answer with nothing.
         cells = {key: cell if key in text_columns else parsed(cell.strip()) or None for key, cell in row.items()}
-        yield line, msgspec.json.encode(cells)
+        yield line, msgspec.json.encode(without(cells))
     yield from (_located(problem, name, 1) for problem in problems)
 
 

@@ -9,8 +9,13 @@ from judgekit.trace import Role, Step, ToolCall
 Caller = Literal["agent", "user", "provider"]
 
 _ERROR_TEXT = re.compile(
-    r"\s*(?:(?i:error)(?::|$| \w+ing\b| occurred| code:| -)|(?:\w{1,20} )?[\w.]{0,60}(?:Error|Exception):|An error occurred"
-    r'|Traceback \(most recent|<tool_use_error>|\{\s*"error":\s*(?:"[^"]|\{\s*"|true))'
+    r"""\s*(?:
+        (?i:error) (?: : | $ | \ \w+ing\b | \ occurred | \ code: | \ - )  # but not "Error rate: 2%"
+      | (?:\w{1,20}\ )? [\w.]{0,60} (?:Error|Exception):                  # "ValueError:", "SQL Error:"
+      | An\ error\ occurred | Traceback\ \(most\ recent | <tool_use_error>
+      | \{ \s* "error": \s* (?: "[^"] | \{\s*" | true )
+    )""",
+    re.VERBOSE,
 )
 _THINKING = re.compile(r"\s*<(think|thinking)>(.*?)(?:</\1>|\Z)", re.DOTALL)
 _WRITTEN_CALL = re.compile(r"<tool_call>|^Action:", re.MULTILINE)
@@ -55,6 +60,11 @@ class Conversation:
         self._unanswered: dict[int, Step] = {}
         self._by_id: dict[str, Step] = {}
         self._turn_over = False
+
+    @property
+    def agent_spoke(self) -> bool:
+        """Whether the last step is the agent's."""
+        return bool(self.steps) and self.steps[-1].role in ("assistant", None)
 
     def say(self, role: Role, content: str | None, images: list[str] | None = None) -> None:
         if content and role == "assistant":

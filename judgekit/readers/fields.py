@@ -1,30 +1,17 @@
 """Everything in a record besides its steps. Known keys find their field, and the others are kept."""
 
+import logging
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 from judgekit.readers.conversation import Conversation, tokens
 from judgekit.readers.format import Place
 from judgekit.readers.messages import add_call
 from judgekit.readers.parts import read_tools
-from judgekit.readers.values import Record, integer, iso, mapping, number, pick, text
+from judgekit.readers.typed import amount, moment, truth, word, words
+from judgekit.readers.values import Record, integer, mapping, pick, text
 from judgekit.trace import Config, Effect, ExpectedCall, Outcome, Task, Trace
-
-_TRUTH = {"true": True, "yes": True, "1": True, "1.0": True, "false": False, "no": False, "0": False, "0.0": False}
-
-
-def _word(value: Any) -> str | None:
-    return str(value) if isinstance(value, (str, int, float)) else None
-
-
-def _truth(value: Any) -> bool | None:
-    return _TRUTH.get(str(value).strip().lower())
-
-
-def _words(value: Any) -> list[str] | None:
-    if isinstance(value, list):
-        return [text(item) or "" for item in value]
-    return [word.strip() for word in value.split(",")] if isinstance(value, str) else None
 
 
 def _as_is(value: Any) -> Any:
@@ -56,10 +43,6 @@ def _principal(value: Any) -> Record | None:
     return value if isinstance(value, dict) else {"user": value}
 
 
-def _moment(value: Any) -> str | None:
-    return (value if isinstance(value, str) and value[10:11] == "T" else iso(value)) if iso(value) else None
-
-
 class _Key(NamedTuple):
     rank: int
     key: str
@@ -70,59 +53,52 @@ class _Key(NamedTuple):
 
 # Where a value goes, how it is read, and the keys that mean it at the top of a record. The first key wins.
 _FIELDS: list[tuple[str, Callable[[Any], Any], str]] = [
-    ("trace.run_id", _word, "run_id id trace_id custom_id uuid"),
+    ("trace.run_id", word, "run_id id trace_id custom_id uuid"),
     ("trace.trial", integer, "trial epoch"),
-    ("trace.started_at", _moment, "started_at timestamp start_time created_at"),
+    ("trace.started_at", moment, "started_at timestamp start_time created_at"),
     ("trace.effects", _effects, "effects"),
-    ("trace.calls_recorded", _truth, "calls_recorded"),
-    ("task.id", _word, "task_id scenario_id instance_id"),
+    ("trace.calls_recorded", truth, "calls_recorded"),
+    ("task.id", word, "task_id scenario_id instance_id"),
     ("task.input", text, "input task"),
     ("task.reference", _as_is, "reference expected_output expected ground_truth reference_answer ideal target"),
     ("task.context", _as_is, "context contexts retrieved_contexts retrieval_context"),
     ("task.expected_tool_calls", expected_calls, "expected_tool_calls expected_tools"),
     ("task.expected_state", _as_is, "expected_state"),
-    ("task.expected_sources", _words, "expected_sources"),
+    ("task.expected_sources", words, "expected_sources"),
     ("task.principal", _principal, "principal"),
-    ("task.tags", _words, "tags"),
-    ("config.model", _word, "model model_name model_version"),
-    ("config.maker", _word, "maker"),
-    ("config.harness_version", _word, "harness_version"),
-    ("config.system_prompt_hash", _word, "system_prompt_hash"),
-    ("config.tool_schema_version", _word, "tool_schema_version"),
+    ("task.tags", words, "tags"),
+    ("config.model", word, "model model_name model_version"),
+    ("config.maker", word, "maker"),
+    ("config.harness_version", word, "harness_version"),
+    ("config.system_prompt_hash", word, "system_prompt_hash"),
+    ("config.tool_schema_version", word, "tool_schema_version"),
     ("config.tools", lambda value: value if isinstance(value, list) else None, "tools functions"),
     ("config.tool_schemas", lambda value: {name: mapping(value, name) for name in mapping(value)}, "tool_schemas"),
     ("config.context_window", integer, "context_window"),
-    ("outcome.status", _word, "status outcome"),
-    ("outcome.success", _truth, "success"),
-    ("outcome.reward", number, "reward"),
+    ("outcome.status", word, "status outcome"),
+    ("outcome.success", truth, "success"),
+    ("outcome.reward", amount, "reward"),
     ("outcome.output", text, "output final_answer final_output"),
-    ("outcome.stop_reason", _word, "stop_reason"),
-    ("outcome.error", lambda value: text(value or None), "error"),
+    ("outcome.stop_reason", word, "stop_reason"),
+    ("outcome.error", lambda value: text(value) if value and truth(value) is not False else None, "error"),
     ("outcome.final_state", _as_is, "final_state"),
-    ("outcome.cost_usd", number, "cost_usd cost"),
-    ("outcome.wall_time_s", number, "wall_time_s duration_s latency_s"),
-    ("outcome.wall_time_s", lambda value: (ms := number(value)) and ms / 1000, "latency_ms duration_ms"),
+    ("outcome.cost_usd", amount, "cost_usd cost"),
+    ("outcome.wall_time_s", amount, "wall_time_s duration_s latency_s"),
+    ("outcome.wall_time_s", lambda value: (ms := amount(value)) and ms / 1000, "latency_ms duration_ms"),
     ("outcome.input_tokens", integer, "input_tokens prompt_tokens"),
     ("outcome.output_tokens", integer, "output_tokens completion_tokens"),
-    ("outcome.human_intervened", _truth, "human_intervened"),
+    ("outcome.human_intervened", truth, "human_intervened"),
 ]
 _RANKED = [(path, read, key) for path, read, keys in _FIELDS for key in keys.split()]
 _TOP_KEYS = {key: _Key(rank, key, *path.partition(".")[::2], read) for rank, (path, read, key) in enumerate(_RANKED)}
 _READERS = {path: read for path, read, _ in reversed(_FIELDS)}
+_SPELLINGS: dict[object, str] = {amount: "1234.5", integer: "1234", moment: "2026-03-14T09:30:00Z", truth: "true"}
 KNOWN_KEYS = _TOP_KEYS.keys()
 
 
 def success_of(reward: float | None) -> bool | None:
     """Full reward is success, as benchmarks count it. A reward on another scale than 0 to 1 does not say."""
     return None if reward is None or not 0 <= reward <= 1 else reward >= 1 - 1e-6
-
-
-def decision(value: Any) -> Literal["allow", "deny"] | None:
-    """A permission policy's ruling, however it is spelt."""
-    word = str(value).lower()
-    if word.startswith(("deny", "denied", "block", "reject", "refuse", "forbid")):
-        return "deny"
-    return "allow" if word.startswith(("allow", "permit", "approve", "grant")) else None
 
 
 def build_trace(record: Record, conversation: Conversation, place: Place) -> Trace:
@@ -139,6 +115,8 @@ def build_trace(record: Record, conversation: Conversation, place: Place) -> Tra
         elif field not in parts[section] and (value := read(record[key])) is not None:
             parts[section][field] = value
             del record[key]
+        elif field not in parts[section] and read in _SPELLINGS and isinstance(record[key], str):
+            _warn_once(place.file, key, _SPELLINGS[read])
     config, outcome = Config(**parts["config"], settings=settings), Outcome(**parts["outcome"])
     if config.tools:
         config.tools, schemas = read_tools(config.tools)
@@ -150,6 +128,12 @@ def build_trace(record: Record, conversation: Conversation, place: Place) -> Tra
     top = {"run_id": place.id, "calls_recorded": conversation.calls_recorded, **parts["trace"]}
     task = Task(**parts["task"])
     return Trace(**top, steps=conversation.steps, task=task, config=config, outcome=outcome, metadata=record | metadata)
+
+
+@cache
+def _warn_once(file: str, key: str, example: str) -> None:
+    message = "%s: some `%s` values are unclear, so they count as not recorded. Write them like %s."
+    logging.getLogger("judgekit").warning(message, file, key, example)
 
 
 def _take_section(section: str, given: Record, parts: dict[str, Record]) -> Record:

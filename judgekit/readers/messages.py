@@ -30,6 +30,8 @@ _KEYED_PARTS = {
     **dict.fromkeys(("inline_data", "inlineData"), "blob"),
     "reasoningContent": "reasoning",
 }
+# How harnesses without function calling hand a result back, in the user's name.
+_RESULT_AS_TEXT = ("API output:", "Observation:", "<tool_response>")
 _CONTENTS = ("content", "parts", "contents", "value", "text", "message", "refusal")
 _CALL_IDS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
 _NAMES = ("name", "tool_name", "toolName", "function_name", "function", "tool")
@@ -67,16 +69,18 @@ def add_message(conversation: Conversation, message: Any) -> None:
     speaker = message.get("role")
     if not isinstance(speaker, str):
         speaker, message = _unwrap(message)
-    role = _ROLES.get(speaker) or _ROLES.get(speaker := speaker.lower().removeprefix("messagerole."))
+    role = _ROLES.get(speaker) or _ROLES.get(speaker := speaker.strip().lower().removeprefix("messagerole."))
     content = message.get("content")
     if content is None:
         content = pick(message, *_CONTENTS)
     start = len(conversation.steps)
-    if role:
+    if role == "user" and isinstance(content, str) and content.startswith(_RESULT_AS_TEXT) and conversation.agent_spoke:
+        _add_written_results(conversation, content)
+    elif role:
         _add_turn(conversation, role, content, message)
     elif speaker in _TOOL_ROLES:
         _add_tool_message(conversation, content, message)
-    elif not _add_action(conversation, speaker, message):
+    elif not _add_action(conversation, speaker, mapping(parsed(message.get("value"))) | message):
         conversation.note(speaker, flatten(content)[0] or None, None if content else without(message, "role", "type"))
     usage = pick(message, "usage", "usage_metadata") if role == "assistant" else None
     if usage or "timestamp" in message:
@@ -92,6 +96,12 @@ def _unwrap(message: Record) -> tuple[str, Record]:
     if not isinstance(speaker, str):
         raise InputError("a message does not say who speaks. Give it a `role`: system, user, assistant or tool.")
     return speaker, message["data"] if "content" in mapping(message, "data") else message
+
+
+def _add_written_results(conversation: Conversation, content: str) -> None:
+    opening = next(opening for opening in _RESULT_AS_TEXT if content.startswith(opening))
+    for result in content.split(opening, -1 if opening.startswith("<") else 1)[1:]:
+        conversation.answer(result.strip().removesuffix("</tool_response>").strip())
 
 
 def _add_turn(conversation: Conversation, role: Role, content: Any, message: Record) -> None:

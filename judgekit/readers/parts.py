@@ -70,4 +70,4 @@ def read_tools(definitions: Any) -> tuple[list[str] | None, dict[str, Record] | 
                     parsed(pick(tool, "parameters", "input_schema", "inputSchema", "parameters_json_schema"))
                 ):
                     schemas[name] = schema
-    return names, schemas or None
+    return list(dict.fromkeys(names)), schemas or None

@@ -76,8 +76,9 @@ def _describe_model_call(span: Span, attributes: Record) -> None:
     span.response_id = text(attributes.get("gen_ai.response.id"))
     span.finish_reason = text(pick(attributes, "gen_ai.response.finish_reasons", "llm.finish_reason"))
     span.tools = (
-        pick(attributes, "gen_ai.tool.definitions", "ai.prompt.tools")
-        or [mapping(item, "tool").get("json_schema") for item in _numbered(attributes, "llm.tools")]
+        parsed(attributes.get("gen_ai.tool.definitions"))
+        or [parsed(tool) for tool in parsed(attributes.get("ai.prompt.tools")) or ()]
+        or [parsed(mapping(item, "tool").get("json_schema")) for item in _numbered(attributes, "llm.tools")]
         or _numbered(attributes, "llm.request.functions")
     )
 

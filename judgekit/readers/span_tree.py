@@ -43,7 +43,7 @@ def read_spans(run_id: str, spans: list[Span], metadata: Record) -> Trace:
         run_id,
         story.steps,
         task=Task(context=[source for span in spans if span.kind == "retrieval" for source in _sources(span)] or None),
-        config=Config(_main_model(models), tools=list(dict.fromkeys(names or ())) or None, tool_schemas=schemas),
+        config=Config(_main_model(models), tools=names or None, tool_schemas=schemas),
         outcome=Outcome(
             error=top.error,
             cost_usd=total([span.cost for span in story.model_calls]),
@@ -119,8 +119,10 @@ class _Story:
         if not messages and opening and (asked := _plain(span.input, _INPUTS)):
             messages = [{"role": "user", "content": asked}]
         delegated = span.kind == "model" and bool(span.end and span.end < self._tools_end)
-        for step in self._new(read_messages(messages)):
-            if step.tool and opening:
+        new = self._new(read_messages(messages))
+        turn = max((at for at, step in enumerate(new) if step.role == "user"), default=0)
+        for at, step in enumerate(new):
+            if step.tool and opening and at < turn:
                 # An earlier turn of the session, which has a trace of its own.
                 call = {"name": step.tool.name, "args": step.tool.args, "result": step.tool.result}
                 self._add(step, span, shown=Step("event", event="earlier_tool_call", data=call))
@@ -205,7 +207,7 @@ def _plain(value: Any, keys: tuple[str, ...]) -> str | None:
 
 def _offered(span: Span) -> list[Any]:
     """The tools that a model call was given. Langfuse files LangChain's among the messages."""
-    given = parsed(span.tools) or mapping(span.input).get("tools") or mapping(span.output).get("tools")
+    given = span.tools or mapping(span.input).get("tools") or mapping(span.output).get("tools")
     if isinstance(given, list):
         return given
     return [message["content"] for message in records(span.input) if is_tool_definition(message)]

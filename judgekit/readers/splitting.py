@@ -20,25 +20,24 @@ MAX_RECORD = 256 << 20
 MAX_DOCUMENT = 1 << 30
 _MAX_DAMAGE = 100
 
+_ITEMS = msgspec.json.Decoder(list[msgspec.Raw])
 _VALUE = re.compile(r"[^\s,]")
 
 
 def split_json(file: IO[bytes]) -> Iterator[Located]:
     """JSON lines are streamed. Anything else is a document: an array, an object, or several one after another."""
-    lines = enumerate(iter(partial(file.readline, MAX_RECORD + 1), b""), 1)
+    lines = iter(partial(file.readline, MAX_RECORD + 1), b"")
     head: list[bytes] = []
     filled: list[bytes] = []
-    for _, line in islice(lines, 100):
+    for line in islice(lines, 100):
         head.append(line if head else line.removeprefix(codecs.BOM_UTF8))
-        if not head[-1].isspace():
+        if head[-1].strip():
             filled.append(head[-1])
         if len(filled) == 3 or len(line) > MAX_RECORD:
             break
     if head and head[0].startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError("the text is UTF-16. Save it as UTF-8.")
-    if _are_lines(filled):
-        return _lines(chain(enumerate(head, 1), lines))
-    return _document(read_whole(file, head))
+    return _lines(chain(head, lines)) if _are_lines(filled) else _document(read_whole(file, head))
 
 
 def _are_lines(head: list[bytes]) -> bool:
@@ -46,11 +45,13 @@ def _are_lines(head: list[bytes]) -> bool:
     return (len(whole) > 1 and whole[0]) or whole[1:] == [True, True]
 
 
-def _lines(lines: Iterable[tuple[int, bytes]]) -> Iterator[Located]:
-    for number, line in lines:
+def _lines(lines: Iterator[bytes]) -> Iterator[Located]:
+    for number, line in enumerate(lines, 1):
         if len(line) > MAX_RECORD:
-            raise InputError(f"line {number} is longer than {MAX_RECORD >> 20} MB. Shorten or remove it.")
-        if not line.isspace():
+            while line and not line.endswith(b"\n"):
+                line = next(lines, b"")
+            yield number, f"the line is longer than {MAX_RECORD >> 20} MB. Shorten or remove it."
+        elif not line.isspace():
             yield number, line
 
 
@@ -65,8 +66,8 @@ def read_whole(file: IO[bytes], head: Iterable[bytes] = ()) -> bytearray:
 
 def _document(data: bytearray) -> Iterator[Located]:
     try:
-        whole = msgspec.json.decode(data, type=msgspec.Raw)
-        items = msgspec.json.decode(data, type=list[msgspec.Raw]) if memoryview(whole)[0] == ord("[") else [whole]
+        is_array = re.match(rb"\s*\[", data)
+        items = _ITEMS.decode(data) if is_array else [msgspec.json.decode(data, type=msgspec.Raw)]
     except (msgspec.DecodeError, RecursionError):
         yield from _salvage(data.decode(errors="surrogateescape"))
         return
@@ -96,9 +97,10 @@ def _salvage(text: str) -> Iterator[Located]:
             damage += 1
             # The next record starts a line, indented as this one is.
             indent = text[text.rfind("\n", 0, start) + 1 : start]
-            position = text.find("\n" + (indent if indent.isspace() else "") + "{", start)
-            if position < 0:
+            following = re.compile(f"\n{indent if indent.isspace() else ''}[{{[]").search(text, start)
+            if not following:
                 return
+            position = following.start()
             if damage == _MAX_DAMAGE:
                 raise InputError(f"too damaged to read past line {line}. Export it again.") from None
     if in_array:

@@ -15,6 +15,7 @@ Record = dict[str, Any]
 
 MAX_DEPTH = 100
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten the value, or store it as text."
+TOO_BIG = "too large for the memory available. Split it up, or write it as JSON lines."
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _decode = msgspec.json.Decoder().decode
@@ -30,6 +31,8 @@ def decode(data: bytes | str) -> Any:
             value = _decode(_LONE_SURROGATE.sub("\ufffd", json.dumps(loose, ensure_ascii=False)))
     except RecursionError:
         raise InputError(TOO_DEEP) from None
+    except MemoryError:
+        raise InputError(TOO_BIG) from None
     if len(data) > 2 * MAX_DEPTH and _too_deep(value):
         raise InputError(TOO_DEEP)
     return value
@@ -115,14 +118,15 @@ def total(values: list[Any]) -> Any:
 
 def seconds(value: Any) -> float | None:
     """Unix time from ISO 8601 (UTC if it names no zone), or from a count of seconds, milli-, micro- or nanoseconds."""
-    if (count := number(value)) is not None:
+    if not (isinstance(value, str) and "-" in value):
+        count = number(value)
         # 1e11 seconds is the year 5138 and 1e11 milliseconds is 1973, so the size tells the unit.
-        return next((count / unit for unit in (1, 1e3, 1e6, 1e9) if 0 <= count / unit < 1e11), None)
+        return count and next((count / unit for unit in (1, 1e3, 1e6, 1e9) if 0 <= count / unit < 1e11), None)
     try:
         moment = datetime.fromisoformat(value)
-    except (TypeError, ValueError):
+    except ValueError:
         return None
-    return seconds(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if 1970 <= moment.year < 5000 else None
 
 
 def iso(value: Any) -> str | None:

@@ -4,8 +4,9 @@ import re
 from collections import defaultdict
 
 from judgekit.readers.conversation import Conversation, failure
-from judgekit.readers.fields import build_trace, decision
+from judgekit.readers.fields import build_trace
 from judgekit.readers.format import LogFormat, Place
+from judgekit.readers.typed import decision
 from judgekit.readers.values import Record, elapsed, iso, number, parsed, pick, present, seconds, text, without
 from judgekit.trace import Step, ToolCall, Trace
 

@@ -28,6 +28,8 @@ def read(record: Record, place: Place) -> Trace:
         raise InputError("there is no `output`. Name the field that holds it with --column output=NAME.")
     output, calls = record.pop(answered), record.pop(called, None)
     record["input"] = record.pop(asked, None)
+    if not output and not record["input"]:
+        raise InputError("there is neither an input nor an output. Remove the record, or see --column.")
     conversation = Conversation()
     conversation.say("system", text(record.pop("system", None) or record.pop("system_prompt", None)))
     conversation.say("user", text(record["input"]))

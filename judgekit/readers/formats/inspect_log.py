@@ -4,6 +4,8 @@ import sys
 from collections.abc import Iterator
 from typing import IO, Any
 
+import msgspec
+
 from judgekit.errors import InputError
 from judgekit.readers.conversation import split_thinking
 from judgekit.readers.fields import success_of
@@ -13,7 +15,7 @@ from judgekit.readers.parts import read_tools
 from judgekit.readers.payloads import reply_messages
 from judgekit.readers.sources import FREE_EXPANSION, MAX_EXPANSION
 from judgekit.readers.splitting import MAX_RECORD
-from judgekit.readers.values import Record, integer, iso, mapping, number, present, records, text
+from judgekit.readers.values import Record, decode, integer, iso, mapping, number, present, records, text
 from judgekit.trace import Config, Outcome, Task, Trace
 
 _ATTACHMENT = "attachment://"
@@ -36,7 +38,9 @@ def archived_samples(file: IO[bytes]) -> Iterator[bytes]:
         if max(sizes) > MAX_RECORD or sum(sizes) > FREE_EXPANSION + MAX_EXPANSION * file.seek(0, 2):
             raise InputError("the archive unpacks to more than the limits allow. See docs/formats.md.")
         # A log that is still being written has no header yet.
-        header = archive.read(members.get("header.json") or "_journal/start.json")
+        spec = mapping(decode(archive.read(members.get("header.json") or "_journal/start.json")), "eval")
+        # The whole header lists every sample, so repeating it for each would take quadratic time.
+        header = msgspec.json.encode({"eval": {key: spec.get(key) for key in ("task", "model", "created")}})
         for name, member in members.items():
             if name.startswith("samples/") and not member.is_dir():
                 yield b'{"inspect_log":%b,"sample":%b}' % (header, archive.read(member))
@@ -62,7 +66,8 @@ def read(record: Record, place: Place) -> Trace:
     conversation = read_messages(_resolved(sample["messages"], attachments))
     calls = [event for event in events if event.get("event") == "model" and event.get("model") == spec.get("model")]
     turns = [step for step in conversation.steps if step.type == "tool_call" or step.role == "assistant"]
-    tools, schemas = read_tools(_resolved(calls[0].get("tools"), attachments) if calls else None)
+    offered = {text(tool.get("name")): tool for call in calls for tool in records(call.get("tools"))}
+    tools, schemas = read_tools(_resolved(list(offered.values()), attachments))
     if turns and (usage := _usage(mapping(sample, "output", "usage")))[0]:
         turns[-1].llm_input_tokens, turns[-1].llm_output_tokens = usage
     scores = {name: mapping(score).get("value") for name, score in mapping(sample, "scores").items()}

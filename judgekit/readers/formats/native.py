@@ -6,10 +6,11 @@ import msgspec
 
 from judgekit.errors import InputError
 from judgekit.readers.conversation import Conversation, failure, split_thinking
-from judgekit.readers.fields import KNOWN_KEYS, build_trace, decision, success_of
+from judgekit.readers.fields import KNOWN_KEYS, build_trace, success_of
 from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import add_message
-from judgekit.readers.values import Record, integer, iso, mapping, number, parsed, pick, present, text, without
+from judgekit.readers.typed import decision
+from judgekit.readers.values import Record, integer, iso, mapping, number, parsed, pick, present, seconds, text, without
 from judgekit.trace import Step, ToolCall, Trace
 
 _KINDS = {
@@ -54,6 +55,8 @@ def _read_exact(record: Record, place: Place) -> Trace | None:
     try:
         trace = msgspec.convert(record if "run_id" in record else record | {"run_id": place.id}, Trace)
     except msgspec.ValidationError:
+        return None
+    if trace.started_at and seconds(trace.started_at) is None:
         return None
     trace.metadata = others | trace.metadata
     return trace

@@ -14,6 +14,7 @@ from judgekit.readers.values import Record, integer, mapping, number, parsed, pi
 from judgekit.trace import Trace
 
 _RESOURCES = ("resourceSpans", "resource_spans", "batches", "resourceLogs")
+_REQUESTS = (*_RESOURCES, "resourceMetrics")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "scopeLogs")
 _TRACE_IDS = ("traceId", "trace_id", "traceID", "context.trace_id")
 _SPAN_IDS = ("spanId", "span_id", "spanID", "context.span_id")
@@ -21,7 +22,7 @@ _PARENT_IDS = ("parentSpanId", "parent_span_id", "parent_id", "parentId")
 
 
 def matches(record: Record) -> bool:
-    if isinstance(pick(record, *_RESOURCES, "resourceMetrics"), list) or ("traceID" in record and "spans" in record):
+    if isinstance(pick(record, *_REQUESTS), list) or ("traceID" in record and "spans" in record):
         return True
     return bool(record.keys() & {"attributes", "tags", "name"} and _id(record, _SPAN_IDS) and "messages" not in record)
 
@@ -29,7 +30,7 @@ def matches(record: Record) -> bool:
 def split(record: Record) -> Iterator[Record]:
     if "spans" in record:
         yield from record["spans"]
-    elif record.keys().isdisjoint((*_RESOURCES, "resourceMetrics")):
+    elif record.keys().isdisjoint(_REQUESTS):
         yield record
     for resource in pick(record, *_RESOURCES) or ():
         for scope in pick(resource, *_SCOPES) or ():
@@ -116,6 +117,4 @@ def _value(value: Any) -> Any:
     return integer(inner) if kind.startswith("int") else inner
 
 
-FORMAT = LogFormat(
-    "otel", (*_RESOURCES, "resourceMetrics", *_SPAN_IDS, "context", "spans"), matches, read, run_of, split
-)
+FORMAT = LogFormat("otel", (*_REQUESTS, *_SPAN_IDS, "context", "spans"), matches, read, run_of, split)

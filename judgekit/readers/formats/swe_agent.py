@@ -23,7 +23,7 @@ def _is_mini(record: Record) -> bool:
     if "trajectory_format" in record:
         return str(record["trajectory_format"]).startswith("mini-swe-agent")
     # Early versions saved a bare list of messages; only the way results are wrapped gives them away.
-    messages = record.get("messages") if len(record) == 1 else None
+    messages = record.get("messages") if record.keys() <= {"messages", "info", "instance_id"} else None
     return any(str(message.get("content")).startswith("<returncode>") for message in records(messages)[2:6])
 
 

@@ -7,23 +7,17 @@ from judgekit.readers.messages import add_message
 from judgekit.readers.values import Record, integer, mapping, number, present, text, without
 from judgekit.trace import Config, Outcome, Task, Trace
 
-_RESULT = "API output: "
-
 
 def read(record: Record, place: Place) -> Trace:
     conversation = Conversation()
     for message in record["traj"]:
         content = message.get("content")
         if isinstance(content, str) and message["role"] == "user":
-            # The ReAct and Act agents write calls as text, and get results back as user messages.
-            if content.startswith(_RESULT):
-                conversation.answer(content.removeprefix(_RESULT))
-            else:
-                conversation.say("user", split_thinking(content)[1])
-        else:
-            add_message(conversation, message)
-            if isinstance(content, str) and '"respond"' in content and conversation.steps:
-                _unwrap_respond(conversation)
+            # The simulated user is a model too, and its reasoning is no part of the run.
+            message["content"] = split_thinking(content)[1]
+        add_message(conversation, message)
+        if isinstance(content, str) and message["role"] == "assistant" and '"respond"' in content:
+            _unwrap_respond(conversation)
     info = mapping(record, "info")
     task = mapping(info, "task")
     task_id, trial, reward = text(record["task_id"]) or "", integer(record.get("trial")), number(record.get("reward"))
