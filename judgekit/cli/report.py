@@ -18,15 +18,18 @@ Formats = Annotated[
 ]
 
 
-def command(run: RunFolder, formats: Formats = None, json: Json = False) -> None:
+def command(folder: RunFolder, formats: Formats = None, json: Json = False) -> None:
     """Summarise a run, rewrite its report.html, and export it for other tools."""
     from judgekit.reports import summarize, terminal, write_report
     from judgekit.reports.exports import export
+    from judgekit.runs import Run
 
-    summary = summarize(run)
-    for name in formats or ():
-        complain(f"Wrote {export(run, name, summary)}")
-    write_report(run, summary)
+    run = Run.load(folder)
+    with run.locked():
+        summary = summarize(run)
+        for name in formats or ():
+            complain(f"Wrote {export(run, name, summary)}")
+        write_report(run, summary)
     if json:
         show_json(summary)
     else:

@@ -16,7 +16,7 @@ _UNTRUSTED = {
 def blind_spots(summary: Summary) -> Iterator[str]:
     judging = summary.judging
     if skipped := judging.skipped_for.get("no_judge"):
-        yield f"With no judge, {count(skipped, 'question')} went unasked. Add --judge MODEL, or use --checks-only."
+        yield f"With no judge, {count(skipped, 'question')} went unasked. Use --judge MODEL or --checks-only."
     if unverified := judging.independence.get("unverified"):
         yield (
             f"Judge independence is unverified on {count(unverified, 'trace')}: "
@@ -47,7 +47,10 @@ def next_command(summary: Summary) -> str | None:
     if summary.stopped or summary.errors:
         return None
     run = shlex.quote(summary.run)
-    questions = [criterion for criterion in summary.criteria.values() if criterion.about.kind != "check"]
-    if summary.outcomes["review"] or any(question.raw and not question.corrected for question in questions):
-        return f"judgekit review import {run} {shlex.quote(f'{summary.run}/review.csv')}"
+    trusts = {criterion.trust for criterion in summary.criteria.values()}
+    undecided = summary.raw and summary.raw.least < summary.raw.most and not summary.pairwise
+    if undecided or "uncalibrated" in trusts:
+        return f"judgekit review import {run}"
+    if trusts & _UNTRUSTED.keys():
+        return f"judgekit calibrate {run}"
     return None if summary.pairwise else f"judgekit gate {run}"

@@ -12,13 +12,13 @@ from judgekit.reports.document import embedded
 from judgekit.reports.slices import groups
 from judgekit.runs import Run
 from judgekit.trace import Trace
-from judgekit.transcript import as_text, entries
+from judgekit.transcript import Entry, as_text, entries
 
 MAX_TRACES = 600
 MAX_TRACE_BYTES = 500_000
 
-_QUEUED_SHARE = 6
-_SHORTEST_TEXT = 60
+_QUEUED_SHARE = 4
+_SHORT = 60
 _BYTES_A_STEP = 300
 _IMAGES = tuple(f"data:image/{kind};base64," for kind in ("png", "jpeg", "gif", "webp"))
 
@@ -77,29 +77,43 @@ def excerpts(run: Run, ids: Collection[str], queued: Collection[str], room: int)
 def _excerpt(grade: Grade, trace: Trace | None, room: int) -> bytes:
     """Whole if it fits. Else images go, then steps from the middle, then the middles of the longest texts."""
     fixed = {"id": grade.id, "outcome": grade.outcome}
-    shown: dict[str, Any] = {"task": grade.task_id, "trial": grade.trial, "model": grade.facts.model}
-    shown |= {"cost": grade.facts.cost_usd, "time": grade.facts.wall_time_s}
-    shown |= {"groups": [(field, str(value)) for field, value in groups(grade)], "verdicts": grade.verdicts}
-    images = {}
+    shown = {
+        "task": grade.task_id,
+        "trial": grade.trial,
+        "model": grade.facts.model,
+        "cost": grade.facts.cost_usd,
+        "time": grade.facts.wall_time_s,
+        "groups": [(field, str(value)) for field, value in groups(grade)],
+        "verdicts": grade.verdicts,
+    }
+    steps, images = [], {}
     if trace:
         given = {"request": trace.request, "reference": trace.task.reference, "context": trace.task.context}
         shown |= {name: as_text(value) for name, value in given.items() if value is not None}
-        shown["steps"] = list(entries(trace))
+        steps = list(entries(trace))
         images = {s.step: [url for url in s.images if url.startswith(_IMAGES)] for s in trace.steps if s.images}
-    if len(whole := embedded(fixed | shown | {"images": images})) <= room:
+    if (
+        _length(steps, room) < room
+        and len(whole := embedded(fixed | shown | {"steps": steps, "images": images})) <= room
+    ):
         return whole
 
-    steps, ends = shown.get("steps", ()), max(1, room // _BYTES_A_STEP // 2)
+    ends = max(1, room // _BYTES_A_STEP // 2)
     if len(steps) > 2 * ends:
         cited = {verdict.step for verdict in grade.verdicts.values()}
-        shown["steps"] = [*steps[:ends], *(step for step in steps[ends:-ends] if step.step in cited), *steps[-ends:]]
+        steps[ends:-ends] = [step for step in steps[ends:-ends] if step.step in cited]
     quotes = [verdict.quote for verdict in grade.verdicts.values() if verdict.quote]
-    plain, size = msgspec.to_builtins(shown), room // 2
-    while True:
-        cut = embedded(fixed | _shortened(plain, size, quotes) | {"shortened": True})
+    plain, size = msgspec.to_builtins(shown | {"steps": steps}), room // 2
+    while _length(steps, size) > room:
         size //= 2
-        if len(cut) <= room or size < _SHORTEST_TEXT:
-            return cut
+    while len(cut := embedded(fixed | _shortened(plain, size, quotes) | {"shortened": True})) > room and size > _SHORT:
+        size //= 2
+    return cut
+
+
+def _length(steps: list[Entry], size: int) -> int:
+    """A quick lower bound on the bytes that steps take when each is cut to `size`."""
+    return sum(min(size, len(step.text) + len(step.result or "")) for step in steps)
 
 
 def _shortened(value: Any, size: int, quotes: list[str]) -> Any:
@@ -108,8 +122,8 @@ def _shortened(value: Any, size: int, quotes: list[str]) -> Any:
         return {key: _shortened(item, size, quotes) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_shortened(item, size, quotes) for item in value]
-    if not isinstance(value, str) or len(value) <= size + _SHORTEST_TEXT:
+    if not isinstance(value, str) or len(value) <= size + _SHORT:
         return value
-    start, end = value[: size // 2], value[-size // 2 :]
+    start, end = value[: size // 2], value[len(value) - size // 2 :]
     kept = "".join(f"{q[:size]} […] " for q in quotes if q not in start and q not in end and q in value)
-    return f"{start} [… {len(value) - size:,} characters cut …] {kept}{end}"
+    return f"{start} [… {len(value) - len(start) - len(end):,} characters cut …] {kept}{end}"

@@ -25,17 +25,20 @@ def _blocks(summary: Summary) -> Iterator[str]:
         yield f"Pass rate **{_passing(summary.raw)}**{corrected}."
         yield from _reliability(summary)
         rows = ([_code(name), _passing(d.raw), "" if d.mark else "advisory"] for name, d in summary.dimensions.items())
-        yield _table(["Dimension", "Traces that pass", ""], rows)
-    gravest = sorted(summary.criteria.items(), key=lambda item: item[1].gravity, reverse=True)
+        yield _table(["dimension", "traces that pass", ""], rows)
+    gravest = sorted(summary.applied.items(), key=lambda item: item[1].gravity, reverse=True)
     header = ["criterion", *wording.columns(summary), "corrected"]
-    yield _table([title[0].upper() + title[1:] for title in header], (_row(*item) for item in gravest[:_CRITERIA]))
+    yield _table(header, (_row(*item) for item in gravest[:_CRITERIA]))
     if gravest[_CRITERIA:]:
         yield f"{len(gravest) - _CRITERIA} more criteria are in report.html."
     yield f"<sub>{wording.covers(summary)}</sub>"
     if summary.failures and not summary.pairwise:
         yield "#### Worst failures"
-        failures = ([_code(f.id), _code(f.criterion), str(f.step or ""), _code(f.reason)] for f in summary.failures)
-        yield _table(["Trace", "Criterion", "Step", "Reason"], failures)
+        failures = (
+            [_code(f.id), _code(f.criterion), "" if f.step is None else str(f.step), _code(f.reason)]
+            for f in summary.failures
+        )
+        yield _table(["trace", "criterion", "step", "reason"], failures)
     if caveats := [*summary.notes, *summary.blind_spots]:
         yield "#### Blind spots"
         yield "\n".join(f"- {_escaped(line)}" for line in caveats)
@@ -55,7 +58,7 @@ def _row(name: str, criterion: CriterionSummary) -> list[str]:
     return [
         _code(name) + (" (critical)" if criterion.about.critical else ""),
         *(f"{number:,}" for number in (criterion.passed, criterion.fail, criterion.na)),
-        wording.open_counts(criterion),
+        ", ".join(f"{number:,} {status}" for status, number in criterion.open.items()),
         f"{wording.percent(raw.rate)} {wording.interval(raw)}" if raw and raw.rate is not None else "–",
         wording.corrected(criterion),
     ]

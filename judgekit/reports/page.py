@@ -45,6 +45,7 @@ def _data(run: Run, summary: Summary) -> dict[str, object]:
     queue = [{key: row.get(key, "")[:4000] for key in keys} for row in rows[:MAX_QUEUE_ROWS]]
     data: dict[str, object] = {
         "summary": summary,
+        "applied": list(summary.applied),
         "pairwise": summary.pairwise,
         "words": {
             "size": wording.size(summary),

@@ -116,5 +116,10 @@ class Summary(Struct, omit_defaults=True):
         return any(criterion.about.kind == "pair" for criterion in self.criteria.values())
 
     @property
+    def applied(self) -> dict[str, CriterionSummary]:
+        """The criteria that applied to some trace. For a pair `na` is a tie, which is a result."""
+        return {name: c for name, c in self.criteria.items() if c.raw or c.open or self.pairwise}
+
+    @property
     def incomplete(self) -> bool:
         return bool(self.unreadable or self.errors or self.stopped)

@@ -10,6 +10,7 @@ from rich.text import Text
 from judgekit.reports import wording
 from judgekit.reports.records import CriterionSummary, Summary
 from judgekit.reports.wording import one_line
+from judgekit.verdict import STATUSES
 
 _CRITERIA = 14
 _FAILURES = 3
@@ -47,21 +48,11 @@ def _headline(summary: Summary) -> Iterator[RenderableType]:
 
 
 def _criteria(summary: Summary) -> Iterator[RenderableType]:
-    applied = {name: c for name, c in summary.criteria.items() if c.raw or c.open or summary.pairwise}
+    applied = summary.applied
     gravest = sorted(applied, key=lambda name: applied[name].gravity, reverse=True)[:_CRITERIA]
     shown = {name: criterion for name, criterion in applied.items() if name in gravest}
-    judged = any(criterion.trust or criterion.corrected for criterion in shown.values())
-
-    table = Table(box=None, pad_edge=False, padding=(0, 1, 0, 0), header_style="dim")
-    table.add_column("criterion", overflow="fold")
-    for title in wording.columns(summary):
-        table.add_column(f" {title}", justify="left" if title == "open" else "right", no_wrap=title != "open")
-    table.add_column("interval", no_wrap=True)
-    table.add_column(" corrected" if judged else "")
-    for name, criterion in shown.items():
-        table.add_row(*_row(name, criterion))
     if shown:
-        yield table
+        yield _table(summary, shown)
     if hidden := [criterion for name, criterion in applied.items() if name not in shown]:
         fails, opens = sum(c.fail for c in hidden), sum(sum(c.open.values()) for c in hidden)
         yield Text(f"… and {len(hidden)} more in the report, with {fails:,} failed and {opens:,} open verdicts.", "dim")
@@ -71,18 +62,30 @@ def _criteria(summary: Summary) -> Iterator[RenderableType]:
     yield Text(wording.covers(summary) + critical, "dim")
 
 
-def _row(name: str, criterion: CriterionSummary) -> list[Text]:
-    raw = criterion.raw
-    return [
-        Text.assemble(one_line(name, 40), (" !", "red") if criterion.about.critical else ""),
-        Text(f"{criterion.passed:,}"),
-        Text(f"{criterion.fail:,}", "red" if criterion.fail else "dim"),
-        Text(f"{criterion.na:,}", "dim"),
-        Text(f" {wording.open_counts(criterion)}", "yellow"),
-        Text(wording.percent(raw.rate), "bold") if raw and raw.rate is not None else Text("–", "dim"),
-        Text(wording.interval(raw) if raw and raw.rate is not None else "", "dim"),
-        Text(f" {wording.corrected(criterion)}", "bold" if criterion.corrected else "dim"),
-    ]
+def _table(summary: Summary, criteria: dict[str, CriterionSummary]) -> Table:
+    """A row for each criterion, and a column for each open status that occurs."""
+    *decided, _, share = wording.columns(summary)
+    opens = [status for status in STATUSES if any(status in criterion.open for criterion in criteria.values())]
+    table = Table(box=None, pad_edge=False, padding=(0, 1, 0, 0), header_style="dim")
+    table.add_column("criterion", overflow="fold")
+    for title in (*decided, *opens, share):
+        table.add_column(title, justify="right", no_wrap=True, min_width=5)
+    table.add_column("interval", no_wrap=True)
+    corrects = any(criterion.corrected for criterion in criteria.values())
+    table.add_column("corrected" if corrects else "", overflow="fold")
+    for name, criterion in criteria.items():
+        counts = [(criterion.passed, ""), (criterion.fail, "red"), (criterion.na, "dim")]
+        counts += [(criterion.open.get(status, 0), "yellow") for status in opens]
+        raw, figures = criterion.raw, [Text("–", "dim"), Text()]
+        if raw and raw.rate is not None:
+            figures = [Text(wording.percent(raw.rate), "bold"), Text(wording.interval(raw), "dim")]
+        table.add_row(
+            Text.assemble(one_line(name, 40), (" !", "red") if criterion.about.critical else ""),
+            *(Text(f"{number:,}", style if number else "dim") for number, style in counts),
+            *figures,
+            Text(wording.corrected(criterion) if corrects else "", "bold" if criterion.corrected else "dim"),
+        )
+    return table
 
 
 def _failures(summary: Summary) -> Iterator[RenderableType]:
@@ -91,13 +94,11 @@ def _failures(summary: Summary) -> Iterator[RenderableType]:
     yield Text("Worst failures", "bold")
     table = Table.grid(padding=(0, 2))
     table.add_column(overflow="fold", max_width=30)
-    table.add_column(overflow="fold", max_width=24, style="red")
+    table.add_column(overflow="fold", max_width=30, style="red")
     table.add_column(overflow="fold")
     for failure in summary.failures[:_FAILURES]:
         reason = failure.reason if failure.step is None else f"step {failure.step}: {failure.reason}"
-        table.add_row(
-            Text(one_line(failure.id, 60)), Text(one_line(failure.criterion, 40)), Text(one_line(reason, 110))
-        )
+        table.add_row(Text(one_line(failure.id, 60)), Text(one_line(failure.criterion, 40)), Text(one_line(reason, 90)))
     yield table
 
 
@@ -113,8 +114,8 @@ def _closing(summary: Summary) -> Iterator[RenderableType]:
         table.add_row("Judge", Text(one_line("; ".join([", ".join(summary.provenance.judges), *phrases]))))
     table.add_row("Report", Text(str(Path(summary.run, "report.html"))))
     if summary.next:
-        labelling = "label the queue in the report or in review.csv, then\n" if " review " in summary.next else ""
+        labelling = "fill in review.csv, then " if summary.next.startswith("judgekit review") else ""
         table.add_row("Next", Text.assemble(labelling, (summary.next, "cyan")))
-    elif summary.incomplete:
-        table.add_row("Next", "Run the same command again: it asks only what is missing.")
+    elif summary.stopped or summary.errors:
+        table.add_row("Next", "Grade again: only what is missing will be asked.")
     yield table

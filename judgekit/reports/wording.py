@@ -52,6 +52,8 @@ def passing(rate: Rate | None) -> str:
 
 def interval(estimate: Rate | Estimate) -> str:
     """Rounded outwards, to a tenth of a point where it is narrow."""
+    if estimate.high - estimate.low < 1e-9:
+        return f"[{percent(estimate.low)}]"
     scale = 10 if estimate.high - estimate.low < 0.05 else 1
     low, high = floor(round(estimate.low * 100 * scale, 6)), ceil(round(estimate.high * 100 * scale, 6))
     return f"[{low / scale:g}–{high / scale:g}%]"
@@ -59,6 +61,12 @@ def interval(estimate: Rate | Estimate) -> str:
 
 def dollars(amount: float) -> str:
     return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
+
+
+def cost(usage: Usage) -> str:
+    if not usage.unpriced:
+        return dollars(usage.cost_usd)
+    return f"{dollars(usage.cost_usd)} plus {usage.unpriced:,} unpriced" if usage.cost_usd else "price unknown"
 
 
 def covers(summary: Summary) -> str:
@@ -77,10 +85,6 @@ def corrected(criterion: CriterionSummary) -> str:
 
 def size(summary: Summary) -> str:
     return f"{count(summary.traces, 'trace')} of {count(summary.tasks, 'task')}"
-
-
-def open_counts(criterion: CriterionSummary) -> str:
-    return ", ".join(f"{number:,} {status}" for status, number in criterion.open.items())
 
 
 def columns(summary: Summary) -> tuple[str, str, str, str, str]:
@@ -132,7 +136,7 @@ def judging(summary: Summary) -> Iterator[str]:
     """What judging cost and how steady it was, a phrase each."""
     usage = summary.judging.usage
     if usage.requests:
-        yield f"{count(usage.requests, 'request')}, {_cost(usage)}"
+        yield f"{count(usage.requests, 'request')}, {cost(usage)}"
     if usage.cache_read_tokens and usage.input_tokens:
         yield f"{percent(usage.cache_read_tokens / usage.input_tokens)} of input from the provider's cache"
     if usage.reused:
@@ -143,12 +147,6 @@ def judging(summary: Summary) -> Iterator[str]:
 
 def _chance(span: Span) -> str:
     return f"{span.value:.3f}" if span.least == span.most else f"{span.least:.2f}–{span.most:.2f}"
-
-
-def _cost(usage: Usage) -> str:
-    if not usage.unpriced:
-        return dollars(usage.cost_usd)
-    return f"{dollars(usage.cost_usd)} plus {usage.unpriced:,} unpriced" if usage.cost_usd else "price unknown"
 
 
 def _share(words: str, share: Share) -> Iterator[str]:

@@ -7,11 +7,14 @@ import pytest
 
 from judgekit.calibration import Calibration, CriterionCalibration
 from judgekit.grades import CriterionInfo, Facts
+from judgekit.pairwise.preference import prefer
 from judgekit.reports import write_report
 from judgekit.review import refresh
+from judgekit.runs import Run
 from judgekit.stats import Estimate
 from judgekit.trace import Step, Task, ToolCall, Trace
 from judgekit.verdict import Verdict, Vote
+from tests.support.judge_server import JudgeServer
 from tests.support.stored_runs import check, question, store_run
 
 playwright = pytest.importorskip("playwright.sync_api")
@@ -179,6 +182,23 @@ def test_corrected_rates_and_the_confusion_matrix(run, visit):
     go(page, "judge")
     assert page.locator(".matrix td").all_text_contents() == ["4", "3", "2", "1"]
     assert "not trusted" in page.inner_text("main")
+
+
+def test_a_pair_is_shown_side_by_side_and_labelled_by_side(tmp_path, visit):
+    def side(name, answer):
+        return [Trace(name, [Step("message", "user", "Hello"), Step("message", "assistant", answer)], task=Task("t"))]
+
+    with JudgeServer(lambda asked: "first") as server:
+        prefer(side("a", "Good day"), side("b", "Go away"), judge="judge-x", base_url=server.url, out=tmp_path)
+    page = visit(Run(tmp_path), "review")
+    left, right = page.locator(".sides > *").all_inner_texts()
+    assert ("Good day" in left, "Go away" in left, "Go away" in right) == (True, False, True)
+    page.keyboard.press("b")
+    with page.expect_download() as download:
+        page.click("text=Download labels.csv")
+    download.value.save_as(tmp_path / "labels.csv")
+    refresh(tmp_path, tmp_path / "labels.csv")
+    assert "1 B wins" in visit(Run(tmp_path)).inner_text(".headline")
 
 
 @pytest.mark.parametrize("about", [check(), CriterionInfo("pair", "Which is better?", "f")], ids=["check", "pair"])

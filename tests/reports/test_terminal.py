@@ -1,4 +1,5 @@
 import io
+import re
 
 import pytest
 from rich.console import Console
@@ -19,7 +20,7 @@ def printed(run, width=100):
 @pytest.mark.parametrize(("width", "height"), [(100, 42), (80, 50)])
 def test_fits_one_screen_however_much_went_wrong(tmp_path, width, height):
     criteria = {f"criterion-number-{n}": question(critical=n == 59) for n in range(60)}
-    statuses = ["pass", "fail", "pass", "error", "pass"]
+    statuses = ["pass", "fail", "unsure", "error", "skipped"]
     rows = [
         {"task_id": str(row // 4), "independence": "unverified"}
         | {name: Verdict(statuses[(row + n) % 5], "judge", f"reason {row} " * 40) for n, name in enumerate(criteria)}
@@ -44,7 +45,7 @@ def test_with_no_judge_the_rate_is_a_range_and_the_remedy_is_named(tmp_path):
     rows = [{"rule": rule, "q": unasked} for rule in ("pass", "pass", "pass", "fail")]
     text = printed(store_run(tmp_path, {"rule": check(), "q": question()}, rows))
     assert "Pass rate 0–75%" in text
-    assert "4 skipped" in text
+    assert re.search(r"n/a +skipped.*\nq +0 +0 +0 +4 ", text, re.DOTALL)
     assert text.count("--judge MODEL") == 1
     assert "uncalibrated" not in text
 

@@ -65,6 +65,7 @@ const between = (low, high) =>
 
 /** Rounded outwards, to a tenth of a point where it is narrow. */
 function interval({ low, high }) {
+  if (high - low < 1e-9) return percent(low);
   const scale = high - low < 0.05 ? 10 : 1;
   const end = (round, share) => round((share * 100 * scale).toFixed(6)) / scale;
   return `${end(Math.floor, low)}–${end(Math.ceil, high)}%`;

@@ -68,9 +68,9 @@ function scorecard() {
 }
 
 function criteriaTable() {
-  const applies = ({ raw, skipped }) => raw || skipped || report.pairwise;
-  const idle = [...criteria.keys()].filter((name) => !applies(criteria.get(name)));
-  const rows = [...criteria].filter(([, criterion]) => applies(criterion)).map(([name, criterion]) => {
+  const idle = [...criteria.keys()].filter((name) => !report.applied.includes(name));
+  const rows = report.applied.map((name) => {
+    const criterion = criteria.get(name);
     const { about, raw, corrected, trust } = criterion;
     const tally = (status, text = number(criterion[status])) =>
       criterion[status]

@@ -13,25 +13,24 @@ function tracesView(query) {
   const ranked = [...traces.values()].sort((a, b) => OUTCOMES.indexOf(a.outcome) - OUTCOMES.indexOf(b.outcome));
   const list = h(".card.list");
   const detail = h(".stack");
+  const items = new Map(ranked.map((trace) => [trace, listItem(trace, open)]));
   let found = [];
 
   function refilter(changes) {
     found = ranked.filter(matcher(Object.assign(filters, changes)));
-    list.replaceChildren(h("small", count(found.length, "trace")), ...found.map((trace) => listItem(trace, open)));
+    list.replaceChildren(h("small", count(found.length, "trace")), ...found.map((trace) => items.get(trace)));
     open(found.find((trace) => trace.id === filters.id) ?? found[0]);
   }
 
   function open(trace) {
     filters.id = trace?.id ?? "";
     history.replaceState(null, "", link("traces", Object.entries(filters).filter(([, value]) => value)));
-    list.querySelector("[aria-current]")?.removeAttribute("aria-current");
+    for (const [listed, item] of items) item.ariaCurrent = listed === trace ? "true" : null;
     detail.replaceChildren(...(trace ? traceDetail(trace) : [h("p.card.muted", "No trace on this page matches.")]));
     if (!trace) return;
-    const item = list.children[found.indexOf(trace) + 1];
-    item.setAttribute("aria-current", "true");
     scrollTo(0, 0);
     requestAnimationFrame(() => {
-      reveal(item, list);
+      reveal(items.get(trace), list);
       for (const mark of detail.querySelectorAll("mark:first-of-type")) reveal(mark, mark.parentElement);
     });
   }
@@ -126,7 +125,7 @@ function verdictRow(name, verdict, showStep) {
   return h(".verdict", badge(status, statusWord(status)),
     h("div",
       h(".row", h("b", { title: criteria.get(name)?.about.text }, name), h("small", notes),
-        step != null && h("button.link", { onclick: () => showStep(step) }, `step ${step} ↓`),
+        step != null && !report.pairwise && h("button.link", { onclick: () => showStep(step) }, `step ${step} ↓`),
         doubts.map((doubt) => badge("open", spaced(doubt)))),
       h("p", reason),
       quote && h("p.muted", `“${quote}”`),
@@ -135,13 +134,26 @@ function verdictRow(name, verdict, showStep) {
 
 /** With no `cites`, it gives away nothing of any verdict, so the review view can use it. */
 function transcriptCard(trace, cites = []) {
-  if (!trace?.steps) return h("p.card.muted", "This page holds no transcript of this trace. Look it up by its id.");
+  if (!trace?.steps.length) return h("p.card.muted", "This page holds no transcript of this trace. Look it up by its id.");
   const said = trace.steps.some(([, , text]) => text.includes(trace.request));
   const given = [["task", !said && trace.request], ["reference answer", trace.reference], ["context", trace.context]];
   const steps = [...given.filter(([, text]) => text).map((entry) => [null, ...entry]), ...trace.steps];
+  // The two runs of a pair number their steps alike, so only the quote can say which is meant.
+  const citing = ([step, , text, result]) => cites.filter(([, verdict]) =>
+    verdict.step === step && (!report.pairwise || (verdict.quote && `${text}\n${result}`.includes(verdict.quote))));
+  const rows = (some) => some.map((step) => stepRow(step, citing(step), trace.images));
   return card("Transcript",
     trace.shortened && h("span.toned.open", "Shortened to fit this page. The run's traces.jsonl has all of it."),
-    steps.map((step) => stepRow(step, cites.filter(([, verdict]) => verdict.step === step[0]), trace.images)));
+    report.pairwise ? sideBySide(steps, rows) : rows(steps));
+}
+
+/** A pair is stored as one trace: the event "Run A", its steps, the event "Run B", its steps, and both answers. */
+function sideBySide(steps, rows) {
+  const [a, b] = ["Run A", "Run B"].map((title) =>
+    steps.findIndex(([, speaker, text]) => speaker === "event" && text === title));
+  if (b < 0) return rows(steps);
+  const side = (title, from, to) => h("div", h("h2", title), rows(steps.slice(from + 1, to)));
+  return [rows(steps.slice(0, a)), h(".sides", side("Run A", a, b), side("Run B", b, -1)), rows(steps.slice(-1))];
 }
 
 function stepRow([step, speaker, text, result], cites, images) {
