@@ -157,6 +157,16 @@ class Rubric(Section):
             return shared | {"criteria": [{key: value[key] for key in value if key not in shared}]}
         return value
 
+    @field_validator("criteria", mode="before", json_schema_input_type=list[Criterion] | dict[str, Any])
+    @classmethod
+    def _by_id(cls, value: Any) -> Any:
+        """Criteria may be a mapping, from each id to its question or to the rest of its keys."""
+        if not isinstance(value, dict):
+            return value
+        if "id" in value:
+            return [value]
+        return [{"id": name} | (rest if isinstance(rest, dict) else {"question": rest}) for name, rest in value.items()]
+
     @field_validator("dimensions", mode="before", json_schema_input_type=dict[str, float] | list[str])
     @classmethod
     def _names_alone(cls, value: Any) -> Any:

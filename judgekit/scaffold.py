@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from judgekit.checks import BUILT_IN, Check, load_checks
@@ -40,7 +41,8 @@ def init(
 def rubric_schema(checks: Iterable[StrPath | type[Check]] = ()) -> dict[str, Any]:
     """A JSON Schema for rubric files, with every check in each of its spellings."""
     kinds = BUILT_IN | load_checks(checks)
-    references, schema = models_json_schema([(model, "validation") for model in (Rubric, *kinds.values())])
+    models: list[type[BaseModel]] = [Rubric, *kinds.values()]
+    references, schema = models_json_schema([(model, "validation") for model in models])
     definitions = schema["$defs"]
     spellings, bare = {}, []
     for name, kind in kinds.items():

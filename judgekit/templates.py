@@ -15,11 +15,24 @@ from judgekit.checks.base import MissingData
 from judgekit.errors import InputError, suggest
 from judgekit.transcript import as_text
 
-MAX_SOURCE = 50_000
+MAX_SOURCE = 20_000
 MAX_OUTPUT = 100_000_000
-MAX_LOOP = 10_000
+MAX_LOOP = 1_000
 
-_FILTERS = ("capitalize", "default", "first", "last", "length", "lower", "reverse", "trim", "truncate", "upper")
+_FILTERS = (
+    "capitalize",
+    "default",
+    "first",
+    "join",
+    "last",
+    "length",
+    "lower",
+    "reverse",
+    "tojson",
+    "trim",
+    "truncate",
+    "upper",
+)
 _TESTS = ("defined", "undefined", "none", "string", "mapping", "number")
 _SYNTAX = (
     *(nodes.Output, nodes.TemplateData, nodes.Const, nodes.Name, nodes.Getattr, nodes.Getitem, nodes.Tuple, nodes.List),
@@ -59,12 +72,13 @@ class _Sandbox(SandboxedEnvironment):
         super().__init__(undefined=StrictUndefined, finalize=_shown, trim_blocks=True, lstrip_blocks=True)
         self.globals = {}
         self.tests = {name: self.tests[name] for name in _TESTS}
-        self.filters = {name: self.filters[name] for name in _FILTERS}
-        self.filters |= {"join": _join, "list": _items, "tojson": _shown}
+        self.filters |= {"join": _join, "tojson": _shown, "_items": _items}
 
     def getattr(self, obj: Any, attribute: str) -> Any:
+        if not isinstance(obj, dict):
+            return super().getattr(obj, attribute)
         # Jinja would give the dict's method for `metadata.items`.
-        return self.getitem(obj, attribute) if isinstance(obj, dict) else super().getattr(obj, attribute)
+        return self.undefined(name=attribute) if obj.get(attribute) is None else obj[attribute]
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
         return not callable(value) and super().is_safe_attribute(obj, attr, value)
@@ -84,7 +98,7 @@ class Template:
         try:
             return _gather(self._template.generate(values))
         except UndefinedError as error:
-            raise MissingData(f"{self._where}: {error}") from None
+            raise MissingData(f"{self._where} needs a value that is missing: {error}") from None
         except (TemplateError, TypeError, ValueError, AssertionError) as error:
             raise MissingData(f"{self._where} cannot be filled in: {error}") from None
 
@@ -111,16 +125,16 @@ def _restrict(tree: nodes.Template) -> None:
         problem = None
         if not isinstance(node, _SYNTAX):
             problem = f"{type(node).__name__} is not allowed. Templates have variables, filters, if and for."
-        elif isinstance(node, nodes.Filter) and node.name not in _SANDBOX.filters:
-            problem = f"unknown filter {node.name!r}. {suggest(node.name, _SANDBOX.filters)}"
+        elif isinstance(node, nodes.Filter) and node.name not in _FILTERS:
+            problem = f"unknown filter {node.name!r}. {suggest(node.name, _FILTERS)}"
         elif isinstance(node, nodes.List | nodes.Tuple) and any(_is_variable(item) for item in node.items):
             problem = "a list in a template holds constants only."
         elif isinstance(node, nodes.Getattr) and node.attr.startswith("__"):
             problem = f"the attribute {node.attr!r} is not allowed."
         elif isinstance(node, nodes.For):
-            if node.recursive or node.find(nodes.For):
-                problem = "a loop inside a loop is not allowed."
-            node.iter = nodes.Filter(node.iter, "list", [], [], None, None, lineno=node.lineno, environment=_SANDBOX)
+            if node.recursive or node.find(nodes.For) or any(f.name == "join" for f in node.find_all(nodes.Filter)):
+                problem = "a loop or a join inside a loop is not allowed."
+            node.iter = nodes.Filter(node.iter, "_items", [], [], None, None, lineno=node.lineno, environment=_SANDBOX)
         if problem:
             raise TemplateSyntaxError(problem, node.lineno)
 

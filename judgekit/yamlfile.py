@@ -24,6 +24,7 @@ MAX_EXPANDED = 20_000_000
 
 _TAG = "tag:yaml.org,2002:"
 _PLAIN_TAGS = ("map", "seq", "str", "null", "bool", "int", "float", "timestamp", "value", "merge")
+_NUMBER_SIGN = re.compile(r" #[A-Z]*\d\w*")
 _LEADING_ZERO = re.compile(r"0\d+")
 
 
@@ -76,7 +77,10 @@ def load(path: StrPath, model: type[M], context: Mapping[str, Any] | None = None
         try:
             return model.model_validate(_Builder(path).build(root), context=context)
         except ValidationError as error:
-            problems = [(problem, *_locate(root, problem)) for problem in error.errors(include_url=False)]
+            # Pydantic also calls a list too short when its only items are faulty.
+            real = [problem for problem in error.errors() if not (problem["type"] == "too_short" and problem["input"])]
+            real = real or error.errors()
+        problems = [(problem, *_locate(root, problem)) for problem in real]
         mistyped = [node for problem, node, _ in problems if problem["type"] == "string_type" and _is_literal(node)]
         if not mistyped:
             lines = dict.fromkeys(f"{path}:{line}: {_explain(problem)}" for problem, _, line in problems)
@@ -95,6 +99,7 @@ def _compose(path: Path) -> Node:
         raise InputError(f"{path}: larger than {MAX_BYTES:,} bytes, the limit for a YAML file. Split it.")
     yaml = YAML(typ="safe", pure=True)
     yaml.max_depth = MAX_DEPTH
+    yaml.composer.warn_double_anchors = False
     try:
         documents: list[Node] = [node for node in yaml.compose_all(data) if node.value != ""]
     except MaxDepthExceededError as error:
@@ -102,10 +107,10 @@ def _compose(path: Path) -> Node:
     except MarkedYAMLError as error:
         raise InputError(
             f"{path}:{error.problem_mark.line + 1}: not valid YAML: {error.problem}. "
-            "Indent with spaces, and put quotes around text that holds ': ' or starts with a sign."
+            "Use plain spaces, not tabs or no-break spaces, and quote text that holds ': ' or starts with a sign."
         ) from None
-    except YAMLError as error:
-        raise InputError(f"{path}: {str(error).splitlines()[0]}. Save it as UTF-8 text.") from None
+    except (YAMLError, AssertionError) as error:  # ruamel asserts on an unknown %YAML version
+        raise InputError(f"{path}: {str(error).splitlines()[0]}. Save it as YAML 1.2, in UTF-8.") from None
     if not documents:
         raise InputError(f"{path}: the file is empty.")
     if len(documents) > 1:
@@ -131,6 +136,9 @@ class _Builder:
             return self.mapping(node, depth)
         if isinstance(node, SequenceNode):
             return [self.build(item, depth + 1) for item in node.value]
+        lost = _NUMBER_SIGN.match(node.end_mark.buffer, node.end_mark.pointer)
+        if lost and isinstance(node, ScalarNode) and not node.style:
+            raise self.refuse(node, f"YAML would drop {lost[0].strip()!r} and the rest as a comment. Quote the text.")
         if node.tag == _TAG + "null":
             return None
         try:
@@ -176,14 +184,15 @@ def _path(problem: ErrorDetails) -> Sequence[str | int]:
 
 def _locate(node: Node, problem: ErrorDetails) -> tuple[Node, int]:
     """The node that a problem is about, and its line. Parts of the path that a shorthand left out are passed over."""
-    line = _line(node)
+    root, line = node, _line(node)
     for part in _path(problem):
         if isinstance(node, SequenceNode) and isinstance(part, int) and part < len(node.value):
             node = node.value[part]
             line = _line(node)
         elif isinstance(node, MappingNode):
-            for key, child in node.value:
-                if key.value == part:
+            # A mapping may stand for a list, as when criteria are written by id.
+            for index, (key, child) in enumerate(node.value):
+                if key.value == part or (index == part and node is not root):
                     node, line = child, _line(key)
     return node, line
 
@@ -205,7 +214,7 @@ def _explain(problem: ErrorDetails) -> str:
             return f"{name} should be `key: value` pairs, not {given!r:.60}."
         case "tuple_type" | "list_type":
             return f"{name} should be a list, not {given!r:.60}."
-        case "too_short" | "string_too_short":
+        case "too_short" | "string_too_short" if not given:
             return f"{name} is empty. Fill it in."
     if problem["msg"].startswith("Input "):
         return f"{name} {problem['msg'].removeprefix('Input ')}, not {given!r:.60}."

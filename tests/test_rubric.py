@@ -22,7 +22,13 @@ def load(tmp_path):
 
 @pytest.mark.parametrize(
     "text",
-    ["id: a\nquestion: Good?", "- id: a\n  question: Good?", "criteria:\n- {id: a, question: 'Good?', pass_if: Yes}"],
+    [
+        "id: a\nquestion: Good?",
+        "- id: a\n  question: Good?",
+        "criteria:\n- {id: a, question: 'Good?', pass_if: Yes}",
+        "criteria: {a: 'Good?'}",
+        "criteria: {a: {question: 'Good?'}}",
+    ],
 )
 def test_the_smallest_rubric(load, text):
     assert load(text) == Rubric(name="mine", criteria=[Criterion(id="a", question="Good?")])
@@ -53,6 +59,7 @@ def test_the_documented_rubrics_load_pickle_and_can_be_written_out(load, text):
         ("check: {answer_contains: ''}", "empty"),
         ("check: {answer_matches: '('}", "not a regular expression"),
         ("check: {answer_matches: '((a{999}){999}){999}'}", "repeats are too large"),
+        ("check: {answer_matches: '" + "(" * 30 + "a" + ")+" * 30 + "'}", "repeats are too large"),
         ("check: {answer_schema: {$ref: 'other.json'}}", "only inside the schema"),
         ("question: Is it {{ expectd }}?", "unknown variable 'expectd'. Did you mean 'expected'"),
         ("question: Is it {{ answer?", "the question"),
@@ -72,6 +79,7 @@ def test_a_mistake_is_named_with_its_line(load, line, message):
     [
         ("criteria: []", ":1: criteria is empty"),
         ("judge: x\ncriteria: []", ":1: a rubric cannot set 'judge'"),
+        ("criteria:\n  a: Good?\n  b:\n    check: caled", ":4: unknown check 'caled'[^\n]*$"),
         ("- id: a", ":1: 'a' needs a `check` or a `question`"),
         ("- {id: a, question: x}\n- {id: a, question: y}", ":2: the id 'a' is used twice"),
         ("id: a\nquestion: x\ndimension: safty", ":3: unknown dimension 'safty'. Did you mean 'safety'"),

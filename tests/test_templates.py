@@ -36,6 +36,8 @@ def test_conditions_loops_and_filters():
         "{{ 9 ** 9 ** 9 ** 9 }}",
         "{{ a | center(9999999999) }}",
         "{{ [a, a] | join }}",
+        "{{ a | list | tojson | list | tojson }}",
+        "{% for x in a %}{{ a | join }}{% endfor %}",
         "{% for x in a %}{% for y in a %}{% endfor %}{% endfor %}",
         pytest.param("{{ " + "(" * 5000 + "a" + ")" * 5000 + " }}", id="deep"),
     ],
@@ -48,7 +50,7 @@ def test_a_template_cannot_reach_out_or_grow(text):
 @pytest.mark.parametrize("text", ["{{ a['__class__'] }}", "{{ a.upper }}", "{{ m.missing }}", "{{ many | join }}"])
 def test_what_only_the_values_reveal_is_refused_on_rendering(text):
     with pytest.raises(MissingData):
-        render(text, a="x", m={}, many=[0] * 10_001)
+        render(text, a="x", m={}, many=[0] * 1001)
 
 
 def test_output_is_bounded(monkeypatch):

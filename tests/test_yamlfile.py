@@ -48,6 +48,8 @@ def test_anchors_and_merges(load):
         ("name: a\ndata: b: c", "f.yaml:2: not valid YAML"),
         ("name: {{ x }}", "f.yaml:1: .*quotes"),
         ("name: a\n---\nname: b", "f.yaml:3: a second YAML document"),
+        ("name: Is order #17 late?", "f.yaml:1: YAML would drop '#17'"),
+        ("%YAML 1.9\n---\nname: a", "YAML 1.2"),
         ("# nothing", "empty"),
         ("name: é".encode("latin-1"), "UTF-8"),
         ("data: !!python/object/apply:os.getcwd []", "f.yaml:1: the tag .* is not allowed"),

@@ -10,6 +10,8 @@ from judgekit.trace import Trace
 from judgekit.verdict import Status, Verdict
 from judgekit.yamlfile import listed
 
+_TELLING_WHEN_EMPTY = ("effects", "expected_calls", "expected_state", "final_state")
+
 
 class Has(Check):
     """The trace records `fields`.
@@ -23,7 +25,8 @@ class Has(Check):
 
     def run(self, trace: Trace) -> Verdict:
         for name in self.fields:
-            if lookup(trace, name) in (None, ""):
+            value = lookup(trace, name)
+            if value is None or (value in ("", [], {}) and name not in _TELLING_WHEN_EMPTY):
                 return Verdict.of(False, f"the trace has no {name}")
         return Verdict.of(True, f"the trace has {', '.join(self.fields)}")
 

@@ -5,7 +5,7 @@ Each library is imported on first use, as the default rubric often needs none of
 
 import re
 from functools import cache, lru_cache
-from math import prod
+from math import inf
 from typing import Annotated, Any
 
 import msgspec
@@ -15,10 +15,10 @@ from judgekit.checks.base import MissingData
 from judgekit.checks.values import brief
 
 MATCH_SECONDS = 1.0
-MAX_REPEATS = 100_000
+MAX_COMPILED = 500_000
 MAX_PATTERN = 5_000
 
-_COUNT = re.compile(r"(.)\{\s*(\d[\d\s]*)", re.DOTALL)
+_REPEAT = re.compile(r"(?<=(.))(?:\+|\{([\d\s]*)(#?))", re.DOTALL)
 
 
 @cache
@@ -27,16 +27,28 @@ def _compiled(pattern: str) -> Any:
 
     if len(pattern) > MAX_PATTERN:
         raise ValueError(f"a pattern is limited to {MAX_PATTERN:,} characters. Split it under `any:`.")
-    # Compiling writes out counted repeats, and the timeout does not cover compiling. Counts on groups may multiply.
-    counts = [(before, int("".join(digits.split()))) for before, digits in _COUNT.findall(pattern)]
-    single = [count for before, count in counts if before.isalnum() or before in "]."]
-    nested = [count or 1 for before, count in counts if not (before.isalnum() or before in "].")]
-    if prod(nested) * (sum(single) + len(pattern)) > MAX_REPEATS:
-        raise ValueError("the pattern's counted repeats are too large. Use + or * instead.")
+    if _compiled_size(pattern) > MAX_COMPILED:
+        raise ValueError("the pattern's repeats are too large. Use * in place of large counts, or split it.")
     try:
         return regex.compile(pattern)
     except (regex.error, RecursionError) as error:
         raise ValueError(f"{pattern!r:.80} is not a regular expression: {error}.") from None
+
+
+def _compiled_size(pattern: str) -> float:
+    """An upper bound. Compiling copies whatever must repeat, and the timeout does not cover compiling."""
+    length, copies = len(pattern), 1
+    for before, digits, comment in _REPEAT.findall(pattern):
+        if comment and "(?" in pattern:
+            return inf  # in verbose mode a comment can hide the count
+        count = int("".join(digits.split()) or 1) + 1
+        if before.isalnum() or before == ".":
+            length += count
+        elif before == "]":
+            length += count * len(pattern)
+        else:  # perhaps a group, with other repeats inside it
+            copies *= count
+    return length * copies
 
 
 def _sound_pattern(pattern: str) -> str:
@@ -56,7 +68,7 @@ def find(pattern: str, text: str, *, first_only: bool = False) -> list[str]:
             if first_only:
                 break
     except (TimeoutError, MemoryError):
-        raise MissingData(f"the pattern {pattern!r:.80} was stopped after {MATCH_SECONDS:g} s") from None
+        raise MissingData(f"the pattern {pattern!r:.80} took too long, and was stopped") from None
     return found
 
 

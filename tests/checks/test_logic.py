@@ -61,6 +61,11 @@ def test_zero_and_false_are_recorded_values():
     assert status("has: cost") == "fail"
 
 
+def test_an_empty_value_is_absent_unless_it_says_something():
+    assert status("has: principal", task={"principal": {}}) == "fail"
+    assert status("has: effects", effects=[]) == "pass"
+
+
 def test_a_check_that_returns_no_verdict_is_an_error():
     class Careless(Check):
         def run(self, trace):
