@@ -21,6 +21,9 @@ def export(
     ] = None,
     budget: Annotated[int, Option(min=1, metavar="N", help="The most rows to ask for.")] = 200,
     everything: Annotated[bool, Option("--all", help="Export every row that deserves a look.")] = False,
+    audit: Annotated[
+        float, Option(min=0, max=1, metavar="SHARE", help="The share of confident verdicts to check at random.")
+    ] = 0.05,
     show_judge: Annotated[
         bool, Option("--show-judge", help="Add the judge's answer and why the row was chosen. Both sway a reviewer.")
     ] = False,
@@ -30,7 +33,7 @@ def export(
     from judgekit.reports.wording import count
     from judgekit.review import export_review
 
-    written = export_review(run, out, budget=None if everything else budget, show_judge=show_judge)
+    written = export_review(run, out, budget=None if everything else budget, audit=audit, show_judge=show_judge)
     if json:
         show_json(written)
         return

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from judgekit.errors import suggest
+from judgekit.errors import InputError, suggest
 from judgekit.files import fingerprint
 from judgekit.grades import CriterionInfo, Grade
 from judgekit.labels import Label, reference
@@ -36,48 +36,33 @@ def bind(run: Run, labels: Collection[Label], stored: Iterable[Label]) -> Bound:
     """Give each label the run's own ids, a row key and an annotator, which is its file if it names none."""
     if not labels:
         return Bound([], [], [])
-    criteria = run.scoring.criteria
-    names = {key(name): name for key in (_criterion_key, plain_name, str) for name in criteria}
-    wanted = {label.row[_TRACE] for label in labels} | {_trace_key(label.id) for label in labels}
-    grades = {key: grade for grade in run.grades() if (key := _trace_key(grade.id)) in wanted}
+    criteria, index = run.scoring.criteria, _Index(run, labels)
     files = {file: file and os.path.relpath(file, run.path) for file in {label.file for label in labels}}
-    earlier = {(label.id, label.criterion, label.annotator): label for label in stored}
+    # A file without keys cannot say which version of a trace its author read, so it stays tied to the first that it
+    # met. Letting changed answers move on alone would leave a sample of nothing but changes.
+    first_met = {(label.id, label.criterion, label.file or label.annotator): label.row for label in stored}
     answers: defaultdict[tuple[str, str, str], list[Label]] = defaultdict(list)
-    refused = []
+    bound = Bound([], [], [])
     for label in labels:
-        named = names.get(label.criterion) or names.get(plain_name(label.criterion))
-        criterion = names.get(label.row[_CRITERION]) if label.row else named
-        grade = grades.get(label.row[_TRACE] or _trace_key(label.id))
-        if grade is None:
-            refused.append((label, f"this run has no trace {label.id!r}" + " with that `row`" * bool(label.row)))
-        elif criterion is None:
-            refused.append(
-                (label, f"this run has no criterion {label.criterion!r}. {suggest(label.criterion, criteria)}")
-            )
-        elif criterion not in grade.verdicts:
-            refused.append((label, f"{criterion} does not cover the task of trace {grade.id!r}"))
-        elif named not in (None, criterion) or _names_another_trace(label, grade, grades):
-            refused.append((label, "`row` belongs to another trace or criterion. Clear it, or restore the others"))
-        elif problem := _wrong_kind(label, criteria[criterion]):
-            refused.append((label, problem))
-        else:
-            file = files[label.file]
-            annotator = label.annotator.casefold() or file
-            row = label.row or row_key(grade, criterion, criteria[criterion])
-            # A file without keys cannot say which version its author read: an answer seen before is the same answer.
-            before = earlier.get((grade.id, criterion, annotator))
-            if not label.row and before and before.answer == label.answer:
-                row = before.row
-            bound = replace(label, id=grade.id, criterion=criterion, annotator=annotator, row=row, file=file)
-            answers[row, annotator, file].append(bound)
-    contradictions = [same for same in answers.values() if len({label.answer for label in same}) > 1]
-    merged = {key: same[0] for key, same in answers.items()}
-    for same in contradictions:
-        first = same[0]
-        majority = reference(same, criteria[first.criterion].pass_if)
-        merged[first.row, first.annotator, first.file] = replace(first, answer=majority)
-    problems = [f"{label.file}:{label.line}: {why}" if label.file else why for label, why in refused]
-    return Bound(list(merged.values()), problems, contradictions)
+        try:
+            grade, criterion = index.find(label)
+        except InputError as error:
+            bound.refused.append(f"{label.file}:{label.line}: {error}" if label.file else str(error))
+            continue
+        file = files[label.file]
+        annotator = label.annotator.casefold() or file
+        row = label.row or first_met.get((grade.id, criterion, file or annotator))
+        row = row or row_key(grade, criterion, criteria[criterion])
+        answers[row, annotator, file].append(
+            replace(label, id=grade.id, criterion=criterion, annotator=annotator, row=row, file=file)
+        )
+    for same in answers.values():
+        label = same[0]
+        if any(other.answer != label.answer for other in same):
+            bound.contradictions.append(same)
+            label = replace(label, answer=reference(same, criteria[label.criterion].pass_if))
+        bound.labels.append(label)
+    return bound
 
 
 def applying(run: Run, labels: Collection[Label]) -> list[Label]:
@@ -97,12 +82,34 @@ def _criterion_key(criterion: str) -> str:
     return fingerprint(criterion)[:6]
 
 
-def _names_another_trace(label: Label, grade: Grade, grades: dict[str, Grade]) -> bool:
-    """As when a row was copied and edited. A number proves nothing: a spreadsheet turns 007 into 7."""
-    return label.id != grade.id and bool(label.id.strip("0123456789.,-")) and _trace_key(label.id) in grades
+class _Index:
+    """The run's criteria and labelled traces, by every way in which a label may name them."""
 
+    def __init__(self, run: Run, labels: Collection[Label]) -> None:
+        self._criteria = run.scoring.criteria
+        self._names = {spell(name): name for spell in (_criterion_key, plain_name, str) for name in self._criteria}
+        wanted = {label.row[_TRACE] for label in labels} | {_trace_key(label.id) for label in labels}
+        self._grades = {key: grade for grade in run.grades() if (key := _trace_key(grade.id)) in wanted}
 
-def _wrong_kind(label: Label, about: CriterionInfo) -> str | None:
-    if about.kind == "pair":
-        return "a pair is labelled a, b or tie" if label.answer in ("yes", "no") else None
-    return "only a pair is labelled a, b or tie. Write yes or no" if label.answer in ("a", "b", "tie") else None
+    def find(self, label: Label) -> tuple[Grade, str]:
+        """What a label is about. Its row key decides, if it has one."""
+        named = self._names.get(label.criterion) or self._names.get(plain_name(label.criterion))
+        criterion = self._names.get(label.row[_CRITERION]) if label.row else named
+        grade = self._grades.get(label.row[_TRACE] or _trace_key(label.id))
+        if grade is None:
+            raise InputError(f"this run has no trace {label.id!r}{' with that `row`' if label.row else ''}.")
+        if criterion is None:
+            remedy = suggest(label.criterion, self._criteria)
+            raise InputError(f"this run has no criterion {label.criterion!r}. {remedy}")
+        if criterion not in grade.verdicts:
+            raise InputError(f"{criterion} does not cover the task of trace {grade.id!r}.")
+        if named not in (None, criterion) or (label.id != grade.id and self._is_trace(label.id)):
+            raise InputError("`row` belongs to another trace or criterion. Clear it, if this is a row that you added.")
+        pair = self._criteria[criterion].kind == "pair"
+        if label.answer in (("yes", "no") if pair else ("a", "b", "tie")):
+            raise InputError(f"{criterion} is answered {'a, b or tie' if pair else 'yes or no'}, not {label.answer}.")
+        return grade, criterion
+
+    def _is_trace(self, text: str) -> bool:
+        """A number proves nothing: a spreadsheet turns 007 into 7."""
+        return bool(text.strip("0123456789.,-")) and _trace_key(text) in self._grades

@@ -51,7 +51,7 @@ class Update(Struct):
         """Warnings, in a few lines however much is wrong."""
         ties = [conflict for conflict in self.conflicts if conflict.status == "unsure"]
         outvoted = [conflict for conflict in self.conflicts if conflict.status != "unsure"]
-        stale = [f"{label.id}, {label.criterion}" for label in self.stale]
+        stale = [f"{label.id}, {label.criterion}: answer it again in a new file or the queue" for label in self.stale]
         return [
             *_section("Not taken in", self.problems),
             *_section("Conflicts between reviewers that need another answer", ties),

@@ -5,7 +5,6 @@ from pathlib import Path
 from msgspec import Struct
 
 from judgekit.files import StrPath
-from judgekit.labels import Label
 from judgekit.review import queue
 from judgekit.review.binding import applying
 from judgekit.review.rows import build_rows
@@ -25,22 +24,24 @@ class Export(Struct):
 
 
 def export_review(
-    run: StrPath | Run, out: StrPath | None = None, *, budget: int | None = 200, show_judge: bool = False
+    run: StrPath | Run,
+    out: StrPath | None = None,
+    *,
+    budget: int | None = 200,
+    audit: float = queue.AUDIT_SHARE,
+    show_judge: bool = False,
 ) -> Export:
     """Write up to `budget` rows (None for all) as CSV, or as a workbook if `out` ends in .xlsx.
 
-    Answers that are already in `out` stay in it.
+    `audit` is the share of confident verdicts to include. Answers that are already in `out` stay in it.
     """
     run = Run.load(run)
     with run.locked():
         labels = applying(run, LabelStore.load(run.path).current().values())
-        return write_queue(run, labels, Path(out or run.path / REVIEW_FILE), budget, show_judge)
+        drawn = queue.draw(run, labels, budget, audit)
+        return write_queue(run, drawn, Path(out or run.path / REVIEW_FILE), show_judge)
 
 
-def write_queue(
-    run: Run, labels: list[Label], path: Path, budget: int | None = 200, show_judge: bool = False
-) -> Export:
-    drawn = queue.draw(run, labels, budget)
-    items = {(row.id, row.criterion): row.why for row in drawn.rows}
-    unanswered = write_sheet(path, build_rows(run, items, show_judge), run.path / "originals")
-    return Export(str(path), unanswered, drawn.remaining)
+def write_queue(run: Run, drawn: queue.Queue, path: Path, show_judge: bool = False) -> Export:
+    rows = build_rows(run, {(row.id, row.criterion): row.why for row in drawn.rows}, show_judge)
+    return Export(str(path), write_sheet(path, rows, run.path / "originals"), drawn.remaining)

@@ -15,6 +15,7 @@ from judgekit.review.assess import assess
 from judgekit.review.binding import applying, bind
 from judgekit.review.changes import Change, Conflict, Update
 from judgekit.review.export import write_queue
+from judgekit.review.queue import draw
 from judgekit.review.sheet import REVIEW_FILE, answers_in_place
 from judgekit.review.store import LabelStore
 from judgekit.runs import Run
@@ -50,8 +51,9 @@ def refresh(
             saved = None if calibration is None else Calibration.load(calibration)
             fitted = assess(run, valid, saved, max_error=max_error, max_missed=max_missed)
             run.save_grades(_regraded(run, valid, fitted, update))
+        drawn = draw(run, valid)
         try:
-            update.queued = write_queue(run, valid, run.path / REVIEW_FILE).rows
+            update.queued = write_queue(run, drawn, run.path / REVIEW_FILE).rows
         except (InputError, PermissionError) as error:
             # The file has been changed beyond recognition, or is open in Excel.
             update.problems.append(f"{REVIEW_FILE} was left as it is: {error}")

@@ -4,6 +4,7 @@ from judgekit.review import export_review, refresh
 from judgekit.review.sheet import open_rows
 from judgekit.tables import read_rows
 from tests.support.reviewing import answer, chat, graded, human_verdicts, load, save
+from tests.support.stored_runs import question, store_run
 
 AWKWARD = '=HYPERLINK("x"), "北京";\r\n\t@second line'
 
@@ -23,6 +24,11 @@ def test_a_budget_says_how_many_remain(tmp_path):
     assert (few.rows, few.remaining, len(load(tmp_path / "few.csv"))) == (50, 250, 50)
     everything = export_review(run, budget=None)
     assert (everything.rows, everything.remaining, len(open_rows(run))) == (300, 0, 300)
+
+
+def test_the_audit_can_be_widened(tmp_path):
+    run = store_run(tmp_path, {"polite": question()}, [{"polite": "pass"}] * 400)
+    assert [export_review(run, **wider).rows for wider in ({}, {"audit": 0.25})] == [20, 100]
 
 
 def test_awkward_text_is_inert_and_returns_intact(tmp_path):

@@ -168,6 +168,15 @@ def test_a_label_is_kept_but_not_applied_after_a_change(run, returned, tmp_path,
     assert human_verdicts(run) == {"t0/polite": "pass"}
 
 
+def test_a_changed_trace_is_labelled_afresh_in_a_new_file_whatever_the_answer(run, tmp_path):
+    refresh(run, label_file(tmp_path / "a.csv", "t0,polite,ann,yes", "t1,polite,ann,yes"))
+    graded(run.path, [chat("t0", "New."), chat("t1", "New.")])
+    lines = "t0,polite,ann,yes", "t1,polite,ann,no"
+    assert len(refresh(run, label_file(tmp_path / "a.csv", *lines)).stale) == 2
+    assert refresh(run, [label_file(tmp_path / "b.csv", *lines), tmp_path / "a.csv"]).stale == []
+    assert human_verdicts(run) == {"t0/polite": "pass", "t1/polite": "fail"}
+
+
 def test_a_file_that_comes_back_after_the_trace_changed_is_not_applied(run, returned):
     late = returned("a.csv", {"t0/polite": "yes", "t1/polite": "yes"})
     update = refresh(graded(run.path, [chat("t0", "Something else."), "t1"]), late)
@@ -181,7 +190,7 @@ def test_labels_that_fit_nothing_are_reported_and_the_rest_taken(run, tmp_path):
     with pytest.raises(InputError, match=r"a.csv:6: 'yep'"):
         refresh(run, file)
     problems = refresh(run, file, lenient=True).problems
-    expected = ["a.csv:6: 'yep'", "a.csv:3: this run has no trace 't9'", "Did you mean 'polite'?", "only a pair"]
+    expected = ["a.csv:6: 'yep'", "a.csv:3: this run has no trace 't9'", "Did you mean 'polite'?", "answered yes or no"]
     assert all(words in problem for words, problem in zip(expected, problems, strict=True))
     assert human_verdicts(run) == {"t0/polite": "pass"}
 
@@ -203,7 +212,7 @@ def test_pairs_are_labelled_a_b_or_tie(tmp_path):
     answers = enumerate(["a", "b", "tie", "yes"])
     update = refresh(run, [Label(f"t{number}", "better", text) for number, text in answers])
     assert human_verdicts(run) == {"t0/better": "pass", "t1/better": "fail", "t2/better": "na"}
-    assert update.problems == ["a pair is labelled a, b or tie"]
+    assert update.problems == ["better is answered a, b or tie, not yes."]
 
 
 def test_each_label_remembers_where_it_came_from(run, returned, tmp_path):
