@@ -86,6 +86,10 @@ class Criterion(Section):
             raise Mistake("examples are for questions. Remove them.", "examples")
         return self
 
+    def applies_to(self, trace: Trace) -> bool:
+        """False where the criterion is limited to other tasks. The trace then gets no verdict on it, not even `na`."""
+        return self.tasks is None or trace.task.id in self.tasks
+
     def settle(self, trace: Trace) -> Verdict | None:
         """The verdict, if code can give it; None if the judge must be asked."""
         if self.when:

@@ -126,3 +126,9 @@ def test_plain_questions_and_checks_load_no_heavy_library():
     code = "import sys; from judgekit.rubric import Rubric; Rubric.load('support'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"jinja2", "regex", "jsonschema_rs", "numpy", "scipy"}.intersection(loaded)
+
+
+def test_tasks_limit_a_criterion(load):
+    (criterion,) = load("id: a\nquestion: x\ntasks: [7, other]").criteria
+    assert criterion.applies_to(trace(task={"id": "7"}))
+    assert not criterion.applies_to(trace(task={"id": "8"}))

@@ -4,9 +4,11 @@ from collections import Counter
 
 import pytest
 
+from judgekit.pipeline import grade
 from judgekit.readers import read_traces
 from judgekit.rubric import Rubric, starter_rubrics
 from tests.conftest import ROOT
+from tests.support.judge_server import JudgeServer
 
 
 def settled(rubric, trace):
@@ -31,6 +33,16 @@ def test_every_question_has_labelled_passes_and_failures(name):
                 assert criterion.settle(trace) is None
                 assert "metadata" not in criterion.question and why not in criterion.ask(trace)
     assert min(counts[question, label] for question in questions for label in ("pass", "fail")) >= 3
+
+
+def test_the_judge_sees_neither_labels_nor_their_reasons(tmp_path):
+    examples = list(read_traces(ROOT / "calibration/rag/borderline.jsonl"))
+    with JudgeServer(lambda asked: "yes") as server:
+        grade(examples, "rag", judge="claude-test", base_url=server.url, out=tmp_path / "run")
+    sent = "".join(str(asked.body) for asked in server.requests)
+    assert all(example.request in sent for example in examples)
+    assert "unsupported-claim" not in sent
+    assert not any(example.metadata["why"] in sent for example in examples)
 
 
 @pytest.mark.parametrize(("name", "column"), [("agent", 3), ("support", 4)])

@@ -74,7 +74,7 @@ def markdown(entries: Iterable[CheckEntry]) -> str:
     for topic, group in groupby(entries, lambda entry: entry.topic):
         parts.append(f"## {topic}\n")
         for entry in group:
-            parts.append(f"### {entry.name}\n\n{entry.summary}\n{entry.details}".rstrip() + "\n")
+            parts.append(f"### {entry.name}\n\n{entry.summary}\n\n{entry.details}".rstrip() + "\n")
             if entry.options:
                 parts.append(f"Options: {', '.join(f'`{option}`' for option in entry.options)}\n")
             if entry.example:
