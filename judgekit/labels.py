@@ -117,7 +117,7 @@ def read_labels(
             problem = f"{path}:{line}: this label names no {'criterion' if trace_id else 'trace id'}. Fill that in."
         else:
             remedy = "Write yes, no, n/a or unsure" + ("" if text.isascii() else ", and save the file as CSV UTF-8")
-            problem = f"{path}:{line}: {text[:40]!r} is not a label (trace {trace_id!r}). {remedy}."
+            problem = f"{path}:{line}: {text[:40]!r} is not a label ({trace_id}, {criterion}). {remedy}."
         if on_error is None:
             raise InputError(problem)
         on_error(problem)
