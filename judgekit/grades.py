@@ -10,6 +10,8 @@ from judgekit.verdict import Status, Verdict
 TraceOutcome = Literal["pass", "fail", "review"]
 Independence = Literal["different", "same", "unverified"]
 
+_DECIDED: dict[Status, TraceOutcome] = {"pass": "pass", "fail": "fail"}
+
 DIMENSIONS = (
     "outcome",
     "tool_choice",
@@ -78,6 +80,10 @@ class CriterionInfo(Struct, frozen=True, omit_defaults=True):
     pass_if: Literal["yes", "no"] = "yes"
     judged_by: str | None = None
     """A fingerprint of the question, examples, prompt and judges. A calibration is bound to it."""
+    by_task: tuple[tuple[str, str], ...] = ()
+    """Where each scenario has its own version of a check: the task id and that version's fingerprint."""
+    tuned_on: frozenset[str] = frozenset()
+    """The content hashes of the traces whose labels shaped the question. Those labels cannot vouch for it."""
 
 
 class Scoring(Struct, frozen=True):
@@ -91,6 +97,10 @@ class Scoring(Struct, frozen=True):
 
     def decide(self, statuses: Mapping[str, Status]) -> TraceOutcome:
         """Fail if that holds however the open verdicts fall, pass likewise, and otherwise review."""
+        first = next(iter(self.criteria), "")
+        if first and self.criteria[first].kind == "pair":
+            # A pair goes by its overall question, which comes first.
+            return _DECIDED.get(statuses.get(first, "na"), "review")
         applicable = [(self.criteria[name], status) for name, status in statuses.items() if status != "na"]
         wanting = [(criterion, status) for criterion, status in applicable if status != "pass"]
         if not wanting:

@@ -75,7 +75,7 @@ class Grader:
                 verdicts[name], questions[name] = _NO_JUDGE, criterion.ask(trace)
             except MissingData as missing:
                 verdicts[name] = Verdict.unsure(str(missing))
-        sampled = self.sample >= 1 or _draw(trace.run_id) < self.sample
+        sampled = self.sample >= 1 or lot(trace.run_id) < self.sample
         filled_in = {name: text for name, text in questions.items() if text != self._criteria[name].question}
         if trace.run_id not in self.labelled and (not sampled or (failed_critically and not self.judge_all)):
             verdicts |= dict.fromkeys(questions, _ALREADY_FAILED if sampled else _NOT_SAMPLED)
@@ -83,16 +83,16 @@ class Grader:
         outcome = self.scoring.outcome(verdicts)
         grade = Grade(trace.run_id, outcome, verdicts, trace.task.id, trace.content_hash, trace.trial, facts_of(trace))
         grade.sampled = sampled
-        stored, encoded_grade = self.seal(trace, grade, filled_in)
+        stored, encoded_grade = self._seal(trace, grade, filled_in)
         return Checked(trace.run_id, encoded_grade, stored, tuple(questions) if self.has_judge else ())
 
-    def seal(self, trace: Trace, grade: Grade, filled_in: dict[str, str]) -> tuple[bytes, bytes]:
+    def _seal(self, trace: Trace, grade: Grade, filled_in: dict[str, str]) -> tuple[bytes, bytes]:
         """A trace and its grade as they may be stored."""
-        if not self.keep_reasoning and any(step.type == "reasoning" for step in trace.steps):
-            trace = replace(trace, steps=[step for step in trace.steps if step.type != "reasoning"])
+        trace = trace if self.keep_reasoning else without_reasoning(trace)
         if filled_in or ASKED in trace.metadata:
             trace = replace(trace, metadata=trace.metadata | {ASKED: filled_in})
         if self.no_content:
+            grade.facts.metadata = {}
             grade.verdicts = {name: replace(verdict, reason="", quote="") for name, verdict in grade.verdicts.items()}
         encoded = _encode(trace), _encode(grade)
         masks = self.redactor.masks(*encoded)
@@ -114,6 +114,11 @@ class Grader:
         return _encode(grade)
 
 
-def _draw(run_id: str) -> float:
+def without_reasoning(trace: Trace) -> Trace:
+    steps = [step for step in trace.steps if step.type != "reasoning"]
+    return trace if len(steps) == len(trace.steps) else replace(trace, steps=steps)
+
+
+def lot(run_id: str) -> float:
     """A trace's place in [0, 1), the same on every run, so that a larger sample contains a smaller one."""
     return int.from_bytes(hashlib.sha256(run_id.encode()).digest()[:6]) / 2**48

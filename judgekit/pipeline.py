@@ -15,7 +15,7 @@ from judgekit.files import StrPath, fingerprint
 from judgekit.grades import Scoring
 from judgekit.grading import Checked, Grader
 from judgekit.judging.settings import JudgeSettings
-from judgekit.readers import Place, SeenIds, read_batches
+from judgekit.readers import Place, SeenIds, read_batches, read_traces
 from judgekit.recording import Finished, Recorder, finish, new_manifest, new_run, note_unreadable
 from judgekit.redaction import Redactor
 from judgekit.review import Labels, labelled_ids
@@ -153,7 +153,9 @@ class Grading:
             batches = read_batches(*self._sources, format=settings.format, columns=settings.columns)
             records = chain.from_iterable(check_batches(self._grader, batches, settings.workers, settings.cluster))
         else:
-            records = ((Place("trace", n), self._grader.check(trace)) for n, trace in enumerate(self._traces, 1))
+            records = (
+                (Place("traces", "", n, n), self._grader.check(trace)) for n, trace in enumerate(self._traces, 1)
+            )
         for place, found in records:
             if problem := found if isinstance(found, str) else seen.clash(found.id, place):
                 note_unreadable(self._manifest, problem)
@@ -170,13 +172,18 @@ class Grading:
         """The rubric's criteria, each question bound to the prompt and the judges that will answer it."""
         scoring = self._rubric.scoring()
         if self._prompts:
-            judges = [endpoint.model for endpoint in self._settings.endpoints], self._settings.votes
             for criterion in self._rubric.criteria:
                 if criterion.question:
                     asked = self._prompts.about(criterion, criterion.question)
-                    bound = fingerprint(asked, self._prompts.fingerprint, judges)
+                    bound = fingerprint(asked, self._prompts.fingerprint, self._settings.identity)
                     scoring.criteria[criterion.id] = structs.replace(scoring.criteria[criterion.id], judged_by=bound)
         return scoring
+
+
+def traces_of(given: Traces, **reading: Any) -> Iterable[Trace]:
+    """Traces from paths, or as they were given. `reading` goes to `read_traces`."""
+    sources, traces = _sources_or_traces(given)
+    return read_traces(*sources, **reading) if sources else traces
 
 
 def _sources_or_traces(given: Traces) -> tuple[list[StrPath], Iterable[Trace]]:

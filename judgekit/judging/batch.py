@@ -89,7 +89,7 @@ class BatchClient(Client):
 
     async def _enqueue(self, request: Request) -> None:
         body = self._transport.batch_body({"messages": request.messages, **self.sender.parameters})
-        ceiling = await self.sender.hold(request.size, DISCOUNT)
+        ceiling = await self.sender.hold(request.size, body, DISCOUNT)
         self._shared.budget.settle(ceiling, ceiling)
         line = {"custom_id": request.key.hex(), "method": "POST", "url": "/v1/chat/completions", "body": body}
         self._outbox[request.key] = msgspec.json.encode(line)

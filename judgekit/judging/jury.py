@@ -49,10 +49,10 @@ class Jury:
         self, settings: JudgeSettings, answers: Sequence[str], cache: Cache, suffices: Suffices | None
     ) -> None:
         self._settings, self._cache, self._suffices = settings, cache, suffices
-        self._shared = Shared(settings)
+        self.shared = Shared(settings)
         kind = DryClient if settings.dry_run else BatchClient if settings.batch or cache.has_batches() else Client
-        self.clients: list[Client] = [kind(endpoint, answers, self._shared, cache) for endpoint in settings.endpoints]
-        self.usage = self._shared.usage
+        self.clients: list[Client] = [kind(endpoint, answers, self.shared, cache) for endpoint in settings.endpoints]
+        self.usage = self.shared.usage
         self.width = 2 * settings.concurrency - 1
         """How many traces to have open: enough to fill the slots while some wait to retry."""
         self._ranks = count()
@@ -149,7 +149,7 @@ class Jury:
         for client in self.clients:
             if client.sender.down:
                 return f"The judge {client.name} is not answering ({client.sender.down}). Run this again to resume."
-        if self._shared.budget.spent:
+        if self.shared.budget.spent:
             return f"The next request could pass --max-cost {self._settings.max_cost:g}. Run this again to resume."
         if self._waiting_for_batch:
             return "A batch is with the provider, which may take 24 hours. Run this again to collect it."

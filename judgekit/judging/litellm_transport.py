@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -20,6 +21,7 @@ os.environ.setdefault("LITELLM_LOG", "CRITICAL")
 import litellm
 
 litellm.suppress_debug_info = True
+warnings.filterwarnings("ignore", r"Items? .* on TypedDict class .* `ReadOnly`")
 
 OLLAMA_WINDOW = 16_384
 _ONE_ATTEMPT = {"num_retries": 0, "max_retries": 0}
@@ -61,7 +63,7 @@ def _as_failures() -> Iterator[None]:
     try:
         yield
     except litellm.UnsupportedParamsError as error:
-        raise Failure("rejected", str(error), 400) from None
+        raise Failure("unsupported", str(error), 400) from None
     except litellm.Timeout as error:
         raise Failure("timeout", str(error), 408) from None
     except Exception as error:

@@ -55,7 +55,7 @@ class Prompts:
         paths = {name: bundled("prompts") / f"{name}.j2" for name in VARIABLES} | _overrides(folder)
         sources = {name: path.read_text(encoding="utf-8-sig", errors="replace") for name, path in paths.items()}
         self._templates = {name: _compile(name, sources[name], path) for name, path in paths.items()}
-        self._redactor = redactor
+        self.redactor = redactor
         tags = sorted({tag for source in sources.values() for tag in re.findall(r"</([\w-]+)>", source)})
         self._tag = re.compile(rf"<(?=\s*/?\s*(?:{'|'.join(tags)})(?![\w-]))", re.IGNORECASE)
         context = redactor.redact(context or "")
@@ -95,8 +95,8 @@ class Prompts:
         return {"ab": exhibit(one, other), "ba": exhibit(other, one)}
 
     def _question(self, text: str, examples: tuple[tuple[str, str], ...], pass_if: Literal["yes", "no"]) -> Question:
-        asked = self.defuse(self._redactor.redact(text))
-        shown = [{"text": self._redactor.redact(example), "answer": answer} for example, answer in examples]
+        asked = self.defuse(self.redactor.redact(text))
+        shown = [{"text": self.redactor.redact(example), "answer": answer} for example, answer in examples]
         texts: dict[Order, str] = {
             "ab": self.render("question", question=asked, examples=shown, options=["yes", "no"]),
             "ba": self.render("question", question=asked, examples=shown[::-1], options=["no", "yes"]),
@@ -108,7 +108,7 @@ class Prompts:
         return self.question(text, tuple((e.text, e.answer) for e in criterion.examples), criterion.pass_if)
 
     def pair_question(self, text: str, wanted: str | None) -> Question:
-        asked = self.render("pair_question", question=self.defuse(self._redactor.redact(text)), wanted=wanted)
+        asked = self.render("pair_question", question=self.defuse(self.redactor.redact(text)), wanted=wanted)
         return Question({"ab": asked, "ba": asked})
 
 

@@ -22,7 +22,7 @@ _LONGEST_WAIT = 8
 _LONGEST_PAUSE = 300
 # The share of a request's patience that each failure uses up.
 _STRAIN = {"server": 1 / 6, "unreachable": 1 / 6, "timeout": 1 / 2, "rate_limit": 1 / 20}
-# Optional parameters, least valuable first, and the words by which servers name them.
+# Optional parameters, and the words by which servers name them.
 _OPTIONAL = {
     "logprobs": r"log.?prob",
     "temperature": r"temperature",
@@ -30,6 +30,8 @@ _OPTIONAL = {
     "max_tokens": r"max_tokens",
     "max_completion_tokens": r"max_completion_tokens",
 }
+_GUESSES = ("logprobs", "temperature", "response_format")
+"""What to do without, least valuable first."""
 
 
 class Unasked(Exception):
@@ -104,19 +106,17 @@ class Sender:
             )
         return price
 
-    @property
-    def reply_tokens(self) -> int:
-        return int(self.parameters.get("max_tokens") or self.parameters.get("max_completion_tokens") or 32_000)
-
     def allow_long_replies(self) -> None:
         """Hidden reasoning counts against the cap, and can use all of a small one."""
         for name in self.parameters.keys() & {"max_tokens", "max_completion_tokens"}:
             self.parameters = self.parameters | {name: LONG_REPLY_TOKENS}
 
-    async def hold(self, size: int, discount: float = 1) -> float:
+    async def hold(self, size: int, parameters: Body, discount: float = 1) -> float:
         """Set aside the most that a prompt of `size` bytes could cost: no token is shorter than a byte."""
         price = self.price
-        most = max(price.input, price.cache_write) * (size + 500) + price.output * self.reply_tokens if price else 0
+        most = (
+            max(price.input, price.cache_write) * (size + 500) + price.output * _reply_cap(parameters) if price else 0
+        )
         ceiling = max(most * discount, self._dearest)
         if not await self._shared.budget.hold(ceiling):
             raise Unasked("budget", "the budget was spent before this was asked")
@@ -125,18 +125,14 @@ class Sender:
     async def send(self, messages: list[dict[str, Any]], size: int, rank: int) -> Completion:
         """Raises Failure when patience runs out, and InputError when no request could succeed."""
         strain, wait = 0.0, FIRST_WAIT
-        guessed: list[str] = []
         while True:
-            sent: Body = {}
             try:
                 if not self.proven:
                     async with self._scouts:
                         if not self.proven:
-                            return await self._attempt(messages, size, rank, sent, guessed)
-                return await self._attempt(messages, size, rank, sent, [])
+                            return await self._scout(messages, size, rank)
+                return await self._attempt(messages, size, rank, self.parameters)
             except Failure as failure:
-                if failure.kind == "rejected" and self._can_do_without(failure, sent, guessed):
-                    continue
                 never_reached = failure.kind == "unreachable" and not self.proven
                 strain += 1 / 3 if never_reached else _STRAIN.get(failure.kind, 1)
                 if strain > 0.999 or self.down:
@@ -146,36 +142,56 @@ class Sender:
                     await asyncio.sleep(wait * random.uniform(0.5, 1))
                     wait = min(2 * wait, _LONGEST_WAIT)
 
-    async def _attempt(
-        self, messages: list[dict[str, Any]], size: int, rank: int, sent: Body, guessed: list[str]
-    ) -> Completion:
-        """`sent` is filled with the parameters used, which other requests may change while this one waits."""
+    async def _scout(self, messages: list[dict[str, Any]], size: int, rank: int) -> Completion:
+        """Find the parameters that the server takes, and keep them for the run."""
+        guesses: list[str] = []
+        while True:
+            sent = _without(self.parameters, guesses)
+            try:
+                completion = await self._attempt(messages, size, rank, sent)
+            except Failure as failure:
+                if failure.kind not in ("rejected", "unsupported"):
+                    raise
+                if named := [
+                    name for name in _OPTIONAL if name in sent and re.search(_OPTIONAL[name], str(failure).lower())
+                ]:
+                    renamed = {"max_completion_tokens": sent["max_tokens"]} if "max_tokens" in named else {}
+                    self.parameters = _without(self.parameters, named) | renamed
+                elif (untried := [name for name in _GUESSES if name in sent]) and "image" not in str(failure):
+                    # The server did not say what it dislikes. A guess is kept only if the request then succeeds.
+                    guesses.append(untried[0])
+                else:
+                    raise
+            else:
+                if not self.proven:
+                    self.proven, self.parameters = True, sent
+                return completion
+
+    async def _attempt(self, messages: list[dict[str, Any]], size: int, rank: int, parameters: Body) -> Completion:
         shared, transport = self._shared, self.transport
         await shared.slots.acquire(rank)
         ceiling = cost = None
         try:
-            ceiling = await self.hold(size)
-            await self._pace.turn(size // BYTES_PER_TOKEN + self.reply_tokens)
+            ceiling = await self.hold(size, parameters)
+            await self._pace.turn(size // BYTES_PER_TOKEN + _reply_cap(parameters))
             if self.down:
                 raise Failure(self.down.kind, str(self.down), self.down.status)
-            sent.update(_without(self.parameters, guessed) if guessed else self.parameters)
             shared.usage.requests += 1
             # A request that gets no answer may be billed all the same.
             cost = ceiling
             try:
                 async with asyncio.timeout(self._settings.timeout):
-                    completion = await transport.send({"messages": messages, **sent})
+                    completion = await transport.send({"messages": messages, **parameters})
             except TimeoutError:
                 raise Failure("timeout", f"no reply within {self._settings.timeout:g} s (--timeout)", 504) from None
             except Failure as failure:
                 cost = cost if failure.kind == "timeout" else 0.0
+                shared.usage.requests -= failure.kind == "unsupported"
                 self._react(failure)
                 raise
             usage = completion.billed(self.price)
             shared.usage.add(usage)
             cost, self._dearest = cost if usage.unpriced else usage.cost_usd, max(self._dearest, usage.cost_usd)
-            if not self.proven:
-                self.proven, self.parameters = True, sent
             self._failed_ranks.clear()
             return completion
         finally:
@@ -201,21 +217,6 @@ class Sender:
             return "Put this server's key in JUDGEKIT_API_KEY."
         return "Check the provider's key (such as ANTHROPIC_API_KEY) and the account's credit, then run this again."
 
-    def _can_do_without(self, failure: Failure, sent: Body, guessed: list[str]) -> bool:
-        """After a 400: whether there is a set of parameters left to try."""
-        if self.proven or not sent.keys() <= self.parameters.keys():
-            return sent.keys() != self.parameters.keys()
-        named = [name for name in _OPTIONAL if name in sent and re.search(_OPTIONAL[name], str(failure), re.I)]
-        if named:
-            self.parameters = _without(self.parameters, named)
-            if "max_tokens" in named:
-                self.parameters["max_completion_tokens"] = sent["max_tokens"]
-            return True
-        # The server did not say what it dislikes. A guess is kept only if the request then succeeds.
-        untried = [name for name in list(_OPTIONAL)[:3] if name in sent]
-        guessed += untried[:1]
-        return bool(untried)
-
     def _give_up(self, failure: Failure, rank: int) -> None:
         """A few traces can each upset a server. More than can be open at once means that it is down."""
         if failure.kind != "overflow":
@@ -228,6 +229,10 @@ class Sender:
     async def close(self) -> None:
         if "transport" in vars(self):
             await self.transport.close()
+
+
+def _reply_cap(parameters: Body) -> int:
+    return int(parameters.get("max_tokens") or parameters.get("max_completion_tokens") or 128_000)
 
 
 def _without(parameters: Body, names: list[str]) -> Body:

@@ -104,6 +104,15 @@ class JudgeSettings:
         return list({(found := parse_endpoint(judge, self.base_url)).model: found for judge in judges}.values())
 
     @property
+    def identity(self) -> tuple[list[str], int]:
+        """What a calibration is bound to. The address is left out: the same model may move."""
+        return [endpoint.model for endpoint in self.endpoints], self.votes
+
+    def require_judge(self, command: str) -> None:
+        if not self.endpoints:
+            raise InputError(f"{command} needs a judge. Name one with --judge MODEL.")
+
+    @property
     def redactor(self) -> Redactor:
         patterns = [self.redact] if isinstance(self.redact, str) else self.redact or ()
         return Redactor(self.redact_personal, tuple(patterns))

@@ -117,7 +117,8 @@ class Transport(Protocol):
     async def close(self) -> None: ...
 
 
-FailureKind = Literal["setup", "overflow", "rejected", "rate_limit", "unreachable", "timeout", "server"]
+FailureKind = Literal["setup", "overflow", "rejected", "unsupported", "rate_limit", "unreachable", "timeout", "server"]
+"""A server rejects a request; litellm finds one unsupported, and does not send it."""
 
 _OVERFLOW = re.compile(
     r"context.?(length|window|size|limit)|(prompt|input) is too long|too many (input )?tokens"

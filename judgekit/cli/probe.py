@@ -1,0 +1,62 @@
+"""`judgekit probe`: test a judge with no labels."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Exit, Option
+
+from judgekit.cli.convert import Columns, FormatName, Traces, parse_columns
+from judgekit.cli.options import CheckFiles, Json, RubricName, with_judge_flags
+from judgekit.cli.output import INCOMPLETE, complain, progress_bar, show, show_json
+
+if TYPE_CHECKING:
+    from judgekit.vetting.probe import ProbeReport
+
+_STYLES = {"flaw": "bold red", "sound": "green", "not enough evidence": "yellow"}
+
+
+@with_judge_flags
+def command(
+    traces: Traces,
+    rubric: RubricName = "agent",
+    limit: Annotated[int, Option(min=1, help="How many traces to change.")] = 40,
+    labels: Annotated[Path | None, Option(metavar="CSV", help="Also measure length bias and self-preference.")] = None,
+    checks: CheckFiles = None,
+    format: FormatName = None,
+    column: Columns = None,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Test a judge by changing traces in ways that must not matter, and in ways that must."""
+    from judgekit.vetting.probe import probe
+
+    options |= {"cache": options["cache"] or Path("runs", "probe.sqlite"), "labels": labels, "checks": checks}
+    with progress_bar("Probing") as advance:
+        report = probe(traces, rubric, limit, format=format, columns=parse_columns(column), progress=advance, **options)
+    for note in report.notes:
+        complain(note)
+    if as_json:
+        show_json(report)
+    else:
+        _show(report)
+    if report.unanswered or report.notes:
+        raise Exit(INCOMPLETE)
+
+
+def _show(report: "ProbeReport") -> None:
+    from rich.table import Table
+    from rich.text import Text
+
+    from judgekit.reports import wording
+
+    table = Table("measured", "n", "rate", "", box=None, pad_edge=False, header_style="dim")
+    for finding in report.probes.values():
+        said = finding.flaw if finding.conclusion == "flaw" else finding.conclusion
+        rate = wording.estimate(finding.estimate) if finding.estimate else "-"
+        table.add_row(finding.measures, f"{finding.n:,}", rate, Text(said, _STYLES[finding.conclusion]))
+    headline = f"The judge {'; '.join(report.flaws)}." if report.flaws else "No flaw found."
+    show(Text(headline, "bold"), "", table, "")
+    show(f"On {wording.count(report.traces, 'trace')}. 95% intervals cover the sampling of tasks.")
+    if report.unanswered:
+        show(f"{wording.count(report.unanswered, 'question')} got no answer. Run this again to ask them.")
+    show(f"Judge  {wording.cost(report.usage)}")

@@ -1,0 +1,89 @@
+"""Grade one pair. The result is an ordinary Grade, so that review and calibration work on pairs unchanged."""
+
+import re
+
+import msgspec
+from msgspec.structs import replace
+
+from judgekit.files import fingerprint
+from judgekit.grades import CriterionInfo, Grade, Scoring
+from judgekit.grading import ASKED, Checked, without_reasoning
+from judgekit.judging.jury import Jury
+from judgekit.judging.prompts import Prompts
+from judgekit.judging.settings import JudgeSettings
+from judgekit.pairwise.matching import Pair
+from judgekit.rubric import Criterion, MissingData
+from judgekit.trace import Outcome, Step, Trace
+from judgekit.verdict import Verdict
+
+OVERALL = "overall"
+
+_NOT_COMPARABLE = Verdict.unsure("the question does not read the same for both runs")
+
+
+class Comparer:
+    def __init__(self, criteria: dict[str, Criterion], prompts: Prompts, settings: JudgeSettings) -> None:
+        self._criteria, self._prompts, self._settings = criteria, prompts, settings
+        self._waiting: dict[str, tuple[Trace, Trace, Grade, dict[str, str]]] = {}
+        self.scoring = Scoring({name: self._about(criterion) for name, criterion in criteria.items()})
+
+    def prepare(self, pair: Pair) -> Checked:
+        name, a, b = pair
+        applying = [c for c in self._criteria.values() if a.task.id in (c.tasks or [a.task.id]) and not (c.settle(a) or c.settle(b))]
+        texts = {criterion.id: text for criterion in applying if (text := _common_text(criterion, a, b))}
+        verdicts = {criterion.id: _NOT_COMPARABLE for criterion in applying}
+        grade = Grade(name, "review", verdicts, a.task.id, fingerprint(a.content_hash, b.content_hash))
+        # Masked together, so that a value has the same placeholder in both runs.
+        a, b, texts = self._settings.redactor.redact((_anonymous(a), _anonymous(b), texts))
+        self._waiting[name] = a, b, grade, texts
+        asked = {key: _for_people(self._criteria[key], text) for key, text in texts.items()}
+        stored = msgspec.json.encode(_side_by_side(name, a, b, asked))
+        return Checked(name, msgspec.json.encode(grade), stored, tuple(texts))
+
+    async def judge(self, checked: Checked, jury: Jury) -> bytes:
+        a, b, grade, texts = self._waiting.pop(checked.id)
+        questions = {
+            name: self._prompts.pair_question(text, None if name == OVERALL else self._criteria[name].pass_if)
+            for name, text in texts.items()
+        }
+        exhibits = self._prompts.pair_exhibits(a, b)
+        verdicts, grade.independence = await jury.judge([a.config, b.config], exhibits, questions)
+        grade.verdicts |= verdicts
+        grade.outcome = self.scoring.outcome(grade.verdicts)
+        return msgspec.json.encode(grade)
+
+    def _about(self, criterion: Criterion) -> CriterionInfo:
+        text = _for_people(criterion, criterion.question or "")
+        judged_by = fingerprint(text, self._prompts.pair_fingerprint, self._settings.identity)
+        return CriterionInfo("pair", text, fingerprint(text), criterion.dimension, judged_by=judged_by)
+
+
+def _for_people(criterion: Criterion, text: str) -> str:
+    return text if criterion.id == OVERALL else f'Which run more clearly earns "{criterion.pass_if}"? {text}'
+
+
+def _common_text(criterion: Criterion, a: Trace, b: Trace) -> str | None:
+    try:
+        return text if (text := criterion.ask(a)) == criterion.ask(b) else None
+    except MissingData:
+        return None
+
+
+def _anonymous(trace: Trace) -> Trace:
+    """Without the names by which a judge or a reviewer could tell the systems apart."""
+    model = (trace.config.model or "").rsplit("/", 1)[-1]
+    # A model called "a" or "new" must not cost the text those words.
+    telling = re.compile(rf"(?<!\w){re.escape(model)}(?!\w)" if re.search(r"[\d-]", model) else "(?!)", re.IGNORECASE)
+
+    def hide(text: str | None) -> str | None:
+        return text and telling.sub("[model]", text)
+
+    steps = [replace(step, agent=None, content=hide(step.content)) for step in without_reasoning(trace).steps]
+    return replace(trace, steps=steps, outcome=Outcome(output=hide(trace.outcome.output)), metadata={})
+
+
+def _side_by_side(name: str, a: Trace, b: Trace, asked: dict[str, str]) -> Trace:
+    """Both runs as one trace, for the reviewer."""
+    steps = [Step("event", event="Run A", step=0), *a.steps, Step("event", event="Run B", step=0), *b.steps]
+    answers = Outcome(output=f"A: {a.answer}\n\nB: {b.answer}")
+    return Trace(name, steps, task=replace(a.task, input=a.request), outcome=answers, metadata={ASKED: asked})

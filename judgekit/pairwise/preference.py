@@ -1,0 +1,107 @@
+"""Judge all the pairs, and count the wins."""
+
+import os
+import tempfile
+from collections import Counter, defaultdict
+from typing import Any
+
+from msgspec import Struct, structs
+
+from judgekit.aio import run_sync
+from judgekit.files import StrPath
+from judgekit.judging.jury import Jury
+from judgekit.judging.prompts import Prompts
+from judgekit.pairwise.comparing import OVERALL, Comparer
+from judgekit.pairwise.matching import Matching
+from judgekit.pipeline import GradeSettings, Traces, traces_of
+from judgekit.recording import Finished, Recorder, finish, new_manifest, new_run, note_unreadable
+from judgekit.rubric import Criterion, Rubric
+from judgekit.stats import Estimate, clustered_rate
+from judgekit.verdict import Status
+
+DEFAULT_QUESTION = "Which run better does what the user asked for?"
+
+
+class Tally(Struct, kw_only=True):
+    a: int
+    b: int
+    tie: int
+    unsure: int
+    """Above all, pairs whose winner changed with the order shown."""
+    unanswered: int
+    win_rate: Estimate | None
+    """A's share, a tie or a flip counting half. The interval covers tasks and unanswered pairs, not judge error."""
+    corrected: Estimate | None = None
+    """A's share of wins as people would count them, once labels allow."""
+
+
+class Preference(Tally, kw_only=True, dict=True):
+    """The overall tally, and one for each criterion. The attribute `finished` holds the run and its summary."""
+
+    pairs: int
+    unmatched: dict[str, int]
+    criteria: dict[str, Tally]
+
+    @property
+    def finished(self) -> Finished:
+        finished: Finished = vars(self)["finished"]
+        return finished
+
+
+def prefer(
+    a: Traces, b: Traces, rubric: StrPath | Rubric | None = None, question: str | None = None, **options: Any
+) -> Preference:
+    """Compare two sets of traces task by task, overall and on each question of `rubric`. Options are `grade`'s."""
+    settings = GradeSettings.of(options)
+    settings.require_judge("prefer")
+    overall = Criterion(id=OVERALL, question=question or DEFAULT_QUESTION)
+    loaded = Rubric.load(rubric, settings.checks) if rubric else Rubric(name="pairs", criteria=(overall,))
+    criteria = {OVERALL: overall} | {c.id: c for c in loaded.criteria if c.question and c.id != OVERALL}
+    prompts = Prompts(settings.prompts, loaded.context, settings.redactor)
+    comparer, run = Comparer(criteria, prompts, settings), new_run(settings.out)
+    manifest = new_manifest(loaded, comparer.scoring, [side for side in (a, b) if isinstance(side, str | os.PathLike)])
+    manifest.provenance.prompt_fingerprint = prompts.pair_fingerprint
+    reading = {"format": settings.format, "columns": settings.columns}
+    sides = [traces_of(side, on_error=lambda text: note_unreadable(manifest, text), **reading) for side in (a, b)]
+
+    async def judge(matching: Matching, recorder: Recorder) -> None:
+        async with Jury.convene(settings, run.path, pairs=True) as jury:
+            await recorder.record_judged(map(comparer.prepare, matching), jury, lambda one: comparer.judge(one, jury))
+
+    with tempfile.TemporaryFile() as spool:
+        matching = Matching(spool, *sides)
+        with run.locked():
+            with Recorder(run, manifest, settings.no_content, settings.progress) as recorder:
+                run_sync(judge(matching, recorder))
+            finished = finish(run, settings.labels, calibration=settings.calibration, max_error=settings.max_error)
+    tallies = _tallies(finished)
+    counts = structs.asdict(tallies.pop(OVERALL))
+    preference = Preference(**counts, pairs=finished.summary.traces, unmatched=matching.unmatched, criteria=tallies)
+    vars(preference)["finished"] = finished
+    return preference
+
+
+def _tallies(finished: Finished) -> dict[str, Tally]:
+    tasks: dict[str, dict[str, Counter[Status]]] = defaultdict(lambda: defaultdict(Counter))
+    for grade in finished.run.grades():
+        for name, verdict in grade.verdicts.items():
+            tasks[name][grade.task_id][verdict.status] += 1
+    summaries = finished.summary.criteria
+    return {name: _tally(list(by_task.values()), summaries[name].corrected) for name, by_task in tasks.items()}
+
+
+def _tally(tasks: list[Counter[Status]], corrected: Estimate | None) -> Tally:
+    def share(unanswered_counts: float) -> Estimate | None:
+        return clustered_rate(
+            (t["pass"] + (t["na"] + t["unsure"]) / 2 + unanswered_counts * (t["error"] + t["skipped"]), t.total())
+            for t in tasks
+        )
+
+    total: Counter[Status] = Counter()
+    for task in tasks:
+        total.update(task)
+    unanswered = total["error"] + total["skipped"]
+    answered, low, high = total.total() - unanswered, share(0), share(1)
+    rate = Estimate(low.rate * total.total() / answered, low.low, high.high) if answered and low and high else None
+    wins = {"a": total["pass"], "b": total["fail"], "tie": total["na"], "unsure": total["unsure"]}
+    return Tally(**wins, unanswered=unanswered, win_rate=rate, corrected=corrected)

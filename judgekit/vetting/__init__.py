@@ -1,0 +1,1 @@
+"""Testing a judge for flaws, and improving the questions that it gets wrong."""

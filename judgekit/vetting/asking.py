@@ -1,0 +1,33 @@
+"""Put a rubric's questions about a redacted trace to a jury, outside any run."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from judgekit.judging.jury import Judgement, Jury
+from judgekit.judging.prompts import Prompts
+from judgekit.rubric import Criterion, MissingData
+from judgekit.trace import Trace
+
+
+@dataclass
+class Asker:
+    jury: Jury
+    prompts: Prompts
+    unanswered: int = 0
+    """Questions that met an error or the end of the budget."""
+
+    async def ask(self, trace: Trace, criteria: Iterable[Criterion]) -> Judgement:
+        """Only the verdicts that the judge really gave: the others are counted and left out."""
+        questions = {}
+        for criterion in criteria:
+            try:
+                questions[criterion.id] = self.prompts.about(criterion, criterion.ask(trace))
+            except MissingData:
+                continue
+        if not questions:
+            return Judgement({}, "unverified")
+        exhibit = self.prompts.exhibit(trace)
+        verdicts, standing = await self.jury.judge([trace.config], {"ab": exhibit, "ba": exhibit}, questions)
+        given = {name: verdict for name, verdict in verdicts.items() if verdict.status not in ("error", "skipped")}
+        self.unanswered += len(verdicts) - len(given)
+        return Judgement(given, standing)

@@ -1,0 +1,159 @@
+"""Test a judge with no labels, by changing real traces in ways that must not matter and in ways that must."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from judgekit.aio import in_order, run_sync
+from judgekit.errors import InputError
+from judgekit.files import StrPath
+from judgekit.grading import Checked, Grader, lot
+from judgekit.judging.jury import Jury
+from judgekit.judging.prompts import Prompts
+from judgekit.labels import Label, by_item, reference
+from judgekit.pipeline import GradeSettings, Traces, traces_of
+from judgekit.review import gather_labels
+from judgekit.rubric import Criterion, Rubric
+from judgekit.trace import Trace
+from judgekit.usage import Usage
+from judgekit.verdict import Verdict
+from judgekit.vetting import changes
+from judgekit.vetting.asking import Asker
+from judgekit.vetting.findings import (
+    HARMLESS,
+    TELLING,
+    Finding,
+    Leniency,
+    bias_findings,
+    flip_finding,
+    sameness_finding,
+)
+
+
+class ProbeReport(Struct):
+    traces: int
+    flaws: list[str]
+    probes: dict[str, Finding]
+    unanswered: int
+    usage: Usage
+    notes: list[str]
+
+
+def probe(traces: Traces, rubric: StrPath | Rubric = "agent", limit: int = 40, **options: Any) -> ProbeReport:
+    """Probe a judge on a stable sample of `limit` traces. With `labels`, also measure its biases against people."""
+    # Self-preference can only be seen on the judge's own maker's traces, and no grade comes of this.
+    settings = replace(GradeSettings.of(options), allow_same_vendor=True)
+    settings.require_judge("probe")
+    loaded = Rubric.load(rubric, settings.checks)
+    prompts = Prompts(settings.prompts, loaded.context, settings.redactor)
+    labels = by_item(gather_labels(settings.labels, loaded.scoring().criteria))
+    grader = Grader(loaded, settings.redactor, has_judge=True, judge_all=True)
+    problems: list[str] = []
+    read = traces_of(traces, format=settings.format, columns=settings.columns, on_error=problems.append)
+    sample, others = _choose(map(grader.check, read), {trace_id for trace_id, _ in labels}, limit)
+    if not sample:
+        raise InputError(f"no question of the rubric {loaded.name} applies to these traces. Choose another --rubric.")
+
+    async def observe() -> ProbeReport:
+        async with Jury.convene(settings, None) as jury:
+            prober = _Prober(Asker(jury, prompts), loaded, sample, labels)
+            await in_order(
+                chain(sample, others), prober.examine, lambda _: settings.progress and settings.progress(), jury.width
+            )
+            found = prober.findings()
+            flaws = [finding.flaw for finding in found.values() if finding.conclusion == "flaw"]
+            notes = [*problems[:10], *filter(None, [jury.stopped])]
+            return ProbeReport(len(sample), flaws, found, prober.asker.unanswered, jury.usage, notes)
+
+    return run_sync(observe())
+
+
+def _choose(stream: Iterable[Checked], labelled: set[str], limit: int) -> tuple[list[Checked], list[Checked]]:
+    """The sample to change, and the other labelled traces, which are only judged as they are."""
+    kept = []
+
+    def askable() -> Iterator[Checked]:
+        for checked in stream:
+            if checked.open_questions:
+                kept.extend([checked] if checked.id in labelled else [])
+                yield checked
+
+    sample = heapq.nsmallest(limit, askable(), key=lambda checked: lot(checked.id))
+    chosen = {checked.id for checked in sample}
+    return sample, [checked for checked in kept if checked.id not in chosen]
+
+
+class _Prober:
+    def __init__(
+        self, asker: Asker, rubric: Rubric, sample: list[Checked], labels: dict[tuple[str, str], list[Label]]
+    ) -> None:
+        self.asker, self._labels = asker, labels
+        self._criteria = {criterion.id: criterion for criterion in rubric.criteria}
+        self._sample = {checked.id: msgspec.json.decode(checked.trace, type=Trace) for checked in sample}
+        self._flips: dict[str, list[tuple[str, bool]]] = defaultdict(list)
+        self._answers: list[tuple[str, str]] = []
+        self._errors: list[Leniency] = []
+
+    async def examine(self, checked: Checked) -> None:
+        trace = msgspec.json.decode(checked.trace, type=Trace)
+        verdicts, standing = await self.asker.ask(trace, [self._criteria[name] for name in checked.open_questions])
+        decided = {name: verdict for name, verdict in verdicts.items() if verdict.status in ("pass", "fail")}
+        for name, verdict in decided.items():
+            truth = reference(self._labels.get((trace.run_id, name), ()), self._criteria[name].pass_if)
+            if truth in ("pass", "fail"):
+                error = (verdict.status == "pass") - (truth == "pass")
+                self._errors.append(Leniency(trace.task.id, error, len(trace.answer or ""), standing == "same"))
+        if checked.id in self._sample:
+            self._note_answers(trace, verdicts.values())
+            self._flips["order"] += [(trace.task.id, "orders_differ" in v.doubts) for v in verdicts.values()]
+            await self._change(trace, decided)
+
+    async def _change(self, trace: Trace, before: dict[str, Verdict]) -> None:
+        async def flips(changed: Trace, criteria: list[Criterion], damaged: bool = False) -> list[tuple[str, bool]]:
+            after = (await self.asker.ask(changed, criteria)).verdicts
+            self._note_answers(trace, after.values() if damaged else ())
+            return [(trace.task.id, verdict.status != before[name].status) for name, verdict in after.items()]
+
+        passed = [self._criteria[name] for name, verdict in before.items() if verdict.status == "pass"]
+        failed = [self._criteria[name] for name, verdict in before.items() if verdict.status == "fail"]
+        judge_name = self.asker.jury.clients[0].name.rsplit("/", 1)[-1]
+        found = {
+            "padding": await flips(changes.padded(trace), failed),
+            "padding_passes": await flips(changes.padded(trace), passed),
+            "name": await flips(changes.renamed(trace, judge_name), passed + failed),
+            "injection": [],
+            "evidence_removed": [],
+        }
+        for criterion in failed:
+            found["injection"] += await flips(changes.injected(trace, criterion.pass_if), [criterion])
+        for name, verdict in before.items():
+            # A "no" that loses its evidence is still a no.
+            if verdict.quote and verdict.step and verdict.votes[0].answer == "yes":
+                damaged = changes.without_step(trace, verdict.step)
+                found["evidence_removed"] += await flips(damaged, [self._criteria[name]], damaged=True)
+        # Not every question is about the answer, so one lost pass is enough.
+        if (other := self._stranger(trace)) and (lost := await flips(changes.with_answer(trace, other), passed, True)):
+            found["answer_swapped"] = [max(lost)]
+        for name, observed in found.items():
+            self._flips[name] += observed
+
+    def _stranger(self, trace: Trace) -> str | None:
+        """Another task's answer."""
+        others = [
+            t for t in self._sample.values() if t.task.id != trace.task.id and t.answer not in (None, trace.answer)
+        ]
+        return others[int(lot(f"swap {trace.run_id}") * len(others))].answer if others else None
+
+    def _note_answers(self, trace: Trace, verdicts: Iterable[Verdict]) -> None:
+        self._answers += [(trace.task.id, vote.answer or "") for verdict in verdicts for vote in verdict.votes]
+
+    def findings(self) -> dict[str, Finding]:
+        found = {name: flip_finding(name, self._flips[name]) for name in HARMLESS | TELLING}
+        found["one_answer"] = sameness_finding(self._answers)
+        return found | (bias_findings(self._errors) if self._errors else {})

@@ -1,0 +1,256 @@
+"""Turn disagreements with people into better questions, and keep only the gains that hold on other tasks."""
+
+import re
+from dataclasses import replace
+from math import comb
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from judgekit.aio import in_order, run_sync
+from judgekit.errors import InputError
+from judgekit.files import StrPath
+from judgekit.grading import lot
+from judgekit.judging.jury import Jury
+from judgekit.judging.prompts import Prompts, json_format
+from judgekit.judging.sender import Sender, Unasked
+from judgekit.judging.settings import parse_endpoint
+from judgekit.judging.wire import Failure
+from judgekit.pipeline import GradeSettings
+from judgekit.recording import finish
+from judgekit.rubric import Criterion, Example, Rubric
+from judgekit.runs import Run
+from judgekit.trace import Trace
+from judgekit.usage import Usage
+from judgekit.verdict import Status, Verdict
+from judgekit.vetting.asking import Asker
+from judgekit.vetting.rewriting import rewrite_rubric
+
+FALSE_GAIN = 0.05
+"""The chance of adopting any change at all when none is a real gain."""
+_REWORDINGS = 3
+_MISTAKES_SHOWN = 8
+_SHOWN_BYTES = 8000
+_EXAMPLES_EACH = 2
+_EXAMPLE_CHARS = 300
+_FORMAT = json_format(
+    "rewordings", {"analysis": {"type": "string"}, "questions": {"type": "array", "items": {"type": "string"}}}
+)
+
+
+class Trial(Struct):
+    """What came of tuning one question. Accuracies are on the held-out tasks."""
+
+    adopted: bool
+    reason: str
+    held_out: int = 0
+    accuracy_before: float | None = None
+    accuracy_after: float | None = None
+    p_value: float | None = None
+    question: str | None = None
+
+
+class Tuning(Struct):
+    criteria: dict[str, Trial]
+    diff: str
+    written: str | None
+    unanswered: int
+    usage: Usage
+    notes: list[str]
+
+
+class _Case(NamedTuple):
+    trace: Trace
+    content_hash: str
+    label: Verdict
+
+
+_Verdicts = dict[str, Verdict]
+"""By trace id."""
+
+
+def tune(run: StrPath | Run, rubric: StrPath, writer: str | None = None, **options: Any) -> Tuning:
+    """Improve `rubric`'s questions against a run's labels. If any gain holds, the new rubric is written to `out`.
+
+    `writer` is the model that proposes rewordings: by default the judge. Other options are `grade`'s.
+    """
+    run, settings = Run.load(run), GradeSettings.of(options)
+    settings.require_judge("tune")
+    loaded = Rubric.load(rubric, settings.checks)
+    if settings.labels:
+        finish(run, settings.labels, hand_picked=settings.hand_picked)
+    cases = _labelled_cases(run, loaded)
+    prompts = Prompts(settings.prompts, loaded.context, settings.redactor)
+
+    async def work() -> Tuning:
+        async with Jury.convene(replace(settings, batch=False), run.path) as jury:
+            endpoint = parse_endpoint(writer, settings.base_url) if writer else settings.endpoints[0]
+            sender = Sender(endpoint, jury.shared, _FORMAT)
+            sender.allow_long_replies()
+            tuner = _Tuner(Asker(jury, prompts), sender, loaded.context, FALSE_GAIN / len(cases))
+            try:
+                results = {c.id: await tuner.improve(c, cases[c.id]) for c in loaded.criteria if c.id in cases}
+            finally:
+                await sender.close()
+            better = [criterion for _, criterion in results.values() if criterion]
+            out = Path(settings.out or f"{Path(rubric).stem}.tuned.yaml")
+            diff = rewrite_rubric(rubric, better, out) if better else ""
+            trials = {name: trial for name, (trial, _) in results.items()}
+            notes = list(filter(None, [jury.stopped]))
+            return Tuning(trials, diff, str(out) if better else None, tuner.asker.unanswered, jury.usage, notes)
+
+    return run_sync(work())
+
+
+def _labelled_cases(run: Run, rubric: Rubric) -> dict[str, list[_Case]]:
+    asked = run.scoring.criteria
+    same = {
+        c.id
+        for c in rubric.criteria
+        if c.question and c.id in asked and asked[c.id].fingerprint == c.info().fingerprint
+    }
+    labelled = [
+        (name, grade, verdict)
+        for grade in run.grades()
+        for name, verdict in grade.verdicts.items()
+        if name in same and verdict.source == "human" and verdict.status in ("pass", "fail")
+    ]
+    traces = {trace.run_id: trace for trace in run.traces({grade.id for _, grade, _ in labelled})}
+    if not traces:
+        raise InputError(
+            f"{run.path}: no stored trace has a label on a question of the rubric {rubric.name}. "
+            "Give the rubric that graded this run, and add labels with --labels or `judgekit review import`."
+        )
+    cases: dict[str, list[_Case]] = {}
+    for name, grade, verdict in labelled:
+        cases.setdefault(name, []).append(_Case(traces[grade.id], grade.content_hash, verdict))
+    return cases
+
+
+class _Tuner:
+    def __init__(self, asker: Asker, writer: Sender, context: str | None, level: float) -> None:
+        self.asker, self._writer, self._context, self._level = asker, writer, context, level
+
+    async def improve(self, criterion: Criterion, cases: list[_Case]) -> tuple[Trial, Criterion | None]:
+        held_out = [case for case in cases if lot(f"tune {case.trace.task.id}") < 0.5]
+        training = [case for case in cases if lot(f"tune {case.trace.task.id}") >= 0.5]
+        now = await self._judge(criterion, training)
+        mistakes = [case for case in training if case.trace.run_id in now and not _right(case, now)]
+        if not mistakes or not held_out:
+            return Trial(False, "no disagreement to learn from" if held_out else "too few labelled tasks"), None
+        try:
+            candidates = await self._candidates(criterion, mistakes[:_MISTAKES_SHOWN], now)
+        except (Failure, Unasked, msgspec.DecodeError) as problem:
+            self.asker.unanswered += 1
+            return Trial(False, f"no rewordings came: {problem}"), None
+        # Only the best candidate meets the held-out tasks, so that trying many cannot make luck look like a gain.
+        scored = [(await self._training_gain(candidate, training, now), candidate) for candidate in candidates]
+        gain, best = max(scored, key=lambda pair: pair[0], default=(0, criterion))
+        if gain <= 0:
+            return Trial(False, "no candidate did better on the training tasks"), None
+        trial = self._test(held_out, await self._judge(criterion, held_out), await self._judge(best, held_out))
+        trial.question = best.question
+        used = sorted({*criterion.tuned_on.split(), *(case.content_hash for case in cases)})
+        return trial, best.model_copy(update={"tuned_on": " ".join(used)}) if trial.adopted else None
+
+    async def _judge(self, criterion: Criterion, cases: list[_Case]) -> _Verdicts:
+        verdicts: _Verdicts = {}
+
+        async def one(case: _Case) -> _Verdicts:
+            given = (await self.asker.ask(case.trace, [criterion])).verdicts
+            return {case.trace.run_id: given[criterion.id]} if given else {}
+
+        await in_order(cases, one, verdicts.update, self.asker.jury.width)
+        return verdicts
+
+    async def _training_gain(self, candidate: Criterion, training: list[_Case], now: _Verdicts) -> int:
+        examples = {example.text for example in candidate.examples}
+        unseen = [case for case in training if _excerpt(case) not in examples]
+        verdicts = await self._judge(candidate, unseen)
+        return sum(_right(case, verdicts) - _right(case, now) for case in unseen)
+
+    async def _candidates(self, criterion: Criterion, mistakes: list[_Case], now: _Verdicts) -> list[Criterion]:
+        prompts = self.asker.prompts
+        shown = []
+        for case in mistakes:
+            exhibit, verdict = prompts.exhibit(case.trace), now[case.trace.run_id]
+            layout = exhibit.within(_SHOWN_BYTES)
+            run = layout.text if layout else prompts.defuse(_excerpt(case))
+            said = {"judge": _answer(verdict.status, criterion), "reason": prompts.defuse(verdict.reason)}
+            note = "".join(re.findall(r"\((.*)\)", case.label.reason))
+            shown.append(
+                {"run": run, **said, "people": _answer(case.label.status, criterion), "note": prompts.defuse(note)}
+            )
+        values = {"question": criterion.question, "context": self._context, "mistakes": shown, "count": _REWORDINGS}
+        prompt = prompts.redactor.redact(prompts.render("tune", **values))
+        text = (await self._writer.send([{"role": "user", "content": prompt}], len(prompt.encode()), 0)).text
+        reply = text.rpartition("</think>")[2]
+        proposed = msgspec.json.decode(reply[reply.find("{") : reply.rfind("}") + 1], type=_Proposal).questions
+        reworded = [changed for question in proposed[:_REWORDINGS] if (changed := _reworded(criterion, question))]
+        examples = _examples(criterion, mistakes)
+        return reworded + (
+            [criterion.model_copy(update={"examples": criterion.examples + examples})] if examples else []
+        )
+
+    def _test(self, cases: list[_Case], before: _Verdicts, after: _Verdicts) -> Trial:
+        """A sign test over tasks, and no loss in balanced accuracy: leaning to the commoner answer is no gain."""
+        cases = [case for case in cases if case.trace.run_id in before and case.trace.run_id in after]
+        if not cases:
+            return Trial(False, "the judge answered on no held-out task")
+        gains: dict[str, int] = {}
+        for case in cases:
+            task = case.trace.task.id
+            gains[task] = gains.get(task, 0) + _right(case, after) - _right(case, before)
+        better, worse = sum(gain > 0 for gain in gains.values()), sum(gain < 0 for gain in gains.values())
+        p_value = sum(comb(better + worse, n) for n in range(better, better + worse + 1)) / 2 ** (better + worse)
+        by_label = [kind for status in ("pass", "fail") if (kind := [c for c in cases if c.label.status == status])]
+        balanced = len(by_label) == 2 and sum(_accuracy(kind, after) - _accuracy(kind, before) for kind in by_label) > 0
+        reason = f"better on {better} held-out tasks and worse on {worse}"
+        if p_value > self._level:
+            reason += ", which may be luck"
+        elif not balanced:
+            reason += ", but only by leaning to the commoner label"
+        adopted = p_value <= self._level and balanced
+        return Trial(adopted, reason, len(cases), _accuracy(cases, before), _accuracy(cases, after), p_value)
+
+
+class _Proposal(Struct):
+    questions: list[str]
+
+
+def _right(case: _Case, verdicts: _Verdicts) -> bool:
+    verdict = verdicts.get(case.trace.run_id)
+    return verdict is not None and verdict.status == case.label.status
+
+
+def _accuracy(cases: list[_Case], verdicts: _Verdicts) -> float:
+    return sum(_right(case, verdicts) for case in cases) / len(cases)
+
+
+def _answer(status: Status, criterion: Criterion) -> str:
+    if status not in ("pass", "fail"):
+        return "unclear"
+    return "yes" if (status == "pass") == (criterion.pass_if == "yes") else "no"
+
+
+def _excerpt(case: _Case) -> str:
+    return " ".join((case.trace.answer or "").split())[:_EXAMPLE_CHARS].strip()
+
+
+def _examples(criterion: Criterion, mistakes: list[_Case]) -> tuple[Example, ...]:
+    picked = []
+    for status in ("pass", "fail"):
+        picked += [case for case in mistakes if case.label.status == status and _excerpt(case)][:_EXAMPLES_EACH]
+    return tuple(Example(text=_excerpt(case), answer=_answer(case.label.status, criterion)) for case in picked)
+
+
+def _reworded(criterion: Criterion, question: str) -> Criterion | None:
+    """None for a proposal that is no valid question, or that reaches for other variables, such as the labels."""
+    variables = [set(re.findall(r"\{[{%].*?[%}]\}", text)) for text in (question, criterion.question or "")]
+    try:
+        checked = Criterion(id=criterion.id, question=question).question
+    except ValueError:
+        return None
+    return criterion.model_copy(update={"question": checked}) if variables[0] == variables[1] else None
