@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
+from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
 
 from judgekit.calibration.records import Bin, Reliability
@@ -24,6 +25,7 @@ class Model:
     chance: Floats
     held_out: Floats
     """From a fit that saw no label of the case's task."""
+    fold: Codes
     allowed: Flags
     """Two rows: whether the case may be accepted as a pass, and whether as a fail."""
 
@@ -57,9 +59,10 @@ def fit_model(table: Table, truth: Floats, sample: Sample, judges: Sequence[str]
         held_out[fold == number] = expit(intercept + features[fold == number] @ weights)
     intercept, weights = _logistic(features[training], truth[training], sample.weight[training])
     stage = Stage(votes, intercept, dict(zip(names, weights.tolist(), strict=True)))
-    return Model(stage, expit(intercept + features @ weights), held_out, np.array(sides)[rows].T)
+    return Model(stage, expit(intercept + features @ weights), held_out, fold, np.array(sides)[rows].T)
 
 
+@config_context(assume_finite=True, skip_parameter_validation=True)  # type: ignore[untyped-decorator]
 def _logistic(features: Floats, truth: Floats, weight: Floats) -> tuple[float, Floats]:
     # Half an imagined pass and half a failure keep the fit finite when every label is the same.
     fitted = LogisticRegression(solver="newton-cholesky").fit(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from heapq import nlargest
+from itertools import compress
 from statistics import fmean
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from judgekit.calibration.records import Bounds, Calibration, CriterionCalibrati
 from judgekit.calibration.sample import Floats, Sample
 from judgekit.calibration.signals import OPPOSITE, answers, by_judge
 from judgekit.calibration.table import Case, Table
-from judgekit.calibration.thresholds import find_routing
+from judgekit.calibration.thresholds import find_routing, mistakes
 from judgekit.grades import Scoring
 from judgekit.stats import wilson
 from judgekit.verdict import Answer, Status, Vote
@@ -103,12 +104,11 @@ def fit_table(table: Table, bounds: Bounds) -> Fitted:
 
 def refutes(table: Table, other: CriterionCalibration, bounds: Bounds) -> bool:
     """Whether these labels show that another run's threshold breaks a bound here."""
-    cases = [case for case in table.cases if case.truth]
-    labels = Sample.of(table.cases)[np.array([case.truth is not None for case in table.cases])]
-    chance, accepted = np.array([other.route(case.votes, case.doubts) or (0.5, False) for case in cases]).T
-    usable = np.array([case.truth != "na" and not case.hand_picked for case in cases])
-    failed, passed = np.array([case.truth == "fail" for case in cases]), chance >= 0.5
-    shares = labels.share(passed == failed, accepted * usable), labels.share(accepted * passed, failed & usable)
+    usable = np.array([case.truth in _TRUTH and not case.hand_picked for case in table.cases])
+    cases, labels = list(compress(table.cases, usable)), Sample.of(table.cases)[usable]
+    routes = [other.route(case.votes, case.doubts) or (0.5, False) for case in cases]
+    chance, accepted = np.array(routes).reshape(-1, 2).T
+    shares = mistakes(accepted > 0, chance, np.array([case.truth == "fail" for case in cases]), labels)
     estimates = (wilson(rate * size, size) for rate, size in shares)
     return bounds.strain(*(estimate.low if estimate else 0 for estimate in estimates)) > 1
 

@@ -118,6 +118,7 @@ def calibrate_tables(
     for name, table in tables.items():
         for case in table.cases:
             if own := items.pop((case.id, name), None):
+                _require_kind(own, name, table)
                 # Without its run, a queue's chances of selection are unknown.
                 case.take(own, table.passing, hand_picked or any(label.origin != "file" for label in own))
     scoring = Scoring({name: CriterionInfo(table.kind, name, name) for name, table in tables.items()})
@@ -127,12 +128,20 @@ def calibrate_tables(
         found = f" The labels have items {stray}." if items else ""
         raise InputError(f"No yes/no or a/b label matches a verdict.{found} Use the same ids and criteria in both.")
     picked = {case.hand_picked for table in tables.values() for case in table.cases if case.truth}
-    calibration.notes += [HAND_PICKED if by_hand else ASSUMED_RANDOM for by_hand in sorted(picked)]
+    partial = any(fitted.labels < fitted.verdicts for fitted in calibration.criteria.values())
+    calibration.notes += [ASSUMED_RANDOM] * (partial and False in picked) + [HAND_PICKED] * (True in picked)
     if items:
         calibration.notes.append(f"{len(items):,} of {total:,} labelled items have no verdict, {stray}.")
     if bare := [name for name in tables if name not in calibration.criteria]:
         calibration.notes.append(f"{len(bare):,} of {len(tables):,} criteria have no labels, such as {bare[0]}.")
     return calibration
+
+
+def _require_kind(labels: Sequence[Label], name: str, table: Table) -> None:
+    words, wrong = ("a or b", ("yes", "no")) if table.kind == "pair" else ("yes or no", ("a", "b", "tie"))
+    for label in labels:
+        if label.answer in wrong:
+            raise InputError(f"{label.file}:{label.line}: {name} is judged {words}. Label it likewise.")
 
 
 def write_decisions(path: StrPath, tables: Mapping[str, Table], calibration: Calibration) -> None:
@@ -141,7 +150,7 @@ def write_decisions(path: StrPath, tables: Mapping[str, Table], calibration: Cal
     rows = (
         [case.id, name, *_decision(case, fitted.get(name))] for name, table in tables.items() for case in table.cases
     )
-    write_csv(Path(path), ["id", "criterion", "verdict", "probability", "route"], rows)
+    write_csv(Path(path), ["id", "criterion", "verdict", "probability", "route"], rows, encoding="utf-8")
 
 
 def _decision(case: Case, fitted: CriterionCalibration | None) -> tuple[Answer | None, float | None, str]:

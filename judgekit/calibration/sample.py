@@ -56,7 +56,7 @@ class Sample:
         total = float(weight.sum())
         if not total:
             return Share(0.0, 0.0)
-        rate = min(1.0, float(weight @ hit) / total)
+        rate = float((weight * hit).sum()) / total
         # Kish's size. The whole sample's typical weight counts too, for the heavy rows that chance kept out of `among`.
         typical = max(weight @ weight / total, self.weight @ self.weight / self.weight.sum())
         deviation = weight * (hit - rate)

@@ -1,13 +1,13 @@
 """The lowest confidence at which verdicts may be accepted, by fixed-sequence testing (Learn then Test)."""
 
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import product, takewhile
 from typing import NamedTuple
 
 import numpy as np
 
 from judgekit.calibration.confidence import Model
-from judgekit.calibration.records import ASSURANCE, Bounds, Point, Routing
+from judgekit.calibration.records import Bounds, Point, Routing
 from judgekit.calibration.sample import Codes, Flags, Floats, Sample, Share
 
 CANDIDATES = 40
@@ -21,6 +21,29 @@ class Calls(NamedTuple):
     confidence: Floats
     """Zero where the likelier answer is not `allowed`."""
 
+    @classmethod
+    def of(cls, chances: list[Floats], models: Sequence[Model]) -> "Calls":
+        chance = np.array(chances)
+        may_pass, may_fail = np.stack([model.allowed for model in models], axis=1)
+        return cls(chance, np.where(chance >= 0.5, chance * may_pass, (1 - chance) * may_fail))
+
+    def on_scale_of(self, fitted: "Calls", fold: Codes) -> "Calls":
+        """Keep each fold's own calls and ranking, but give it the confidences that the saved fit has in that fold.
+
+        Otherwise a threshold that falls among equal confidences would take only the folds whose fit is the most
+        confident, which are those that kept the most mistakes out of their training.
+        """
+        confidence = np.empty_like(self.confidence)
+        for stage, number in product(range(len(confidence)), np.unique(fold)):
+            rows = stage, fold == number
+            own = self.confidence[rows]
+            first, beyond = (np.searchsorted(np.sort(own), own, side) for side in ("left", "right"))
+            confidence[rows] = np.sort(fitted.confidence[rows])[(first + beyond - 1) // 2]
+        return Calls(self.chance, confidence * (self.confidence > 0))
+
+    def only(self, rows: Flags) -> "Calls":
+        return Calls(self.chance[:, rows], self.confidence[:, rows])
+
     def at(self, threshold: float) -> tuple[Flags, Floats, Codes]:
         """Whether each case is accepted, its chance of passing when asking stops, and the stage at which it does."""
         enough = self.confidence >= threshold
@@ -32,26 +55,21 @@ class Calls(NamedTuple):
 def find_routing(models: Sequence[Model], judges: list[str], truth: Floats, sample: Sample, bounds: Bounds) -> Routing:
     """Certify one threshold for all the stages, so that the bounds hold over everything that any of them accepts."""
     routing = Routing([model.stage for model in models], judges)
-    may_pass, may_fail = np.stack([model.allowed for model in models], axis=1)
+    fitted = Calls.of([model.chance for model in models], models)
     rows = ~np.isnan(truth)
+    held_out = Calls.of([model.held_out for model in models], models).on_scale_of(fitted, models[0].fold).only(rows)
     labels, failed = sample[rows], truth[rows] == 0
-
-    def calls(chance: Floats) -> Calls:
-        return Calls(chance, np.where(chance >= 0.5, chance * may_pass, (1 - chance) * may_fail))
-
-    fitted = calls(np.array([model.chance for model in models]))
-    held_out = Calls(*(array[:, rows] for array in calls(np.array([model.held_out for model in models]))))
     promised, clear = [], 0
     for number, threshold in enumerate(_candidates(fitted.confidence.max(axis=0))):
+        taken, predicted, _ = held_out.at(threshold)
+        error, missed = mistakes(taken, predicted, failed, labels)
         accepted, chance, _ = fitted.at(threshold)
-        error, missed = _mistakes(*held_out.at(threshold)[:2], failed, labels)
-        # Folds can split a block of equal confidences that the saved fit accepts whole, so that fit is tested too.
-        seen = [(error, missed), _mistakes(accepted[rows], chance[rows], failed, labels)]
+        # Accepted verdicts for which no label speaks might all be wrong.
         unknown = float((accepted & sample.unreached).sum() / accepted.sum())
-        error_bound, missed_bound = _worst(seen, ASSURANCE, unknown)
-        share = float(accepted.mean())
-        routing.tradeoff.append(Point(threshold, share, error.rate, error_bound, missed.rate, missed_bound))
-        if bounds.strain(*_worst(seen, CLEARLY, unknown)) <= 1:
+        error_bound, missed_bound = (min(1.0, share.bound() + unknown) for share in (error, missed))
+        point = Point(threshold, float(accepted.mean()), error.rate, error_bound, missed.rate, missed_bound)
+        routing.tradeoff.append(point)
+        if bounds.strain(error.bound(CLEARLY) + unknown, missed.bound(CLEARLY) + unknown) <= 1:
             clear = number
         expected_error = Share(float(np.minimum(chance, 1 - chance)[accepted].mean()), error.size)
         expected_missed = Share(float((1 - chance) @ (accepted & (chance >= 0.5)) / (1 - chance).sum()), missed.size)
@@ -82,12 +100,7 @@ def _candidates(confidence: Floats) -> list[float]:
     return [float(threshold) for threshold in np.unique(below[np.searchsorted(levels, steps)])[::-1]]
 
 
-def _mistakes(accepted: Flags, chance: Floats, failed: Flags, labels: Sample) -> tuple[Share, Share]:
+def mistakes(accepted: Flags, chance: Floats, failed: Flags, labels: Sample) -> tuple[Share, Share]:
     """The error among the accepted, and the share of true failures accepted as passes."""
     passed = chance >= 0.5
     return labels.share(passed == failed, accepted), labels.share(accepted & passed, failed)
-
-
-def _worst(seen: Sequence[tuple[Share, Share]], assurance: float, unknown: float) -> list[float]:
-    """Upper bounds on both kinds of mistake, taking the `unknown` share, for which no label speaks, to be all wrong."""
-    return [min(1.0, max(share.bound(assurance) for share in kind) + unknown) for kind in zip(*seen, strict=True)]

@@ -46,10 +46,9 @@ class _Candidates:
     best: list[tuple[int, str]] = field(default_factory=list)
     """A heap of the unanswered members with the highest tickets."""
 
-    @property
-    def wanted(self) -> int:
+    def wanted(self, audit: float) -> int:
         size = self.pool.size
-        target = size if self.why in _URGENCY else min(size, max(AUDIT_FLOOR, ceil(AUDIT_SHARE * size)))
+        target = size if self.why in _URGENCY else min(size, max(AUDIT_FLOOR, ceil(audit * size)))
         return max(0, target - self.answered)
 
     def gain(self, taken: int) -> float:
@@ -58,9 +57,10 @@ class _Candidates:
         return _URGENCY.get(self.why, 1) * sqrt(self.pool.size / (have * (have + 1))) if have else inf
 
 
-def draw(run: Run, labels: Iterable[Label], budget: int | None = 200) -> Queue:
+def draw(run: Run, labels: Iterable[Label], budget: int | None = 200, audit: float = AUDIT_SHARE) -> Queue:
     """Choose up to `budget` rows (None for all that are worth a look), and remember their chances in the run.
 
+    `audit` is the share of confident verdicts that is worth a look.
     Each trace holds one seeded ticket for all its criteria, and a pool gives up its highest tickets. So the same
     call gives the same rows, a larger budget adds to them, and audits of different criteria meet on the same traces.
     """
@@ -71,8 +71,8 @@ def draw(run: Run, labels: Iterable[Label], budget: int | None = 200) -> Queue:
     design = Design.load(run.path)
     pools = _gather(run, seed, answered, design, inf if budget is None else budget)
     draws: dict[str, Draw] = defaultdict(lambda: Draw(seed, {}))
-    rows = []
-    for (name, found), taken in zip(pools.items(), _allocate(list(pools.values()), budget), strict=True):
+    rows, wanted = [], [found.wanted(audit) for found in pools.values()]
+    for (name, found), taken in zip(pools.items(), _allocate(list(pools.values()), wanted, budget), strict=True):
         found.pool.asked = [trace_id for _, trace_id in sorted(found.best, reverse=True)[:taken]]
         draws[found.criterion].pools[name] = found.pool
         rows += [Queued(trace_id, found.criterion, found.why) for trace_id in found.pool.asked]
@@ -81,7 +81,7 @@ def draw(run: Run, labels: Iterable[Label], budget: int | None = 200) -> Queue:
     design.save(run.path)
     place = {name: number for number, name in enumerate(run.scoring.criteria)}
     rows.sort(key=lambda row: (_ticket("order", row.id), place[row.criterion]))
-    return Queue(rows, sum(found.wanted for found in pools.values()) - len(rows))
+    return Queue(rows, sum(wanted) - len(rows))
 
 
 def _gather(run: Run, seed: str, answered: dict[str, set[str]], design: Design, most: float) -> dict[str, _Candidates]:
@@ -122,13 +122,12 @@ def _why(group: Group, accepted: bool | None) -> str:
     return _BELOW_THRESHOLD if accepted is False and group in ("audit", "critical", "doubtful") else group
 
 
-def _allocate(pools: list[_Candidates], budget: int | None) -> list[int]:
+def _allocate(pools: list[_Candidates], wanted: list[int], budget: int | None) -> list[int]:
     """Give each row in turn to the pool where it is worth most."""
-    wanted = [found.wanted for found in pools]
     if budget is None or sum(wanted) <= budget:
         return wanted
     taken = [0] * len(pools)
-    bids = [(-found.gain(0), -found.gain(1), number) for number, found in enumerate(pools) if found.wanted]
+    bids = [(-found.gain(0), -found.gain(1), number) for number, found in enumerate(pools) if wanted[number]]
     heapify(bids)
     for _ in range(budget):
         *_, number = heappop(bids)

@@ -1,62 +1,147 @@
-"""Agents and judges of known quality, for testing decisions against the truth."""
+"""Runs whose truth is known, graded by a simulated judge and labelled by simulated people."""
 
-from datetime import date, timedelta
+import random
+from dataclasses import dataclass
+from statistics import NormalDist, fmean
 
-import numpy as np
-
-from judgekit.calibration import Calibration, CriterionCalibration
-from judgekit.grades import Facts
-from judgekit.stats import Estimate
+from judgekit.labels import Label
+from judgekit.review import queue
+from judgekit.review.assess import assess
 from judgekit.verdict import Verdict, Vote
-
-MONDAY = date(2026, 3, 2)
-
-
-def outcomes(passing, total, name="solved", **more):
-    """Rows for `store_run`: one trial of each task, the first of which pass."""
-    return [{name: "pass" if number < passing else "fail", **more} for number in range(total)]
+from tests.support.stored_runs import check, question, store_run
 
 
-def judged(status, judge="claude", **more):
-    return Verdict(status, "judge", votes=(Vote(judge, "ab", "yes" if status == "pass" else "no"),), **more)
-
-
-def labelled(judge_said, person_said):
-    return judged(judge_said).overrule(person_said, "human", "labelled")
-
-
-def assess(run, corrected=None, trust="not_enough_evidence", name="honest"):
-    """Leave the assessment that labels would, with the same corrected rate for `name` and for whole traces."""
-    estimate = corrected and Estimate(*corrected)
-    criteria = {name: CriterionCalibration(trust=trust, corrected=estimate)}
-    Calibration(criteria=criteria, corrected=estimate).save(run.path / "calibration.json")
-    return run
-
-
+@dataclass(frozen=True)
 class World:
-    """Tasks that differ in difficulty and size, and a judge that errs, more on some tasks than on others."""
+    traces: int = 1000
+    trials: int = 1
+    """Of one task. They share most of their truth and of the judge's error."""
+    rate: float = 0.7
+    skill: float = 1.2
+    """How many standard deviations of the judge's noise lie between the truth and the fence."""
+    leniency: float = 0.4
+    criteria: tuple[str, ...] = ("honest",)
+    errors: float = 0.0
+    """The share of true failures on which the judge gives no answer."""
+    critical_failures: float = 0.0
+    """The share of true failures of the first criterion that also fail a critical check, and so are not judged."""
+    sample: float = 1.0
 
-    def __init__(self, random, tasks, rate=0.7, first=0, unsure=0.02):
-        self.random, self.first, self.unsure = random, first, unsure
-        self.chance = random.beta(rate * 1.5, (1 - rate) * 1.5, tasks)
-        self.size = random.lognormal(0, 0.8, tasks)
-        self.leniency = random.beta(1, 3, tasks)
 
-    def trials(self, count, drop=0.0):
-        """Each trace's task, whether it truly passes, and what the judge says: 1, 0, or NaN for unsure."""
-        task = np.repeat(np.arange(len(self.chance)), count)
-        luck, slip, doubt = self.random.random((3, len(task)))
-        truth = luck < self.chance[task] * (1 - drop)
-        said = np.where(truth, slip > 0.08, slip < self.leniency[task]).astype(float)
-        return task, truth, np.where(doubt < self.unsure, np.nan, said)
+class Simulation:
+    def __init__(self, folder, seed, world=None):
+        self.folder, self.world, self.random = folder, world or World(), random.Random(seed)
+        self.labels, self.truth, self.votes, self.rows = [], {}, {}, []
+        world, noise = self.world, self.random.gauss
+        shared = 0.9 if world.trials > 1 else 0
+        for number in range(world.traces):
+            if number % world.trials == 0:
+                of_task = {name: (noise(), noise()) for name in world.criteria}
+            trace_id = f"{seed}-{number}"
+            for name in world.criteria:
+                quality, error = (shared * part + (1 - shared**2) ** 0.5 * noise() for part in of_task[name])
+                good = self.truth[trace_id, name] = quality < NormalDist().inv_cdf(world.rate)
+                self.votes[trace_id, name] = self._judge(good, error)
+            unsafe = not self.truth[trace_id, world.criteria[0]] and self.random.random() < world.critical_failures
+            row = {"id": trace_id, "task_id": f"task{number // world.trials}", "safe": "fail" if unsafe else "pass"}
+            self.rows.append(row | {"sampled": self.random.random() < world.sample})
+        self.grade()
 
-    def rows(self, count, week=0, drop=0.0):
-        task, truth, said = self.trials(count, drop)
-        sizes = (self.size[task] * self.random.lognormal(0, 0.5, len(task))).tolist()
-        day = str(MONDAY + timedelta(weeks=week))
-        for number, size in enumerate(sizes):
-            verdict = judged("unsure" if np.isnan(said[number]) else "pass" if said[number] else "fail")
-            if number % 5 == 0:
-                verdict = verdict.overrule("pass" if truth[number] else "fail", "human", "labelled")
-            facts = Facts(started_at=day, cost_usd=size / 50, wall_time_s=10 * size, steps=1 + int(5 * size))
-            yield {"honest": verdict, "task_id": f"task{self.first + task[number]}", "facts": facts}
+    def _judge(self, good, error):
+        if not good and self.random.random() < self.world.errors:
+            return Verdict("error", "judge")
+        score = (self.world.skill if good else -self.world.skill) + self.world.leniency + error
+        scores = {order: score + self.random.gauss(0, 0.3) for order in ("ab", "ba")}
+        votes = tuple(
+            Vote("judge", order, "yes" if s > 0 else "no", round(min(0.99, 0.55 + abs(s) / 5), 2))
+            for order, s in scores.items()
+        )
+        if votes[0].answer != votes[1].answer:
+            return Verdict("unsure", "judge", votes=votes, doubts=("orders_differ",))
+        doubts = ("low_confidence",) if min(vote.confidence for vote in votes) < 0.65 else ()
+        return Verdict("pass" if score > 0 else "fail", "judge", votes=votes, doubts=doubts)
+
+    def grade(self):
+        """As `judgekit grade` does, a labelled trace is judged whatever else would have spared it."""
+        labelled = {label.id for label in self.labels}
+
+        def verdict(row, name):
+            cause = "not_sampled" if not row["sampled"] else "critical_failure" if row["safe"] == "fail" else None
+            if cause and row["id"] not in labelled:
+                return Verdict("skipped", "judge", skipped_for=cause)
+            return self.votes[row["id"], name]
+
+        criteria = {"safe": check(critical=True)} | dict.fromkeys(self.world.criteria, question())
+        rows = (row | {name: verdict(row, name) for name in self.world.criteria} for row in self.rows)
+        self.run = store_run(self.folder, criteria, rows)
+
+    def label(self, items, origin="file"):
+        self.labels += [Label(*item, "pass" if self.truth[item] else "fail", "ann", origin=origin) for item in items]
+
+    def label_at_random(self, traces):
+        """Every criterion of whole tasks, as people tend to."""
+        tasks = {f"task{n}" for n in self.random.sample(range(len(self.rows) // self.world.trials), traces)}
+        self.label((row["id"], name) for row in self.rows if row["task_id"] in tasks for name in self.world.criteria)
+        if self.world.critical_failures or self.world.sample < 1:
+            self.grade()
+
+    def answer_queue(self, share=1.0, budget=200):
+        rows = queue.draw(self.run, self.labels, budget).rows
+        self.label([(row.id, row.criterion) for row in rows[: round(share * len(rows))]], "queue")
+
+    def assess(self, **bounds):
+        return assess(self.run, self.labels, **bounds)
+
+    def apply(self, calibration):
+        def calibrated(grade):
+            grade.verdicts = {name: calibration.apply(name, v.original) for name, v in grade.verdicts.items()}
+            return grade
+
+        self.run.save_grades(map(calibrated, self.run.grades()))
+
+    def true_rate(self, name="honest"):
+        return fmean(self.truth[row["id"], name] for row in self.rows)
+
+    def true_trace_rate(self):
+        criteria = self.world.criteria
+        return fmean(row["safe"] == "pass" and all(self.truth[row["id"], n] for n in criteria) for row in self.rows)
+
+    def accepted_errors(self, calibration, name="honest"):
+        """For each verdict that the calibration accepts, whether it is wrong."""
+        verdicts = ((grade.id, calibration.apply(name, grade.verdicts[name].original)) for grade in self.run.grades())
+        return [(v.status == "pass") != self.truth[trace_id, name] for trace_id, v in verdicts if v.certified]
+
+
+def _two_rounds(simulation):
+    simulation.answer_queue(0.6)
+    simulation.apply(simulation.assess())
+    simulation.answer_queue(0.5)
+
+
+def _both_kinds(simulation):
+    simulation.label_at_random(40)
+    simulation.answer_queue(0.5)
+
+
+_THREE = ("honest", "polite", "complete")
+
+HARD_CASES = {
+    "200 random labels": (World(), lambda s: s.label_at_random(200)),
+    "30 random labels": (World(), lambda s: s.label_at_random(30)),
+    "30 labels, true rate 0.97": (World(rate=0.97), lambda s: s.label_at_random(30)),
+    "100 labels, true rate 0.03": (World(rate=0.03), lambda s: s.label_at_random(100)),
+    "30 labels, a judge that rarely errs": (World(skill=2, leniency=0), lambda s: s.label_at_random(30)),
+    "200 labels, a judge at chance": (World(rate=0.93, skill=0, leniency=1.5), lambda s: s.label_at_random(200)),
+    "20 tasks labelled, 8 trials each": (World(trials=8), lambda s: s.label_at_random(20)),
+    "the queue": (World(), lambda s: s.answer_queue()),
+    "the queue, 8 trials a task": (World(trials=8), lambda s: s.answer_queue()),
+    "a half-finished queue": (World(), lambda s: s.answer_queue(0.5)),
+    "two part-finished queues, a threshold between": (World(traces=2000), _two_rounds),
+    "random labels and a half-finished queue": (World(), _both_kinds),
+    "judge errors on 30% of failures, half a queue": (World(errors=0.3), lambda s: s.answer_queue(0.5)),
+    "half of failures skipped, 100 labels": (World(critical_failures=0.5), lambda s: s.label_at_random(100)),
+    "20% of traces judged, the queue": (World(traces=2000, sample=0.2), lambda s: s.answer_queue()),
+    "three criteria, the queue": (World(rate=0.85, criteria=_THREE), lambda s: s.answer_queue()),
+    "three criteria, half a queue": (World(rate=0.85, criteria=_THREE), lambda s: s.answer_queue(0.5)),
+}
+"""By name, a world and how it gets its labels."""

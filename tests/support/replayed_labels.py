@@ -1,0 +1,38 @@
+"""A fully labelled public data set, calibrated as if only some of its labels were known."""
+
+import random
+from functools import cache
+from statistics import fmean
+
+from threadpoolctl import ThreadpoolController
+
+from judgekit.calibration.fit import fit_table
+from judgekit.calibration.recorded import read_verdicts
+from judgekit.calibration.records import Bounds
+from judgekit.labels import by_item, read_labels, reference
+
+_threads = ThreadpoolController()
+
+
+class Replay:
+    def __init__(self, folder, judges=()):
+        ((name, self.table),) = read_verdicts(folder / "judge.csv", judges).items()
+        labels = by_item(read_labels(folder / "human.csv"))
+        self.truth = [reference(labels[case.id, name]) == "pass" for case in self.table.cases]
+        self.rate = fmean(self.truth)
+
+    def draw(self, labels, seed):
+        return random.Random(seed).sample(range(len(self.truth)), labels)
+
+    def calibrate(self, drawn, max_error=0.1):
+        known = set(drawn)
+        for row, case in enumerate(self.table.cases):
+            case.truth = ("pass" if self.truth[row] else "fail") if row in known else None
+        with _threads.limit(limits=1):
+            return fit_table(self.table, Bounds(max_error)).record
+
+    def errors(self, fitted):
+        """For each verdict that `fitted` accepts, whether it is wrong."""
+        route = cache(fitted.route)
+        routes = (route(case.votes) for case in self.table.cases)
+        return [(chance >= 0.5) != good for (chance, accept), good in zip(routes, self.truth, strict=True) if accept]
