@@ -14,6 +14,7 @@ from judgekit.files import StrPath, replacing
 from judgekit.readers.batching import read_batches
 from judgekit.readers.format import Place
 from judgekit.readers.parsing import Batch, parse_batch
+from judgekit.readers.sources import find_sources
 from judgekit.trace import Trace
 
 __all__ = ["Batch", "Place", "SeenIds", "convert", "parse_batch", "read_batches", "read_traces"]
@@ -46,8 +47,8 @@ def read_traces(
 
 def convert(*sources: StrPath, out: StrPath | None = None, **options: Any) -> int:
     """Write the sources as native lines, to `out` or to standard output, and count them. Options: see `read_traces`."""
-    if out is not None and Path(out).resolve() in {Path(source).resolve() for source in sources}:
-        raise InputError(f"{out}: this would overwrite the input. Name another file.")
+    if out is not None and any(Path(out).resolve() == Path(source.name).resolve() for source in find_sources(sources)):
+        raise InputError(f"{out}: this would overwrite one of the inputs. Name a file outside them.")
     written = 0
     with ExitStack() as stack:
         file: Any = sys.stdout.buffer if out is None else stack.enter_context(replacing(Path(out)))

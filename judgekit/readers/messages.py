@@ -78,7 +78,7 @@ def add_message(conversation: Conversation, message: Any) -> None:
         _add_written_results(conversation, content)
     elif role:
         _add_turn(conversation, role, content, message)
-    elif speaker in _TOOL_ROLES:
+    elif speaker in _TOOL_ROLES or "tool_call_id" in message:
         _add_tool_message(conversation, content, message)
     elif not _add_action(conversation, speaker, mapping(parsed(message.get("value"))) | message):
         conversation.note(speaker, flatten(content)[0] or None, None if content else without(message, "role", "type"))
@@ -140,6 +140,8 @@ def _classify(part: Any) -> tuple[str, Any]:
         return "text", part
     if isinstance(kind := part.get("type"), str):
         return kind, part
+    if "toolName" in part:
+        return "tool_call", part
     for key, kind in _KEYED_PARTS.items():
         if isinstance(part.get(key), dict):
             return kind, {**part[key], "type": kind}

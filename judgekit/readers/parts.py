@@ -15,6 +15,8 @@ def tool_content(result: Any) -> tuple[Any, list[str]]:
         return [without(item, "encrypted_content") if isinstance(item, dict) else item for item in result], []
     if isinstance(result, dict) and result.get("type") == "computer_screenshot":
         return flatten(result)
+    if isinstance(result, dict) and result.keys() == {"type", "value"} and result["type"] in ("json", "text"):
+        return result["value"], []
     return result, []
 
 

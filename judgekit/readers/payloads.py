@@ -37,11 +37,27 @@ def reply_messages(reply: Any) -> list[Any]:
         return [message for item in reply for message in reply_messages(item)]
     if is_message(reply):
         return [reply]
+    if mapping(reply).keys() & {"tool_calls", "toolCalls"}:
+        return [{"role": "assistant", **reply}]
     for key in ("choices", "candidates", "generations"):
         if isinstance(options := mapping(reply).get(key), list):
             return reply_messages(options[:1])
     inner = pick(mapping(reply), "message", "messages", "output", "content", "body")
     return reply_messages(inner) if inner else []
+
+
+def plain_input(request: Any) -> str | None:
+    return _plain(request, "input", "question", "query", "prompt")
+
+
+def plain_output(reply: Any) -> str | None:
+    return _plain(reply, "output", "final_answer", "answer", "response", "result")
+
+
+def _plain(value: Any, *keys: str) -> str | None:
+    """A value that is text, or the text under one of the usual keys."""
+    found = pick(value, *keys) if isinstance(value, dict) else value
+    return found if isinstance(found, str) else None
 
 
 def tool_output(output: Any) -> tuple[Any, str | None, list[str]]:

@@ -25,17 +25,19 @@ _OUTPUTS = ("output.value", "traceloop.entity.output", "langfuse.observation.out
 
 def describe(span: Span, attributes: Record, events: list[tuple[str, Record]]) -> Span:
     """Fill in a span that so far has only its ids, name and times."""
+    # Pydantic AI's first convention kept a span's events in an attribute.
+    events = events + [(str(event.get("event.name")), event) for event in records(parsed(attributes.get("events")))]
     for name, details in events:
         if name == "gen_ai.client.inference.operation.details" or name.startswith("gen_ai.content."):
             attributes = details | attributes
         elif name == "exception" and span.error:
             span.error = text(pick(details, "exception.message", "exception.type")) or span.error
     span.error = span.error or text(attributes.get("error.type"))
-    span.kind = _kind(attributes)
+    span.kind = kind_of(attributes)
     span.agent = text(pick(attributes, "gen_ai.agent.name", "agent.name"))
     sent, returned = _event_messages(events)
     if span.kind == "tool":
-        span.name = text(pick(attributes, *_TOOL_NAMES)) or tool_name(span.name)
+        span.name = tool_name(span.name, attributes)
         span.call_id = text(pick(attributes, "gen_ai.tool.call.id", "tool.id", "ai.toolCall.id"))
         span.input = parsed(pick(attributes, *_ARGUMENTS, *_INPUTS)) if not sent else sent[0].get("content")
         span.output = parsed(pick(attributes, *_RESULTS, *_OUTPUTS)) if not returned else without(returned[0], "role")
@@ -52,11 +54,12 @@ def describe(span: Span, attributes: Record, events: list[tuple[str, Record]]) -
     return span
 
 
-def tool_name(span_name: str | None) -> str | None:
-    return span_name and span_name.removeprefix("execute_tool ").removeprefix("running tool: ").removesuffix(".tool")
+def tool_name(span_name: str | None, attributes: Record) -> str:
+    bare = (span_name or "").removeprefix("execute_tool ").removeprefix("running tool: ").removesuffix(".tool")
+    return text(pick(attributes, *_TOOL_NAMES)) or bare
 
 
-def _kind(attributes: Record) -> Kind:
+def kind_of(attributes: Record) -> Kind:
     if declared := [str(attributes[key]).lower() for key in _KIND_KEYS if key in attributes]:
         return next((_KINDS[kind] for kind in declared if kind in _KINDS), "other")
     if pick(attributes, *_TOOL_NAMES[:3]):

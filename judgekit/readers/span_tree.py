@@ -1,5 +1,6 @@
 """The one interpreter of spans: what the agent said and did, each thing once, from spans that repeat themselves."""
 
+import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable
 from typing import Any
@@ -8,15 +9,21 @@ from judgekit.readers.conversation import Conversation, failure, split_thinking,
 from judgekit.readers.format import NotAnAgentRun
 from judgekit.readers.messages import read_messages
 from judgekit.readers.parts import read_tools
-from judgekit.readers.payloads import is_tool_definition, reply_messages, request_messages, tool_output
+from judgekit.readers.payloads import (
+    is_tool_definition,
+    plain_input,
+    plain_output,
+    reply_messages,
+    request_messages,
+    tool_output,
+)
 from judgekit.readers.spans import Span, in_order
 from judgekit.readers.values import Record, elapsed, iso, mapping, parsed, pick, present, records, text, total
 from judgekit.trace import Config, Outcome, Step, Task, ToolCall, Trace, call_key
 
-_INPUTS = ("input", "question", "query", "prompt")
 # Calls of one tool that await their span. Bounded, so that calls that never ran do not slow every later search.
 _MOST_WAITING = 256
-_OUTPUTS = ("output", "final_answer", "answer", "response", "result")
+_CALL_WORDS = re.compile("tool_call|tool_use|function_call")
 
 
 def read_spans(run_id: str, spans: list[Span], metadata: Record) -> Trace:
@@ -58,7 +65,7 @@ def read_spans(run_id: str, spans: list[Span], metadata: Record) -> Trace:
     if root and trace.request is None:
         trace.task.input = text(root.input)
     if root and ended and not reply_messages(root.output):
-        output = _plain(root.output, _OUTPUTS) or (text(root.output) if trace.answer is None else None)
+        output = plain_output(root.output) or (text(root.output) if trace.answer is None else None)
         trace.outcome.output = output and split_thinking(output)[1]
     return trace
 
@@ -79,16 +86,17 @@ class _Story:
         self._tools_end = 0.0
 
     def add_model_call(self, span: Span) -> None:
+        said = plain_output(span.output) or span.output
         messages = reply_messages(span.output)
-        if not messages and span.output:
-            messages = [{"role": "assistant", "content": _plain(span.output, _OUTPUTS) or span.output}]
-        reply = read_messages(messages)
+        reply = read_messages(messages or [{"role": "assistant", "content": said}])
         calls = [step.tool for step in reply.steps if step.tool]
         self.add_prompt(span)
         if self._is_repeat(span, calls):
             return
         self.model_calls.append(span)
-        if not calls and ("tool" in (span.finish_reason or "").lower() or not (messages or span.error)):
+        # A reply that is missing, or in a form that was not understood, may have held calls.
+        understood = messages or span.error or (isinstance(said, str) and said and not _CALL_WORDS.search(said))
+        if not calls and (not understood or "tool" in (span.finish_reason or "").lower()):
             self.shows_calls = False
         if span.error:
             reply.note("model_error", span.error)
@@ -116,7 +124,7 @@ class _Story:
         opening = not self.steps
         # LangChain's `prompts` is the whole history flattened into one text, so only the first says anything new.
         messages = request_messages(span.input) if opening or "prompts" not in mapping(span.input) else []
-        if not messages and opening and (asked := _plain(span.input, _INPUTS)):
+        if not messages and opening and (asked := plain_input(span.input)):
             messages = [{"role": "user", "content": asked}]
         delegated = span.kind == "model" and bool(span.end and span.end < self._tools_end)
         new = self._new(read_messages(messages))
@@ -197,12 +205,6 @@ def _key(step: Step) -> Hashable:
 
 def _milliseconds(span: Span) -> float | None:
     return round((span.end - span.start) * 1000, 3) if span.start and span.end else None
-
-
-def _plain(value: Any, keys: tuple[str, ...]) -> str | None:
-    """A value that is text, or the text under one of the usual keys."""
-    found = pick(value, *keys) if isinstance(value, dict) else value
-    return found if isinstance(found, str) else None
 
 
 def _offered(span: Span) -> list[Any]:

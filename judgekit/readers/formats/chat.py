@@ -5,7 +5,7 @@ from typing import Any
 from judgekit.readers.conversation import Conversation
 from judgekit.readers.fields import build_trace
 from judgekit.readers.format import Format, Place
-from judgekit.readers.messages import add_message, is_message, read_messages
+from judgekit.readers.messages import is_message, read_messages
 from judgekit.readers.parts import flatten
 from judgekit.readers.payloads import SYSTEM_KEYS, reply_messages
 from judgekit.readers.values import Record, mapping, parsed, pick, records
@@ -14,7 +14,7 @@ from judgekit.trace import Trace
 _MESSAGES = ("messages", "conversations", "conversation", "contents", "trajectory", "history", "turns")
 _ITEMS = ("input", "prompt", "items", "output", "completion")
 _LISTS = (*_MESSAGES, *_ITEMS)
-_REQUESTS = ("responses_create_params", "request", "body")
+_REQUESTS = ("responses_create_params", "request", "body", "inputs", "input")
 _SETTINGS = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "max_output_tokens", "tool_choice", "seed")
 
 
@@ -27,7 +27,9 @@ def _messages_key(record: Record) -> str | None:
 
 def _request_key(record: Record) -> str | None:
     for key in _REQUESTS:
-        if key in record and mapping(record, key).keys() & {"messages", "input", "contents"}:
+        # Under `inputs`, an `input` is just a chain's argument.
+        keys = {"messages"} if key.startswith("input") else {"messages", "input", "contents"}
+        if key in record and mapping(record, key).keys() & keys:
             return key
     return None
 
@@ -51,7 +53,7 @@ def read(record: Record, place: Place) -> Trace:
         conversation.say("user", record.pop("input"))
     if said:
         read_messages(parsed(record.pop(said)), conversation)
-    for key in ("response", "output", "completion"):
+    for key in ("response", "output", "outputs", "completion"):
         # Beside a finished conversation, plain text is the recorded answer and not one more turn.
         if isinstance(record.get(key), dict | list) and (replies := reply_messages(record[key])):
             _add_reply(conversation, record, replies, mapping(record.pop(key)))
@@ -66,8 +68,10 @@ def read(record: Record, place: Place) -> Trace:
 
 
 def _add_reply(conversation: Conversation, record: Record, replies: list[Any], response: Record) -> None:
-    for message in replies:
-        add_message(conversation, message)
+    # A graph returns its whole state, which starts with what it was given.
+    if len(replies) > 1 and read_messages(replies[:1]).steps == conversation.steps[:1] != []:
+        conversation.steps.clear()
+    read_messages(replies, conversation)
     choice = next(iter(records(response.get("choices"))), {})
     found = {
         "model": response.get("model"),

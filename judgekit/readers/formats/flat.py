@@ -1,6 +1,7 @@
 """One input and one output, as a JSON line or as the row of a table."""
 
 from functools import lru_cache
+from typing import Any
 
 from judgekit.errors import InputError
 from judgekit.readers.conversation import Conversation
@@ -26,8 +27,8 @@ def read(record: Record, place: Place) -> Trace:
     asked, answered, called = _keys(tuple(record))
     if not answered:
         raise InputError("there is no `output`. Name the field that holds it with --column output=NAME.")
-    output, calls = record.pop(answered), record.pop(called, None)
-    record["input"] = record.pop(asked, None)
+    output, calls = _take(record, answered), record.pop(called, None)
+    record["input"] = _take(record, asked)
     if not output and not record["input"]:
         raise InputError("there is neither an input nor an output. Remove the record, or see --column.")
     conversation = Conversation()
@@ -44,6 +45,14 @@ def read(record: Record, place: Place) -> Trace:
     if output == "":
         trace.outcome.output = ""
     return trace
+
+
+def _take(record: Record, key: str) -> Any:
+    value = record.pop(key, None)
+    # A chain's `inputs` and `outputs` name their values; a single one needs no name.
+    if key in ("inputs", "outputs") and isinstance(value, dict) and len(value) == 1:
+        return next(iter(value.values()))
+    return value
 
 
 @lru_cache(maxsize=256)

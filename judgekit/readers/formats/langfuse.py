@@ -1,7 +1,7 @@
 """Langfuse traces with their observations, or observations alone, from the UI, the API or the SDK."""
 
 from judgekit.readers.format import Format, LogFormat, Place
-from judgekit.readers.span_attributes import tool_name
+from judgekit.readers.span_attributes import kind_of, tool_name
 from judgekit.readers.span_tree import read_spans
 from judgekit.readers.spans import Kind, Span
 from judgekit.readers.values import (
@@ -69,7 +69,8 @@ def _read_observations(observations: list[Record], place: Place) -> Trace:
 def _span(observation: Record) -> Span:
     kind = _KINDS.get(str(observation.get("type")).upper(), "other")
     attributes = mapping(parsed(observation.get("metadata")), "attributes")
-    if "gen_ai.tool.name" in attributes:
+    # Before Langfuse had a type for tools, they were plain spans.
+    if kind == "other" and kind_of(attributes) == "tool":
         kind = "tool"
     name = text(observation.get("name"))
     failed = observation.get("level") == "ERROR"
@@ -77,7 +78,7 @@ def _span(observation: Record) -> Span:
         text(observation.get("id")),
         text(pick(observation, "parentObservationId", "parent_observation_id")),
         kind,
-        text(attributes.get("gen_ai.tool.name")) or tool_name(name) if kind == "tool" else name,
+        tool_name(name, attributes) if kind == "tool" else name,
         seconds(pick(observation, "startTime", "start_time")),
         seconds(pick(observation, "endTime", "end_time")),
         unquoted(observation.get("input")),
