@@ -1,4 +1,4 @@
-"""The peers' 95% intervals for the draws on standard input. benchmarks/calibration.py runs this in their environment."""
+"""The peers' 95% intervals for the draws on standard input. calibration.py runs this in their environment."""
 
 import json
 import sys

@@ -6,6 +6,7 @@ from typing import Any
 
 from judgekit.calibration import Calibration
 from judgekit.calibration.records import DEFAULT_MAX_ERROR, Bounds
+from judgekit.calibration.verdict_files import read_verdicts, write_decisions
 from judgekit.errors import InputError
 from judgekit.files import StrPath, bundled
 from judgekit.labels import Label, parse_answer, read_labels
@@ -45,7 +46,7 @@ def calibrate_verdicts(
     decisions: StrPath | None = None,
 ) -> Calibration:
     """Calibrate any judge from its recorded verdicts, and write each verdict's route to `decisions` if given."""
-    from judgekit.calibration.recorded import calibrate_tables, read_verdicts, write_decisions
+    from judgekit.calibration.recorded import calibrate_tables
 
     bounds = Bounds.checked(DEFAULT_MAX_ERROR if max_error is None else max_error, max_missed)
     tables = read_verdicts(verdicts, judges)

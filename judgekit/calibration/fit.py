@@ -67,7 +67,7 @@ def fit_tables(
 
 def fit_table(table: Table, bounds: Bounds) -> Fitted:
     cases, sample = table.cases, Sample.of(table.cases)
-    truth = np.array([_TRUTH.get(case.truth, np.nan) for case in cases])
+    truth = np.array([np.nan if case.tuned_on else _TRUTH.get(case.truth, np.nan) for case in cases])
     panels = [by_judge(case.votes) for case in cases]
     first = [next(iter(panel.values()), []) for panel in panels]
     names = list(dict.fromkeys(name for panel in panels for name in panel))
@@ -87,7 +87,7 @@ def fit_table(table: Table, bounds: Bounds) -> Fitted:
     stated = np.array([_stated_chance(own, table.passing) for own in first])
     record.raw_reliability = reliability(stated, truth, sample.weight)
 
-    drawn = np.where([case.hand_picked for case in cases], np.nan, truth)
+    drawn = np.where([case.random for case in cases], truth, np.nan)
     if table.kind != "check" and names and (~np.isnan(drawn)).sum() >= FEWEST_LABELS:
         competent = [name for name in names if beats_chance(record.judges.get(name, overall))]
         chance = _fit_confidence(record, table, competent, drawn, sample, bounds)
@@ -96,15 +96,17 @@ def fit_table(table: Table, bounds: Bounds) -> Fitted:
     record.disagreements = _disagreements(table, said, chance if record.routing else stated)
 
     predicted = np.where([case.judged_if_labelled for case in cases], _unknown(cases), chance)
-    if not all(case.hand_picked for case in cases if case.truth):
+    if any(case.random for case in cases):
         record.corrected = corrected_rate(cases, predicted, sample, table.left_out, ties=table.kind == "pair")
         record.notes = _notes(record, cases, sample)
+    if tuned := sum(case.tuned_on for case in cases):
+        record.notes.append(f"{tuned:,} labels were used to tune this question, so they do not measure the judge.")
     return Fitted(record, predicted)
 
 
 def refutes(table: Table, other: CriterionCalibration, bounds: Bounds) -> bool:
     """Whether these labels show that another run's threshold breaks a bound here."""
-    usable = np.array([case.truth in _TRUTH and not case.hand_picked for case in table.cases])
+    usable = np.array([case.truth in _TRUTH and case.random for case in table.cases])
     cases, labels = list(compress(table.cases, usable)), Sample.of(table.cases)[usable]
     routes = [other.route(case.votes, case.doubts) or (0.5, False) for case in cases]
     chance, accepted = np.array(routes).reshape(-1, 2).T
@@ -154,7 +156,7 @@ def _disagreements(table: Table, said: Sequence[Answer | None], chance: Floats) 
     found = []
     for case, answer, passes in zip(table.cases, said, chance.tolist(), strict=True):
         status: Status = "pass" if answer == table.passing else "fail"
-        if answer in OPPOSITE and case.truth in ("pass", "fail") and case.truth != status:
+        if answer in OPPOSITE and case.truth in ("pass", "fail") and case.truth != status and not case.tuned_on:
             confidence = None if np.isnan(passes) else round(passes if status == "pass" else 1 - passes, 4)
             found.append(Disagreement(case.id, status, case.truth, confidence, case.reason))
     return nlargest(MOST_DISAGREEMENTS, found, key=lambda mistake: (mistake.confidence or 0, mistake.id))

@@ -119,7 +119,7 @@ def whole_trace_rate(
         if len(truths) == len(parts):
             trace.truth = "pass" if scoring.decide({**facts, **truths}) == "pass" else "fail"
             trace.stands_for = max(weight for _, _, weight in parts.values()) - 1
-            trace.hand_picked = any(case.hand_picked for case, _, _ in parts.values())
+            trace.hand_picked = not all(case.random for case, _, _ in parts.values())
         traces.append(trace)
         chances.append(_chance_of_passing(scoring, facts, {name: chance for name, (_, chance, _) in parts.items()}))
     complete = sum(trace.truth is not None and trace.group != "settled" for trace in traces)

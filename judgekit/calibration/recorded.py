@@ -1,112 +1,13 @@
-"""Calibrating any judge from a file of its recorded verdicts."""
+"""Calibrating any judge from its recorded verdicts."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 from judgekit.calibration.fit import fit_tables
-from judgekit.calibration.records import Bounds, Calibration, CriterionCalibration
-from judgekit.calibration.signals import OPPOSITE
-from judgekit.calibration.table import ASSUMED_RANDOM, HAND_PICKED, Case, Table
-from judgekit.errors import InputError, suggest
-from judgekit.files import StrPath
+from judgekit.calibration.records import Bounds, Calibration
+from judgekit.calibration.table import ASSUMED_RANDOM, HAND_PICKED, Table
+from judgekit.errors import InputError
 from judgekit.grades import CriterionInfo, Scoring
-from judgekit.labels import Label, LabelAnswer, by_item, parse_answer
-from judgekit.tables import read_rows, write_csv
-from judgekit.verdict import Answer, Order, Vote
-
-MOST_JUDGES = 50
-
-_OPTIONAL = ("judge", "order", "probability", "confidence", "task_id", "reason")
-_ORDERS: dict[str, Order] = {"": "ab", "ab": "ab", "ba": "ba"}
-_ANSWERS: dict[LabelAnswer | None, Answer] = {
-    "yes": "yes",
-    "pass": "yes",
-    "no": "no",
-    "fail": "no",
-    "a": "a",
-    "b": "b",
-    "tie": "tie",
-    "unsure": "unclear",
-    "na": "unclear",
-}
-
-
-def read_verdicts(path: StrPath, judges: Sequence[str] = ()) -> dict[str, Table]:
-    """Read `id,criterion,judge,order,verdict,probability`, keeping the `judges` named, in that order, or else all."""
-    cases: dict[str, dict[str, Case]] = defaultdict(dict)
-    cast: dict[str, dict[tuple[str, Order], dict[str, Vote]]] = defaultdict(dict)
-    reasons: dict[tuple[str, str, str], str] = {}
-    for line, row in read_rows(path, _OPTIONAL, required=("id", "criterion", "verdict")):
-        item, criterion = row["id"].strip(), row["criterion"].strip()
-        try:
-            vote = _vote(row)
-            if not item or not criterion:
-                raise ValueError("this verdict lacks an id or a criterion. Fill both in.")
-            if cast[criterion].setdefault((vote.judge, vote.order), {}).setdefault(item, vote) != vote:
-                raise ValueError(
-                    f"{vote.judge} already has another verdict on {item} in this order. "
-                    "Keep one, or give each repeat its own judge name."
-                )
-        except ValueError as error:
-            raise InputError(f"{path}:{line}: {error}") from None
-        if item not in cases[criterion]:
-            cases[criterion][item] = Case(item, row.get("task_id", "").strip() or item, ())
-        if reason := row.get("reason"):
-            reasons.setdefault((criterion, item, vote.judge), reason)
-    panel = _panel(path, judges, [judge for slots in cast.values() for judge, _ in slots])
-
-    tables = {}
-    for criterion, votes in cast.items():
-        slots = [(judge, order) for judge in panel for order in ("ab", "ba") if (judge, order) in votes]
-        if not slots:
-            continue
-        columns = [(votes[slot], Vote(*slot)) for slot in slots]
-        for item, case in cases[criterion].items():
-            case.votes = tuple(column.get(item, missing) for column, missing in columns)
-            case.reason = reasons.get((criterion, item, slots[0][0]), "")
-        given = {vote.answer for column, _ in columns for vote in column.values()}
-        if given & {"a", "b"} and given & {"yes", "no"}:
-            raise InputError(f"{path}: {criterion} has both yes/no and a/b verdicts. Give the pairs their own name.")
-        tables[criterion] = Table("pair", "a") if given & {"a", "b"} else Table("question", "yes")
-        tables[criterion].cases = list(cases[criterion].values())
-    return tables
-
-
-def _vote(row: dict[str, str]) -> Vote:
-    text, order = row["verdict"].strip(), _ORDERS.get(row.get("order", "").strip().lower())
-    answer = _ANSWERS.get(parse_answer(text))
-    if text and not answer:
-        raise ValueError(f"{text[:40]!r} is not a verdict. Write yes, no, a, b or tie, or leave it empty.")
-    if order is None:
-        raise ValueError(f"{row['order'][:40]!r} is not an order. Write ab or ba, or leave it empty.")
-    judge = row.get("judge", "").strip() or "judge"
-    return Vote(judge, order, answer, _chance(row.get("confidence", "")), _chance(row.get("probability", "")))
-
-
-def _chance(text: str) -> float | None:
-    if not (text := text.strip()):
-        return None
-    try:
-        # No chance has a thousands separator, so a comma is a decimal one.
-        chance = float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        chance = -1
-    if not 0 <= chance <= 1:
-        raise ValueError(f"{text[:40]!r} is not a probability. Write a number from 0 to 1, or leave it empty.")
-    return chance
-
-
-def _panel(path: StrPath, named: Sequence[str], present: Sequence[str]) -> list[str]:
-    if not present:
-        raise InputError(f"{path}: holds no verdicts. Add a row for each: id,criterion,judge,order,verdict.")
-    for name in named:
-        if name not in present:
-            raise InputError(f"{path}: has no judge {name!r}. {suggest(name, set(present))}")
-    panel = list(dict.fromkeys(named or present))
-    if len(panel) > MOST_JUDGES:
-        raise InputError(f"{path}: has {len(panel):,} judges. Name at most {MOST_JUDGES} with --judge.")
-    return panel
+from judgekit.labels import Label, by_item
 
 
 def calibrate_tables(
@@ -142,21 +43,3 @@ def _require_kind(labels: Sequence[Label], name: str, table: Table) -> None:
     for label in labels:
         if label.answer in wrong:
             raise InputError(f"{label.file}:{label.line}: {name} is judged {words}. Label it likewise.")
-
-
-def write_decisions(path: StrPath, tables: Mapping[str, Table], calibration: Calibration) -> None:
-    """What the calibration does with each verdict, going by the votes alone. Only certified ones are accepted."""
-    fitted = calibration.criteria
-    rows = (
-        [case.id, name, *_decision(case, fitted.get(name))] for name, table in tables.items() for case in table.cases
-    )
-    write_csv(Path(path), ["id", "criterion", "verdict", "probability", "route"], rows, encoding="utf-8")
-
-
-def _decision(case: Case, fitted: CriterionCalibration | None) -> tuple[Answer | None, float | None, str]:
-    said = next((vote.answer for vote in case.votes if vote.answer in OPPOSITE), None)
-    if not fitted or not (routed := fitted.route(case.votes)):
-        return said, None, "review"
-    chance, accepted = routed
-    likelier = fitted.passing if chance >= 0.5 else OPPOSITE[fitted.passing]
-    return likelier if accepted else said or likelier, round(chance, 6), "accept" if accepted else "review"

@@ -41,7 +41,7 @@ class Sample:
     @classmethod
     def of(cls, cases: Sequence[Case]) -> Self:
         labelled = np.array([case.truth is not None for case in cases])
-        relative = labelled * np.array([0.0 if case.hand_picked else case.stands_for for case in cases])
+        relative = np.array([case.stands_for * case.random for case in cases])
         group = _codes([case.group for case in cases])
         spoken, waiting = np.bincount(group, relative)[group], np.bincount(group, ~labelled)[group]
         weight = labelled + relative * waiting / np.where(spoken > 0, spoken, 1)

@@ -33,8 +33,15 @@ class Case(Struct, gc=False):
     stands_for: float = 1.0
     """How many of them it speaks for, relative to the group's other labels."""
     hand_picked: bool = False
+    tuned_on: bool = False
+    """The question was reworded to fit this label, which therefore says nothing about the judge."""
     judged_if_labelled: bool = False
     """Others like it were skipped, so that its votes say nothing about how they would have gone."""
+
+    @property
+    def random(self) -> bool:
+        """Whether it has a label that may speak for other verdicts."""
+        return self.truth is not None and not self.hand_picked and not self.tuned_on
 
     def take(self, labels: Sequence[Label], passing: Answer, hand_picked: bool) -> None:
         truth = reference(labels, passing)

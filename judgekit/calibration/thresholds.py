@@ -60,7 +60,7 @@ def find_routing(models: Sequence[Model], judges: list[str], truth: Floats, samp
     held_out = Calls.of([model.held_out for model in models], models).on_scale_of(fitted, models[0].fold).only(rows)
     labels, failed = sample[rows], truth[rows] == 0
     promised, clear = [], 0
-    for number, threshold in enumerate(_candidates(fitted.confidence.max(axis=0))):
+    for number, threshold in enumerate(_candidates(fitted.confidence)):
         taken, predicted, _ = held_out.at(threshold)
         error, missed = mistakes(taken, predicted, failed, labels)
         accepted, chance, _ = fitted.at(threshold)
@@ -90,14 +90,17 @@ def find_routing(models: Sequence[Model], judges: list[str], truth: Floats, samp
 
 
 def _candidates(confidence: Floats) -> list[float]:
-    """Descending thresholds that accept even steps of the verdicts, each midway between two confidences."""
-    usable = confidence[confidence > 0].round(9)
-    if not len(usable):
-        return []
-    levels = np.unique(usable)
+    """Descending thresholds, each midway between two confidences, that accept even steps of the verdicts."""
+    confidence = confidence.round(9)
+    levels = np.unique(confidence[confidence > 0])
     below = np.append(0.5, (levels[1:] + levels[:-1]) / 2)
-    steps = np.quantile(usable, np.arange(CANDIDATES) / CANDIDATES, method="lower")
-    return [float(threshold) for threshold in np.unique(below[np.searchsorted(levels, steps)])[::-1]]
+    # Steps of all that is accepted, and of what the first stage accepts.
+    steps = [
+        np.quantile(own[own > 0], np.arange(CANDIDATES) / CANDIDATES, method="lower")
+        for own in (confidence.max(axis=0), confidence[0])
+        if own.any()
+    ]
+    return [float(threshold) for threshold in np.unique(below[np.searchsorted(levels, np.ravel(steps))])[::-1]]
 
 
 def mistakes(accepted: Flags, chance: Floats, failed: Flags, labels: Sample) -> tuple[Share, Share]:

@@ -59,7 +59,7 @@ def tabulate(run: Run, labels: Sequence[Label]) -> Tabulated:
             case = Case(grade.id, grade.task_id, shared_votes(_votes(said, table)), said.doubts, group=group or "fact")
             if own:
                 case.take(own, table.passing, all(label.origin == "hand_picked" for label in own))
-                case.reason = said.reason
+                case.reason, case.tuned_on = said.reason, grade.content_hash in criteria[name].tuned_on
             table.cases.append(case)
         settled[grade.id] = shared_facts(tuple(facts))
 
@@ -83,7 +83,7 @@ def _votes(verdict: Verdict, table: Table) -> tuple[Vote, ...]:
 
 def _weigh(name: str, table: Table, items: Items, design: Design) -> bool:
     """Give each label its weight, and say whether any had to be assumed random."""
-    usable = {case.id for case in table.cases if case.truth and not case.hand_picked}
+    usable = {case.id for case in table.cases if case.random}
     drawn = {trace_id for trace_id in usable if any(label.origin == "queue" for label in items[trace_id, name])}
     asked = design.asked(name)
     if _copied(usable - drawn, asked) and len(asked) < len(table.cases):

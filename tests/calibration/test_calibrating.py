@@ -77,6 +77,13 @@ def test_queue_rows_copied_into_a_plain_file_keep_their_weights(tmp_path):
     assert jk.calibrate(run, copied).corrected.rate == pytest.approx(0.95, abs=0.01)
 
 
+def test_labels_that_tuned_a_question_do_not_measure_it(tmp_path):
+    run = make_run(tmp_path, {"honest": question(tuned_on=frozenset(f"h{n}" for n in range(105)))})
+    fitted = jk.calibrate(run, labels(120, ["honest"])).criteria["honest"]
+    assert (fitted.n, fitted.certified, fitted.trust) == (15, None, "not_enough_evidence")
+    assert "105 labels were used to tune" in fitted.notes[-1]
+
+
 def test_a_check_is_measured_and_never_overruled_by_the_fit(tmp_path):
     run = store_run(tmp_path, {"rule": check()}, ({"rule": judged(n).status} for n in range(300)))
     fitted = jk.calibrate(run, labels(120, ["rule"])).criteria["rule"]

@@ -7,8 +7,8 @@ from statistics import fmean
 from threadpoolctl import ThreadpoolController
 
 from judgekit.calibration.fit import fit_table
-from judgekit.calibration.recorded import read_verdicts
 from judgekit.calibration.records import Bounds
+from judgekit.calibration.verdict_files import read_verdicts
 from judgekit.labels import by_item, read_labels, reference
 
 _threads = ThreadpoolController()
