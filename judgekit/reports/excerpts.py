@@ -100,8 +100,9 @@ def _excerpt(grade: Grade, trace: Trace | None, room: int) -> bytes:
 
     ends = max(1, room // _BYTES_A_STEP // 2)
     if len(steps) > 2 * ends:
-        cited = {verdict.step for verdict in grade.verdicts.values()}
-        steps[ends:-ends] = [step for step in steps[ends:-ends] if step.step in cited]
+        # Step 0 divides the two runs of a pair.
+        kept = {0, *(verdict.step for verdict in grade.verdicts.values())}
+        steps[ends:-ends] = [step for step in steps[ends:-ends] if step.step in kept]
     quotes = [verdict.quote for verdict in grade.verdicts.values() if verdict.quote]
     plain, size = msgspec.to_builtins(shown | {"steps": steps}), room // 2
     while _length(steps, size) > room:

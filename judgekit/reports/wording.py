@@ -84,7 +84,7 @@ def corrected(criterion: CriterionSummary) -> str:
 
 
 def size(summary: Summary) -> str:
-    return f"{count(summary.traces, 'trace')} of {count(summary.tasks, 'task')}"
+    return f"{count(summary.traces, 'pair' if summary.pairwise else 'trace')} of {count(summary.tasks, 'task')}"
 
 
 def columns(summary: Summary) -> tuple[str, str, str, str, str]:

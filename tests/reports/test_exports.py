@@ -6,7 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from judgekit.errors import InputError
-from judgekit.grades import Facts
+from judgekit.grades import CriterionInfo, Facts
 from judgekit.reports.exports import export
 from judgekit.verdict import Verdict
 from tests.support.stored_runs import check, question, store_run
@@ -46,6 +46,12 @@ def test_junit_never_shows_an_open_trace_as_passed(run):
     }
     assert [suite.get(key) for key in ("tests", "failures", "errors", "skipped")] == ["5", "1", "2", "1"]
     assert "rule: fail at step 4." in suite.find(".//failure").text
+
+
+def test_junit_does_not_call_a_preference_a_failure(tmp_path):
+    run = store_run(tmp_path, {"overall": CriterionInfo("pair", "Which?", "f")}, [{"overall": "fail"}])
+    with pytest.raises(InputError, match="no failing tests"):
+        export(run, "junit")
 
 
 def test_csv_has_a_row_a_verdict_and_no_formula(run):

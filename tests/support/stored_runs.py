@@ -33,7 +33,9 @@ def store_run(path, criteria, rows, *, traces=(), marks=None, **manifest):
         return Grade(outcome=scoring.outcome(verdicts), verdicts=verdicts, **fields)
 
     run = Run(Path(path))
-    provenance = Provenance("0", "3", "support", "r")
+    provenance = Provenance(
+        "0", "3", "support", "r", ["judge-x"] if any(c.judged_by for c in criteria.values()) else []
+    )
     run.save_manifest(Manifest(FORMAT_VERSION, "2026-01-05T09:00:00+00:00", scoring, provenance, **manifest))
     run.save_grades(grade(number, row) for number, row in enumerate(rows))
     if traces:

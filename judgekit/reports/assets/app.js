@@ -12,7 +12,8 @@ function route() {
   const [wanted, query] = location.hash.slice(1).split("?");
   const name = VIEWS.has(wanted) ? wanted : "overview";
   const tabs = [...VIEWS].map(([view, [title]]) =>
-    h("a", { href: `#${view}`, "aria-current": view === name ? "page" : null }, title));
+    h("a", { href: `#${view}`, "aria-current": view === name ? "page" : null }, title),
+  );
   document.querySelector("nav").replaceChildren(...tabs);
   document.onkeydown = null;
   const [, draw] = VIEWS.get(name);

@@ -37,12 +37,24 @@ const badge = (tone, text = tone) => h(`span.badge.${tone}`, text);
 /** A title that starts with # is over a column of numbers. */
 function table(selector, titles, rows) {
   const kind = (column) => (titles[column].startsWith("#") ? ".number" : "");
-  const head = h("tr", titles.map((title, column) => h(`th${kind(column)}`, title.replace(/^#/, ""))));
-  const body = rows.map((cells) => h("tr", cells.map((cell, column) => h(`td${kind(column)}`, cell))));
+  const head = h(
+    "tr",
+    titles.map((title, column) => h(`th${kind(column)}`, title.replace(/^#/, ""))),
+  );
+  const body = rows.map((cells) =>
+    h(
+      "tr",
+      cells.map((cell, column) => h(`td${kind(column)}`, cell)),
+    ),
+  );
   return h(".scroll", h(`table${selector}`, head, body));
 }
 
-const terms = (pairs) => h("dl", pairs.filter(([, value]) => value).map(([term, value]) => [h("dt", term), h("dd", value)]));
+const terms = (pairs) =>
+  h(
+    "dl",
+    pairs.filter(([, value]) => value).map(([term, value]) => [h("dt", term), h("dd", value)]),
+  );
 
 const link = (view, query) => `#${view}?${new URLSearchParams(query)}`;
 

@@ -14,39 +14,71 @@ function judgeView() {
   const judges = summary.provenance.judges.join(", ");
   const fitted = new Map(Object.entries(report.calibration));
   const unproven = [...criteria].filter(([name, { trust }]) => trust && !fitted.has(name));
-  return h(".stack",
+  return h(
+    ".stack",
     h("header", h("h1", "Judge"), h("p.muted", dotted(judges, ...words.judging))),
     !judges && h("p.card.muted", "No judge took part in this run. Name one with ", h("code", "--judge MODEL"), "."),
-    [...fitted].filter(([, fit]) => fit.n).map(([name, fit]) => evidenceCard(name, fit)),
-    [...fitted].filter(([, fit]) => !fit.n).map(([name, fit]) => card(name, fit.advice)),
-    unproven.length && card("Not yet measured against people",
-      ["Label the ", h("a.link", { href: "#review" }, "review queue"), " and import the labels to learn how far to trust these."],
-      table("", ["criterion", "question", ""],
-        unproven.map(([name, { about, trust }]) => [h("b", name), about.text, trustBadge(trust)]))));
+    judges && [...fitted].map(([name, fit]) => evidenceCard(name, fit)),
+    unproven.length &&
+      card(
+        "Not yet measured against people",
+        [
+          "Label the ",
+          h("a.link", { href: "#review" }, "review queue"),
+          " and import the labels to learn how far to trust these.",
+        ],
+        table(
+          "",
+          ["criterion", "question", ""],
+          unproven.map(([name, { about, trust }]) => [h("b", name), about.text, trustBadge(trust)]),
+        ),
+      ),
+  );
 }
 
 function evidenceCard(name, fit) {
   const reliability = fit.reliability ?? fit.raw_reliability;
+  const [first] = Object.keys(fit.judges);
   const part = (title, ...body) => h("div", h("h3", title), body);
-  return card(h(".row", name, trustBadge(fit.trust)), criteria.get(name).about.text,
-    h(".stack",
+  return card(
+    h(".row", name, trustBadge(fit.trust)),
+    criteria.get(name).about.text,
+    h(
+      ".stack",
       h("p", fit.advice),
-      h(".evidence",
-        part(`Agreement on ${count(fit.n, "label")}`, agreement(fit)),
-        part(report.pairwise ? "Confusion matrix, counting each order" : "Confusion matrix", confusion(fit)),
-        reliability && part(`Reliability of ${fit.reliability ? "fitted" : "the judge's own"} confidence`,
-          reliabilityPlot(reliability.bins),
-          h("small", `Height is the share that people passed. ECE ${decimal(reliability.ece)}, Brier ${decimal(reliability.brier)}`))),
+      fit.n &&
+        h(
+          ".evidence",
+          part(dotted(`Agreement on ${count(fit.n, "label")}`, first), agreement(fit)),
+          part(report.pairwise ? "Confusion matrix, counting each order" : "Confusion matrix", confusion(fit)),
+          reliability &&
+            part(
+              `Reliability of ${fit.reliability ? "fitted" : "the judge's own"} confidence`,
+              reliabilityPlot(reliability.bins),
+              h(
+                "small",
+                `Height is the share that people passed. ECE ${decimal(reliability.ece)}, Brier ${decimal(reliability.brier)}`,
+              ),
+            ),
+        ),
       panel(fit.judges),
       mistakes(fit.disagreements),
-      h("small", ["95% intervals cover the labels drawn.", routing(fit), ...fit.notes].join(" "))));
+      h("small", ["95% intervals cover the labels drawn.", routing(fit), ...fit.notes].join(" ")),
+    ),
+  );
 }
 
 function agreement(fit) {
   const { kappa } = fit.intervals;
   return terms([
-    ...Object.entries(MEASURES).map(([key, title]) => [title, fit.intervals[key] ? estimate(fit.intervals[key]) : "undefined"]),
-    ["Cohen's κ", kappa && [h("b", decimal(kappa.rate)), h("small", ` ${decimal(kappa.low)} to ${decimal(kappa.high)}`)]],
+    ...Object.entries(MEASURES).map(([key, title]) => [
+      title,
+      fit.intervals[key] ? estimate(fit.intervals[key]) : "undefined",
+    ]),
+    [
+      "Cohen's κ",
+      kappa && [h("b", decimal(kappa.rate)), h("small", ` ${decimal(kappa.low)} to ${decimal(kappa.high)}`)],
+    ],
     ["People's own α", decimal(fit.alpha)],
     ["Both orders agree", fit.order_consistency != null && percent(fit.order_consistency)],
   ]);
@@ -54,22 +86,32 @@ function agreement(fit) {
 
 function confusion({ tp, fn, fp, tn }) {
   const [pass, fail] = ["pass", "fail"].map(statusWord);
-  const cell = (tone, size, other) => h(`td.${tone}`, { style: { "--share": size / (size + other || 1) } }, number(size));
-  return h("table.matrix",
+  const cell = (tone, size, other) =>
+    h(`td.${tone}`, { style: { "--share": size / (size + other || 1) } }, number(size));
+  return h(
+    "table.matrix",
     h("tr", h("th"), h("th", `Judge: ${pass}`), h("th", `Judge: ${fail}`)),
     h("tr", h("th", `People: ${pass}`), cell("pass", tp, fn), cell("fail", fn, tp)),
-    h("tr", h("th", `People: ${fail}`), cell("fail", fp, tn), cell("pass", tn, fp)));
+    h("tr", h("th", `People: ${fail}`), cell("fail", fp, tn), cell("pass", tn, fp)),
+  );
 }
 
 function reliabilityPlot(bins) {
   const largest = Math.max(...bins.map((bin) => bin.n));
   const ticks = [0, 0.5, 1].map((share) => [share, percent(share)]);
   return plot({ width: 340, title: "stated chance of a pass", ticks }, (x, y) =>
-    svg("g.accent",
+    svg(
+      "g.accent",
       svg("line.ideal", { x1: x(0), y1: y(0), x2: x(1), y2: y(1) }),
       bins.map(({ n, predicted, observed }) =>
-        svg("circle", { cx: x(predicted), cy: y(observed), r: 3.5 + 6 * Math.sqrt(n / largest) },
-          svg("title", `${count(n, "label")}: stated ${percent(predicted)}, passed ${percent(observed)}`)))));
+        svg(
+          "circle",
+          { cx: x(predicted), cy: y(observed), r: 3.5 + 6 * Math.sqrt(n / largest) },
+          svg("title", `${count(n, "label")}: stated ${percent(predicted)}, passed ${percent(observed)}`),
+        ),
+      ),
+    ),
+  );
 }
 
 function panel(judges) {
@@ -79,7 +121,12 @@ function panel(judges) {
     decimal(own.kappa) ?? "–",
     `${number(own.fp)} / ${number(own.fn)}`,
   ]);
-  const titles = ["Judge", ...Object.values(MEASURES).map((title) => `#${title}`), "#Cohen's κ", "#False passes / fails"];
+  const titles = [
+    "Judge",
+    ...Object.values(MEASURES).map((title) => `#${title}`),
+    "#Cohen's κ",
+    "#False passes / fails",
+  ];
   return rows.length && table("", titles, rows);
 }
 
@@ -90,12 +137,19 @@ function mistakes(disagreements) {
     badge(people, statusWord(people)),
     reason,
   ]);
-  return rows.length && h("details",
-    h("summary", "The judge's most confident mistakes"), table("", ["trace", "judge", "people", "the judge's reason"], rows));
+  return (
+    rows.length &&
+    h(
+      "details",
+      h("summary", "The judge's most confident mistakes"),
+      table("", ["trace", "judge", "people", "the judge's reason"], rows),
+    )
+  );
 }
 
 function routing(fit) {
   const point = fit.routing?.certified;
   if (!point) return "No review threshold is certified.";
-  return `A certified threshold accepts ${percent(point.accepted)} of verdicts, with error at most ${percent(point.error_bound)}.`;
+  return `The review threshold accepts ${percent(point.accepted)} of verdicts.
+    With 90% assurance, at most ${percent(point.error_bound)} of those are wrong.`;
 }

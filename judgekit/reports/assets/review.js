@@ -30,8 +30,12 @@ function remember({ row, trace_id, criterion }, changes) {
 /** Answers to this queue, and any that were given on this page before its queue changed and never downloaded. */
 function answered() {
   const queued = new Set(report.queue.map(keyOf));
-  return Object.keys(storage).filter((key) => key.startsWith(PREFIX)).map(recall).filter((entry) =>
-    entry.label && (queued.has(keyOf(entry)) || (entry.page === location.pathname && !entry.downloaded)));
+  return Object.keys(storage)
+    .filter((key) => key.startsWith(PREFIX))
+    .map(recall)
+    .filter(
+      (entry) => entry.label && (queued.has(keyOf(entry)) || (entry.page === location.pathname && !entry.downloaded)),
+    );
 }
 
 /** Quoted, and defused as tables.py does, so that no cell runs as a formula. */
@@ -56,8 +60,12 @@ const downloadButton = () =>
 function reviewView() {
   const { queue } = report;
   if (!queue.length) {
-    return h(".stack", h("h1", "Review"), h("p.card.muted", "Nothing is waiting for review."),
-      answered().length && h("p", downloadButton()));
+    return h(
+      ".stack",
+      h("h1", "Review"),
+      h("p.card.muted", "Nothing is waiting for review."),
+      answered().length && h("p", downloadButton()),
+    );
   }
   const desk = h(".desk");
   const isOpen = (item) => !recall(keyOf(item)).label;
@@ -82,23 +90,31 @@ function reviewView() {
     const field = (title, name, value, save) =>
       h("label", h("small", title), h("input", { name, value, oninput: (event) => save(event.target.value) }));
     const choices = Object.entries(ANSWERS).map(([key, label]) =>
-      h("button", { "aria-pressed": label === given.label, onclick: () => answer(label) }, label, h("kbd", key)));
-    return h("aside.card.stack.ballot",
+      h("button", { "aria-pressed": label === given.label, onclick: () => answer(label) }, label, h("kbd", key)),
+    );
+    return h(
+      "aside.card.stack.ballot",
       h(".row.apart", h("b", `${at + 1} of ${queue.length}`), h("small", left ? `${left} left` : "All answered")),
       splitBar({ accent: queue.length - left, rest: left }),
       h("div", h("small", dotted(item.criterion, item.trace_id)), h("h2", item.question)),
       h(".answers", choices),
       field(["Note ", h("kbd", "c")], "note", given.note, (note) => remember(item, { note })),
-      h(".answers",
+      h(
+        ".answers",
         h("button", { onclick: () => show(at - 1) }, "Back", h("kbd", "←")),
-        h("button", { onclick: () => show(at + 1) }, "Skip", h("kbd", "→"))),
+        h("button", { onclick: () => show(at + 1) }, "Skip", h("kbd", "→")),
+      ),
       field("Your name", "annotator", storage["judgekit:annotator"], (name) => (storage["judgekit:annotator"] = name)),
       downloadButton(),
       !lasting && h("p.notice.fail", "This browser blocks storage. Download your labels before you close the page."),
-      h("small",
+      h(
+        "small",
         "Verdicts are hidden here, so that your labels are your own. Bring them in with ",
         h("code", "judgekit review import RUN labels.csv"),
-        report.queued > queue.length && `. review.csv has ${count(report.queued - queue.length, "more row")}`, "."));
+        report.queued > queue.length && `. review.csv has ${count(report.queued - queue.length, "more row")}`,
+        ".",
+      ),
+    );
   }
 
   document.onkeydown = (event) => {
