@@ -1,6 +1,7 @@
 """The first stage of reading: sources become batches of undecoded records, cheap to send to another process."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, islice
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from judgekit.errors import InputError, suggest
 from judgekit.files import StrPath
-from judgekit.readers.containers import CustomReader, is_table, records_of
+from judgekit.readers.containers import COLUMNS, CustomReader, is_table, records_of
 from judgekit.readers.format import Format, LogFormat
 from judgekit.readers.formats import FORMATS, detect
 from judgekit.readers.parsing import Batch, records_in
@@ -28,6 +29,9 @@ def read_batches(
     custom = _custom_reader(format) if format and ".py" in format else None
     if format and not custom and format not in FORMATS:
         raise InputError(f"unknown format {format!r}. {suggest(format, FORMATS)}")
+    if unknown := next((field for field in columns or () if field not in COLUMNS), None):
+        hint = suggest(unknown, COLUMNS, "Name a field such as input, output, reference or context.")
+        raise InputError(f"a column cannot be read as {unknown!r}. {hint}")
     named = FORMATS.get(format or "")
     skipped = []
     for source in find_sources(sources, any_suffix=bool(custom)):
@@ -58,12 +62,17 @@ def _custom_reader(spec: str) -> CustomReader:
 
 
 def _sniff(head: list[Located], batch: Batch) -> Format | LogFormat | None:
+    """The commonest format among the first records, so that one stray line does not decide."""
+    votes = Counter(islice(_detected(head, batch), 5))
+    return max(votes, key=votes.__getitem__, default=None)
+
+
+def _detected(head: list[Located], batch: Batch) -> Iterator[Format | LogFormat]:
     for _, data in head:
         with suppress(ValueError, InputError):
             for record in records_in(decode(data), batch.columns) if isinstance(data, bytes) else ():
                 if isinstance(record, dict) and (found := detect(record)):
-                    return found
-    return None
+                    yield found
 
 
 def _in_batches(records: Iterable[Located], batch: Batch) -> Iterator[Batch]:

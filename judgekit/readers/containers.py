@@ -21,7 +21,8 @@ CustomReader = Callable[[str], Iterable[Any]]
 _TABLE = re.compile(r"\.(csv|tsv|xlsx|parquet)(\.gz)?$", re.IGNORECASE)
 _JSON = re.compile(r"\.(jsonl?|ndjson|traj)(\.gz)?$", re.IGNORECASE)
 _JSON_LINE = re.compile(rb"^(?:\xef\xbb\xbf)?\s*[{\[]", re.MULTILINE)
-_COLUMNS = (*flat.INPUTS, *flat.OUTPUTS, *flat.CALLS, *KNOWN_KEYS, *events.COLUMNS, "messages", "steps", "metadata")
+COLUMNS: tuple[str, ...] = (*flat.INPUTS, *flat.OUTPUTS, *flat.CALLS, *KNOWN_KEYS, *events.COLUMNS)
+COLUMNS += ("messages", "steps", "metadata", "role", "content", "conversation_id", "system")
 # What an agent was asked or said stays text even when it looks like JSON.
 _TEXT_COLUMNS = {*flat.INPUTS, *flat.OUTPUTS, "reference", "content"}
 
@@ -65,9 +66,9 @@ def _rows(name: str, file: IO[bytes], columns: Mapping[str, str]) -> Iterator[Lo
     from judgekit.tables import read_rows
 
     problems: list[str] = []
-    wanted = [*dict.fromkeys((*_COLUMNS, "role", "content"))]
     text_columns = _TEXT_COLUMNS | {column for field, column in columns.items() if field in _TEXT_COLUMNS}
-    rows = read_rows(name, wanted, required=[*columns.values()], data=bytes(read_whole(file)), on_error=problems.append)
+    data = bytes(read_whole(file))
+    rows = read_rows(name, COLUMNS, required=[*columns.values()], data=data, on_error=problems.append)
     for line, row in rows:
         while problems:
             yield _located(problems.pop(0), name, line)

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
-from judgekit.readers.conversation import Conversation, tokens
+from judgekit.readers.conversation import Conversation, split_thinking, tokens
 from judgekit.readers.format import Place
 from judgekit.readers.messages import add_call
 from judgekit.readers.parts import read_tools
 from judgekit.readers.typed import amount, moment, truth, word, words
-from judgekit.readers.values import Record, integer, mapping, pick, text
+from judgekit.readers.values import Record, integer, mapping, pick, text, without
 from judgekit.trace import Config, Effect, ExpectedCall, Outcome, Task, Trace
 
 
@@ -20,10 +20,10 @@ def _as_is(value: Any) -> Any:
 
 def expected_calls(value: Any) -> list[ExpectedCall] | None:
     """Gold calls, written as names or as calls."""
-    if not isinstance(value, list):
+    if value is None:
         return None
     conversation = Conversation()
-    for call in value:
+    for call in value if isinstance(value, list) else words(value) or [value]:
         add_call(conversation, call)
     calls = [step.tool for step in conversation.steps if step.tool]
     return [ExpectedCall(call.name, call.args if isinstance(call.args, dict) else None) for call in calls]
@@ -91,7 +91,8 @@ _FIELDS: list[tuple[str, Callable[[Any], Any], str]] = [
 ]
 _RANKED = [(path, read, key) for path, read, keys in _FIELDS for key in keys.split()]
 _TOP_KEYS = {key: _Key(rank, key, *path.partition(".")[::2], read) for rank, (path, read, key) in enumerate(_RANKED)}
-_READERS = {path: read for path, read, _ in reversed(_FIELDS)}
+# Inside a section's own object, each field also goes by its own name: `id` there is the task's.
+_SECTION_KEYS = {(key.section, name): key for key in reversed(_TOP_KEYS.values()) for name in (key.key, key.field)}
 _SPELLINGS: dict[object, str] = {amount: "1234.5", integer: "1234", moment: "2026-03-14T09:30:00Z", truth: "true"}
 KNOWN_KEYS = _TOP_KEYS.keys()
 
@@ -108,19 +109,21 @@ def build_trace(record: Record, conversation: Conversation, place: Place) -> Tra
     settings: Record = {}
     for section in ("task", "config", "outcome"):
         if isinstance(record.get(section), dict):
-            (settings if section == "config" else metadata).update(_take_section(section, record.pop(section), parts))
+            parts[section], rest = _read_section(section, record.pop(section), place)
+            (settings if section == "config" else metadata).update(rest)
     for _, key, section, field, read in sorted(_TOP_KEYS[key] for key in record.keys() & KNOWN_KEYS):
         if record[key] is None or record[key] == "":
             del record[key]
-        elif field not in parts[section] and (value := read(record[key])) is not None:
+        elif field not in parts[section] and (value := _read(read, key, record[key], place)) is not None:
             parts[section][field] = value
             del record[key]
-        elif field not in parts[section] and read in _SPELLINGS and isinstance(record[key], str):
-            _warn_once(place.file, key, _SPELLINGS[read])
     config, outcome = Config(**parts["config"], settings=settings), Outcome(**parts["outcome"])
     if config.tools:
         config.tools, schemas = read_tools(config.tools)
         config.tool_schemas = config.tool_schemas or schemas
+    if outcome.output:
+        thought, outcome.output = split_thinking(outcome.output)
+        conversation.think(thought)
     if outcome.success is None:
         outcome.success = success_of(outcome.reward)
     if outcome.input_tokens is None and "usage" in record:
@@ -130,25 +133,28 @@ def build_trace(record: Record, conversation: Conversation, place: Place) -> Tra
     return Trace(**top, steps=conversation.steps, task=task, config=config, outcome=outcome, metadata=record | metadata)
 
 
+def _read_section(section: str, given: Record, place: Place) -> tuple[Record, Record]:
+    """The fields in a section's own object, and what fits none of them."""
+    fields: Record = {}
+    rest = given.pop("settings") if section == "config" and isinstance(given.get("settings"), dict) else {}
+    for key, value in without(given).items():
+        known = _SECTION_KEYS.get((section, key))
+        wanted = known and (known.field == key or given.get(known.field) is None)
+        if known and wanted and (typed := _read(known.read, key, value, place)) is not None:
+            fields[known.field] = typed
+        else:
+            rest[key] = value
+    return fields, rest
+
+
+def _read(read: Callable[[Any], Any], key: str, value: Any, place: Place) -> Any:
+    typed = read(value)
+    if typed is None and value and isinstance(value, str) and read in _SPELLINGS:
+        _warn_once(place.file, key, _SPELLINGS[read])
+    return typed
+
+
 @cache
 def _warn_once(file: str, key: str, example: str) -> None:
     message = "%s: some `%s` values are unclear, so they count as not recorded. Write them like %s."
     logging.getLogger("judgekit").warning(message, file, key, example)
-
-
-def _take_section(section: str, given: Record, parts: dict[str, Record]) -> Record:
-    """Fill a section's fields from its own object, and return what fits none of them."""
-    rest = given.pop("settings") if section == "config" and isinstance(given.get("settings"), dict) else {}
-    for key, value in given.items():
-        field = key
-        if f"{section}.{key}" not in _READERS and (alias := _TOP_KEYS.get(key)) and alias.section == section:
-            field, read = alias.field, alias.read
-        else:
-            read = _READERS.get(f"{section}.{key}", lambda _: None)
-        if value is None:
-            continue
-        if (field == key or field not in given) and (typed := read(value)) is not None:
-            parts[section][field] = typed
-        else:
-            rest[key] = value
-    return rest

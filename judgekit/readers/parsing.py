@@ -8,7 +8,7 @@ from judgekit.readers.format import Format, LogFormat, NotAnAgentRun, Place
 from judgekit.readers.formats import FORMATS, detect, message_log
 from judgekit.readers.sources import Source
 from judgekit.readers.splitting import Located, explain
-from judgekit.readers.values import Record, decode
+from judgekit.readers.values import Record, decode, records
 from judgekit.trace import Trace
 
 Parsed = tuple[Place, Trace | str]
@@ -86,7 +86,7 @@ def records_in(value: Any, columns: dict[str, str]) -> list[Any]:
         value |= {field: value.pop(column) for field, column in columns.items() if column in value}
         if not value.keys().isdisjoint(_WRAPPERS) and not detect(value):
             for key in _WRAPPERS:
-                if isinstance(value.get(key), list):
+                if records(value.get(key)):
                     return records_in(value[key], columns)
     return [value]
 

@@ -17,7 +17,7 @@ _SPREADSHEET_DAYS_BEFORE_1970 = 25569
 
 
 def word(value: Any) -> str | None:
-    return str(value).strip() if isinstance(value, (str, int, float)) else None
+    return str(value).strip() or None if isinstance(value, (str, int, float)) else None
 
 
 def words(value: Any) -> list[str] | None:
@@ -45,7 +45,7 @@ def moment(value: Any) -> str | None:
         return None
     if found := iso(value):
         return value if value[10:11] == "T" else found
-    from dateutil.parser import parse
+    from dateutil.parser import parse  # type: ignore[import-untyped]
 
     try:
         # Two defaults, so that a date with a part missing comes out in two ways too.

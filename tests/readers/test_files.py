@@ -168,3 +168,13 @@ def test_convert_never_overwrites_its_input(tmp_path):
     for source in (path, tmp_path):
         with pytest.raises(InputError, match="overwrite"):
             convert(source, out=path)
+
+
+def test_one_stray_line_does_not_decide_the_format(tmp_path):
+    traces, [problem] = read_all(write_lines(tmp_path / "t.jsonl", {"role": "user", "content": "Hi"}, *LINES))
+    assert len(traces) == 3 and "t.jsonl:1: not a trace" in problem
+
+
+def test_a_mistyped_field_is_refused(tmp_path):
+    with pytest.raises(InputError, match="Did you mean 'output'"):
+        read_all(write_lines(tmp_path / "t.jsonl", *LINES), columns={"ouput": "reply"})

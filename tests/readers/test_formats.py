@@ -185,3 +185,21 @@ def test_a_reader_of_ones_own(tmp_path):
         read_all(log, format=str(reader))
     with pytest.raises(InputError, match="Did you mean 'langfuse'"):
         read_all(log, format="langfuze")
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"steps": [], "outcome": {"output": "<think>hm</think>4"}},
+        {"messages": [], "output": "<think>hm</think>4"},
+        {"input": "2+2?", "output": "4", "reasoning": "hm"},
+    ],
+)
+def test_reasoning_beside_an_output_is_set_apart_too(tmp_path, record):
+    trace = read_one(tmp_path, record)
+    assert (trace.answer, said(trace).count(("reasoning", "hm")), trace.metadata) == ("4", 1, {})
+
+
+@pytest.mark.parametrize("record", [{"messages": []}, {"task_id": 0, "traj": [], "info": {"error": "crashed"}}])
+def test_a_run_saved_without_its_messages_cannot_show_calls(tmp_path, record):
+    assert not read_one(tmp_path, record).calls_recorded

@@ -124,3 +124,9 @@ def test_openai_agents_sdk_export(tmp_path):
     data = {"type": "function", "name": "f", "input": '{"a": 1}', "output": "ok"}
     part = {"object": "trace.span", "id": "s", "trace_id": "t", "span_data": data}
     assert calls(read_one(tmp_path, {"data": [{"object": "trace", "id": "t"}, part]})) == [("f", {"a": 1}, "ok")]
+
+
+def test_two_spans_of_one_tool_call_count_once(tmp_path):
+    attributes = tool("ok") | {"gen_ai.tool.call.id": "c"}
+    spans = [span("a", 0, 3, attributes), span("b", 1, 2, attributes), span("c", 4, 5, attributes)]
+    assert len(read_one(tmp_path, *spans).calls) == 2

@@ -61,6 +61,7 @@ def read(record: Record, place: Place) -> Trace:
             record.setdefault("output", record.pop(key))
     if "choices" in record:
         _add_reply(conversation, record, reply_messages({"choices": record.pop("choices")}), {})
+    conversation.calls_recorded &= bool(conversation.steps)
     settings = {key: record.pop(key) for key in record.keys() & _SETTINGS}
     trace = build_trace(record, conversation, place)
     trace.config.settings |= dict(sorted(settings.items()))

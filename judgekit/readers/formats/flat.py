@@ -34,6 +34,9 @@ def read(record: Record, place: Place) -> Trace:
     conversation = Conversation()
     conversation.say("system", text(record.pop("system", None) or record.pop("system_prompt", None)))
     conversation.say("user", text(record["input"]))
+    for key in ("reasoning", "reasoning_content", "thinking"):
+        if isinstance(record.get(key), str):
+            conversation.think(record.pop(key))
     for call in calls if isinstance(calls, list) else ():
         add_call(conversation, call)
     if not isinstance(output, str) and (replies := reply_messages(output)):

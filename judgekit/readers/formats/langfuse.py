@@ -1,9 +1,9 @@
 """Langfuse traces with their observations, or observations alone, from the UI, the API or the SDK."""
 
 from judgekit.readers.format import Format, LogFormat, Place
-from judgekit.readers.span_attributes import kind_of, tool_name
-from judgekit.readers.span_tree import read_spans
-from judgekit.readers.spans import Kind, Span
+from judgekit.readers.spans.attributes import kind_of, tool_name
+from judgekit.readers.spans.interpreter import read_spans
+from judgekit.readers.spans.span import Kind, Span
 from judgekit.readers.values import (
     Record,
     mapping,

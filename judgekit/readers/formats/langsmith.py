@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from judgekit.readers.format import LogFormat, Place
-from judgekit.readers.span_tree import read_spans
-from judgekit.readers.spans import Kind, Span
+from judgekit.readers.spans.interpreter import read_spans
+from judgekit.readers.spans.span import Kind, Span
 from judgekit.readers.values import Record, mapping, number, parsed, pick, present, records, seconds, text, without
 from judgekit.trace import Trace
 

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from judgekit.errors import InputError
-from judgekit.readers.conversation import Conversation, failure, split_thinking
+from judgekit.readers.conversation import Caller, Conversation, failure, split_thinking
 from judgekit.readers.fields import KNOWN_KEYS, build_trace, success_of
 from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import add_message
@@ -56,7 +56,7 @@ def _read_exact(record: Record, place: Place) -> Trace | None:
         trace = msgspec.convert(record if "run_id" in record else record | {"run_id": place.id}, Trace)
     except msgspec.ValidationError:
         return None
-    if trace.started_at and seconds(trace.started_at) is None:
+    if (trace.started_at and seconds(trace.started_at) is None) or split_thinking(trace.outcome.output or "")[0]:
         return None
     trace.metadata = others | trace.metadata
     return trace
@@ -143,7 +143,7 @@ def _add_call(conversation: Conversation, given: Record) -> Step:
     given = given | mapping(given, "function")
     if not (name := pick(given, *_NAMES)):
         raise InputError(_NO_TOOL)
-    by = given["by"] if given.get("by") in ("user", "provider") else "agent"
+    by: Caller = given["by"] if given.get("by") in ("user", "provider") else "agent"
     step = conversation.call(name, pick(given, *_ARGUMENTS), pick(given, *_CALL_IDS), by)
     result, error = pick(given, *_RESULTS), pick(given, "error", "is_error") or given.get("status") == "error"
     if step.tool:

@@ -1,8 +1,8 @@
 """Traces and spans as the OpenAI Agents SDK exports them."""
 
 from judgekit.readers.format import LogFormat, Place
-from judgekit.readers.span_tree import read_spans
-from judgekit.readers.spans import Kind, Span
+from judgekit.readers.spans.interpreter import read_spans
+from judgekit.readers.spans.span import Kind, Span
 from judgekit.readers.values import Record, mapping, pick, present, seconds, text
 from judgekit.trace import Trace
 

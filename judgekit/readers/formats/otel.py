@@ -7,9 +7,9 @@ from typing import Any
 
 from judgekit.errors import InputError
 from judgekit.readers.format import LogFormat, Place
-from judgekit.readers.span_attributes import describe
-from judgekit.readers.span_tree import read_spans
-from judgekit.readers.spans import Span
+from judgekit.readers.spans.attributes import describe
+from judgekit.readers.spans.interpreter import read_spans
+from judgekit.readers.spans.span import Span
 from judgekit.readers.values import Record, integer, mapping, number, parsed, pick, present, records, seconds, text
 from judgekit.trace import Trace
 
@@ -34,7 +34,7 @@ def split(record: Record) -> Iterator[Record]:
         yield record
     for resource in pick(record, *_RESOURCES) or ():
         for scope in pick(resource, *_SCOPES) or ():
-            yield from scope.get("spans") or ()
+            yield from (span | {"resource": resource.get("resource")} for span in scope.get("spans") or ())
             # Instrumentations may send a span's messages as log records.
             yield from (log | {"is_log": True} for log in scope.get("logRecords") or () if log.get("traceId"))
 
@@ -55,7 +55,11 @@ def read(parts: list[Record], place: Place) -> Trace:
     spans = [_span(part, logged[_id(part, _SPAN_IDS)]) for part in unique.values()]
     root = next((span for span in spans if span.parent is None), None)
     trace_id = run_of(parts[0])
-    return read_spans(trace_id, spans, present(otel_trace_id=trace_id, otel_span_id=root and root.id))
+    service = _attributes(mapping(parts[0], "resource").get("attributes"))
+    metadata = present(otel_trace_id=trace_id, otel_span_id=root and root.id, service=service.get("service.name"))
+    trace = read_spans(trace_id, spans, metadata)
+    trace.config.harness_version = text(service.get("service.version"))
+    return trace
 
 
 def _span(record: Record, logs: list[Record]) -> Span:

@@ -34,7 +34,8 @@ def read(record: Record, place: Place) -> Trace:
         ),
         Config(model=text(record.get("model"))),
         Outcome(success=success_of(reward), reward=reward, error=text(info.get("error"))),
-        calls_recorded=conversation.calls_recorded,
+        # A run that crashed is saved without its messages.
+        calls_recorded=conversation.calls_recorded and bool(conversation.steps),
         # The instruction is the simulated user's script. The agent never saw it, so it is not the task's input.
         metadata=present(instruction=task.get("instruction"))
         | without(record, "task_id", "trial", "reward", "info", "traj", "model"),

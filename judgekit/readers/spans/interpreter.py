@@ -17,7 +17,7 @@ from judgekit.readers.payloads import (
     request_messages,
     tool_output,
 )
-from judgekit.readers.spans import Span, in_order
+from judgekit.readers.spans.span import Span, in_order
 from judgekit.readers.values import Record, elapsed, iso, mapping, parsed, pick, present, records, text, total
 from judgekit.trace import Config, Outcome, Step, Task, ToolCall, Trace, call_key
 
@@ -45,7 +45,6 @@ def read_spans(run_id: str, spans: list[Span], metadata: Record) -> Trace:
     names, schemas = read_tools([tool for span in models for tool in _offered(span)])
     used = [tokens(span.usage) for span in story.model_calls]
     top = next((span for span in spans if span.parent is None), root or spans[0])
-    ended = root and (root.end or 0) >= max((span.end or 0 for span in models + tools), default=0) - 0.01
     trace = Trace(
         run_id,
         story.steps,
@@ -62,12 +61,19 @@ def read_spans(run_id: str, spans: list[Span], metadata: Record) -> Trace:
         started_at=iso(spans[0].start),
         metadata=metadata | present(response_id=models and models[-1].response_id),
     )
-    if root and trace.request is None:
+    if root:
+        _take_from_root(trace, root, work_end=max((span.end or 0 for span in models + tools), default=0))
+    return trace
+
+
+def _take_from_root(trace: Trace, root: Span, work_end: float) -> None:
+    """The outermost span knows what was asked and, if it outlasted the work, what was finally returned."""
+    if trace.request is None:
         trace.task.input = text(root.input)
-    if root and ended and not reply_messages(root.output):
+    # Some stores round times to milliseconds.
+    if (root.end or 0) >= work_end - 0.01 and not reply_messages(root.output):
         output = plain_output(root.output) or (text(root.output) if trace.answer is None else None)
         trace.outcome.output = output and split_thinking(output)[1]
-    return trace
 
 
 class _Story:
@@ -80,9 +86,10 @@ class _Story:
         self._several_agents = several_agents
         self._told: dict[Hashable, list[Step]] = defaultdict(list)
         self._by_id: dict[str | None, list[Step]] = defaultdict(list)
+        # Calls that await their tool span, by name; and the ids of tool spans that came before their call.
         self._not_run: dict[str, deque[Step]] = defaultdict(lambda: deque(maxlen=_MOST_WAITING))
         self._not_asked: set[str | None] = set()
-        self._reply_ends: dict[Hashable, float] = {}
+        self._ends: dict[Hashable, float] = {}
         self._tools_end = 0.0
 
     def add_model_call(self, span: Span) -> None:
@@ -91,7 +98,7 @@ class _Story:
         reply = read_messages(messages or [{"role": "assistant", "content": said}])
         calls = [step.tool for step in reply.steps if step.tool]
         self.add_prompt(span)
-        if self._is_repeat(span, calls):
+        if self._is_repeat(span, tuple(call.id for call in calls if call.id) or span.response_id):
             return
         self.model_calls.append(span)
         # A reply that is missing, or in a form that was not understood, may have held calls.
@@ -112,11 +119,10 @@ class _Story:
                 if step.tool:
                     self._not_run[step.tool.name].append(step)
 
-    def _is_repeat(self, span: Span, calls: list[ToolCall]) -> bool:
-        """Whether a second instrumentation, side by side with the first, has already told of this reply."""
-        key = tuple(call.id for call in calls if call.id) or span.response_id
-        repeat = bool(key and span.start and span.start < self._reply_ends.get(key, 0))
-        self._reply_ends[key] = span.end or 0
+    def _is_repeat(self, span: Span, key: Hashable) -> bool:
+        """Whether a second instrumentation, side by side with the first, has already told of this call."""
+        repeat = bool(key and span.start and span.start < self._ends.get((span.kind, key), 0))
+        self._ends[span.kind, key] = span.end or 0
         return repeat
 
     def add_prompt(self, span: Span) -> None:
@@ -166,7 +172,10 @@ class _Story:
         result, error, images = tool_output(span.output)
         ran = ToolCall(span.name or "unknown", parsed(span.input), id=span.call_id)
         step = self._request_for(ran)
+        repeat = self._is_repeat(span, span.call_id and (span.call_id, span.name))
         if step is None:
+            if repeat:
+                return
             self._add(step := Step("tool_call", tool=ran), span)
             self._not_asked.update([ran.id] if ran.id else [])
         call = step.tool or ran

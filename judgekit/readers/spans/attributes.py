@@ -3,7 +3,7 @@
 from typing import Any
 
 from judgekit.readers.payloads import request_messages
-from judgekit.readers.spans import Kind, Span
+from judgekit.readers.spans.span import Kind, Span
 from judgekit.readers.values import Record, mapping, number, parsed, pick, present, records, text, without
 
 _KIND_KEYS = ("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind", "llm.request.type")
