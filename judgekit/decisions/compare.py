@@ -15,7 +15,7 @@ from judgekit.decisions.estimates import Mask, Pairing, Results, more_tasks, tas
 from judgekit.decisions.wording import explained
 from judgekit.errors import InputError
 from judgekit.files import StrPath
-from judgekit.grades import Scoring
+from judgekit.grades import CriterionInfo, Scoring
 from judgekit.reports.wording import listed
 from judgekit.runs import Run
 from judgekit.stats import Z95, Estimate
@@ -98,7 +98,8 @@ class RunPair:
         self._ids = list(numbers)
         self._in_base, self._in_new = (np.bincount(side.task, minlength=len(numbers)) > 0 for side in self.sides)
         self._shared = self._in_base & self._in_new
-        if not self._shared.any():
+        self._shared_ids = set(self._tasks(self._shared))
+        if not self._shared_ids:
             raise InputError(
                 f"{base.path} and {new.path} have no task in common (they start with {self._ids[0]!r} and "
                 f"{self._ids[self.new.task[0]]!r}). Give traces of one task the same task id in both runs, "
@@ -108,9 +109,9 @@ class RunPair:
         self.not_compared = {name: reason for name in relevant if (reason := self._mismatch(name))}
         self.alike = [name for name in relevant if name not in self.not_compared]
         if not self.alike:
+            reasons = explained(self.not_compared) or "no criterion applies"
             raise InputError(
-                f"{base.path} and {new.path} measure nothing alike: {explained(self.not_compared) or 'no criterion applies'}. "
-                "Grade both with the same rubric and judge."
+                f"{base.path} and {new.path} measure nothing alike: {reasons}. Grade both with one rubric and judge."
             )
 
     def _reach(self, name: str) -> list[float]:
@@ -121,7 +122,7 @@ class RunPair:
         before, after = (side.criteria.get(name) for side in self.sides)
         if before is None or after is None:
             return f"only in the {'new' if after else 'base'} run"
-        if (before.fingerprint, before.pass_if) != (after.fingerprint, after.pass_if):
+        if self._asked(before) != self._asked(after):
             return f"the {after.kind} changed"
         if min(reach := self._reach(name)) == 0 and max(reach) > 0.5:
             # A run that has stopped recording rewards or calls would otherwise seem to have stopped failing.
@@ -130,6 +131,11 @@ class RunPair:
         if asked_before and asked_after and asked_before != asked_after:
             return f"judged by {listed(sorted(asked_before))}, then by {listed(sorted(asked_after))}"
         return "the judge, its prompt or its examples changed" if before.judged_by != after.judged_by else None
+
+    def _asked(self, criterion: CriterionInfo) -> object:
+        """Where each task has its own version of a criterion, only those of the shared tasks have to match."""
+        versions = {task: version for task, version in criterion.by_task if task in self._shared_ids}
+        return versions or (criterion.fingerprint, criterion.pass_if)
 
     def criterion(self, name: str, z: float = Z95) -> Change:
         return _change(self._pairings(partial(Columns.results, criterion=name)), z)
@@ -218,6 +224,9 @@ class RunPair:
             )
         if not self._scored_alike():
             yield "Weights, marks or critical criteria changed, so both runs are scored by the new ones."
+        rubrics = {side.run.manifest.provenance.rubric_fingerprint for side in self.sides}
+        if len(rubrics) > 1 and self._shared.all() and self._scored_alike() and not self.not_compared:
+            yield "The rubric changed in some other way, such as a `when`, so criteria may apply to other traces."
         if whole.basis == "corrected" and not self._shared.all():
             yield "Labels correct each run as a whole, so the judge is taken to err alike on the shared tasks."
         if whole.basis == "mixed":

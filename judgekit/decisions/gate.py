@@ -87,7 +87,8 @@ class _Case:
         yield (finding := holds_up("Whole traces", comparison, self.policy.tolerance))
         if finding.status == "not_enough_evidence":
             if comparison.raw and comparison.raw.verdict == "worse":
-                yield doubt("The judge's own verdicts show a significant drop. More labels would tell if it is real.")
+                yield holds_up("Whole traces", comparison.raw, self.policy.tolerance)
+                yield block("The labels are too few to rule that out.")
             elif comparison.more_tasks and (more := comparison.more_tasks.to_rule_out_drop):
                 yield doubt(f"About {count(more, 'more task')} like these would settle it.")
         if (missing := comparison.only_in_base) and not self.policy.allow_missing_tasks:

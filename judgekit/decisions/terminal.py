@@ -182,6 +182,6 @@ def _sparkline(values: list[float | None]) -> str:
     values = values[-_SPARKS:]
     known = [value for value in values if value is not None]
     top = max(known, default=0) or 1
-    bottom = min([*known, top * 2 / 3])
+    bottom = min([*known, top - abs(top) / 3])
     scale = (len(_BARS) - 1) / (top - bottom)
     return "".join(" " if value is None else _BARS[round((value - bottom) * scale)] for value in values)

@@ -105,6 +105,16 @@ def test_another_question_or_judge_is_not_compared(runs, change, judge, reason):
     assert (list(result.criteria), result.verdict, result.difference.rate) == (["solved"], "inconclusive", 0)
 
 
+def test_adding_a_scenario_leaves_the_others_comparable(runs):
+    def suite(*versions):
+        by_task = tuple((f"t{number}", version) for number, version in enumerate(versions))
+        return SOLVED | {"calls": replace(check(by_task=by_task), fingerprint="".join(versions))}
+
+    two, three = outcomes(2, 2, calls="pass"), outcomes(3, 3, calls="pass")
+    assert compare(*runs(two, three, suite("a", "b"), suite("a", "b", "c"))).not_compared == {}
+    assert list(compare(*runs(two, three, suite("a", "b"), suite("a", "x", "c"))).not_compared) == ["calls"]
+
+
 def test_looser_marks_are_not_an_improvement(tmp_path):
     criteria, rows = SOLVED | {"tidy": check()}, outcomes(50, 50, tidy="fail")
     base = store_run(tmp_path / "base", criteria, rows)

@@ -2,6 +2,7 @@ from statistics import fmean
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 from judgekit.decisions.estimates import Pairing, Results, more_tasks
 from judgekit.stats import Estimate, wilson
@@ -36,12 +37,12 @@ def test_a_judge_that_passes_everything_does_not_hide_the_variance_of_tasks():
 @pytest.mark.parametrize(("tasks", "trials", "rate"), [(5, 10, 0.5), (12, 1, 0.5), (50, 2, 0.4), (200, 4, 0.95)])
 def test_no_change_is_called_a_change_at_most_as_often_as_stated(tasks, trials, rate):
     random, alarms = np.random.default_rng(tasks), []
-    for _ in range(400):
+    for _ in range(1000):
         world = World(random, tasks, rate, unsure=0)  # open verdicts would only widen the interval
         runs = [Results(task, said) for task, _, said in (world.trials(trials) for _ in range(2))]
         difference = Pairing(*runs, tasks).difference()
         alarms.append(not difference.low <= 0 <= difference.high)
-    assert fmean(alarms) <= 0.05
+    assert binomtest(sum(alarms), len(alarms), 0.05, alternative="greater").pvalue > 0.05
 
 
 @pytest.mark.parametrize(("tasks", "broken"), [(10, 0.2), (40, 0.08), (100, 0.05)])

@@ -139,6 +139,14 @@ def test_calibration_or_labels_let_a_judged_run_release(run):
     assert gate(assess(passes(judged("pass")), (0.9, 0.85, 0.95))).decision == "not_enough_evidence"
 
 
+def test_a_raw_drop_blocks_until_labels_rule_it_out(run):
+    def decision(margin):
+        new, base = (run(outcomes(passing, 2000, "honest"), HONEST) for passing in (1600, 1800))
+        return gate(*(assess(each, (0.85, 0.85 - margin, 0.85 + margin)) for each in (new, base))).decision
+
+    assert (decision(0.1), decision(0.01)) == ("block", "release")
+
+
 def test_a_corrected_rate_does_not_vouch_for_a_critical_question_that_may_hide_harm(run, policy):
     def decision(critical):
         new = run([{"honest": judged("pass")}] * 500, {"honest": question(critical=critical)})
