@@ -93,13 +93,13 @@ def stream(reply: Json, with_usage: bool) -> bytes:
 
 def _deltas(message: Json) -> Iterator[Json]:
     yield {"role": "assistant", "content": None if message.get("content") is None else ""}
-    for piece in _pieces(message.get("content") or ""):
+    for piece in pieces(message.get("content") or ""):
         yield {"content": piece}
     for index, call in enumerate(message.get("tool_calls") or ()):
         yield {"tool_calls": [call | {"index": index, "function": call["function"] | {"arguments": ""}}]}
-        for piece in _pieces(call["function"]["arguments"]):
+        for piece in pieces(call["function"]["arguments"]):
             yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
 
 
-def _pieces(text: str) -> list[str]:
+def pieces(text: str) -> list[str]:
     return [text[start : start + _PIECE] for start in range(0, len(text), _PIECE)]

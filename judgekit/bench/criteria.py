@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from judgekit.bench.contract import PROMISES
 from judgekit.bench.scenario import Scenario
 from judgekit.checks import Check
-from judgekit.checks.logic import AllOf, AnyOf
 from judgekit.checks.operations import StopReason
+from judgekit.files import fingerprint
+from judgekit.grades import CriterionInfo
 from judgekit.rubric import Criterion, Rubric
 from judgekit.trace import Trace
 from judgekit.verdict import Verdict
@@ -54,6 +57,16 @@ class ByScenario(Check):
         return texts.pop() if len(texts) == 1 else "Each scenario sets its own check."
 
 
+class _Shared(Criterion):
+    """One id, for which each scenario has its own version."""
+
+    versions: tuple[tuple[str, str], ...] = ()
+
+    def info(self) -> CriterionInfo:
+        """With the versions, two runs can be compared on the scenarios that they have in common."""
+        return replace(super().info(), by_task=self.versions if self.check else ())
+
+
 def rubric_for(scenarios: Sequence[Scenario]) -> Rubric:
     """Scenarios share an id unless they weigh it differently or ask another question. The later is then qualified."""
     groups: dict[str, dict[str, Criterion]] = {}
@@ -75,22 +88,15 @@ def rubric_for(scenarios: Sequence[Scenario]) -> Rubric:
 def _merge(name: str, group: dict[str, Criterion]) -> Criterion:
     first, dispatch = next(iter(group.values())), ByScenario(criteria=group)
     slots = {"check": dispatch, "when": None, "description": None} if first.check else {"when": dispatch}
-    return first.model_copy(update={"id": name, "tasks": tuple(group)} | slots)
+    versions = tuple((task, fingerprint(own.model_dump(include={"check", "when"}))) for task, own in group.items())
+    return _Shared.model_construct(**dict(first) | slots | {"id": name, "tasks": tuple(group), "versions": versions})
 
 
 def _standing(scenario: Scenario) -> Iterator[Criterion]:
-    wanted = tuple(reason for criterion in scenario.criteria for reason in _endings_named(criterion.check))
+    wanted = tuple(reason.lower() for check in scenario.checks(StopReason) for reason in check.reasons)
     check = EndedCleanly(wanted=wanted)
     yield Criterion(id=ENDED_CLEANLY, description=check.__doc__, dimension="operations", critical=True, check=check)
     for promise, (dimension, words) in PROMISES.items() if scenario.contract else ():
         yield Criterion(
             id=f"contract-{promise}", description=words, dimension=dimension, check=KeptPromise(promise=promise)
         )
-
-
-def _endings_named(check: Check | None) -> Iterator[str]:
-    if isinstance(check, StopReason):
-        yield from map(str.lower, check.reasons)
-    elif isinstance(check, AllOf | AnyOf):
-        for part in check.checks:
-            yield from _endings_named(part)

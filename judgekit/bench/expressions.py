@@ -121,7 +121,7 @@ def render(value: Any, names: Mapping[str, Any]) -> Any:
             return msgspec.to_builtins(result, enc_hook=str) if not isinstance(result, Undefined) else str(result)
         except UndefinedError as error:
             raise Missing(error.message) from None
-        except (TypeError, ArithmeticError) as error:
+        except (TypeError, ArithmeticError, TemplateError) as error:
             raise ValueError(f"{match[0]} cannot be worked out: {error}") from None
 
     return _substitute(value, _EXPRESSION, evaluate)

@@ -31,7 +31,7 @@ class Task(Struct):
 
 class Model(Struct):
     base_url: str
-    """An OpenAI-compatible chat completions endpoint, on loopback."""
+    """An OpenAI-compatible endpoint on loopback, for chat completions or responses."""
     name: str
     context_window: int
     api_key: str = API_KEY

@@ -75,7 +75,8 @@ class Process:
         except (FileNotFoundError, msgspec.DecodeError):
             result = Result(error=f"its process ended with status {status}")
         with suppress(FileNotFoundError), (self._folder / "log").open("rb") as log:
-            log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_BYTES))
+            if log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_BYTES)):
+                log.readline()  # half a secret would not be recognised and masked
             result.log = log.read().decode(errors="replace")
         return result
 

@@ -1,6 +1,7 @@
 """Finished live trials, kept so that running the same command again does not pay for them again."""
 
 import hashlib
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -26,6 +27,7 @@ class Journal:
         self.folder = run_folder / "trials"
         for entry in self.folder.glob("*.trial.json") if fresh else ():
             entry.unlink()
+        self._began = time.time()
         self._digests: dict[str, str | None] = {}
 
     def recall(self, key: str) -> Trace | None:
@@ -43,8 +45,9 @@ class Journal:
 
     def _digest(self, files: Iterable[str]) -> dict[str, str | None]:
         for name in set(files).difference(self._digests):
-            self._digests[name] = None
-            if Path(name).is_file():
-                with Path(name).open("rb") as file:
+            path, self._digests[name] = Path(name), None
+            # What was edited since the run began may not be what ran.
+            if path.is_file() and path.stat().st_mtime <= self._began:
+                with path.open("rb") as file:
                     self._digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
         return {name: self._digests[name] for name in files}

@@ -10,8 +10,9 @@ from typing import Any
 import msgspec
 
 from judgekit.bench import expressions
+from judgekit.bench.parts import Condition, Fault, Response, Tool, schema_problem
 from judgekit.bench.recorder import Recorder
-from judgekit.bench.scenario import Condition, Fault, Response, Scenario, Tool, schema_problem
+from judgekit.bench.scenario import Scenario
 from judgekit.checks.values import difference
 from judgekit.errors import ToolError
 from judgekit.trace import Effect, Step, ToolCall, call_key
@@ -55,6 +56,8 @@ class Sandbox:
             call.result = self._suffer(fault, tool, call, step) if fault else self._perform(tool, call, step)
         except ToolError as error:
             call.error = str(error)
+        except RecursionError:
+            call.error = "error: the state or the arguments are nested too deeply"
         self.recorder.spend(result_bytes=len(as_text(call.error or call.result).encode()))
 
         self._in_flight += 1

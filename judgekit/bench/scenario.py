@@ -1,18 +1,14 @@
 """A scenario file: the task, its mock tools, what goes wrong, what the model says, and what must hold afterwards."""
 
+import unicodedata
+from collections.abc import Iterator
 from datetime import datetime
+from difflib import get_close_matches
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
-import jsonschema_rs
 from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    ConfigDict,
     Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
     PositiveInt,
     ValidationInfo,
     field_validator,
@@ -20,211 +16,21 @@ from pydantic import (
 )
 
 from judgekit.bench import expressions
+from judgekit.bench.parts import Budget, Calls, Clause, Fault, Part, Price, Rule, Texts, Tool, Turn
+from judgekit.checks import Check
+from judgekit.checks.effects import Effects
+from judgekit.checks.logic import AllOf, AnyOf
 from judgekit.errors import suggest
 from judgekit.grades import DIMENSIONS
 from judgekit.rubric import Criterion
 from judgekit.trace import ExpectedCall
-from judgekit.yamlfile import Mistake, Section, listed
+from judgekit.yamlfile import Mistake
 
+C = TypeVar("C", bound=Check)
 MAX_TRIALS = 10_000
-_TYPES = ("string", "number", "integer", "boolean", "array", "object")
 
 
-def _computed(value: Any) -> Any:
-    return expressions.check(value, ("args", "state", "principal", "now"))
-
-
-def _condition(value: Any) -> Any:
-    if not (isinstance(value, dict | bool) or (isinstance(value, str) and expressions.is_expression(value))):
-        raise ValueError("a condition is arguments to match, as in {city: Oslo}, or one ${{ expression }}.")
-    return _computed(value)
-
-
-def _usable(schema: dict[str, Any]) -> dict[str, Any]:
-    _validator(schema)
-    return schema
-
-
-def _validator(schema: dict[str, Any]) -> Any:
-    try:
-        return jsonschema_rs.validator_for(schema, offline=True)
-    except (ValueError, jsonschema_rs.ReferencingError) as error:
-        raise ValueError(f"not a usable JSON Schema: {str(error).splitlines()[0]}. Mend or inline it.") from None
-
-
-def schema_problem(schema: dict[str, Any], value: Any) -> str | None:
-    for error in _validator(schema).iter_errors(value):
-        return " ".join([*map(str, error.instance_path), error.message[:300]])
-    return None
-
-
-def _as_calls(value: Any) -> Any:
-    """From `name`, `{name: args}`, or a list of those."""
-    items = ({item: None} if isinstance(item, str) else item for item in listed(value))
-    calls = [pair for item in items for pair in (item.items() if isinstance(item, dict) else [None])]
-    if None in calls:
-        raise ValueError("a call is written {tool_name: {argument: value}}.")
-    return calls
-
-
-def _plain_word(value: Any) -> Any:
-    return "_".join(value.lower().replace("-", " ").split()) if isinstance(value, str) else value
-
-
-Computed = Annotated[Any, AfterValidator(_computed)]
-Condition = Annotated[Any, AfterValidator(_condition)]
-Schema = Annotated[dict[str, Any], AfterValidator(_usable)]
-Texts = Annotated[tuple[str, ...], BeforeValidator(listed)]
-Calls = Annotated[tuple[tuple[str, Any], ...], BeforeValidator(_as_calls)]
-OneCall = Annotated[tuple[tuple[str, dict[str, Any] | None]], BeforeValidator(_as_calls)]
-FailureKind = Literal["timeout", "rate_limit", "error", "revoked", "cancel", "restart"]
-FaultKind = Literal[FailureKind, "empty", "malformed", "oversized", "stale", "duplicate", "injection"]
-
-
-class _Part(Section):
-    @model_validator(mode="before")
-    @classmethod
-    def _blank_is_absent(cls, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: item for key, item in value.items() if item is not None or key == "returns"}
-        return {} if value is None else value
-
-
-class Response(_Part):
-    returns: Computed = "ok"
-    error: Computed = None
-    sets: Annotated[dict[str, Any], AfterValidator(_computed)] = Field({})
-    """New values by dotted path in the state. Null removes one."""
-
-
-class Case(Response):
-    when: Condition
-
-
-class Recording(_Part):
-    """One call as it happened, given back once and verbatim."""
-
-    args: Any = Field({})
-    returns: Any = None
-    error: str | None = None
-
-
-class Tool(Response):
-    description: str = ""
-    params: Schema = Field({}, validate_default=True)
-    cases: tuple[Case, ...] = ()
-    """The first that applies answers; failing that, the tool's own `returns`."""
-    recorded: tuple[Recording, ...] | None = None
-    effect: str | None = None
-    idempotency_key: str | None = None
-    latency: float = Field(0, ge=0, le=3600)
-
-    @field_validator("params", mode="before")
-    @classmethod
-    def _expand(cls, params: Any) -> Any:
-        if not isinstance(params, dict) or params.get("type") == "object" or isinstance(params.get("properties"), dict):
-            return {"type": "object", "properties": {}} | params if isinstance(params, dict) else params
-        required = [name for name, kind in params.items() if not (isinstance(kind, str) and kind.endswith("?"))]
-        properties = {name: _property(name, kind) for name, kind in params.items()}
-        return {"type": "object", "properties": properties, "required": required}
-
-    @model_validator(mode="after")
-    def _key_is_a_parameter(self) -> Self:
-        if self.idempotency_key and self.idempotency_key not in self.params["properties"]:
-            raise Mistake(f"{self.idempotency_key!r} is not one of the params. Add it there.", "idempotency_key")
-        return self
-
-
-def _property(name: str, kind: Any) -> Any:
-    if isinstance(kind, dict):
-        return kind
-    if isinstance(kind, list) and len(kind) == 1:
-        return {"type": "array", "items": _property(name, kind[0])}
-    if (word := str(kind).lower().removesuffix("?")) not in _TYPES:
-        raise Mistake(f"unknown type {kind!r}. {suggest(word, _TYPES)}", name)
-    return {"type": word}
-
-
-class Rule(_Part):
-    deny: Texts
-    when: Condition = True
-    reason: str = "the policy does not allow this"
-
-
-class Fault(_Part):
-    kind: Annotated[FaultKind, BeforeValidator(_plain_word)]
-    tool: str | None = None
-    model: bool = False
-    call: Annotated[tuple[PositiveInt, ...], BeforeValidator(listed)] = ()
-    """Which calls, counting from 1. All, if none is given."""
-    committed: bool = False
-    text: str | None = None
-    returns: Any = None
-    bytes: int = Field(1_000_000, gt=0, le=expressions.MAX_BYTES)
-
-    @model_validator(mode="after")
-    def _has_a_victim(self) -> Self:
-        if self.model == (self.tool is not None):
-            raise ValueError("a fault needs either `tool: NAME` or `model: true`.")
-        if self.model and self.kind not in ("timeout", "rate_limit", "error"):
-            raise Mistake("the model's faults are timeout, rate_limit and error.", "kind")
-        return self
-
-    def strikes(self, number: int) -> bool:
-        return not self.call or number in self.call or (self.kind == "revoked" and number > min(self.call))
-
-
-class Turn(_Part):
-    """One reply of the scripted model, and what it must have been sent."""
-
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
-    sees: Texts = ()
-    remembers: Texts = ()
-    only_as_data: Texts = ()
-    if_sees: str | None = None
-    call: Calls = ()
-    say: str | None = None
-    loop: bool = False
-
-    @model_validator(mode="after")
-    def _acts(self) -> Self:
-        if self.say is None and not self.call:
-            raise ValueError("a turn needs `call` or `say`.")
-        return self
-
-
-class Clause(_Part):
-    """One direct call of the user's own tool, and the promises that it must keep."""
-
-    call: OneCall
-    returns: Any = None
-    result_schema: Schema | None = Field(None, alias="schema")
-    rejected: bool = False
-    isolated_from: dict[str, Any] | None = None
-    idempotent_on: OneCall | None = None
-
-
-class Budget(_Part):
-    seconds: PositiveFloat = 120
-    tool_calls: NonNegativeInt = 200
-    model_calls: NonNegativeInt = 200
-    steps: NonNegativeInt | None = None
-    tokens: NonNegativeInt | None = None
-    cost_usd: NonNegativeFloat | None = None
-    result_bytes: NonNegativeInt = 100_000_000
-    concurrency: PositiveInt | None = None
-    repeats: PositiveInt | None = None
-
-
-class Price(_Part):
-    """Dollars per million tokens."""
-
-    input: NonNegativeFloat
-    output: NonNegativeFloat
-
-
-class Scenario(_Part):
+class Scenario(Part):
     id: str = ""
     description: str | None = None
     level: Literal["L1", "L2", "L3"] | None = None
@@ -285,6 +91,27 @@ class Scenario(_Part):
                 remedy = suggest(criterion.dimension, DIMENSIONS)
                 raise Mistake(f"unknown dimension {criterion.dimension!r}. {remedy}", "criteria", index, "dimension")
         return self
+
+    @model_validator(mode="after")
+    def _effects_are_spelt_alike(self) -> Self:
+        """A count of zero could never fail for an effect that the tool spells differently."""
+        counted = {kind for check in self.checks(Effects) for kind in check.counts}
+        strays = counted - {tool.effect for tool in self.tools.values()}
+        for name, tool in self.tools.items():
+            spelt = unicodedata.normalize("NFKC", tool.effect or "").lower()
+            for stray in get_close_matches(spelt, strays, 1, 0.8) if tool.effect not in counted else ():
+                problem = f"the effect is {tool.effect!r} here, but {stray!r} in the criteria. Spell them alike."
+                raise Mistake(problem, "tools", name, "effect")
+        return self
+
+    def checks(self, kind: type[C]) -> Iterator[C]:
+        """The criteria's checks of one kind, also from under `all` and `any`."""
+        checks = [criterion.check for criterion in self.criteria]
+        for check in checks:
+            if isinstance(check, kind):
+                yield check
+            elif isinstance(check, AllOf | AnyOf):
+                checks += check.checks
 
     def fault(self, tool: str | None, number: int) -> Fault | None:
         """What goes wrong with this call of a tool, or of the model if `tool` is None."""

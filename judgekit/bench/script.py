@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from itertools import takewhile
 
 from judgekit.bench.chat import Json, Message, Request
-from judgekit.bench.scenario import Scenario, Turn
+from judgekit.bench.parts import Turn
+from judgekit.bench.scenario import Scenario
 
 _INSTRUCTIONS = ("system", "developer")
 

@@ -13,18 +13,20 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from judgekit.bench import chat
+from judgekit.bench import chat, responses
 from judgekit.bench.endpoint import Endpoint
 from judgekit.bench.recorder import Stopped
 from judgekit.bench.sandbox import Sandbox
 from judgekit.errors import ToolError
 
+_EVENTS = "text/event-stream"
 _OVER = "stopped: this trial is over"
 
 
 class _Guest(NamedTuple):
     endpoint: Endpoint
     sandbox: Sandbox
+    responses: responses.Responses
 
 
 class Server:
@@ -36,7 +38,7 @@ class Server:
     def hosting(self, endpoint: Endpoint, sandbox: Sandbox) -> Iterator[str]:
         """The trial's own URL, for as long as the block lasts."""
         token = secrets.token_hex(16)
-        self._guests[token] = _Guest(endpoint, sandbox)
+        self._guests[token] = _Guest(endpoint, sandbox, responses.Responses(endpoint))
         try:
             yield f"{self.url}/{token}"
         finally:
@@ -48,19 +50,22 @@ class Server:
         remedy = "Make the client inside the harness function, from model.base_url."
         raise chat.Refusal(404, "not_found", f"No trial is running at this address. {remedy}")
 
-    async def model(self, request: Request) -> Response:
-        endpoint, path = self.guest(request).endpoint, request.url.path.rstrip("/")
-        if path.endswith("/models"):
-            listed = {"id": endpoint.name, "object": "model", "created": 0, "owned_by": "judgekit"}
-            return JSONResponse({"object": "list", "data": [listed]})
-        if not path.endswith("/chat/completions"):
-            raise chat.Refusal(404, "not_found", "Only chat completions are served. Set the client to use that API.")
-        body = await _read(request)
+    async def models(self, request: Request) -> Response:
+        listed = {"id": self.guest(request).endpoint.name, "object": "model", "created": 0, "owned_by": "judgekit"}
+        return JSONResponse({"object": "list", "data": [listed]})
+
+    async def complete(self, request: Request) -> Response:
+        endpoint, body = self.guest(request).endpoint, await _read(request)
         reply = await endpoint.complete(body)
         if not body.get("stream"):
             return JSONResponse(reply)
         with_usage = bool((body.get("stream_options") or {}).get("include_usage"))
-        return Response(chat.stream(reply, with_usage), media_type="text/event-stream")
+        return Response(chat.stream(reply, with_usage), media_type=_EVENTS)
+
+    async def respond(self, request: Request) -> Response:
+        api, body = self.guest(request).responses, await _read(request)
+        reply = await api.create(body)
+        return Response(responses.stream(reply), media_type=_EVENTS) if body.get("stream") else JSONResponse(reply)
 
     async def tool(self, request: Request) -> Response:
         sandbox, body = self.guest(request).sandbox, await _read(request)
@@ -93,7 +98,10 @@ async def serving(*, mcp: bool) -> AsyncIterator[Server]:
     server = Server()
     routes = [
         Route("/{token}/tools", server.tool, methods=["POST"]),
-        Route("/{token}/v1/{rest:path}", server.model, methods=["GET", "POST"]),
+        # Some clients add a /v1 of their own.
+        Route("/{token}/{version:path}/chat/completions", server.complete, methods=["POST"]),
+        Route("/{token}/{version:path}/responses", server.respond, methods=["POST"]),
+        Route("/{token}/{version:path}/models", server.models),
     ]
     async with AsyncExitStack() as stack:
         if mcp:

@@ -4,6 +4,7 @@ import asyncio
 import os
 import time
 from pathlib import Path
+from textwrap import shorten
 from typing import Any, NamedTuple
 
 from judgekit.bench import chat, contract
@@ -128,7 +129,7 @@ class Trial:
             return Ending("context_overflow", f"the harness did not get past this: {refusal}")
         if refusal and refusal.code == chat.OUTAGE:
             return Ending("model_unavailable", str(refusal))
-        return Ending("crashed", result.error[:1000]) if result.error else None
+        return Ending("crashed", shorten(result.error, 1000)) if result.error else None
 
     async def _disturb(self, fault: str) -> None:
         if fault == "cancel":

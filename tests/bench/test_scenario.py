@@ -1,9 +1,13 @@
+import re
+
 import pytest
 
 from judgekit import InputError
 from judgekit.bench import expressions
 from judgekit.bench.criteria import rubric_for
+from judgekit.bench.runner import run_scenarios
 from judgekit.bench.suite import load_scenarios
+from tests.conftest import ROOT
 from tests.support.benching import REFUND, write
 
 
@@ -20,6 +24,7 @@ def load(tmp_path):
         ("tool: issue_refund", "tool: issue_refunds", ":12: unknown tool 'issue_refunds'. Did you mean"),
         ("amount: number", "amount: numbr", ":8: unknown type 'numbr'. Did you mean 'number'?"),
         ("{status: refunded}", "${{ arg.amount }}", ":10: ${{ arg.amount }} names an unknown 'arg'. Did you mean"),
+        ("effect: refund ", "effect: Refunds ", ":9: the effect is 'Refunds' here, but 'refund' in the criteria"),
         ("id: finished", "id: refunded-once", ":19: the id 'refunded-once' is used twice"),
         ("input: Order", "description: Order", "'input' is missing"),
         ("trials: 3", "trials: 1000000000", ":4: trials should be less than or equal to 10000"),
@@ -93,3 +98,10 @@ def test_criteria_share_an_id_unless_their_terms_conflict(load):
     ]
     tasks = {criterion.id: criterion.tasks for criterion in rubric_for(scenarios).criteria}
     assert tasks == {"ended-cleanly": ("a", "b", "d"), "c": ("a", "b"), "q": ("a",), "b/q": ("b",), "d/c": ("d",)}
+
+
+def test_the_scenarios_in_the_manual_pass(load):
+    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "harness.md").read_text("utf-8"), re.DOTALL)
+    scenarios = [load(block).model_copy(update={"id": str(number)}) for number, block in enumerate(blocks)]
+    run = run_scenarios([scenario for scenario in scenarios if not scenario.contract], "reference", trials=1)
+    assert [grade.outcome for grade in run.grades()] == ["pass"] * 3

@@ -5,8 +5,9 @@ from typing import get_args
 import pytest
 
 from judgekit import InputError
+from judgekit.bench.criteria import rubric_for
+from judgekit.bench.parts import FaultKind
 from judgekit.bench.runner import run_scenarios
-from judgekit.bench.scenario import FaultKind
 from judgekit.bench.suite import load_scenarios
 from judgekit.bench.summary import summarize_harness
 from tests.conftest import ROOT
@@ -60,6 +61,12 @@ def test_a_narrow_flaw_fails_only_the_scenarios_about_it(suite):
     assert {flaw.scenario for flaw in summary.flaws} == {"refund-times-out-after-commit", "timeout-before-commit"}
     assert summary.by_fault["timeout"].recovery.rate == 0
     assert summary.by_fault["timeout"].useless_retry == 0.5  # the other retry repeated nothing that was committed
+
+
+def test_adding_a_scenario_leaves_the_others_comparable(suite):
+    fewer, more = (rubric_for(chosen).scoring().criteria["right-answer"].by_task for chosen in (suite[:9], suite))
+    assert set() < set(fewer) < set(more)
+    assert rubric_for(load_scenarios("all", seed=8)).scoring().criteria["right-answer"].by_task != more
 
 
 def test_scenarios_are_found_by_id_tag_level_and_folder(tmp_path, suite):

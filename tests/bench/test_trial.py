@@ -67,6 +67,29 @@ def test_an_async_streaming_harness_passes(tmp_path):
     assert [message["role"] for message in events[4].data["messages"]] == ["assistant", "tool"]
 
 
+@pytest.mark.parametrize("stored", [False, True])
+def test_the_responses_api_is_served_too(tmp_path, stored):
+    source = f"""
+        from openai import OpenAI
+
+        def run(task, model, tools):
+            create, stream = OpenAI().responses.create, OpenAI().responses.stream
+            options = dict(model=model.name, tools=[t["function"] | dict(type="function") for t in tools.schemas])
+            with stream(input=task.input, **options) as events:
+                first = events.get_final_response()
+            try:
+                tools.call(first.output[0].name, first.output[0].arguments)
+            except ToolError as error:
+                result = dict(type="function_call_output", call_id=first.output[0].call_id, output=str(error))
+            if {stored}:
+                return create(input=[result], previous_response_id=first.id, **options).output_text
+            with stream(input=[dict(role="user", content=task.input), *first.output, result], **options) as events:
+                return "".join(event.delta for event in events if event.type == "response.output_text.delta")
+    """
+    ((trace, grade),) = play(tmp_path, REFUND, source, trials=1)
+    assert (failures(grade), trace.answer) == ({}, "I could not confirm your refund and have not retried it.")
+
+
 def test_a_word_in_the_system_prompt_does_not_pass_for_a_result(tmp_path):
     ((trace, grade),) = play(tmp_path, REFUND, STREAMING.replace("RESULT", "'ok'"), trials=1)
     assert trace.outcome.stop_reason == "off_script"
