@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import zip_longest
-from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
@@ -52,9 +51,8 @@ def pick_trace(source: StrPath | Trace, id: str | None = None) -> Trace:
     """The one trace in a file or run folder, or the first with this id or task id. Secrets are masked."""
     if isinstance(source, Trace):
         return Redactor().redact(source)
-    stored = Path(source, "traces.jsonl")
     ids, chosen = [], None
-    for trace in read_traces(stored if stored.with_name("run.json").exists() else source):
+    for trace in read_traces(source):
         ids.append(trace.run_id)
         if trace.run_id == id or (chosen is None and id in (None, trace.task.id)):
             chosen = trace

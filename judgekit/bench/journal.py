@@ -23,7 +23,9 @@ class _Entry(Struct):
 class Journal:
     """A file a trial, so that a kill can damage none."""
 
-    def __init__(self, run_folder: Path, *, fresh: bool) -> None:
+    def __init__(self, run_folder: Path, redactor: Redactor | None, *, fresh: bool) -> None:
+        """With no `redactor`, content may not be stored at all."""
+        self._redactor = redactor
         self.folder = run_folder / "trials"
         for entry in self.folder.glob("*.trial.json") if fresh else ():
             entry.unlink()
@@ -39,8 +41,8 @@ class Journal:
 
     def keep(self, key: str, trace: Trace, files: Iterable[str]) -> None:
         # A secret may not be stored, and a masked copy would be graded differently. Such a trial is run again.
-        secret = Redactor().redact(trace) is not trace
-        if not secret and trace.outcome.stop_reason != "model_unavailable":
+        storable = self._redactor and self._redactor.redact(trace) is trace
+        if storable and trace.outcome.stop_reason != "model_unavailable":
             save_json(self.folder / f"{key}.trial.json", _Entry(FORMAT_VERSION, self._digest(files), trace))
 
     def _digest(self, files: Iterable[str]) -> dict[str, str | None]:

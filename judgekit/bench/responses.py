@@ -88,7 +88,7 @@ def _as_response(completion: Json) -> Json:
 
 
 def stream(response: Json) -> bytes:
-    events = [
+    events: list[Json] = [
         {"type": "response.created", "response": response | {"status": "in_progress", "output": [], "usage": None}},
         *(event | {"output_index": n} for n, item in enumerate(response["output"]) for event in _events(item)),
         {"type": "response.completed", "response": response},

@@ -61,7 +61,8 @@ def run_scenarios(
 
     run = new_run(settings.out)
     with run.locked():
-        schedule = Schedule(due, live, seed, pass_env, Journal(run.path, fresh=fresh), on_trial)
+        journal = Journal(run.path, None if settings.no_content else settings.redactor, fresh=fresh)
+        schedule = Schedule(due, live, seed, pass_env, journal, on_trial)
         # Many more trials than cores would spend their time budgets waiting for one.
         traces = run_sync(schedule.play(concurrency or (8 if live else 2 * (os.cpu_count() or 1))))
     pipeline.grade(traces, rubric, **grade_options | {"out": run.path})

@@ -10,6 +10,7 @@ from msgspec import Struct
 from judgekit.bench.criteria import ENDED_CLEANLY
 from judgekit.checks.matching import best_matching
 from judgekit.checks.values import difference
+from judgekit.errors import InputError
 from judgekit.files import StrPath
 from judgekit.grades import Grade
 from judgekit.reports.rates import Rate, Trials, rate_by_task, reliability
@@ -90,7 +91,9 @@ class _Trial(NamedTuple):
 def summarize_harness(run: StrPath | Run) -> HarnessSummary:
     run = Run.load(run)
     grades = {grade.id: grade for grade in run.grades()}
-    trials = [_measure(grades[trace.run_id], trace) for trace in run.traces()]
+    trials = [_measure(grades[trace.run_id], trace) for trace in run.traces() if "faults" in trace.metadata]
+    if not trials:
+        raise InputError(f"{run.path}: holds no traces of scenarios. Give a folder that `judgekit run` wrote.")
     by_scenario = _group(trials, lambda trial: [trial.grade.task_id])
     flaws = [(group[0].level, flaw) for group in by_scenario.values() if (flaw := _flaw(group))]
     return HarnessSummary(

@@ -111,6 +111,14 @@ def test_only_a_change_to_the_harness_or_fresh_pays_again(tmp_path):
     assert paid == [2, 2, 4, 6]
 
 
+def test_a_trial_that_holds_a_secret_is_not_stored_for_reuse(tmp_path):
+    secret = "sk-ant-api03-" + "a1B2" * 20
+    with ModelServer() as server:
+        play(tmp_path, WEATHER.replace("returns: sleet", f"returns: {secret}"), model="local", model_url=server.url)
+    assert secret in server.requests[1].prompt
+    assert not any(secret.encode() in file.read_bytes() for file in (tmp_path / "run").rglob("*") if file.is_file())
+
+
 def test_in_a_replay_the_live_model_takes_over_at_the_change():
     call = ToolCall("get_weather", {"city": "Lima"}, "sunny")
     trace = Trace(
