@@ -17,7 +17,7 @@ BAR = 0.75
 CHANCE = 0.1
 """A judge whose kappa may be this low has not been shown to beat chance."""
 
-_FEWEST_TO_CONDEMN = 10
+_FEWEST_TO_CONDEMN = 5
 _MOST_TO_ASK = 2000
 
 
@@ -28,7 +28,7 @@ def agreement(table: Table, votes: Sequence[Sequence[Vote]], truth: Floats, samp
     """
     rows = np.flatnonzero(~np.isnan(truth))
     good, labels = truth[rows], sample[rows]
-    ballots = np.array([_ballot(votes[row], table.passing) for row in rows], dtype=float).reshape(-1, 3)
+    ballots = np.array([_ballot(votes[row], table.passing) for row in rows.tolist()], np.float64).reshape(-1, 3)
     steady = ballots[:, :2] == ballots[:, 2:]
     if table.kind != "pair":
         ballots = np.column_stack([steady, np.ones(len(rows))])
@@ -110,7 +110,7 @@ def trust(judge: Agreement, table: Table, labelled: dict[str, int]) -> tuple[Tru
     for side, rate in rates.items():
         if rate and rate.high < BAR and labelled[side] >= _FEWEST_TO_CONDEMN:
             chance = "" if beats_chance(judge) else " It has not been shown to beat chance."
-            return "distrust", f"It recognises only {rate.rate:.0%} of true {nouns[side]}.{chance}", {}
+            return "distrust", f"It recognises {rate.rate:.0%} of true {nouns[side]}.{chance}", {}
     open_sides = {side: rate for side, rate in rates.items() if rate is None or rate.low < BAR}
     if not open_sides:
         return "trust", f"It recognises at least {BAR:.0%} of both true {nouns['pass']} and {nouns['fail']}.", {}
@@ -119,7 +119,7 @@ def trust(judge: Agreement, table: Table, labelled: dict[str, int]) -> tuple[Tru
         f"{'over' if more >= _MOST_TO_ASK else 'about'} {more:,} more true {nouns[side]} (there are {labelled[side]:,})"
         for side, more in needed.items()
     )
-    return "not_enough_evidence", f"Label {wanted}.", needed
+    return "not_enough_evidence", f"To see whether it recognises {BAR:.0%} of each kind, label {wanted}.", needed
 
 
 def _labels_needed(seen: Estimate | None, have: int) -> int:

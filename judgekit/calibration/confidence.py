@@ -41,7 +41,8 @@ def folds(task: Codes, training: Flags) -> Codes:
 def fit_model(table: Table, truth: Floats, sample: Sample, judges: Sequence[str], votes: int, last: bool) -> Model:
     """Fit on the cases whose `truth` is not NaN. Any stage but the last sees only the first `votes` votes."""
     patterns: dict[tuple[object, ...], int] = {}
-    found, sides, rows = [], [], []
+    found: list[dict[str, float]] = []
+    sides, rows = [], []
     for case in table.cases:
         seen = (case.votes, case.doubts) if last else (case.votes[:votes], ())
         rows.append(patterns.setdefault(seen, len(patterns)))

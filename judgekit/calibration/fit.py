@@ -1,6 +1,7 @@
 """Everything that one criterion's labels say about its judge."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache, partial
 from heapq import nlargest
 from itertools import compress
 from statistics import fmean
@@ -12,12 +13,13 @@ from threadpoolctl import threadpool_limits
 
 from judgekit.calibration.agreement import agreement, alpha, beats_chance, trust
 from judgekit.calibration.confidence import fit_model, reliability
-from judgekit.calibration.rates import FEWEST_LABELS, corrected_rate, whole_trace_rate
+from judgekit.calibration.rates import FEWEST_LABELS, corrected_rate
 from judgekit.calibration.records import Bounds, Calibration, CriterionCalibration, Disagreement
 from judgekit.calibration.sample import Floats, Sample
 from judgekit.calibration.signals import OPPOSITE, answers, by_judge
 from judgekit.calibration.table import Case, Table
 from judgekit.calibration.thresholds import find_routing, mistakes
+from judgekit.calibration.whole_traces import whole_trace_rate
 from judgekit.grades import Scoring
 from judgekit.stats import wilson
 from judgekit.verdict import Answer, Status, Vote
@@ -27,12 +29,33 @@ MOST_STAGES = 6
 """A larger panel gets no cascade: each stage is a fit of its own."""
 
 _TRUTH: dict[Status | None, float] = {"pass": 1.0, "fail": 0.0}
+_STATUS: dict[float, Status] = {1: "pass", 0: "fail"}
 
 
 class Fitted(NamedTuple):
     record: CriterionCalibration
     predicted: Floats
     """Each case's chance of passing, out of fold."""
+
+
+class _Reading(NamedTuple):
+    """What one verdict's votes come to."""
+
+    panel: dict[str, list[Vote]]
+    first: list[Vote]
+    called: float
+    """1 if the first judge said pass, 0 if fail, else NaN."""
+    stated: float
+    split: bool | None
+    """Whether the judges differ, where several answered."""
+
+    @classmethod
+    def of(cls, votes: Sequence[Vote], passing: Answer) -> "_Reading":
+        panel, given = by_judge(votes), list(answers(votes).values())
+        first, decided = next(iter(panel.values()), []), [answer for answer in given if answer in OPPOSITE]
+        called = float(given[0] == passing) if given and given[0] in OPPOSITE else np.nan
+        split = len(set(decided)) > 1 if len(decided) > 1 else None
+        return cls(panel, first, called, _stated_chance(first, passing), split)
 
 
 def fit_tables(
@@ -68,32 +91,21 @@ def fit_tables(
 def fit_table(table: Table, bounds: Bounds) -> Fitted:
     cases, sample = table.cases, Sample.of(table.cases)
     truth = np.array([np.nan if case.tuned_on else _TRUTH.get(case.truth, np.nan) for case in cases])
-    panels = [by_judge(case.votes) for case in cases]
-    first = [next(iter(panel.values()), []) for panel in panels]
-    names = list(dict.fromkeys(name for panel in panels for name in panel))
-
-    overall = agreement(table, first, truth, sample)
-    record = CriterionCalibration(**asdict(overall), kind=table.kind, passing=table.passing, judged_by=table.judged_by)
-    record.verdicts, record.labels = len(cases) + table.left_out, int((sample.weight > 0).sum())
-    counts = {"pass": int((truth == 1).sum()), "fail": int((truth == 0).sum())}
-    record.trust, record.advice, record.labels_needed = trust(overall, table, counts)
-    record.alpha = alpha(case.ratings for case in cases)
-    if len(names) > 1:
-        record.judges = {name: agreement(table, [p.get(name, []) for p in panels], truth, sample) for name in names}
-        record.panel_disagreement = _panel_disagreement(cases)
-    said = [next(iter(answers(own).values()), None) for own in first]
-    if decided := [answer == table.passing for answer in said if answer in OPPOSITE]:
-        record.raw_rate = fmean(decided)
-    stated = np.array([_stated_chance(own, table.passing) for own in first])
+    read = cache(partial(_Reading.of, passing=table.passing))
+    readings = [read(case.votes) for case in cases]
+    record = _measure(table, readings, truth, sample)
+    called, stated = np.array([(reading.called, reading.stated) for reading in readings]).T
+    record.raw_rate = None if np.isnan(called).all() else float(np.nanmean(called))
     record.raw_reliability = reliability(stated, truth, sample.weight)
 
     drawn = np.where([case.random for case in cases], truth, np.nan)
+    names = record.judges or {name: record for reading in readings for name in reading.panel}
     if table.kind != "check" and names and (~np.isnan(drawn)).sum() >= FEWEST_LABELS:
-        competent = [name for name in names if beats_chance(record.judges.get(name, overall))]
+        competent = [name for name, figures in names.items() if beats_chance(figures)]
         chance = _fit_confidence(record, table, competent, drawn, sample, bounds)
     else:
-        chance = np.array([float(answer == table.passing) if answer in OPPOSITE else 0.5 for answer in said])
-    record.disagreements = _disagreements(table, said, chance if record.routing else stated)
+        chance = np.nan_to_num(called, nan=0.5)
+    record.disagreements = _disagreements(cases, called, truth, chance if record.routing else stated)
 
     predicted = np.where([case.judged_if_labelled for case in cases], _unknown(cases), chance)
     if any(case.random for case in cases):
@@ -113,6 +125,22 @@ def refutes(table: Table, other: CriterionCalibration, bounds: Bounds) -> bool:
     shares = mistakes(accepted > 0, chance, np.array([case.truth == "fail" for case in cases]), labels)
     estimates = (wilson(rate * size, size) for rate, size in shares)
     return bounds.strain(*(estimate.low if estimate else 0 for estimate in estimates)) > 1
+
+
+def _measure(table: Table, readings: Sequence[_Reading], truth: Floats, sample: Sample) -> CriterionCalibration:
+    """The agreement of the first judge, of each member of a panel, and of the people."""
+    first = agreement(table, [reading.first for reading in readings], truth, sample)
+    record = CriterionCalibration(**asdict(first), kind=table.kind, passing=table.passing, judged_by=table.judged_by)
+    record.verdicts, record.labels = len(readings) + table.left_out, int((sample.weight > 0).sum())
+    counts = {"pass": int((truth == 1).sum()), "fail": int((truth == 0).sum())}
+    record.trust, record.advice, record.labels_needed = trust(first, table, counts)
+    record.alpha = alpha(case.ratings for case in table.cases)
+    names = dict.fromkeys(name for reading in readings for name in reading.panel)
+    for name in names if len(names) > 1 else ():
+        record.judges[name] = agreement(table, [reading.panel.get(name, []) for reading in readings], truth, sample)
+    if splits := [reading.split for reading in readings if reading.split is not None]:
+        record.panel_disagreement = fmean(splits)
+    return record
 
 
 def _fit_confidence(
@@ -146,19 +174,13 @@ def _stated_chance(votes: Sequence[Vote], passing: Answer) -> float:
     return sum(chances) / len(chances) if chances else np.nan
 
 
-def _panel_disagreement(cases: Sequence[Case]) -> float | None:
-    given = ([answer for answer in answers(case.votes).values() if answer in OPPOSITE] for case in cases)
-    split = [len(set(panel)) > 1 for panel in given if len(panel) > 1]
-    return fmean(split) if split else None
-
-
-def _disagreements(table: Table, said: Sequence[Answer | None], chance: Floats) -> list[Disagreement]:
+def _disagreements(cases: Sequence[Case], called: Floats, truth: Floats, chance: Floats) -> list[Disagreement]:
     found = []
-    for case, answer, passes in zip(table.cases, said, chance.tolist(), strict=True):
-        status: Status = "pass" if answer == table.passing else "fail"
-        if answer in OPPOSITE and case.truth in ("pass", "fail") and case.truth != status and not case.tuned_on:
-            confidence = None if np.isnan(passes) else round(passes if status == "pass" else 1 - passes, 4)
-            found.append(Disagreement(case.id, status, case.truth, confidence, case.reason))
+    for row in np.flatnonzero(called + truth == 1).tolist():
+        case, passes = cases[row], float(chance[row])
+        confidence = None if np.isnan(passes) else round(passes if called[row] else 1 - passes, 4)
+        judge, people = _STATUS[called[row]], _STATUS[truth[row]]
+        found.append(Disagreement(case.id, judge, people, confidence, case.reason))
     return nlargest(MOST_DISAGREEMENTS, found, key=lambda mistake: (mistake.confidence or 0, mistake.id))
 
 

@@ -1,14 +1,12 @@
 """Pass rates corrected for the judge's errors: predictions for every verdict, plus the labels' weighted residuals."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from math import hypot, sqrt
 
 import numpy as np
 
 from judgekit.calibration.sample import Floats, Sample
-from judgekit.calibration.table import Case, Table
-from judgekit.grades import Scoring
+from judgekit.calibration.table import Case
 from judgekit.stats import Z95, Estimate, wilson
 from judgekit.verdict import Status
 
@@ -75,64 +73,3 @@ def _reach(residual: Floats, sample: Sample) -> float:
         growth = Z95**2 / 2 * max(0.0, ((terms**3).sum() + typical**3 / 2) / variance)
         reaches.append(growth + sqrt(growth**2 + Z95**2 * variance))
     return float(max(reaches))
-
-
-def whole_trace_rate(
-    tables: Mapping[str, Table],
-    predicted: Mapping[str, Floats],
-    scoring: Scoring,
-    settled: Mapping[str, Mapping[str, Status]],
-    left_out: int = 0,
-) -> Estimate | None:
-    """The share of traces that would pass if people gave every verdict that is not in `settled` (by trace id).
-
-    Only a trace with all of those labelled counts as labelled. Taking also those that one labelled failure decides
-    would favour failures.
-    """
-    opened: dict[str, dict[str, tuple[Case, float, float]]] = defaultdict(dict)
-    rarity: dict[tuple[str, str], float] = defaultdict(float)
-    for name, table in tables.items():
-        sample = Sample.of(table.cases)
-        weights = np.where(sample.unreached, np.inf, sample.weight).tolist()
-        for case, chance, weight in zip(table.cases, predicted[name].tolist(), weights, strict=True):
-            if name not in settled[case.id]:
-                opened[case.id][name] = case, chance, weight
-                rarity[name, case.group] = max(rarity[name, case.group], weight)
-    started = [[case.truth is not None for case, _, _ in parts.values()] for parts in opened.values()]
-    piecemeal = sum(map(all, started)) < 0.9 * sum(map(any, started))
-
-    traces, chances = [], []
-    for trace_id, facts in settled.items():
-        parts = opened.get(trace_id, {})
-        outcome = scoring.decide({**facts, **dict.fromkeys(parts, "unsure")})
-        if outcome != "review" or not parts:
-            traces.append(Case(trace_id, trace_id, (), truth="pass" if outcome == "pass" else "fail", group="settled"))
-            chances.append(float(outcome == "pass"))
-            continue
-        # The queue draws a trace's rows together, so a trace is as likely to be complete as its rarest row is drawn.
-        name = max(parts, key=lambda name: rarity[name, parts[name][0].group])
-        rarest, _, _ = parts[name]
-        trace = Case(trace_id, rarest.task, (), group=rarest.group)
-        if rarity[name, rarest.group] == np.inf or (piecemeal and not rarest.group):
-            trace.group = repr((rarest.group, sorted(parts)))
-        truths = {name: case.truth for name, (case, _, _) in parts.items() if case.truth}
-        if len(truths) == len(parts):
-            trace.truth = "pass" if scoring.decide({**facts, **truths}) == "pass" else "fail"
-            trace.stands_for = max(weight for _, _, weight in parts.values()) - 1
-            trace.hand_picked = not all(case.random for case, _, _ in parts.values())
-        traces.append(trace)
-        chances.append(_chance_of_passing(scoring, facts, {name: chance for name, (_, chance, _) in parts.items()}))
-    complete = sum(trace.truth is not None and trace.group != "settled" for trace in traces)
-    if complete < FEWEST_LABELS and any(trace.truth is None for trace in traces):
-        return None
-    return corrected_rate(traces, np.array(chances), Sample.of(traces), left_out)
-
-
-def _chance_of_passing(scoring: Scoring, facts: Mapping[str, Status], chances: Mapping[str, float]) -> float:
-    """A rough prediction, which the labels then correct: criteria that must pass are taken to be independent."""
-    statuses, chance = dict(facts), 1.0
-    for name, own in chances.items():
-        must_pass = scoring.criteria[name].critical or scoring.criteria[name].dimension not in scoring.marks
-        statuses[name] = "pass" if must_pass or own >= 0.5 else "fail"
-        chance *= own if must_pass else 1
-    return chance if scoring.decide(statuses) == "pass" else 0.0

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from judgekit.calibration.fit import fit_tables
 from judgekit.calibration.records import Bounds, Calibration
 from judgekit.calibration.table import ASSUMED_RANDOM, HAND_PICKED, Table
+from judgekit.calibration.verdict_files import first_spelling
 from judgekit.errors import InputError
 from judgekit.grades import CriterionInfo, Scoring
 from judgekit.labels import Label, by_item
@@ -14,7 +17,8 @@ def calibrate_tables(
     tables: dict[str, Table], labels: Sequence[Label], bounds: Bounds, hand_picked: bool = False
 ) -> Calibration:
     """Set the labels beside the recorded verdicts, and fit."""
-    items = by_item(labels)
+    spelling = first_spelling(tables)
+    items = by_item(replace(label, criterion=spelling(label.criterion)) for label in labels)
     total = len(items)
     for name, table in tables.items():
         for case in table.cases:

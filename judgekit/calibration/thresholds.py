@@ -47,7 +47,7 @@ class Calls(NamedTuple):
     def at(self, threshold: float) -> tuple[Flags, Floats, Codes]:
         """Whether each case is accepted, its chance of passing when asking stops, and the stage at which it does."""
         enough = self.confidence >= threshold
-        accepted = enough.any(axis=0)
+        accepted = enough.sum(axis=0) > 0
         stage = np.where(accepted, enough.argmax(axis=0), len(enough) - 1)
         return accepted, self.chance[stage, np.arange(len(stage))], stage
 

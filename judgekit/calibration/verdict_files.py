@@ -1,8 +1,11 @@
 """Recorded verdicts coming in, and their routes going out."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
+from typing import get_args
+from unicodedata import normalize
 
 from judgekit.calibration.records import Calibration, CriterionCalibration
 from judgekit.calibration.signals import OPPOSITE
@@ -35,8 +38,9 @@ def read_verdicts(path: StrPath, judges: Sequence[str] = ()) -> dict[str, Table]
     cases: dict[str, dict[str, Case]] = defaultdict(dict)
     cast: dict[str, dict[tuple[str, Order], dict[str, Vote]]] = defaultdict(dict)
     reasons: dict[tuple[str, str, str], str] = {}
+    spelling = first_spelling()
     for line, row in read_rows(path, _OPTIONAL, required=("id", "criterion", "verdict")):
-        item, criterion = row["id"].strip(), row["criterion"].strip()
+        item, criterion = row["id"].strip(), spelling(row["criterion"])
         try:
             vote = _vote(row)
             if not item or not criterion:
@@ -56,7 +60,7 @@ def read_verdicts(path: StrPath, judges: Sequence[str] = ()) -> dict[str, Table]
 
     tables = {}
     for criterion, votes in cast.items():
-        slots = [(judge, order) for judge in panel for order in ("ab", "ba") if (judge, order) in votes]
+        slots = [(judge, order) for judge in panel for order in get_args(Order) if (judge, order) in votes]
         if not slots:
             continue
         columns = [(votes[slot], Vote(*slot)) for slot in slots]
@@ -71,6 +75,19 @@ def read_verdicts(path: StrPath, judges: Sequence[str] = ()) -> dict[str, Table]
     return tables
 
 
+def first_spelling(known: Iterable[str] = ()) -> Callable[[str], str]:
+    """A function that spells each criterion as it first was, whatever its case or Unicode form."""
+    names: dict[str, str] = {}
+
+    @cache
+    def spelling(name: str) -> str:
+        return names.setdefault(normalize("NFKC", name).strip().casefold(), name.strip())
+
+    for name in known:
+        spelling(name)
+    return spelling
+
+
 def _vote(row: dict[str, str]) -> Vote:
     text, order = row["verdict"].strip(), _ORDERS.get(row.get("order", "").strip().lower())
     answer = _ANSWERS.get(parse_answer(text))
@@ -83,7 +100,7 @@ def _vote(row: dict[str, str]) -> Vote:
 
 
 def _chance(text: str) -> float | None:
-    if not (text := text.strip()):
+    if (text := text.strip()).lower() in ("", "nan", "na", "n/a"):
         return None
     try:
         # No chance has a thousands separator, so a comma is a decimal one.

@@ -9,6 +9,7 @@ from rich.text import Text
 from judgekit.calibration.records import Agreement, Calibration, CriterionCalibration, Point, Routing
 from judgekit.reports.wording import CORRECTED_COVERS, TRUST, count, estimate, one_line, percent
 
+_LEGEND = "Rates weigh each label by its chance of selection. Intervals are 95%; bounds have 90% assurance."
 _DETAILED = 6
 _DISAGREEMENTS = 3
 _TRADEOFFS = 5
@@ -35,7 +36,7 @@ def render(calibration: Calibration) -> RenderableType:
     if calibration.corrected and len(criteria) > 1:
         parts.append(Text.assemble("Whole traces, corrected: ", (estimate(calibration.corrected), "bold")))
     corrects = any(fitted.corrected for fitted in criteria.values())
-    parts.append(Text(f"Intervals are 95%, and bounds hold with 90% assurance. {CORRECTED_COVERS * corrects}", "dim"))
+    parts.append(Text(f"{_LEGEND} {CORRECTED_COVERS}" if corrects else _LEGEND, "dim"))
     return Group(*parts, *(Text(one_line(note), "yellow") for note in calibration.notes))
 
 
@@ -77,9 +78,10 @@ def _agreement(fitted: CriterionCalibration) -> Iterator[tuple[str, RenderableTy
     if fitted.order_consistency is not None:
         line = f"agree on {percent(fitted.order_consistency)}, and are then {_share(fitted.accuracy_when_consistent)}"
         yield "Orders", f"{line} right; the first shown is chosen {_share(fitted.first_shown_rate)} of the time"
+    if fitted.panel_disagreement is not None:
+        yield "Panel", f"disagrees on {percent(fitted.panel_disagreement)}; the figures above are the first judge's"
     if fitted.judges:
-        yield "Panel", f"disagrees on {_share(fitted.panel_disagreement)}; the figures above are the first judge's"
-        yield "", _overview("judge", fitted.judges)
+        yield "Judges", _overview("judge", fitted.judges)
     scores = (("fitted, out of fold", fitted.reliability), ("as stated", fitted.raw_reliability))
     if shown := [f"Brier {r.brier:.3f}, ECE {r.ece:.3f} {how}" for how, r in scores if r]:
         yield "Confidence", "; ".join(shown)

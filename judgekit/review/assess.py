@@ -63,11 +63,14 @@ def _borrow(own: Calibration, given: Calibration, run: Run, tables: Mapping[str,
         own.notes.append("The given calibration covers none of this rubric's criteria.")
     for name, theirs in usable.items():
         point, ours = theirs.certified, own.criteria.get(name)
-        if not theirs.routing or (point and bounds.strain(point.error_bound, point.missed_bound) > 1):
+        if not theirs.routing:
             continue
-        if ours is None:
-            only_theirs = {"corrected": None, "raw_rate": None, "disagreements": [], "notes": []}
-            own.criteria[name] = replace(theirs, borrowed=True, **only_theirs)  # type: ignore[arg-type]
+        if point and bounds.strain(point.error_bound, point.missed_bound) > 1:
+            own.notes.append(f"The given calibration is not applied to {name}: its bound is looser than asked.")
+        elif ours is None:
+            own.criteria[name] = replace(
+                theirs, borrowed=True, corrected=None, raw_rate=None, disagreements=[], notes=[]
+            )
         elif not ours.certified and (point or not ours.routing):
             from judgekit.calibration.fit import refutes
 

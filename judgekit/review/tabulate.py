@@ -37,7 +37,7 @@ def tabulate(run: Run, labels: Sequence[Label]) -> Tabulated:
     skipping: set[str] = set()
     left_out = 0
     # A large run repeats a few patterns, so each is kept once.
-    shared_votes, shared_facts = cache(lambda votes: votes), cache(dict)
+    shared_votes, shared_facts = cache(lambda votes: votes), cache(lambda facts: dict(facts))
     for grade in run.grades():
         if not grade.sampled and grade.id not in labelled:
             left_out += 1

@@ -36,6 +36,7 @@ def test_the_command_prints_json_and_writes_decisions(cli, files, tmp_path):
 def test_the_order_and_spelling_of_the_file_do_not_matter(files):
     clean = calibrate_verdicts(*files).criteria["polite"]
     header, *rows = files[0].read_text().replace(",", ";").replace(".", ",").replace("yes", " Yes").splitlines()
+    rows[0] = rows[0].replace("polite", "POLITE ")
     files[0].write_text("\r\n".join(["Judge export", header.upper(), *rows[::-1]]), "utf-8-sig")
     saved = calibrate_verdicts(*files).criteria["polite"]
     assert (saved.kappa, saved.corrected.low) == pytest.approx((clean.kappa, clean.corrected.low))
@@ -54,7 +55,7 @@ def test_hand_picked_labels_measure_agreement_only(files):
     [
         ("t1,polite,gpt,,yesterday,", r"judge.csv:2: 'yesterday' is not a verdict"),
         ("t1,polite,gpt,,yes,85", r"judge.csv:2: '85' is not a probability"),
-        ("t1,polite,gpt,,yes,nan", r"judge.csv:2: 'nan' is not a probability"),
+        ("t1,polite,gpt,,yes,inf", r"judge.csv:2: 'inf' is not a probability"),
         ("t1,polite,gpt,first,yes,", r"judge.csv:2: 'first' is not an order"),
         (",polite,gpt,,yes,", r"judge.csv:2: this verdict lacks an id"),
         ("t1,polite,gpt,,yes,\nt1,polite,gpt,,no,", r"judge.csv:3: gpt already has another verdict on t1"),
