@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from judgekit.calibration import Calibration
+from judgekit.calibration import Calibration, CriterionCalibration
 from judgekit.calibration.records import Bounds
 from judgekit.calibration.table import Table
 from judgekit.labels import Label
@@ -67,6 +67,8 @@ def _borrow(own: Calibration, given: Calibration, run: Run, tables: Mapping[str,
             continue
         if point and bounds.strain(point.error_bound, point.missed_bound) > 1:
             own.notes.append(f"The given calibration is not applied to {name}: its bound is looser than asked.")
+        elif _too_few_votes(run, name, theirs):
+            own.notes.append(f"The given calibration is not applied to {name}: it needs --panel or --cascade.")
         elif ours is None:
             own.criteria[name] = replace(
                 theirs, borrowed=True, corrected=None, raw_rate=None, disagreements=[], notes=[]
@@ -84,3 +86,14 @@ def _borrow(own: Calibration, given: Calibration, run: Run, tables: Mapping[str,
             "errs on this agent as it did there. Only this run's own labels check that, or correct its pass rates: "
             "answer its review.csv."
         )
+
+
+def _too_few_votes(run: Run, name: str, fitted: CriterionCalibration) -> bool:
+    """Whether the run has judged verdicts, and the fit can route none of them."""
+    judged = False
+    for grade in run.grades():
+        if (verdict := grade.verdicts.get(name)) and verdict.votes:
+            if fitted.route(verdict.votes):
+                return False
+            judged = True
+    return judged

@@ -115,6 +115,14 @@ def test_a_saved_calibration_is_applied_with_its_assumption_and_refused_where_st
     assert "assume that the judge errs on this agent as it did there" in assessed.notes[1]
 
 
+def test_a_calibration_of_more_votes_than_the_run_has_backs_nothing(tmp_path, saved):
+    run = store_run(tmp_path, CRITERIA, [{"honest": Verdict("pass", "judge", votes=judged(0).votes[:1])}])
+    refresh(run, calibration=saved)
+    assessed = jk.Calibration.load(run.path)
+    assert "honest" not in assessed.criteria
+    assert "not applied to honest" in assessed.notes[0]
+
+
 def test_a_few_labels_keep_a_saved_threshold_unless_they_refute_it(tmp_path, saved):
     run = make_run(tmp_path)
     refresh(run, calibration=saved)

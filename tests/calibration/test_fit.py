@@ -4,6 +4,8 @@ from statistics import fmean
 import msgspec
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from msgspec.structs import replace
 from scipy.stats import binomtest
 from sklearn import metrics
@@ -213,3 +215,19 @@ def test_verdicts_that_no_label_speaks_for_widen_the_interval_or_withhold_it():
     fitted = fit(*known, (60, None, None, {"group": "errors"}))
     assert fitted.corrected is None
     assert "60 of 150" in fitted.notes[0]
+
+
+ANSWERS, CHANCES = st.sampled_from(["yes", "no", "unclear", None]), st.sampled_from([None, 0, 0.5, 1])
+VOTES = st.builds(Vote, st.sampled_from("jk"), st.sampled_from(["ab", "ba"]), ANSWERS, CHANCES, CHANCES)
+MORE = st.fixed_dictionaries({}, optional={"task": st.just("one"), "group": st.just("g"), "hand_picked": st.just(True)})
+TRUTHS = st.sampled_from(["pass", "fail", "na", None])
+BLOCKS = st.tuples(st.sampled_from([1, 12, 40]), st.lists(VOTES, max_size=2).map(tuple), TRUTHS, MORE)
+
+
+@given(st.lists(BLOCKS, min_size=1, max_size=5))
+@pytest.mark.filterwarnings("error")
+def test_any_table_gives_finite_numbers_that_can_be_saved(blocks):
+    fitted = fit(*blocks, max_error=0.3)
+    assert msgspec.json.decode(msgspec.json.encode(fitted), type=type(fitted)) == fitted
+    for estimate in filter(None, [fitted.corrected, *fitted.intervals.values()]):
+        assert -1 <= estimate.low <= estimate.rate <= estimate.high <= 1
