@@ -7,66 +7,59 @@ from judgekit.errors import InputError, ToolError
 from judgekit.version import __version__
 
 if TYPE_CHECKING:
-    from judgekit.bench.runner import run_scenarios
-    from judgekit.calibrating import calibrate
-    from judgekit.calibration import Calibration
-    from judgekit.checks import Check
-    from judgekit.decisions.compare import compare
-    from judgekit.decisions.gate import gate
-    from judgekit.decisions.monitor import monitor
-    from judgekit.grades import Grade
-    from judgekit.labels import read_labels
-    from judgekit.pipeline import estimate, grade
-    from judgekit.readers import read_traces
-    from judgekit.reports import summarize
-    from judgekit.rubric import Rubric
-    from judgekit.runs import Run
-    from judgekit.trace import Trace
-    from judgekit.verdict import Verdict
+    from judgekit.bench.replay import replay as replay
+    from judgekit.bench.runner import run_scenarios as run_scenarios
+    from judgekit.calibrating import calibrate as calibrate
+    from judgekit.calibration import Calibration as Calibration
+    from judgekit.checks import Check as Check
+    from judgekit.decisions.compare import compare as compare
+    from judgekit.decisions.gate import gate as gate
+    from judgekit.decisions.monitor import monitor as monitor
+    from judgekit.labels import read_labels as read_labels
+    from judgekit.pairwise.preference import prefer as prefer
+    from judgekit.pipeline import estimate as estimate
+    from judgekit.pipeline import grade as grade
+    from judgekit.readers import convert as convert
+    from judgekit.readers import read_traces as read_traces
+    from judgekit.recording import import_labels as import_labels
+    from judgekit.reports import summarize as summarize
+    from judgekit.review import export_review as export_review
+    from judgekit.rubric import Rubric as Rubric
+    from judgekit.runs import Run as Run
+    from judgekit.trace import Trace as Trace
+    from judgekit.verdict import Verdict as Verdict
+    from judgekit.vetting.probe import probe as probe
+    from judgekit.vetting.tune import tune as tune
 
 # Each name is imported on first use, so that `import judgekit` and `judgekit --help` cost next to nothing.
 _MODULES = {
     "Calibration": "calibration",
     "Check": "checks",
-    "Grade": "grades",
     "Rubric": "rubric",
     "Run": "runs",
     "Trace": "trace",
     "Verdict": "verdict",
     "calibrate": "calibrating",
     "compare": "decisions.compare",
+    "convert": "readers",
     "estimate": "pipeline",
+    "export_review": "review",
     "gate": "decisions.gate",
     "grade": "pipeline",
+    "import_labels": "recording",
     "monitor": "decisions.monitor",
+    "prefer": "pairwise.preference",
+    "probe": "vetting.probe",
     "read_labels": "labels",
     "read_traces": "readers",
+    "replay": "bench.replay",
     "run_scenarios": "bench.runner",
     "summarize": "reports",
+    "tune": "vetting.tune",
 }
 
-__all__ = [
-    "Calibration",
-    "Check",
-    "Grade",
-    "InputError",
-    "Rubric",
-    "Run",
-    "ToolError",
-    "Trace",
-    "Verdict",
-    "__version__",
-    "calibrate",
-    "compare",
-    "estimate",
-    "gate",
-    "grade",
-    "monitor",
-    "read_labels",
-    "read_traces",
-    "run_scenarios",
-    "summarize",
-]
+__all__ = ["InputError", "ToolError", "__version__"]
+__all__ += _MODULES
 
 
 def __getattr__(name: str) -> Any:

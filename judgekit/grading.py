@@ -13,15 +13,12 @@ from judgekit.facts import facts_of
 from judgekit.grades import Grade, Scoring
 from judgekit.redaction import Redactor
 from judgekit.rubric import Criterion, MissingData, Rubric
-from judgekit.trace import Trace
+from judgekit.trace import ASKED, Trace
 from judgekit.verdict import Verdict
 
 if TYPE_CHECKING:
     from judgekit.judging.jury import Jury
     from judgekit.judging.prompts import Prompts
-
-ASKED = "_asked"
-"""The metadata key under which a stored trace keeps the questions that were filled in for it."""
 
 _NO_JUDGE = Verdict("skipped", "judge", "no judge was named", skipped_for="no_judge")
 _ALREADY_FAILED = Verdict("skipped", "judge", "a critical check has failed", skipped_for="critical_failure")
@@ -65,7 +62,7 @@ class Grader:
         questions: dict[str, str] = {}
         failed_critically = False
         for name, criterion in self._criteria.items():
-            if criterion.tasks is not None and trace.task.id not in criterion.tasks:
+            if not criterion.applies_to(trace):
                 continue
             if verdict := criterion.settle(trace):
                 verdicts[name] = verdict

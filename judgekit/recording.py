@@ -16,7 +16,7 @@ from judgekit.grades import Scoring
 from judgekit.grading import Checked
 from judgekit.redaction import Redactor
 from judgekit.reports import Summary, summarize, write_report
-from judgekit.review import Update, refresh
+from judgekit.review import Labels, Update, refresh
 from judgekit.rubric import Rubric
 from judgekit.runs import Manifest, Provenance, Run
 from judgekit.version import __version__
@@ -110,7 +110,7 @@ class Recorder(ExitStack):
             self._progress()
 
 
-def finish(run: StrPath | Run, labels: Any = None, **options: Any) -> Finished:
+def finish(run: StrPath | Run, labels: Labels | None = None, **options: Any) -> Finished:
     """Bring a run's grades, review queue and report up to date. The arguments are those of `review.refresh`."""
     run = Run.load(run)
     with run.locked():
@@ -118,6 +118,11 @@ def finish(run: StrPath | Run, labels: Any = None, **options: Any) -> Finished:
         summary = summarize(run)
         write_report(run, summary)
     return Finished(run, summary, update)
+
+
+def import_labels(run: StrPath | Run, labels: Labels | None = None) -> Update:
+    """Take in review or label files, and answers typed into the run's review.csv, as `review import` does."""
+    return finish(run, labels, lenient=True).update
 
 
 def default_folder(source: StrPath) -> Path:

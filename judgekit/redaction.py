@@ -1,5 +1,6 @@
 """Find secrets and personal data, and mask them before anything is sent or stored."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -190,3 +191,11 @@ class Redactor:
 
     def redact(self, record: T) -> T:
         return self.masks(msgspec.json.encode(record)).apply(record)
+
+
+def without_keys(text: str) -> str:
+    """Servers echo credentials in errors, and not every key has a telltale shape."""
+    held = [value for name, value in os.environ.items() if name.endswith(("KEY", "TOKEN", "SECRET", "PASSWORD"))]
+    return Masks([Finding("key", value) for value in held if len(value) >= 8 and value in text] + find(text)).apply(
+        text
+    )

@@ -11,6 +11,9 @@ from judgekit.files import fingerprint
 
 Role = Literal["system", "user", "assistant"]
 
+ASKED = "_asked"
+"""The metadata key under which a stored trace keeps the questions that were filled in for it."""
+
 
 class _Record(Struct, omit_defaults=True, forbid_unknown_fields=True):
     """msgspec, not pydantic: a large file builds millions of these."""

@@ -12,6 +12,23 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _no_skipping((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _no_skipping((yield))
+
+
+def _no_skipping(report):
+    """CI installs everything, so there a skip means that something broke. It runs one agent framework only."""
+    if report.skipped and os.environ.get("JUDGEKIT_TEST_EVERYTHING") and "an optional" not in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", str(report.longrepr)
+    return report
+
+
 @pytest.fixture(autouse=True)
 def _no_ambient_judge(monkeypatch):
     """A developer's own judge and keys must never reach a test."""
@@ -25,8 +42,6 @@ def shared_data():
     """Public traces and labels, which live beside the checkout and are not part of it."""
     folder = ROOT.parent / "shared" / "data"
     if not folder.is_dir():
-        if os.environ.get("JUDGEKIT_TEST_EVERYTHING"):
-            pytest.fail(f"{folder} is missing")
         pytest.skip("needs ../shared/data")
     return folder
 

@@ -6,11 +6,10 @@ import jsonschema_rs
 import pytest
 from ruamel.yaml import YAML
 
-from judgekit.checks.reference import list_checks, markdown
+from judgekit.checks.reference import list_checks
 from judgekit.files import bundled
 from judgekit.rubric import Rubric, starter_rubrics
 from judgekit.scaffold import init, rubric_schema
-from tests.conftest import ROOT
 
 read = YAML(typ="safe").load
 
@@ -42,11 +41,6 @@ def test_the_schema_accepts_the_starters_and_every_documented_check(schema):
 @pytest.mark.parametrize("check", ["caled", "called", {"max_cost": {"usdd": 1}}, {"not": {"max_steps": "many"}}])
 def test_the_schema_catches_mistakes(schema, check):
     assert not schema.is_valid({"criteria": [{"id": "a", "check": check}]})
-
-
-def test_the_reference_is_current():
-    written = (ROOT / "docs/checks.md").read_text("utf-8")
-    assert written == markdown(list_checks()), "run `judgekit checks --markdown > docs/checks.md`"
 
 
 def test_checks_lists_options(cli):

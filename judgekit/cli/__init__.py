@@ -1,31 +1,61 @@
 """The command line. Each module is one command: it parses, calls and prints."""
 
 import sys
+from collections.abc import Iterable
 from importlib import import_module
-from pkgutil import iter_modules
+from typing import Annotated
 
 import typer
 
 from judgekit.cli.output import BAD_INPUT, complain
 from judgekit.errors import InputError
+from judgekit.version import __version__
+
+GROUPS = {
+    "Grade": ("grade", "prefer", "init", "checks", "convert"),
+    "Measure the judge": ("review", "calibrate", "probe", "tune"),
+    "Decide": ("report", "compare", "gate", "monitor"),
+    "Test a harness": ("run", "replay", "diff"),
+}
+COMMANDS = {name: group for group, names in GROUPS.items() for name in names}
 
 
-def build_app(names: list[str]) -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    app.callback(help="Grade AI-agent traces, and get a number you can defend.")(lambda: None)
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"judgekit {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Grade AI-agent traces, and get a number you can defend. Start with: judgekit grade traces.jsonl"""
+
+
+def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     for name in names:
         command = import_module(f"judgekit.cli.{name}").command
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
+            app.add_typer(command, name=name, rich_help_panel=COMMANDS[name])
         else:
-            app.command(name)(command)
+            app.command(name, rich_help_panel=COMMANDS[name])(command)
     return app
 
 
 def main() -> None:
-    known = [module.name for module in iter_modules(__path__) if module.name not in ("output", "options")]
+    for stream in (sys.stdout, sys.stderr):
+        # Traces hold text that a legacy console has no bytes for.
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
-        build_app([name for name in sys.argv[1:2] if name in known] or known)(prog_name="judgekit")
+        build_app(COMMANDS.keys() & sys.argv[1:2] or COMMANDS)(prog_name="judgekit")
     except (InputError, OSError) as error:
-        complain(f"error: {error}")
+        from judgekit.redaction import without_keys
+
+        complain(without_keys(f"error: {_explained(error) if isinstance(error, OSError) else error}"))
         sys.exit(BAD_INPUT)
+
+
+def _explained(error: OSError) -> str:
+    remedy = "Check the path." if isinstance(error, FileNotFoundError) else "Check the disk's space and permissions."
+    return f"{error.filename or 'could not write'}: {error.strerror or error}. {remedy}"

@@ -54,7 +54,10 @@ def _show(report: "ProbeReport") -> None:
         said = finding.flaw if finding.conclusion == "flaw" else finding.conclusion
         rate = wording.estimate(finding.estimate) if finding.estimate else "-"
         table.add_row(finding.measures, f"{finding.n:,}", rate, Text(said, _STYLES[finding.conclusion]))
-    headline = f"The judge {'; '.join(report.flaws)}." if report.flaws else "No flaw found."
+    unsettled = sum(finding.conclusion == "not enough evidence" for finding in report.probes.values())
+    headline = f"No flaw found, but {unsettled} of the probes need more tasks." if unsettled else "No flaw found."
+    if report.flaws:
+        headline = f"The judge {'; '.join(report.flaws)}."
     show(Text(headline, "bold"), "", table, "")
     show(f"On {wording.count(report.traces, 'trace')}. 95% intervals cover the sampling of tasks.")
     if report.unanswered:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from judgekit.errors import InputError
 from judgekit.files import fingerprint
 from judgekit.judging.cache import Cache
 from judgekit.judging.exhibits import Exhibit, Layout
@@ -17,8 +18,8 @@ from judgekit.judging.replies import BadReply, Reading, parse_reply, token_proba
 from judgekit.judging.sender import Sender, Shared, Unasked
 from judgekit.judging.settings import Endpoint
 from judgekit.judging.window import Window
-from judgekit.judging.wire import Completion, Failure, without_keys
-from judgekit.redaction import Redactor
+from judgekit.judging.wire import Completion, Failure
+from judgekit.redaction import Redactor, without_keys
 
 _IMAGE_BYTES = 6000
 """What an image is counted as when sizing and pricing a prompt."""
@@ -51,7 +52,7 @@ class Client:
         settings = shared.settings
         self.name = endpoint.model
         self.lineage = lineage(endpoint.model, settings.judge_maker)
-        self.sender = Sender(endpoint, shared, reply_format(answers))
+        self.sender = Sender(endpoint, shared, reply_format(answers, bounded=endpoint.transport == "direct"))
         self.versions: set[str] = set()
         self._answers, self._shared, self._cache, self._settings = answers, shared, cache, settings
         self._refuses_images = False
@@ -97,6 +98,10 @@ class Client:
                 completion = await self._complete(request)
                 self._window.took(request.size, completion)
                 return self._cache.put(key, self._read(completion, request, exhibit))
+            except InputError as error:
+                # The run is about to stop. Meanwhile nothing more is bought that could not be stored.
+                self.sender.down = Failure("setup", str(error))
+                raise
             except BadReply as problem:
                 if (bad_replies := bad_replies + 1) >= self.tries:
                     raw = None if self._settings.no_content else without_keys(completion.text[:4000])
@@ -124,7 +129,7 @@ class Client:
             images = images[len(images) - room // 2 // _IMAGE_BYTES :]
         rest = len(question.encode()) + len(images) * _IMAGE_BYTES
         # Rounded up, so that questions of different lengths still share one shortened prefix.
-        layout = exhibit.whole if exhibit.whole.size + rest <= room else exhibit.within(room - (rest | 1023))
+        layout = exhibit.whole if exhibit.whole.size + rest <= room else exhibit.within(room - (rest | 511))
         if layout is None:
             raise Unasked("too_long", f"too long for {self.name}, even shortened")
         system: Any = exhibit.instructions

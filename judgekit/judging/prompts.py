@@ -35,11 +35,14 @@ class Question(NamedTuple):
     pass_if: Literal["yes", "no"] = "yes"
 
 
-def reply_format(answers: Sequence[str]) -> dict[str, Any]:
-    """One schema for all questions, since providers count it as part of the cached prefix."""
-    text = {"type": "string"}
+def reply_format(answers: Sequence[str], bounded: bool) -> dict[str, Any]:
+    """One schema for all questions, since providers count it as part of the cached prefix.
+
+    Local servers enforce bounds, which keeps a small model from rambling; not every provider accepts them.
+    """
+    quote, reason = ({"type": "string"} | ({"maxLength": most} if bounded else {}) for most in (250, 500))
     answer = {"type": "string", "enum": list(answers)}
-    fields = {"step": {"type": "integer"}, "quote": text, "reason": text, "answer": answer}
+    fields = {"step": {"type": "integer"}, "quote": quote, "reason": reason, "answer": answer}
     return json_format("verdict", fields | {"confidence": {"type": "number"}})
 
 

@@ -40,4 +40,4 @@ class Window:
 
 
 def _room(tokens: int, bytes_per_token: float) -> int:
-    return int(max(tokens - REPLY_TOKENS, tokens // 2) * bytes_per_token)
+    return int(max(tokens - REPLY_TOKENS, tokens * 3 // 4) * bytes_per_token)

@@ -1,6 +1,5 @@
 """What every transport has in common: the shape of a response, of a model's limits, and of a failure."""
 
-import os
 import re
 import time
 from collections.abc import Mapping
@@ -9,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 
-from judgekit.redaction import Finding, Masks, find
+from judgekit.redaction import without_keys
 from judgekit.usage import Usage
 
 Body = dict[str, Any]
@@ -166,11 +165,3 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
         )
     except ValueError:
         return None
-
-
-def without_keys(text: str) -> str:
-    """Servers echo credentials in errors, and not every key has a telltale shape."""
-    held = [value for name, value in os.environ.items() if re.search("KEY|TOKEN|SECRET|PASSWORD", name)]
-    return Masks([Finding("key", value) for value in held if len(value) >= 8 and value in text] + find(text)).apply(
-        text
-    )

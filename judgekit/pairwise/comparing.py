@@ -7,13 +7,13 @@ from msgspec.structs import replace
 
 from judgekit.files import fingerprint
 from judgekit.grades import CriterionInfo, Grade, Scoring
-from judgekit.grading import ASKED, Checked, without_reasoning
+from judgekit.grading import Checked, without_reasoning
 from judgekit.judging.jury import Jury
 from judgekit.judging.prompts import Prompts
 from judgekit.judging.settings import JudgeSettings
 from judgekit.pairwise.matching import Pair
 from judgekit.rubric import Criterion, MissingData
-from judgekit.trace import Outcome, Step, Trace
+from judgekit.trace import ASKED, Outcome, Step, Trace
 from judgekit.verdict import Verdict
 
 OVERALL = "overall"
@@ -29,7 +29,7 @@ class Comparer:
 
     def prepare(self, pair: Pair) -> Checked:
         name, a, b = pair
-        applying = [c for c in self._criteria.values() if a.task.id in (c.tasks or [a.task.id]) and not (c.settle(a) or c.settle(b))]
+        applying = [c for c in self._criteria.values() if c.applies_to(a) and not (c.settle(a) or c.settle(b))]
         texts = {criterion.id: text for criterion in applying if (text := _common_text(criterion, a, b))}
         verdicts = {criterion.id: _NOT_COMPARABLE for criterion in applying}
         grade = Grade(name, "review", verdicts, a.task.id, fingerprint(a.content_hash, b.content_hash))

@@ -6,7 +6,7 @@ from itertools import islice
 from judgekit.grades import CriterionInfo
 from judgekit.review.binding import row_key
 from judgekit.runs import Run
-from judgekit.trace import Trace
+from judgekit.trace import ASKED, Trace
 from judgekit.transcript import Entry, as_text, entries
 from judgekit.verdict import Verdict
 
@@ -42,7 +42,7 @@ def build_rows(run: Run, items: Mapping[tuple[str, str], str], show_judge: bool 
     if not ids:
         return []
     grades = {grade.id: grade for grade in run.grades(ids)}
-    shown = {trace.run_id: (_trace_cells(trace), trace.metadata.get("_asked", {})) for trace in run.traces(ids)}
+    shown = {trace.run_id: (_trace_cells(trace), trace.metadata.get(ASKED, {})) for trace in run.traces(ids)}
     absent = {"transcript": "(This run stores no content. Look the trace up by its id.)"}
     background = _fit(run.manifest.context or "")
     rows = []

@@ -66,7 +66,7 @@ def sameness_finding(answers: list[tuple[str, str]]) -> Finding:
     """`answers` holds a task id and an answer, for every vote on the real and the damaged traces."""
     usual = Counter(answer for _, answer in answers).most_common(1)[0][0] if answers else "the same"
     rate = _rate((task, answer == usual) for task, answer in answers)
-    conclusion = _conclusion(rate and rate.rate > 0.99 and rate.low > 0.8, rate and rate.rate < ALWAYS)
+    conclusion = _conclusion(rate and rate.rate > 0.99 and rate.low > 0.5, rate and rate.rate < ALWAYS)
     return Finding(
         f'answers that are "{usual}", damaged traces included', f"always says {usual}", len(answers), rate, conclusion
     )

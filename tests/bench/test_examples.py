@@ -20,7 +20,7 @@ EXAMPLES = ROOT / "examples" / "harnesses"
 )
 def test_a_framework_passes_the_smoke_scenarios(package, adapter):
     if not find_spec(package):
-        pytest.skip(f"needs {package}")
+        pytest.skip(f"needs {package}, {'the' if package == 'pydantic_ai' else 'an optional'} framework")
     summary = summarize_harness(run_scenarios(["smoke", "follow-up", "cancellation"], EXAMPLES / f"{adapter}.py"))
     assert (summary.flaws, summary.overall.success.least) == ([], 1)
 

@@ -1,0 +1,56 @@
+"""A real llama.cpp server. Its tiny model is no judge, but its schemas, probabilities, cache and errors are real."""
+
+import os
+import socket
+import subprocess
+import time
+from contextlib import suppress
+from urllib.request import urlopen
+
+import pytest
+
+from judgekit import Calibration, grade
+from judgekit.labels import Label
+from tests.support.judged import chat, only_verdict, questions
+
+
+@pytest.fixture(scope="module")
+def server():
+    program, model = os.environ.get("JUDGEKIT_TEST_LLAMA_SERVER"), os.environ.get("JUDGEKIT_TEST_LLAMA_MODEL")
+    if not (program and model):
+        pytest.skip("set JUDGEKIT_TEST_LLAMA_SERVER and JUDGEKIT_TEST_LLAMA_MODEL")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    flags = f"--alias smol --host 127.0.0.1 --port {port} -c 2048 -np 1 -t 1".split()
+    with subprocess.Popen([program, "-m", model, *flags], stderr=subprocess.DEVNULL) as process:
+        try:
+            for _ in range(600):
+                with suppress(OSError), urlopen(f"http://127.0.0.1:{port}/health"):
+                    break
+                time.sleep(0.1)
+            yield {"judge": "smol", "base_url": f"http://127.0.0.1:{port}/v1", "concurrency": 1, "timeout": 300}
+        finally:
+            process.kill()
+
+
+def test_replies_are_valid_the_prefix_is_cached_and_probabilities_reach_the_confidence_model(server):
+    traces = [
+        chat(f"t{n}", "It arrives on Friday." if n % 2 else "No idea.", request=f"When is order {n} due?")
+        for n in range(10)
+    ]
+    labels = [Label(f"t{n}", "q0", "yes" if n % 2 else "no") for n in range(10)]
+    run = grade(traces, questions(), labels=labels, **server)
+    votes = [vote for graded in run.grades() for vote in graded.verdicts["q0"].votes]
+    print(votes, run.manifest.usage)
+    assert len(votes) == 20
+    assert all(vote.answer in ("yes", "no", "unclear") for vote in votes)
+    assert len({vote.probability for vote in votes if 0 < (vote.probability or 0) < 1}) > 5
+    usage = run.manifest.usage
+    assert usage.cache_read_tokens > 0.7 * usage.input_tokens
+    assert "smol: probability" in Calibration.load(run.path).criteria["q0"].routing.stages[-1].weights
+
+
+def test_its_window_is_learnt_from_its_own_error(server):
+    run = grade([chat("t", result="Parcel 1234 left the depot. " * 2000)], questions(), **server)
+    assert "shortened" in only_verdict(run).doubts
+    assert run.manifest.usage.requests == 3

@@ -1,0 +1,127 @@
+"""The manual's references are generated, and its examples run. `python -m tests.test_docs` rewrites the former."""
+
+import csv
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from typer.main import get_command
+
+from judgekit.checks.reference import list_checks, markdown
+from judgekit.cli import build_app
+from tests.support.judge_server import JudgeServer
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+COMMANDS_HEAD = """# Commands
+
+Results go to standard output, and progress and warnings to standard error. In Python, a flag is a keyword of the same
+name, such as `max_cost=5`. This page is generated from the commands.
+
+| Exit | Meaning |
+|---|---|
+| 0 | The command did its work, whatever the scores. For `gate`: release |
+| 1 | `gate`: block. `monitor`: an alert |
+| 2 | Bad input or set-up |
+| 3 | Incomplete: unreadable records, judge errors, a spent budget or a pending batch. For `gate`: not enough evidence |
+| 130 | Interrupted. Run the same command to resume |
+"""
+
+
+def commands(group=None, path="judgekit"):
+    for name, command in (group or get_command(build_app())).commands.items():
+        if hasattr(command, "commands"):
+            yield from commands(command, f"{path} {name}")
+        else:
+            yield f"{path} {name}", command
+
+
+def command_reference():
+    def described(parameter):
+        flag = parameter.param_type_name == "option"
+        takes = "" if flag and parameter.is_flag else parameter.metavar or parameter.name.upper()
+        spelling = f"{', '.join(parameter.opts) if flag else ''} {takes}".strip()
+        default = f" Default: {parameter.default}." if parameter.default else ""
+        return f"| `{spelling}` | {parameter.help or ''}{default} |"
+
+    sections = [COMMANDS_HEAD]
+    for name, command in commands():
+        rows = [re.sub(r"(?<=\w)\|(?=\w)", r"\\|", described(parameter)) for parameter in command.params]
+        sections.append(f"## {name}\n\n{' '.join(command.help.split())}\n\n| | |\n|---|---|\n" + "\n".join(rows) + "\n")
+    return "\n".join(sections)
+
+
+REFERENCES = {"commands.md": command_reference, "checks.md": lambda: markdown(list_checks())}
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("name", REFERENCES)
+def test_the_references_are_current(name):
+    assert (ROOT / "docs" / name).read_text(encoding="utf-8") == REFERENCES[name](), "run python -m tests.test_docs"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_commands_use_real_flags(page):
+    text = page.read_text(encoding="utf-8")
+    assert [link for link in re.findall(r"\]\((?!http|#)([^)#]+)", text) if not (page.parent / link).exists()] == []
+    for name, command in commands():
+        known = {flag for parameter in command.params for flag in parameter.opts}
+        for line in re.findall(rf"{name} ([^`#\n|&]*)", text):
+            assert set(re.findall(r"(?<!\S)--[\w-]+", line)) <= known, f"{name} {line}"
+
+
+@pytest.fixture
+def clone(tmp_path):
+    """A folder like a clone's, where Anthropic's address is a judge on loopback."""
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    for name in ("traces.jsonl", "new.jsonl"):
+        shutil.copy(ROOT / "examples/traces.jsonl", tmp_path / name)
+    with JudgeServer(lambda asked: "no" if len(asked.record) % 5 == 0 else "yes") as server:
+        yield {"ANTHROPIC_API_BASE": server.root, "ANTHROPIC_API_KEY": "unused"}
+
+
+def fill_in(sheet):
+    with sheet.open(encoding="utf-8-sig", newline="") as file:
+        rows = [row | {"label": "no" if number % 4 == 0 else "yes"} for number, row in enumerate(csv.DictReader(file))]
+    with sheet.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, rows[0], delimiter=";")
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def test_the_tutorial(clone, cli, tmp_path):
+    (tmp_path / "refunds.yaml").write_text(*blocks("docs/tutorial.md", "yaml"))
+    for line in "".join(blocks("docs/tutorial.md", "sh")).splitlines():
+        program, *arguments = shlex.split(line)
+        if program == "export":
+            clone.update([arguments[0].split("=")])
+            continue
+        if arguments[0] == "review":
+            fill_in(tmp_path / "runs/base/review.csv")
+        result = cli(*arguments, env=clone)
+        assert result.returncode == (1 if arguments[0] == "gate" else 0), result.stderr
+    assert "verified-before-refund" in result.stdout
+
+
+@pytest.mark.parametrize(("page", "printed"), [("README.md", "Estimate(rate="), ("docs/judges.md", "always says yes")])
+def test_the_python_examples(clone, tmp_path, page, printed):
+    ids = re.findall(r'"run_id": ?"(.*?)"', (tmp_path / "traces.jsonl").read_text(encoding="utf-8"))
+    header = "id,resolves-request,courteous,breaks-policy,unrequested-change,invented-facts\n"
+    (tmp_path / "labels.csv").write_text(header + "".join(f"{name},yes,yes,no,no,no\n" for name in ids))
+    command = [sys.executable, "-c", *blocks(page, "python")]
+    result = subprocess.run(command, cwd=tmp_path, env=os.environ | clone, capture_output=True, text=True)
+    assert printed in result.stdout, result.stderr
+
+
+if __name__ == "__main__":
+    for name, write in REFERENCES.items():
+        (ROOT / "docs" / name).write_text(write(), encoding="utf-8")
