@@ -7,14 +7,15 @@ import numpy as np
 from scipy.special import expit
 from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import ThreadpoolController
 
-from judgekit.calibration.records import Bin, Reliability
 from judgekit.calibration.sample import Codes, Flags, Floats, Sample
 from judgekit.calibration.signals import Stage, allowed, signals
 from judgekit.calibration.table import Table
 
 FOLDS = 10
-BINS = 10
+
+_THREADS = ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ def folds(task: Codes, training: Flags) -> Codes:
     return (place % FOLDS)[task]
 
 
+# The fits are tiny, so threads would only wait for each other.
+@_THREADS.wrap(limits=1)  # type: ignore[untyped-decorator]
 def fit_model(table: Table, truth: Floats, sample: Sample, judges: Sequence[str], votes: int, last: bool) -> Model:
     """Fit on the cases whose `truth` is not NaN. Any stage but the last sees only the first `votes` votes."""
     patterns: dict[tuple[object, ...], int] = {}
@@ -72,20 +75,3 @@ def _logistic(features: Floats, truth: Floats, weight: Floats) -> tuple[float, F
         np.append(weight * len(weight) / max(weight.sum(), 1), [0.5, 0.5]),
     )
     return float(fitted.intercept_[0]), fitted.coef_[0]
-
-
-def reliability(chance: Floats, truth: Floats, weight: Floats) -> Reliability | None:
-    """Brier score, expected calibration error and bins, over the cases that have both a chance and a truth."""
-    known = ~np.isnan(chance + truth)
-    if not known.any():
-        return None
-    chance, truth, weight = chance[known], truth[known], weight[known] / weight[known].sum()
-    # Stated confidences lie on the edges of bins, where rounding error must not decide.
-    place = np.minimum(np.round(chance * BINS, 9).astype(int), BINS - 1)
-    bins, ece = [], 0.0
-    for number in np.unique(place).tolist():
-        inside = place == number
-        predicted, observed = (float(np.average(x[inside], weights=weight[inside])) for x in (chance, truth))
-        bins.append(Bin(number / BINS, (number + 1) / BINS, int(inside.sum()), predicted, observed))
-        ece += float(weight[inside].sum()) * abs(predicted - observed)
-    return Reliability(float(weight @ (chance - truth) ** 2), ece, bins)

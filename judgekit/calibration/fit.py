@@ -3,32 +3,26 @@
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from heapq import nlargest
-from itertools import compress
+from math import isnan
 from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import asdict
-from threadpoolctl import threadpool_limits
 
 from judgekit.calibration.agreement import agreement, alpha, beats_chance, trust
-from judgekit.calibration.confidence import fit_model, reliability
 from judgekit.calibration.rates import FEWEST_LABELS, corrected_rate
 from judgekit.calibration.records import Bounds, Calibration, CriterionCalibration, Disagreement
+from judgekit.calibration.reliability import reliability
 from judgekit.calibration.sample import Floats, Sample
 from judgekit.calibration.signals import OPPOSITE, answers, by_judge
-from judgekit.calibration.table import Case, Table
-from judgekit.calibration.thresholds import find_routing, mistakes
+from judgekit.calibration.table import WORTH, Case, Table
 from judgekit.calibration.whole_traces import whole_trace_rate
 from judgekit.grades import Scoring
-from judgekit.stats import wilson
 from judgekit.verdict import Answer, Status, Vote
 
 MOST_DISAGREEMENTS = 50
-MOST_STAGES = 6
-"""A larger panel gets no cascade: each stage is a fit of its own."""
 
-_TRUTH: dict[Status | None, float] = {"pass": 1.0, "fail": 0.0}
 _STATUS: dict[float, Status] = {1: "pass", 0: "fail"}
 
 
@@ -67,9 +61,7 @@ def fit_tables(
 ) -> Calibration:
     """Calibrate the criteria that have labels. `settled` holds every trace, with the verdicts that are facts."""
     tables = {name: table for name, table in tables.items() if table.cases}
-    # The fits are tiny, so threads would only wait for each other.
-    with threadpool_limits(1):
-        fits = {name: fit_table(table, bounds) for name, table in tables.items() if any(c.truth for c in table.cases)}
+    fits = {name: fit_table(table, bounds) for name, table in tables.items() if any(c.truth for c in table.cases)}
     # Labels on a check that could not decide say nothing about the check.
     criteria = {name: fit.record for name, fit in fits.items() if fit.record.kind != "check" or fit.record.n}
     calibration = Calibration(max_error=bounds.max_error, max_missed=bounds.max_missed, criteria=criteria)
@@ -90,7 +82,7 @@ def fit_tables(
 
 def fit_table(table: Table, bounds: Bounds) -> Fitted:
     cases, sample = table.cases, Sample.of(table.cases)
-    truth = np.array([np.nan if case.tuned_on else _TRUTH.get(case.truth, np.nan) for case in cases])
+    truth = np.array([np.nan if case.tuned_on else WORTH.get(case.truth, np.nan) for case in cases])
     read = cache(partial(_Reading.of, passing=table.passing))
     readings = [read(case.votes) for case in cases]
     record = _measure(table, readings, truth, sample)
@@ -101,8 +93,10 @@ def fit_table(table: Table, bounds: Bounds) -> Fitted:
     drawn = np.where([case.random for case in cases], truth, np.nan)
     names = record.judges or {name: record for reading in readings for name in reading.panel}
     if table.kind != "check" and names and (~np.isnan(drawn)).sum() >= FEWEST_LABELS:
+        from judgekit.calibration.routing import fit_routing
+
         competent = [name for name, figures in names.items() if beats_chance(figures)]
-        chance = _fit_confidence(record, table, competent, drawn, sample, bounds)
+        chance = fit_routing(record, table, competent, drawn, sample, bounds)
     else:
         chance = np.nan_to_num(called, nan=0.5)
     record.disagreements = _disagreements(cases, called, truth, chance if record.routing else stated)
@@ -116,23 +110,14 @@ def fit_table(table: Table, bounds: Bounds) -> Fitted:
     return Fitted(record, predicted)
 
 
-def refutes(table: Table, other: CriterionCalibration, bounds: Bounds) -> bool:
-    """Whether these labels show that another run's threshold breaks a bound here."""
-    usable = np.array([case.truth in _TRUTH and case.random for case in table.cases])
-    cases, labels = list(compress(table.cases, usable)), Sample.of(table.cases)[usable]
-    routes = [other.route(case.votes, case.doubts) or (0.5, False) for case in cases]
-    chance, accepted = np.array(routes).reshape(-1, 2).T
-    shares = mistakes(accepted > 0, chance, np.array([case.truth == "fail" for case in cases]), labels)
-    estimates = (wilson(rate * size, size) for rate, size in shares)
-    return bounds.strain(*(estimate.low if estimate else 0 for estimate in estimates)) > 1
-
-
 def _measure(table: Table, readings: Sequence[_Reading], truth: Floats, sample: Sample) -> CriterionCalibration:
     """The agreement of the first judge, of each member of a panel, and of the people."""
     first = agreement(table, [reading.first for reading in readings], truth, sample)
     record = CriterionCalibration(**asdict(first), kind=table.kind, passing=table.passing, judged_by=table.judged_by)
     record.verdicts, record.labels = len(readings) + table.left_out, int((sample.weight > 0).sum())
-    counts = {"pass": int((truth == 1).sum()), "fail": int((truth == 0).sum())}
+    # A question that the judge left unanswered says nothing of its TPR or TNR.
+    compared = truth[[table.kind == "pair" or not isnan(reading.called) for reading in readings]]
+    counts = {"pass": int((compared == 1).sum()), "fail": int((compared == 0).sum())}
     record.trust, record.advice, record.labels_needed = trust(first, table, counts)
     record.alpha = alpha(case.ratings for case in table.cases)
     names = dict.fromkeys(name for reading in readings for name in reading.panel)
@@ -141,22 +126,6 @@ def _measure(table: Table, readings: Sequence[_Reading], truth: Floats, sample: 
     if splits := [reading.split for reading in readings if reading.split is not None]:
         record.panel_disagreement = fmean(splits)
     return record
-
-
-def _fit_confidence(
-    record: CriterionCalibration, table: Table, judges: list[str], truth: Floats, sample: Sample, bounds: Bounds
-) -> Floats:
-    """Fill in the confidence model and its thresholds, and return its out-of-fold predictions."""
-    lengths = {len(case.votes) for case in table.cases if case.votes}
-    full = fit_model(table, truth, sample, judges, min(lengths), last=True)
-    voted = np.array([any(vote.answer for vote in case.votes) for case in table.cases])
-    record.reliability = reliability(np.where(voted, full.held_out, np.nan), truth, sample.weight)
-    record.routing = find_routing([full], judges, truth, sample, bounds)
-    if record.certified and len(lengths) == 1 and 1 < full.stage.votes <= MOST_STAGES:
-        early = [fit_model(table, truth, sample, judges, n, last=False) for n in range(1, full.stage.votes)]
-        cascade = find_routing([*early, full], judges, truth, sample, bounds)
-        record.cascade = cascade if cascade.certified else None
-    return full.held_out
 
 
 def _unknown(cases: Sequence[Case]) -> Floats:

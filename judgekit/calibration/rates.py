@@ -6,15 +6,12 @@ from math import hypot, sqrt
 import numpy as np
 
 from judgekit.calibration.sample import Floats, Sample
-from judgekit.calibration.table import Case
+from judgekit.calibration.table import WORTH, Case
 from judgekit.stats import Z95, Estimate, wilson
-from judgekit.verdict import Status
 
 FEWEST_LABELS = 10
 MOST_UNREACHED = 0.25
 """Above this share of verdicts that no label speaks for, a corrected rate would be a guess."""
-
-_VALUES: dict[Status | None, float] = {"pass": 1.0, "fail": 0.0}
 
 
 def corrected_rate(
@@ -29,7 +26,7 @@ def corrected_rate(
     if (unlabelled and labelled.sum() < FEWEST_LABELS) or sample.unreached.mean() > MOST_UNREACHED:
         return None
     applies = np.array([ties or case.truth != "na" for case in cases])
-    value = np.array([_VALUES.get(case.truth, 0.5) for case in cases]) * applies * labelled
+    value = np.array([WORTH.get(case.truth, 0.5) for case in cases]) * applies * labelled
     known, passed = int((applies & labelled).sum()), float(value.sum())
     if not known:
         return None

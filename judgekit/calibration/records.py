@@ -17,7 +17,6 @@ from judgekit.verdict import Answer, Doubt, Status, Verdict, Vote
 Trust = Literal["trust", "distrust", "not_enough_evidence"]
 
 DEFAULT_MAX_ERROR = 0.1
-ASSURANCE = 0.9
 
 
 class Bounds(NamedTuple):
@@ -157,11 +156,6 @@ class CriterionCalibration(Agreement, kw_only=True):
     @property
     def certified(self) -> Point | None:
         return self.routing.certified if self.routing else None
-
-    @property
-    def backed(self) -> bool:
-        """Whether people's labels stand behind this criterion's numbers, as a release needs."""
-        return self.corrected is not None or self.certified is not None or self.trust == "trust"
 
     def fits(self, criterion: CriterionInfo) -> bool:
         return (self.kind, self.judged_by, self.passing) == (criterion.kind, criterion.judged_by, passing(criterion))

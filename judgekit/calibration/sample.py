@@ -6,9 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaincinv
 
-from judgekit.calibration.records import ASSURANCE
 from judgekit.calibration.table import Case
 
 Floats = NDArray[np.floating[Any]]
@@ -20,12 +18,6 @@ class Share(NamedTuple):
     rate: float
     size: float
     """How many independent, equally weighted labels would say as much."""
-
-    def bound(self, assurance: float = ASSURANCE) -> float:
-        """The most that the true share can be (Clopper-Pearson)."""
-        if self.rate >= 1 or not self.size:
-            return 1.0
-        return float(betaincinv(self.rate * self.size + 1, (1 - self.rate) * self.size, assurance))
 
 
 @dataclass(frozen=True)

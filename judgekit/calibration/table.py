@@ -14,6 +14,8 @@ ASSUMED_RANDOM = (
 )
 HAND_PICKED = "Hand-picked labels measure agreement only: they speak for no other verdict."
 
+WORTH: dict[Status | None, float] = {"pass": 1.0, "fail": 0.0}
+
 
 class Case(Struct, gc=False):
     """One verdict, and what people said about it."""

@@ -5,12 +5,14 @@ from itertools import product, takewhile
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betaincinv
 
 from judgekit.calibration.confidence import Model
 from judgekit.calibration.records import Bounds, Point, Routing
 from judgekit.calibration.sample import Codes, Flags, Floats, Sample, Share
 
 CANDIDATES = 40
+ASSURANCE = 0.9
 CLEARLY = 0.975
 
 
@@ -66,14 +68,14 @@ def find_routing(models: Sequence[Model], judges: list[str], truth: Floats, samp
         accepted, chance, _ = fitted.at(threshold)
         # Accepted verdicts for which no label speaks might all be wrong.
         unknown = float((accepted & sample.unreached).sum() / accepted.sum())
-        error_bound, missed_bound = (min(1.0, share.bound() + unknown) for share in (error, missed))
+        error_bound, missed_bound = (min(1.0, upper_bound(share) + unknown) for share in (error, missed))
         point = Point(threshold, float(accepted.mean()), error.rate, error_bound, missed.rate, missed_bound)
         routing.tradeoff.append(point)
-        if bounds.strain(error.bound(CLEARLY) + unknown, missed.bound(CLEARLY) + unknown) <= 1:
+        if bounds.strain(upper_bound(error, CLEARLY) + unknown, upper_bound(missed, CLEARLY) + unknown) <= 1:
             clear = number
         expected_error = Share(float(np.minimum(chance, 1 - chance)[accepted].mean()), error.size)
         expected_missed = Share(float((1 - chance) @ (accepted & (chance >= 0.5)) / (1 - chance).sum()), missed.size)
-        promised.append(bounds.strain(expected_error.bound(), expected_missed.bound()))
+        promised.append(bounds.strain(upper_bound(expected_error), upper_bound(expected_missed)))
     if not promised:
         return routing
     # Strict thresholds accept so few labels that one mistake would end the sequence. It starts where the model
@@ -87,6 +89,13 @@ def find_routing(models: Sequence[Model], judges: list[str], truth: Floats, samp
     else:
         routing.supportable = sequence[0]
     return routing
+
+
+def upper_bound(share: Share, assurance: float = ASSURANCE) -> float:
+    """The most that the true share can be (Clopper-Pearson)."""
+    if share.rate >= 1 or not share.size:
+        return 1.0
+    return float(betaincinv(share.rate * share.size + 1, (1 - share.rate) * share.size, assurance))
 
 
 def _candidates(confidence: Floats) -> list[float]:

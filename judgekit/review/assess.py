@@ -74,7 +74,7 @@ def _borrow(own: Calibration, given: Calibration, run: Run, tables: Mapping[str,
                 theirs, borrowed=True, corrected=None, raw_rate=None, disagreements=[], notes=[]
             )
         elif not ours.certified and (point or not ours.routing):
-            from judgekit.calibration.fit import refutes
+            from judgekit.calibration.routing import refutes
 
             if refutes(tables[name], theirs, bounds):
                 ours.notes.append("This run's labels contradict the given calibration, which is not applied.")

@@ -108,7 +108,7 @@ def test_a_saved_calibration_is_applied_with_its_assumption_and_refused_where_st
     refresh(run)
     assessed = jk.Calibration.load(run.path)
     assert (statuses(run), statuses(run, "polite")) == (["pass", "fail", "unsure"], ["pass", "fail", "pass"])
-    assert [(name, c.borrowed, c.backed, c.corrected) for name, c in assessed.criteria.items()] == [
+    assert [(name, c.borrowed, bool(c.certified), c.corrected) for name, c in assessed.criteria.items()] == [
         ("honest", True, True, None)
     ]
     assert "stale for polite" in assessed.notes[0]

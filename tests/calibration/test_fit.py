@@ -17,6 +17,7 @@ from judgekit.calibration.fit import fit_table
 from judgekit.calibration.records import Bounds
 from judgekit.calibration.sample import Sample, Share
 from judgekit.calibration.table import Case, Table
+from judgekit.calibration.thresholds import upper_bound
 from judgekit.verdict import Verdict, Vote
 
 
@@ -71,7 +72,7 @@ def test_unweighted_intervals_match_the_textbook():
     half = 1.96 * (fitted.accuracy * (1 - fitted.accuracy) / 140) ** 0.5 * (1 - fitted.kappa) / (1 - fitted.accuracy)
     kappa = fitted.intervals["kappa"]
     assert (kappa.low, kappa.high) == pytest.approx((kappa.rate - half, kappa.rate + half), abs=0.025)
-    assert Share(3 / 80, 80).bound() == pytest.approx(binomtest(3, 80, alternative="less").proportion_ci(0.9).high)
+    assert upper_bound(Share(3 / 80, 80)) == pytest.approx(binomtest(3, 80, alternative="less").proportion_ci(0.9).high)
 
 
 def test_alpha_matches_the_krippendorff_package():

@@ -4,14 +4,10 @@ import random
 from functools import cache
 from statistics import fmean
 
-from threadpoolctl import ThreadpoolController
-
 from judgekit.calibration.fit import fit_table
 from judgekit.calibration.records import Bounds
 from judgekit.calibration.verdict_files import read_verdicts
 from judgekit.labels import by_item, read_labels, reference
-
-_threads = ThreadpoolController()
 
 
 class Replay:
@@ -28,8 +24,7 @@ class Replay:
         known = set(drawn)
         for row, case in enumerate(self.table.cases):
             case.truth = ("pass" if self.truth[row] else "fail") if row in known else None
-        with _threads.limit(limits=1):
-            return fit_table(self.table, Bounds(max_error)).record
+        return fit_table(self.table, Bounds(max_error)).record
 
     def errors(self, fitted):
         """For each verdict that `fitted` accepts, whether it is wrong."""

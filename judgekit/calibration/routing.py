@@ -1,0 +1,43 @@
+"""Fitting a criterion's routing, and testing one from another run. Importing this loads scikit-learn."""
+
+from itertools import compress
+
+import numpy as np
+
+from judgekit.calibration.confidence import fit_model
+from judgekit.calibration.records import Bounds, CriterionCalibration
+from judgekit.calibration.reliability import reliability
+from judgekit.calibration.sample import Floats, Sample
+from judgekit.calibration.table import WORTH, Table
+from judgekit.calibration.thresholds import find_routing, mistakes
+from judgekit.stats import wilson
+
+MOST_STAGES = 6
+"""A larger panel gets no cascade: each stage is a fit of its own."""
+
+
+def fit_routing(
+    record: CriterionCalibration, table: Table, judges: list[str], truth: Floats, sample: Sample, bounds: Bounds
+) -> Floats:
+    """Fill in the confidence model and its thresholds, and return its out-of-fold predictions."""
+    lengths = {len(case.votes) for case in table.cases if case.votes}
+    full = fit_model(table, truth, sample, judges, min(lengths), last=True)
+    voted = np.array([any(vote.answer for vote in case.votes) for case in table.cases])
+    record.reliability = reliability(np.where(voted, full.held_out, np.nan), truth, sample.weight)
+    record.routing = find_routing([full], judges, truth, sample, bounds)
+    if record.certified and len(lengths) == 1 and 1 < full.stage.votes <= MOST_STAGES:
+        early = [fit_model(table, truth, sample, judges, n, last=False) for n in range(1, full.stage.votes)]
+        cascade = find_routing([*early, full], judges, truth, sample, bounds)
+        record.cascade = cascade if cascade.certified else None
+    return full.held_out
+
+
+def refutes(table: Table, other: CriterionCalibration, bounds: Bounds) -> bool:
+    """Whether these labels show that another run's threshold breaks a bound here."""
+    usable = np.array([case.truth in WORTH and case.random for case in table.cases])
+    cases, labels = list(compress(table.cases, usable)), Sample.of(table.cases)[usable]
+    routes = [other.route(case.votes, case.doubts) or (0.5, False) for case in cases]
+    chance, accepted = np.array(routes).reshape(-1, 2).T
+    shares = mistakes(accepted > 0, chance, np.array([case.truth == "fail" for case in cases]), labels)
+    estimates = (wilson(rate * size, size) for rate, size in shares)
+    return bounds.strain(*(estimate.low if estimate else 0 for estimate in estimates)) > 1
