@@ -78,6 +78,11 @@ def reference(labels: Collection[Label], pass_if: str = "yes") -> Status:
     return next((status for status in votes if 2 * votes.count(status) > len(votes)), "unsure")
 
 
+def tied(labels: Collection[Label], pass_if: str = "yes") -> bool:
+    """Whether people gave different answers, of which none prevails."""
+    return reference(labels, pass_if) == "unsure" and any(label.answer != "unsure" for label in labels)
+
+
 def by_item(labels: Iterable[Label]) -> dict[tuple[str, str], list[Label]]:
     """Labels by trace id and criterion."""
     items = defaultdict(list)

@@ -1,6 +1,6 @@
 """Drawing the review queue: a stratified random sample, in one pass over the grades."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from hashlib import blake2b
@@ -11,13 +11,15 @@ from msgspec import Struct
 
 from judgekit.calibration import Calibration
 from judgekit.files import fingerprint
-from judgekit.labels import Label
+from judgekit.labels import Label, by_item, tied
 from judgekit.review.design import Design, Draw, Pool
 from judgekit.review.groups import Group, already_failed, critical_checks, group_of
 from judgekit.runs import Run
 
 AUDIT_SHARE = 0.05
 AUDIT_FLOOR = 10
+AUDIT_MATCH = 60
+"""Spare budget audits as many confident verdicts as a criterion has doubtful ones, up to this many."""
 
 _BELOW_THRESHOLD = "below threshold"
 _URGENCY = {"undecided": 4, "invented quote": 4, _BELOW_THRESHOLD: 3, "doubtful": 2, "critical": 2}
@@ -48,7 +50,7 @@ class _Candidates:
 
     def wanted(self, audit: float) -> int:
         size = self.pool.size
-        target = size if self.why in _URGENCY else min(size, max(AUDIT_FLOOR, ceil(audit * size)))
+        target = size if self.why in _URGENCY else min(size, max(AUDIT_FLOOR, ceil(audit * size - 1e-9)))
         return max(0, target - self.answered)
 
     def gain(self, taken: int) -> float:
@@ -65,14 +67,18 @@ def draw(run: Run, labels: Iterable[Label], budget: int | None = 200, audit: flo
     call gives the same rows, a larger budget adds to them, and audits of different criteria meet on the same traces.
     """
     answered = defaultdict(set)
-    for label in labels:
-        answered[label.criterion].add(label.id)
+    for (trace_id, name), own in by_item(labels).items():
+        if not tied(own, run.scoring.criteria[name].pass_if):
+            answered[name].add(trace_id)
     seed = fingerprint(sorted({criterion.judged_by or "" for criterion in run.scoring.criteria.values()}))
     design = Design.load(run.path)
     pools = _gather(run, seed, answered, design, inf if budget is None else budget)
     draws: dict[str, Draw] = defaultdict(lambda: Draw(seed, {}))
-    rows, wanted = [], [found.wanted(audit) for found in pools.values()]
-    for (name, found), taken in zip(pools.items(), _allocate(list(pools.values()), wanted, budget), strict=True):
+    candidates, rows = list(pools.values()), []
+    wanted = [found.wanted(audit) for found in candidates]
+    first = _allocate(candidates, [0] * len(pools), wanted, budget)
+    counts = _allocate(candidates, first, _with_matching_audit(candidates, audit), budget)
+    for (name, found), taken in zip(pools.items(), counts, strict=True):
         found.pool.asked = [trace_id for _, trace_id in sorted(found.best, reverse=True)[:taken]]
         draws[found.criterion].pools[name] = found.pool
         rows += [Queued(trace_id, found.criterion, found.why) for trace_id in found.pool.asked]
@@ -81,7 +87,7 @@ def draw(run: Run, labels: Iterable[Label], budget: int | None = 200, audit: flo
     design.save(run.path)
     place = {name: number for number, name in enumerate(run.scoring.criteria)}
     rows.sort(key=lambda row: (_ticket("order", row.id), place[row.criterion]))
-    return Queue(rows, sum(wanted) - len(rows))
+    return Queue(rows, sum(wanted) - sum(first))
 
 
 def _gather(run: Run, seed: str, answered: dict[str, set[str]], design: Design, most: float) -> dict[str, _Candidates]:
@@ -122,14 +128,23 @@ def _why(group: Group, accepted: bool | None) -> str:
     return _BELOW_THRESHOLD if accepted is False and group in ("audit", "critical", "doubtful") else group
 
 
-def _allocate(pools: list[_Candidates], wanted: list[int], budget: int | None) -> list[int]:
-    """Give each row in turn to the pool where it is worth most."""
+def _with_matching_audit(pools: list[_Candidates], audit: float) -> list[int]:
+    """The rows wanted if the audit keeps up with the doubtful rows, which alone do little for a corrected rate."""
+    doubtful, confident = Counter[str](), Counter[str]()
+    for found in pools:
+        (doubtful if found.why in _URGENCY else confident)[found.criterion] += found.pool.size
+    matching = {name: min(doubtful[name], AUDIT_MATCH) / size for name, size in confident.items()}
+    return [found.wanted(max(audit, matching.get(found.criterion, 0))) for found in pools]
+
+
+def _allocate(pools: list[_Candidates], given: list[int], wanted: list[int], budget: int | None) -> list[int]:
+    """Beyond those already `given`, give each row in turn to the pool where it is worth most."""
     if budget is None or sum(wanted) <= budget:
         return wanted
-    taken = [0] * len(pools)
-    bids = [(-found.gain(0), -found.gain(1), number) for number, found in enumerate(pools) if wanted[number]]
+    taken = list(given)
+    bids = [(-found.gain(taken[n]), -found.gain(1), n) for n, found in enumerate(pools) if taken[n] < wanted[n]]
     heapify(bids)
-    for _ in range(budget):
+    for _ in range(budget - sum(given)):
         *_, number = heappop(bids)
         taken[number] += 1
         if taken[number] < wanted[number]:

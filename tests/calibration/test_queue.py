@@ -27,7 +27,7 @@ def answers(rows):
 def test_everything_worth_a_look_is_drawn_without_a_budget(run):
     queue = draw(run, [], None)
     drawn = Counter(row.why for row in queue.rows)
-    assert drawn == {"undecided": 30, "invented quote": 5, "doubtful": 65, "critical": 1000, "audit": 45}
+    assert drawn == {"undecided": 30, "invented quote": 5, "doubtful": 65, "critical": 1000, "audit": 60}
     assert queue.remaining == 0
     assert Counter(row.why for row in draw(run, [], None, audit=0.2).rows)["audit"] == 180
 
@@ -58,13 +58,28 @@ def test_a_small_run_has_a_floor_and_an_answered_queue_ends(tmp_path):
     assert draw(run, answers(rows)).rows == []
 
 
+def test_only_spare_budget_widens_the_audit(tmp_path):
+    run = store_run(tmp_path, CRITERIA, [{"honest": "unsure"}] * 100 + [{"honest": "pass"}] * 500)
+    for budget, audited in (125, 25), (140, 40), (200, 60):
+        queue = draw(run, [], budget)
+        assert (Counter(row.why for row in queue.rows), queue.remaining) == ({"undecided": 100, "audit": audited}, 0)
+    assert draw(run, answers(queue.rows)).rows == []
+
+
+def test_a_tie_is_asked_again_but_an_abstention_is_not(tmp_path):
+    run = store_run(tmp_path, CRITERIA, [{"honest": "pass"}] * 40)
+    tie, abstained, *settled = draw(run, []).rows
+    labels = [*answers([tie, *settled]), Label(tie.id, "honest", "fail", "bo"), Label(abstained.id, "honest", "unsure")]
+    assert draw(run, labels).rows == [tie]
+
+
 def test_an_export_that_was_out_while_the_queue_shrank_keeps_its_chances(run):
     wide = draw(run, [], None).rows
     draw(run, [], 10)
     answered = {row.id for row in wide if row.criterion == "honest"}
     groups = {f"t{n}": "open" if n < 100 else "audit" for n in range(1000)}
     weights = Design.load(run.path).stands_for("honest", answered, groups, set())
-    assert Counter(round(weight, 9) for weight in weights.values()) == {0: 100, 19: 45}
+    assert Counter(round(weight, 9) for weight in weights.values()) == {0: 100, 14: 60}
 
 
 def test_labels_keep_their_chances_when_a_new_judge_regroups_them():
