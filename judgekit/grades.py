@@ -80,6 +80,8 @@ class CriterionInfo(Struct, frozen=True, omit_defaults=True):
     pass_if: Literal["yes", "no"] = "yes"
     judged_by: str | None = None
     """A fingerprint of the question, examples, prompt and judges. A calibration is bound to it."""
+    scope: str = ""
+    """A fingerprint of `when` and `tasks`, if either is set. Rates over different scopes do not compare."""
     by_task: tuple[tuple[str, str], ...] = ()
     """Where each scenario has its own version of a check: the task id and that version's fingerprint."""
     tuned_on: frozenset[str] = frozenset()

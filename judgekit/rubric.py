@@ -1,5 +1,6 @@
 """A rubric: the criteria that a trace is held to, each a check or a question."""
 
+import re
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, StringConstraints, field_validator, model_validator
 
 from judgekit import yamlfile
-from judgekit.checks import AnyCheck, Check, load_checks
+from judgekit.checks import BUILT_IN, AnyCheck, Check, load_checks
 from judgekit.checks.base import MissingData
 from judgekit.checks.fields import FIELDS, lookup
 from judgekit.errors import InputError, suggest
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 __all__ = ["Criterion", "Example", "MissingData", "Rubric", "starter_rubrics"]
 
 _JUDGE_KEYS = ("judge", "judges", "judge_model", "model", "provider", "base_url", "api_base", "endpoint", "api_key")
+_SINGLE_BRACES = re.compile(rf"(?<!{{){{ *((?:{'|'.join(FIELDS)})(?:\.\w+)*) *}}")
 
 
 def _yes_or_no(value: Any) -> Any:
@@ -61,13 +63,20 @@ class Criterion(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _no_judge(cls, value: Any) -> Any:
+    def _common_mistakes(cls, value: Any) -> Any:
         _refuse_judge(value)
+        if isinstance(value, str):
+            raise ValueError("a criterion needs a name. Write `id: NAME`, with `question:` or `check:` below it.")
+        for key in BUILT_IN.keys() & value if isinstance(value, dict) else ():
+            raise Mistake(f"{key!r} is a check. Put it under `check:` or `when:`.", key)
         return value
 
     @field_validator("question")
     @classmethod
     def _sound_template(cls, question: str | None) -> str | None:
+        # Python's spelling, which other tools use, would reach the judge unfilled.
+        if unfilled := _SINGLE_BRACES.search(question or ""):
+            raise ValueError(f"{unfilled[0]} would not be filled in. Write {{{{ {unfilled[1]} }}}}.")
         try:
             _template(question or "")
         except InputError as error:
@@ -109,6 +118,7 @@ class Criterion(Section):
         return template.render(**{name: value for name, value in values.items() if value is not None})
 
     def info(self) -> CriterionInfo:
+        limits = self.when and self.when.spelling(), self.tasks and sorted(self.tasks)
         return CriterionInfo(
             kind="check" if self.check else "question",
             text=(self.description or self.check.describe()) if self.check else self.question or "",
@@ -117,6 +127,7 @@ class Criterion(Section):
             critical=self.critical,
             weight=self.weight,
             pass_if=self.pass_if,
+            scope=fingerprint(*limits) if any(limits) else "",
             tuned_on=frozenset(self.tuned_on.split()),
         )
 

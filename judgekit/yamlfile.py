@@ -22,6 +22,16 @@ MAX_DEPTH = 50
 MAX_EXPANDED = 20_000_000
 """Characters once aliases are written out, each value counting for at least 50."""
 
+QUOTE_COMMAS = "If it is part of a text, quote that text: between { and } a comma ends it."
+
+_SYNTAX_REMEDIES = {
+    r"'\t'": "Indent with spaces, not tabs.",
+    "escape": "Put text that holds a backslash in single quotes.",
+    "alias": "Quote text that starts with *.",
+    "<block mapping start>": "Line up the keys of one item, with plain spaces.",
+    "<scalar>": "Quote the whole text if it starts with {{, [ or a quotation mark.",
+}
+_ANY_SYNTAX_REMEDY = "Quote text that holds ': ' or starts with a sign, and line up keys with plain spaces."
 _TAG = "tag:yaml.org,2002:"
 _PLAIN_TAGS = ("map", "seq", "str", "null", "bool", "int", "float", "timestamp", "value", "merge")
 _NUMBER_SIGN = re.compile(r" #[A-Z]*\d\w*")
@@ -62,7 +72,11 @@ class Section(BaseModel):
         known = cls.keys_allowed()
         for key in value if isinstance(value, dict) else ():
             if key not in known:
-                remedy = suggest(str(key), known) if known else "Nothing goes here."
+                remedy = (
+                    suggest(str(key), known, QUOTE_COMMAS if value[key] is None else "")
+                    if known
+                    else "Nothing goes here."
+                )
                 raise Mistake(f"unknown key {key!r}. {remedy}", key)
         return value
 
@@ -105,10 +119,8 @@ def _compose(path: Path) -> Node:
     except MaxDepthExceededError as error:
         raise InputError(f"{path}:{error.problem_mark.line + 1}: nested over {MAX_DEPTH} deep. Flatten it.") from None
     except MarkedYAMLError as error:
-        raise InputError(
-            f"{path}:{error.problem_mark.line + 1}: not valid YAML: {error.problem}. "
-            "Use plain spaces, not tabs or no-break spaces, and quote text that holds ': ' or starts with a sign."
-        ) from None
+        remedy = next((text for sign, text in _SYNTAX_REMEDIES.items() if sign in error.problem), _ANY_SYNTAX_REMEDY)
+        raise InputError(f"{path}:{error.problem_mark.line + 1}: not valid YAML: {error.problem}. {remedy}") from None
     except (YAMLError, AssertionError) as error:  # ruamel asserts on an unknown %YAML version
         raise InputError(f"{path}: {str(error).splitlines()[0]}. Save it as YAML 1.2, in UTF-8.") from None
     if not documents:

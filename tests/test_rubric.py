@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from judgekit.errors import InputError
+from judgekit.pipeline import grade
 from judgekit.rubric import Criterion, MissingData, Rubric
 from tests.conftest import ROOT
 from tests.support.made_traces import say, trace, user
@@ -35,8 +36,10 @@ def test_the_smallest_rubric(load, text):
 
 
 @pytest.mark.parametrize("text", re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/rubrics.md").read_text("utf-8"), re.S))
-def test_the_documented_rubrics_load_pickle_and_can_be_written_out(load, text):
+def test_the_documented_rubrics_grade_pickle_and_can_be_written_out(load, text, tmp_path):
     rubric = load(text)
+    run = grade(ROOT / "examples/traces.jsonl", rubric, out=tmp_path / "run")
+    assert {v.status for one in run.grades() for v in one.verdicts.values()} <= {"pass", "fail", "na", "skipped"}
     assert pickle.loads(pickle.dumps(rubric)) == rubric
     assert load(rubric.model_dump_json(exclude_defaults=True)).scoring() == rubric.scoring()
 
@@ -49,7 +52,17 @@ def test_the_documented_rubrics_load_pickle_and_can_be_written_out(load, text):
         ("check: loop_detected", "Did you mean 'no_loops'"),
         ("check: my.module:Check", "--checks"),
         ("check: {not: {max_cost: {usdd: 1}}}", "Did you mean 'usd'"),
-        ("check: {called_before: {first: a}}", "'then' is missing"),
+        ("check: {called_before: {first: a}}", "needs the option 'then'. For example: {called_before: {first:"),
+        ("check: {contains: a}", "Did you mean 'answer_contains'"),
+        ("check: called issue_refund", "Did you mean 'called'? For example: {called:"),
+        ("check: {max: 3, called: a}", "'max' stands beside the check called. Options go inside it"),
+        ("check: {answer_contains: Hello, world}", "a comma ends it"),
+        ("examples: [{text: Hello, world, answer: yes}]", "a comma ends it"),
+        ("called: a", "Put it under `check:`"),
+        ("question: Is it {reference}?", "Write {{ reference }}"),
+        ("question: {{ input }} answered?", "Quote the whole text"),
+        ('check: {answer_matches: "\\d"}', "single quotes"),
+        ("check: {never_called: *_all}", "starts with *"),
         ("check: {max_cost: -1}", "greater than or equal to 0"),
         ("check: {called: [a, b]}", "`all:` or `any:`"),
         ("check: {called: a, max_steps: 2}", "`all:` or `any:`"),
@@ -80,6 +93,7 @@ def test_a_mistake_is_named_with_its_line(load, line, message):
         ("criteria: []", ":1: criteria is empty"),
         ("judge: x\ncriteria: []", ":1: a rubric cannot set 'judge'"),
         ("criteria:\n  a: Good?\n  b:\n    check: caled", ":4: unknown check 'caled'[^\n]*$"),
+        ("- Is it polite?", ":1: a criterion needs a name"),
         ("- id: a", ":1: 'a' needs a `check` or a `question`"),
         ("- {id: a, question: x}\n- {id: a, question: y}", ":2: the id 'a' is used twice"),
         ("id: a\nquestion: x\ndimension: safty", ":3: unknown dimension 'safty'. Did you mean 'safety'"),
@@ -97,6 +111,13 @@ def test_a_schema_cannot_read_a_file(load, tmp_path):
     (tmp_path / "any.json").write_text("{}")
     with pytest.raises(InputError, match="only inside the schema"):
         load(f"id: a\ncheck: {{answer_schema: {{$ref: '{(tmp_path / 'any.json').as_uri()}'}}}}")
+
+
+def test_narrowing_a_criterion_changes_its_scope_but_keeps_its_labels():
+    limits = [{}, {"when": {"called": "a"}}, {"when": {"called": "b"}}, {"tasks": ["t"]}]
+    infos = [Criterion(id="a", question="Good?", **limit).info() for limit in limits]
+    assert len({info.scope for info in infos}) == 4
+    assert len({info.fingerprint for info in infos}) == 1
 
 
 def test_an_unknown_name_suggests_a_starter():

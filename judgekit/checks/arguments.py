@@ -99,6 +99,7 @@ class _Mentions:
 
     def __init__(self, first: Any) -> None:
         self.unread = [first]
+        self._read: set[str] = set()
         self._words: set[str] = set()
 
     def include(self, value: Any) -> bool:
@@ -107,6 +108,10 @@ class _Mentions:
             if not self.unread:
                 return False
             text = "\n".join(map(as_text, leaves(self.unread.pop()))).lower().replace("\\n", " ")
+            # Results mostly repeat earlier ones, and splitting costs far less than the patterns do.
+            pieces = set(text.replace('"', " ").split()) - self._read
+            self._read |= pieces
+            text = " ".join(pieces)
             # 1,040 is one number in prose, and two in a list.
             for spelling in {text, _NUMBER_DRESSING.sub(r"\1", text)}:
                 words = set(_WORD.findall(spelling))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from inspect import cleandoc
 from typing import Annotated, Any, ClassVar
 
 from pydantic import PlainSerializer, PlainValidator, ValidationError, ValidationInfo, WithJsonSchema
@@ -11,7 +12,7 @@ from judgekit.errors import suggest
 from judgekit.trace import Trace
 from judgekit.transcript import as_text
 from judgekit.verdict import Verdict
-from judgekit.yamlfile import Mistake, Section
+from judgekit.yamlfile import QUOTE_COMMAS, Mistake, Section
 
 BUILT_IN: dict[str, type["Check"]] = {}
 
@@ -60,7 +61,7 @@ class Check(Section):
 
     def describe(self) -> str:
         """What the check requires: its docstring's first paragraph, with the options filled in or added."""
-        text = " ".join((type(self).__doc__ or self.yaml_name).strip().split("\n\n")[0].split())
+        text = self.documentation()[0] or self.yaml_name
         others = []
         for name, field in type(self).model_fields.items():
             key, value = field.alias or name, getattr(self, name)
@@ -69,6 +70,13 @@ class Check(Section):
             elif value != field.default:
                 others.append(f"{key}: {_in_words(value)}")
         return f"{text.removesuffix('.')} ({'; '.join(others)})." if others else text
+
+    @classmethod
+    def documentation(cls) -> tuple[str, str, str]:
+        """The docstring's first paragraph on one line, the rest of its prose, and the YAML after `Example:`."""
+        prose, _, example = cleandoc(cls.__doc__ or "").partition("\nExample: ")
+        summary, _, details = prose.partition("\n\n")
+        return " ".join(summary.split()), details.strip(), example
 
     @classmethod
     def _is_shorthand(cls, options: Any) -> bool:
@@ -91,10 +99,16 @@ def _parse(spelling: Any, info: ValidationInfo) -> Check:
         return spelling
     if isinstance(spelling, str):
         spelling = {spelling: None}
-    if not isinstance(spelling, dict) or len(spelling) != 1:
+    known: dict[str, type[Check]] = BUILT_IN | (info.context or {}).get("checks", {})
+    if not isinstance(spelling, dict) or not spelling or len(spelling.keys() & known) > 1:
         raise ValueError("a check is one name, or one `name: options`. Put several under `all:` or `any:`.")
-    ((name, options),) = spelling.items()
-    kind = _find(name, BUILT_IN | (info.context or {}).get("checks", {}))
+    name, *strays = sorted(spelling, key=lambda key: key not in known)
+    if name not in known:
+        raise Mistake(unknown_check(name, known), name)
+    kind, options = known[name], spelling[name]
+    for key in strays:
+        remedy = QUOTE_COMMAS if spelling[key] is None else f"Options go inside it.{_like(kind)}"
+        raise Mistake(f"{key!r} stands beside the check {name}. {remedy}", key)
     if options is None:
         options = {}
     elif not kind.keys_allowed() and options != {}:
@@ -104,16 +118,27 @@ def _parse(spelling: Any, info: ValidationInfo) -> Check:
     try:
         return kind.model_validate(options, context=info.context)
     except ValidationError as error:
+        for problem in error.errors():
+            if problem["type"] == "missing" and len(problem["loc"]) == 1:
+                raise Mistake(f"{name} needs the option {problem['loc'][0]!r}.{_like(kind)}", name) from None
         below: list[Any] = [{**problem, "loc": (name, *problem["loc"])} for problem in error.errors()]
         raise ValidationError.from_exception_data(name, below) from None
 
 
-def _find(name: str, known: Mapping[str, type[Check]]) -> type[Check]:
-    if name in known:
-        return known[name]
-    mentions = [f"Did you mean {other!r}?" for other, kind in known.items() if f"`{name}`:" in (kind.__doc__ or "")]
+def unknown_check(name: str, known: Mapping[str, type[Check]]) -> str:
+    """Other tools' names are often a word of ours, as `contains` is, or of its description, as `loop_detected` is."""
+    word = re.split(r"[ (]", name.lower())[0].replace("-", "_")
+    meant = [other for other in known if word == other] or [other for other in known if f"_{word}_" in f"_{other}_"]
+    meant = meant or [other for other, kind in known.items() if f"`{word}`:" in (kind.__doc__ or "")]
+    if len(meant) == 1:
+        return f"unknown check {name!r}. Did you mean {meant[0]!r}?{_like(known[meant[0]])}"
     listing = "`judgekit checks` lists them; add your own with --checks FILE.py."
-    raise Mistake(f"unknown check {name!r}. {mentions[0] if mentions else suggest(name, known, listing)}", name)
+    return f"unknown check {name!r}. {suggest(name, meant or known, '' if meant else listing)}"
+
+
+def _like(kind: type[Check]) -> str:
+    example = kind.documentation()[2]
+    return example and f" For example: {example}"
 
 
 AnyCheck = Annotated[

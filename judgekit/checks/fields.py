@@ -33,6 +33,10 @@ def failed(call: Call) -> bool:
     return call.tool.error is not None or call.tool.decision == "deny"
 
 
+def _counting(counts: Callable[[Call], bool]) -> Callable[[Trace], int | None]:
+    return lambda trace: sum(map(counts, trace.calls)) if trace.calls_recorded else None
+
+
 FIELDS: dict[str, tuple[Callable[[Trace], Any], str]] = {
     "input": (attrgetter("request"), "The task's input, else the first user message"),
     "answer": (attrgetter("answer"), "The recorded output, else the agent's last message"),
@@ -48,15 +52,9 @@ FIELDS: dict[str, tuple[Callable[[Trace], Any], str]] = {
     "reward": (attrgetter("outcome.reward"), "The reward from a benchmark or environment"),
     "status": (attrgetter("outcome.status"), "The recorded status"),
     "stop_reason": (attrgetter("outcome.stop_reason"), "Why the run ended"),
-    "calls": (lambda trace: len(trace.calls) or None, "The number of tool calls, if the agent made any"),
-    "tool_errors": (
-        lambda trace: len([call for call in trace.calls if call.tool.error is not None]) or None,
-        "The number of calls that gave an error, if any did",
-    ),
-    "denials": (
-        lambda trace: len([call for call in trace.calls if call.tool.decision == "deny"]) or None,
-        "The number of calls that a policy denied, if any were",
-    ),
+    "calls": (_counting(lambda _: True), "The number of tool calls"),
+    "tool_errors": (_counting(lambda call: call.tool.error is not None), "The number of calls that gave an error"),
+    "denials": (_counting(lambda call: call.tool.decision == "deny"), "The number of calls that a policy denied"),
     "tools": (attrgetter("config.tools"), "The names of the tools on offer"),
     "tool_schemas": (attrgetter("config.tool_schemas"), "The schema of each tool's arguments"),
     "effects": (attrgetter("effects"), "The changes that were really committed"),

@@ -11,12 +11,13 @@ from judgekit.verdict import Status, Verdict
 from judgekit.yamlfile import listed
 
 _TELLING_WHEN_EMPTY = ("effects", "expected_calls", "expected_state", "final_state")
+_COUNTS = ("calls", "tool_errors", "denials")
 
 
 class Has(Check):
     """The trace records `fields`.
 
-    Use it in `when`, so that a trace without the data gives `na`.
+    Use it in `when`, so that a trace without the data gives `na`. `calls`, `tool_errors` and `denials` must be above 0.
 
     Example: {has: [reference, metadata.plan]}
     """
@@ -26,7 +27,8 @@ class Has(Check):
     def run(self, trace: Trace) -> Verdict:
         for name in self.fields:
             value = lookup(trace, name)
-            if value is None or (value in ("", [], {}) and name not in _TELLING_WHEN_EMPTY):
+            empty = value == 0 if name in _COUNTS else value in ("", [], {}) and name not in _TELLING_WHEN_EMPTY
+            if value is None or empty:
                 return Verdict.of(False, f"the trace has no {name}")
         return Verdict.of(True, f"the trace has {', '.join(self.fields)}")
 

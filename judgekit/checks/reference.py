@@ -1,7 +1,6 @@
 """The list of checks, for the terminal and for docs/checks.md, made from the checks themselves."""
 
 from collections.abc import Iterable, Iterator
-from inspect import cleandoc
 from itertools import groupby
 from typing import Any
 
@@ -12,8 +11,9 @@ from rich.padding import Padding
 from rich.text import Text
 
 from judgekit.checks import BUILT_IN, Check, load_checks
+from judgekit.checks.base import unknown_check
 from judgekit.checks.fields import FIELDS
-from judgekit.errors import InputError, suggest
+from judgekit.errors import InputError
 from judgekit.files import StrPath
 from judgekit.transcript import as_text
 
@@ -65,7 +65,7 @@ def list_checks(names: Iterable[str] = (), checks: Iterable[StrPath | type[Check
     ] + [_entry(kind, "Your own") for kind in own.values()]
     wanted = set(names)
     for name in wanted.difference(BUILT_IN, own):
-        raise InputError(f"unknown check {name!r}. {suggest(name, BUILT_IN | own)}")
+        raise InputError(unknown_check(name, BUILT_IN | own))
     return [entry for entry in entries if not wanted or entry.name in wanted]
 
 
@@ -96,13 +96,12 @@ def terminal(entries: Iterable[CheckEntry], in_full: bool) -> Iterator[Renderabl
 
 
 def _entry(kind: type[Check], topic: str) -> CheckEntry:
-    prose, _, example = cleandoc(kind.__doc__ or "").partition("\nExample: ")
-    summary, _, details = prose.partition("\n\n")
+    summary, details, example = kind.documentation()
     options = [
         (field.alias or name) + ("" if field.is_required() else _default(field.get_default(call_default_factory=True)))
         for name, field in kind.model_fields.items()
     ]
-    return CheckEntry(kind.yaml_name, topic, " ".join(summary.split()), details.strip(), options, example or None)
+    return CheckEntry(kind.yaml_name, topic, summary, details, options, example or None)
 
 
 def _default(value: Any) -> str:

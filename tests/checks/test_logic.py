@@ -81,3 +81,10 @@ def test_no_check_passes_for_want_of_data(entry):
 
 def test_every_check_is_listed():
     assert {entry.name for entry in list_checks()} == set(BUILT_IN)
+
+
+@pytest.mark.parametrize("name", ["calls", "tool_errors", "denials"])
+def test_a_count_of_none_is_zero_unless_calls_went_unrecorded(name):
+    assert status(f"field: {{name: {name}, max: 0}}") == "pass"
+    assert status(f"field: {{name: {name}, max: 0}}", calls_recorded=False) == "unsure"
+    assert status(f"has: {name}") == "fail"
