@@ -27,6 +27,8 @@ def blind_spots(summary: Summary) -> Iterator[str]:
     for trust, warning in _UNTRUSTED.items():
         if names := [name for name, criterion in summary.criteria.items() if criterion.trust == trust]:
             yield warning.format(listed(names))
+    if summary.uncovered and not summary.pairwise:
+        yield f"No criterion applies to {count(summary.uncovered, 'trace')}, which therefore cannot pass."
     if summary.sampled < summary.traces:
         yield f"Rates that need the judge come from a random {summary.sampled:,} of the {summary.traces:,} traces."
     if shortened := judging.doubts.get("shortened"):
@@ -49,7 +51,7 @@ def next_command(summary: Summary) -> str | None:
     run = shlex.quote(summary.run)
     trusts = {criterion.trust for criterion in summary.criteria.values()}
     undecided = summary.raw and summary.raw.least < summary.raw.most and not summary.pairwise
-    if undecided or "uncalibrated" in trusts:
+    if (undecided and summary.outcomes["review"] > summary.uncovered) or "uncalibrated" in trusts:
         return f"judgekit review import {run}"
     if trusts & _UNTRUSTED.keys():
         return f"judgekit calibrate {run}"

@@ -75,7 +75,11 @@ def excerpts(run: Run, ids: Collection[str], queued: Collection[str], room: int)
 
 
 def _excerpt(grade: Grade, trace: Trace | None, room: int) -> bytes:
-    """Whole if it fits. Else images go, then steps from the middle, then the middles of the longest texts."""
+    """Whole if it fits. Else images go, then steps from the middle, then the middles of the longest texts.
+
+    What is cut does not depend on the verdicts, or it would show a blind reviewer where the judge looked. The cited
+    steps are kept apart as `evidence`, by their place among the steps, for the view that shows verdicts.
+    """
     fixed = {"id": grade.id, "outcome": grade.outcome}
     shown = {
         "task": grade.task_id,
@@ -99,25 +103,27 @@ def _excerpt(grade: Grade, trace: Trace | None, room: int) -> bytes:
         return whole
 
     ends = max(1, room // _BYTES_A_STEP // 2)
-    if len(steps) > 2 * ends:
-        # Step 0 divides the two runs of a pair.
-        kept = {0, *(verdict.step for verdict in grade.verdicts.values())}
-        steps[ends:-ends] = [step for step in steps[ends:-ends] if step.step in kept]
+    # Step 0 divides the two runs of a pair.
+    kept = {place: step for place, step in enumerate(steps) if step.step == 0 or not ends <= place < len(steps) - ends}
+    cited = {verdict.step for verdict in grade.verdicts.values()}
+    evidence = msgspec.to_builtins({place: step for place, step in enumerate(steps) if step.step in cited})
     quotes = [verdict.quote for verdict in grade.verdicts.values() if verdict.quote]
-    plain, size = msgspec.to_builtins(shown | {"steps": steps}), room // 2
-    while _length(steps, size) > room:
+    plain, size = msgspec.to_builtins(shown | {"steps": kept}), room // 2
+    while _length(kept.values(), size) > room:
         size //= 2
-    while len(cut := embedded(fixed | _shortened(plain, size, quotes) | {"shortened": True})) > room and size > _SHORT:
+    while True:
+        cut = embedded(fixed | _shortened(plain, size) | {"evidence": _shortened(evidence, size, quotes)})
+        if len(cut) <= room or size <= _SHORT:
+            return cut
         size //= 2
-    return cut
 
 
-def _length(steps: list[Entry], size: int) -> int:
+def _length(steps: Iterable[Entry], size: int) -> int:
     """A quick lower bound on the bytes that steps take when each is cut to `size`."""
     return sum(min(size, len(step.text) + len(step.result or "")) for step in steps)
 
 
-def _shortened(value: Any, size: int, quotes: list[str]) -> Any:
+def _shortened(value: Any, size: int, quotes: Collection[str] = ()) -> Any:
     """Every text within about `size`: its two ends, and whatever a verdict quoted from between them."""
     if isinstance(value, dict):
         return {key: _shortened(item, size, quotes) for key, item in value.items()}

@@ -36,7 +36,7 @@ def write_report(run: Run | StrPath, summary: Summary | None = None) -> Path:
 
 
 def _data(run: Run, summary: Summary) -> dict[str, object]:
-    slicer, picker = Slicer(), Picker()
+    slicer, picker = Slicer(summary.pairwise), Picker()
     for grade in run.grades():
         slicer.add(grade)
         picker.add(grade)
@@ -51,7 +51,7 @@ def _data(run: Run, summary: Summary) -> dict[str, object]:
             "size": wording.size(summary),
             "outcomes": wording.outcomes(summary),
             "columns": wording.columns(summary),
-            "covers": wording.COVERS,
+            "covers": wording.raw_covers(summary),
             "corrected": wording.CORRECTED_COVERS,
             "trust": wording.TRUST,
             "trouble": list(wording.trouble(summary)),

@@ -17,12 +17,14 @@ class Trials(NamedTuple):
     passed: int
     failed: int
     open: int
+    tied: int = 0
+    """Of pairs. A tie is half a pass."""
 
     @classmethod
     def of(cls, results: Sequence[str | None]) -> "Trials":
         """From statuses or outcomes. `na` and None are no trial at all."""
-        passed, failed = results.count("pass"), results.count("fail")
-        return cls(passed, failed, len(results) - passed - failed - results.count("na") - results.count(None))
+        passed, failed, tied, *absent = map(results.count, ("pass", "fail", "tie", "na", None))
+        return cls(passed, failed, len(results) - passed - failed - tied - sum(absent), tied)
 
 
 class Rate(Struct, frozen=True):
@@ -73,17 +75,23 @@ def rate(tasks: Counter[Trials]) -> Rate | None:
     """The rate over tasks, counted by how their trials fell. None if nothing applied."""
     worst: Counter[tuple[float, int]] = Counter()
     best: Counter[tuple[float, int]] = Counter()
-    passed = decided = total = 0
+    passed, decided, total = 0.0, 0, 0
     for trials, count in tasks.items():
-        worst[trials.passed, sum(trials)] += count
-        best[trials.passed + trials.open, sum(trials)] += count
-        passed += count * trials.passed
-        decided += count * (trials.passed + trials.failed)
+        won = trials.passed + trials.tied / 2
+        worst[won, sum(trials)] += count
+        best[won + trials.open, sum(trials)] += count
+        passed += count * won
+        decided += count * (sum(trials) - trials.open)
         total += count * sum(trials)
     least, most = stats.clustered_rate(worst), stats.clustered_rate(best)
     if least is None or most is None:
         return None
     return Rate(total, passed / decided if decided else None, least.rate, most.rate, least.low, most.high)
+
+
+def as_preference(status: str) -> str:
+    """A pair's status for its win rate, in which a winner that changes with the order shown is a tie."""
+    return "tie" if status in ("na", "unsure") else status
 
 
 def rate_by_task(results: Iterable[tuple[str, str]]) -> Rate | None:
@@ -94,7 +102,7 @@ def rate_by_task(results: Iterable[tuple[str, str]]) -> Rate | None:
     return rate(shapes((tuple(trials), 1) for trials in tasks.values()))
 
 
-def reliability(tasks: Counter[Trials]) -> list[Reliability]:
+def reliability(tasks: Counter[Trials], unit: str = "tasks") -> list[Reliability]:
     """pass^k and pass@k for each k that every task was run for, and the reason for stopping there.
 
     A value needs k decided trials of every task: leaving out the tasks that lack them would bias it.
@@ -105,7 +113,7 @@ def reliability(tasks: Counter[Trials]) -> list[Reliability]:
     for k in range(1, min(MAX_K, max(sizes, default=0), min(sizes, default=0) + 1) + 1):
         short = sum(count for trials, count in tasks.items() if trials.passed + trials.failed < k)
         lacking = "no decided trial" if k == 1 else f"fewer than {k} decided trials"
-        reason = f"{lacking} in {short:,} of {tasks.total():,} tasks" if short else None
+        reason = f"{lacking} in {short:,} of {tasks.total():,} {unit}" if short else None
         rows.append(Reliability(k, _span(stats.pass_hat_k, tasks, k), _span(stats.pass_at_k, tasks, k), reason))
     return rows
 

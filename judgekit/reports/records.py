@@ -85,6 +85,8 @@ class Summary(Struct, omit_defaults=True):
     tasks: int
     sampled: int
     """The traces that `--sample` sent on to the judge, from which every rate that needs the judge is taken."""
+    uncovered: int
+    """The traces on which every verdict is `na`."""
     outcomes: dict[str, int]
     raw: Rate | None
     pass_hat_k: dict[str, float | None]
@@ -117,8 +119,8 @@ class Summary(Struct, omit_defaults=True):
 
     @property
     def applied(self) -> dict[str, CriterionSummary]:
-        """The criteria that applied to some trace. For a pair `na` is a tie, which is a result."""
-        return {name: c for name, c in self.criteria.items() if c.raw or c.open or self.pairwise}
+        """The criteria that applied to some trace."""
+        return {name: c for name, c in self.criteria.items() if c.raw or c.open}
 
     @property
     def incomplete(self) -> bool:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from msgspec import Struct
 
 from judgekit.grades import Grade
-from judgekit.reports.rates import Rate, rate_by_task
+from judgekit.reports.rates import Rate, as_preference, rate_by_task
 
 MAX_FIELDS = 40
 MAX_VALUES = 50
@@ -14,6 +14,7 @@ MAX_VALUES = 50
 class Slice(Struct):
     value: str
     raw: Rate | None
+    failed: int
 
 
 def groups(grade: Grade) -> list[tuple[str, object]]:
@@ -27,8 +28,9 @@ def groups(grade: Grade) -> list[tuple[str, object]]:
 class Slicer:
     """Sorts outcomes into slices, giving up on a field once it has too many values to compare."""
 
-    def __init__(self) -> None:
+    def __init__(self, pairwise: bool) -> None:
         self.left_out: set[str] = set()
+        self._pairwise = pairwise
         self._fields: dict[str, dict[str, list[tuple[str, str]]]] = {}
         self._traces = 0
 
@@ -36,7 +38,9 @@ class Slicer:
         if not grade.sampled:
             return
         self._traces += 1
-        result = (grade.task_id, grade.outcome)
+        # A pair goes by its overall question, which comes first.
+        outcome = as_preference(next(iter(grade.verdicts.values())).status) if self._pairwise else grade.outcome
+        result = (grade.task_id, outcome)
         for field, value in groups(grade):
             if field not in self._fields:
                 if field in self.left_out or len(self._fields) == MAX_FIELDS:
@@ -53,7 +57,8 @@ class Slicer:
         """The fields that tell traces apart, each with its largest slice first."""
         return {
             field: [
-                Slice(value, rate_by_task(values[value])) for value in sorted(values, key=lambda v: -len(values[v]))
+                Slice(value, rate_by_task(results), sum(outcome == "fail" for _, outcome in results))
+                for value, results in sorted(values.items(), key=lambda item: -len(item[1]))
             ]
             for field, values in self._fields.items()
             if any(len(results) < self._traces for results in values.values())

@@ -23,12 +23,14 @@ def summarize(run: Run | StrPath) -> Summary:
     criteria = {name: _criterion(tally, name, calibration.criteria.get(name)) for name in run.scoring.criteria}
     declared = [*DIMENSIONS, *run.scoring.marks, *(about.dimension for about in run.scoring.criteria.values())]
     outcomes = tally.counts(lambda pattern: pattern.outcome)
-    reliability = rates.reliability(tally.repeats())
+    repeats = tally.repeats()
+    reliability = rates.reliability(repeats, "tasks" if repeats.total() <= tally.tasks.total() else "model-task pairs")
     summary = Summary(
         run=str(run.path),
         traces=outcomes.total(),
         tasks=tally.tasks.total(),
         sampled=tally.counts(lambda pattern: pattern.sampled)[True],
+        uncovered=tally.counts(lambda pattern: set(pattern.statuses.values()) <= {"na"})[True],
         outcomes={outcome: outcomes[outcome] for outcome in ("pass", "fail", "review")},
         raw=rates.rate(tally.trials(lambda pattern: pattern.outcome, sampled_only=True)),
         pass_hat_k={str(row.k): row.all_pass.value for row in reliability},
@@ -63,11 +65,14 @@ def _criterion(tally: Tally, name: str, fitted: CriterionCalibration | None) -> 
     def status(pattern: Pattern) -> Status | None:
         return pattern.statuses.get(name)
 
+    def preference(pattern: Pattern) -> str | None:
+        return rates.as_preference(found) if (found := status(pattern)) else None
+
     about = tally.scoring.criteria[name]
     judged = about.kind != "check"
     counts = tally.counts(status)
     passed, fail, na, unsure, skipped, error = (counts[status] for status in STATUSES)
-    raw = rates.rate(tally.trials(status, sampled_only=judged))
+    raw = rates.rate(tally.trials(preference if about.kind == "pair" else status, sampled_only=judged))
     summary = CriterionSummary(passed, fail, na, unsure, skipped, error, raw, about)
     if judged and about.judged_by and passed + fail + unsure:
         summary.trust = fitted.trust if fitted else "uncalibrated"

@@ -8,7 +8,6 @@ from judgekit.reports.records import CriterionSummary, Share, Summary
 from judgekit.stats import Estimate
 from judgekit.usage import Usage
 
-COVERS = "95% intervals cover the sampling of tasks, and open verdicts falling either way."
 CORRECTED_COVERS = "Corrected rates are what people would say of these traces; their intervals cover the labels drawn."
 TRUST = {
     "trust": "trusted",
@@ -69,9 +68,14 @@ def cost(usage: Usage) -> str:
     return f"{dollars(usage.cost_usd)} plus {usage.unpriced:,} unpriced" if usage.cost_usd else "price unknown"
 
 
+def raw_covers(summary: Summary) -> str:
+    ties = " Ties and unsure pairs count half." if summary.pairwise else ""
+    return f"95% intervals cover the sampling of tasks, and open verdicts falling either way.{ties}"
+
+
 def covers(summary: Summary) -> str:
     corrects = summary.corrected or any(criterion.corrected for criterion in summary.criteria.values())
-    return f"{COVERS} {CORRECTED_COVERS}" if corrects else COVERS
+    return f"{raw_covers(summary)} {CORRECTED_COVERS}" if corrects else raw_covers(summary)
 
 
 def estimate(value: Estimate) -> str:
@@ -84,13 +88,14 @@ def corrected(criterion: CriterionSummary) -> str:
 
 
 def size(summary: Summary) -> str:
-    return f"{count(summary.traces, 'pair' if summary.pairwise else 'trace')} of {count(summary.tasks, 'task')}"
+    traces = count(summary.traces, "pair" if summary.pairwise else "trace")
+    return traces if summary.tasks == summary.traces else f"{traces} of {count(summary.tasks, 'task')}"
 
 
 def columns(summary: Summary) -> tuple[str, str, str, str, str]:
     """The titles over a criterion's counts and rate."""
     if summary.pairwise:
-        return "A wins", "B wins", "ties", "open", "A's share"
+        return "A wins", "B wins", "ties", "open", "A's win rate"
     return "pass", "fail", "n/a", "open", "rate"
 
 
@@ -108,7 +113,7 @@ def reliability(summary: Summary) -> list[list[str]]:
 def undefined(summary: Summary) -> str | None:
     first = next((row for row in summary.reliability if row.undefined), None)
     if first and len(summary.reliability) > 1:
-        return f"pass^k is undefined from k={first.k}: {first.undefined}."
+        return f"pass^k is undefined{f' from k={first.k}' if first.k > 1 else ''}: {first.undefined}."
     return None
 
 

@@ -42,9 +42,17 @@ def test_a_huge_trace_is_cut_around_its_evidence(tmp_path):
     rows = [{"ok": Verdict("fail", "judge", "found it", 10_000, "the needle")}]
     run = store_run(tmp_path, {"ok": question()}, rows, traces=[Trace("t0", steps)])
     (trace,) = data_of(run)["traces"]
-    assert trace["shortened"]
-    assert [step[0] for step in trace["steps"] if "the needle" in (step[3] or "")] == [10_000]
+    assert [step[0] for step in trace["evidence"].values() if "the needle" in (step[3] or "")] == [10_000]
     assert write_report(run).stat().st_size < excerpts.MAX_TRACE_BYTES + 100_000
+
+
+def test_what_a_blind_reviewer_reads_does_not_depend_on_the_verdict(tmp_path):
+    trace = Trace("t0", [said(f"{'x' * 400} needle {n} {'y' * 400}") for n in range(3000)])
+    verdicts = [Verdict("fail", "judge", "found it", step, f"needle {step - 1}") for step in (2, 1500)]
+    runs = [store_run(tmp_path / str(v.step), {"ok": question()}, [{"ok": v}], traces=[trace]) for v in verdicts]
+    early, late = (data_of(run)["traces"][0] for run in runs)
+    assert early["steps"] == late["steps"]
+    assert early["evidence"] != late["evidence"]
 
 
 def test_slices_leave_out_fields_that_are_constant_or_unique(tmp_path):

@@ -4,7 +4,7 @@ import re
 import pytest
 from rich.console import Console
 
-from judgekit.grades import CriterionInfo
+from judgekit.grades import CriterionInfo, Facts
 from judgekit.reports import summarize, terminal, wording
 from judgekit.usage import Usage
 from judgekit.verdict import Verdict
@@ -68,6 +68,20 @@ def test_pairs_read_as_wins(tmp_path):
     text = printed(store_run(tmp_path, {"better": CriterionInfo("pair", "Which is better?", "f")}, rows))
     assert "1 A wins, 2 B wins, 2 tied or open" in text
     assert "fail" not in text
+    assert re.search(r"better +1 +2 +1 +1 +40% ", text)
+
+
+def test_traces_that_no_criterion_covers_are_explained_and_not_sent_to_an_empty_queue(tmp_path):
+    text = printed(store_run(tmp_path, {"ok": check()}, [{"ok": "pass"}, {"ok": "na"}]))
+    assert "No criterion applies to 1 trace" in text
+    assert "review.csv" not in text
+
+
+def test_tasks_that_several_models_ran_are_not_miscounted(tmp_path):
+    rows = [{"task_id": "t", "ok": "pass", "facts": Facts(model)} for model in "aab"]
+    text = printed(store_run(tmp_path, {"ok": check()}, rows))
+    assert "3 traces of 1 task" in text
+    assert "in 1 of 2 model-task pairs" in text
 
 
 def test_a_rare_failure_is_not_rounded_away():

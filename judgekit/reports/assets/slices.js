@@ -4,13 +4,13 @@ function slicesView() {
   const cards = Object.entries(report.slices)
     .sort(([, a], [, b]) => a.length - b.length)
     .map(([field, slices]) => {
-      const rows = slices.map(({ value, raw }) => [
+      const rows = slices.map(({ value, raw, failed }) => [
         h("a", { href: link("traces", { field, value }) }, h("b", value || "(empty)")),
         number(raw.n),
-        number(Math.round(raw.n * (1 - raw.most))),
+        number(failed),
         estimate(raw),
       ]);
-      const titles = ["", "#traces", `#${words.outcomes.fail}`, report.pairwise ? "A wins" : "pass rate"];
+      const titles = ["", "#traces", `#${words.outcomes.fail}`, report.pairwise ? words.columns[4] : "pass rate"];
       const lacking = field !== "tag" && summary.sampled - slices.reduce((sum, { raw }) => sum + raw.n, 0);
       return card(field, lacking && `Not recorded for ${count(lacking, "trace")}.`, table("", titles, rows));
     });

@@ -99,8 +99,9 @@ function reveal(element, box) {
 }
 
 function matcher({ text, outcome, criterion, status, field, value = "" }) {
+  const reasons = (trace) => verdictsOf(trace).map(([, verdict]) => verdict.reason);
   const searchable = (trace) =>
-    (trace.searchable ??= [trace.id, trace.task, trace.groups, trace.steps, verdictsOf(trace).map(([, v]) => v.reason)]
+    (trace.searchable ??= [trace.id, trace.task, trace.groups, stepsOf(trace), reasons(trace)]
       .flat(2)
       .join("\n")
       .toLowerCase());
@@ -184,27 +185,30 @@ function verdictRow(name, verdict, showStep) {
   );
 }
 
+/** A shortened trace holds its steps by place, and those that verdicts cite apart. */
+const stepsOf = (trace, blind) => Object.values({ ...trace?.steps, ...(blind ? {} : trace.evidence) });
+
 /** With no `cites`, it gives away nothing of any verdict, so the review view can use it. */
-function transcriptCard(trace, cites = []) {
-  if (!trace?.steps.length)
-    return h("p.card.muted", "This page holds no transcript of this trace. Look it up by its id.");
-  const said = trace.steps.some(([, , text]) => text.includes(trace.request));
+function transcriptCard(trace, cites) {
+  const taken = stepsOf(trace, !cites);
+  if (!taken.length) return h("p.card.muted", "This page holds no transcript of this trace. Look it up by its id.");
+  const said = taken.some(([, , text]) => text.includes(trace.request));
   const given = [
     ["task", !said && trace.request],
     ["reference answer", trace.reference],
     ["context", trace.context],
   ];
-  const steps = [...given.filter(([, text]) => text).map((entry) => [null, ...entry]), ...trace.steps];
+  const steps = [...given.filter(([, text]) => text).map((entry) => [null, ...entry]), ...taken];
   // The two runs of a pair number their steps alike, so only the quote can say which is meant.
   const citing = ([step, , text, result]) =>
-    cites.filter(
+    (cites ?? []).filter(
       ([, verdict]) =>
         verdict.step === step && (!report.pairwise || (verdict.quote && `${text}\n${result}`.includes(verdict.quote))),
     );
   const rows = (some) => some.map((step) => stepRow(step, citing(step), trace.images));
   return card(
     "Transcript",
-    trace.shortened && h("span.toned.open", "Shortened to fit this page. The run's traces.jsonl has all of it."),
+    trace.evidence && h("span.toned.open", "Shortened to fit this page. The run's traces.jsonl has all of it."),
     report.pairwise ? sideBySide(steps, rows) : rows(steps),
   );
 }
