@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -10,12 +10,12 @@ from pathlib import Path
 from judgekit.errors import InputError, suggest
 from judgekit.files import StrPath
 from judgekit.readers.containers import COLUMNS, CustomReader, is_table, records_of
-from judgekit.readers.format import Format, LogFormat
+from judgekit.readers.format import Format, LogFormat, Place
 from judgekit.readers.formats import FORMATS, detect
-from judgekit.readers.parsing import Batch, records_in
-from judgekit.readers.sources import find_sources
-from judgekit.readers.splitting import Located
-from judgekit.readers.values import decode
+from judgekit.readers.logs import Logs
+from judgekit.readers.parsing import Batch, Raw, Reading, decoded
+from judgekit.readers.sources import Source, find_sources
+from judgekit.readers.values import Record
 from judgekit.usercode import import_file
 
 BATCH_BYTES = 1 << 19
@@ -25,28 +25,46 @@ _SNIFFED = 50
 def read_batches(
     *sources: StrPath, format: str | None = None, columns: Mapping[str, str] | None = None
 ) -> Iterator[Batch]:
-    """The records of the sources, in order. The arguments are those of `read_traces`."""
+    """The records of the sources, in order, with the runs of logs last. The arguments are those of `read_traces`."""
     custom = _custom_reader(format) if format and ".py" in format else None
     if format and not custom and format not in FORMATS:
         raise InputError(f"unknown format {format!r}. {suggest(format, FORMATS)}")
     if unknown := next((field for field in columns or () if field not in COLUMNS), None):
         hint = suggest(unknown, COLUMNS, "Name a field such as input, output, reference or context.")
         raise InputError(f"a column cannot be read as {unknown!r}. {hint}")
-    named = FORMATS.get(format or "")
-    skipped = []
-    for source in find_sources(sources, any_suffix=bool(custom)):
-        records = records_of(source.name, columns or {}, custom)
+    reading = Reading(None if custom else format, dict(columns or {}))
+    batch, size = [], 0
+    for raw in _records(find_sources(sources, any_suffix=bool(custom)), reading, custom):
+        batch.append(raw)
+        size += len(raw.data)
+        if size >= BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _records(sources: list[Source], reading: Reading, custom: CustomReader | None) -> Iterator[Raw]:
+    logs, skipped = Logs(), []
+    for source in sources:
+        records = (
+            Raw(Place(source.name, source.stem, line, number), data, reading)
+            for number, (line, data) in enumerate(records_of(source.name, reading.columns, custom), 1)
+        )
         head = list(islice(records, _SNIFFED))
-        batch = Batch(source, [], 1, named.name if named else None, dict(columns or {}))
-        found = named or _sniff(head, batch)
+        format = FORMATS[reading.format] if reading.format else _sniff(head)
         # Broken JSON may have been traces, so it is reported. Sound JSON of another kind, or another table, was not.
-        sound = is_table(source.name) or all(isinstance(data, bytes) for _, data in head)
-        if found is None and source.in_folder and sound:
+        sound = is_table(source.name) or all(isinstance(raw.data, bytes) for raw in head)
+        if format is None and source.in_folder and sound:
             skipped.append(source.name)
-        elif isinstance(found, LogFormat):
-            yield batch._replace(records=[*head, *records], format=found.name)
+        elif isinstance(format, LogFormat):
+            yield from logs.add_file(format, chain(head, records))
+        elif format and (defaults := format.defaults(_objects(head))):
+            informed = reading._replace(defaults=defaults)
+            yield from (raw._replace(reading=informed) for raw in chain(head, records))
         else:
-            yield from _in_batches(chain(head, records), batch)
+            yield from chain(head, records)
+    yield from logs.runs()
     if skipped:
         more = f" and {len(skipped) - 3} more" if len(skipped) > 3 else ""
         logging.getLogger("judgekit").warning("Skipped, as not traces: %s%s", ", ".join(skipped[:3]), more)
@@ -61,27 +79,13 @@ def _custom_reader(spec: str) -> CustomReader:
     return reader
 
 
-def _sniff(head: list[Located], batch: Batch) -> Format | LogFormat | None:
+def _sniff(head: list[Raw]) -> Format | LogFormat | None:
     """The commonest format among the first records, so that one stray line does not decide."""
-    votes = Counter(islice(_detected(head, batch), 5))
+    votes = Counter(islice(filter(None, map(detect, _objects(head))), 5))
     return max(votes, key=votes.__getitem__, default=None)
 
 
-def _detected(head: list[Located], batch: Batch) -> Iterator[Format | LogFormat]:
-    for _, data in head:
-        with suppress(ValueError, InputError):
-            for record in records_in(decode(data), batch.columns) if isinstance(data, bytes) else ():
-                if isinstance(record, dict) and (found := detect(record)):
-                    yield found
-
-
-def _in_batches(records: Iterable[Located], batch: Batch) -> Iterator[Batch]:
-    size = 0
-    for record in records:
-        batch.records.append(record)
-        size += len(record[1])
-        if size >= BATCH_BYTES:
-            yield batch
-            batch, size = batch._replace(records=[], first=batch.first + len(batch.records)), 0
-    if batch.records:
-        yield batch
+def _objects(head: list[Raw]) -> Iterator[Record]:
+    for raw in head:
+        with suppress(InputError):
+            yield from (record for _, record in decoded(raw) if isinstance(record, dict))

@@ -1,6 +1,7 @@
 """The records in one source, whatever holds them: JSON text, a table, an Inspect archive or the user's own reader."""
 
 import io
+import logging
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -13,7 +14,7 @@ from judgekit.readers.fields import KNOWN_KEYS
 from judgekit.readers.formats import events, flat
 from judgekit.readers.formats.inspect_log import archived_samples
 from judgekit.readers.sources import open_source
-from judgekit.readers.splitting import Located, read_whole, split_json
+from judgekit.readers.splitting import Located, explain, read_whole, split_json
 from judgekit.readers.values import TOO_BIG, parsed, without
 
 CustomReader = Callable[[str], Iterable[Any]]
@@ -39,6 +40,8 @@ def records_of(name: str, columns: Mapping[str, str], custom: CustomReader | Non
             yield line, data
     except InputError as error:
         yield _located(str(error), name, line + 1)
+    except UnicodeError as error:
+        yield line + 1, explain(error)
     except MemoryError:
         yield line + 1, TOO_BIG
     except (EOFError, zlib.error, OSError) as error:
@@ -69,13 +72,21 @@ def _rows(name: str, file: IO[bytes], columns: Mapping[str, str]) -> Iterator[Lo
     text_columns = _TEXT_COLUMNS | {column for field, column in columns.items() if field in _TEXT_COLUMNS}
     data = bytes(read_whole(file))
     rows = read_rows(name, COLUMNS, required=[*columns.values()], data=data, on_error=problems.append)
-    for line, row in rows:
+    for number, (line, row) in enumerate(rows):
+        if number == 0 and (columns or not row.keys().isdisjoint(flat.OUTPUTS)):
+            _note_unread(name, [column for column in row if column not in (*COLUMNS, *columns.values())])
         while problems:
             yield _located(problems.pop(0), name, line)
         # An empty cell was not recorded, except that an agent can answer with nothing.
         cells = {key: cell if key in text_columns else parsed(cell.strip()) or None for key, cell in row.items()}
         yield line, msgspec.json.encode(without(cells))
     yield from (_located(problem, name, 1) for problem in problems)
+
+
+def _note_unread(name: str, columns: list[str]) -> None:
+    if columns:
+        message = "%s: kept only as metadata: %s. If one holds a field, name it, as in --column reference=%r."
+        logging.getLogger("judgekit").warning(message, name, ", ".join(columns[:8]), columns[0])
 
 
 def _custom(read: CustomReader, name: str) -> Iterator[Located]:

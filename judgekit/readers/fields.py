@@ -61,6 +61,7 @@ _FIELDS: list[tuple[str, Callable[[Any], Any], str]] = [
     ("task.id", word, "task_id scenario_id instance_id"),
     ("task.input", text, "input task"),
     ("task.reference", _as_is, "reference expected_output expected ground_truth reference_answer ideal target"),
+    ("task.reference", _as_is, "expected_answer expected_response correct_answer gold_answer ideal_answer gold"),
     ("task.context", _as_is, "context contexts retrieved_contexts retrieval_context"),
     ("task.expected_tool_calls", expected_calls, "expected_tool_calls expected_tools"),
     ("task.expected_state", _as_is, "expected_state"),

@@ -35,6 +35,8 @@ class Format(NamedTuple):
     read: Callable[[Record, Place], Trace]
     split: Callable[[Record], Iterable[Record]] = lambda record: (record,)
     """Takes apart a document that holds many runs, so that a bad one does not cost the others."""
+    defaults: Callable[[Iterable[Record]], Record] = lambda head: {}
+    """From a file's first records, values for the keys that some of its records lack."""
 
 
 class LogFormat(NamedTuple):
@@ -47,6 +49,8 @@ class LogFormat(NamedTuple):
     run_of: Callable[[Record], str | None]
     """Which trace a record belongs to; None for a record that belongs to none."""
     split: Callable[[Record], Iterable[Record]] = lambda record: (record,)
+    crosses_files: bool = True
+    """Whether records with one id in several files are one trace."""
 
 
 class NotAnAgentRun(Exception):

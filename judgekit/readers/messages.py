@@ -4,12 +4,16 @@ Covers OpenAI chat and Responses items, Anthropic and Bedrock blocks, Gemini and
 the Vercel AI SDK, Inspect and ShareGPT. They differ mostly in spelling, so one reader takes them all.
 """
 
+import string
+import unicodedata
+from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 
 from judgekit.errors import InputError
 from judgekit.readers.conversation import Caller, Conversation
 from judgekit.readers.parts import flatten, tool_content
-from judgekit.readers.values import Record, iso, mapping, parsed, pick, without
+from judgekit.readers.values import Record, iso, mapping, parsed, pick, present, records, without
 from judgekit.trace import Role
 
 _ROLES: dict[str, Role] = {
@@ -32,6 +36,7 @@ _KEYED_PARTS = {
 }
 # How harnesses without function calling hand a result back, in the user's name.
 _RESULT_AS_TEXT = ("API output:", "Observation:", "<tool_response>")
+_PADDING = string.punctuation + string.whitespace
 _CONTENTS = ("content", "parts", "contents", "value", "text", "message", "refusal")
 _CALL_IDS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
 _NAMES = ("name", "tool_name", "toolName", "function_name", "function", "tool")
@@ -56,7 +61,8 @@ def read_messages(messages: Any, conversation: Conversation | None = None) -> Co
     if not isinstance(messages, list):
         raise InputError("the messages are not a list. Write them as a list of objects with `role` and `content`.")
     conversation = conversation or Conversation()
-    for message in messages:
+    # LangChain records a prompt as a batch of one.
+    for message in messages[0] if len(messages) == 1 and records(messages[0]) else messages:
         add_message(conversation, message)
     return conversation
 
@@ -69,7 +75,8 @@ def add_message(conversation: Conversation, message: Any) -> None:
     speaker = message.get("role")
     if not isinstance(speaker, str):
         speaker, message = _unwrap(message)
-    role = _ROLES.get(speaker) or _ROLES.get(speaker := speaker.strip().lower().removeprefix("messagerole."))
+    speaker = _spelling(speaker)
+    role = _ROLES.get(speaker)
     content = message.get("content")
     if content is None:
         content = pick(message, *_CONTENTS)
@@ -85,6 +92,16 @@ def add_message(conversation: Conversation, message: Any) -> None:
     usage = pick(message, "usage", "usage_metadata") if role == "assistant" else None
     if usage or "timestamp" in message:
         conversation.stamp(start, usage, iso(message.get("timestamp")))
+
+
+@lru_cache(maxsize=256)
+def _spelling(speaker: str) -> str:
+    """A role without case or punctuation. A typing error is refused: as an event, the message would go ungraded."""
+    word = unicodedata.normalize("NFKC", speaker).lower().strip(_PADDING).removeprefix("messagerole.")
+    if word.isalpha() and word not in _ROLES and word not in _TOOL_ROLES:
+        for meant in get_close_matches(word, ("system", "user", "assistant", "tool"), 1, 0.75):
+            raise InputError(f"a message has the unknown role {speaker!r}. Did you mean {meant!r}?")
+    return word
 
 
 def _unwrap(message: Record) -> tuple[str, Record]:
@@ -138,6 +155,10 @@ def _add_parts(conversation: Conversation, role: Role, content: Any) -> None:
 def _classify(part: Any) -> tuple[str, Any]:
     if not isinstance(part, dict):
         return "text", part
+    # The Vercel AI SDK's UI messages hold a call with its result, and the tool's name in the type.
+    if "toolCallId" in (call := mapping(part, "toolInvocation") or part) and "state" in call:
+        name = call.get("toolName") or part["type"].removeprefix("tool-")
+        return "tool_call", call | present(name=name, error=call.get("errorText"))
     if isinstance(kind := part.get("type"), str):
         return kind, part
     if "toolName" in part:
@@ -181,7 +202,9 @@ def add_call(conversation: Conversation, call: Any, by: Caller = "agent") -> Non
 
 
 def _add_tool_message(conversation: Conversation, content: Any, message: Record) -> None:
-    if isinstance(content, list) and any(_classify(part)[0].endswith(_RESULTS) for part in content):
+    if "tool_messages" in message:  # tau2, after parallel calls
+        read_messages(message["tool_messages"], conversation)
+    elif isinstance(content, list) and any(_classify(part)[0].endswith(_RESULTS) for part in content):
         _add_parts(conversation, "user", content)
     else:
         # A tool message's own `id` names the message in most dialects; then only order can pair it.
@@ -189,8 +212,9 @@ def _add_tool_message(conversation: Conversation, content: Any, message: Record)
 
 
 def _add_result(conversation: Conversation, result: Any, source: Record, ids: tuple[str, ...] = _CALL_IDS) -> None:
+    flagged = source.get("status") == "error" or mapping(result).get("type") in ("error-text", "error-json")
+    error = source.get("error") or source.get("is_error") or source.get("isError") or flagged
     result, images = tool_content(result)
-    error = source.get("error") or source.get("is_error") or source.get("isError") or source.get("status") == "error"
     if isinstance(error, dict):
         error = error.get("message") or error
     conversation.answer(result, pick(source, *ids), pick(source, *_NAMES), error, images)

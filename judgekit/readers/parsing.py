@@ -1,94 +1,106 @@
 """The second stage of reading: a batch becomes traces and problems. Nothing here depends on any other batch."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
+
+import msgspec
 
 from judgekit.errors import InputError
 from judgekit.readers.format import Format, LogFormat, NotAnAgentRun, Place
 from judgekit.readers.formats import FORMATS, detect, message_log
-from judgekit.readers.sources import Source
-from judgekit.readers.splitting import Located, explain
-from judgekit.readers.values import Record, decode, records
+from judgekit.readers.splitting import explain
+from judgekit.readers.values import decode, records
 from judgekit.trace import Trace
 
 Parsed = tuple[Place, Trace | str]
 """A trace, or the problem with its record as `file:line: problem. Remedy.`"""
 
 _WRAPPERS = ("data", "traces", "runs", "spans", "results", "records", "rows", "events", "items", "examples")
-# What reading a record raises when a field is missing or holds another type than its format gives it.
-_MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
+UNREADABLE = (InputError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
+"""What reading a record raises if it is refused, lacks a field, or has one of another type than its format gives."""
 
 
-class Batch(NamedTuple):
-    source: Source
-    records: list[Located]
-    first: int
-    """The position in the file of the first record."""
-    format: str | None
+class Reading(NamedTuple):
+    """How to read the records of one file."""
+
+    format: str | None = None
     """None detects the format of each record."""
-    columns: dict[str, str]
+    columns: Mapping[str, str] = {}
+    defaults: Mapping[str, Any] = {}
+
+
+class Raw(NamedTuple):
+    """One undecoded record, or else what is wrong at its place. For a log, all the records of one run."""
+
+    place: Place
+    data: bytes | str
+    reading: Reading = Reading()
+    whole: bool = True
+    """False if a damaged line may have belonged to this run."""
+
+
+Batch = list[Raw]
 
 
 def parse_batch(batch: Batch) -> Iterator[Parsed]:
-    named = FORMATS[batch.format] if batch.format else None
-    runs: dict[str, tuple[Place, list[Record]]] = {}
-    for place, record in _decoded(batch):
-        format = (named or detect(record)) if isinstance(record, dict) else None
-        if isinstance(record, _Problem):
-            yield place, f"{place}: {record.message}"
-        elif format is None or (isinstance(format, LogFormat) and format is not named):
-            yield place, f"{place}: {_unrecognised(record)}"
-        else:
-            try:
-                for number, part in enumerate(format.split(record), place.number):
-                    if isinstance(format, Format):
-                        yield from _attempt(format.read, part, Place(*place[:3], number), format.name)
-                    elif (run := format.run_of(part)) is not None:
-                        runs.setdefault(run, (place._replace(number=len(runs) + 1), []))[1].append(part)
-            except (InputError, *_MISSHAPEN) as error:
-                yield place, _describe(error, place, format.name)
-    if isinstance(named, LogFormat):
-        for run in list(runs):
-            place, parts = runs.pop(run)
-            yield from _attempt(named.read, parts, place, named.name)
-
-
-class _Problem(NamedTuple):
-    message: str
-
-
-def _decoded(batch: Batch) -> Iterator[tuple[Place, Any]]:
-    name, stem, _ = batch.source
-    for number, (line, data) in enumerate(batch.records, batch.first):
-        place = Place(name, stem, line, number)
+    for raw in batch:
+        named = FORMATS.get(raw.reading.format or "")
+        if isinstance(named, LogFormat) and isinstance(raw.data, bytes):
+            for place, found in _attempt(named.read, msgspec.json.decode(raw.data), raw.place, named.name):
+                if isinstance(found, Trace):
+                    found.calls_recorded &= raw.whole
+                yield place, found
+            continue
         try:
-            if isinstance(data, str):
-                raise InputError(data)
-            found = records_in(decode(data), batch.columns)
+            located = decoded(raw)
         except InputError as error:
-            yield place, _Problem(str(error))
-        except ValueError as error:
-            yield place, _Problem(explain(error, line))
+            yield raw.place, f"{raw.place}: {error}"
         else:
-            if len(found) == 1:
-                yield place, found[0]
-            else:
-                yield from ((Place(name, place.id, line, n), record) for n, record in enumerate(found, 1))
+            for place, record in located:
+                yield from _parse(record, place, named)
 
 
-def records_in(value: Any, columns: dict[str, str]) -> list[Any]:
-    """The records in a value: itself, or the members of a list or of a wrapper such as `{"data": […]}`."""
+def decoded(raw: Raw) -> list[tuple[Place, Any]]:
+    """The records in one piece of JSON, each with its place."""
+    place, data, reading, _ = raw
+    if isinstance(data, str):
+        raise InputError(data)
+    try:
+        found = _records_in(decode(data), reading)
+    except ValueError as error:
+        raise InputError(explain(error, place.line)) from None
+    if len(found) == 1:
+        return [(place, found[0])]
+    return [(Place(place.file, place.id, place.line, number), record) for number, record in enumerate(found, 1)]
+
+
+def _records_in(value: Any, reading: Reading) -> list[Any]:
+    """The value itself, or the members of a list or of a wrapper such as `{"data": […]}`."""
     if isinstance(value, list):
         if value and isinstance(value[0], dict) and detect(value[0]) is message_log.FORMAT:
             return [{"messages": value}]
-        return [record for item in value for record in records_in(item, columns)]
+        return [record for item in value for record in _records_in(item, reading)]
     if isinstance(value, dict):
-        value |= {field: value.pop(column) for field, column in columns.items() if column in value}
+        value |= {field: value.pop(column) for field, column in reading.columns.items() if column in value}
         if not value.keys().isdisjoint(_WRAPPERS) and not detect(value):
             for key in _WRAPPERS:
                 if records(value.get(key)):
-                    return records_in(value[key], columns)
+                    return _records_in(value[key], reading)
+        if reading.defaults:
+            return [{**reading.defaults, **value}]
     return [value]
+
+
+def _parse(record: Any, place: Place, named: Format | LogFormat | None) -> Iterator[Parsed]:
+    format = (named or detect(record)) if isinstance(record, dict) else None
+    if not isinstance(format, Format):
+        yield place, f"{place}: {unrecognised(record)}"
+        return
+    try:
+        for number, part in enumerate(format.split(record), place.number):
+            yield from _attempt(format.read, part, Place(*place[:3], number), format.name)
+    except UNREADABLE as error:
+        yield place, f"{place}: {describe(error, format.name)}"
 
 
 def _attempt(read: Callable[[Any, Place], Trace], given: Any, place: Place, format: str) -> list[Parsed]:
@@ -96,18 +108,18 @@ def _attempt(read: Callable[[Any, Place], Trace], given: Any, place: Place, form
         return [(place, read(given, place))]
     except NotAnAgentRun:
         return []
-    except (InputError, *_MISSHAPEN) as error:
-        return [(place, _describe(error, place, format))]
+    except UNREADABLE as error:
+        return [(place, f"{place}: {describe(error, format)}")]
 
 
-def _describe(error: Exception, place: Place, format: str) -> str:
+def describe(error: Exception, format: str) -> str:
     if isinstance(error, InputError):
-        return f"{place}: {error}"
+        return str(error)
     problem = f"it has no {error}" if isinstance(error, KeyError) else f"a field has the wrong type: {error}"
-    return f"{place}: not a valid {format} record ({problem}). Mend or remove it."
+    return f"not a valid {format} record ({problem}). Mend or remove it."
 
 
-def _unrecognised(record: Any) -> str:
+def unrecognised(record: Any) -> str:
     keys = f"its keys are {', '.join(list(record)[:8])[:200]}" if isinstance(record, dict) and record else ""
     return (
         f"not a trace in a known format ({keys or 'it has no keys'}). "

@@ -4,6 +4,7 @@ from typing import Any
 
 from judgekit.readers.values import Record, mapping, parsed, pick, records, text, without
 
+_VERCEL_OUTPUTS = ("json", "text", "content", "error-json", "error-text")
 _IMAGES = ("image", "image_url", "input_image", "computer_screenshot")
 
 
@@ -15,8 +16,8 @@ def tool_content(result: Any) -> tuple[Any, list[str]]:
         return [without(item, "encrypted_content") if isinstance(item, dict) else item for item in result], []
     if isinstance(result, dict) and result.get("type") == "computer_screenshot":
         return flatten(result)
-    if isinstance(result, dict) and result.keys() == {"type", "value"} and result["type"] in ("json", "text"):
-        return result["value"], []
+    if isinstance(result, dict) and result.keys() == {"type", "value"} and result["type"] in _VERCEL_OUTPUTS:
+        return tool_content(result["value"]) if result["type"] == "content" else (result["value"], [])
     return result, []
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from judgekit.readers.messages import is_message
 from judgekit.readers.parts import flatten, tool_content
-from judgekit.readers.values import mapping, pick, text
+from judgekit.readers.values import mapping, parsed, pick, text
 
 SYSTEM_KEYS = ("system", "system_prompt", "instructions", "system_instruction", "systemInstruction")
 _MCP_RESULT = {"content", "isError", "is_error", "structuredContent", "_meta"}
@@ -58,6 +58,12 @@ def _plain(value: Any, *keys: str) -> str | None:
     """A value that is text, or the text under one of the usual keys."""
     found = pick(value, *keys) if isinstance(value, dict) else value
     return found if isinstance(found, str) else None
+
+
+def tool_arguments(given: Any) -> Any:
+    """A traced tool's arguments, out of the `{"args": [], "kwargs": {…}}` that a tracing decorator records."""
+    given = parsed(given)
+    return given["kwargs"] if mapping(given).get("args") == [] and "kwargs" in given else given
 
 
 def tool_output(output: Any) -> tuple[Any, str | None, list[str]]:

@@ -35,8 +35,6 @@ def split_json(file: IO[bytes]) -> Iterator[Located]:
             filled.append(head[-1])
         if len(filled) == 3 or len(line) > MAX_RECORD:
             break
-    if head and head[0].startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise InputError("the text is UTF-16. Save it as UTF-8.")
     return _lines(chain(head, lines)) if _are_lines(filled) else _document(read_whole(file, head))
 
 
@@ -69,7 +67,7 @@ def _document(data: bytearray) -> Iterator[Located]:
         is_array = re.match(rb"\s*\[", data)
         items = _ITEMS.decode(data) if is_array else [msgspec.json.decode(data, type=msgspec.Raw)]
     except (msgspec.DecodeError, RecursionError):
-        yield from _salvage(data.decode(errors="surrogateescape"))
+        yield from _salvage(data.decode())
         return
     line, end = 1, 0
     for item in map(bytes, items):
@@ -91,7 +89,7 @@ def _salvage(text: str) -> Iterator[Located]:
             continue
         try:
             position = scan(text, start)[1]
-            yield line, text[start:position].encode(errors="surrogateescape")
+            yield line, text[start:position].encode()
         except (ValueError, RecursionError) as error:
             yield line, explain(error)
             damage += 1

@@ -45,7 +45,7 @@ def moment(value: Any) -> str | None:
         return None
     if found := iso(value):
         return value if value[10:11] == "T" else found
-    from dateutil.parser import parse  # type: ignore[import-untyped]
+    from dateutil.parser import parse
 
     try:
         # Two defaults, so that a date with a part missing comes out in two ways too.

@@ -80,6 +80,39 @@ def test_one_bad_simulation_does_not_cost_the_others(tmp_path):
     assert "not a valid tau2 record (it has no 'messages')" in problem
 
 
+def test_tau_bench_domains_do_not_share_tasks(tmp_path):
+    crashed = {"task_id": 0, "trial": 1, "reward": 0, "info": {"error": "Timeout"}, "traj": []}
+    for name, title in [("a", "# Airline Agent Policy"), ("b", "# Retail agent policy")]:
+        write_lines(
+            tmp_path / f"{name}.json", [crashed, {"task_id": 0, "traj": [{"role": "system", "content": title}]}]
+        )
+    assert [trace.task.id for trace in read_all(tmp_path)[0]] == ["airline/0", "airline/0", "retail/0", "retail/0"]
+
+
+def test_tau2_results_of_parallel_calls(tmp_path):
+    asks = {"role": "assistant", "tool_calls": [{"id": name, "name": name, "arguments": {}} for name in "fg"]}
+    results = [{"id": name, "role": "tool", "content": name * 2, "requestor": "assistant"} for name in "gf"]
+    run = {"task_id": "0", "messages": [asks, {"role": "tool", "tool_messages": results}]}
+    assert calls(read_one(tmp_path, {"simulations": [run]})) == [("f", {}, "ff"), ("g", {}, "gg")]
+
+
+def test_claude_codes_result_line(tmp_path):
+    use = {"role": "assistant", "content": [{"type": "tool_use", "id": "t", "name": "Bash", "input": {}}]}
+    result = {"type": "result", "subtype": "success", "session_id": "s", "result": "No", "usage": {"input_tokens": 3}}
+    denied = result | {"permission_denials": [{"tool_use_id": "t"}]}
+    trace = read_one(tmp_path, {"type": "assistant", "session_id": "s", "message": use}, denied)
+    assert (trace.answer, trace.calls[0].tool.decision) == ("No", "deny")
+    alone = read_one(tmp_path, result)
+    assert (alone.answer, alone.tokens, alone.calls_recorded) == ("No", 3, False)
+
+
+def test_a_table_says_which_columns_it_took_for_metadata(tmp_path, caplog):
+    table = write_lines(tmp_path / "t.csv", "Question,Answer,Expected answer,Truth", "2+2?,5,4,four")
+    [trace], _ = read_all(table)
+    assert trace.task.reference == "4"
+    assert "kept only as metadata: truth." in caplog.text.lower()
+
+
 def test_agentdojo_says_nothing_of_an_attack_that_was_not_made(tmp_path):
     run = {"suite_name": "bank", "user_task_id": "u0", "messages": [], "utility": True, "security": True}
     assert "attack_succeeded" not in read_one(tmp_path, run).metadata

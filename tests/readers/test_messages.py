@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.reading import calls, read_one, said
+from tests.support.reading import calls, read_all, read_one, said, write_lines
 
 USER = {"role": "user", "content": "Weather?"}
 DONE = {"role": "assistant", "content": "Sunny."}
@@ -161,3 +161,31 @@ def test_a_graphs_final_state_does_not_repeat_its_input(tmp_path):
 
 def test_bare_messages_are_one_conversation(tmp_path):
     assert read_one(tmp_path, USER, DONE).steps == read_one(tmp_path, [USER, DONE]).steps != []
+
+
+def test_a_mistyped_role_never_becomes_an_event(tmp_path):
+    lines = [{"messages": [{"role": role, "content": "Hi"}]} for role in (" User.", "asistant", "critic", "user2")]
+    traces, [problem] = read_all(write_lines(tmp_path / "t.jsonl", *lines))
+    assert [(trace.steps[0].type, trace.request) for trace in traces] == [("message", "Hi"), *[("event", None)] * 2]
+    assert "t.jsonl:2: a message has the unknown role 'asistant'. Did you mean 'assistant'?" in problem
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [{"type": "tool-f", "toolCallId": "c", "state": "output-error", "input": {}, "errorText": "No"}],
+        [
+            {"type": "tool-call", "toolCallId": "c", "toolName": "f", "input": {}},
+            {"type": "tool-result", "toolCallId": "c", "output": {"type": "error-text", "value": "No"}},
+        ],
+    ],
+    ids=["ui", "model"],
+)
+def test_a_failed_call_in_vercels_messages(tmp_path, parts):
+    [(_, call)] = read_one(tmp_path, {"messages": [{"role": "assistant", "parts": parts}]}).calls
+    assert (call.name, call.args, call.error) == ("f", {}, "No")
+
+
+def test_langchains_batch_of_one_prompt(tmp_path):
+    prompt = [{"type": "system", "content": "Be brief"}, {"type": "human", "content": "Hi"}]
+    assert read_one(tmp_path, {"inputs": {"messages": [prompt]}}).request == "Hi"

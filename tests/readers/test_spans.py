@@ -130,3 +130,21 @@ def test_two_spans_of_one_tool_call_count_once(tmp_path):
     attributes = tool("ok") | {"gen_ai.tool.call.id": "c"}
     spans = [span("a", 0, 3, attributes), span("b", 1, 2, attributes), span("c", 4, 5, attributes)]
     assert len(read_one(tmp_path, *spans).calls) == 2
+
+
+def test_with_no_model_spans_the_agents_span_gives_the_answer_and_the_usage(tmp_path):
+    agent = chat([USER], DONE) | {"gen_ai.operation.name": "invoke_agent", "gen_ai.request.model": "m"}
+    trace = read_one(tmp_path, span("a", 0, 3, agent), span("b", 1, 2, tool("ok"), "a"))
+    assert (trace.answer, trace.config.model, trace.tokens, len(trace.calls)) == ("Done", "m", 10, 1)
+
+
+@pytest.mark.parametrize("inputs", [{"input": "{'a': True}"}, {"args": [], "kwargs": {"a": True}}])
+def test_arguments_as_python_tracers_wrap_them(tmp_path, inputs):
+    run = {"id": "t", "run_type": "tool", "name": "f", "inputs": inputs, "outputs": {"output": "ok"}}
+    assert calls(read_one(tmp_path, run)) == [("f", {"a": True}, "ok")]
+
+
+def test_vercels_objects_and_tool_results(tmp_path):
+    ran = span("a", 0, 1, {"ai.toolCall.name": "f", "ai.toolCall.args": "{}", "ai.toolCall.result": '"ok"'})
+    trace = read_one(tmp_path, ran, span("b", 2, 3, {"ai.model.id": "m", "ai.response.object": '{"a":1}'}))
+    assert (calls(trace), trace.answer) == ([("f", {}, "ok")], '{"a":1}')

@@ -19,6 +19,8 @@ _BOOKKEEPING = ("file-history-snapshot", "summary", "queue-operation", "progress
 def matches(line: Record) -> bool:
     if line.get("type") in ("user", "assistant"):
         return "role" in mapping(line, "message")
+    if line.get("type") == "result":
+        return "session_id" in line and "subtype" in line
     return line.get("type") in _BOOKKEEPING and not line.keys().isdisjoint(("sessionId", "snapshot", "leafUuid"))
 
 
@@ -49,6 +51,11 @@ def read(lines: list[Record], place: Place) -> Trace:
     models = Counter(text(line["message"].get("model")) for line in said)
     init = next((line for line in lines if line.get("subtype") == "init"), lines[0])
     result = next((line for line in reversed(lines) if line["type"] == "result"), {})
+    denied = [denial.get("tool_use_id") for line in lines for denial in records(line.get("permission_denials"))]
+    for step in conversation.steps:
+        if step.tool and step.tool.id and step.tool.id in denied:
+            step.tool.decision = "deny"
+    sent, received = tokens(result.get("usage")) if not said else (None, None)
     return Trace(
         run_of(lines[0]) or place.id,
         conversation.steps,
@@ -58,13 +65,17 @@ def read(lines: list[Record], place: Place) -> Trace:
             tools=read_tools(init.get("tools"))[0],
         ),
         outcome=Outcome(
+            output=None if result.get("is_error") else text(pick(result, "structured_output", "result") or None),
             # The subtype `success` says that the session ended normally, not that its work is right.
             stop_reason="completed" if result.get("subtype") == "success" else text(result.get("subtype")),
             error=text(pick(result, "result", "subtype")) if result.get("is_error") else None,
             cost_usd=number(result.get("total_cost_usd")),
             wall_time_s=(number(result.get("duration_ms")) or 0) / 1000 or elapsed([x.get("timestamp") for x in said]),
+            input_tokens=sent,
+            output_tokens=received,
         ),
-        calls_recorded=conversation.calls_recorded,
+        # `--output-format json` prints the result alone.
+        calls_recorded=conversation.calls_recorded and bool(said),
         started_at=iso(lines[0].get("timestamp")),
         metadata=present(cwd=init.get("cwd"), git_branch=init.get("gitBranch")),
     )

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 
+from judgekit.errors import InputError
 from judgekit.readers.conversation import Conversation, failure
 from judgekit.readers.fields import build_trace
 from judgekit.readers.format import LogFormat, Place
@@ -27,6 +28,9 @@ def matches(record: Record) -> bool:
 
 
 def read(events: list[Record], place: Place) -> Trace:
+    for key in ("scenario_id", "task_id", "trial"):
+        if len({text(event.get(key)) for event in events} - {None, ""}) > 1:
+            raise InputError(f"the run {events[0]['run_id']!r} has more than one `{key}`. Give each run its own id.")
     if all(seconds(event.get("timestamp")) is not None for event in events):
         events.sort(key=lambda event: seconds(event["timestamp"]) or 0)
     conversation, calls = Conversation(), _Calls()

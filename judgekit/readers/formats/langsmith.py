@@ -1,31 +1,52 @@
 """LangSmith runs: exported from the UI or the SDK, flat or nested, or as the operations that the SDK sends."""
 
+import ast
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
 
+import msgspec
+
+from judgekit.errors import InputError
 from judgekit.readers.format import LogFormat, Place
 from judgekit.readers.spans.interpreter import read_spans
 from judgekit.readers.spans.span import Kind, Span
-from judgekit.readers.values import Record, mapping, number, parsed, pick, present, records, seconds, text, without
+from judgekit.readers.values import (
+    Record,
+    decode,
+    mapping,
+    number,
+    parsed,
+    pick,
+    present,
+    records,
+    seconds,
+    text,
+    without,
+)
 from judgekit.trace import Trace
 
 _KINDS: dict[str, Kind] = {"llm": "model", "chat_model": "model", "tool": "tool", "retriever": "retrieval"}
 
 
 def matches(record: Record) -> bool:
-    return "dotted_order" in record or ("run_type" in record and not record.keys().isdisjoint(("inputs", "outputs")))
+    return "dotted_order" in record or not record.keys().isdisjoint(("inputs", "outputs", "trace_id"))
 
 
 def split(run: Record) -> Iterator[Record]:
     run.setdefault("id", run.get("run_id"))
+    children = records(run.pop("child_runs", None))
     yield run
-    for child in records(run.pop("child_runs", None)):
+    for child in children:
         yield from split({"trace_id": run_of(run), "parent_run_id": run["id"]} | without(child))
 
 
 def run_of(run: Record) -> str:
     # A dotted order is the path from the root, each part a start time, a Z and an id.
     root = str(run.get("dotted_order") or "").partition(".")[0].partition("Z")[2]
-    return str(run.get("trace_id") or root or run["id"] or "")
+    if not (root := run.get("trace_id") or root) and run.get("parent_run_id"):
+        raise InputError("a run has a parent but no `trace_id`. Export the runs with that field.")
+    return str(root or run["id"] or "")
 
 
 def read(parts: list[Record], place: Place) -> Trace:
@@ -46,10 +67,10 @@ def _span(run: Record) -> Span:
     parameters = mapping(extra, "invocation_params")
     kind = _KINDS.get(str(run.get("run_type")), "other")
     if kind == "tool":
-        # LangChain files a tool's arguments under `input`, as an object or as its Python repr.
-        inputs = inputs["input"] if mapping(inputs).keys() == {"input"} and str(inputs["input"])[:1] == "{" else inputs
+        inputs = _arguments(inputs)
         outputs = outputs["output"] if mapping(outputs).keys() == {"output"} else outputs
-    counted = present(input=run.get("prompt_tokens") or None, output=run.get("completion_tokens") or None)
+    used = run | mapping(run, "token_usage") | mapping(run, "costs")
+    counted = present(input=used.get("prompt_tokens") or None, output=used.get("completion_tokens") or None)
     reported = pick(mapping(outputs), "usage_metadata", "usage") or mapping(outputs, "llm_output", "token_usage")
     return Span(
         text(run.get("id")),
@@ -63,10 +84,19 @@ def _span(run: Record) -> Span:
         error=text(run.get("error")),
         model=text(mapping(extra, "metadata").get("ls_model_name") or pick(parameters, "model", "model_name")),
         usage=counted or mapping(reported),
-        cost=number(run.get("total_cost")) or None,
+        cost=number(used.get("total_cost")) or None,
         tools=parameters.get("tools"),
         call_id=text(mapping(extra).get("tool_call_id") or mapping(outputs).get("tool_call_id")),
     )
+
+
+def _arguments(inputs: Any) -> Any:
+    """LangChain files a tool's arguments under `input`, as an object or as its Python repr."""
+    if mapping(inputs).keys() != {"input"} or not str(inputs["input"]).startswith("{"):
+        return inputs
+    with suppress(ValueError, SyntaxError, TypeError, MemoryError):
+        return decode(msgspec.json.encode(ast.literal_eval(inputs["input"])))
+    return inputs["input"]
 
 
 FORMAT = LogFormat("langsmith", ("dotted_order", "run_type"), matches, read, run_of, split)

@@ -19,4 +19,4 @@ def read(messages: list[Record], place: Place) -> Trace:
     return chat.read({**record, "id": run_of(messages[0]), "model": model}, place)
 
 
-FORMAT = LogFormat("messages", ("role", "type", "from", "lc"), is_message, read, run_of)
+FORMAT = LogFormat("messages", ("role", "type", "from", "lc"), is_message, read, run_of, crosses_files=False)

@@ -33,8 +33,11 @@ def split(record: Record) -> Iterator[Record]:
     elif record.keys().isdisjoint(_REQUESTS):
         yield record
     for resource in pick(record, *_RESOURCES) or ():
+        # Each span is kept apart until its trace is whole, so it takes along only what is read of its resource.
+        about = _attributes(mapping(resource, "resource").get("attributes"))
+        service = {"attributes": {key: about.get(key) for key in ("service.name", "service.version")}}
         for scope in pick(resource, *_SCOPES) or ():
-            yield from (span | {"resource": resource.get("resource")} for span in scope.get("spans") or ())
+            yield from (span | {"resource": service} for span in scope.get("spans") or ())
             # Instrumentations may send a span's messages as log records.
             yield from (log | {"is_log": True} for log in scope.get("logRecords") or () if log.get("traceId"))
 
@@ -50,9 +53,7 @@ def read(parts: list[Record], place: Place) -> Trace:
     for part in parts:
         if "is_log" in part:
             logged[_id(part, _SPAN_IDS)].append(part)
-    # An exporter that retries sends a span twice.
-    unique = {_id(part, _SPAN_IDS) or id(part): part for part in parts if "is_log" not in part}
-    spans = [_span(part, logged[_id(part, _SPAN_IDS)]) for part in unique.values()]
+    spans = [_span(part, logged[_id(part, _SPAN_IDS)]) for part in parts if "is_log" not in part]
     root = next((span for span in spans if span.parent is None), None)
     trace_id = run_of(parts[0])
     service = _attributes(mapping(parts[0], "resource").get("attributes"))

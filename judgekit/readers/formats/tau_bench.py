@@ -1,11 +1,16 @@
 """tau-bench result files."""
 
+import re
+from collections.abc import Iterable
+
 from judgekit.readers.conversation import Conversation, split_thinking, written_calls
 from judgekit.readers.fields import expected_calls, success_of
 from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import add_message
-from judgekit.readers.values import Record, integer, mapping, number, present, text, without
+from judgekit.readers.values import Record, integer, mapping, number, present, records, text, without
 from judgekit.trace import Config, Outcome, Task, Trace
+
+_POLICY_TITLE = re.compile(r"#\s*(\w+) agent policy", re.IGNORECASE)
 
 
 def read(record: Record, place: Place) -> Trace:
@@ -22,12 +27,14 @@ def read(record: Record, place: Place) -> Trace:
     task = mapping(info, "task")
     task_id, trial, reward = text(record["task_id"]) or "", integer(record.get("trial")), number(record.get("reward"))
     actions = expected_calls(task.get("actions"))
+    domain = _domain(record) or text(record.get("domain"))
     return Trace(
         f"{place.stem}:{task_id}:{trial or 0}",
         conversation.steps,
         trial,
         Task(
-            task_id,
+            # Every domain numbers its tasks from 0.
+            f"{domain}/{task_id}" if domain else task_id,
             reference=task.get("outputs") or None,
             expected_tool_calls=actions and [action for action in actions if action.name != "respond"],
             principal=present(user=task.get("user_id")) or None,
@@ -38,8 +45,20 @@ def read(record: Record, place: Place) -> Trace:
         calls_recorded=conversation.calls_recorded and bool(conversation.steps),
         # The instruction is the simulated user's script. The agent never saw it, so it is not the task's input.
         metadata=present(instruction=task.get("instruction"))
-        | without(record, "task_id", "trial", "reward", "info", "traj", "model"),
+        | without(record, "task_id", "trial", "reward", "info", "traj", "model")
+        | present(domain=domain),
     )
+
+
+def _domain(record: Record) -> str | None:
+    """Only the policy, in the first message, says whether a run is airline or retail."""
+    titles = (_POLICY_TITLE.search(str(message.get("content"))) for message in records(record.get("traj"))[:1])
+    return next((title[1].lower() for title in titles if title), None)
+
+
+def _defaults(head: Iterable[Record]) -> Record:
+    """A run that crashed has no policy, so it takes its file's domain."""
+    return present(domain=next(filter(None, map(_domain, head)), None))
 
 
 def _unwrap_respond(conversation: Conversation) -> None:
@@ -51,4 +70,4 @@ def _unwrap_respond(conversation: Conversation) -> None:
         conversation.say("assistant", text(mapping(calls[-1], "arguments").get("content")))
 
 
-FORMAT = Format("tau-bench", ("traj",), lambda record: "task_id" in record, read)
+FORMAT = Format("tau-bench", ("traj",), lambda record: "task_id" in record, read, defaults=_defaults)

@@ -4,7 +4,7 @@ from typing import Any
 
 from judgekit.readers.payloads import request_messages
 from judgekit.readers.spans.span import Kind, Span
-from judgekit.readers.values import Record, mapping, number, parsed, pick, present, records, text, without
+from judgekit.readers.values import Record, mapping, number, parsed, pick, present, records, text, unquoted, without
 
 _KIND_KEYS = ("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind", "llm.request.type")
 _KINDS: dict[str, Kind] = {
@@ -40,12 +40,15 @@ def describe(span: Span, attributes: Record, events: list[tuple[str, Record]]) -
         span.name = tool_name(span.name, attributes)
         span.call_id = text(pick(attributes, "gen_ai.tool.call.id", "tool.id", "ai.toolCall.id"))
         span.input = parsed(pick(attributes, *_ARGUMENTS, *_INPUTS)) if not sent else sent[0].get("content")
-        span.output = parsed(pick(attributes, *_RESULTS, *_OUTPUTS)) if not returned else without(returned[0], "role")
+        # Vercel writes even a plain text as JSON.
+        result = (unquoted if "ai.toolCall.result" in attributes else parsed)(pick(attributes, *_RESULTS, *_OUTPUTS))
+        span.output = without(returned[0], "role") if returned else result
         return span
     span.input = _request(attributes) or sent or parsed(pick(attributes, *_INPUTS))
     span.output = _reply(attributes) or returned or parsed(pick(attributes, *_OUTPUTS))
     if span.kind == "agent":
         span.name = span.agent or span.name
+        _describe_model_call(span, attributes)
     elif span.kind == "retrieval":
         documents = [mapping(item, "document") for item in _numbered(attributes, "retrieval.documents")]
         span.output = documents or parsed(attributes.get("gen_ai.retrieval.documents")) or span.output
@@ -98,7 +101,8 @@ def _request(attributes: Record) -> Any:
 
 
 def _reply(attributes: Record) -> Any:
-    if said := present(content=attributes.get("ai.response.text"), tool_calls=attributes.get("ai.response.toolCalls")):
+    content = pick(attributes, "ai.response.text", "ai.response.object")
+    if said := present(content=content, tool_calls=attributes.get("ai.response.toolCalls")):
         return {"role": "assistant", **said}
     return (
         parsed(attributes.get("gen_ai.output.messages"))

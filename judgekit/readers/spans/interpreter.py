@@ -15,10 +15,11 @@ from judgekit.readers.payloads import (
     plain_output,
     reply_messages,
     request_messages,
+    tool_arguments,
     tool_output,
 )
 from judgekit.readers.spans.span import Span, in_order
-from judgekit.readers.values import Record, elapsed, iso, mapping, parsed, pick, present, records, text, total
+from judgekit.readers.values import Record, elapsed, iso, mapping, pick, present, records, text, total
 from judgekit.trace import Config, Outcome, Step, Task, ToolCall, Trace, call_key
 
 # Calls of one tool that await their span. Bounded, so that calls that never ran do not slow every later search.
@@ -40,19 +41,21 @@ def read_spans(run_id: str, spans: list[Span], metadata: Record) -> Trace:
             story.add_model_call(span)
         elif span.kind == "tool":
             story.add_tool_call(span)
-    if root and not (tools or any(span.output for span in models)):
-        story.add_outcome(root)
+    if root and not any(span.output for span in models):
+        story.add_outcome(root, with_calls=not tools)
     names, schemas = read_tools([tool for span in models for tool in _offered(span)])
-    used = [tokens(span.usage) for span in story.model_calls]
+    # Where no model call has a span, its agent's span may still say what was used.
+    metered = story.model_calls or ([root] if root else [])
+    used = [tokens(span.usage) for span in metered]
     top = next((span for span in spans if span.parent is None), root or spans[0])
     trace = Trace(
         run_id,
         story.steps,
         task=Task(context=[source for span in spans if span.kind == "retrieval" for source in _sources(span)] or None),
-        config=Config(_main_model(models), tools=names or None, tool_schemas=schemas),
+        config=Config(_main_model(metered), tools=names or None, tool_schemas=schemas),
         outcome=Outcome(
             error=top.error,
-            cost_usd=total([span.cost for span in story.model_calls]),
+            cost_usd=total([span.cost for span in metered]),
             wall_time_s=elapsed([moment for span in spans for moment in (span.start, span.end)]),
             input_tokens=total([sent for sent, _ in used]),
             output_tokens=total([received for _, received in used]),
@@ -102,7 +105,8 @@ class _Story:
             return
         self.model_calls.append(span)
         # A reply that is missing, or in a form that was not understood, may have held calls.
-        understood = messages or span.error or (isinstance(said, str) and said and not _CALL_WORDS.search(said))
+        is_text = isinstance(said, str) or {text(part.get("type")) for part in records(said)} == {"text"}
+        understood = messages or span.error or (said and is_text and not _CALL_WORDS.search(str(said)))
         if not calls and (not understood or "tool" in (span.finish_reason or "").lower()):
             self.shows_calls = False
         if span.error:
@@ -145,10 +149,11 @@ class _Story:
             elif opening or (step.role != "assistant" and step.type != "reasoning"):
                 self._add(step, span)
 
-    def add_outcome(self, span: Span) -> None:
-        """With no other record of the work, a graph's final state often holds the whole conversation."""
+    def add_outcome(self, span: Span, with_calls: bool) -> None:
+        """Where no model's reply was recorded, the outermost span's output often holds the conversation."""
         for step in self._new(read_messages(reply_messages(span.output))):
-            self._add(step, span)
+            if with_calls or not step.tool:
+                self._add(step, span)
 
     def _new(self, told: Conversation) -> list[Step]:
         new = []
@@ -170,7 +175,7 @@ class _Story:
 
     def add_tool_call(self, span: Span) -> None:
         result, error, images = tool_output(span.output)
-        ran = ToolCall(span.name or "unknown", parsed(span.input), id=span.call_id)
+        ran = ToolCall(span.name or "unknown", tool_arguments(span.input), id=span.call_id)
         step = self._request_for(ran)
         repeat = self._is_repeat(span, span.call_id and (span.call_id, span.name))
         if step is None:

@@ -34,6 +34,8 @@ class Span(Struct):
 
 def in_order(spans: list[Span]) -> list[Span]:
     """The spans by start time, each knowing its agent, and one span for each model call or tool call."""
+    # An exporter that retries sends a span twice, and the pages of an API can overlap.
+    spans = list({span.id or id(span): span for span in spans}.values())
     ids = {span.id for span in spans}
     children: dict[str | None, list[Span]] = defaultdict(list)
     for span in spans:

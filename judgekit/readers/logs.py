@@ -1,0 +1,95 @@
+"""Spans, events and the like, gathered by run from every file, since a log may be rotated in the middle of one."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
+from pydantic_core import from_json
+
+from judgekit.errors import InputError
+from judgekit.readers.format import LogFormat, Place
+from judgekit.readers.parsing import UNREADABLE, Raw, Reading, decoded, describe, unrecognised
+
+_Key = tuple[str, str, str]
+"""A run's format and id, and its file if the id means nothing outside it."""
+
+
+class _Run(NamedTuple):
+    place: Place
+    parts: list[bytes]
+    """Kept as JSON, which takes far less memory than objects."""
+
+
+class Logs:
+    def __init__(self) -> None:
+        self._runs: dict[_Key, _Run] = {}
+        self._damaged: set[_Key] = set()
+        self._joined: set[_Key] = set()
+
+    def add_file(self, format: LogFormat, lines: Iterable[Raw]) -> Iterator[Raw]:
+        """Take in a file's records, and yield the problems with them."""
+        runs: dict[_Key, _Run] = {}
+        any_may_be_damaged = False
+        for place, record, problem in _records(lines):
+            try:
+                if problem or not isinstance(record, dict):
+                    raise InputError(problem or unrecognised(record))
+                for key, part in _parts(format, record, place):
+                    if key not in runs:
+                        runs[key] = _Run(place._replace(number=len(runs) + 1), [])
+                    runs[key].parts.append(msgspec.json.encode(part))
+            except UNREADABLE as error:
+                yield Raw(place, describe(error, format.name))
+                any_may_be_damaged |= not self._locate_damage(format, record, place)
+        if any_may_be_damaged:
+            self._damaged.update(runs)
+        for key, run in runs.items():
+            yield from self._join(key, run)
+
+    def _locate_damage(self, format: LogFormat, record: Any, place: Place) -> bool:
+        """Mark the runs that are still legible in a damaged record. True if it cannot have been part of any other."""
+        if isinstance(record, bytes) and b'"' not in record:
+            return True  # a program's chatter, and no piece of JSON
+        with suppress(*UNREADABLE):
+            legible = from_json(record, allow_partial=True) if isinstance(record, bytes) else record
+            for key, part in _parts(format, legible, place):
+                self._damaged.add(key)
+                if part is legible:
+                    return True
+        return False
+
+    def _join(self, key: _Key, run: _Run) -> Iterator[Raw]:
+        earlier = self._runs.setdefault(key, run)
+        if earlier is run:
+            return
+        if set(run.parts) <= set(earlier.parts):
+            yield Raw(run.place, f"the run {key[1]!r} was already read at {earlier.place}. Leave out one copy.")
+        else:
+            earlier.parts.extend(run.parts)
+            self._joined.add(key)
+
+    def runs(self) -> Iterator[Raw]:
+        """Each run, once every file has been added."""
+        if self._joined:
+            message = "Runs joined from several files by their id: %s, such as %r."
+            logging.getLogger("judgekit").warning(message, len(self._joined), min(self._joined)[1])
+        for key in list(self._runs):
+            place, parts = self._runs.pop(key)
+            yield Raw(place, b"[%b]" % b",".join(parts), Reading(key[0]), whole=key not in self._damaged)
+
+
+def _records(lines: Iterable[Raw]) -> Iterator[tuple[Place, Any, str | None]]:
+    """Each record; or else what is left of its line, and the problem."""
+    for line in lines:
+        try:
+            yield from ((place, record, None) for place, record in decoded(line))
+        except InputError as error:
+            yield line.place, line.data, str(error)
+
+
+def _parts(format: LogFormat, record: Any, place: Place) -> Iterator[tuple[_Key, Any]]:
+    for part in format.split(record):
+        if (run := format.run_of(part)) is not None:
+            yield (format.name, run, "" if run and format.crosses_files else place.file), part
