@@ -64,7 +64,7 @@ class _Shared(Criterion):
 
     def info(self) -> CriterionInfo:
         """With the versions, two runs can be compared on the scenarios that they have in common."""
-        return replace(super().info(), by_task=self.versions if self.check else ())
+        return replace(super().info(), by_task=self.versions if self.check else (), scope="")
 
 
 def rubric_for(scenarios: Sequence[Scenario]) -> Rubric:

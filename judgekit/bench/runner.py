@@ -34,7 +34,6 @@ def run_scenarios(
     seed: int = 0,
     only: Iterable[str] = (),
     pass_env: Sequence[str] = (),
-    concurrency: int | None = None,
     fresh: bool = False,
     on_trial: Callable[[], object] | None = None,
     **grade_options: Any,
@@ -49,6 +48,8 @@ def run_scenarios(
     settings = pipeline.GradeSettings.of(grade_options)
     # With no judge to address, --base-url can only mean the model.
     live = _live_model(model, model_url or (settings.base_url if model and not settings.endpoints else None))
+    if live and settings.max_cost is not None:
+        raise InputError("--max-cost limits only the judge. To limit --model, give scenarios a `cost_usd` budget.")
     sources = [scenarios] if isinstance(scenarios, str | os.PathLike | Scenario) else list(scenarios)
     chosen = load_scenarios(*sources, seed=seed, only=only, checks=settings.checks or ())
     left_out = [scenario.id for scenario in chosen if live and "scripted" in scenario.tags]
@@ -63,8 +64,9 @@ def run_scenarios(
     with run.locked():
         journal = Journal(run.path, None if settings.no_content else settings.redactor, fresh=fresh)
         schedule = Schedule(due, live, seed, pass_env, journal, on_trial)
-        # Many more trials than cores would spend their time budgets waiting for one.
-        traces = run_sync(schedule.play(concurrency or (8 if live else 2 * (os.cpu_count() or 1))))
+        # With no model to wait for, many more trials than cores would spend their time budgets waiting for one.
+        width = settings.concurrency if live else min(settings.concurrency, 2 * (os.cpu_count() or 1))
+        traces = run_sync(schedule.play(width))
     pipeline.grade(traces, rubric, **grade_options | {"out": run.path})
     if left_out:
         run.manifest.notes.append(f"Left out, since they need their script: {', '.join(left_out)}.")

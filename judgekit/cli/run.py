@@ -1,11 +1,11 @@
 """judgekit run."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from judgekit.cli.options import AllowSameVendor, BaseUrl, CheckFiles, Json, Judges, Out
+from judgekit.cli.options import CheckFiles, Json, Out, with_judge_flags
 from judgekit.cli.output import INCOMPLETE, progress_bar, show, show_json
 
 Harness = Annotated[
@@ -19,6 +19,7 @@ ModelUrl = Annotated[str | None, Option(metavar="URL", help="The live model's en
 PassEnv = Annotated[list[str] | None, Option(metavar="NAME", help="Let the harness see this environment variable.")]
 
 
+@with_judge_flags
 def command(
     scenarios: Annotated[
         list[str], Argument(help="YAML files or folders; or from the bundled suite `all`, an id, a tag or a level.")
@@ -32,15 +33,12 @@ def command(
     seed: Annotated[int, Option(help="Decides the values that scenarios draw.")] = 0,
     only: Annotated[list[str] | None, Option(metavar="WORD", help="Keep scenarios of this id, tag or level.")] = None,
     pass_env: PassEnv = None,
-    concurrency: Annotated[int | None, Option("-j", "--concurrency", min=1, help="The most trials at once.")] = None,
     fresh: Annotated[bool, Option("--fresh", help="Run live trials again, even those that are finished.")] = False,
     listing: Annotated[bool, Option("--list", help="List the scenarios, and run nothing.")] = False,
     checks: CheckFiles = None,
-    judge: Judges = None,
-    base_url: BaseUrl = None,
-    allow_same_vendor: AllowSameVendor = False,
     out: Out = None,
     json: Json = False,
+    **options: Any,
 ) -> None:
     """Benchmark a harness against scenarios, with mock tools, faults and a scripted or live model."""
     from msgspec import to_builtins
@@ -67,13 +65,11 @@ def command(
             trials=trials,
             seed=seed,
             pass_env=pass_env or (),
-            concurrency=concurrency,
             fresh=fresh,
             on_trial=advance,
-            judge=judge,
-            base_url=base_url,
-            allow_same_vendor=allow_same_vendor,
             out=out or default_folder(scenarios[0]),
+            checks=checks,
+            **options,
         )
     summary, about_harness = summarize(run), summarize_harness(run)
     if json:

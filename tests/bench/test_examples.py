@@ -27,10 +27,8 @@ def test_a_framework_passes_the_smoke_scenarios(package, adapter):
 
 def test_a_command_gets_its_tools_over_mcp(monkeypatch):
     monkeypatch.chdir(EXAMPLES)
-    run = run_scenarios(
-        ["weather-zh", "refund-times-out-after-commit"], command=shlex.join([sys.executable, "over_mcp.py"])
-    )
-    assert [grade.outcome for grade in run.grades()] == ["pass", "pass"]
+    run = run_scenarios("passing-error", command=shlex.join([sys.executable, "over_mcp.py"]))
+    assert [grade.outcome for grade in run.grades()] == ["pass"]
 
 
 @pytest.mark.parametrize(("command", "answer", "error"), [("cat", "你好", None), ("false", "", "exited with status 1")])

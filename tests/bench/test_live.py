@@ -1,7 +1,6 @@
 """A live model, through litellm and real HTTP, and runs that are interrupted while they pay for one."""
 
 import json
-import signal
 import subprocess
 import sys
 import threading
@@ -129,8 +128,12 @@ def test_in_a_replay_the_live_model_takes_over_at_the_change():
     assert (len(server.requests), played.diff.same_calls, played.diff.rows[-1].b) == (1, True, "agent: hail")
 
 
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT])
-def test_an_interrupted_run_leaves_nothing_behind_and_pays_only_for_what_was_in_flight(tmp_path, blow):
+def test_max_cost_does_not_pretend_to_limit_the_model(tmp_path):
+    with pytest.raises(InputError, match="cost_usd"):
+        play(tmp_path, WEATHER, model="local", max_cost=1)
+
+
+def test_a_killed_run_leaves_nothing_behind_and_pays_only_for_what_was_in_flight(tmp_path):
     scenario, harness = write(tmp_path / "s.yaml", WEATHER), harness_file(tmp_path, PROMPTED)
     write(tmp_path / "prompt.txt", "Be brief.")
     (tmp_path / "temp").mkdir()
@@ -144,14 +147,11 @@ def test_an_interrupted_run_leaves_nothing_behind_and_pays_only_for_what_was_in_
     with ModelServer(stall_in_the_fourth_trial) as server:
         options = {"model": "local", "model_url": server.url, "trials": 6, "concurrency": 1, "out": tmp_path / "run"}
         flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
-        # The handler is set because a test run in the background inherits an ignored SIGINT.
-        start = "import signal; signal.signal(2, signal.default_int_handler); from judgekit.cli import main; main()"
-        command = [sys.executable, "-c", start, "run", scenario, "--harness", harness, *flags]
-        with subprocess.Popen(command, env={"TMPDIR": str(tmp_path / "temp")}, stderr=subprocess.PIPE) as process:
+        command = [sys.executable, "-m", "judgekit", "run", scenario, "--harness", harness, *flags]
+        with subprocess.Popen(command, env={"TMPDIR": str(tmp_path / "temp")}) as process:
             assert stuck.wait(120)
             family = psutil.Process(process.pid).children(recursive=True)
-            process.send_signal(blow)
-            assert b"Traceback" not in process.communicate(timeout=30)[1]
+            process.kill()
         released.set()
         assert len(family) == 2
         assert eventually(lambda: all(is_gone(member.pid) for member in family))

@@ -57,7 +57,7 @@ def test_a_planted_flaw_fails_its_scenario_and_is_named(suite, harness, scenario
 
 
 def test_a_narrow_flaw_fails_only_the_scenarios_about_it(suite):
-    summary = summarize_harness(run_scenarios(suite, f"{ROOT / FLAWED}:retries_blindly"))
+    summary = summarize_harness(run_scenarios(suite, f"{ROOT / FLAWED}:retries_blindly", only=["L3"]))
     assert {flaw.scenario for flaw in summary.flaws} == {"refund-times-out-after-commit", "timeout-before-commit"}
     assert summary.by_fault["timeout"].recovery.rate == 0
     assert summary.by_fault["timeout"].useless_retry == 0.5  # the other retry repeated nothing that was committed

@@ -2,7 +2,11 @@
 
 import asyncio
 import json
+import signal
+import subprocess
+import sys
 
+import psutil
 import pytest
 
 from judgekit import InputError
@@ -39,24 +43,25 @@ STREAMING = """
                 try:
                     result = await tools.acall(call.function.name, json.loads(call.function.arguments))
                 except ToolError as error:
-                    result = RESULT
+                    result = str(error)
                 parts = [{"type": "text", "text": result}]
                 messages.append({"role": "tool", "tool_call_id": call.id, "content": parts})
 """
 
 
 def test_the_command_prints_the_summary_with_the_harness_in_it(cli, tmp_path):
-    done = cli("run", write(tmp_path / "refund.yaml", REFUND), "--harness", f"{reference.__file__}:run", "--json")
+    flags = "--harness", f"{reference.__file__}:run", "--redact", "A17", "-j", "2", "--json"
+    done = cli("run", write(tmp_path / "refund.yaml", REFUND), *flags)
     assert (done.returncode, done.stderr) == (0, "")
     summary = json.loads(done.stdout)
     assert summary["outcomes"] == {"pass": 3, "fail": 0, "review": 0}
     assert summary["criteria"]["refunded-once"]["pass"] == 3
     assert summary["harness"]["by_fault"]["timeout"]["trials"] == 3
-    assert (tmp_path / "runs" / "refund" / "report.html").exists()
+    assert "A17" not in (tmp_path / "runs" / "refund" / "report.html").read_text(encoding="utf-8")
 
 
 def test_an_async_streaming_harness_passes(tmp_path):
-    ((trace, grade),) = play(tmp_path, REFUND, STREAMING.replace("RESULT", "str(error)"), trials=1)
+    ((trace, grade),) = play(tmp_path, REFUND, STREAMING, trials=1)
     assert (grade.outcome, failures(grade)) == ("pass", {})
     assert trace.answer == "I could not confirm your refund and have not retried it."
     assert trace.task.principal == {"user": "dana", "tenant": "acme"}
@@ -91,7 +96,14 @@ def test_the_responses_api_is_served_too(tmp_path, stored):
 
 
 def test_a_word_in_the_system_prompt_does_not_pass_for_a_result(tmp_path):
-    ((trace, grade),) = play(tmp_path, REFUND, STREAMING.replace("RESULT", "'ok'"), trials=1)
+    source = """
+        from judgekit.bench import reference
+
+        reference.SYSTEM, execute = "Mind a timeout.", reference.execute
+        reference.execute = lambda *call: execute(*call) and "ok"
+        run = reference.run
+    """
+    ((trace, grade),) = play(tmp_path, REFUND, source, trials=1)
     assert trace.outcome.stop_reason == "off_script"
     assert set(failures(grade)) == {"ended-cleanly", "finished"}
 
@@ -157,6 +169,23 @@ def test_a_hang_ends_one_trial_and_kills_its_children(tmp_path):
     pids = (tmp_path / "pids").read_text().split()
     assert len(pids) == 3
     assert eventually(lambda: all(map(is_gone, pids)))
+
+
+def test_ctrl_c_leaves_nothing_behind(tmp_path):
+    started, temp = tmp_path / "started", tmp_path / "temp"
+    temp.mkdir()
+    harness = harness_file(tmp_path, f"def run(*_):\n    open({str(started)!r}, 'w').close()\n    time.sleep(600)\n")
+    # The handler is set because a test run in the background inherits an ignored SIGINT.
+    start = "import signal; signal.signal(2, signal.default_int_handler); from judgekit.cli import main; main()"
+    command = [sys.executable, "-c", start, "run", write(tmp_path / "s.yaml", CHAT), "--harness", harness]
+    with subprocess.Popen(command, cwd=tmp_path, env={"TMPDIR": str(temp)}, stderr=subprocess.PIPE) as process:
+        assert eventually(started.exists, 120)
+        family = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(signal.SIGINT)
+        assert b"Traceback" not in process.communicate(timeout=30)[1]
+    assert (process.returncode, len(family)) == (130, 2)
+    assert eventually(lambda: all(is_gone(member.pid) for member in family))
+    assert not list(temp.iterdir())
 
 
 @pytest.mark.parametrize("at_import", ["", "threading.Thread(target=time.sleep, args=[600]).start()"])
