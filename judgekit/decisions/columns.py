@@ -90,6 +90,7 @@ class Columns:
             zip(_MEASURES, np.frombuffer(numbers).reshape(-1, len(_MEASURES)).T, strict=True)
         )
         self.sampled = self.measures["sampled"] == 1
+        self.labels = sum(verdicts.labelled for verdicts in self.verdicts.values())
 
     def _measures(self, grade: Grade) -> list[float]:
         first: str = grade.outcome

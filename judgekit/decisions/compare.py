@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from judgekit.decisions.columns import Columns
-from judgekit.decisions.estimates import Mask, Pairing, Results, more_tasks, task_means, widest
+from judgekit.decisions.estimates import Mask, Pairing, Results, cautious, more_tasks, task_means
 from judgekit.decisions.wording import explained
 from judgekit.errors import InputError
 from judgekit.files import StrPath
@@ -35,7 +35,7 @@ class Change(Struct):
     open: int
     """Results in either run that are in no rate, and that the interval allows to fall either way."""
     basis: Literal["corrected", "raw", "mixed"]
-    """`mixed` has labels that do not correct both runs: the rates are raw, and the interval holds either way."""
+    """`mixed` is raw, with the lower bound moved down as far as the new run's labels or calibration would take it."""
 
 
 class Shift(Struct):
@@ -124,6 +124,8 @@ class RunPair:
             return f"only in the {'new' if after else 'base'} run"
         if self._asked(before) != self._asked(after):
             return f"the {after.kind} changed"
+        if before.scope != after.scope and not after.by_task:
+            return "its `when` or `tasks` changed"
         if min(reach := self._reach(name)) == 0 and max(reach) > 0.5:
             # A run that has stopped recording rewards or calls would otherwise seem to have stopped failing.
             return f"applies to most traces of the {'base' if reach[0] else 'new'} run, and to none of the other"
@@ -141,18 +143,18 @@ class RunPair:
         return _change(self._pairings(partial(Columns.results, criterion=name)), z)
 
     def _pairings(self, read: Callable[..., Results]) -> list[Pairing]:
-        """One reading of the two runs or, if labels bear on them unevenly, two: without labels and with them.
+        """The corrected runs or, unless labels correct both, the runs before review and then the new one after it.
 
         Reviewing only one run changes its rate, and that must not pass for a change in the agent.
         """
         graded = Pairing(read(self.base), read(self.new), len(self._ids))
         if graded.corrected:
             return [graded]
-        unreviewed = [read(side, unreviewed=True) for side in self.sides]
-        for first, last in zip(unreviewed, graded.sides, strict=True):
-            if last.corrected or not np.array_equal(first.passed, last.passed, equal_nan=True):
-                return [Pairing(unreviewed[0], unreviewed[1], len(self._ids)), graded]
-        return [graded]
+        base, new = (read(side, unreviewed=True) for side in self.sides)
+        raw, reviewed = Pairing(base, new, len(self._ids)), graded.sides[1]
+        if not reviewed.corrected and np.array_equal(new.passed, reviewed.passed, equal_nan=True):
+            return [raw]
+        return [raw, graded if self.new.labels else Pairing(base, reviewed, len(self._ids))]
 
     def _outcomes(self, side: Columns, unreviewed: bool = False) -> Results:
         """Both runs are scored by the new run's weights and marks, on what they measure alike."""
@@ -224,13 +226,11 @@ class RunPair:
             )
         if not self._scored_alike():
             yield "Weights, marks or critical criteria changed, so both runs are scored by the new ones."
-        rubrics = {side.run.manifest.provenance.rubric_fingerprint for side in self.sides}
-        if len(rubrics) > 1 and self._shared.all() and self._scored_alike() and not self.not_compared:
-            yield "The rubric changed in some other way, such as a `when`, so criteria may apply to other traces."
         if whole.basis == "corrected" and not self._shared.all():
             yield "Labels correct each run as a whole, so the judge is taken to err alike on the shared tasks."
-        if whole.basis == "mixed":
-            yield "Labels do not correct both runs, which widens the interval. Label the review queue of each."
+        lacking = [str(side.run.path / "review.csv") for side in self.sides if not side.outcomes().corrected]
+        if lacking and (len(lacking) == 1 or whole.basis == "mixed"):
+            yield f"The rates are raw, since labels do not correct both runs. Answer more of {' and '.join(lacking)}."
         before, after = (sorted(side.run.manifest.provenance.judge_versions) for side in self.sides)
         if before and after and before != after and not self.not_compared:
             yield f"The judge's replies came from {listed(before)}, then from {listed(after)}."
@@ -239,7 +239,7 @@ class RunPair:
 
 
 def _change(pairings: list[Pairing], z: float) -> Change:
-    first, difference = pairings[0], widest(pairings, z)
+    first, difference = pairings[0], cautious(pairings, z)
     base, new = first.rates()
     better, worse = difference and difference.low > 0, difference and difference.high < 0
     return Change(

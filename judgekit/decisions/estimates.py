@@ -135,10 +135,10 @@ class Pairing:
         return new.minus(base).applied(Estimate(seen, low, high), z, floor=-1)
 
 
-def widest(pairings: Sequence[Pairing], z: float, growth: float = 1) -> Estimate | None:
-    """The first pairing's difference, with an interval that holds under each of them."""
+def cautious(pairings: Sequence[Pairing], z: float, growth: float = 1) -> Estimate | None:
+    """The first pairing's difference, with the lowest bound of any: the rest can doubt a gain, not hide a drop."""
     found = [difference for pairing in pairings if (difference := pairing.difference(z, growth))]
-    return Estimate(found[0].rate, min(d.low for d in found), max(d.high for d in found)) if found else None
+    return Estimate(found[0].rate, min(d.low for d in found), found[0].high) if found else None
 
 
 def more_tasks(pairings: Sequence[Pairing], enough: Callable[[Estimate], bool]) -> int | None:
@@ -146,7 +146,7 @@ def more_tasks(pairings: Sequence[Pairing], enough: Callable[[Estimate], bool]) 
     tasks = pairings[0].tasks
 
     def suffice(more: int) -> bool:
-        difference = widest(pairings, Z95 + _POWER, growth=1 + more / tasks)
+        difference = cautious(pairings, Z95 + _POWER, growth=1 + more / tasks)
         return difference is not None and enough(difference)
 
     return bisect_left(range(MOST_TASKS), True, key=suffice) if tasks and suffice(MOST_TASKS) else None

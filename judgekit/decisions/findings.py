@@ -9,7 +9,7 @@ from msgspec import Struct
 from judgekit.decisions.compare import Change
 from judgekit.decisions.estimates import Floats, Results
 from judgekit.decisions.policy import Bar
-from judgekit.decisions.wording import METRICS, points
+from judgekit.decisions.wording import BASIS, METRICS, points
 from judgekit.reports.wording import count
 
 Status = Literal["block", "not_enough_evidence", "pass", "not_measured"]
@@ -51,7 +51,7 @@ def holds_up(subject: str, change: Change, tolerance: float) -> Finding:
     """Whether a drop as large as `tolerance` is ruled out, with no smaller one shown."""
     if change.difference is None:
         return doubt(f"{subject}: no task is decided in both runs.")
-    found = f"{subject}: {points(change.difference)}, {change.basis},"
+    found = f"{subject}: {points(change.difference)}, {BASIS[change.basis]},"
     if change.verdict == "worse":
         return block(f"{found} is a significant drop.")
     if change.difference.low > -tolerance:

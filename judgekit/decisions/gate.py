@@ -147,13 +147,12 @@ class _Case:
 
     def human_review(self) -> Iterator[Finding]:
         rules, verdicts = self.policy.human_review or HumanReview(), self.new.verdicts.values()
-        labels = sum(each.labelled for each in verdicts)
+        labels = self.new.labels
         waiting = self.outcomes.open / max(1, len(self.outcomes.passed))
         remedy = f"Label {self.new.run.path / 'review.csv'} and run `judgekit review import`"
         if self.unbacked:
-            yield doubt(
-                f"A judge alone never releases: {listed(self.unbacked)}. {remedy}, or grade with --calibration."
-            )
+            other = "" if self.new.calibration else ", or grade with --calibration"
+            yield doubt(f"A judge alone never releases: {listed(self.unbacked)}. {remedy}{other}.")
         if labels < rules.min_labels:
             yield doubt(f"{count(labels, 'label')} of the {rules.min_labels:,} required. {remedy}.")
         if rules.max_review_rate is not None and waiting > rules.max_review_rate:
@@ -161,20 +160,24 @@ class _Case:
         intervened = self.new.measures["human_intervened"]
         yield from within("intervention_rate", mean(intervened), rules.max_intervention_rate, intervened)
         if labels or self.policy.human_review or any(each.judges for each in verdicts):
-            yield clear(f"{count(labels, 'label')}, {percent(waiting)} of traces open, and no judge unchecked.")
+            yield clear(f"{count(labels, 'label')}, and {percent(waiting)} of traces open.")
+            assessed = self.new.calibration.criteria if self.new.calibration else {}
+            if borrowed := [name for name, criterion in assessed.items() if criterion.borrowed]:
+                yield clear(f"Labels of another run stand behind {listed(borrowed)}, if the judge errs here as there.")
         else:
             yield Finding("not_measured", "No judge was asked, and nothing is labelled.")
 
     def _backed(self, name: str) -> bool:
         """Whether labels stand behind a criterion's verdicts, or at least behind the rates that are decided on."""
-        if not self.new.verdicts[name].uncertified:
-            return True
-        calibration = self.new.calibration
+        calibration, criterion = self.new.calibration, self.new.criteria[name]
+        certified = not self.new.verdicts[name].uncertified
         if not calibration or not (assessed := calibration.criteria.get(name)):
-            return False
-        if assessed.trust == "trust":
+            return certified
+        # Where failures are rare, a judge that misses most of them still keeps an error bound.
+        misses_harm = criterion.critical and criterion.kind == "question" and assessed.trust == "distrust"
+        if assessed.trust == "trust" or (certified and not misses_harm):
             return True
         if not calibration.corrected or not assessed.corrected:
             return False
         # A corrected rate makes up for a poor judge on average, but does not find the harm that it missed.
-        return not self.new.criteria[name].critical or assessed.corrected.low >= 1 - self.policy.tolerance
+        return not criterion.critical or assessed.corrected.low >= 1 - self.policy.tolerance

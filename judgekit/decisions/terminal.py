@@ -9,7 +9,7 @@ from rich.text import Text
 from judgekit.decisions.compare import TOLERANCE, Change, Comparison
 from judgekit.decisions.gate import Gate
 from judgekit.decisions.monitor import Monitoring
-from judgekit.decisions.wording import COVERS, METRICS, explained, points
+from judgekit.decisions.wording import BASIS, COVERS, METRICS, explained, points
 from judgekit.reports.wording import count, dollars, interval, listed, one_line, percent
 
 _CRITERIA = 20
@@ -66,12 +66,10 @@ def _effect(comparison: Comparison) -> Iterator[RenderableType]:
         yield headline + ": no task is decided in both runs."
         return
     yield Text.assemble(headline, ": ", (points(comparison.difference), "bold"))
-    basis = "corrected by labels" if comparison.basis == "corrected" else "raw"
     among = f" among decided traces ({comparison.open:,} are open)" if comparison.open else ""
     rates = " → ".join(_rates(comparison))
-    yield Text(f"Pass rate {rates}{among}, {basis}, over {count(comparison.tasks, 'paired task')}.")
-    covers = "The 95% interval covers the sampling of tasks and trials, and open results falling either way"
-    yield Text(covers + ("." if comparison.basis == "raw" else ", and the choice of labels."), "dim")
+    yield Text(f"Pass rate {rates}{among}, over {count(comparison.tasks, 'paired task')}: {BASIS[comparison.basis]}.")
+    yield Text(COVERS, "dim")
     if comparison.raw and comparison.raw.difference:
         yield Text(f"Raw, before any label: {points(comparison.raw.difference)}.")
     if more := comparison.more_tasks:
@@ -101,7 +99,7 @@ def _criteria(comparison: Comparison) -> Iterator[RenderableType]:
             f"{change.tasks:,}",
             *_rates(change),
             Text(points(change.difference).replace(" points", "") if change.difference else "undecided"),
-            Text.assemble(verdict, ("" if change.basis == "raw" else change.basis, "dim")),
+            Text.assemble(verdict, ("corrected" if change.basis == "corrected" else "", "dim")),
         )
     yield table
     if len(comparison.criteria) > _CRITERIA:

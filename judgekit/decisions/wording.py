@@ -8,6 +8,12 @@ from judgekit.stats import Estimate
 
 COVERS = "95% intervals cover the sampling of tasks, open results and any correction by labels."
 
+BASIS = {
+    "raw": "raw",
+    "corrected": "corrected by labels",
+    "mixed": "raw, with the lower bound allowing for the new run's review",
+}
+
 
 class Metric(NamedTuple):
     title: str

@@ -155,6 +155,23 @@ def test_reviewing_one_run_only_is_not_a_change_in_the_agent(runs):
     assert result.difference.low < -0.2
 
 
+@pytest.mark.parametrize("reviewed", [0, 1], ids=["base", "new"])
+def test_a_few_labels_on_one_run_do_not_hide_a_drop(runs, reviewed):
+    pair = runs(outcomes(450, 500, "honest"), outcomes(400, 500, "honest"), HONEST)
+    raw = compare(*pair).difference
+    assess(pair[reviewed], (0.85, 0.65, 1))
+    result = compare(*pair)
+    assert (result.verdict, result.difference.high) == ("worse", raw.high)
+    assert (result.difference == raw) == (reviewed == 0)
+    assert str(pair[1 - reviewed].path) in result.warnings[0]
+
+
+def test_a_criterion_that_applies_to_other_traces_is_not_compared(runs):
+    rows = outcomes(5, 9, safe="pass")
+    result = compare(*runs(rows, rows, SOLVED | {"safe": check()}, SOLVED | {"safe": check(scope="narrower")}))
+    assert result.not_compared == {"safe": "its `when` or `tasks` changed"}
+
+
 def test_shifts_match_a_paired_t_test(runs):
     before, after = [1, 2, 3, 4, 9], [2, 2, 5, 7, 12]
     base, new = ([{"solved": "pass", "facts": Facts(cost_usd=cost)} for cost in costs] for costs in (before, after))

@@ -139,6 +139,19 @@ def test_calibration_or_labels_let_a_judged_run_release(run):
     assert gate(assess(passes(judged("pass")), (0.9, 0.85, 0.95))).decision == "not_enough_evidence"
 
 
+def test_the_labels_that_calibrated_the_baseline_do_not_stand_in_the_way_of_a_release(run):
+    base, new = (run([{"honest": judged("pass", certified=True)}] * 500, HONEST) for _ in range(2))
+    assert gate(new, assess(base, (0.9, 0.8, 1))).decision == "release"
+
+
+def test_an_error_bound_does_not_vouch_for_a_judge_that_misses_critical_failures(run):
+    def decision(critical):
+        new = run([{"honest": judged("pass", certified=True)}] * 500, {"honest": question(critical=critical)})
+        return gate(assess(new, trust="distrust")).decision
+
+    assert (decision(False), decision(True)) == ("release", "not_enough_evidence")
+
+
 def test_a_raw_drop_blocks_until_labels_rule_it_out(run):
     def decision(margin):
         new, base = (run(outcomes(passing, 2000, "honest"), HONEST) for passing in (1600, 1800))
