@@ -3,10 +3,11 @@
 import csv
 import gzip
 import io
+import logging
 import re
 import unicodedata
-from codecs import BOM_UTF8
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -23,7 +24,7 @@ HEADER_ROWS = 30
 """How far down the header may be."""
 
 # Each further code page is one more way to misread a file with only a few accents in it.
-_ENCODINGS = ("ascii", "utf-8", "utf-16", "cp1252", "gb18030")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030")
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -163,16 +164,25 @@ def _tables(path: Path, data: bytes | None, known: Collection[str]) -> list[_Tab
     except Exception as error:
         # On a damaged file these libraries raise whatever their parsers happen to.
         raise InputError(f"{path}: cannot be unpacked ({error}). Save it again, as .csv or .xlsx.") from error
-    # Every `grade` reads back a file from write_csv, and need not wait for the detector to load.
-    encoding = "utf-8-sig" if data.startswith(BOM_UTF8) else _encoding(data)
+    encoding = _encoding(path, data)
     readings = (_find_header(_delimited(path, data, encoding, separator), known) for separator in ",;\t|")
     return [max(readings, key=lambda table: table.matches)]
 
 
-def _encoding(data: bytes) -> str:
+def _encoding(path: Path, data: bytes) -> str:
     import chardet
 
-    return chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    if not encoding.lower().startswith(("ascii", "utf")):
+        _say_guessed(path, encoding)
+    return encoding
+
+
+@cache
+def _say_guessed(path: Path, encoding: str) -> None:
+    """Once, though one command may read a file several times."""
+    message = "%s: is not UTF-8 and names no code page, so it is read as %s. If that garbles it, save it as CSV UTF-8."
+    logging.getLogger("judgekit").warning(message, path, encoding)
 
 
 def _check_size(path: Path, size: int) -> None:

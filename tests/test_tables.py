@@ -56,6 +56,13 @@ def test_chinese_excel():
     assert read("id,label\r\nt1,是\r\nt2,否\r\n".encode("gbk"))[1] == {"id": "t2", "label": "否"}
 
 
+def test_a_guess_at_the_code_page_is_named_once(caplog):
+    for data in "id,note\n1,Иван\n".encode(), *["id,note\n1,Иван\n".encode("cp1251")] * 2:
+        list(read_rows("ivan.csv", ["id"], data=data))
+    (message,) = caplog.messages
+    assert message.startswith("ivan.csv: is not UTF-8")
+
+
 def test_terminal_escapes_and_huge_cells_stay_as_written():
     note = "\x1b[31m~{<:Ky~}\x00" + "北" * 200_000
     assert read(f"id,note\n1,{note}\n") == [{"id": "1", "note": note}]

@@ -8,7 +8,7 @@ from judgekit.files import StrPath
 from judgekit.review import queue
 from judgekit.review.binding import applying
 from judgekit.review.rows import build_rows
-from judgekit.review.sheet import REVIEW_FILE, write_sheet
+from judgekit.review.sheet import ARCHIVE, REVIEW_FILE, write_sheet
 from judgekit.review.store import LabelStore
 from judgekit.runs import Run
 
@@ -44,4 +44,4 @@ def export_review(
 
 def write_queue(run: Run, drawn: queue.Queue, path: Path, show_judge: bool = False) -> Export:
     rows = build_rows(run, {(row.id, row.criterion): row.why for row in drawn.rows}, show_judge)
-    return Export(str(path), write_sheet(path, rows, run.path / "originals"), drawn.remaining)
+    return Export(str(path), write_sheet(path, rows, run.path / ARCHIVE), drawn.remaining)

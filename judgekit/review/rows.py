@@ -30,6 +30,9 @@ WIDTHS = {
     "background": 40,
 } | dict.fromkeys(TRANSCRIPT, 110)
 """Every column that judgekit writes, in order, with its width in a workbook."""
+CONTENT = ("question", "judge", "task", "answer", "reference", "context", *TRANSCRIPT)
+"""The columns that can quote a trace."""
+NO_CONTENT = "(This run stores no content. Look the trace up by its id.)"
 
 # Just under Excel's limits for a cell: 32,767 UTF-16 units and 253 line feeds.
 _CELL_SIZE, _CELL_LINES = 32_000, 250
@@ -43,12 +46,11 @@ def build_rows(run: Run, items: Mapping[tuple[str, str], str], show_judge: bool 
         return []
     grades = {grade.id: grade for grade in run.grades(ids)}
     shown = {trace.run_id: (_trace_cells(trace), trace.metadata.get(ASKED, {})) for trace in run.traces(ids)}
-    absent = {"transcript": "(This run stores no content. Look the trace up by its id.)"}
     background = _fit(run.manifest.context or "")
     rows = []
     for (trace_id, criterion), why in items.items():
         grade, about = grades[trace_id], run.scoring.criteria[criterion]
-        cells, asked = shown.get(trace_id, (absent, {}))
+        cells, asked = shown.get(trace_id, ({"transcript": NO_CONTENT}, {}))
         row = {"row": row_key(grade, criterion, about), "trace_id": trace_id, "criterion": criterion}
         row |= {"question": _fit(_question(about, asked.get(criterion))), "background": background, **cells}
         if show_judge:

@@ -7,11 +7,12 @@ from pathlib import Path
 from judgekit.errors import InputError
 from judgekit.files import fingerprint, replacing
 from judgekit.labels import Label, read_labels
-from judgekit.review.rows import WIDTHS, Row
+from judgekit.review.rows import CONTENT, NO_CONTENT, WIDTHS, Row
 from judgekit.runs import Run
 from judgekit.tables import read_rows, write_csv, write_xlsx
 
 REVIEW_FILE = "review.csv"
+ARCHIVE = "originals"
 
 _ALWAYS = ("row", "trace_id", "criterion", "question", "label", "note", "annotator")
 _OURS = WIDTHS.keys() - {"label", "note", "annotator"}
@@ -52,6 +53,15 @@ def write_sheet(path: Path, rows: list[Row], archive: Path) -> int:
                 copy.write(original)
         _save(path, after)
     return sum("label" not in row for row in after)
+
+
+def remove_content(folder: Path) -> None:
+    """Take the traces' text out of a run's review file and its archived copies, and leave what people typed."""
+    for path in (folder / REVIEW_FILE, *(folder / ARCHIVE).glob("*")):
+        with suppress(InputError):
+            rows = _read_sheet(path)
+            if any(row.get("transcript", NO_CONTENT) != NO_CONTENT for row in rows):
+                _save(path, [{name: text for name, text in row.items() if name not in CONTENT} for row in rows])
 
 
 def _save(path: Path, rows: list[Row]) -> None:

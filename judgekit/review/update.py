@@ -16,7 +16,7 @@ from judgekit.review.binding import applying, bind
 from judgekit.review.changes import Change, Conflict, Update
 from judgekit.review.export import write_queue
 from judgekit.review.queue import draw
-from judgekit.review.sheet import REVIEW_FILE, answers_in_place
+from judgekit.review.sheet import REVIEW_FILE, answers_in_place, remove_content
 from judgekit.review.store import LabelStore
 from judgekit.runs import Run
 from judgekit.verdict import Verdict
@@ -53,6 +53,8 @@ def refresh(
             run.save_grades(_regraded(run, valid, fitted, update))
         drawn = draw(run, valid)
         try:
+            if not (run.path / "traces.jsonl").exists():
+                remove_content(run.path)
             update.queued = write_queue(run, drawn, run.path / REVIEW_FILE).rows
         except (InputError, PermissionError) as error:
             # The file has been changed beyond recognition, or is open in Excel.

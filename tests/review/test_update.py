@@ -30,6 +30,20 @@ def label_file(path, *lines):
     return path
 
 
+def test_a_run_that_stops_storing_content_keeps_answers_without_the_text(run):
+    sheet = run.path / "review.csv"
+    save(sheet, answer(load(sheet), {"t0/polite": "no"}, note="curt", mine="x"))
+    refresh(run)
+    (run.path / "traces.jsonl").unlink()
+    refresh(run)
+    files = [sheet, *(run.path / "originals").iterdir()]
+    assert len(files) > 1
+    for file in files:
+        assert "Refund A17" not in file.read_text(encoding="utf-8")
+        assert [(row["label"], row["note"], row["mine"]) for row in load(file) if row["label"]] == [("no", "curt", "x")]
+    assert human_verdicts(run) == {"t0/polite": "fail"}
+
+
 def test_without_labels_only_the_queue_is_written(tmp_path):
     run = graded(tmp_path)
     before = (tmp_path / "grades.jsonl").stat()
