@@ -61,14 +61,20 @@ def _plain(value: Any, *keys: str) -> str | None:
 
 
 def tool_arguments(given: Any) -> Any:
-    """A traced tool's arguments, out of the `{"args": [], "kwargs": {…}}` that a tracing decorator records."""
+    """A traced tool's arguments, out of what a tracing decorator or OpenLLMetry's LangChain hook puts round them."""
     given = parsed(given)
+    if "input_str" in mapping(given):
+        return pick(given, "inputs", "input_str")
     return given["kwargs"] if mapping(given).get("args") == [] and "kwargs" in given else given
 
 
 def tool_output(output: Any) -> tuple[Any, str | None, list[str]]:
     """A traced tool's result, error and images, out of the LangChain message or MCP result that may hold them."""
-    message = mapping(output, "kwargs") if "lc" in mapping(output) else mapping(output)
+    if mapping(output).keys() == {"output", "kwargs"}:  # OpenLLMetry
+        output = output["output"]
+    # LangChain has two ways to serialise a message.
+    wrapped = mapping(output, "kwargs" if "lc" in mapping(output) else "data")
+    message = wrapped if "tool_call_id" in wrapped else mapping(output)
     if "content" not in message or not ("tool_call_id" in message or message.keys() <= _MCP_RESULT):
         return output, None, []
     result, images = tool_content(message["content"])

@@ -148,3 +148,28 @@ def test_vercels_objects_and_tool_results(tmp_path):
     ran = span("a", 0, 1, {"ai.toolCall.name": "f", "ai.toolCall.args": "{}", "ai.toolCall.result": '"ok"'})
     trace = read_one(tmp_path, ran, span("b", 2, 3, {"ai.model.id": "m", "ai.response.object": '{"a":1}'}))
     assert (calls(trace), trace.answer) == ([("f", {}, "ok")], '{"a":1}')
+
+
+FAILED = {"content": "No", "tool_call_id": "c", "status": "error"}
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"tool.name": "f", "input.value": {"a": 1}, "output.value": {"type": "tool", "data": FAILED}},
+        {
+            "gen_ai.tool.name": "f",
+            "gen_ai.tool.call.arguments": {"input_str": "{'a': 1}", "inputs": {"a": 1}},
+            "gen_ai.tool.call.result": {"output": {"lc": 1, "kwargs": FAILED}, "kwargs": {}},
+        },
+        {
+            "langfuse.observation.type": "tool",
+            "langfuse.observation.input": {"a": 1},
+            "langfuse.observation.output": FAILED,
+        },
+    ],
+    ids=["openinference", "openllmetry", "langfuse"],
+)
+def test_a_failed_langchain_tool_under_each_instrumentation(tmp_path, attributes):
+    [(_, call)] = read_one(tmp_path, span("a", 0, 1, attributes) | {"name": "f"}).calls
+    assert (call.name, call.args, call.result, call.error) == ("f", {"a": 1}, "No", "No")

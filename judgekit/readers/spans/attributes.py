@@ -6,7 +6,10 @@ from judgekit.readers.payloads import request_messages
 from judgekit.readers.spans.span import Kind, Span
 from judgekit.readers.values import Record, mapping, number, parsed, pick, present, records, text, unquoted, without
 
-_KIND_KEYS = ("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind", "llm.request.type")
+_KIND_KEYS = (
+    *("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind"),
+    *("llm.request.type", "langfuse.observation.type"),
+)
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("llm", "chat", "generate_content", "text_completion", "completion", "generation"), "model"),
     **dict.fromkeys(("tool", "execute_tool"), "tool"),
@@ -71,8 +74,8 @@ def kind_of(attributes: Record) -> Kind:
 
 
 def _describe_model_call(span: Span, attributes: Record) -> None:
-    span.model = text(pick(attributes, *_MODELS))
-    span.usage = present(
+    span.model = text(pick(attributes, *_MODELS, "langfuse.observation.model.name"))
+    span.usage = mapping(parsed(attributes.get("langfuse.observation.usage_details"))) or present(
         input=pick(attributes, "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
         output=pick(
             attributes, "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"
