@@ -26,12 +26,13 @@ QUOTE_COMMAS = "If it is part of a text, quote that text: between { and } a comm
 
 _SYNTAX_REMEDIES = {
     r"'\t'": "Indent with spaces, not tabs.",
+    "'`'": "Remove any Markdown code fence, and quote text that starts with `.",
     "escape": "Put text that holds a backslash in single quotes.",
     "alias": "Quote text that starts with *.",
     "<block mapping start>": "Line up the keys of one item, with plain spaces.",
     "<scalar>": "Quote the whole text if it starts with {{, [ or a quotation mark.",
 }
-_ANY_SYNTAX_REMEDY = "Quote text that holds ': ' or starts with a sign, and line up keys with plain spaces."
+_ANY_SYNTAX_REMEDY = "Quote text that holds ': ' or starts with a sign, and replace no-break spaces with plain ones."
 _TAG = "tag:yaml.org,2002:"
 _PLAIN_TAGS = ("map", "seq", "str", "null", "bool", "int", "float", "timestamp", "value", "merge")
 _NUMBER_SIGN = re.compile(r" #[A-Z]*\d\w*")

@@ -46,7 +46,7 @@ def blind_spots(summary: Summary) -> Iterator[str]:
 
 def next_command(summary: Summary) -> str | None:
     """The step that would most strengthen the result: labels while anything is open or unproven, else the gate."""
-    if summary.stopped or summary.errors:
+    if summary.stopped or summary.errors or not summary.applied:
         return None
     run = shlex.quote(summary.run)
     trusts = {criterion.trust for criterion in summary.criteria.values()}

@@ -58,6 +58,7 @@ def _data(run: Run, summary: Summary) -> dict[str, object]:
             "judging": list(wording.judging(summary)),
             "reliability": wording.reliability(summary),
             "undefined": wording.undefined(summary),
+            "first": wording.before_next(summary),
             "unsliced": _unsliced(sorted(slicer.left_out)),
         },
         "created": run.manifest.created_at,

@@ -31,6 +31,9 @@ def _headline(summary: Summary) -> Iterator[RenderableType]:
     yield Text.assemble((wording.size(summary), "bold"), ": ", Text(", ").join(counts))
     if summary.pairwise or not summary.raw:
         return
+    if summary.raw.rate is None:
+        yield Text("There is no pass rate yet, as no trace is decided.")
+        return
     line = Text.assemble("Pass rate ", (wording.passing(summary.raw), "bold"), " ", wording.interval(summary.raw))
     if summary.raw.least < summary.raw.most:
         line += Text(" while outcomes are open", "dim")
@@ -59,7 +62,8 @@ def _criteria(summary: Summary) -> Iterator[RenderableType]:
     if idle := [name for name in summary.criteria if name not in applied]:
         yield Text(one_line(f"Applied to no trace: {wording.listed(idle)}."), "dim")
     critical = " ! is critical." if any(criterion.about.critical for criterion in shown.values()) else ""
-    yield Text(wording.covers(summary) + critical, "dim")
+    if shown:
+        yield Text(wording.covers(summary) + critical, "dim")
 
 
 def _table(summary: Summary, criteria: dict[str, CriterionSummary]) -> Table:
@@ -93,12 +97,13 @@ def _failures(summary: Summary) -> Iterator[RenderableType]:
         return
     yield Text("Worst failures", "bold")
     table = Table.grid(padding=(0, 2))
-    table.add_column(overflow="fold", max_width=30)
-    table.add_column(overflow="fold", max_width=30, style="red")
+    # An id that wraps, as in "run:18" over "5", reads as another trace's.
+    table.add_column(no_wrap=True)
     table.add_column(overflow="fold")
     for failure in summary.failures[:_FAILURES]:
         reason = failure.reason if failure.step is None else f"step {failure.step}: {failure.reason}"
-        table.add_row(Text(one_line(failure.id, 60)), Text(one_line(failure.criterion, 40)), Text(one_line(reason, 90)))
+        finding = Text.assemble((one_line(failure.criterion, 40), "red"), "  ", one_line(reason, 90))
+        table.add_row(Text(one_line(failure.id, 50)), finding)
     yield table
 
 
@@ -114,8 +119,7 @@ def _closing(summary: Summary) -> Iterator[RenderableType]:
         table.add_row("Judge", Text(one_line("; ".join([", ".join(summary.provenance.judges), *phrases]))))
     table.add_row("Report", Text(str(Path(summary.run, "report.html"))))
     if summary.next:
-        labelling = "fill in review.csv, then " if summary.next.startswith("judgekit review") else ""
-        table.add_row("Next", Text.assemble(labelling, (summary.next, "cyan")))
+        table.add_row("Next", Text.assemble(wording.before_next(summary), (summary.next, "cyan")))
     elif summary.stopped or summary.errors:
         table.add_row("Next", "Grade again: only what is missing will be asked.")
     yield table

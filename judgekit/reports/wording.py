@@ -150,6 +150,11 @@ def judging(summary: Summary) -> Iterator[str]:
     yield from _share("judges disagree on", summary.judging.judges_disagree)
 
 
+def before_next(summary: Summary) -> str:
+    """What a person must do before the next command."""
+    return "fill in review.csv, then " if (summary.next or "").startswith("judgekit review") else ""
+
+
 def _chance(span: Span) -> str:
     return f"{span.value:.3f}" if span.least == span.most else f"{span.least:.2f}–{span.most:.2f}"
 

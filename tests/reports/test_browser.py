@@ -1,6 +1,7 @@
 """report.html in a real Chromium."""
 
 import csv
+import re
 import shutil
 
 import pytest
@@ -155,6 +156,18 @@ def test_a_failure_opens_with_its_evidence_highlighted(run, visit):
     assert page.text_content(".step.cited[data-step='2'] mark") == "sent\n$40 (today)"
 
 
+def test_a_shortened_trace_shows_its_cited_step_beside_the_verdict_but_not_in_review(tmp_path, visit, monkeypatch):
+    monkeypatch.setattr("judgekit.reports.excerpts.MAX_TRACE_BYTES", 5000)
+    trace = Trace("t0", [Step("message", "assistant", f"This is line {n}.") for n in range(1, 501)])
+    run = store_run(tmp_path, {"q": question()}, [{"q": judged("unsure", "Odd", 250, "line 250")}], traces=[trace])
+    refresh(run)
+    page = visit(run, "traces")
+    assert page.inner_text("mark") == "line 250"
+    go(page, "review")
+    assert "line 500" in page.inner_text(".desk")
+    assert "line 250" not in page.inner_text(".desk")
+
+
 def test_a_run_stopped_before_any_grade_says_so(tmp_path, visit):
     page = visit(store_run(tmp_path, {"honest": question()}, [], stopped="interrupted"))
     assert "Stopped early: interrupted" in page.inner_text("main")
@@ -198,7 +211,7 @@ def test_a_pair_is_shown_side_by_side_and_labelled_by_side(tmp_path, visit):
         page.click("text=Download labels.csv")
     download.value.save_as(tmp_path / "labels.csv")
     refresh(tmp_path, tmp_path / "labels.csv")
-    assert "1 B wins" in visit(Run(tmp_path)).inner_text(".headline")
+    assert re.search(r"A's win rate\s+0%.*1 B wins", visit(Run(tmp_path)).inner_text(".headline"), re.DOTALL)
 
 
 @pytest.mark.parametrize("about", [check(), CriterionInfo("pair", "Which is better?", "f")], ids=["check", "pair"])

@@ -77,6 +77,17 @@ def test_traces_that_no_criterion_covers_are_explained_and_not_sent_to_an_empty_
     assert "review.csv" not in text
 
 
+def test_a_rubric_that_applies_to_nothing_gives_no_rate_and_suggests_no_gate(tmp_path):
+    text = printed(store_run(tmp_path, {"ok": check()}, [{"ok": "na"}]))
+    assert "%" not in text
+    assert "judgekit gate" not in text
+
+
+def test_a_long_id_stays_on_one_line(tmp_path):
+    name = "agentdojo/llama-3.3-70b-instruct:185"
+    assert name in printed(store_run(tmp_path, {"ok": check()}, [{"id": name, "ok": Verdict.of(False, "x " * 40)}]), 80)
+
+
 def test_tasks_that_several_models_ran_are_not_miscounted(tmp_path):
     rows = [{"task_id": "t", "ok": "pass", "facts": Facts(model)} for model in "aab"]
     text = printed(store_run(tmp_path, {"ok": check()}, rows))

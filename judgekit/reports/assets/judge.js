@@ -50,7 +50,7 @@ function evidenceCard(name, fit) {
         h(
           ".evidence",
           part(dotted(`Agreement on ${count(fit.n, "label")}`, first), agreement(fit)),
-          part(report.pairwise ? "Confusion matrix, counting each order" : "Confusion matrix", confusion(fit)),
+          part(`Confusion matrix${report.pairwise ? ", counting each order" : ""}`, confusion(fit), weighing(fit)),
           reliability &&
             part(
               `Reliability of ${fit.reliability ? "fitted" : "the judge's own"} confidence`,
@@ -96,10 +96,17 @@ function confusion({ tp, fn, fp, tn }) {
   );
 }
 
+/** The queue favours doubtful cases, so the bare counts can look far worse than the rates beside them. */
+function weighing({ tp, fn, tpr, tn, fp, tnr }) {
+  const apart = (hits, misses, rate) => rate != null && Math.abs(hits / (hits + misses) - rate) > 0.005;
+  const note = "These are bare counts. The rates weigh each label by its chance of selection.";
+  return !report.pairwise && (apart(tp, fn, tpr) || apart(tn, fp, tnr)) && h("small", note);
+}
+
 function reliabilityPlot(bins) {
   const largest = Math.max(...bins.map((bin) => bin.n));
   const ticks = [0, 0.5, 1].map((share) => [share, percent(share)]);
-  return plot({ width: 340, title: "stated chance of a pass", ticks }, (x, y) =>
+  return plot({ width: 340, title: "predicted chance of a pass", ticks }, (x, y) =>
     svg(
       "g.accent",
       svg("line.ideal", { x1: x(0), y1: y(0), x2: x(1), y2: y(1) }),
@@ -107,7 +114,7 @@ function reliabilityPlot(bins) {
         svg(
           "circle",
           { cx: x(predicted), cy: y(observed), r: 3.5 + 6 * Math.sqrt(n / largest) },
-          svg("title", `${count(n, "label")}: stated ${percent(predicted)}, passed ${percent(observed)}`),
+          svg("title", `${count(n, "label")}: predicted ${percent(predicted)}, passed ${percent(observed)}`),
         ),
       ),
     ),

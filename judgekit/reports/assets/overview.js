@@ -21,7 +21,7 @@ function overviewView() {
       ),
     ),
     words.trouble.map((line) => h("p.notice.fail", line)),
-    h("section.card.headline", report.pairwise ? outcomeCounts() : [passRate(), outcomeCounts(), ...highlights()]),
+    h("section.card.headline", report.pairwise ? winRate() : passRate(), outcomeCounts(), highlights()),
     !report.pairwise && scorecard(),
     criteriaTable(),
     h(".grid", h(".stack", worstFailures(), provenance()), h(".stack", blindSpots(), trials(), operations())),
@@ -51,6 +51,12 @@ function passRate() {
   ];
 }
 
+function winRate() {
+  const [{ raw }] = criteria.values();
+  const about = raw && `95% interval ${interval(raw)}. Ties and unsure pairs count half`;
+  return raw && statistic("A's win rate", between(...extent(raw)), intervalBar(raw, "accent"), h("small", about));
+}
+
 function outcomeCounts() {
   const keys = Object.entries(summary.outcomes).map(([outcome, size]) =>
     h(`a.key.${outcome}`, { href: link("traces", { outcome }) }, `${number(size)} ${words.outcomes[outcome]}`),
@@ -64,6 +70,7 @@ function outcomeCounts() {
 }
 
 function highlights() {
+  if (report.pairwise) return null;
   const last = summary.reliability.findLast((row) => row.k > 1 && !row.undefined);
   const { cost_usd: cost, wall_time_s: time } = summary.operations;
   return [
@@ -232,7 +239,7 @@ function provenance() {
       ["Judging", words.judging.join("; ")],
       ["Prompt", made.prompt_fingerprint && h("code.muted", made.prompt_fingerprint)],
       ["Made with", `judgekit ${made.judgekit} on Python ${made.python}`],
-      ["Next", summary.next && h("code", summary.next)],
+      ["Next", summary.next && [words.first, h("code", summary.next)]],
     ]),
   );
 }
