@@ -13,6 +13,10 @@ FEWEST_LABELS = 10
 MOST_UNREACHED = 0.25
 """Above this share of verdicts that no label speaks for, a corrected rate would be a guess."""
 
+_IMAGINED = 1.5
+"""For a paired difference, Agresti and Min imagine one mistake and Bonett and Price two. With 200 public labels, one
+covers just under 95%."""
+
 
 def corrected_rate(
     cases: Sequence[Case], predicted: Floats, sample: Sample, left_out: int = 0, ties: bool = False
@@ -53,7 +57,8 @@ def _reach(residual: Floats, sample: Sample) -> float:
     """How far above its estimate the total of the residuals may lie, as a score interval.
 
     Mistakes that were never seen have no variance, so half of one is imagined, on a label of typical weight. The
-    variance also grows with the distance, as it does in Wilson's interval, at a rate that the skew gives.
+    variance also grows with the distance, as it does in Wilson's interval, at a rate that the skew gives. Where
+    mistakes go both ways there is no skew, and an adjusted Wald interval takes over.
     """
     speaking = sample.weight > 1
     if not speaking.any():
@@ -66,7 +71,9 @@ def _reach(residual: Floats, sample: Sample) -> float:
     for terms, scales in ((by_row, scale), (np.bincount(task, by_row), np.bincount(task, scale))):
         typical = (scales**3).sum() / (scales @ scales)
         size = (scales @ scales) / typical**2
-        variance = terms @ terms * size / max(size - 1, 0.5) + typical**2 / 2
+        seen = terms @ terms * size / max(size - 1, 0.5)
+        variance = seen + typical**2 / 2
         growth = Z95**2 / 2 * max(0.0, ((terms**3).sum() + typical**3 / 2) / variance)
         reaches.append(growth + sqrt(growth**2 + Z95**2 * variance))
+        reaches.append(Z95 * sqrt(seen + _IMAGINED * typical**2))
     return float(max(reaches))

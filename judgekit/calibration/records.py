@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
-from msgspec import Struct, field
+from msgspec import Struct, field, to_builtins
 from msgspec.structs import replace
 
 from judgekit.calibration.signals import Stage, allowed
@@ -214,6 +214,14 @@ class Calibration(Struct, kw_only=True):
 
     def save(self, path: StrPath) -> None:
         save_json(Path(path), self)
+
+    def printed(self) -> dict[str, Any]:
+        """For --json, where `corrected` appears only once labels allow it, as it does in a run's summary."""
+        whole: dict[str, Any] = to_builtins(self)
+        for record in (whole, *whole["criteria"].values()):
+            if record["corrected"] is None:
+                del record["corrected"]
+        return whole
 
     def stale(self, scoring: Scoring) -> list[str]:
         """The criteria whose question, examples, prompt or judges have changed since this was fitted."""

@@ -1,5 +1,6 @@
 """`judgekit calibrate`: measure a judge against people."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -73,9 +74,11 @@ def command(
     if out:
         calibration.save(out)
     if as_json:
-        show_json(calibration)
+        show_json(calibration.printed())
     else:
         show(calibration_text.render(calibration))
+        if run and any(c.labels_needed and c.labels < c.verdicts for c in calibration.criteria.values()):
+            show(f"For more rows to label: judgekit review export {shlex.quote(str(run))} --audit 0.3")
     if trouble:
         complain("\n".join(trouble))
         sys.exit(INCOMPLETE)

@@ -61,7 +61,7 @@ def _overview(title: str, rows: Mapping[str, Agreement]) -> Table:
 def _agreement(fitted: CriterionCalibration) -> Iterator[tuple[str, RenderableType]]:
     good, bad = _sides(fitted)
     rates = fitted.intervals
-    silent = f"; {fitted.no_verdict:,} without an answer" if fitted.no_verdict else ""
+    silent = f"; the judge gave no steady answer on {fitted.no_verdict:,}" if fitted.no_verdict else ""
     yield "Labels", f"{fitted.labels:,} of {count(fitted.verdicts, 'verdict')}{silent}"
     if "accuracy" not in rates:
         return
@@ -74,6 +74,8 @@ def _agreement(fitted: CriterionCalibration) -> Iterator[tuple[str, RenderableTy
         (bad, good, "tnr", fitted.tn, fitted.fp),
     ):
         rate = f": {name.upper()} {estimate(rates[name])}" if name in rates else ""
+        if name in rates and abs(rates[name].rate - right / (right + wrong)) > 0.005:
+            rate += ", weighted by chance of selection"
         yield f"Truly {side}", f"judged {side} {right:,}, {other} {wrong:,}{rate}"
     if fitted.order_consistency is not None:
         line = f"agree on {percent(fitted.order_consistency)}, and are then {_share(fitted.accuracy_when_consistent)}"
@@ -134,7 +136,9 @@ def _tradeoff(points: Sequence[Point]) -> Table:
 
 def _findings(fitted: CriterionCalibration) -> Iterator[tuple[str, RenderableType]]:
     if fitted.corrected:
-        line = Text.assemble((estimate(fitted.corrected), "bold"), f" corrected; {_share(fitted.raw_rate)} as judged")
+        whole = fitted.labels == fitted.verdicts
+        rate, how = (percent(fitted.corrected.rate), "labelled") if whole else (estimate(fitted.corrected), "corrected")
+        line = Text.assemble((rate, "bold"), f" as {how}; {_share(fitted.raw_rate)} as judged")
         yield "A's share" if fitted.kind == "pair" else "Pass rate", line
     words = dict(zip(("pass", "fail"), _sides(fitted), strict=True))
     for number, mistake in enumerate(fitted.disagreements[:_DISAGREEMENTS]):

@@ -48,6 +48,7 @@ def test_hand_picked_labels_measure_agreement_only(files):
     calibration = calibrate_verdicts(*files, hand_picked=True)
     polite = calibration.criteria["polite"]
     assert (polite.n, polite.corrected, polite.routing, calibration.corrected) == (150, None, None, None)
+    assert "corrected" not in calibration.printed() | calibration.printed()["criteria"]["polite"]
 
 
 @pytest.mark.parametrize(
