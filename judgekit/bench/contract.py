@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from judgekit.bench.jobs import DirectCall
 from judgekit.bench.parts import Clause, schema_problem
+from judgekit.bench.processes.jobs import DirectCall
 from judgekit.bench.recorder import Recorder
 from judgekit.bench.scenario import Scenario
 from judgekit.checks.values import brief, difference

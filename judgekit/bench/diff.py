@@ -89,17 +89,12 @@ def _align(a: list[_Move], b: list[_Move]) -> Iterator[Row]:
     yield from map(_row, a[:shared], b[:shared])
     a, b = a[shared:], b[shared:]
     for _, start_a, end_a, start_b, end_b in SequenceMatcher(None, keys_a[shared:], keys_b[shared:]).get_opcodes():
-        for left, right in zip_longest(a[start_a:end_a], b[start_b:end_b]):
-            yield _row(left, right)
+        left, right = a[start_a:end_a], b[start_b:end_b]
+        yield from map(_row, left, right)
+        yield from (Row("only_a", move.step, None, move.shown, None) for move in left[len(right) :])
+        yield from (Row("only_b", None, move.step, None, move.shown) for move in right[len(left) :])
 
 
-def _row(a: _Move | None, b: _Move | None) -> Row:
-    if a is None or b is None:
-        (alone,) = filter(None, (a, b))
-        return (
-            Row("only_a", alone.step, None, alone.shown, None)
-            if a
-            else Row("only_b", None, alone.step, None, alone.shown)
-        )
+def _row(a: _Move, b: _Move) -> Row:
     how = difference(a.substance, b.substance) if a.kind == b.kind else f"{b.kind} in place of {a.kind}"
     return Row("changed" if how else "same", a.step, b.step, a.shown, b.shown, how)

@@ -11,10 +11,10 @@ from ruamel.yaml import YAML
 
 from judgekit import yamlfile
 from judgekit.bench.diff import Diff, diff_traces
-from judgekit.bench.recorded import answered_part, scenario_from
+from judgekit.bench.processes.subject import Harness
+from judgekit.bench.regression import answered_part, scenario_from
 from judgekit.bench.runner import run_scenarios
 from judgekit.bench.scenario import Scenario
-from judgekit.bench.subject import Harness
 from judgekit.errors import InputError
 from judgekit.files import StrPath, replacing
 from judgekit.grades import TraceOutcome

@@ -7,11 +7,11 @@ from typing import Any
 from judgekit import pipeline
 from judgekit.aio import run_sync
 from judgekit.bench.criteria import rubric_for
-from judgekit.bench.endpoint import LiveModel
 from judgekit.bench.journal import Journal
+from judgekit.bench.model.endpoint import LiveModel
+from judgekit.bench.processes.subject import Harness, Subject
 from judgekit.bench.scenario import Scenario
 from judgekit.bench.schedule import Schedule
-from judgekit.bench.subject import Harness, Subject
 from judgekit.bench.suite import load_scenarios
 from judgekit.errors import InputError
 from judgekit.files import StrPath

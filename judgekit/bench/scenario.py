@@ -7,13 +7,7 @@ from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, Literal, Self, TypeVar
 
-from pydantic import (
-    Field,
-    PositiveInt,
-    ValidationInfo,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, PositiveInt, ValidationInfo, field_validator, model_validator
 
 from judgekit.bench import expressions
 from judgekit.bench.parts import Budget, Calls, Clause, Fault, Part, Price, Rule, Texts, Tool, Turn

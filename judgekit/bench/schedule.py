@@ -8,15 +8,16 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from judgekit.aio import together
-from judgekit.bench import isolation
-from judgekit.bench.endpoint import LiveModel
 from judgekit.bench.journal import Journal
+from judgekit.bench.model.endpoint import LiveModel
+from judgekit.bench.processes import isolation
+from judgekit.bench.processes.subject import Subject
 from judgekit.bench.scenario import Scenario
 from judgekit.bench.server import serving
-from judgekit.bench.subject import Subject
 from judgekit.bench.trial import Stage, Trial
 from judgekit.files import fingerprint
-from judgekit.redaction import Finding, Masks
+from judgekit.redaction import Masks
+from judgekit.sensitive import Finding
 from judgekit.trace import Trace
 
 _CREDENTIAL = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)

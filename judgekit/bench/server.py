@@ -13,8 +13,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from judgekit.bench import chat, responses
-from judgekit.bench.endpoint import Endpoint
+from judgekit.bench.model import chat, responses
+from judgekit.bench.model.endpoint import Endpoint
 from judgekit.bench.recorder import Stopped
 from judgekit.bench.sandbox import Sandbox
 from judgekit.errors import ToolError

@@ -61,7 +61,7 @@ def _findings(summary: HarnessSummary) -> Iterator[Text]:
     for flaw in summary.flaws[:_FLAWS]:
         about = f" ({flaw.failed} of {flaw.trials}) {one_line(flaw.expects or '')}"
         yield Text.assemble("  ", (one_line(flaw.scenario), "red"), (about, "dim"))
-        yield Text("    " + one_line(flaw.reason if flaw.reason else flaw.criterion, 220))
+        yield Text("    " + one_line(flaw.reason or flaw.criterion, 220))
     if rest := [flaw.scenario for flaw in summary.flaws[_FLAWS:]]:
         yield Text("  " + one_line(f"and {listed(rest, 8)}"), "dim")
 

@@ -7,17 +7,18 @@ from pathlib import Path
 from textwrap import shorten
 from typing import Any, NamedTuple
 
-from judgekit.bench import chat, contract
-from judgekit.bench.endpoint import Endpoint, LiveModel
+from judgekit.bench import contract
 from judgekit.bench.harness import Model, Task, Tools
-from judgekit.bench.isolation import IMPORT_SECONDS, Pool, Process
-from judgekit.bench.jobs import CommandJob, ContractJob, FunctionJob, Job
-from judgekit.bench.launcher import Result
+from judgekit.bench.model import chat
+from judgekit.bench.model.endpoint import Endpoint, LiveModel
+from judgekit.bench.processes.isolation import IMPORT_SECONDS, Pool, Process
+from judgekit.bench.processes.jobs import CommandJob, ContractJob, FunctionJob, Job
+from judgekit.bench.processes.launcher import Result
+from judgekit.bench.processes.subject import Subject
 from judgekit.bench.recorder import Ending, Recorder, over_budget
 from judgekit.bench.sandbox import Sandbox
 from judgekit.bench.scenario import Scenario
 from judgekit.bench.server import Server
-from judgekit.bench.subject import Subject
 from judgekit.files import fingerprint
 from judgekit.trace import Config, Outcome, Step, Trace
 from judgekit.trace import Task as TaskRecord

@@ -1,4 +1,4 @@
-"""judgekit diff."""
+"""`judgekit diff`: where two traces part."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from judgekit.cli.options import Json
 from judgekit.cli.output import show, show_json
+from judgekit.errors import InputError
 
 
 def command(
@@ -20,7 +21,6 @@ def command(
     """Line up two traces, and show where they first part."""
     from judgekit.bench.diff import diff_traces, pick_trace
     from judgekit.bench.terminal import render_diff
-    from judgekit.errors import InputError
 
     if len(ids or ()) > 2 or (b is None and len(ids or ()) != 2):
         raise InputError("Name two traces: two files, or one file and --id twice.")

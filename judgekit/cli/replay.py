@@ -1,4 +1,4 @@
-"""judgekit replay."""
+"""`judgekit replay`: a recorded trace through a harness again."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""judgekit run."""
+"""`judgekit run`: benchmark a harness."""
 
 from pathlib import Path
 from typing import Annotated, Any

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from judgekit import InputError
 from judgekit.bench.diff import diff_traces, pick_trace
-from judgekit.bench.recorded import scenario_from
+from judgekit.bench.regression import scenario_from
 from judgekit.bench.replay import _save, replay
 from judgekit.bench.runner import run_scenarios
 from judgekit.trace import Step, ToolCall, Trace

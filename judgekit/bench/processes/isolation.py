@@ -17,15 +17,15 @@ from pathlib import Path
 import msgspec
 
 from judgekit.bench.harness import API_KEY
-from judgekit.bench.jobs import Job
-from judgekit.bench.launcher import Order, Result
+from judgekit.bench.processes.jobs import Job
+from judgekit.bench.processes.launcher import Order, Result
 from judgekit.errors import InputError
 from judgekit.redaction import Redactor
 
 IMPORT_SECONDS = 120
 _LOG_BYTES = 4000
 _HARMLESS = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "PYTHONPATH", "VIRTUAL_ENV", "LD_LIBRARY_PATH", "NODE_PATH")
-_LAUNCH = "import sys; sys.path[:] = sys.argv[4:]; from judgekit.bench.launcher import main; main(*sys.argv[1:4])"
+_LAUNCH = f"import sys; sys.path[:] = sys.argv[4:]; from {Order.__module__} import main; main(*sys.argv[1:4])"
 
 
 def environment(pass_env: Iterable[str], base_url: str) -> dict[str, str]:

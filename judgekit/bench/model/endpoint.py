@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from judgekit.bench import chat
-from judgekit.bench.chat import Json, Refusal
+from judgekit.bench.model import chat
+from judgekit.bench.model.chat import Json, Refusal
+from judgekit.bench.model.script import Departure, Script
 from judgekit.bench.recorder import Recorder
 from judgekit.bench.sandbox import parse_arguments
 from judgekit.bench.scenario import Scenario
-from judgekit.bench.script import Departure, Script
 from judgekit.checks.values import brief, difference
 from judgekit.errors import InputError
 from judgekit.trace import Step

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import msgspec
 
-from judgekit.bench.chat import Json, Refusal, pieces
-from judgekit.bench.endpoint import Endpoint
+from judgekit.bench.model.chat import Json, Refusal, pieces
+from judgekit.bench.model.endpoint import Endpoint
 
 
 class Responses:

@@ -27,10 +27,11 @@ import msgspec
 import psutil
 from msgspec import Struct, field
 
-from judgekit.bench import jobs
+from judgekit.bench.processes import jobs
 from judgekit.errors import InputError
 
 _LIBRARIES = (*site.getsitepackages(), site.getusersitepackages(), str(Path(os.__file__).parent))
+_JUDGEKIT = f"{Path(__file__).parents[2]}{os.sep}"
 _opened: set[str] = set()
 
 
@@ -90,14 +91,7 @@ def _work(target: str, folder: Path, line: Connection) -> None:
     sys.stdout.flush()
     sys.stderr.flush()
     modules = _module_files()
-    not_theirs = (
-        *_LIBRARIES,
-        str(folder.parent),
-        str(Path(__file__).parent.parent) + os.sep,
-        "/proc/",
-        "/dev/",
-        "/sys/",
-    )
+    not_theirs = (*_LIBRARIES, _JUDGEKIT, str(folder.parent), "/proc/", "/dev/", "/sys/")
     result.files = [f for f in {*_opened, *modules.values()} if not f.startswith(not_theirs) and f[-4:] != ".pyc"]
     (folder / "result.json").write_bytes(msgspec.json.encode(result))
     line.send([name for name, file in modules.items() if name not in known and file.startswith(_LIBRARIES)])

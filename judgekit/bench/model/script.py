@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from itertools import takewhile
 
-from judgekit.bench.chat import Json, Message, Request
+from judgekit.bench.model.chat import Json, Message, Request
 from judgekit.bench.parts import Turn
 from judgekit.bench.scenario import Scenario
 
