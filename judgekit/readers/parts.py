@@ -5,6 +5,7 @@ from typing import Any
 from judgekit.readers.values import Record, mapping, parsed, pick, records, text, without
 
 _VERCEL_OUTPUTS = ("json", "text", "content", "error-json", "error-text")
+_SCHEMAS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema")
 _IMAGES = ("image", "image_url", "input_image", "computer_screenshot")
 
 
@@ -69,8 +70,6 @@ def read_tools(definitions: Any) -> tuple[list[str] | None, dict[str, Record] | 
             tool = mapping(tool, "function") or mapping(tool, "custom") or tool
             if name := text(pick(tool, "name", "type")):
                 names.append(name)
-                if schema := mapping(
-                    parsed(pick(tool, "parameters", "input_schema", "inputSchema", "parameters_json_schema"))
-                ):
+                if schema := mapping(parsed(pick(tool, *_SCHEMAS))):
                     schemas[name] = schema
     return list(dict.fromkeys(names)), schemas or None

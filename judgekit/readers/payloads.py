@@ -18,9 +18,8 @@ def request_messages(request: Any) -> list[Any]:
         return [message for item in request for message in request_messages(item)]
     if is_message(request):
         return [] if is_tool_definition(request) else [request]
-    if not (
-        messages := request_messages(pick(mapping(request), "messages", "contents", "input", "prompt", "prompts") or [])
-    ):
+    inner = pick(mapping(request), "messages", "contents", "input", "prompt", "prompts")
+    if not (messages := request_messages(inner or [])):
         return []
     system = pick(request, *SYSTEM_KEYS) or pick(mapping(request, "config"), *SYSTEM_KEYS)
     return [{"role": "system", "content": flatten(system)[0]}, *messages]

@@ -80,3 +80,8 @@ def test_a_cut_off_export_request_may_have_held_any_trace(tmp_path):
     cut = json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": [other, other]}]}]})[:-30]
     [trace], [_] = read_all(write_lines(tmp_path / "t.jsonl", *spans(), cut))
     assert (len(trace.calls), trace.calls_recorded) == (2, False)
+
+
+def test_a_call_that_names_no_tool_is_not_taken_for_no_call(tmp_path):
+    [trace], _ = read_all(write_lines(tmp_path / "t.jsonl", event("a", tool=None)))
+    assert not trace.calls_recorded

@@ -7,13 +7,14 @@ from judgekit.errors import InputError
 from judgekit.readers.conversation import Conversation, failure
 from judgekit.readers.fields import build_trace
 from judgekit.readers.format import LogFormat, Place
-from judgekit.readers.typed import decision
-from judgekit.readers.values import Record, elapsed, iso, number, parsed, pick, present, seconds, text, without
+from judgekit.readers.typed import amount, decision
+from judgekit.readers.values import Record, elapsed, iso, parsed, pick, present, seconds, text, without
 from judgekit.trace import Step, ToolCall, Trace
 
 _FAILED = re.compile(r"error|fail|timeout|timed.?out|exception")
 _ENDED = re.compile(r"result|response|return|output|complet|finish|succe|(?:\b|_)end|done|" + _FAILED.pattern)
 _POLICY = re.compile(r"policy|decision|permission|authori[sz]|approv|allow|den[iy]|block|reject")
+_OF_A_TOOL = re.compile(r"tool.?(?:call|use|exec|result)")
 _USER = re.compile(r"user|human|^input")
 _AGENT = re.compile(r"assistant|answer|reply|(?:agent|model|llm|final).(?:message|response|output)|^(?:final|output)$")
 _OF_THE_RUN = ("scenario_id", "task_id", "trial", "model_version", "model", "harness_version", "tool_schema_version")
@@ -49,6 +50,8 @@ def read(events: list[Record], place: Place) -> Trace:
             conversation.think(content)
         else:
             conversation.note(str(event["event"]), data=without(event, *_READ))
+            # A call whose line names no tool cannot be listed among the calls.
+            conversation.calls_recorded &= not _OF_A_TOOL.search(name)
         if name.startswith(("run", "session", "task", "final")) and "tool_name" not in without(event):
             header |= {key: event[key] for key in (*_OF_THE_END, "input", "output") if event.get(key) is not None}
         usage = event.get("usage") or {key: event[key] for key in event if key.endswith("_tokens")}
@@ -102,7 +105,7 @@ def _fill(step: Step, call: ToolCall, event: Record, name: str) -> None:
     call.decision = "deny" if "deny" in (ruling, call.decision) else ruling or call.decision
     flagged = next((word for word in (name, str(event.get("status")).lower()) if _FAILED.search(word)), None)
     call.error = text(event.get("error") or None) or call.error or flagged or failure(result)
-    step.latency_ms = number(event.get("latency_ms")) or step.latency_ms
+    step.latency_ms = amount(event.get("latency_ms")) or step.latency_ms
     step.data = (step.data or {}) | without(event, *_READ, *_OF_A_CALL, "output") or None
 
 
