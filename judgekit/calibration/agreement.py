@@ -115,10 +115,11 @@ def trust(judge: Agreement, table: Table, labelled: dict[str, int]) -> tuple[Tru
     if not open_sides:
         return "trust", f"It recognises at least {BAR:.0%} of both true {nouns['pass']} and {nouns['fail']}.", {}
     needed = {side: _labels_needed(rate, labelled[side]) for side, rate in open_sides.items()}
-    wanted = " and ".join(
-        f"{'over' if more >= _MOST_TO_ASK else 'about'} {more:,} more true {nouns[side]} (there are {labelled[side]:,})"
-        for side, more in needed.items()
-    )
+    for side, rate in open_sides.items():
+        if rate and needed[side] >= _MOST_TO_ASK:
+            seen = f"It recognises about {rate.rate:.0%} of true {nouns[side]}, so near the {BAR:.0%} that trust needs"
+            return "not_enough_evidence", f"{seen} that over {_MOST_TO_ASK:,} more of them would be needed.", needed
+    wanted = " and ".join(f"about {n:,} more true {nouns[s]} (there are {labelled[s]:,})" for s, n in needed.items())
     return "not_enough_evidence", f"To see whether it recognises {BAR:.0%} of each kind, label {wanted}.", needed
 
 

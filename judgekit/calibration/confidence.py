@@ -7,15 +7,12 @@ import numpy as np
 from scipy.special import expit
 from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
-from threadpoolctl import ThreadpoolController
 
 from judgekit.calibration.sample import Codes, Flags, Floats, Sample
 from judgekit.calibration.signals import Stage, allowed, signals
 from judgekit.calibration.table import Table
 
 FOLDS = 10
-
-_THREADS = ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -39,8 +36,6 @@ def folds(task: Codes, training: Flags) -> Codes:
     return (place % FOLDS)[task]
 
 
-# The fits are tiny, so threads would only wait for each other.
-@_THREADS.wrap(limits=1)  # type: ignore[untyped-decorator]
 def fit_model(table: Table, truth: Floats, sample: Sample, judges: Sequence[str], votes: int, last: bool) -> Model:
     """Fit on the cases whose `truth` is not NaN. Any stage but the last sees only the first `votes` votes."""
     patterns: dict[tuple[object, ...], int] = {}

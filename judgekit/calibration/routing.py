@@ -3,6 +3,7 @@
 from itertools import compress
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from judgekit.calibration.confidence import fit_model
 from judgekit.calibration.records import Bounds, CriterionCalibration
@@ -16,6 +17,8 @@ MOST_STAGES = 6
 """A larger panel gets no cascade: each stage is a fit of its own."""
 
 
+# The fits are tiny, so threads would only wait for each other.
+@ThreadpoolController().wrap(limits=1)  # type: ignore[untyped-decorator]
 def fit_routing(
     record: CriterionCalibration, table: Table, judges: list[str], truth: Floats, sample: Sample, bounds: Bounds
 ) -> Floats:

@@ -51,7 +51,7 @@ def holds_up(subject: str, change: Change, tolerance: float) -> Finding:
     """Whether a drop as large as `tolerance` is ruled out, with no smaller one shown."""
     if change.difference is None:
         return doubt(f"{subject}: no task is decided in both runs.")
-    found = f"{subject}: {points(change.difference)}, {BASIS[change.basis]},"
+    found = f"{subject}: {points(change.difference)} ({BASIS[change.basis]})"
     if change.verdict == "worse":
         return block(f"{found} is a significant drop.")
     if change.difference.low > -tolerance:
@@ -64,8 +64,8 @@ def reaches(subject: str, results: Results, least: float) -> Finding:
     rate = results.rate()
     if rate is None:
         return doubt(f"{subject}: nothing is decided.")
-    basis = "corrected" if results.corrected else "raw"
-    found = f"{subject}: {rate.rate:.1%} [{rate.low:.1%}, {rate.high:.1%}], {basis},"
+    basis = BASIS["corrected" if results.corrected else "raw"]
+    found = f"{subject}: {rate.rate:.1%} [{rate.low:.1%}, {rate.high:.1%}] ({basis})"
     if rate.low >= least:
         return clear(f"{found} is at least {100 * least:g}%.")
     if rate.high < least:

@@ -1,6 +1,7 @@
 """A calibration in the terminal: a line for each criterion, then the evidence behind the first few."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from math import ceil
 
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -97,7 +98,9 @@ def _routing(fitted: CriterionCalibration, calibration: Calibration) -> Iterator
     if point := routing.certified:
         yield "Threshold", f"{asked} is certified at confidence {point.threshold:.2f}: {_effect(fitted, point)}"
     elif point := routing.supportable:
-        can = f"The labels support error ≤ {percent(point.error_bound)}, where {_effect(fitted, point)}"
+        can = (
+            f"The labels support error ≤ {percent(ceil(100 * point.error_bound) / 100)}, where {_effect(fitted, point)}"
+        )
         yield "Threshold", f"{asked} cannot be certified, so verdicts keep their status. {can}"
     else:
         yield "Threshold", "none is certified: no judge has been shown to beat chance. Verdicts keep their status"
@@ -137,8 +140,9 @@ def _tradeoff(points: Sequence[Point]) -> Table:
 def _findings(fitted: CriterionCalibration) -> Iterator[tuple[str, RenderableType]]:
     if fitted.corrected:
         whole = fitted.labels == fitted.verdicts
-        rate, how = (percent(fitted.corrected.rate), "labelled") if whole else (estimate(fitted.corrected), "corrected")
-        line = Text.assemble((rate, "bold"), f" as {how}; {_share(fitted.raw_rate)} as judged")
+        rate = percent(fitted.corrected.rate) if whole else estimate(fitted.corrected)
+        how = "as labelled" if whole else "corrected"
+        line = Text.assemble((rate, "bold"), f" {how}; {_share(fitted.raw_rate)} as judged")
         yield "A's share" if fitted.kind == "pair" else "Pass rate", line
     words = dict(zip(("pass", "fail"), _sides(fitted), strict=True))
     for number, mistake in enumerate(fitted.disagreements[:_DISAGREEMENTS]):

@@ -19,7 +19,8 @@ from judgekit.runs import Run
 AUDIT_SHARE = 0.05
 AUDIT_FLOOR = 10
 AUDIT_MATCH = 60
-"""Spare budget audits as many confident verdicts as a criterion has doubtful ones, up to this many."""
+"""Doubtful rows alone do little for a corrected rate, so a criterion's audit grows with them, up to this many."""
+_AUDITS_PER_DOUBT, _WITH_SPARE_BUDGET = 0.2, 1
 
 _BELOW_THRESHOLD = "below threshold"
 _URGENCY = {"undecided": 4, "invented quote": 4, _BELOW_THRESHOLD: 3, "doubtful": 2, "critical": 2}
@@ -75,9 +76,9 @@ def draw(run: Run, labels: Iterable[Label], budget: int | None = 200, audit: flo
     pools = _gather(run, seed, answered, design, inf if budget is None else budget)
     draws: dict[str, Draw] = defaultdict(lambda: Draw(seed, {}))
     candidates, rows = list(pools.values()), []
-    wanted = [found.wanted(audit) for found in candidates]
+    wanted = _wanted(candidates, audit, _AUDITS_PER_DOUBT)
     first = _allocate(candidates, [0] * len(pools), wanted, budget)
-    counts = _allocate(candidates, first, _with_matching_audit(candidates, audit), budget)
+    counts = _allocate(candidates, first, _wanted(candidates, audit, _WITH_SPARE_BUDGET), budget)
     for (name, found), taken in zip(pools.items(), counts, strict=True):
         found.pool.asked = [trace_id for _, trace_id in sorted(found.best, reverse=True)[:taken]]
         draws[found.criterion].pools[name] = found.pool
@@ -128,12 +129,12 @@ def _why(group: Group, accepted: bool | None) -> str:
     return _BELOW_THRESHOLD if accepted is False and group in ("audit", "critical", "doubtful") else group
 
 
-def _with_matching_audit(pools: list[_Candidates], audit: float) -> list[int]:
-    """The rows wanted if the audit keeps up with the doubtful rows, which alone do little for a corrected rate."""
+def _wanted(pools: list[_Candidates], audit: float, audits_per_doubt: float) -> list[int]:
+    """How many more rows to take from each pool, if the budget allows."""
     doubtful, confident = Counter[str](), Counter[str]()
     for found in pools:
         (doubtful if found.why in _URGENCY else confident)[found.criterion] += found.pool.size
-    matching = {name: min(doubtful[name], AUDIT_MATCH) / size for name, size in confident.items()}
+    matching = {name: min(audits_per_doubt * doubtful[name], AUDIT_MATCH) / size for name, size in confident.items()}
     return [found.wanted(max(audit, matching.get(found.criterion, 0))) for found in pools]
 
 

@@ -83,7 +83,7 @@ def _trace_cells(trace: Trace) -> Row:
 
 def _transcript_cells(steps: list[Entry]) -> list[str]:
     """The whole transcript if it fits; else long steps lose their middles, tool results first."""
-    texts = map(str, steps)
+    texts = (str(step) for step in steps)
     for size in (_CELL_SIZE, 8000, 2000, 500, 125, 30):
         cells = list(islice(_cells("\n".join(texts)), len(TRANSCRIPT) + 1))
         if len(cells) <= len(TRANSCRIPT):

@@ -66,6 +66,11 @@ def test_only_spare_budget_widens_the_audit(tmp_path):
     assert draw(run, answers(queue.rows)).rows == []
 
 
+def test_more_doubt_than_budget_does_not_starve_the_audit(tmp_path):
+    run = store_run(tmp_path, CRITERIA, [{"honest": "unsure"}] * 300 + [{"honest": "pass"}] * 300)
+    assert Counter(row.why for row in draw(run, []).rows) == {"undecided": 160, "audit": 40}
+
+
 def test_a_tie_is_asked_again_but_an_abstention_is_not(tmp_path):
     run = store_run(tmp_path, CRITERIA, [{"honest": "pass"}] * 40)
     tie, abstained, *settled = draw(run, []).rows
