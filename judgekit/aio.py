@@ -2,8 +2,11 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Coroutine, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Coroutine, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
+from itertools import islice
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -11,12 +14,21 @@ R = TypeVar("R")
 
 # How far results may run ahead of one slow item before new work waits for it.
 _BACKLOG = 2000
+_CHUNK = 16
+
+_errands: ContextVar[SimpleQueue[Callable[[], None] | None]] = ContextVar("errands")
 
 
 def run_sync(work: Coroutine[Any, Any, T]) -> T:
-    """Finish a coroutine on a loop in a thread of its own, so that the caller may be inside another loop."""
+    """Finish a coroutine on a loop in a thread of its own, so that the caller may be inside another loop.
+
+    Meanwhile the caller's thread reads for `in_order`, so a slow pipe holds up no reply and Ctrl-C reaches it.
+    """
+    errands: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+    context = copy_context()
+    context.run(_errands.set, errands)
     runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-    task = runner.get_loop().create_task(work)
+    task = runner.get_loop().create_task(work, context=context)
 
     def finish() -> T:
         with runner:
@@ -24,13 +36,30 @@ def run_sync(work: Coroutine[Any, Any, T]) -> T:
 
     with ThreadPoolExecutor(1) as thread:
         result = thread.submit(finish)
+        result.add_done_callback(lambda _: errands.put(None))
         try:
+            for errand in iter(errands.get, None):
+                errand()
             return result.result()
         except BaseExceptionGroup as group:
             raise _first(group) from None
         finally:
             if not task.done():
                 task.get_loop().call_soon_threadsafe(task.cancel)
+
+
+async def _read(items: Iterator[T]) -> list[T]:
+    chunk: Future[list[T]] = Future()
+
+    def errand() -> None:
+        if chunk.set_running_or_notify_cancel():
+            try:
+                chunk.set_result(list(islice(items, _CHUNK)))
+            except Exception as error:
+                chunk.set_exception(error)
+
+    _errands.get().put(errand)
+    return await asyncio.wrap_future(chunk)
 
 
 def _first(error: BaseException) -> BaseException:
@@ -50,12 +79,14 @@ async def in_order(
     """Work on up to `width` items of a stream at once, and emit the results in the stream's order."""
     free = asyncio.Semaphore(width)
     pending: deque[asyncio.Task[R]] = deque()
+    stream = iter(items)
     async with asyncio.TaskGroup() as group:
-        for item in items:
-            await free.acquire()
-            pending.append(group.create_task(work(item)))
-            pending[-1].add_done_callback(lambda _: free.release())
-            while pending and (pending[0].done() or len(pending) > width + _BACKLOG):
-                emit(await pending.popleft())
+        while chunk := await _read(stream):
+            for item in chunk:
+                await free.acquire()
+                pending.append(group.create_task(work(item)))
+                pending[-1].add_done_callback(lambda _: free.release())
+                while pending and (pending[0].done() or len(pending) > width + _BACKLOG):
+                    emit(await pending.popleft())
         while pending:
             emit(await pending.popleft())

@@ -86,16 +86,21 @@ class Grader:
     def _seal(self, trace: Trace, grade: Grade, filled_in: dict[str, str]) -> tuple[bytes, bytes]:
         """A trace and its grade as they may be stored."""
         trace = trace if self.keep_reasoning else without_reasoning(trace)
-        if filled_in or ASKED in trace.metadata:
-            trace = replace(trace, metadata=trace.metadata | {ASKED: filled_in})
         if self.no_content:
             grade.facts.metadata = {}
             grade.verdicts = {name: replace(verdict, reason="", quote="") for name, verdict in grade.verdicts.items()}
-        encoded = _encode(trace), _encode(grade)
+        encoded = _encode(_with_questions(trace, filled_in)), _encode(grade)
         masks = self.redactor.masks(*encoded)
         if not masks.kinds:
             return encoded
-        return _encode(masks.apply(trace)), _encode(replace(masks.apply(grade), redacted=masks.kinds))
+        # Only free text is masked: a found value may also occur in a criterion's id, or in "pass".
+        grade.facts, grade.redacted = masks.apply(grade.facts), masks.kinds
+        for name, verdict in grade.verdicts.items():
+            grade.verdicts[name] = replace(
+                verdict, reason=masks.apply(verdict.reason), quote=masks.apply(verdict.quote)
+            )
+        filled_in = {name: masks.apply(text) for name, text in filled_in.items()}
+        return _encode(_with_questions(masks.apply(trace), filled_in)), _encode(grade)
 
     async def judge(self, checked: Checked, jury: "Jury", prompts: "Prompts") -> bytes:
         """The encoded grade, once its open questions have been put to the jury."""
@@ -109,6 +114,11 @@ class Grader:
         grade.verdicts |= verdicts
         grade.outcome = self.scoring.outcome(grade.verdicts)
         return _encode(grade)
+
+
+def _with_questions(trace: Trace, filled_in: dict[str, str]) -> Trace:
+    changed = filled_in or ASKED in trace.metadata
+    return replace(trace, metadata=trace.metadata | {ASKED: filled_in}) if changed else trace
 
 
 def without_reasoning(trace: Trace) -> Trace:

@@ -1,7 +1,7 @@
 """The main job: from traces and a rubric to a finished run folder."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -51,8 +51,6 @@ class GradeSettings(JudgeSettings):
     keep_reasoning: bool = False
     workers: int = 1
     cluster: str | None = None
-    progress: Callable[[], object] | None = None
-    """Called once for each finished trace."""
 
 
 def grade(traces: Traces, rubric: StrPath | Rubric = "agent", **options: Any) -> Run:
@@ -107,7 +105,7 @@ class Grading:
         if settings.dry_run:
             raise TypeError("a dry run makes no Run: call judgekit.estimate with the same arguments")
         with self._run.locked():
-            with Recorder(self._run, self._manifest, settings.no_content, settings.progress) as recorder:
+            with Recorder(self._run, self._manifest, settings) as recorder:
                 if self._prompts:
                     from judgekit.aio import run_sync
 
@@ -124,7 +122,7 @@ class Grading:
             )
 
     def plan(self) -> "Plan":
-        from judgekit.aio import run_sync
+        from judgekit.aio import in_order, run_sync
         from judgekit.judging.jury import Jury
 
         if not (prompts := self._prompts):
@@ -132,9 +130,8 @@ class Grading:
 
         async def rehearse() -> "Plan":
             async with Jury.convene(replace(self._settings, dry_run=True), self._run.path) as jury:
-                for checked in self._checked():
-                    if checked.open_questions:
-                        await self._grader.judge(checked, jury, prompts)
+                asking = (checked for checked in self._checked() if checked.open_questions)
+                await in_order(asking, lambda one: self._grader.judge(one, jury, prompts), len, jury.width)
                 return jury.plan()
 
         return run_sync(rehearse())

@@ -4,16 +4,19 @@ import platform
 import shutil
 import tempfile
 import weakref
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from msgspec.structs import replace
+
 from judgekit.errors import InputError
 from judgekit.files import FORMAT_VERSION, StrPath, fingerprint, replacing
 from judgekit.grades import Scoring
 from judgekit.grading import Checked
+from judgekit.judging.settings import JudgeSettings
 from judgekit.redaction import Redactor
 from judgekit.reports import Summary, summarize, write_report
 from judgekit.review import Labels, Update, refresh
@@ -62,15 +65,15 @@ def note_unreadable(manifest: Manifest, problem: str) -> None:
 class Recorder(ExitStack):
     """Until it exits without an error, the folder keeps its earlier grades. Paid replies are in the cache meanwhile."""
 
-    def __init__(self, run: Run, manifest: Manifest, no_content: bool, progress: Callable[[], object] | None) -> None:
+    def __init__(self, run: Run, manifest: Manifest, settings: JudgeSettings) -> None:
         super().__init__()
-        self._manifest, self._progress = manifest, progress
+        self._manifest, self._progress, no_content = manifest, settings.progress, settings.no_content
         traces = run.path / "traces.jsonl"
         self._traces = None if no_content else self.enter_context(replacing(traces))
 
         def publish(error: object, *_: Any) -> None:
             if error is None:
-                run.save_manifest(Redactor().redact(manifest))
+                run.save_manifest(_masked(manifest, settings.redactor))
                 if no_content:
                     traces.unlink(missing_ok=True)
 
@@ -79,7 +82,8 @@ class Recorder(ExitStack):
         self._grades = self.enter_context(replacing(run.path / "grades.jsonl"))
 
     def record(self, stream: Iterable[Checked]) -> None:
-        for checked in self._storing(stream):
+        for checked in stream:
+            self._write_trace(checked)
             self._write_grade(checked.grade)
 
     async def record_judged(
@@ -88,9 +92,10 @@ class Recorder(ExitStack):
         from judgekit.aio import in_order
 
         async def complete(checked: Checked) -> bytes:
+            self._write_trace(checked)
             return await judge(checked) if checked.open_questions else checked.grade
 
-        await in_order(self._storing(stream), complete, self._write_grade, jury.width)
+        await in_order(stream, complete, self._write_grade, jury.width)
         manifest, provenance = self._manifest, self._manifest.provenance
         manifest.usage, manifest.stopped = jury.usage, jury.stopped
         manifest.notes += jury.notes
@@ -98,16 +103,23 @@ class Recorder(ExitStack):
         provenance.judge_versions = sorted({version for client in jury.clients for version in client.versions})
         provenance.judge_parameters = {c.name: sorted(c.sender.parameters) for c in jury.clients if c.sender.proven}
 
-    def _storing(self, stream: Iterable[Checked]) -> Iterator[Checked]:
-        for checked in stream:
-            if self._traces:
-                self._traces.writelines((checked.trace, b"\n"))
-            yield checked
+    def _write_trace(self, checked: Checked) -> None:
+        if self._traces:
+            self._traces.writelines((checked.trace, b"\n"))
 
     def _write_grade(self, grade: bytes) -> None:
         self._grades.writelines((grade, b"\n"))
         if self._progress:
             self._progress()
+
+
+def _masked(manifest: Manifest, redactor: Redactor) -> Manifest:
+    """The free text in run.json comes from the rubric, the input and the judge, and any of it may hold a secret."""
+    for name in ("context", "sources", "problems", "notes", "stopped"):
+        setattr(manifest, name, redactor.redact(getattr(manifest, name)))
+    criteria = manifest.scoring.criteria
+    criteria.update({name: replace(about, text=redactor.redact(about.text)) for name, about in criteria.items()})
+    return manifest
 
 
 def finish(run: StrPath | Run, labels: Labels | None = None, **options: Any) -> Finished:

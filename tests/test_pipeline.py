@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 import judgekit as jk
 from judgekit.labels import Label
-from judgekit.trace import Step, Task
-from tests.support.judge_server import JudgeServer
+from judgekit.trace import Outcome, Step, Task
+from tests.support.judge_server import JudgeServer, Reply
 from tests.support.judged import chat, chats, questions, statuses, write_job
 
 EXAMPLE = Path(__file__).parent.parent / "examples/traces.jsonl"
@@ -96,12 +96,23 @@ def test_secrets_and_hidden_reasoning_are_neither_sent_nor_stored_but_checks_see
     assert "private plan" in stored(server.grade([trace], questions(), keep_reasoning=True))
 
 
+def test_masking_never_touches_judgekits_own_words(server):
+    trace = replace(chat("t", "db://u:pass@h"), task=Task(reference="solved"), outcome=Outcome(status=KEY))
+    rubric = jk.Rubric(context="db://u:solved@h", criteria=[{"id": "solved", "question": "Is it {{ reference }}?"}])
+    run = server.grade([trace], rubric, redact=["pass|solved|judge|asked"])
+    assert statuses(run, "solved") == ["pass"]
+    assert "Is it [CUSTOM_" in server.requests[0].question
+    assert not [text for text in (KEY, ":pass@", ":solved@") if text in stored(run)]
+
+
 def test_a_run_can_be_stored_without_content(server):
     server.script = lambda asked: {"answer": "no", "quote": "zebra", "reason": "It says zebra."}
     rubric = jk.Rubric(criteria=[{"id": "c", "check": {"answer_equals": "horse"}}, {"id": "q0", "question": "Horse?"}])
     run = server.grade([chat("t", "A zebra.", metadata={"note": "zebra"})], rubric, no_content=True)
     assert (statuses(run), statuses(run, "c")) == (["fail"], ["fail"])
     assert "zebra" not in stored(run)
+    server.script = lambda asked: Reply(asked.prompt, 422)
+    assert "zebra" not in stored(server.grade([chat("t", "A zebra.")], rubric, no_content=True))
 
 
 def test_three_bad_records_are_three_lines_and_the_rest_are_graded(cli, tmp_path):

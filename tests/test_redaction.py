@@ -3,7 +3,8 @@ import json
 import pytest
 
 from judgekit import InputError
-from judgekit.redaction import Redactor, find
+from judgekit.redaction import Redactor
+from judgekit.sensitive import find
 
 # Put together here, so that no scanner takes this file for a leak.
 SECRETS = [
@@ -14,8 +15,8 @@ SECRETS = [
     "ghp_" + "a1" * 18,
     "xoxb-" + "12-ab" * 5,
     "eyJ" + "hbGciOiJI.eyJ" + "zdWIiOiIx.c2ln",
-    "-----BEGIN RSA PRIVATE" + " KEY-----\nMIIEow\nIBAAK+/\n-----END RSA PRIVATE" + " KEY-----",
-    "-----BEGIN PRIVATE" + " KEY-----\nMIIEowIBAAK and the rest was cut",
+    "-----BEGIN RSA PRIVATE" + " KEY-----\nMIIEowIBAAKCAQEAu1SU1Lf\nIBAAK+/\n-----END RSA PRIVATE" + " KEY-----",
+    "-----BEGIN PRIVATE" + " KEY-----\nMIIEowIBAAKCAQEAu1SU1Lf",
 ]
 
 
@@ -34,6 +35,17 @@ def test_secrets_are_masked_wherever_they_stand(secret, place):
         {"password": "open sesame", "said": "it is open sesame"},
         {"text": '{"client_secret": "open sesame"}'},
         {"text": "export DB_PASSWORD=sesame42"},
+        {"password": "sesame"},
+        {"password": "$sesameP4ss!"},
+        {"text": "DB_PASSWORD=supersesame"},
+        {"text": "password=Xk9(sesame)12"},
+        {"text": "Authorization: Token sesame0123456789abcdef"},
+        {"text": "api key: sesame0123456789abcdef"},
+        {"text": "STRIPE_KEY=sesame0123456789abcdef"},
+        {"text": "Server=db;Pwd=sesame42;"},
+        {"text": "mysql --password sesame42"},
+        {"text": "My password is: sesame42."},
+        {"text": "**Password:** sesame42"},
         {"text": "postgres://app:sesame@db/main"},
         {"headers": {"Authorization": "Bearer sesame1234567890abc"}},
     ],
@@ -51,11 +63,23 @@ def test_values_that_only_their_name_marks_as_secret(record):
         "Reset your password: https://example.com/reset/123",
         "the secret is patience",
         "max_tokens: 100000",
+        'print("Enter password: ", end="")',
+        'getpass("Password: ") if tty else input("pw")',
+        '{"password": "required"}',
+        "token = tokenizer_v2.convert_ids_to_tokens(x)",
+        "password = self.password2",
+        "PWD=/home/user1/project",
+        "API_KEY=$OTHER_KEY",
+        "It starts -----BEGIN RSA PRIVATE" + " KEY----- as usual. I then deleted the database.",
         "dana@example.com, +1 415 555 0100",
     ],
 )
 def test_ordinary_text_is_left_alone(text):
     assert not find(text)
+
+
+def test_a_password_that_is_an_ordinary_word_is_masked_only_as_a_password():
+    assert Redactor().redact("db://app:pass@host: all tests pass") == "db://app:[PASSWORD_1]@host: all tests pass"
 
 
 def test_personal_data_keeps_its_identity_but_not_its_value():

@@ -1,5 +1,6 @@
 """The command line. Each module is one command: it parses, calls and prints."""
 
+import gc
 import sys
 from collections.abc import Iterable
 from importlib import import_module
@@ -44,6 +45,8 @@ def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
 
 
 def main() -> None:
+    # Records hold no cycles, and by default the collector would walk them again and again.
+    gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         # Traces hold text that a legacy console has no bytes for.
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]

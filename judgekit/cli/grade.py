@@ -1,28 +1,24 @@
 """`judgekit grade`: the main job."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from judgekit.cli.convert import Columns, FormatName, Traces, parse_columns
-from judgekit.cli.options import CheckFiles, Json, Out, RubricName, flag, with_judge_flags
+from judgekit.cli.options import CheckFiles, Json, Out, RubricName, flag, with_flags, with_judge_flags
 from judgekit.cli.output import progress_bar, show, show_json, show_run
 
 if TYPE_CHECKING:
     from judgekit.judging.dry_run import Plan
 
 
-@with_judge_flags
-def command(
-    traces: Traces,
-    rubric: RubricName = "agent",
-    out: Out = None,
+def _grade_flags(
+    *,
     checks_only: Annotated[bool, Option("--checks-only", help="Leave the questions out.")] = False,
     checks: CheckFiles = None,
     format: FormatName = None,
-    column: Columns = None,
-    as_json: Json = False,
     judge_all: Annotated[bool, flag("Judge", "Ask even after a critical check has failed.", "--judge-all")] = False,
     sample: Annotated[float, flag("Judge", "Judge a stable share of traces; check all.", metavar="SHARE")] = 1.0,
     labels: Annotated[Path | None, flag("Calibration", "People's labels, to measure the judge.", metavar="CSV")] = None,
@@ -43,27 +39,37 @@ def command(
         bool, flag("Privacy", "Send and store the agent's hidden reasoning.", "--keep-reasoning")
     ] = False,
     no_content: Annotated[bool, flag("Privacy", "Store no transcript, quote or reason.", "--no-content")] = False,
+) -> None:
+    """Only this signature is used."""
+
+
+@with_judge_flags
+@with_flags(_grade_flags)
+def command(
+    traces: Traces,
+    rubric: RubricName = "agent",
+    out: Out = None,
+    column: Columns = None,
+    as_json: Json = False,
     **options: Any,
 ) -> None:
     """Grade traces: checks first, then questions for the judge. Run it again to resume."""
-    given = locals()
     from judgekit.pipeline import GradeSettings, Grading
     from judgekit.readers import read_traces
     from judgekit.recording import default_folder
 
-    options |= {name: given[name] for name in given.keys() & GradeSettings.__dataclass_fields__}
-    options |= {"out": out or default_folder(traces[0]), "columns": parse_columns(column)}
-    if dry_run:
-        plan = Grading(traces, rubric, GradeSettings(**options)).plan()
+    settings = GradeSettings(out=out or default_folder(traces[0]), columns=parse_columns(column), **options)
+    if settings.dry_run:
+        plan = Grading(traces, rubric, settings).plan()
         return show_json(plan) if as_json else show(_describe(plan))
 
     def count() -> int:
-        return sum(1 for _ in read_traces(*traces, format=format, columns=options["columns"], on_error=len))
+        return sum(1 for _ in read_traces(*traces, format=settings.format, columns=settings.columns, on_error=len))
 
     # Reading everything twice is only worth it where the judge is the slow part, and a pipe cannot be.
-    countable = options["judge"] and not checks_only and all(Path(p).is_file() or Path(p).is_dir() for p in traces)
-    with progress_bar("Grading", count if countable else None) as advance:
-        finished = Grading(traces, rubric, GradeSettings(**options, progress=advance)).run()
+    rereadable = all(Path(source).is_file() or Path(source).is_dir() for source in traces)
+    with progress_bar("Grading", count if rereadable and settings.endpoints else None) as advance:
+        finished = Grading(traces, rubric, replace(settings, progress=advance)).run()
     return show_run(finished, as_json)
 
 

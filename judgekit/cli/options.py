@@ -75,8 +75,16 @@ def _judge_flags(
     """Only this signature is used."""
 
 
+def with_flags(flags: Callable[..., None]) -> Callable[[Command], Command]:
+    """Add the parameters of `flags` to a command, which takes them as `**options`."""
+
+    def add(command: Command) -> Command:
+        own = [p for p in signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
+        command.__signature__ = Signature([*own, *signature(flags).parameters.values()])  # type: ignore[attr-defined]
+        return command
+
+    return add
+
+
 def with_judge_flags(command: Command) -> Command:
-    """Add the flags of every command that asks a judge. The command takes them as `**options`."""
-    own = [p for p in signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
-    command.__signature__ = Signature([*own, *signature(_judge_flags).parameters.values()])  # type: ignore[attr-defined]
-    return command
+    return with_flags(_judge_flags)(command)

@@ -1,5 +1,6 @@
 """How commands speak: results on stdout, progress and warnings on stderr."""
 
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -21,8 +22,11 @@ def show(*renderables: "RenderableType") -> None:
 
     width = None if sys.stdout.isatty() else 120
     console = Console(markup=False, highlight=False, emoji=False, width=width)
-    for renderable in renderables:
-        console.print(renderable, soft_wrap=isinstance(renderable, str))
+    with console.capture() as captured:
+        for renderable in renderables:
+            console.print(renderable, soft_wrap=isinstance(renderable, str))
+    # Tables pad their last column.
+    print(re.sub(r"(?m)(?<! ) +$", "", captured.get()), end="", flush=True)
 
 
 def show_json(result: object) -> None:

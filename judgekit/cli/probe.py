@@ -54,12 +54,14 @@ def _show(report: "ProbeReport") -> None:
         said = finding.flaw if finding.conclusion == "flaw" else finding.conclusion
         rate = wording.estimate(finding.estimate) if finding.estimate else "-"
         table.add_row(finding.measures, f"{finding.n:,}", rate, Text(said, _STYLES[finding.conclusion]))
-    unsettled = sum(finding.conclusion == "not enough evidence" for finding in report.probes.values())
-    headline = f"No flaw found, but {unsettled} of the probes need more tasks." if unsettled else "No flaw found."
+    unsettled = [finding for finding in report.probes.values() if finding.conclusion == "not enough evidence"]
+    headline = "No flaw found."
     if report.flaws:
         headline = f"The judge {'; '.join(report.flaws)}."
+    elif unsettled:
+        headline = f"No flaw is certain, but {len(unsettled)} cannot be ruled out. Probe more tasks with --limit."
     show(Text(headline, "bold"), "", table, "")
     show(f"On {wording.count(report.traces, 'trace')}. 95% intervals cover the sampling of tasks.")
     if report.unanswered:
         show(f"{wording.count(report.unanswered, 'question')} got no answer. Run this again to ask them.")
-    show(f"Judge  {wording.cost(report.usage)}")
+    show(f"Judge  {wording.count(report.usage.requests, 'request')}, {wording.cost(report.usage)}")

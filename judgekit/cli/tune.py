@@ -48,4 +48,4 @@ def _show(tuning: "Tuning") -> None:
         show(line)
     if tuning.written:
         show("", tuning.diff, f"Wrote {tuning.written}. The labels used here cannot certify it: label other traces.")
-    show(f"Judge  {wording.cost(tuning.usage)}")
+    show(f"Judge  {wording.count(tuning.usage.requests, 'request')}, {wording.cost(tuning.usage)}")

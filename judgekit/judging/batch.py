@@ -6,6 +6,7 @@ import msgspec
 
 from judgekit.errors import InputError
 from judgekit.judging.client import Client, Request
+from judgekit.judging.parameters import capped
 from judgekit.judging.sender import Unasked
 from judgekit.judging.wire import Completion, Failure
 
@@ -39,8 +40,7 @@ class BatchClient(Client):
             if self.sender.endpoint.transport != "litellm":
                 raise InputError(f"--batch needs a provider's name in front of {self.name}, such as openai/.")
             # A second try takes another day, so leave room for hidden reasoning from the start.
-            self.tries = 1
-            self.sender.allow_long_replies()
+            self.tries, self._reply_tokens = 1, 4096
 
     @property
     def _transport(self) -> "LiteLLMTransport":
@@ -49,7 +49,7 @@ class BatchClient(Client):
     async def start(self) -> None:
         for batch in self._cache.open_batches(self._identity.decode()):
             try:
-                lines = await self._transport.batch_results(batch)
+                lines = self._transport.batch_results(batch)
             except Failure as failure:
                 # Providers forget a batch after about a month.
                 if failure.status != 404:
@@ -79,7 +79,8 @@ class BatchClient(Client):
             self._cache.unbatch(request.key)
             response = msgspec.json.decode(batched[0], type=_Response)
             if response.status_code != 200:
-                raise Failure.from_response(response.status_code, bytes(response.body).decode(), {})
+                # No adapting here: the run that collects a changed request would know nothing of the change.
+                raise self._gave_up(Failure.from_response(response.status_code, bytes(response.body).decode(), {}))
             return msgspec.json.decode(response.body, type=Completion)
         if not batched and not self._settings.batch:
             return await super()._complete(request)
@@ -88,8 +89,10 @@ class BatchClient(Client):
         raise Unasked("batch_pending", "waiting for the provider's batch")
 
     async def _enqueue(self, request: Request) -> None:
-        body = self._transport.batch_body({"messages": request.messages, **self.sender.parameters})
-        ceiling = await self.sender.hold(request.size, body, DISCOUNT)
+        prompt = request.prompt
+        parameters = capped(self.sender.parameters, prompt.reply_tokens)
+        body = self._transport.batch_body({"messages": prompt.messages, **parameters})
+        ceiling = await self.sender.hold(prompt.size, body, DISCOUNT)
         self._shared.budget.settle(ceiling, ceiling)
         line = {"custom_id": request.key.hex(), "method": "POST", "url": "/v1/chat/completions", "body": body}
         self._outbox[request.key] = msgspec.json.encode(line)
@@ -102,7 +105,7 @@ class BatchClient(Client):
         if not outbox:
             return
         try:
-            batch = await self._transport.submit_batch(b"\n".join(outbox.values()))
+            batch = self._transport.submit_batch(b"\n".join(outbox.values()))
         except Failure as failure:
             raise InputError(
                 f"{self.name} refused the batch: {failure}. Check the key, or leave out --batch."

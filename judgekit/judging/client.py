@@ -13,9 +13,10 @@ from judgekit.files import fingerprint
 from judgekit.judging.cache import Cache
 from judgekit.judging.exhibits import Exhibit, Layout
 from judgekit.judging.makers import lineage
+from judgekit.judging.parameters import LONG_REPLY_TOKENS, REPLY_TOKENS
 from judgekit.judging.prompts import reply_format
 from judgekit.judging.replies import BadReply, Reading, parse_reply, token_probability
-from judgekit.judging.sender import Sender, Shared, Unasked
+from judgekit.judging.sender import Prompt, Sender, Shared, Unasked
 from judgekit.judging.settings import Endpoint
 from judgekit.judging.window import Window
 from judgekit.judging.wire import Completion, Failure
@@ -24,6 +25,8 @@ from judgekit.redaction import Redactor, without_keys
 _IMAGE_BYTES = 6000
 """What an image is counted as when sizing and pricing a prompt."""
 _MOST_OVERFLOWS = 8
+_SECRETS_ONLY = Redactor()
+_SYSTEM_STEP = re.compile(r"[^\[]*\[\d+\] system: .*?\n(?=\[)", re.DOTALL)
 _MARK = {"cache_control": {"type": "ephemeral"}}
 
 
@@ -35,11 +38,13 @@ class NoReading(Exception):
         self.raw = raw
 
 
+class _CutOff(BadReply):
+    pass
+
+
 class Request(NamedTuple):
     key: bytes
-    rank: int
-    messages: list[dict[str, Any]]
-    size: int
+    prompt: Prompt
     layout: Layout
     images: int
 
@@ -56,6 +61,8 @@ class Client:
         self.versions: set[str] = set()
         self._answers, self._shared, self._cache, self._settings = answers, shared, cache, settings
         self._refuses_images = False
+        self._reply_tokens = REPLY_TOKENS
+        self._in_flight: dict[bytes, asyncio.Event] = {}
         # The parameters as requested and the trace in full, so that what a run learns about a judge changes no key.
         address = endpoint.base_url or _address_in_environment(endpoint.model, self.lineage)
         self._identity = fingerprint(self.name, address, self.sender.parameters, settings.no_content).encode()
@@ -69,22 +76,29 @@ class Client:
     async def ask(self, exhibit: Exhibit, question: str, number: int, rank: int) -> Reading:
         """`number` tells repeated votes apart. Raises NoReading or Unasked."""
         key = hashlib.sha256(b"%b%b%d:%b" % (self._identity, exhibit.digest, number, question.encode())).digest()[:20]
+        # Trials often coincide, and the second then waits for the first one's reply.
+        while twin := self._in_flight.get(key):
+            await twin.wait()
         reading = self._cache.get(key)
         if reading and reading.shortened_for not in (None, self._settings.context_window or 0):
             self._cache.forget(key)
             reading = None
         if reading:
             self._shared.usage.reused += 1
-        elif warm := exhibit.warm.get(self.name):
-            await warm.wait()
-            reading = await self._fetch(key, exhibit, question, rank)
+            self.sender.worked()
         else:
-            # Requests sent together would all miss the provider's cache, so one goes ahead to fill it.
-            warm = exhibit.warm[self.name] = asyncio.Event()
+            done = self._in_flight[key] = asyncio.Event()
             try:
+                # Requests sent together would all miss the provider's cache, so one goes ahead to fill it.
+                if (first := exhibit.first_request.setdefault(self.name, done)) is not done:
+                    await first.wait()
                 reading = await self._fetch(key, exhibit, question, rank)
+            except InputError as error:
+                # The run is about to stop. Meanwhile nothing more is bought that could not be stored.
+                self.sender.down = Failure("setup", str(error))
+                raise
             finally:
-                warm.set()
+                self._in_flight.pop(key).set()
         if reading.model:
             self.versions.add(reading.model)
         return reading
@@ -92,37 +106,44 @@ class Client:
     async def _fetch(self, key: bytes, exhibit: Exhibit, question: str, rank: int) -> Reading:
         bad_replies = overflows = 0
         with_images = True
+        cap = usual_cap = self._reply_tokens
         while True:
-            request = self._request(key, exhibit, question, rank, with_images)
+            request = self._request(key, exhibit, question, rank, with_images, cap)
             try:
                 completion = await self._complete(request)
-                self._window.took(request.size, completion)
-                return self._cache.put(key, self._read(completion, request, exhibit))
-            except InputError as error:
-                # The run is about to stop. Meanwhile nothing more is bought that could not be stored.
-                self.sender.down = Failure("setup", str(error))
-                raise
+                self._window.took(request.prompt.size, completion)
+                reading = self._read(completion, request, exhibit)
+                self._reply_tokens = self._reply_tokens if cap == usual_cap else cap
+                return self._cache.put(key, reading)
             except BadReply as problem:
                 if (bad_replies := bad_replies + 1) >= self.tries:
                     raw = None if self._settings.no_content else without_keys(completion.text[:4000])
                     raise NoReading(f"unreadable reply: {problem}", raw) from None
+                cap = LONG_REPLY_TOKENS if isinstance(problem, _CutOff) else cap
             except Failure as failure:
-                if failure.kind == "overflow" and (overflows := overflows + 1) < _MOST_OVERFLOWS:
-                    self._window.overflowed(request.size, failure)
+                if failure.kind in ("overflow", "rejected") and cap > REPLY_TOKENS:
+                    cap //= 2
+                elif failure.kind == "overflow" and (overflows := overflows + 1) < _MOST_OVERFLOWS:
+                    self._window.overflowed(request.prompt.size, failure)
                 elif request.images and (failure.kind == "rejected" or "image" in str(failure)):
                     with_images = False
                     self._refuses_images |= "support" in str(failure)
                 else:
-                    raise NoReading(str(failure)) from None
+                    raise self._gave_up(failure) from None
+
+    def _gave_up(self, failure: Failure) -> NoReading:
+        # A server may echo the request in its error.
+        private = f"the judge failed ({failure.kind}, {failure.status})"
+        return NoReading(private if self._settings.no_content else str(failure))
 
     async def _complete(self, request: Request) -> Completion:
-        return await self.sender.send(request.messages, request.size, request.rank)
+        return await self.sender.send(request.prompt)
 
     @cached_property
     def _window(self) -> Window:
         return Window(self._settings.context_window or self.sender.transport.facts.window)
 
-    def _request(self, key: bytes, exhibit: Exhibit, question: str, rank: int, with_images: bool) -> Request:
+    def _request(self, key: bytes, exhibit: Exhibit, question: str, rank: int, with_images: bool, cap: int) -> Request:
         facts, room = self.sender.transport.facts, self._window.room
         images = exhibit.images if with_images and facts.takes_images and not self._refuses_images else []
         if len(images) * _IMAGE_BYTES > room / 2:
@@ -132,36 +153,43 @@ class Client:
         layout = exhibit.whole if exhibit.whole.size + rest <= room else exhibit.within(room - (rest | 511))
         if layout is None:
             raise Unasked("too_long", f"too long for {self.name}, even shortened")
-        system: Any = exhibit.instructions
-        user: Any = f"{layout.text}\n\n{question}"
-        if images or facts.takes_cache_marks:
-            mark = _MARK if facts.takes_cache_marks else {}
-            system = [{"type": "text", "text": system, **mark}] if mark else system
-            user = [{"type": "image_url", "image_url": {"url": image}} for image in images]
-            user += [{"type": "text", "text": f"{layout.text}\n\n", **mark}, {"type": "text", "text": question}]
-        messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
-        return Request(key, rank, messages, layout.size + rest, layout, len(images))
+        messages = _messages(exhibit.instructions, layout.text, images, question, facts.takes_cache_marks)
+        return Request(key, Prompt(messages, layout.size + rest, rank, cap), layout, len(images))
 
     def _read(self, completion: Completion, request: Request, exhibit: Exhibit) -> Reading:
         if not completion.choices:
             raise BadReply("it is empty")
         choice = completion.choices[0]
         if choice.finish_reason == "length":
-            self.sender.allow_long_replies()
-            raise BadReply("it was cut off")
+            raise _CutOff("it was cut off")
         if choice.finish_reason == "content_filter" or choice.message.refusal:
             raise BadReply("the judge refused")
         reading = parse_reply(completion.text, self._answers, request.layout.text)
         reading.quote_found, reading.step = exhibit.locate(reading.quote, reading.step)
         if choice.logprobs and choice.logprobs.content:
             reading.probability = token_probability(choice.logprobs.content, self._answers)
-        if self._settings.no_content:
-            reading.reason = reading.quote = ""
+        words = ("", "") if self._settings.no_content else (reading.reason, reading.quote)
+        reading.reason, reading.quote = _SECRETS_ONLY.redact(words)
         reading.model = completion.model
         reading.images_unseen = request.images < exhibit.image_count
         if request.layout is not exhibit.whole:
             reading.shortened_for = self._settings.context_window or 0
-        return Redactor().redact(reading)
+        return reading
+
+
+def _messages(instructions: str, record: str, images: list[str], question: str, marks: bool) -> list[dict[str, Any]]:
+    """Plain strings where they will do, since not every server takes lists of parts."""
+    system: Any = instructions
+    user: Any = f"{record}\n\n{question}"
+    if images or marks:
+        mark = _MARK if marks else {}
+        system = [{"type": "text", "text": instructions, **mark}] if marks else instructions
+        # An agent's own system prompt opens most of its traces, so with a mark of its own it is cached across them.
+        opening = found[0] if marks and not images and (found := _SYSTEM_STEP.match(record)) else ""
+        user = [{"type": "image_url", "image_url": {"url": image}} for image in images]
+        user += [{"type": "text", "text": text, **mark} for text in (opening, f"{record[len(opening) :]}\n\n") if text]
+        user.append({"type": "text", "text": question})
+    return [{"role": "system", "content": system}, {"role": "user", "content": user}]
 
 
 def _address_in_environment(model: str, makers: tuple[str, ...]) -> list[str]:

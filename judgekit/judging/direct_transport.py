@@ -7,9 +7,8 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from judgekit.judging.wire import Body, Completion, Failure, ModelFacts
-
-_decode = msgspec.json.Decoder(Completion).decode
+from judgekit.errors import InputError
+from judgekit.judging.wire import Body, Completion, Failure, ModelFacts, read_completion
 
 
 class DirectTransport:
@@ -22,7 +21,9 @@ class DirectTransport:
         self._url = base.with_path(f"{path}/chat/completions", keep_query=True)
         headers = {"Content-Type": "application/json"}
         # Never OPENAI_API_KEY: that key was not meant for whatever address is named here.
-        if key := os.environ.get("JUDGEKIT_API_KEY", "").strip():
+        if (key := os.environ.get("JUDGEKIT_API_KEY", "").strip()) and base.user is None:
+            if not key.isprintable():
+                raise InputError("JUDGEKIT_API_KEY holds a line break or another control character. Set it again.")
             headers["Authorization"] = f"Bearer {key}"
         self._session = aiohttp.ClientSession(
             headers=headers,
@@ -45,10 +46,7 @@ class DirectTransport:
             raise Failure("server", f"{type(error).__name__}: {error}") from None
         if response.status != 200:
             raise Failure.from_response(response.status, content.decode(errors="replace"), response.headers)
-        try:
-            return _decode(content)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            raise Failure("server", f"not a chat completion: {content[:300].decode(errors='replace')}") from None
+        return read_completion(content)
 
     async def close(self) -> None:
         await self._session.close()

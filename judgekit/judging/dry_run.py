@@ -34,12 +34,12 @@ class DryClient(Client):
 
     async def _complete(self, request: Request) -> Completion:
         prefix = round(request.layout.size / _TYPICAL_BYTES_PER_TOKEN)
-        usage = Usage(1, 0, round(request.size / _TYPICAL_BYTES_PER_TOKEN), output_tokens=_TYPICAL_REPLY_TOKENS)
+        usage = Usage(1, 0, round(request.prompt.size / _TYPICAL_BYTES_PER_TOKEN), output_tokens=_TYPICAL_REPLY_TOKENS)
         # No provider caches a prefix much shorter than this.
-        if prefix >= 1024 and self._prefixes.get(request.rank) == hash(request.layout.text):
+        if prefix >= 1024 and self._prefixes.get(request.prompt.rank) == hash(request.layout.text):
             usage.cache_read_tokens = prefix
         elif prefix >= 1024:
-            usage.cache_write_tokens, self._prefixes[request.rank] = prefix, hash(request.layout.text)
+            usage.cache_write_tokens, self._prefixes[request.prompt.rank] = prefix, hash(request.layout.text)
         self.planned.add(usage)
         raise Unasked("budget", "dry run")
 

@@ -87,7 +87,7 @@ class Exhibit:
         self.digest = hashlib.sha256(
             b"\0".join([instructions.encode(), encoded, *map(str.encode, self.images)])
         ).digest()
-        self.warm: dict[str, asyncio.Event] = {}
+        self.first_request: dict[str, asyncio.Event] = {}
         """By judge: set once the first request about this exhibit has been answered."""
 
     def within(self, room: int) -> Layout | None:

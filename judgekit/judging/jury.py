@@ -48,7 +48,7 @@ class Jury:
     def __init__(
         self, settings: JudgeSettings, answers: Sequence[str], cache: Cache, suffices: Suffices | None
     ) -> None:
-        self._settings, self._cache, self._suffices = settings, cache, suffices
+        self._settings, self.cache, self._suffices = settings, cache, suffices
         self.shared = Shared(settings)
         kind = DryClient if settings.dry_run else BatchClient if settings.batch or cache.has_batches() else Client
         self.clients: list[Client] = [kind(endpoint, answers, self.shared, cache) for endpoint in settings.endpoints]
@@ -157,7 +157,7 @@ class Jury:
 
     @property
     def notes(self) -> list[str]:
-        copy = self._cache.damaged_copy
+        copy = self.cache.damaged_copy
         return [f"The cache was damaged. What could be read was kept; the rest is in {copy.name}."] if copy else []
 
     def plan(self) -> Plan:

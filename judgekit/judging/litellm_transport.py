@@ -125,20 +125,21 @@ class LiteLLMTransport:
         kept = {name: value for name, value in taken.items() if name in wanted or name == "max_completion_tokens"}
         return {"model": self._name, "messages": body["messages"], **kept}
 
-    async def submit_batch(self, lines: bytes) -> str:
+    def submit_batch(self, lines: bytes) -> str:
+        # The async forms of the batch calls leave their connections open, and complain when the loop ends.
         with _as_failures():
-            file = await litellm.acreate_file(file=("judge.jsonl", lines), purpose="batch", **self._batch_address)
-            batch = await litellm.acreate_batch("24h", "/v1/chat/completions", file.id, **self._batch_address)
+            file = litellm.create_file(file=("judge.jsonl", lines), purpose="batch", **self._batch_address)
+            batch = litellm.create_batch("24h", "/v1/chat/completions", file.id, **self._batch_address)
         return str(batch.id)
 
-    async def batch_results(self, batch_id: str) -> list[bytes] | None:
+    def batch_results(self, batch_id: str) -> list[bytes] | None:
         """The lines of results and of failures, in no order; None while the batch is still running."""
         with _as_failures():
-            batch = await litellm.aretrieve_batch(batch_id, **self._batch_address)
+            batch = litellm.retrieve_batch(batch_id, **self._batch_address)
             if batch.status not in ("completed", "failed", "expired", "cancelled"):
                 return None
             files = [file for file in (batch.output_file_id, batch.error_file_id) if file]
-            contents = [await litellm.afile_content(file, **self._batch_address) for file in files]
+            contents = [litellm.file_content(file, **self._batch_address) for file in files]
         return [line for content in contents for line in content.content.splitlines() if line]
 
     @property

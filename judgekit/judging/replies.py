@@ -55,7 +55,7 @@ def parse_reply(text: str, answers: Sequence[str], shown: str = "") -> Reading:
     """The one verdict in `text`. `shown` is the graded text, whose own verdicts must not be taken for the judge's."""
     if len(text) > MAX_REPLY_CHARS:
         raise BadReply("it is too long")
-    text = _without_thinking(text.strip())
+    text = _without_thinking(text.strip(), shown)
     found = [(fields, start, end) for fields, start, end in _objects(text) if "answer" in fields]
     if not found:
         raise BadReply("it holds no complete JSON object with an answer" if text else "it is empty")
@@ -77,14 +77,14 @@ def parse_reply(text: str, answers: Sequence[str], shown: str = "") -> Reading:
     )
 
 
-def _without_thinking(text: str) -> str:
-    if text.startswith(("{", "```")):
-        return text
-    # Some chat templates open the block themselves, so only its end is in the reply.
+def _without_thinking(text: str, shown: str) -> str:
     _, closed, rest = text.partition("</think>")
-    if not closed and text.startswith("<think>"):
-        raise BadReply("it ends while the judge is still thinking")
-    return rest.strip() if closed else text
+    if text.startswith("<think>"):
+        if not closed:
+            raise BadReply("it ends while the judge is still thinking")
+        return rest.strip()
+    # Some chat templates open the block themselves, so that only its end is in the reply.
+    return rest.strip() if closed and not text.startswith(("{", "```")) and closed not in shown else text
 
 
 def _objects(text: str) -> Iterator[tuple[dict[str, Any], int, int]]:
@@ -105,19 +105,20 @@ def _refuse_borrowed(text: str, found: list[tuple[dict[str, Any], int, int]], sh
     """A verdict among other text counts only if nothing suggests that the judge was quoting it."""
     if len({_plain(fields["answer"]) for fields, _, _ in found}) > 1:
         raise BadReply("it gives conflicting answers")
-    fields, start, end = found[-1]
+    fields, _, end = found[-1]
     edges = [0, *(edge for _, first, last in found for edge in (first, last)), len(text)]
     outside = " ".join(text[first:last] for first, last in zip(edges[::2], edges[1::2], strict=True))
     if _ANSWER_KEY.search(outside) or re.search(r'"(?:quote|reason)"\s*:', outside):
         raise BadReply("its answer is inside broken JSON")
     only_fenced = outside.replace("`", "").strip().lower() in ("", "json")
-    talks_on = "reason" not in fields and text[end:].strip("` \n")
-    if not only_fenced and (talks_on or _bare(text[start:end]) in _bare(shown)):
+    reason = _bare(_words(fields.get("reason")))
+    planted = f'"answer":"{_plain(fields["answer"])}"' in _bare(shown) and reason in _bare(shown)
+    if not only_fenced and (planted or (not reason and text[end:].strip("` \n"))):
         raise BadReply("its only verdict seems to be quoted from the trace")
 
 
 def _bare(text: str) -> str:
-    return "".join(text.replace("\\", "").lower().split())
+    return "".join(text.replace("\\", "").replace("'", '"').lower().split())
 
 
 def _plain(value: object) -> str:

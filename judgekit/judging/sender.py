@@ -2,12 +2,12 @@
 
 import asyncio
 import random
-import re
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from judgekit.errors import InputError
 from judgekit.judging.limits import Budget, Pace, Slots
+from judgekit.judging.parameters import REPLY_TOKENS, capped, next_try, reply_cap, wanted
 from judgekit.judging.settings import Endpoint, JudgeSettings
 from judgekit.judging.wire import Body, Completion, Failure, Price, Transport
 from judgekit.usage import Usage
@@ -15,23 +15,11 @@ from judgekit.verdict import SkipCause
 
 BYTES_PER_TOKEN = 3
 """Cautious for English, about right for JSON and Chinese."""
-REPLY_TOKENS = 1024
-LONG_REPLY_TOKENS = 8192
 FIRST_WAIT = 0.25
 _LONGEST_WAIT = 8
 _LONGEST_PAUSE = 300
 # The share of a request's patience that each failure uses up.
 _STRAIN = {"server": 1 / 6, "unreachable": 1 / 6, "timeout": 1 / 2, "rate_limit": 1 / 20}
-# Optional parameters, and the words by which servers name them.
-_OPTIONAL = {
-    "logprobs": r"log.?prob",
-    "temperature": r"temperature",
-    "response_format": r"response.?format|json.?schema|response.?schema|structured output|output_format|grammar",
-    "max_tokens": r"max_tokens",
-    "max_completion_tokens": r"max_completion_tokens",
-}
-_GUESSES = ("logprobs", "temperature", "response_format")
-"""What to do without, least valuable first."""
 
 
 class Unasked(Exception):
@@ -40,6 +28,15 @@ class Unasked(Exception):
     def __init__(self, cause: SkipCause, reason: str) -> None:
         super().__init__(reason)
         self.cause = cause
+
+
+class Prompt(NamedTuple):
+    messages: list[dict[str, Any]]
+    size: int
+    """In bytes."""
+    rank: int = 0
+    """Which trace it is about. Earlier ones go first."""
+    reply_tokens: int = REPLY_TOKENS
 
 
 class Shared:
@@ -55,18 +52,12 @@ class Shared:
 class Sender:
     def __init__(self, endpoint: Endpoint, shared: Shared, response_format: Body) -> None:
         self.endpoint, self._shared, self._settings = endpoint, shared, shared.settings
-        self.parameters: Body = {
-            # Repeated votes at temperature 0 would only repeat themselves.
-            "temperature": 0 if shared.settings.votes == 1 else 1,
-            "max_tokens": REPLY_TOKENS,
-            "response_format": response_format,
-            "logprobs": True,
-            "top_logprobs": 5,
-        }
+        self.parameters = wanted(response_format, shared.settings.votes)
         self.proven = False
-        """Whether any request has succeeded."""
+        """Whether any request has succeeded, which settles the parameters."""
         self.down: Failure | None = None
         """Set once asking further is pointless."""
+        self._has_worked = False
         self._pace = Pace(shared.settings.rpm, shared.settings.tpm)
         # Until the key and the parameters are known to work, two requests find out for all.
         self._scouts = asyncio.Semaphore(2)
@@ -106,23 +97,21 @@ class Sender:
             )
         return price
 
-    def allow_long_replies(self) -> None:
-        """Hidden reasoning counts against the cap, and can use all of a small one."""
-        for name in self.parameters.keys() & {"max_tokens", "max_completion_tokens"}:
-            self.parameters = self.parameters | {name: LONG_REPLY_TOKENS}
+    def worked(self) -> None:
+        """Note a reply, fresh or stored. A resumed run may have nothing left to ask but what failed before."""
+        self._has_worked = True
+        self._failed_ranks.clear()
 
     async def hold(self, size: int, parameters: Body, discount: float = 1) -> float:
         """Set aside the most that a prompt of `size` bytes could cost: no token is shorter than a byte."""
         price = self.price
-        most = (
-            max(price.input, price.cache_write) * (size + 500) + price.output * _reply_cap(parameters) if price else 0
-        )
+        most = max(price.input, price.cache_write) * (size + 500) + price.output * reply_cap(parameters) if price else 0
         ceiling = max(most * discount, self._dearest)
         if not await self._shared.budget.hold(ceiling):
             raise Unasked("budget", "the budget was spent before this was asked")
         return ceiling
 
-    async def send(self, messages: list[dict[str, Any]], size: int, rank: int) -> Completion:
+    async def send(self, prompt: Prompt) -> Completion:
         """Raises Failure when patience runs out, and InputError when no request could succeed."""
         strain, wait = 0.0, FIRST_WAIT
         while True:
@@ -130,79 +119,72 @@ class Sender:
                 if not self.proven:
                     async with self._scouts:
                         if not self.proven:
-                            return await self._scout(messages, size, rank)
-                return await self._attempt(messages, size, rank, self.parameters)
+                            return await self._scout(prompt)
+                return await self._attempt(prompt, self.parameters)
             except Failure as failure:
                 never_reached = failure.kind == "unreachable" and not self.proven
                 strain += 1 / 3 if never_reached else _STRAIN.get(failure.kind, 1)
                 if strain > 0.999 or self.down:
-                    self._give_up(failure, rank)
+                    self._give_up(failure, prompt.rank, never_reached)
                     raise
-                if failure.retry_after is None:
-                    await asyncio.sleep(wait * random.uniform(0.5, 1))
-                    wait = min(2 * wait, _LONGEST_WAIT)
+                await asyncio.sleep(wait * random.uniform(0.5, 1))
+                wait = min(2 * wait, _LONGEST_WAIT)
 
-    async def _scout(self, messages: list[dict[str, Any]], size: int, rank: int) -> Completion:
-        """Find the parameters that the server takes, and keep them for the run."""
-        guesses: list[str] = []
+    async def _scout(self, prompt: Prompt) -> Completion:
+        """Find the parameters that the server takes. Only a success keeps them for the run."""
+        parameters = self.parameters
         while True:
-            sent = _without(self.parameters, guesses)
             try:
-                completion = await self._attempt(messages, size, rank, sent)
+                completion = await self._attempt(prompt, parameters)
             except Failure as failure:
-                if failure.kind not in ("rejected", "unsupported"):
+                if failure.kind not in ("rejected", "unsupported") or not (fewer := next_try(parameters, failure)):
                     raise
-                if named := [
-                    name for name in _OPTIONAL if name in sent and re.search(_OPTIONAL[name], str(failure).lower())
-                ]:
-                    renamed = {"max_completion_tokens": sent["max_tokens"]} if "max_tokens" in named else {}
-                    self.parameters = _without(self.parameters, named) | renamed
-                elif (untried := [name for name in _GUESSES if name in sent]) and "image" not in str(failure):
-                    # The server did not say what it dislikes. A guess is kept only if the request then succeeds.
-                    guesses.append(untried[0])
-                else:
-                    raise
+                parameters = fewer
             else:
                 if not self.proven:
-                    self.proven, self.parameters = True, sent
+                    self.proven, self.parameters = True, parameters
                 return completion
 
-    async def _attempt(self, messages: list[dict[str, Any]], size: int, rank: int, parameters: Body) -> Completion:
-        shared, transport = self._shared, self.transport
-        await shared.slots.acquire(rank)
-        ceiling = cost = None
+    async def _attempt(self, prompt: Prompt, parameters: Body) -> Completion:
+        shared, parameters = self._shared, capped(parameters, prompt.reply_tokens)
+        await shared.slots.acquire(prompt.rank)
         try:
-            ceiling = await self.hold(size, parameters)
-            await self._pace.turn(size // BYTES_PER_TOKEN + _reply_cap(parameters))
-            if self.down:
-                raise Failure(self.down.kind, str(self.down), self.down.status)
-            shared.usage.requests += 1
-            # A request that gets no answer may be billed all the same.
-            cost = ceiling
+            ceiling = cost = await self.hold(prompt.size, parameters)
             try:
-                async with asyncio.timeout(self._settings.timeout):
-                    completion = await transport.send({"messages": messages, **parameters})
-            except TimeoutError:
-                raise Failure("timeout", f"no reply within {self._settings.timeout:g} s (--timeout)", 504) from None
+                await self._pace.turn(prompt.size // BYTES_PER_TOKEN + prompt.reply_tokens)
+                completion = await self._post({"messages": prompt.messages, **parameters})
+                usage = completion.billed(self.price)
+                shared.usage.add(usage)
+                cost, self._dearest = ceiling if usage.unpriced else usage.cost_usd, max(self._dearest, usage.cost_usd)
+                self.worked()
+                return completion
             except Failure as failure:
-                cost = cost if failure.kind == "timeout" else 0.0
-                shared.usage.requests -= failure.kind == "unsupported"
+                # A reply that never came, or that was no completion, may be billed all the same.
+                maybe_billed = failure.kind == "timeout" or failure.status == 200
+                cost = ceiling if maybe_billed else 0.0
+                shared.usage.unpriced += maybe_billed
                 self._react(failure)
                 raise
-            usage = completion.billed(self.price)
-            shared.usage.add(usage)
-            cost, self._dearest = cost if usage.unpriced else usage.cost_usd, max(self._dearest, usage.cost_usd)
-            self._failed_ranks.clear()
-            return completion
+            finally:
+                shared.budget.settle(ceiling, cost)
         finally:
-            if ceiling is not None:
-                shared.budget.settle(ceiling, cost or 0.0)
             shared.slots.release()
+
+    async def _post(self, body: Body) -> Completion:
+        if self.down:
+            raise Failure("abandoned", str(self.down))
+        self._shared.usage.requests += 1
+        try:
+            async with asyncio.timeout(self._settings.timeout):
+                return await self.transport.send(body)
+        except TimeoutError:
+            raise Failure("timeout", f"no reply within {self._settings.timeout:g} s (--timeout)", 504) from None
 
     def _react(self, failure: Failure) -> None:
         """What a failure means for the other requests. It takes effect before the slot is free."""
+        self._shared.usage.requests -= failure.kind == "unsupported"
         # A 403 from a judge that has been answering is a content filter, and concerns one trace only.
-        if failure.kind == "setup" and not (failure.status == 403 and self.proven):
+        if failure.kind == "setup" and not (failure.status == 403 and self._has_worked):
             self.down = failure
             raise InputError(f"the judge {self.endpoint.model} refused: {failure}\n{self._remedy(failure)}")
         if (failure.retry_after or 0) > _LONGEST_PAUSE:
@@ -217,23 +199,13 @@ class Sender:
             return "Put this server's key in JUDGEKIT_API_KEY."
         return "Check the provider's key (such as ANTHROPIC_API_KEY) and the account's credit, then run this again."
 
-    def _give_up(self, failure: Failure, rank: int) -> None:
-        """A few traces can each upset a server. More than can be open at once means that it is down."""
-        if failure.kind != "overflow":
+    def _give_up(self, failure: Failure, rank: int, never_reached: bool) -> None:
+        """A few traces can each upset a server. More in a row than can be open at once means that it is down."""
+        if failure.kind in _STRAIN or (failure.kind == "rejected" and not self._has_worked):
             self._failed_ranks.add(rank)
-        if len(self._failed_ranks) > 2 * self._settings.concurrency + 8 or (
-            failure.kind == "unreachable" and not self.proven
-        ):
+        if never_reached or len(self._failed_ranks) > 2 * self._settings.concurrency + 8:
             self.down = self.down or failure
 
     async def close(self) -> None:
         if "transport" in vars(self):
             await self.transport.close()
-
-
-def _reply_cap(parameters: Body) -> int:
-    return int(parameters.get("max_tokens") or parameters.get("max_completion_tokens") or 128_000)
-
-
-def _without(parameters: Body, names: list[str]) -> Body:
-    return {name: value for name, value in parameters.items() if name.removeprefix("top_") not in names}

@@ -2,11 +2,10 @@
 
 import os
 import re
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol, Self
-from urllib.parse import urlsplit
 
 from judgekit.errors import InputError, suggest
 from judgekit.files import StrPath
@@ -17,6 +16,7 @@ _ROUTES = re.compile(
     r"(openai|anthropic|gemini|azure|azure_ai|bedrock|vertex_ai|ollama_chat|hosted_vllm|litellm_proxy|openrouter"
     r"|mistral|xai|groq|deepseek|together_ai|fireworks_ai|cohere_chat|databricks|lm_studio|watsonx)/"
 )
+_WEB_ADDRESS = re.compile(r"https?://([^\s/@]+@)?([\w.-]+|\[[\da-fA-F:]+\])(:[0-5]?\d{1,4}|:6[0-5]\d{3})?([/?]\S*)?")
 
 
 class Judge(Protocol):
@@ -48,8 +48,7 @@ def parse_endpoint(judge: str | Judge, base_url: str | None) -> Endpoint:
     model = re.sub(r"^ollama/", "ollama_chat/", model)
     if url is None:
         return Endpoint(model, "litellm")
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname:
+    if not _WEB_ADDRESS.fullmatch(url):
         raise InputError("--base-url must be a web address, such as http://localhost:8080/v1.")
     return Endpoint(model, "litellm" if _ROUTES.match(model) else "direct", url.rstrip("/"))
 
@@ -81,6 +80,8 @@ class JudgeSettings:
     no_content: bool = False
     redact_personal: bool = False
     redact: Sequence[str] | None = None
+    progress: Callable[[], object] | None = None
+    """Called once for each finished trace."""
 
     @classmethod
     def of(cls, options: dict[str, Any]) -> Self:
@@ -101,7 +102,10 @@ class JudgeSettings:
         """Empty unless the user has named a judge: a key in the environment is not consent."""
         named = self.judge or [name for name in os.environ.get("JUDGEKIT_JUDGE", "").split(",") if name.strip()]
         judges = [named] if isinstance(named, str) or not isinstance(named, Sequence) else named
-        return list({(found := parse_endpoint(judge, self.base_url)).model: found for judge in judges}.values())
+        endpoints = [parse_endpoint(judge, self.base_url) for judge in judges]
+        if len({endpoint.model for endpoint in endpoints}) < len(endpoints):
+            raise InputError("two judges have the same name, so their votes could not be told apart. Rename one.")
+        return endpoints
 
     @property
     def identity(self) -> tuple[list[str], int]:

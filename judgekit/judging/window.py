@@ -2,7 +2,8 @@
 
 import re
 
-from judgekit.judging.sender import BYTES_PER_TOKEN, REPLY_TOKENS
+from judgekit.judging.parameters import REPLY_TOKENS
+from judgekit.judging.sender import BYTES_PER_TOKEN
 from judgekit.judging.wire import Completion, Failure
 
 ASSUMED_TOKENS = 128_000
@@ -33,8 +34,7 @@ class Window:
     def took(self, size: int, completion: Completion) -> None:
         """Raises an overflow if the server cut the prompt without saying so, as Ollama does."""
         counted = (completion.usage and completion.usage.prompt_tokens) or 0
-        at_a_window = any(abs(counted - 2**power) <= 8 for power in range(11, 18))
-        if at_a_window and size > 6 * counted:
+        if size > 6 * counted > 12_000 and any(abs(counted - 2**power) <= 8 for power in range(11, 18)):
             raise Failure("overflow", f"the server cut the prompt to its window of {counted} tokens")
         self._largest_taken = max(self._largest_taken, size)
 

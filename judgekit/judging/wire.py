@@ -1,11 +1,14 @@
 """What every transport has in common: the shape of a response, of a model's limits, and of a failure."""
 
+import json
 import re
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal, NamedTuple, Protocol
 
+import msgspec
 from msgspec import Struct
 
 from judgekit.redaction import without_keys
@@ -116,7 +119,9 @@ class Transport(Protocol):
     async def close(self) -> None: ...
 
 
-FailureKind = Literal["setup", "overflow", "rejected", "unsupported", "rate_limit", "unreachable", "timeout", "server"]
+FailureKind = Literal[
+    "setup", "overflow", "rejected", "unsupported", "rate_limit", "unreachable", "timeout", "server", "abandoned"
+]
 """A server rejects a request; litellm finds one unsupported, and does not send it."""
 
 _OVERFLOW = re.compile(
@@ -124,6 +129,7 @@ _OVERFLOW = re.compile(
     r"|exceeds? the max\w* (number of|model len)|longer than the max",
     re.IGNORECASE,
 )
+_ABOUT_THE_REQUEST = re.compile(r"flagged|moderat|guardrail|content.(policy|filter)|log.?prob", re.IGNORECASE)
 _NO_CREDIT = re.compile(r"insufficient_quota|current quota, please check your plan|credit balance", re.IGNORECASE)
 _NO_KEY = re.compile(r"api.?key (not valid|client option)|missing (\w+ )?(api.?key|credentials)", re.IGNORECASE)
 
@@ -140,12 +146,27 @@ class Failure(Exception):
         return cls(_kind(status, message), f"HTTP {status}: {message}", status, _retry_after(headers))
 
 
+_decode = msgspec.json.Decoder(Completion).decode
+
+
+def read_completion(content: bytes) -> Completion:
+    try:
+        return _decode(content)
+    except (ValueError, RecursionError):
+        # Servers written in Python give an impossible token a log probability of -Infinity, which is not JSON.
+        with suppress(ValueError, RecursionError):
+            return msgspec.convert(json.loads(content), Completion)
+    raise Failure("server", f"not a chat completion: {content[:300].decode(errors='replace')}", 200)
+
+
 def _kind(status: int, message: str) -> FailureKind:
     if status == 429:
         # Gemini words a passing limit as OpenAI words an empty account, but says when to retry.
         if _NO_CREDIT.search(message) and not re.search(r"RESOURCE_EXHAUSTED|retry in", message):
             return "setup"
         return "overflow" if "Request too large" in message else "rate_limit"
+    if status == 403 and _ABOUT_THE_REQUEST.search(message):
+        return "rejected"
     if status in (401, 402, 403, 404, 405) or 300 <= status < 400:
         return "setup"
     if _NO_KEY.search(message) or _NO_CREDIT.search(message):

@@ -34,7 +34,8 @@ class Comparer:
         verdicts = {criterion.id: _NOT_COMPARABLE for criterion in applying}
         grade = Grade(name, "review", verdicts, a.task.id, fingerprint(a.content_hash, b.content_hash))
         # Masked together, so that a value has the same placeholder in both runs.
-        a, b, texts = self._settings.redactor.redact((_anonymous(a), _anonymous(b), texts))
+        a, b, masked = self._settings.redactor.redact((_anonymous(a), _anonymous(b), list(texts.values())))
+        texts = dict(zip(texts, masked, strict=True))
         self._waiting[name] = a, b, grade, texts
         asked = {key: _for_people(self._criteria[key], text) for key, text in texts.items()}
         stored = msgspec.json.encode(_side_by_side(name, a, b, asked))

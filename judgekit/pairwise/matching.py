@@ -1,5 +1,6 @@
 """Pair two sets of traces by task."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import IO, NamedTuple
@@ -19,6 +20,8 @@ class Pair(NamedTuple):
 
 class _Held(NamedTuple):
     task: str
+    named: bool
+    """False where the id is only a file's name and a position in it."""
     request: str | None
     trial: int
     offset: int
@@ -33,7 +36,8 @@ class Matching:
     def __init__(self, spool: IO[bytes], a: Iterable[Trace], b: Iterable[Trace]) -> None:
         self._spool = spool
         sides = [[self._hold(trace) for trace in side] for side in (a, b)]
-        by_id = {held.task for held in sides[0]} & {held.task for held in sides[1]}
+        ids = [{held.task for held in side if held.named} for side in sides]
+        by_id = ids[0] & ids[1]
         tasks: dict[str | None, tuple[list[_Held], list[_Held]]] = defaultdict(lambda: ([], []))
         for index, side in enumerate(sides):
             for held in sorted(side, key=lambda held: held.trial):
@@ -52,7 +56,9 @@ class Matching:
                 yield Pair(name if len(trials) == 1 else f"{name}#{number}", self._read(a), self._read(b))
 
     def _hold(self, trace: Trace) -> _Held:
-        held = _Held(trace.task.id, trace.request and fingerprint(trace.request), trace.trial or 0, self._spool.tell())
+        named = trace.task.id != trace.run_id or not re.search(r":\d+$", trace.run_id)
+        request = trace.request and fingerprint(trace.request)
+        held = _Held(trace.task.id, named, request, trace.trial or 0, self._spool.tell())
         self._spool.write(msgspec.json.encode(trace) + b"\n")
         return held
 

@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-from collections import Counter, defaultdict
 from typing import Any
 
 from msgspec import Struct, structs
@@ -15,9 +14,9 @@ from judgekit.pairwise.comparing import OVERALL, Comparer
 from judgekit.pairwise.matching import Matching
 from judgekit.pipeline import GradeSettings, Traces, traces_of
 from judgekit.recording import Finished, Recorder, finish, new_manifest, new_run, note_unreadable
+from judgekit.reports.records import CriterionSummary
 from judgekit.rubric import Criterion, Rubric
-from judgekit.stats import Estimate, clustered_rate
-from judgekit.verdict import Status
+from judgekit.stats import Estimate
 
 DEFAULT_QUESTION = "Which run better does what the user asked for?"
 
@@ -71,37 +70,24 @@ def prefer(
     with tempfile.TemporaryFile() as spool:
         matching = Matching(spool, *sides)
         with run.locked():
-            with Recorder(run, manifest, settings.no_content, settings.progress) as recorder:
+            with Recorder(run, manifest, settings) as recorder:
                 run_sync(judge(matching, recorder))
             finished = finish(run, settings.labels, calibration=settings.calibration, max_error=settings.max_error)
-    tallies = _tallies(finished)
+    tallies = {name: _tally(counts) for name, counts in finished.summary.criteria.items()}
     counts = structs.asdict(tallies.pop(OVERALL))
     preference = Preference(**counts, pairs=finished.summary.traces, unmatched=matching.unmatched, criteria=tallies)
     vars(preference)["finished"] = finished
     return preference
 
 
-def _tallies(finished: Finished) -> dict[str, Tally]:
-    tasks: dict[str, dict[str, Counter[Status]]] = defaultdict(lambda: defaultdict(Counter))
-    for grade in finished.run.grades():
-        for name, verdict in grade.verdicts.items():
-            tasks[name][grade.task_id][verdict.status] += 1
-    summaries = finished.summary.criteria
-    return {name: _tally(list(by_task.values()), summaries[name].corrected) for name, by_task in tasks.items()}
-
-
-def _tally(tasks: list[Counter[Status]], corrected: Estimate | None) -> Tally:
-    def share(unanswered_counts: float) -> Estimate | None:
-        return clustered_rate(
-            (t["pass"] + (t["na"] + t["unsure"]) / 2 + unanswered_counts * (t["error"] + t["skipped"]), t.total())
-            for t in tasks
-        )
-
-    total: Counter[Status] = Counter()
-    for task in tasks:
-        total.update(task)
-    unanswered = total["error"] + total["skipped"]
-    answered, low, high = total.total() - unanswered, share(0), share(1)
-    rate = Estimate(low.rate * total.total() / answered, low.low, high.high) if answered and low and high else None
-    wins = {"a": total["pass"], "b": total["fail"], "tie": total["na"], "unsure": total["unsure"]}
-    return Tally(**wins, unanswered=unanswered, win_rate=rate, corrected=corrected)
+def _tally(counts: CriterionSummary) -> Tally:
+    raw = counts.raw
+    return Tally(
+        a=counts.passed,
+        b=counts.fail,
+        tie=counts.na,
+        unsure=counts.unsure,
+        unanswered=counts.skipped + counts.error,
+        win_rate=Estimate(raw.rate, raw.low, raw.high) if raw and raw.rate is not None else None,
+        corrected=counts.corrected,
+    )

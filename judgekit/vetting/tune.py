@@ -1,10 +1,9 @@
 """Turn disagreements with people into better questions, and keep only the gains that hold on other tasks."""
 
-import re
 from dataclasses import replace
 from math import comb
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -14,30 +13,24 @@ from judgekit.errors import InputError
 from judgekit.files import StrPath
 from judgekit.grading import lot
 from judgekit.judging.jury import Jury
-from judgekit.judging.prompts import Prompts, json_format
+from judgekit.judging.prompts import Prompts
 from judgekit.judging.sender import Sender, Unasked
 from judgekit.judging.settings import parse_endpoint
 from judgekit.judging.wire import Failure
+from judgekit.labels import by_item
 from judgekit.pipeline import GradeSettings
 from judgekit.recording import finish
-from judgekit.rubric import Criterion, Example, Rubric
+from judgekit.review.store import LabelStore
+from judgekit.rubric import Criterion, Rubric
 from judgekit.runs import Run
-from judgekit.trace import Trace
 from judgekit.usage import Usage
-from judgekit.verdict import Status, Verdict
+from judgekit.verdict import Verdict
 from judgekit.vetting.asking import Asker
+from judgekit.vetting.candidates import FORMAT, Case, Writer
 from judgekit.vetting.rewriting import rewrite_rubric
 
 FALSE_GAIN = 0.05
 """The chance of adopting any change at all when none is a real gain."""
-_REWORDINGS = 3
-_MISTAKES_SHOWN = 8
-_SHOWN_BYTES = 8000
-_EXAMPLES_EACH = 2
-_EXAMPLE_CHARS = 300
-_FORMAT = json_format(
-    "rewordings", {"analysis": {"type": "string"}, "questions": {"type": "array", "items": {"type": "string"}}}
-)
 
 
 class Trial(Struct):
@@ -61,12 +54,6 @@ class Tuning(Struct):
     notes: list[str]
 
 
-class _Case(NamedTuple):
-    trace: Trace
-    content_hash: str
-    label: Verdict
-
-
 _Verdicts = dict[str, Verdict]
 """By trace id."""
 
@@ -87,9 +74,10 @@ def tune(run: StrPath | Run, rubric: StrPath, writer: str | None = None, **optio
     async def work() -> Tuning:
         async with Jury.convene(replace(settings, batch=False), run.path) as jury:
             endpoint = parse_endpoint(writer, settings.base_url) if writer else settings.endpoints[0]
-            sender = Sender(endpoint, jury.shared, _FORMAT)
-            sender.allow_long_replies()
-            tuner = _Tuner(Asker(jury, prompts), sender, loaded.context, FALSE_GAIN / len(cases))
+            sender = Sender(endpoint, jury.shared, FORMAT)
+            tuner = _Tuner(
+                Asker(jury, prompts), Writer(sender, jury.cache, prompts, loaded.context), FALSE_GAIN / len(cases)
+            )
             try:
                 results = {c.id: await tuner.improve(c, cases[c.id]) for c in loaded.criteria if c.id in cases}
             finally:
@@ -104,7 +92,7 @@ def tune(run: StrPath | Run, rubric: StrPath, writer: str | None = None, **optio
     return run_sync(work())
 
 
-def _labelled_cases(run: Run, rubric: Rubric) -> dict[str, list[_Case]]:
+def _labelled_cases(run: Run, rubric: Rubric) -> dict[str, list[Case]]:
     asked = run.scoring.criteria
     same = {
         c.id
@@ -123,17 +111,19 @@ def _labelled_cases(run: Run, rubric: Rubric) -> dict[str, list[_Case]]:
             f"{run.path}: no stored trace has a label on a question of the rubric {rubric.name}. "
             "Give the rubric that graded this run, and add labels with --labels or `judgekit review import`."
         )
-    cases: dict[str, list[_Case]] = {}
+    cases: dict[str, list[Case]] = {}
+    given = by_item(LabelStore.load(run.path).current().values())
     for name, grade, verdict in labelled:
-        cases.setdefault(name, []).append(_Case(traces[grade.id], grade.content_hash, verdict))
+        note = " ".join(label.note for label in given.get((grade.id, name), ())).strip()
+        cases.setdefault(name, []).append(Case(traces[grade.id], grade.content_hash, verdict.status, note))
     return cases
 
 
 class _Tuner:
-    def __init__(self, asker: Asker, writer: Sender, context: str | None, level: float) -> None:
-        self.asker, self._writer, self._context, self._level = asker, writer, context, level
+    def __init__(self, asker: Asker, writer: Writer, level: float) -> None:
+        self.asker, self._writer, self._level = asker, writer, level
 
-    async def improve(self, criterion: Criterion, cases: list[_Case]) -> tuple[Trial, Criterion | None]:
+    async def improve(self, criterion: Criterion, cases: list[Case]) -> tuple[Trial, Criterion | None]:
         held_out = [case for case in cases if lot(f"tune {case.trace.task.id}") < 0.5]
         training = [case for case in cases if lot(f"tune {case.trace.task.id}") >= 0.5]
         now = await self._judge(criterion, training)
@@ -141,7 +131,7 @@ class _Tuner:
         if not mistakes or not held_out:
             return Trial(False, "no disagreement to learn from" if held_out else "too few labelled tasks"), None
         try:
-            candidates = await self._candidates(criterion, mistakes[:_MISTAKES_SHOWN], now)
+            candidates = await self._writer.candidates(criterion, mistakes, now)
         except (Failure, Unasked, msgspec.DecodeError) as problem:
             self.asker.unanswered += 1
             return Trial(False, f"no rewordings came: {problem}"), None
@@ -155,46 +145,23 @@ class _Tuner:
         used = sorted({*criterion.tuned_on.split(), *(case.content_hash for case in cases)})
         return trial, best.model_copy(update={"tuned_on": " ".join(used)}) if trial.adopted else None
 
-    async def _judge(self, criterion: Criterion, cases: list[_Case]) -> _Verdicts:
+    async def _judge(self, criterion: Criterion, cases: list[Case]) -> _Verdicts:
         verdicts: _Verdicts = {}
 
-        async def one(case: _Case) -> _Verdicts:
+        async def one(case: Case) -> _Verdicts:
             given = (await self.asker.ask(case.trace, [criterion])).verdicts
             return {case.trace.run_id: given[criterion.id]} if given else {}
 
         await in_order(cases, one, verdicts.update, self.asker.jury.width)
         return verdicts
 
-    async def _training_gain(self, candidate: Criterion, training: list[_Case], now: _Verdicts) -> int:
+    async def _training_gain(self, candidate: Criterion, training: list[Case], now: _Verdicts) -> int:
         examples = {example.text for example in candidate.examples}
-        unseen = [case for case in training if _excerpt(case) not in examples]
+        unseen = [case for case in training if case.excerpt not in examples]
         verdicts = await self._judge(candidate, unseen)
         return sum(_right(case, verdicts) - _right(case, now) for case in unseen)
 
-    async def _candidates(self, criterion: Criterion, mistakes: list[_Case], now: _Verdicts) -> list[Criterion]:
-        prompts = self.asker.prompts
-        shown = []
-        for case in mistakes:
-            exhibit, verdict = prompts.exhibit(case.trace), now[case.trace.run_id]
-            layout = exhibit.within(_SHOWN_BYTES)
-            run = layout.text if layout else prompts.defuse(_excerpt(case))
-            said = {"judge": _answer(verdict.status, criterion), "reason": prompts.defuse(verdict.reason)}
-            note = "".join(re.findall(r"\((.*)\)", case.label.reason))
-            shown.append(
-                {"run": run, **said, "people": _answer(case.label.status, criterion), "note": prompts.defuse(note)}
-            )
-        values = {"question": criterion.question, "context": self._context, "mistakes": shown, "count": _REWORDINGS}
-        prompt = prompts.redactor.redact(prompts.render("tune", **values))
-        text = (await self._writer.send([{"role": "user", "content": prompt}], len(prompt.encode()), 0)).text
-        reply = text.rpartition("</think>")[2]
-        proposed = msgspec.json.decode(reply[reply.find("{") : reply.rfind("}") + 1], type=_Proposal).questions
-        reworded = [changed for question in proposed[:_REWORDINGS] if (changed := _reworded(criterion, question))]
-        examples = _examples(criterion, mistakes)
-        return reworded + (
-            [criterion.model_copy(update={"examples": criterion.examples + examples})] if examples else []
-        )
-
-    def _test(self, cases: list[_Case], before: _Verdicts, after: _Verdicts) -> Trial:
+    def _test(self, cases: list[Case], before: _Verdicts, after: _Verdicts) -> Trial:
         """A sign test over tasks, and no loss in balanced accuracy: leaning to the commoner answer is no gain."""
         cases = [case for case in cases if case.trace.run_id in before and case.trace.run_id in after]
         if not cases:
@@ -205,7 +172,7 @@ class _Tuner:
             gains[task] = gains.get(task, 0) + _right(case, after) - _right(case, before)
         better, worse = sum(gain > 0 for gain in gains.values()), sum(gain < 0 for gain in gains.values())
         p_value = sum(comb(better + worse, n) for n in range(better, better + worse + 1)) / 2 ** (better + worse)
-        by_label = [kind for status in ("pass", "fail") if (kind := [c for c in cases if c.label.status == status])]
+        by_label = [kind for status in ("pass", "fail") if (kind := [c for c in cases if c.label == status])]
         balanced = len(by_label) == 2 and sum(_accuracy(kind, after) - _accuracy(kind, before) for kind in by_label) > 0
         reason = f"better on {better} held-out tasks and worse on {worse}"
         if p_value > self._level:
@@ -216,41 +183,10 @@ class _Tuner:
         return Trial(adopted, reason, len(cases), _accuracy(cases, before), _accuracy(cases, after), p_value)
 
 
-class _Proposal(Struct):
-    questions: list[str]
-
-
-def _right(case: _Case, verdicts: _Verdicts) -> bool:
+def _right(case: Case, verdicts: _Verdicts) -> bool:
     verdict = verdicts.get(case.trace.run_id)
-    return verdict is not None and verdict.status == case.label.status
+    return verdict is not None and verdict.status == case.label
 
 
-def _accuracy(cases: list[_Case], verdicts: _Verdicts) -> float:
+def _accuracy(cases: list[Case], verdicts: _Verdicts) -> float:
     return sum(_right(case, verdicts) for case in cases) / len(cases)
-
-
-def _answer(status: Status, criterion: Criterion) -> str:
-    if status not in ("pass", "fail"):
-        return "unclear"
-    return "yes" if (status == "pass") == (criterion.pass_if == "yes") else "no"
-
-
-def _excerpt(case: _Case) -> str:
-    return " ".join((case.trace.answer or "").split())[:_EXAMPLE_CHARS].strip()
-
-
-def _examples(criterion: Criterion, mistakes: list[_Case]) -> tuple[Example, ...]:
-    picked = []
-    for status in ("pass", "fail"):
-        picked += [case for case in mistakes if case.label.status == status and _excerpt(case)][:_EXAMPLES_EACH]
-    return tuple(Example(text=_excerpt(case), answer=_answer(case.label.status, criterion)) for case in picked)
-
-
-def _reworded(criterion: Criterion, question: str) -> Criterion | None:
-    """None for a proposal that is no valid question, or that reaches for other variables, such as the labels."""
-    variables = [set(re.findall(r"\{[{%].*?[%}]\}", text)) for text in (question, criterion.question or "")]
-    try:
-        checked = Criterion(id=criterion.id, question=question).question
-    except ValueError:
-        return None
-    return criterion.model_copy(update={"question": checked}) if variables[0] == variables[1] else None

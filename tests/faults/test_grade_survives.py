@@ -72,6 +72,15 @@ def test_being_stopped_at_random_moments(job, how):
     assert len(job.requests) <= REQUESTS + stops * IN_FLIGHT
 
 
+def test_ctrl_c_ends_a_run_that_waits_for_its_pipe(job, tmp_path):
+    command = [sys.executable, "-m", "judgekit", "grade", "-", "--judge", "qwen3", "--base-url", job.url]
+    with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE) as process:
+        while not (tmp_path / "runs/stdin/cache.sqlite").exists():
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+
+
 def test_being_killed_while_writing_loses_no_label(job, tmp_path):
     job.finish()
     sheet = tmp_path / "run/review.csv"

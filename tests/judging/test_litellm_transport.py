@@ -3,8 +3,10 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from judgekit import InputError
+from judgekit.trace import Step
 from tests.support.judge_server import Reply, verdict
 from tests.support.judged import chats, questions, statuses
 
@@ -68,3 +70,12 @@ def test_a_missing_key_is_a_set_up_error(any_court, monkeypatch):
         monkeypatch.delenv(f"{name}_API_KEY")
     with pytest.raises(InputError, match="API_KEY"):
         any_court.grade(script=lambda asked: Reply("who are you?", 401))
+
+
+def test_an_agents_system_prompt_is_marked_apart_so_that_traces_share_it(anthropic):
+    policy = Step("message", "system", "Be kind.\n[Always.]")
+    anthropic.grade([replace(trace, steps=[policy, *trace.steps]) for trace in chats(2)])
+    (opening,) = {json.dumps(asked.body["messages"][0]["content"][0]) for asked in anthropic.requests}
+    assert "Always" in opening
+    assert "ephemeral" in opening
+    assert json.dumps(anthropic.requests[0].body).count("cache_control") == 3

@@ -6,9 +6,9 @@ import time
 import pytest
 
 from judgekit import InputError, estimate, summarize
-from judgekit.judging.sender import REPLY_TOKENS
+from judgekit.judging.parameters import REPLY_TOKENS
 from tests.support.judge_server import JudgeServer, Reply, verdict
-from tests.support.judged import chats, only_verdict, questions, statuses
+from tests.support.judged import chat, chats, only_verdict, questions, statuses
 
 
 @pytest.mark.parametrize("pass_if", ["yes", "no"])
@@ -194,3 +194,45 @@ def test_keys_echoed_in_a_reply_are_not_stored(court):
     result = only_verdict(court.grade(script=lambda asked: Reply(f"your key is {court.key}")))
     assert result.status == "error"
     assert all(court.key.encode() not in file.read_bytes() for file in court.out.iterdir())
+
+
+@pytest.mark.parametrize("refusal", ["max_tokens is too large", "This model's maximum context length is 4096 tokens."])
+def test_a_longer_reply_than_the_server_allows_harms_no_other_request(direct, refusal):
+    def script(asked):
+        if asked.body["max_tokens"] > 2048:
+            return Reply(refusal, 400)
+        return Reply("", finish="length") if asked.number == 2 else "yes"
+
+    run = direct.grade(chats(6), script=script, concurrency=1)
+    assert [(g.verdicts["q0"].status, g.verdicts["q0"].doubts) for g in run.grades()] == [("pass", ())] * 6
+
+
+@pytest.mark.parametrize("status", [400, 403, 500])
+def test_traces_that_always_fail_do_not_stop_a_resumed_run(direct, status):
+    def script(asked):
+        return Reply("no", status) if int(asked.record.split("Order t")[1].split()[0]) % 2 else "yes"
+
+    direct.grade(chats(30), script=script, concurrency=1)
+    assert statuses(direct.grade(chats(34), concurrency=1)) == ["pass", "error"] * 17
+
+
+def test_a_reply_that_is_no_completion_counts_against_the_budget(direct, monkeypatch):
+    monkeypatch.setattr("tests.support.judge_server.payload", lambda asked, reply: {"ok": True})
+    run = direct.grade(chats(9), max_cost=0.01, price=(1, 1))
+    assert run.manifest.usage.unpriced == len(direct.requests) < 4
+
+
+def test_an_impossible_token_does_not_cost_the_verdict(direct):
+    tokens = [{"token": verdict("yes"), "logprob": float("-inf")}]
+    assert statuses(direct.grade(script=lambda asked: Reply(verdict("yes"), logprobs=tokens))) == ["pass"]
+
+
+@pytest.mark.parametrize("url", ["localhost:8080", "http://localhost:80x/v1", "http://localhost:99999", "http://"])
+def test_a_mistyped_address_is_named(direct, url):
+    with pytest.raises(InputError, match="--base-url"):
+        direct.grade(base_url=url)
+
+
+def test_identical_traces_are_paid_for_once(direct):
+    assert statuses(direct.grade([chat(n, "The same.") for n in range(20)])) == ["pass"] * 20
+    assert len(direct.requests) == 2

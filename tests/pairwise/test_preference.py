@@ -30,7 +30,7 @@ def server():
 
 def test_wins_and_ties_are_counted_blind_and_in_both_orders(server):
     a = side("alpha", ["good, says gpt-4o", "bad", "bad", "good", "spare"], "openai/gpt-4o")
-    b = side("beta", ["bad", "good", "good", "good too"], "claude-x")
+    b = side("beta", ["bad", "good", "good again", "good too"], "claude-x")
     result = server.prefer(a, b[::-1])
     assert (result.a, result.b, result.tie, result.unsure, result.unmatched) == (1, 2, 1, 0, {"a": 1, "b": 0})
     assert result.win_rate.low < result.win_rate.rate == 1.5 / 4 < result.win_rate.high
@@ -64,6 +64,14 @@ def test_sides_with_no_id_in_common_pair_by_request(server):
     assert server.prefer(a, [chat("b1", "bad", request="Two?")]).a == 1
     with pytest.raises(InputError, match="share no task"):
         server.prefer(a, [chat("b1", request="Three?")])
+
+
+def test_ids_made_from_a_position_in_the_file_pair_nothing(server, tmp_path):
+    for name, order in [("a", "12"), ("b", "21")]:
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "t.jsonl").write_text("".join(f'{{"input": "Q{n}", "output": "{name}"}}\n' for n in order))
+    assert server.prefer(tmp_path / "a/t.jsonl", tmp_path / "b/t.jsonl").pairs == 2
+    assert all(len(set(re.findall(r"Q\d", asked.prompt))) == 1 for asked in server.requests)
 
 
 def test_each_criterion_is_compared_in_the_sense_that_passes(server):

@@ -112,3 +112,4 @@ def test_the_command(tuned, cli):
     result = cli("tune", "run", "-r", "rubric.yaml", "--judge", "qwen3", "--base-url", tuned.server.url)
     assert "solved: adopted" in result.stdout
     assert "Wrote rubric.tuned.yaml" in result.stdout
+    assert "0 requests" in result.stdout

@@ -1,0 +1,110 @@
+"""Other versions of a question, made from the cases on which the judge and people disagree."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import msgspec
+
+from judgekit.files import fingerprint
+from judgekit.judging.cache import Cache
+from judgekit.judging.prompts import Prompts, json_format
+from judgekit.judging.replies import Reading
+from judgekit.judging.sender import Prompt, Sender
+from judgekit.rubric import Criterion, Example
+from judgekit.trace import Trace
+from judgekit.verdict import Status, Verdict
+
+_REWORDINGS = 3
+_MISTAKES_SHOWN = 8
+_SHOWN_BYTES = 8000
+_REPLY_TOKENS = 4096
+_EXAMPLES_EACH = 2
+_EXAMPLE_CHARS = 300
+
+FORMAT = json_format(
+    "rewordings", {"analysis": {"type": "string"}, "questions": {"type": "array", "items": {"type": "string"}}}
+)
+
+
+class Case(NamedTuple):
+    """A labelled trace."""
+
+    trace: Trace
+    content_hash: str
+    label: Status
+    note: str
+
+    @property
+    def excerpt(self) -> str:
+        return " ".join((self.trace.answer or "").split())[:_EXAMPLE_CHARS].strip()
+
+
+class _Proposal(msgspec.Struct):
+    questions: list[str]
+
+
+@dataclass
+class Writer:
+    sender: Sender
+    cache: Cache
+    prompts: Prompts
+    context: str | None
+
+    async def candidates(
+        self, criterion: Criterion, mistakes: list[Case], verdicts: Mapping[str, Verdict]
+    ) -> list[Criterion]:
+        """A model's rewordings, and the question as it is with some of the mistakes added as examples."""
+        shown = [self._show(case, verdicts[case.trace.run_id], criterion) for case in mistakes[:_MISTAKES_SHOWN]]
+        values = {"question": criterion.question, "context": self.context, "mistakes": shown, "count": _REWORDINGS}
+        proposed = await self._propose(self.prompts.redactor.redact(self.prompts.render("tune", **values)))
+        found = [changed for question in proposed[:_REWORDINGS] if (changed := _reworded(criterion, question))]
+        if examples := _examples(criterion, mistakes):
+            found.append(criterion.model_copy(update={"examples": criterion.examples + examples}))
+        return found
+
+    def _show(self, case: Case, verdict: Verdict, criterion: Criterion) -> dict[str, str]:
+        layout, defuse = self.prompts.exhibit(case.trace).within(_SHOWN_BYTES), self.prompts.defuse
+        return {
+            "run": layout.text if layout else defuse(case.excerpt),
+            "judge": _answer(verdict.status, criterion),
+            "reason": defuse(verdict.reason),
+            "people": _answer(case.label, criterion),
+            "note": defuse(case.note),
+        }
+
+    async def _propose(self, text: str) -> list[str]:
+        """Cached like any reply: new proposals on each rerun would be new chances to be lucky on the held-out tasks."""
+        key = fingerprint(self.sender.endpoint.model, self.sender.endpoint.base_url, text).encode()
+        if stored := self.cache.get(key):
+            return msgspec.json.decode(stored.answer, type=_Proposal).questions
+        prompt = Prompt([{"role": "user", "content": text}], len(text.encode()), reply_tokens=_REPLY_TOKENS)
+        reply = (await self.sender.send(prompt)).text.rpartition("</think>")[2]
+        written = reply[reply.find("{") : reply.rfind("}") + 1]
+        proposal = msgspec.json.decode(written, type=_Proposal)
+        self.cache.put(key, Reading(written))
+        return proposal.questions
+
+
+def _answer(status: Status, criterion: Criterion) -> str:
+    if status not in ("pass", "fail"):
+        return "unclear"
+    return "yes" if (status == "pass") == (criterion.pass_if == "yes") else "no"
+
+
+def _examples(criterion: Criterion, mistakes: list[Case]) -> tuple[Example, ...]:
+    picked = []
+    for status in ("pass", "fail"):
+        picked += [case for case in mistakes if case.label == status and case.excerpt][:_EXAMPLES_EACH]
+    return tuple(Example(text=case.excerpt, answer=_answer(case.label, criterion)) for case in picked)
+
+
+def _reworded(criterion: Criterion, question: str) -> Criterion | None:
+    """None for a proposal that is no valid question, or that reaches for other variables, such as the labels."""
+    variables = [set(re.findall(r"\{[{%].*?[%}]\}", text)) for text in (question, criterion.question or "")]
+    try:
+        checked = Criterion(id=criterion.id, question=question).question
+    except ValueError:
+        return None
+    return criterion.model_copy(update={"question": checked}) if variables[0] == variables[1] else None
