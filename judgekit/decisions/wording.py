@@ -33,7 +33,7 @@ METRICS = {
     "context_use": Metric("Context use", percent),
     "denial_rate": Metric("Permission denials", percent),
     "review_rate": Metric("Review rate", percent),
-    "agreement": Metric("Judge-human agreement", percent),
+    "agreement": Metric("Judge-human agreement on audits", percent),
 }
 
 

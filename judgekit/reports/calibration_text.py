@@ -98,9 +98,8 @@ def _routing(fitted: CriterionCalibration, calibration: Calibration) -> Iterator
     if point := routing.certified:
         yield "Threshold", f"{asked} is certified at confidence {point.threshold:.2f}: {_effect(fitted, point)}"
     elif point := routing.supportable:
-        can = (
-            f"The labels support error ≤ {percent(ceil(100 * point.error_bound) / 100)}, where {_effect(fitted, point)}"
-        )
+        bound = ceil(100 * point.error_bound) / 100
+        can = f"The labels support error ≤ {percent(bound)}, where {_effect(fitted, point)}"
         yield "Threshold", f"{asked} cannot be certified, so verdicts keep their status. {can}"
     else:
         yield "Threshold", "none is certified: no judge has been shown to beat chance. Verdicts keep their status"

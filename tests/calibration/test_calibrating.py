@@ -159,7 +159,7 @@ def test_a_starter_rubric_shows_up_a_judge_that_always_says_yes(cli):
     assert done.returncode == 0, done.stderr
     questions = [fitted for fitted in json.loads(done.stdout)["criteria"].values() if fitted["kind"] == "question"]
     assert len(questions) > 2
-    assert {(fitted["kappa"], fitted["corrected"], fitted["no_verdict"]) for fitted in questions} == {(0, None, 0)}
+    assert {(fitted["kappa"], "corrected" in fitted, fitted["no_verdict"]) for fitted in questions} == {(0, False, 0)}
 
 
 def test_a_rubric_of_ones_own_needs_its_own_examples(tmp_path):
