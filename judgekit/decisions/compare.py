@@ -124,7 +124,7 @@ class RunPair:
             return f"only in the {'new' if after else 'base'} run"
         if self._asked(before) != self._asked(after):
             return f"the {after.kind} changed"
-        if before.scope != after.scope and not after.by_task:
+        if before.scope != after.scope:
             return "its `when` or `tasks` changed"
         if min(reach := self._reach(name)) == 0 and max(reach) > 0.5:
             # A run that has stopped recording rewards or calls would otherwise seem to have stopped failing.
