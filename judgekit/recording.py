@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from judgekit.errors import InputError
@@ -51,7 +52,8 @@ def new_run(out: StrPath | None) -> Run:
 
 
 def new_manifest(rubric: Rubric, scoring: Scoring, sources: Iterable[StrPath]) -> Manifest:
-    provenance = Provenance(__version__, platform.python_version(), rubric.name, fingerprint(rubric.context, scoring))
+    rubric_fingerprint = fingerprint(rubric.context, to_builtins(scoring, order="deterministic"))
+    provenance = Provenance(__version__, platform.python_version(), rubric.name, rubric_fingerprint)
     now = datetime.now(UTC).isoformat(timespec="seconds")
     return Manifest(FORMAT_VERSION, now, scoring, provenance, list(map(str, sources)), rubric.context)
 

@@ -40,7 +40,7 @@ class Masks:
 
     def apply(self, value: T) -> T:
         """A copy of a string, plain data or a trace, with what was found masked wherever it occurs."""
-        return self._masked(value) if self.kinds else value  # type: ignore[no-any-return]
+        return self._masked(value) if self.kinds else value
 
     @cached_property
     def _targets(self) -> Any:

@@ -10,10 +10,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from typer.main import get_command
 
 from judgekit.checks.reference import list_checks, markdown
-from judgekit.cli import build_app
+from judgekit.cli import build_cli
 from tests.support.judge_server import JudgeServer
 
 ROOT = Path(__file__).parent.parent
@@ -35,7 +34,7 @@ name, such as `max_cost=5`. This page is generated from the commands.
 
 
 def commands(group=None, path="judgekit"):
-    for name, command in (group or get_command(build_app())).commands.items():
+    for name, command in (group or build_cli()).commands.items():
         if hasattr(command, "commands"):
             yield from commands(command, f"{path} {name}")
         else:

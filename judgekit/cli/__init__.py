@@ -4,7 +4,7 @@ import gc
 import sys
 from collections.abc import Iterable
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -33,15 +33,25 @@ def _root(
     """Grade AI-agent traces, and get a number you can defend. Start with: judgekit grade traces.jsonl"""
 
 
-def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
-    app = typer.Typer(callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+def build_cli(names: Iterable[str] = COMMANDS) -> Any:
+    app = typer.Typer(callback=_root, no_args_is_help=True, add_completion=False)
     for name in names:
         command = import_module(f"judgekit.cli.{name}").command
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name, rich_help_panel=COMMANDS[name])
         else:
             app.command(name, rich_help_panel=COMMANDS[name])(command)
-    return app
+    return _tidied(typer.main.get_command(app))
+
+
+def _tidied(command: Any) -> Any:
+    """Typer's help puts `<bool>` after a flag, as if it took a value."""
+    for parameter in command.params:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for subcommand in getattr(command, "commands", {}).values():
+        _tidied(subcommand)
+    return command
 
 
 def main() -> None:
@@ -51,7 +61,7 @@ def main() -> None:
         # Traces hold text that a legacy console has no bytes for.
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
-        build_app(COMMANDS.keys() & sys.argv[1:2] or COMMANDS)(prog_name="judgekit")
+        build_cli(COMMANDS.keys() & sys.argv[1:2] or COMMANDS)(prog_name="judgekit")
     except (InputError, OSError) as error:
         from judgekit.redaction import without_keys
 

@@ -3,27 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
+from judgekit.cli.options import Columns, FormatName, Traces, parse_columns
 from judgekit.cli.output import INCOMPLETE, complain
-from judgekit.errors import InputError
 
-Traces = Annotated[list[str], Argument(metavar="TRACES...", help="Files, folders, URLs, or - for standard input.")]
-FormatName = Annotated[
-    str | None,
-    Option("--format", metavar="NAME|FILE.py:NAME", help="The traces' format, or your own reader. Default: detect it."),
-]
-Columns = Annotated[
-    list[str] | None,
-    Option("--column", metavar="FIELD=NAME", help="The column or key that holds a field, as in output='Bot reply'."),
-]
 _PROBLEMS_SHOWN = 10
-
-
-def parse_columns(pairs: list[str] | None) -> dict[str, str]:
-    if bad := next((pair for pair in pairs or () if "=" not in pair), None):
-        raise InputError(f"--column {bad}: which field is that? Write FIELD=NAME, as in --column output={bad}.")
-    return dict(pair.split("=", 1) for pair in pairs or ())
 
 
 def command(

@@ -6,8 +6,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from judgekit.cli.convert import Columns, FormatName, Traces, parse_columns
-from judgekit.cli.options import CheckFiles, Json, Out, RubricName, flag, with_flags, with_judge_flags
+from judgekit.cli.options import (
+    CheckFiles,
+    Columns,
+    FormatName,
+    Json,
+    Out,
+    RubricName,
+    Traces,
+    flag,
+    parse_columns,
+    with_flags,
+    with_judge_flags,
+)
 from judgekit.cli.output import progress_bar, show, show_json, show_run
 
 if TYPE_CHECKING:

@@ -7,8 +7,19 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
+from judgekit.errors import InputError
+
 Command = TypeVar("Command", bound=Callable[..., None])
 
+Traces = Annotated[list[str], Argument(metavar="TRACES...", help="Files, folders, URLs, or - for standard input.")]
+FormatName = Annotated[
+    str | None,
+    Option("--format", metavar="NAME|FILE.py:NAME", help="The traces' format, or your own reader. Default: detect it."),
+]
+Columns = Annotated[
+    list[str] | None,
+    Option("--column", metavar="FIELD=NAME", help="The column or key that holds a field, as in output='Bot reply'."),
+]
 RubricName = Annotated[
     str, Option("--rubric", "-r", metavar="NAME|FILE", help="A YAML file, or agent, support, rag, coding or safety.")
 ]
@@ -37,6 +48,12 @@ Concurrency = Annotated[
 AllowSameVendor = Annotated[
     bool, Option("--allow-same-vendor", rich_help_panel="Judge", help="Let a judge grade its own maker's models.")
 ]
+
+
+def parse_columns(pairs: list[str] | None) -> dict[str, str]:
+    if bad := next((pair for pair in pairs or () if "=" not in pair), None):
+        raise InputError(f"--column {bad}: which field is that? Write FIELD=NAME, as in --column output={bad}.")
+    return dict(pair.split("=", 1) for pair in pairs or ())
 
 
 def flag(panel: str, help: str, *names: str, metavar: str | None = None) -> Any:

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from judgekit.cli.convert import Columns, FormatName, parse_columns
-from judgekit.cli.options import CheckFiles, Json, Out, flag, with_judge_flags
+from judgekit.cli.options import CheckFiles, Columns, FormatName, Json, Out, flag, parse_columns, with_judge_flags
 from judgekit.cli.output import INCOMPLETE, complain, progress_bar, show, show_json
 
 if TYPE_CHECKING:

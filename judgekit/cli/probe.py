@@ -5,8 +5,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
-from judgekit.cli.convert import Columns, FormatName, Traces, parse_columns
-from judgekit.cli.options import CheckFiles, Json, RubricName, with_judge_flags
+from judgekit.cli.options import (
+    CheckFiles,
+    Columns,
+    FormatName,
+    Json,
+    RubricName,
+    Traces,
+    parse_columns,
+    with_judge_flags,
+)
 from judgekit.cli.output import INCOMPLETE, complain, progress_bar, show, show_json
 
 if TYPE_CHECKING:

@@ -21,7 +21,7 @@ def server():
         pytest.skip("set JUDGEKIT_TEST_LLAMA_SERVER and JUDGEKIT_TEST_LLAMA_MODEL")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    flags = f"--alias smol --host 127.0.0.1 --port {port} -c 2048 -np 1 -t 1".split()
+    flags = f"--alias smol --host 127.0.0.1 --port {port} -c 1024 -np 1 -t 1".split()
     with subprocess.Popen([program, "-m", model, *flags], stderr=subprocess.DEVNULL) as process:
         try:
             for _ in range(600):
@@ -41,7 +41,6 @@ def test_replies_are_valid_the_prefix_is_cached_and_probabilities_reach_the_conf
     labels = [Label(f"t{n}", "q0", "yes" if n % 2 else "no") for n in range(10)]
     run = grade(traces, questions(), labels=labels, **server)
     votes = [vote for graded in run.grades() for vote in graded.verdicts["q0"].votes]
-    print(votes, run.manifest.usage)
     assert len(votes) == 20
     assert all(vote.answer in ("yes", "no", "unclear") for vote in votes)
     assert len({vote.probability for vote in votes if 0 < (vote.probability or 0) < 1}) > 5
@@ -51,6 +50,6 @@ def test_replies_are_valid_the_prefix_is_cached_and_probabilities_reach_the_conf
 
 
 def test_its_window_is_learnt_from_its_own_error(server):
-    run = grade([chat("t", result="Parcel 1234 left the depot. " * 2000)], questions(), **server)
+    run = grade([chat("t", "Yes.", result="The parcel is on its way to you. " * 400)], questions(), **server)
     assert "shortened" in only_verdict(run).doubts
     assert run.manifest.usage.requests == 3

@@ -2,10 +2,11 @@
 
 import shlex
 
-from typer.testing import CliRunner
-
-from judgekit.cli import build_app
+from judgekit.cli import build_cli
 
 
 def exit_status(line):
-    return CliRunner().invoke(build_app(), shlex.split(line, comments=True)[1:], catch_exceptions=False).exit_code
+    try:
+        return build_cli()(shlex.split(line, comments=True)[1:])
+    except SystemExit as ended:
+        return ended.code
