@@ -77,6 +77,7 @@ class Grading:
             settings = replace(settings, labels=list(settings.labels))
         self._settings = settings
         self._sources, self._traces = _sources_or_traces(traces)
+        self._batches = read_batches(*self._sources, format=settings.format, columns=settings.columns)
         self._run = new_run(settings.out)
         whole_rubric = Rubric.load(rubric, settings.checks)
         self._rubric = _checks_of(whole_rubric) if settings.checks_only else whole_rubric
@@ -147,8 +148,9 @@ class Grading:
         settings, seen = self._settings, SeenIds()
         records: Iterable[tuple[Place, Checked | str]]
         if self._sources:
-            batches = read_batches(*self._sources, format=settings.format, columns=settings.columns)
-            records = chain.from_iterable(check_batches(self._grader, batches, settings.workers, settings.cluster))
+            records = chain.from_iterable(
+                check_batches(self._grader, self._batches, settings.workers, settings.cluster)
+            )
         else:
             records = (
                 (Place("traces", "", n, n), self._grader.check(trace)) for n, trace in enumerate(self._traces, 1)

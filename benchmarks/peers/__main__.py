@@ -49,7 +49,7 @@ QUIET = {
     "OTEL_SDK_DISABLED": "true",
     "INSPECT_DISPLAY": "none",
 }
-FEW, MANY, REPEATS = 25, 200, 3
+FEW, MANY, REPEATS = 25, 225, 3
 DIRECT, THROUGH_LITELLM, WITH_MARKS = "qwen3", "openai/gpt-4o", "litellm_proxy/claude-sonnet-4-6"
 
 
@@ -168,6 +168,9 @@ def startup(bench):
     bench.judgekit(THROUGH_LITELLM, FEW, *kept)
     jobs = {
         "`import autoevals`": lambda: measure([bench.python("autoevals"), "-c", "import autoevals"], QUIET),
+        "The same, with the OpenAI client that it needs": lambda: measure(
+            [bench.python("autoevals"), "-c", "import autoevals, openai"], QUIET
+        ),
         "`judgekit --help`": lambda: measure([*JUDGEKIT, "--help"]),
         f"A fully cached rerun of {FEW} traces": lambda: bench.judgekit(THROUGH_LITELLM, FEW, *kept),
     }

@@ -4,43 +4,61 @@ import gc
 import sys
 from collections.abc import Iterable
 from importlib import import_module
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from judgekit.cli.output import BAD_INPUT, complain
 from judgekit.errors import InputError
 from judgekit.version import __version__
 
 GROUPS = {
-    "Grade": ("grade", "prefer", "init", "checks", "convert"),
-    "Measure the judge": ("review", "calibrate", "probe", "tune"),
-    "Decide": ("report", "compare", "gate", "monitor"),
-    "Test a harness": ("run", "replay", "diff"),
+    "Grade": {
+        "grade": "Grade traces: checks first, then questions for the judge",
+        "prefer": "Say which of two sets of traces is better, blind and in both orders",
+        "init": "Write a starter rubric and the judge's prompts",
+        "checks": "List the checks that a rubric can use",
+        "convert": "Convert traces to judgekit's own format",
+    },
+    "Measure the judge": {
+        "review": "Send doubtful verdicts to people, and take their answers back",
+        "calibrate": "Measure the judge against people, and correct the pass rate",
+        "probe": "Test a judge with no labels",
+        "tune": "Reword the questions that the judge gets wrong",
+    },
+    "Decide": {
+        "report": "Summarise a run, and export it for other tools",
+        "compare": "Say whether one run is better or worse than another",
+        "gate": "Decide on a release",
+        "monitor": "Show trends over time, and alert on real changes",
+    },
+    "Test a harness": {
+        "run": "Play scenarios with mock tools, faults and a scripted or live model",
+        "replay": "Play a recorded trace through a harness again",
+        "diff": "Show where two traces first part",
+    },
 }
-COMMANDS = {name: group for group, names in GROUPS.items() for name in names}
+COMMANDS = [name for commands in GROUPS.values() for name in commands]
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"judgekit {__version__}")
-        raise typer.Exit
-
-
-def _root(
-    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
-) -> None:
-    """Grade AI-agent traces, and get a number you can defend. Start with: judgekit grade traces.jsonl"""
+def overview() -> str:
+    """The top-level help. It is written here because loading Typer takes ten times as long as all the rest."""
+    lines = ["Usage: judgekit COMMAND [ARGS]...", "", "Grade AI-agent traces, and get a number you can defend."]
+    for group, commands in GROUPS.items():
+        lines += ["", f"{group}:", *(f"  {name:<11}{summary}" for name, summary in commands.items())]
+    return "\n".join([*lines, "", "Start with `judgekit grade traces.jsonl`. Every command has --help."])
 
 
 def build_cli(names: Iterable[str] = COMMANDS) -> Any:
-    app = typer.Typer(callback=_root, no_args_is_help=True, add_completion=False)
+    import typer
+
+    app = typer.Typer(
+        callback=lambda: None, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}
+    )
     for name in names:
         command = import_module(f"judgekit.cli.{name}").command
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name, rich_help_panel=COMMANDS[name])
+            app.add_typer(command, name=name)
         else:
-            app.command(name, rich_help_panel=COMMANDS[name])(command)
+            app.command(name)(command)
     return _tidied(typer.main.get_command(app))
 
 
@@ -55,13 +73,17 @@ def _tidied(command: Any) -> Any:
 
 
 def main() -> None:
+    first = sys.argv[1] if len(sys.argv) > 1 else "--help"
+    if first in ("-h", "--help", "--version"):
+        print(f"judgekit {__version__}" if first == "--version" else overview())
+        return
     # Records hold no cycles, and by default the collector would walk them again and again.
     gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         # Traces hold text that a legacy console has no bytes for.
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
-        build_cli(COMMANDS.keys() & sys.argv[1:2] or COMMANDS)(prog_name="judgekit")
+        build_cli([first] if first in COMMANDS else COMMANDS)(prog_name="judgekit")
     except (InputError, OSError) as error:
         from judgekit.redaction import without_keys
 

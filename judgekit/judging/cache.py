@@ -14,7 +14,7 @@ from judgekit.files import FORMAT_VERSION
 from judgekit.judging.replies import Reading
 
 _TABLES = f"""
-CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reading BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reading BLOB NOT NULL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS batched (key BLOB PRIMARY KEY, judge TEXT NOT NULL, batch TEXT NOT NULL, reply BLOB);
 PRAGMA user_version = {FORMAT_VERSION};
 """
@@ -22,22 +22,22 @@ _decode = msgspec.json.Decoder(Reading).decode
 
 
 class Cache:
-    def __init__(self, path: Path | None) -> None:
-        """With no path, replies are kept in memory only."""
+    def __init__(self, path: Path | None, shared: bool = True) -> None:
+        """With no path, replies are kept in memory only. A file that is not shared is locked once, not per reply."""
         self._path = path
         self.damaged_copy: Path | None = None
         if path is None:
-            self._db = _connect(":memory:")
+            self._db = _connect(":memory:", shared)
             return
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_name(f".{path.name}.lock")):
             try:
-                self._db = _connect(path)
+                self._db = _connect(path, shared)
             except sqlite3.OperationalError as error:
                 raise self._unusable(error) from error
             except sqlite3.DatabaseError:
                 self.damaged_copy = path.replace(path.with_name(f"{path.name}.damaged-{time.time_ns()}"))
-                self._db = _connect(path)
+                self._db = _connect(path, shared)
                 self._salvage(self.damaged_copy)
 
     def get(self, key: bytes) -> Reading | None:
@@ -104,19 +104,21 @@ class Cache:
             for table in ("replies", "batched"):
                 for direction in ("ASC", "DESC"):
                     with suppress(sqlite3.DatabaseError):
-                        for row in old.execute(f"SELECT * FROM {table} ORDER BY rowid {direction}"):
+                        for row in old.execute(f"SELECT * FROM {table} ORDER BY key {direction}"):
                             self._db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({','.join('?' * len(row))})", row)
 
 
-def _connect(path: Path | str) -> sqlite3.Connection:
+def _connect(path: Path | str, shared: bool) -> sqlite3.Connection:
     db = sqlite3.connect(path, timeout=60, isolation_level=None)
     try:
+        db.execute(f"PRAGMA locking_mode = {'NORMAL' if shared else 'EXCLUSIVE'}")
         if db.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
             raise InputError(f"{path}: this cache is from a newer judgekit. Upgrade to use it.")
         if db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
             raise sqlite3.DatabaseError("damaged")
         # Each reply is committed alone. In this mode a commit survives a killed process without waiting for the disk.
-        db.executescript(f"PRAGMA page_size = 1024; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {_TABLES}")
+        db.executescript("PRAGMA page_size = 1024; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+        db.executescript(f"PRAGMA wal_autocheckpoint = 8000; {_TABLES}")
     except BaseException:
         db.close()
         raise

@@ -65,7 +65,7 @@ class Jury:
     ) -> AsyncIterator["Jury"]:
         """`folder` is where the cache lives unless the settings name a file."""
         path = settings.cache_path(folder)
-        cache = Cache(None if settings.dry_run and path and not path.exists() else path)
+        cache = Cache(None if settings.dry_run and path and not path.exists() else path, shared=bool(settings.cache))
         clients: list[Client] = []
         try:
             jury = cls(settings, PAIR_ANSWERS if pairs else ANSWERS, cache, suffices)

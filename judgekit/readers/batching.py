@@ -33,8 +33,12 @@ def read_batches(
         hint = suggest(unknown, COLUMNS, "Name a field such as input, output, reference or context.")
         raise InputError(f"a column cannot be read as {unknown!r}. {hint}")
     reading = Reading(None if custom else format, dict(columns or {}))
+    return _batched(_records(find_sources(sources, any_suffix=bool(custom)), reading, custom))
+
+
+def _batched(records: Iterator[Raw]) -> Iterator[Batch]:
     batch, size = [], 0
-    for raw in _records(find_sources(sources, any_suffix=bool(custom)), reading, custom):
+    for raw in records:
         batch.append(raw)
         size += len(raw.data)
         if size >= BATCH_BYTES:
