@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import re2
 
@@ -82,7 +82,10 @@ _RULES = _SECRETS + _PERSONAL
 def find(text: str, personal: bool = False) -> list[Finding]:
     """The secrets in a text and, on request, its personal data."""
     findings = []
-    for index in sorted(_scanner(personal).Match(text.encode(errors="replace")) or ()):
+    encoded = text.encode(errors="replace")
+    for index in sorted(_scanner(personal).Match(encoded) or ()):
+        # RE2 refuses half a surrogate pair, which the encoding has replaced.
+        text = text if findings else encoded.decode()
         rule, unclaimed, end = _RULES[index], [], 0
         for match in _compiled(rule).finditer(text):
             group = match.lastindex or 0
@@ -117,7 +120,9 @@ def _scanner(personal: bool) -> re2.Set:
 
 
 @cache
-def _compiled(rule: _Rule) -> re.Pattern[str]:
+def _compiled(rule: _Rule) -> Any:
+    """RE2 is many times faster on long texts, but cannot look behind."""
+    if not rule.not_after:
+        return re2.compile(rule.pattern)
     # A JSON escape such as \n may end in a letter and still be a boundary.
-    boundary = rf"(?:(?<![{rule.not_after}])|(?<=\\[nrt]))" if rule.not_after else ""
-    return re.compile(f"{boundary}(?:{rule.pattern})", re.ASCII)
+    return re.compile(rf"(?:(?<![{rule.not_after}])|(?<=\\[nrt]))(?:{rule.pattern})", re.ASCII)
