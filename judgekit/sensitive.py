@@ -83,9 +83,10 @@ def find(text: str, personal: bool = False) -> list[Finding]:
     """The secrets in a text and, on request, its personal data."""
     findings = []
     encoded = text.encode(errors="replace")
-    for index in sorted(_scanner(personal).Match(encoded) or ()):
-        # RE2 refuses half a surrogate pair, which the encoding has replaced.
-        text = text if findings else encoded.decode()
+    suspected = sorted(_scanner(personal).Match(encoded) or ())
+    # Decoded again, because RE2 refuses the half surrogate pairs that encoding has replaced.
+    text = encoded.decode() if suspected else text
+    for index in suspected:
         rule, unclaimed, end = _RULES[index], [], 0
         for match in _compiled(rule).finditer(text):
             group = match.lastindex or 0

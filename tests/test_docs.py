@@ -11,9 +11,11 @@ from pathlib import Path
 
 import pytest
 
+from judgekit import grade, import_labels, read_traces
 from judgekit.checks.reference import list_checks, markdown
 from judgekit.cli import build_cli
-from tests.support.judge_server import JudgeServer
+from tests.support.in_process import exit_status
+from tests.support.judge_server import JudgeServer, Reply
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -109,6 +111,31 @@ def test_the_tutorial(clone, cli, tmp_path):
         result = cli(*arguments, env=clone)
         assert result.returncode == (1 if arguments[0] == "gate" else 0), result.stderr
     assert "verified-before-refund" in result.stdout
+
+
+@pytest.mark.parametrize("page", ["calibration", "decisions", "judges", "reports"])
+def test_the_shell_examples(clone, tmp_path, monkeypatch, page):
+    monkeypatch.chdir(tmp_path)
+    for name in ("old", "today", "tomorrow"):
+        shutil.copy("traces.jsonl", f"{name}.jsonl")
+    shutil.copy(ROOT / "rubrics/support.yaml", "support.yaml")
+    ids = [trace.run_id for trace in read_traces("traces.jsonl")]
+    for name, columns in [("labels", "label"), ("human", "label"), ("judge", "verdict")]:
+        rows = [f"{i},invented-facts,{'no' if n % 4 else 'yes'},qwen3\n" for n, i in enumerate(ids)]
+        Path(f"{name}.csv").write_text(f"id,criterion,{columns},judge\n" + "".join(rows))
+
+    def script(asked):
+        if "<disagreement>" in asked.prompt:
+            return Reply('{"questions": ["Is it so?"]}')
+        return "tie" if "<first_run>" in asked.prompt else "no"
+
+    with JudgeServer(script) as server:
+        for run in ("today", "support", "traces"):
+            grade("traces.jsonl", "support", judge="qwen3", base_url=server.url, out=f"runs/{run}")
+        import_labels("runs/support", "labels.csv")
+        for line in "".join(blocks(f"docs/{page}.md", "sh")).splitlines():
+            # Every judge that the page names becomes the one on loopback.
+            assert exit_status(re.sub(r"--judge (?:\S+/)?(\S+)", rf"--judge \1@{server.url}", line)) == 0, line
 
 
 @pytest.mark.parametrize(("page", "printed"), [("README.md", "Estimate(rate="), ("docs/judges.md", "always says yes")])
