@@ -7,6 +7,7 @@ import csv
 import gzip
 import json
 import re
+import shutil
 import sys
 import tempfile
 from functools import partial
@@ -60,12 +61,12 @@ def checking(path):
 
 
 def copies(folder, source, megabytes):
-    """A folder of links to real files. Their ids repeat, so each is parsed in full and then reported."""
+    """A folder of copies of real files. Where their ids repeat, each is parsed in full and then reported."""
     files = [source] if source.is_file() else [f for f in source.rglob("*.*") if f.is_file()]
     folder.mkdir()
     for number in range(max(1, round(megabytes * 1e6 / sum(file.stat().st_size for file in files)))):
         for index, file in enumerate(files):
-            (folder / f"{number}-{index}{file.suffix}").symlink_to(file)
+            shutil.copyfile(file, folder / f"{number}-{index}{file.suffix}")
     return folder
 
 
