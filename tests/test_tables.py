@@ -37,7 +37,7 @@ SAVED_AS = {
     "unicode text": separated("\t").encode("utf-16"),
     "windows": CLEAN.encode("cp1252"),
     "old mac": CLEAN.replace("\n", "\r"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "titles": "Labels, March\nlabel\n,,\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n\n, ,\n"),
     "header typed freely": CLEAN.replace("id,label,note", " ID , Label,NOTE"),
@@ -88,7 +88,7 @@ def test_other_columns_keep_their_names_and_none_is_lost():
         ("id,label,Label\n1,yes,no\n", "two columns are named 'label'"),
         ("id,label\n1,yes\n2,well, no\n", "f.csv:3: more cells"),
         ('id,label\n1,"yes\n2,no\n', "f.csv:2: broken quoting"),
-        (gzip.compress(CLEAN.encode())[:-12], "cannot be unpacked"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be unpacked"),
         (b"PK\x03\x04 and no more", "cannot be unpacked"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(500), "Give a CSV, xlsx or Parquet file"),
     ],
@@ -107,7 +107,7 @@ def test_reading_goes_on_past_a_ragged_row_if_asked():
 def test_size_is_limited_after_unpacking(monkeypatch):
     monkeypatch.setattr(tables, "MAX_BYTES", 1000)
     with pytest.raises(InputError, match="Split it"):
-        read(gzip.compress(b"id\n" + b"1\n" * 1000))
+        read(gzip.compress(b"id\n" + b"1\n" * 1000, mtime=0))
 
 
 def test_every_sheet_with_the_header_is_read(tmp_path):
