@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from judgekit.cli.options import (
+    Batch,
     CheckFiles,
     Columns,
     FormatName,
@@ -43,7 +44,7 @@ def _grade_flags(
         bool, flag("Calibration", "Ask the second order, and later judges, only in doubt.", "--cascade")
     ] = False,
     dry_run: Annotated[bool, flag("Limits", "Give requests, tokens and price; send nothing.", "--dry-run")] = False,
-    batch: Annotated[bool, flag("Limits", "Use the provider's half-price batch API.", "--batch")] = False,
+    batch: Batch = False,
     workers: Annotated[int, flag("Limits", "Processes for reading and checks.", metavar="N")] = 1,
     cluster: Annotated[str | None, flag("Limits", "A Dask scheduler to use instead.", metavar="ADDRESS")] = None,
     keep_reasoning: Annotated[

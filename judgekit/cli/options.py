@@ -60,6 +60,9 @@ def flag(panel: str, help: str, *names: str, metavar: str | None = None) -> Any:
     return Option(*names, help=help, metavar=metavar, rich_help_panel=panel, show_default=metavar is not None)
 
 
+Batch = Annotated[bool, flag("Limits", "Use the provider's half-price batch API.", "--batch")]
+
+
 def _judge_flags(
     *,
     judge: Judges = None,

@@ -4,12 +4,16 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from judgekit.recording import Finished
+    from judgekit.vetting.probe import ProbeReport
+    from judgekit.vetting.tune import Tuning
+
+Vetting = TypeVar("Vetting", "ProbeReport", "Tuning")
 
 BLOCKED = 1
 BAD_INPUT = 2
@@ -77,4 +81,19 @@ def show_run(finished: "Finished", as_json: bool) -> None:
 
         show(terminal.render(finished.summary))
     if finished.summary.incomplete:
+        sys.exit(INCOMPLETE)
+
+
+def show_vetting(result: Vetting, as_json: bool, show_findings: Callable[[Vetting], None]) -> None:
+    """Print what `probe` or `tune` found and what it cost, and exit with 3 if it is incomplete."""
+    for note in result.notes:
+        complain(note)
+    if as_json:
+        show_json(result)
+    else:
+        from judgekit.reports import wording
+
+        show_findings(result)
+        show(f"Judge  {wording.count(result.usage.requests, 'request')}, {wording.cost(result.usage)}")
+    if result.unanswered or result.notes:
         sys.exit(INCOMPLETE)

@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from judgekit.cli.options import CheckFiles, Columns, FormatName, Json, Out, flag, parse_columns, with_judge_flags
+from judgekit.cli.options import (
+    Batch,
+    CheckFiles,
+    Columns,
+    FormatName,
+    Json,
+    Out,
+    parse_columns,
+    with_judge_flags,
+)
 from judgekit.cli.output import INCOMPLETE, complain, progress_bar, show, show_json
 
 if TYPE_CHECKING:
@@ -26,7 +35,7 @@ def command(
     format: FormatName = None,
     column: Columns = None,
     as_json: Json = False,
-    batch: Annotated[bool, flag("Limits", "Use the provider's half-price batch API.", "--batch")] = False,
+    batch: Batch = False,
     **options: Any,
 ) -> None:
     """Compare two sets of traces task by task, blind and in both orders."""

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Exit, Option
+from typer import Option
 
 from judgekit.cli.options import (
     CheckFiles,
@@ -15,7 +15,7 @@ from judgekit.cli.options import (
     parse_columns,
     with_judge_flags,
 )
-from judgekit.cli.output import INCOMPLETE, complain, progress_bar, show, show_json
+from judgekit.cli.output import progress_bar, show, show_vetting
 
 if TYPE_CHECKING:
     from judgekit.vetting.probe import ProbeReport
@@ -41,14 +41,7 @@ def command(
     options |= {"cache": options["cache"] or Path("runs", "probe.sqlite"), "labels": labels, "checks": checks}
     with progress_bar("Probing") as advance:
         report = probe(traces, rubric, limit, format=format, columns=parse_columns(column), progress=advance, **options)
-    for note in report.notes:
-        complain(note)
-    if as_json:
-        show_json(report)
-    else:
-        _show(report)
-    if report.unanswered or report.notes:
-        raise Exit(INCOMPLETE)
+    show_vetting(report, as_json, _show)
 
 
 def _show(report: "ProbeReport") -> None:
@@ -72,4 +65,3 @@ def _show(report: "ProbeReport") -> None:
     show(f"On {wording.count(report.traces, 'trace')}. 95% intervals cover the sampling of tasks.")
     if report.unanswered:
         show(f"{wording.count(report.unanswered, 'question')} got no answer. Run this again to ask them.")
-    show(f"Judge  {wording.count(report.usage.requests, 'request')}, {wording.cost(report.usage)}")

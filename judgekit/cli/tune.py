@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Exit, Option
+from typer import Option
 
 from judgekit.cli.options import CheckFiles, Json, RubricName, RunFolder, with_judge_flags
-from judgekit.cli.output import INCOMPLETE, complain, show, show_json
+from judgekit.cli.output import show, show_vetting
 
 if TYPE_CHECKING:
     from judgekit.vetting.tune import Tuning
@@ -27,14 +27,7 @@ def command(
     from judgekit.vetting.tune import tune
 
     tuning = tune(run, rubric, writer, labels=labels, out=out, checks=checks, **options)
-    for note in tuning.notes:
-        complain(note)
-    if as_json:
-        show_json(tuning)
-    else:
-        _show(tuning)
-    if tuning.unanswered or tuning.notes:
-        raise Exit(INCOMPLETE)
+    show_vetting(tuning, as_json, _show)
 
 
 def _show(tuning: "Tuning") -> None:
@@ -48,4 +41,3 @@ def _show(tuning: "Tuning") -> None:
         show(line)
     if tuning.written:
         show("", tuning.diff, f"Wrote {tuning.written}. The labels used here cannot certify it: label other traces.")
-    show(f"Judge  {wording.count(tuning.usage.requests, 'request')}, {wording.cost(tuning.usage)}")
