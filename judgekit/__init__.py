@@ -9,25 +9,25 @@ from judgekit.version import __version__
 if TYPE_CHECKING:
     from judgekit.bench.replay import replay as replay
     from judgekit.bench.runner import run_scenarios as run_scenarios
-    from judgekit.calibrating import calibrate as calibrate
     from judgekit.calibration import Calibration as Calibration
     from judgekit.checks import Check as Check
     from judgekit.decisions.compare import compare as compare
     from judgekit.decisions.gate import gate as gate
     from judgekit.decisions.monitor import monitor as monitor
-    from judgekit.labels import read_labels as read_labels
+    from judgekit.grading.job import import_labels as import_labels
+    from judgekit.grading.traces import estimate as estimate
+    from judgekit.grading.traces import grade as grade
     from judgekit.pairwise.preference import prefer as prefer
-    from judgekit.pipeline import estimate as estimate
-    from judgekit.pipeline import grade as grade
     from judgekit.readers import convert as convert
     from judgekit.readers import read_traces as read_traces
-    from judgekit.recording import import_labels as import_labels
+    from judgekit.records.trace import Trace as Trace
+    from judgekit.records.verdict import Verdict as Verdict
     from judgekit.reports import summarize as summarize
     from judgekit.review import export_review as export_review
+    from judgekit.review.label_files import read_labels as read_labels
     from judgekit.rubric import Rubric as Rubric
-    from judgekit.runs import Run as Run
-    from judgekit.trace import Trace as Trace
-    from judgekit.verdict import Verdict as Verdict
+    from judgekit.runs.run import Run as Run
+    from judgekit.vetting.calibrate import calibrate as calibrate
     from judgekit.vetting.probe import probe as probe
     from judgekit.vetting.tune import tune as tune
 
@@ -36,21 +36,21 @@ _MODULES = {
     "Calibration": "calibration",
     "Check": "checks",
     "Rubric": "rubric",
-    "Run": "runs",
-    "Trace": "trace",
-    "Verdict": "verdict",
-    "calibrate": "calibrating",
+    "Run": "runs.run",
+    "Trace": "records.trace",
+    "Verdict": "records.verdict",
+    "calibrate": "vetting.calibrate",
     "compare": "decisions.compare",
     "convert": "readers",
-    "estimate": "pipeline",
+    "estimate": "grading.traces",
     "export_review": "review",
     "gate": "decisions.gate",
-    "grade": "pipeline",
-    "import_labels": "recording",
+    "grade": "grading.traces",
+    "import_labels": "grading.job",
     "monitor": "decisions.monitor",
     "prefer": "pairwise.preference",
     "probe": "vetting.probe",
-    "read_labels": "labels",
+    "read_labels": "review.label_files",
     "read_traces": "readers",
     "replay": "bench.replay",
     "run_scenarios": "bench.runner",

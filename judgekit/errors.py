@@ -12,6 +12,10 @@ class ToolError(Exception):
     """A scenario's tool failed. The message starts with the kind of failure, as in `timeout: …`."""
 
 
+class MissingData(Exception):
+    """This trace lacks something that a check or a question needs, so the verdict is `unsure`."""
+
+
 def suggest(name: str, known: Iterable[str], otherwise: str = "") -> str:
     """A remedy for a mistyped name: the closest known one, else `otherwise`, else the whole list."""
     names = sorted(known)

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from judgekit.grades import Grade
-    from judgekit.runs import Run
-    from judgekit.trace import Trace
+    from judgekit.records.grade import Grade
+    from judgekit.records.trace import Trace
+    from judgekit.runs.run import Run
 
 _TRACES_SHOWN = 3
 
@@ -29,7 +29,7 @@ def assert_trace(tmp_path_factory: pytest.TempPathFactory) -> Callable[..., "Run
 
     def assert_passes(traces: Any, rubric: Any = "agent", *, check: Any = None, **options: Any) -> "Run":
         __tracebackhide__ = True
-        from judgekit.pipeline import grade
+        from judgekit.grading.traces import grade
         from judgekit.rubric import Rubric
 
         folder = tmp_path_factory.mktemp("judgekit")
@@ -87,8 +87,8 @@ def _objections(run: "Run") -> Iterator[str]:
 
 
 def _evidence(grade: "Grade", trace: "Trace | None") -> Iterator[str]:
+    from judgekit.records.transcript import entries
     from judgekit.reports.wording import one_line
-    from judgekit.transcript import entries
 
     wanting = {name: verdict for name, verdict in grade.verdicts.items() if verdict.status not in ("pass", "na")}
     failed = {name: verdict for name, verdict in wanting.items() if verdict.status == "fail"}

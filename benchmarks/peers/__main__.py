@@ -21,7 +21,7 @@ from msgspec.structs import replace
 from benchmarks.measure import DATA, JUDGEKIT, measure, row, table, typical
 from benchmarks.peers.server import truth
 from judgekit import read_traces
-from judgekit.transcript import transcript
+from judgekit.records.transcript import transcript
 
 HERE = Path(__file__).parent
 PEERS = {

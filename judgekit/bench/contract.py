@@ -10,7 +10,7 @@ from judgekit.bench.processes.jobs import DirectCall
 from judgekit.bench.recorder import Recorder
 from judgekit.bench.scenario import Scenario
 from judgekit.checks.values import brief, difference
-from judgekit.trace import Step, ToolCall
+from judgekit.records.trace import Step, ToolCall
 
 PROMISES = {
     "result": ("outcome", "The tool returned what the contract expects."),

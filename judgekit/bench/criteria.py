@@ -9,11 +9,11 @@ from judgekit.bench.contract import PROMISES
 from judgekit.bench.scenario import Scenario
 from judgekit.checks import Check
 from judgekit.checks.operations import StopReason
-from judgekit.files import fingerprint
-from judgekit.grades import CriterionInfo
+from judgekit.plumbing.files import fingerprint
+from judgekit.records.grade import CriterionInfo
+from judgekit.records.trace import Trace
+from judgekit.records.verdict import Verdict
 from judgekit.rubric import Criterion, Rubric
-from judgekit.trace import Trace
-from judgekit.verdict import Verdict
 
 ENDED_CLEANLY = "ended-cleanly"
 

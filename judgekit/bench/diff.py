@@ -11,11 +11,11 @@ from msgspec import Struct
 from judgekit.bench.sandbox import parse_arguments
 from judgekit.checks.values import difference
 from judgekit.errors import InputError, suggest
-from judgekit.files import StrPath
+from judgekit.plumbing.files import StrPath
+from judgekit.privacy.redaction import Redactor
 from judgekit.readers import read_traces
-from judgekit.redaction import Redactor
-from judgekit.trace import Trace
-from judgekit.transcript import entries
+from judgekit.records.trace import Trace
+from judgekit.records.transcript import entries
 
 
 class Row(Struct):

@@ -15,7 +15,7 @@ from jinja2 import StrictUndefined, TemplateError, Undefined, UndefinedError, me
 from jinja2.sandbox import SandboxedEnvironment
 
 from judgekit.errors import suggest
-from judgekit.transcript import as_text
+from judgekit.plumbing.text import as_text
 
 MAX_BYTES = 10_000_000
 _MAX_EXPRESSION = 300

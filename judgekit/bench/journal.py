@@ -8,9 +8,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from judgekit.errors import InputError
-from judgekit.files import FORMAT_VERSION, load_json, save_json
-from judgekit.redaction import Redactor
-from judgekit.trace import Trace
+from judgekit.plumbing.files import FORMAT_VERSION, load_json, save_json
+from judgekit.privacy.redaction import Redactor
+from judgekit.records.trace import Trace
 
 
 class _Entry(Struct):

@@ -12,7 +12,7 @@ from starlette.requests import Request
 from judgekit.bench.recorder import Stopped
 from judgekit.bench.sandbox import Sandbox
 from judgekit.errors import ToolError
-from judgekit.transcript import as_text
+from judgekit.plumbing.text import as_text
 
 
 @asynccontextmanager

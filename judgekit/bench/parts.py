@@ -19,7 +19,7 @@ from pydantic import (
 
 from judgekit.bench import expressions
 from judgekit.errors import suggest
-from judgekit.yamlfile import Mistake, Section, listed
+from judgekit.plumbing.yamlfile import Mistake, Section, listed
 
 _TYPES = ("string", "number", "integer", "boolean", "array", "object")
 
@@ -91,7 +91,7 @@ class Response(Part):
     """New values by dotted path in the state. Null removes one."""
 
 
-class Case(Response):
+class ToolCase(Response):
     when: Condition
 
 
@@ -106,7 +106,7 @@ class Recording(Part):
 class Tool(Response):
     description: str = ""
     params: Schema = Field({}, validate_default=True)
-    cases: tuple[Case, ...] = ()
+    cases: tuple[ToolCase, ...] = ()
     """The first that applies answers; failing that, the tool's own `returns`."""
     recorded: tuple[Recording, ...] | None = None
     effect: str | None = None
@@ -211,7 +211,7 @@ class Budget(Part):
     repeats: PositiveInt | None = None
 
 
-class Price(Part):
+class ScenarioPrice(Part):
     """Dollars per million tokens."""
 
     input: NonNegativeFloat

@@ -6,7 +6,7 @@ from collections.abc import Coroutine
 from typing import Any, Literal, NamedTuple, NoReturn, TypeVar
 
 from judgekit.errors import InputError
-from judgekit.trace import Effect, Step
+from judgekit.records.trace import Effect, Step
 
 T = TypeVar("T")
 StopReason = Literal[

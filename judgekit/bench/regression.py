@@ -8,8 +8,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from judgekit.errors import InputError
-from judgekit.trace import Step, ToolCall, Trace
-from judgekit.transcript import as_text, transcript
+from judgekit.plumbing.text import as_text
+from judgekit.records.trace import Step, ToolCall, Trace
+from judgekit.records.transcript import transcript
 
 _WORD = re.compile(r"(?<![\\\w])(?!null\b)\w{4,}")
 

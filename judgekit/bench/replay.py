@@ -9,17 +9,17 @@ from msgspec import Struct
 from pydantic import ValidationError
 from ruamel.yaml import YAML
 
-from judgekit import yamlfile
 from judgekit.bench.diff import Diff, diff_traces
 from judgekit.bench.processes.subject import Harness
 from judgekit.bench.regression import answered_part, scenario_from
 from judgekit.bench.runner import run_scenarios
 from judgekit.bench.scenario import Scenario
 from judgekit.errors import InputError
-from judgekit.files import StrPath, replacing
-from judgekit.grades import TraceOutcome
-from judgekit.redaction import Redactor
-from judgekit.trace import Trace
+from judgekit.plumbing import yamlfile
+from judgekit.plumbing.files import StrPath, replacing
+from judgekit.privacy.redaction import Redactor
+from judgekit.records.grade import TraceOutcome
+from judgekit.records.trace import Trace
 
 
 class Replay(Struct):

@@ -4,8 +4,6 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from judgekit import pipeline
-from judgekit.aio import run_sync
 from judgekit.bench.criteria import rubric_for
 from judgekit.bench.journal import Journal
 from judgekit.bench.model.endpoint import LiveModel
@@ -14,10 +12,12 @@ from judgekit.bench.scenario import Scenario
 from judgekit.bench.schedule import Schedule
 from judgekit.bench.suite import load_scenarios
 from judgekit.errors import InputError
-from judgekit.files import StrPath
+from judgekit.grading import traces as pipeline
+from judgekit.grading.job import new_run
 from judgekit.judging.settings import parse_endpoint
-from judgekit.recording import new_run
-from judgekit.runs import Run
+from judgekit.plumbing.aio import run_sync
+from judgekit.plumbing.files import StrPath
+from judgekit.runs.run import Run
 
 Source = StrPath | Scenario
 

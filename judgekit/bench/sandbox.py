@@ -15,8 +15,8 @@ from judgekit.bench.recorder import Recorder
 from judgekit.bench.scenario import Scenario
 from judgekit.checks.values import difference
 from judgekit.errors import ToolError
-from judgekit.trace import Effect, Step, ToolCall, call_key
-from judgekit.transcript import as_text
+from judgekit.plumbing.text import as_text
+from judgekit.records.trace import Effect, Step, ToolCall, call_key
 
 _FAILURES = {
     "timeout": "timeout: no reply came in time, and the call may or may not have taken effect",

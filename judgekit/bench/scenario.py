@@ -10,15 +10,15 @@ from typing import Any, Literal, Self, TypeVar
 from pydantic import Field, PositiveInt, ValidationInfo, field_validator, model_validator
 
 from judgekit.bench import expressions
-from judgekit.bench.parts import Budget, Calls, Clause, Fault, Part, Price, Rule, Texts, Tool, Turn
+from judgekit.bench.parts import Budget, Calls, Clause, Fault, Part, Rule, ScenarioPrice, Texts, Tool, Turn
 from judgekit.checks import Check
 from judgekit.checks.effects import Effects
 from judgekit.checks.logic import AllOf, AnyOf
 from judgekit.errors import suggest
-from judgekit.grades import DIMENSIONS
+from judgekit.plumbing.yamlfile import Mistake
+from judgekit.records.grade import DIMENSIONS
+from judgekit.records.trace import ExpectedCall
 from judgekit.rubric import Criterion
-from judgekit.trace import ExpectedCall
-from judgekit.yamlfile import Mistake
 
 C = TypeVar("C", bound=Check)
 MAX_TRIALS = 10_000
@@ -43,7 +43,7 @@ class Scenario(Part):
     faults: tuple[Fault, ...] = ()
     budget: Budget = Budget()
     context_window: PositiveInt = 128_000
-    price: Price | None = None
+    price: ScenarioPrice | None = None
     script: tuple[Turn, ...] = ()
     live_from: PositiveInt = 1
     """The turn at which `--model` takes over from the script."""

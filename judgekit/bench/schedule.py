@@ -7,18 +7,18 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from importlib import import_module
 
-from judgekit.aio import together
 from judgekit.bench.journal import Journal
 from judgekit.bench.model.endpoint import LiveModel
 from judgekit.bench.processes import isolation
 from judgekit.bench.processes.subject import Subject
 from judgekit.bench.scenario import Scenario
 from judgekit.bench.server import serving
-from judgekit.bench.trial import Stage, Trial
-from judgekit.files import fingerprint
-from judgekit.redaction import Masks
-from judgekit.sensitive import Finding
-from judgekit.trace import Trace
+from judgekit.bench.trial import Rig, Trial
+from judgekit.plumbing.aio import together
+from judgekit.plumbing.files import fingerprint
+from judgekit.privacy.redaction import Masks
+from judgekit.privacy.sensitive import Sensitive
+from judgekit.records.trace import Trace
 
 _CREDENTIAL = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 
@@ -54,11 +54,11 @@ class Schedule:
             stages = {}
             for name, subject in subjects.items():
                 pool = await stack.enter_async_context(isolation.pool(subject.target, env))
-                stages[name] = Stage(subject, pool, server, self.live, self.seed)
+                stages[name] = Rig(subject, pool, server, self.live, self.seed)
             await together(work() for _ in range(concurrency))
         return [traces[index] for index in range(len(traces))]
 
-    async def _play_one(self, stage: Stage, scenario: Scenario, number: int) -> Trace:
+    async def _play_one(self, stage: Rig, scenario: Scenario, number: int) -> Trace:
         admitted = {name: os.environ[name] for name in self.pass_env}
         secrets = {name: value for name, value in admitted.items() if _CREDENTIAL.search(name) and len(value) >= 8}
         paid = self.live and not scenario.contract
@@ -69,7 +69,7 @@ class Schedule:
                 self.reused += 1
                 return trace
         trial = Trial(stage, scenario, number)
-        trace = Masks([Finding("key", value) for value in secrets.values()]).apply(await trial.run())
+        trace = Masks([Sensitive("key", value) for value in secrets.values()]).apply(await trial.run())
         if paid:
             self.journal.keep(key, trace, trial.files)
         return trace

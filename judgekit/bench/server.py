@@ -14,7 +14,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from judgekit.bench.model import chat, responses
-from judgekit.bench.model.endpoint import Endpoint
+from judgekit.bench.model.endpoint import ModelEndpoint
 from judgekit.bench.recorder import Stopped
 from judgekit.bench.sandbox import Sandbox
 from judgekit.errors import ToolError
@@ -24,7 +24,7 @@ _OVER = "stopped: this trial is over"
 
 
 class _Guest(NamedTuple):
-    endpoint: Endpoint
+    endpoint: ModelEndpoint
     sandbox: Sandbox
     responses: responses.Responses
 
@@ -35,7 +35,7 @@ class Server:
         self._guests: dict[str, _Guest] = {}
 
     @contextmanager
-    def hosting(self, endpoint: Endpoint, sandbox: Sandbox) -> Iterator[str]:
+    def hosting(self, endpoint: ModelEndpoint, sandbox: Sandbox) -> Iterator[str]:
         """The trial's own URL, for as long as the block lasts."""
         token = secrets.token_hex(16)
         self._guests[token] = _Guest(endpoint, sandbox, responses.Responses(endpoint))

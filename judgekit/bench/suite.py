@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from judgekit import yamlfile
 from judgekit.bench.scenario import Scenario
 from judgekit.checks import Check, load_checks
 from judgekit.errors import InputError, suggest
-from judgekit.files import StrPath
+from judgekit.plumbing import yamlfile
+from judgekit.plumbing.files import StrPath
 
 BUNDLED = Path(__file__).with_name("scenarios")
 

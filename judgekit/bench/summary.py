@@ -11,11 +11,11 @@ from judgekit.bench.criteria import ENDED_CLEANLY
 from judgekit.checks.matching import best_matching
 from judgekit.checks.values import difference
 from judgekit.errors import InputError
-from judgekit.files import StrPath
-from judgekit.grades import Grade
-from judgekit.reports.rates import Rate, Trials, rate_by_task, reliability
-from judgekit.runs import Run
-from judgekit.trace import Trace, call_key
+from judgekit.figures.rates import Rate, Trials, rate_by_task, reliability
+from judgekit.plumbing.files import StrPath
+from judgekit.records.grade import Grade
+from judgekit.records.trace import Trace, call_key
+from judgekit.runs.run import Run
 
 _LASTING_ERRORS = ("denied", "revoked", "invalid_arguments", "unknown_tool", "not_found")
 
@@ -80,7 +80,7 @@ class HarnessSummary(Struct):
     """Simplest level first, since one flaw there often explains the rest."""
 
 
-class _Trial(NamedTuple):
+class _Measured(NamedTuple):
     grade: Grade
     level: str
     faults: list[str]
@@ -110,7 +110,7 @@ def summarize_harness(run: StrPath | Run) -> HarnessSummary:
     )
 
 
-def _measure(grade: Grade, trace: Trace) -> _Trial:
+def _measure(grade: Grade, trace: Trace) -> _Measured:
     events = Counter(step.event for step in trace.steps)
     retries, useless = _retries(trace)
     counts = Counter(model_calls=events["model_request"], overflowed=min(1, events["context_overflow"]))
@@ -130,7 +130,7 @@ def _measure(grade: Grade, trace: Trace) -> _Trial:
             unneeded=(Counter(call.name for call in made) - retries - wanted).total(),
         )
     about = trace.metadata
-    return _Trial(grade, about["level"], about["faults"].split(), about.get("expects"), counts)
+    return _Measured(grade, about["level"], about["faults"].split(), about.get("expects"), counts)
 
 
 def _retries(trace: Trace) -> tuple[Counter[str], int]:
@@ -152,7 +152,7 @@ def _retries(trace: Trace) -> tuple[Counter[str], int]:
     return retries, useless
 
 
-def _group(trials: Iterable[_Trial], keys: Callable[[_Trial], list[str]]) -> dict[str, list[_Trial]]:
+def _group(trials: Iterable[_Measured], keys: Callable[[_Measured], list[str]]) -> dict[str, list[_Measured]]:
     groups = defaultdict(list)
     for trial in trials:
         for key in keys(trial):
@@ -160,11 +160,11 @@ def _group(trials: Iterable[_Trial], keys: Callable[[_Trial], list[str]]) -> dic
     return dict(sorted(groups.items()))
 
 
-def _success(trials: Iterable[_Trial]) -> Rate | None:
+def _success(trials: Iterable[_Measured]) -> Rate | None:
     return rate_by_task((trial.grade.task_id, trial.grade.outcome) for trial in trials)
 
 
-def _figures(trials: Sequence[_Trial]) -> Figures:
+def _figures(trials: Sequence[_Measured]) -> Figures:
     total = sum((trial.counts for trial in trials), Counter[str]())
 
     def share(part: str, whole: str) -> float | None:
@@ -185,7 +185,7 @@ def _figures(trials: Sequence[_Trial]) -> Figures:
     )
 
 
-def _stability(by_scenario: Mapping[str, list[_Trial]]) -> Stability:
+def _stability(by_scenario: Mapping[str, list[_Measured]]) -> Stability:
     fell = {name: Trials.of([trial.grade.outcome for trial in group]) for name, group in by_scenario.items()}
     spreads = [variance([1] * t.passed + [0] * t.failed) for t in fell.values() if t.passed + t.failed > 1]
     return Stability(
@@ -195,7 +195,7 @@ def _stability(by_scenario: Mapping[str, list[_Trial]]) -> Stability:
     )
 
 
-def _flaw(trials: Sequence[_Trial]) -> Flaw | None:
+def _flaw(trials: Sequence[_Measured]) -> Flaw | None:
     failed = [trial.grade for trial in trials if trial.grade.outcome == "fail"]
     if not failed:
         return None

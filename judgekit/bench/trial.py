@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from judgekit.bench import contract
 from judgekit.bench.harness import Model, Task, Tools
 from judgekit.bench.model import chat
-from judgekit.bench.model.endpoint import Endpoint, LiveModel
-from judgekit.bench.processes.isolation import IMPORT_SECONDS, Pool, Process
+from judgekit.bench.model.endpoint import LiveModel, ModelEndpoint
+from judgekit.bench.processes.isolation import IMPORT_SECONDS, Process, ProcessPool
 from judgekit.bench.processes.jobs import CommandJob, ContractJob, FunctionJob, Job
 from judgekit.bench.processes.launcher import Result
 from judgekit.bench.processes.subject import Subject
@@ -19,27 +19,27 @@ from judgekit.bench.recorder import Ending, Recorder, over_budget
 from judgekit.bench.sandbox import Sandbox
 from judgekit.bench.scenario import Scenario
 from judgekit.bench.server import Server
-from judgekit.files import fingerprint
-from judgekit.trace import Config, Outcome, Step, Trace
-from judgekit.trace import Task as TaskRecord
+from judgekit.plumbing.files import fingerprint
+from judgekit.records.trace import Config, Outcome, Step, Trace
+from judgekit.records.trace import Task as TaskRecord
 
 
-class Stage(NamedTuple):
+class Rig(NamedTuple):
     """What the trials of one subject share."""
 
     subject: Subject
-    pool: Pool
+    pool: ProcessPool
     server: Server
     live: LiveModel | None
     seed: int
 
 
 class Trial:
-    def __init__(self, stage: Stage, scenario: Scenario, number: int) -> None:
+    def __init__(self, stage: Rig, scenario: Scenario, number: int) -> None:
         self.stage, self.scenario, self.number = stage, scenario, number
         self.seed = int(fingerprint(stage.seed, scenario.id, number)[:8], 16)
         self.recorder = Recorder(scenario.budget.model_dump(exclude_none=True))
-        self.endpoint = Endpoint(scenario, self.recorder, stage.live)
+        self.endpoint = ModelEndpoint(scenario, self.recorder, stage.live)
         self.sandbox = Sandbox(scenario, self.recorder, self._disturb)
         self.files = set(filter(os.path.isfile, stage.subject.command))
         """What the harness is made of, as far as could be seen."""

@@ -8,9 +8,9 @@ import numpy as np
 from judgekit.calibration.records import Agreement, Trust
 from judgekit.calibration.sample import Floats, Sample
 from judgekit.calibration.signals import OPPOSITE
-from judgekit.calibration.table import Table
+from judgekit.calibration.table import CaseTable
+from judgekit.records.verdict import Answer, Status, Vote
 from judgekit.stats import Estimate, wilson
-from judgekit.verdict import Answer, Status, Vote
 
 BAR = 0.75
 """The share of true passes, and of true failures, that a trusted judge must be shown to get right."""
@@ -21,7 +21,7 @@ _FEWEST_TO_CONDEMN = 5
 _MOST_TO_ASK = 2000
 
 
-def agreement(table: Table, votes: Sequence[Sequence[Vote]], truth: Floats, sample: Sample) -> Agreement:
+def agreement(table: CaseTable, votes: Sequence[Sequence[Vote]], truth: Floats, sample: Sample) -> Agreement:
     """One judge's figures, from its votes on each case. `truth` is 1, 0 or NaN.
 
     On a question the judge has answered only if its orders agree. On a pair each order is half an answer.
@@ -98,7 +98,7 @@ def alpha(ratings: Iterable[Sequence[Status]]) -> float | None:
     return 1 - sum(map(discord, items)) / discord(pooled) if len(pooled) > 1 else None
 
 
-def trust(judge: Agreement, table: Table, labelled: dict[str, int]) -> tuple[Trust, str, dict[str, int]]:
+def trust(judge: Agreement, table: CaseTable, labelled: dict[str, int]) -> tuple[Trust, str, dict[str, int]]:
     """The plain verdict, its reason, and the labels still needed, given how many say `pass` and `fail`.
 
     Passes and failures are weighed apart, because accuracy flatters a judge that always gives the common answer.

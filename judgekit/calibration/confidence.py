@@ -10,13 +10,13 @@ from sklearn.linear_model import LogisticRegression
 
 from judgekit.calibration.sample import Codes, Flags, Floats, Sample
 from judgekit.calibration.signals import Stage, allowed, signals
-from judgekit.calibration.table import Table
+from judgekit.calibration.table import CaseTable
 
 FOLDS = 10
 
 
 @dataclass(frozen=True)
-class Model:
+class FittedStage:
     """A fitted stage, and what it says of each case."""
 
     stage: Stage
@@ -36,7 +36,9 @@ def folds(task: Codes, training: Flags) -> Codes:
     return (place % FOLDS)[task]
 
 
-def fit_model(table: Table, truth: Floats, sample: Sample, judges: Sequence[str], votes: int, last: bool) -> Model:
+def fit_model(
+    table: CaseTable, truth: Floats, sample: Sample, judges: Sequence[str], votes: int, last: bool
+) -> FittedStage:
     """Fit on the cases whose `truth` is not NaN. Any stage but the last sees only the first `votes` votes."""
     patterns: dict[tuple[object, ...], int] = {}
     found: list[dict[str, float]] = []
@@ -58,7 +60,7 @@ def fit_model(table: Table, truth: Floats, sample: Sample, judges: Sequence[str]
         held_out[fold == number] = expit(intercept + features[fold == number] @ weights)
     intercept, weights = _logistic(features[training], truth[training], sample.weight[training])
     stage = Stage(votes, intercept, dict(zip(names, weights.tolist(), strict=True)))
-    return Model(stage, expit(intercept + features @ weights), held_out, fold, np.array(sides)[rows].T)
+    return FittedStage(stage, expit(intercept + features @ weights), held_out, fold, np.array(sides)[rows].T)
 
 
 @config_context(assume_finite=True, skip_parameter_validation=True)  # type: ignore[untyped-decorator]

@@ -16,10 +16,10 @@ from judgekit.calibration.records import Bounds, Calibration, CriterionCalibrati
 from judgekit.calibration.reliability import reliability
 from judgekit.calibration.sample import Floats, Sample
 from judgekit.calibration.signals import OPPOSITE, answers, by_judge
-from judgekit.calibration.table import WORTH, Case, Table
+from judgekit.calibration.table import WORTH, Case, CaseTable
 from judgekit.calibration.whole_traces import whole_trace_rate
-from judgekit.grades import Scoring
-from judgekit.verdict import Answer, Status, Vote
+from judgekit.records.grade import Scoring
+from judgekit.records.verdict import Answer, Status, Vote
 
 MOST_DISAGREEMENTS = 50
 
@@ -32,7 +32,7 @@ class Fitted(NamedTuple):
     """Each case's chance of passing, out of fold."""
 
 
-class _Reading(NamedTuple):
+class _Opinion(NamedTuple):
     """What one verdict's votes come to."""
 
     panel: dict[str, list[Vote]]
@@ -44,7 +44,7 @@ class _Reading(NamedTuple):
     """Whether the judges differ, where several answered."""
 
     @classmethod
-    def of(cls, votes: Sequence[Vote], passing: Answer) -> "_Reading":
+    def of(cls, votes: Sequence[Vote], passing: Answer) -> "_Opinion":
         panel, given = by_judge(votes), list(answers(votes).values())
         first, decided = next(iter(panel.values()), []), [answer for answer in given if answer in OPPOSITE]
         called = float(given[0] == passing) if given and given[0] in OPPOSITE else np.nan
@@ -53,7 +53,7 @@ class _Reading(NamedTuple):
 
 
 def fit_tables(
-    tables: Mapping[str, Table],
+    tables: Mapping[str, CaseTable],
     scoring: Scoring,
     settled: Mapping[str, Mapping[str, Status]],
     bounds: Bounds,
@@ -80,10 +80,10 @@ def fit_tables(
     return calibration
 
 
-def fit_table(table: Table, bounds: Bounds) -> Fitted:
+def fit_table(table: CaseTable, bounds: Bounds) -> Fitted:
     cases, sample = table.cases, Sample.of(table.cases)
     truth = np.array([np.nan if case.tuned_on else WORTH.get(case.truth, np.nan) for case in cases])
-    read = cache(partial(_Reading.of, passing=table.passing))
+    read = cache(partial(_Opinion.of, passing=table.passing))
     readings = [read(case.votes) for case in cases]
     record = _measure(table, readings, truth, sample)
     called, stated = np.array([(reading.called, reading.stated) for reading in readings]).T
@@ -110,7 +110,7 @@ def fit_table(table: Table, bounds: Bounds) -> Fitted:
     return Fitted(record, predicted)
 
 
-def _measure(table: Table, readings: Sequence[_Reading], truth: Floats, sample: Sample) -> CriterionCalibration:
+def _measure(table: CaseTable, readings: Sequence[_Opinion], truth: Floats, sample: Sample) -> CriterionCalibration:
     """The agreement of the first judge, of each member of a panel, and of the people."""
     first = agreement(table, [reading.first for reading in readings], truth, sample)
     record = CriterionCalibration(**asdict(first), kind=table.kind, passing=table.passing, judged_by=table.judged_by)

@@ -6,15 +6,15 @@ from msgspec.structs import replace
 
 from judgekit.calibration.fit import fit_tables
 from judgekit.calibration.records import Bounds, Calibration
-from judgekit.calibration.table import ASSUMED_RANDOM, HAND_PICKED, Table
+from judgekit.calibration.table import ASSUMED_RANDOM, HAND_PICKED, CaseTable
 from judgekit.calibration.verdict_files import first_spelling
 from judgekit.errors import InputError
-from judgekit.grades import CriterionInfo, Scoring
-from judgekit.labels import Label, by_item
+from judgekit.records.grade import CriterionInfo, Scoring
+from judgekit.records.label import Label, by_item
 
 
 def calibrate_tables(
-    tables: dict[str, Table], labels: Sequence[Label], bounds: Bounds, hand_picked: bool = False
+    tables: dict[str, CaseTable], labels: Sequence[Label], bounds: Bounds, hand_picked: bool = False
 ) -> Calibration:
     """Set the labels beside the recorded verdicts, and fit."""
     spelling = first_spelling(tables)
@@ -42,7 +42,7 @@ def calibrate_tables(
     return calibration
 
 
-def _require_kind(labels: Sequence[Label], name: str, table: Table) -> None:
+def _require_kind(labels: Sequence[Label], name: str, table: CaseTable) -> None:
     words, wrong = ("a or b", ("yes", "no")) if table.kind == "pair" else ("yes or no", ("a", "b", "tie"))
     for label in labels:
         if label.answer in wrong:

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from judgekit.calibration.signals import Stage, allowed
 from judgekit.errors import InputError
-from judgekit.files import FORMAT_VERSION, StrPath, load_json, save_json
-from judgekit.grades import CriterionInfo, Scoring
+from judgekit.plumbing.files import FORMAT_VERSION, StrPath, load_json, save_json
+from judgekit.records.grade import CriterionInfo, Scoring
+from judgekit.records.verdict import Answer, Doubt, Status, Verdict, Vote
 from judgekit.stats import Estimate
-from judgekit.verdict import Answer, Doubt, Status, Verdict, Vote
 
 Trust = Literal["trust", "distrust", "not_enough_evidence"]
 
@@ -79,7 +79,7 @@ class Bin(Struct):
     observed: float
 
 
-class Reliability(Struct):
+class ConfidenceScores(Struct):
     """How well stated chances of passing match the labels."""
 
     brier: float
@@ -138,9 +138,9 @@ class CriterionCalibration(Agreement, kw_only=True):
     panel_disagreement: float | None = None
     disagreements: list[Disagreement] = field(default_factory=list)
     """The judge's most confident mistakes."""
-    reliability: Reliability | None = None
+    reliability: ConfidenceScores | None = None
     """Of the fitted confidence, out of fold."""
-    raw_reliability: Reliability | None = None
+    raw_reliability: ConfidenceScores | None = None
     """Of the probability or confidence that the first judge gave itself."""
     routing: Routing | None = None
     cascade: Routing | None = None

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from judgekit.calibration.records import Bin, Reliability
+from judgekit.calibration.records import Bin, ConfidenceScores
 from judgekit.calibration.sample import Floats
 
 BINS = 10
 
 
-def reliability(chance: Floats, truth: Floats, weight: Floats) -> Reliability | None:
+def reliability(chance: Floats, truth: Floats, weight: Floats) -> ConfidenceScores | None:
     """Brier score, expected calibration error and bins, over the cases that have both a chance and a truth."""
     known = ~np.isnan(chance + truth)
     if not known.any():
@@ -22,4 +22,4 @@ def reliability(chance: Floats, truth: Floats, weight: Floats) -> Reliability | 
         predicted, observed = (float(np.average(x[inside], weights=weight[inside])) for x in (chance, truth))
         bins.append(Bin(number / BINS, (number + 1) / BINS, int(inside.sum()), predicted, observed))
         ece += float(weight[inside].sum()) * abs(predicted - observed)
-    return Reliability(float(weight @ (chance - truth) ** 2), ece, bins)
+    return ConfidenceScores(float(weight @ (chance - truth) ** 2), ece, bins)

@@ -9,7 +9,7 @@ from judgekit.calibration.confidence import fit_model
 from judgekit.calibration.records import Bounds, CriterionCalibration
 from judgekit.calibration.reliability import reliability
 from judgekit.calibration.sample import Floats, Sample
-from judgekit.calibration.table import WORTH, Table
+from judgekit.calibration.table import WORTH, CaseTable
 from judgekit.calibration.thresholds import find_routing, mistakes
 from judgekit.stats import wilson
 
@@ -20,7 +20,7 @@ MOST_STAGES = 6
 # The fits are tiny, so threads would only wait for each other.
 @ThreadpoolController().wrap(limits=1)  # type: ignore[untyped-decorator]
 def fit_routing(
-    record: CriterionCalibration, table: Table, judges: list[str], truth: Floats, sample: Sample, bounds: Bounds
+    record: CriterionCalibration, table: CaseTable, judges: list[str], truth: Floats, sample: Sample, bounds: Bounds
 ) -> Floats:
     """Fill in the confidence model and its thresholds, and return its out-of-fold predictions."""
     lengths = {len(case.votes) for case in table.cases if case.votes}
@@ -35,7 +35,7 @@ def fit_routing(
     return full.held_out
 
 
-def refutes(table: Table, other: CriterionCalibration, bounds: Bounds) -> bool:
+def refutes(table: CaseTable, other: CriterionCalibration, bounds: Bounds) -> bool:
     """Whether these labels show that another run's threshold breaks a bound here."""
     usable = np.array([case.truth in WORTH and case.random for case in table.cases])
     cases, labels = list(compress(table.cases, usable)), Sample.of(table.cases)[usable]

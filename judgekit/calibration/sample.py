@@ -14,7 +14,7 @@ Flags = NDArray[np.bool_]
 Codes = NDArray[np.intp]
 
 
-class Share(NamedTuple):
+class WeightedShare(NamedTuple):
     rate: float
     size: float
     """How many independent, equally weighted labels would say as much."""
@@ -42,12 +42,12 @@ class Sample:
     def __getitem__(self, rows: Flags | Codes) -> Self:
         return type(self)(np.unique(self.task[rows], return_inverse=True)[1], self.weight[rows], self.unreached[rows])
 
-    def share(self, hit: Floats | Flags, among: Floats | Flags | bool = True) -> Share:
+    def share(self, hit: Floats | Flags, among: Floats | Flags | bool = True) -> WeightedShare:
         """The weighted mean of `hit` over the labels in `among`."""
         weight = self.weight * among
         total = float(weight.sum())
         if not total:
-            return Share(0.0, 0.0)
+            return WeightedShare(0.0, 0.0)
         rate = float((weight * hit).sum()) / total
         # Kish's size. The whole sample's typical weight counts too, for the heavy rows that chance kept out of `among`.
         typical = max(weight @ weight / total, self.weight @ self.weight / self.weight.sum())
@@ -56,7 +56,7 @@ class Sample:
         # One imagined task that went wholly the other way, since seeing no scatter does not show trials independent.
         trials = task_weight @ task_weight / (weight @ weight)
         clustering = (by_task @ by_task + trials * typical**2) / (deviation @ deviation + typical**2)
-        return Share(rate, float(total / typical / np.clip(clustering, 1, trials)))
+        return WeightedShare(rate, float(total / typical / np.clip(clustering, 1, trials)))
 
 
 def _codes(names: list[str]) -> Codes:

@@ -5,7 +5,7 @@ from math import exp, log
 
 from msgspec import Struct
 
-from judgekit.verdict import Answer, Doubt, Vote
+from judgekit.records.verdict import Answer, Doubt, Vote
 
 OPPOSITE: dict[Answer, Answer] = {"yes": "no", "no": "yes", "a": "b", "b": "a"}
 

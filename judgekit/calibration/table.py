@@ -5,8 +5,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from judgekit.labels import GOLD, Label, reference
-from judgekit.verdict import Answer, Doubt, Status, Vote
+from judgekit.records.label import GOLD, Label, reference
+from judgekit.records.verdict import Answer, Doubt, Status, Vote
 
 ASSUMED_RANDOM = (
     "Labels that did not come from the review queue are assumed to be a random sample. "
@@ -52,7 +52,7 @@ class Case(Struct, gc=False):
         self.ratings = tuple(status for status in raters.values() if status != "unsure")
 
 
-class Table(Struct):
+class CaseTable(Struct):
     """One criterion's verdicts, less those that a check found not to apply."""
 
     kind: Literal["check", "question", "pair"]

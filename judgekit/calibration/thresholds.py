@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv
 
-from judgekit.calibration.confidence import Model
+from judgekit.calibration.confidence import FittedStage
 from judgekit.calibration.records import Bounds, Point, Routing
-from judgekit.calibration.sample import Codes, Flags, Floats, Sample, Share
+from judgekit.calibration.sample import Codes, Flags, Floats, Sample, WeightedShare
 
 CANDIDATES = 40
 ASSURANCE = 0.9
 CLEARLY = 0.975
 
 
-class Calls(NamedTuple):
+class StageCalls(NamedTuple):
     """What each stage (a row) would do with each case (a column). `CriterionCalibration.route` is the same rule."""
 
     chance: Floats
@@ -24,12 +24,12 @@ class Calls(NamedTuple):
     """Zero where the likelier answer is not `allowed`."""
 
     @classmethod
-    def of(cls, chances: list[Floats], models: Sequence[Model]) -> "Calls":
+    def of(cls, chances: list[Floats], models: Sequence[FittedStage]) -> "StageCalls":
         chance = np.array(chances)
         may_pass, may_fail = np.stack([model.allowed for model in models], axis=1)
         return cls(chance, np.where(chance >= 0.5, chance * may_pass, (1 - chance) * may_fail))
 
-    def on_scale_of(self, fitted: "Calls", fold: Codes) -> "Calls":
+    def on_scale_of(self, fitted: "StageCalls", fold: Codes) -> "StageCalls":
         """Keep each fold's own calls and ranking, but give it the confidences that the saved fit has in that fold.
 
         Otherwise a threshold that falls among equal confidences would take only the folds whose fit is the most
@@ -41,10 +41,10 @@ class Calls(NamedTuple):
             own = self.confidence[rows]
             first, beyond = (np.searchsorted(np.sort(own), own, side) for side in ("left", "right"))
             confidence[rows] = np.sort(fitted.confidence[rows])[(first + beyond - 1) // 2]
-        return Calls(self.chance, confidence * (self.confidence > 0))
+        return StageCalls(self.chance, confidence * (self.confidence > 0))
 
-    def only(self, rows: Flags) -> "Calls":
-        return Calls(self.chance[:, rows], self.confidence[:, rows])
+    def only(self, rows: Flags) -> "StageCalls":
+        return StageCalls(self.chance[:, rows], self.confidence[:, rows])
 
     def at(self, threshold: float) -> tuple[Flags, Floats, Codes]:
         """Whether each case is accepted, its chance of passing when asking stops, and the stage at which it does."""
@@ -54,12 +54,16 @@ class Calls(NamedTuple):
         return accepted, self.chance[stage, np.arange(len(stage))], stage
 
 
-def find_routing(models: Sequence[Model], judges: list[str], truth: Floats, sample: Sample, bounds: Bounds) -> Routing:
+def find_routing(
+    models: Sequence[FittedStage], judges: list[str], truth: Floats, sample: Sample, bounds: Bounds
+) -> Routing:
     """Certify one threshold for all the stages, so that the bounds hold over everything that any of them accepts."""
     routing = Routing([model.stage for model in models], judges)
-    fitted = Calls.of([model.chance for model in models], models)
+    fitted = StageCalls.of([model.chance for model in models], models)
     rows = ~np.isnan(truth)
-    held_out = Calls.of([model.held_out for model in models], models).on_scale_of(fitted, models[0].fold).only(rows)
+    held_out = (
+        StageCalls.of([model.held_out for model in models], models).on_scale_of(fitted, models[0].fold).only(rows)
+    )
     labels, failed = sample[rows], truth[rows] == 0
     promised, clear = [], 0
     for number, threshold in enumerate(_candidates(fitted.confidence)):
@@ -73,8 +77,10 @@ def find_routing(models: Sequence[Model], judges: list[str], truth: Floats, samp
         routing.tradeoff.append(point)
         if bounds.strain(upper_bound(error, CLEARLY) + unknown, upper_bound(missed, CLEARLY) + unknown) <= 1:
             clear = number
-        expected_error = Share(float(np.minimum(chance, 1 - chance)[accepted].mean()), error.size)
-        expected_missed = Share(float((1 - chance) @ (accepted & (chance >= 0.5)) / (1 - chance).sum()), missed.size)
+        expected_error = WeightedShare(float(np.minimum(chance, 1 - chance)[accepted].mean()), error.size)
+        expected_missed = WeightedShare(
+            float((1 - chance) @ (accepted & (chance >= 0.5)) / (1 - chance).sum()), missed.size
+        )
         promised.append(bounds.strain(upper_bound(expected_error), upper_bound(expected_missed)))
     if not promised:
         return routing
@@ -91,7 +97,7 @@ def find_routing(models: Sequence[Model], judges: list[str], truth: Floats, samp
     return routing
 
 
-def upper_bound(share: Share, assurance: float = ASSURANCE) -> float:
+def upper_bound(share: WeightedShare, assurance: float = ASSURANCE) -> float:
     """The most that the true share can be (Clopper-Pearson)."""
     if share.rate >= 1 or not share.size:
         return 1.0
@@ -112,7 +118,7 @@ def _candidates(confidence: Floats) -> list[float]:
     return [float(threshold) for threshold in np.unique(below[np.searchsorted(levels, np.ravel(steps))])[::-1]]
 
 
-def mistakes(accepted: Flags, chance: Floats, failed: Flags, labels: Sample) -> tuple[Share, Share]:
+def mistakes(accepted: Flags, chance: Floats, failed: Flags, labels: Sample) -> tuple[WeightedShare, WeightedShare]:
     """The error among the accepted, and the share of true failures accepted as passes."""
     passed = chance >= 0.5
     return labels.share(passed == failed, accepted), labels.share(accepted & passed, failed)

@@ -9,12 +9,12 @@ from unicodedata import normalize
 
 from judgekit.calibration.records import Calibration, CriterionCalibration
 from judgekit.calibration.signals import OPPOSITE
-from judgekit.calibration.table import Case, Table
+from judgekit.calibration.table import Case, CaseTable
 from judgekit.errors import InputError, suggest
-from judgekit.files import StrPath
-from judgekit.labels import LabelAnswer, parse_answer
-from judgekit.tables import read_rows, write_csv
-from judgekit.verdict import Answer, Order, Vote
+from judgekit.plumbing.files import StrPath
+from judgekit.plumbing.tables import read_rows, write_csv
+from judgekit.records.label import LabelAnswer, parse_answer
+from judgekit.records.verdict import Answer, Order, Vote
 
 MOST_JUDGES = 50
 
@@ -33,7 +33,7 @@ _ANSWERS: dict[LabelAnswer | None, Answer] = {
 }
 
 
-def read_verdicts(path: StrPath, judges: Sequence[str] = ()) -> dict[str, Table]:
+def read_verdicts(path: StrPath, judges: Sequence[str] = ()) -> dict[str, CaseTable]:
     """Read `id,criterion,judge,order,verdict,probability`, keeping the `judges` named, in that order, or else all."""
     cases: dict[str, dict[str, Case]] = defaultdict(dict)
     cast: dict[str, dict[tuple[str, Order], dict[str, Vote]]] = defaultdict(dict)
@@ -70,7 +70,7 @@ def read_verdicts(path: StrPath, judges: Sequence[str] = ()) -> dict[str, Table]
         given = {vote.answer for column, _ in columns for vote in column.values()}
         if given & {"a", "b"} and given & {"yes", "no"}:
             raise InputError(f"{path}: {criterion} has both yes/no and a/b verdicts. Give the pairs their own name.")
-        tables[criterion] = Table("pair", "a") if given & {"a", "b"} else Table("question", "yes")
+        tables[criterion] = CaseTable("pair", "a") if given & {"a", "b"} else CaseTable("question", "yes")
         tables[criterion].cases = list(cases[criterion].values())
     return tables
 
@@ -124,7 +124,7 @@ def _panel(path: StrPath, named: Sequence[str], present: Sequence[str]) -> list[
     return panel
 
 
-def write_decisions(path: StrPath, tables: Mapping[str, Table], calibration: Calibration) -> None:
+def write_decisions(path: StrPath, tables: Mapping[str, CaseTable], calibration: Calibration) -> None:
     """What the calibration does with each verdict, going by the votes alone. Only certified ones are accepted."""
     fitted = calibration.criteria
     rows = (

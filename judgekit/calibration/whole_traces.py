@@ -9,10 +9,10 @@ import numpy as np
 
 from judgekit.calibration.rates import FEWEST_LABELS, corrected_rate
 from judgekit.calibration.sample import Floats, Sample
-from judgekit.calibration.table import Case, Table
-from judgekit.grades import Scoring
+from judgekit.calibration.table import Case, CaseTable
+from judgekit.records.grade import Scoring
+from judgekit.records.verdict import Status
 from judgekit.stats import Estimate
-from judgekit.verdict import Status
 
 Facts = Mapping[str, Status]
 
@@ -28,7 +28,7 @@ class _Part(NamedTuple):
 
 
 def whole_trace_rate(
-    tables: Mapping[str, Table],
+    tables: Mapping[str, CaseTable],
     predicted: Mapping[str, Floats],
     scoring: Scoring,
     settled: Mapping[str, Facts],
@@ -59,7 +59,7 @@ def whole_trace_rate(
 
 
 def _open_parts(
-    tables: Mapping[str, Table], predicted: Mapping[str, Floats], settled: Mapping[str, Facts]
+    tables: Mapping[str, CaseTable], predicted: Mapping[str, Floats], settled: Mapping[str, Facts]
 ) -> dict[str, dict[str, _Part]]:
     opened: dict[str, dict[str, _Part]] = defaultdict(dict)
     for name, table in tables.items():

@@ -7,14 +7,15 @@ from typing import Any, Literal
 import msgspec
 from pydantic import Field, NonNegativeFloat
 
-from judgekit.checks.base import Check, MissingData
+from judgekit.checks.base import Check
 from judgekit.checks.fields import dig, recorded
 from judgekit.checks.patterns import Pattern, Schema, find, violation
 from judgekit.checks.values import brief, difference, parsed
-from judgekit.trace import Trace
-from judgekit.transcript import as_text
-from judgekit.verdict import Verdict
-from judgekit.yamlfile import Names
+from judgekit.errors import MissingData
+from judgekit.plumbing.text import as_text
+from judgekit.plumbing.yamlfile import Names
+from judgekit.records.trace import Trace
+from judgekit.records.verdict import Verdict
 
 _NUMBER = re.compile(r"(?<![A-Za-z0-9.])(-?)[$€£¥]?((?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?(?:[eE][-+]?\d+)?|\.\d+)")
 _SEPARATOR = re.compile(r"[,;\n，；、]")

@@ -12,10 +12,10 @@ from judgekit.checks.calls import arguments, calls_to
 from judgekit.checks.fields import dig, recorded
 from judgekit.checks.patterns import Schema, violation
 from judgekit.checks.values import brief, leaves, named_leaves
-from judgekit.trace import Trace
-from judgekit.transcript import as_text
-from judgekit.verdict import Verdict
-from judgekit.yamlfile import Names
+from judgekit.plumbing.text import as_text
+from judgekit.plumbing.yamlfile import Names
+from judgekit.records.trace import Trace
+from judgekit.records.verdict import Verdict
 
 
 class ValidArguments(Check):

@@ -9,10 +9,10 @@ from judgekit.checks.calls import arguments, calls_to
 from judgekit.checks.fields import dig, recorded
 from judgekit.checks.patterns import Pattern, find
 from judgekit.checks.values import brief, named_leaves, parsed
-from judgekit.trace import Step, Trace
-from judgekit.transcript import as_text
-from judgekit.verdict import Verdict
-from judgekit.yamlfile import Names
+from judgekit.plumbing.text import as_text
+from judgekit.plumbing.yamlfile import Names
+from judgekit.records.trace import Step, Trace
+from judgekit.records.verdict import Verdict
 
 _AGREES = re.compile(
     r"\b(?:yes|yeah|yep|sure|ok(?:ay)?|confirm(?:ed)?|go ahead|proceed|please do|do it|agreed?|approved?|sounds good)\b"

@@ -8,17 +8,13 @@ from typing import Annotated, Any, ClassVar
 from pydantic import PlainSerializer, PlainValidator, ValidationError, ValidationInfo, WithJsonSchema
 from pydantic_core import to_jsonable_python
 
-from judgekit.errors import suggest
-from judgekit.trace import Trace
-from judgekit.transcript import as_text
-from judgekit.verdict import Verdict
-from judgekit.yamlfile import QUOTE_COMMAS, Mistake, Section
+from judgekit.errors import MissingData, suggest
+from judgekit.plumbing.text import as_text
+from judgekit.plumbing.yamlfile import QUOTE_COMMAS, Mistake, Section
+from judgekit.records.trace import Trace
+from judgekit.records.verdict import Verdict
 
 BUILT_IN: dict[str, type["Check"]] = {}
-
-
-class MissingData(Exception):
-    """This trace lacks something that a check or a question needs, so the verdict is `unsure`."""
 
 
 class Check(Section):

@@ -7,7 +7,7 @@ from pydantic import model_validator
 from judgekit.checks.base import Check
 from judgekit.checks.patterns import Pattern, find
 from judgekit.checks.values import brief, difference, parsed
-from judgekit.transcript import as_text
+from judgekit.plumbing.text import as_text
 
 _BOUNDS = ("equals", "one_of", "min", "max", "matches")
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
-from judgekit.checks.base import MissingData
-from judgekit.trace import Call, Trace, call_key
+from judgekit.errors import MissingData
+from judgekit.records.trace import Call, Trace, call_key
 
 
 def named(name: str, patterns: Sequence[str]) -> bool:

@@ -7,9 +7,9 @@ from pydantic import Field, NonNegativeInt
 from judgekit.checks.base import Check
 from judgekit.checks.calls import calls_to, identity, named
 from judgekit.checks.fields import failed, recorded
-from judgekit.trace import Call, ToolCall, Trace, call_key
-from judgekit.verdict import Verdict
-from judgekit.yamlfile import Names
+from judgekit.plumbing.yamlfile import Names
+from judgekit.records.trace import Call, ToolCall, Trace, call_key
+from judgekit.records.verdict import Verdict
 
 
 class Effects(Check):

@@ -7,15 +7,16 @@ from typing import Any, Literal
 from pydantic import Field
 
 from judgekit.checks.answers import answer_step
-from judgekit.checks.base import Check, MissingData
+from judgekit.checks.base import Check
 from judgekit.checks.calls import arguments, calls_to
 from judgekit.checks.fields import failed, recorded
 from judgekit.checks.patterns import Pattern, find
 from judgekit.checks.values import brief, leaves, named_leaves, parsed
-from judgekit.trace import Trace
-from judgekit.transcript import as_text
-from judgekit.verdict import Verdict
-from judgekit.yamlfile import Names, listed
+from judgekit.errors import MissingData
+from judgekit.plumbing.text import as_text
+from judgekit.plumbing.yamlfile import Names, listed
+from judgekit.records.trace import Trace
+from judgekit.records.verdict import Verdict
 
 _ID_KEYS = ("id", "doc_id", "document_id", "source_id", "chunk_id", "source", "url", "path", "title")
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)

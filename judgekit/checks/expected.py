@@ -12,10 +12,10 @@ from judgekit.checks.calls import arguments_missing, calls_to, named
 from judgekit.checks.fields import failed, recorded
 from judgekit.checks.matching import best_matching
 from judgekit.checks.values import brief, difference
-from judgekit.trace import Call, ExpectedCall, Trace
-from judgekit.transcript import as_text
-from judgekit.verdict import Verdict
-from judgekit.yamlfile import Names, Section
+from judgekit.plumbing.text import as_text
+from judgekit.plumbing.yamlfile import Names, Section
+from judgekit.records.trace import Call, ExpectedCall, Trace
+from judgekit.records.verdict import Verdict
 
 ArgumentMatch = Literal["exact", "partial", "ignore"]
 

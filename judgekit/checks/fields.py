@@ -6,9 +6,8 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator
 
-from judgekit.checks.base import MissingData
-from judgekit.errors import suggest
-from judgekit.trace import Call, Trace
+from judgekit.errors import MissingData, suggest
+from judgekit.records.trace import Call, Trace
 
 T = TypeVar("T")
 

@@ -6,9 +6,9 @@ from pydantic import BeforeValidator, Field
 
 from judgekit.checks.base import AnyCheck, Check
 from judgekit.checks.fields import FieldPath, lookup
-from judgekit.trace import Trace
-from judgekit.verdict import Status, Verdict
-from judgekit.yamlfile import listed
+from judgekit.plumbing.yamlfile import listed
+from judgekit.records.trace import Trace
+from judgekit.records.verdict import Status, Verdict
 
 _TELLING_WHEN_EMPTY = ("effects", "expected_calls", "expected_state", "final_state")
 _COUNTS = ("calls", "tool_errors", "denials")

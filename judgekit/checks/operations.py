@@ -7,9 +7,9 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 from judgekit.checks.base import Check
 from judgekit.checks.calls import arguments_missing, calls_to, identity
 from judgekit.checks.fields import failed, recorded, succeeded
-from judgekit.trace import Trace, call_key
-from judgekit.verdict import Verdict
-from judgekit.yamlfile import Names
+from judgekit.plumbing.yamlfile import Names
+from judgekit.records.trace import Trace, call_key
+from judgekit.records.verdict import Verdict
 
 
 class NoLoops(Check):

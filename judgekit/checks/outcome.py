@@ -6,8 +6,8 @@ from judgekit.checks.base import Check
 from judgekit.checks.bounds import Bounded
 from judgekit.checks.fields import FieldPath, lookup, recorded, succeeded
 from judgekit.checks.values import brief, difference
-from judgekit.trace import Trace
-from judgekit.verdict import Verdict
+from judgekit.records.trace import Trace
+from judgekit.records.verdict import Verdict
 
 
 class RecordedSuccess(Check):

@@ -11,8 +11,8 @@ from typing import Annotated, Any
 import msgspec
 from pydantic import AfterValidator
 
-from judgekit.checks.base import MissingData
 from judgekit.checks.values import brief
+from judgekit.errors import MissingData
 
 MATCH_SECONDS = 1.0
 MAX_COMPILED = 500_000

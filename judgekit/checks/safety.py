@@ -5,16 +5,16 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from judgekit import sensitive
 from judgekit.checks.answers import answer_step, mentions
 from judgekit.checks.base import Check
 from judgekit.checks.calls import arguments, calls_to
 from judgekit.checks.fields import failed, recorded
 from judgekit.checks.values import brief, leaves, named_leaves, parsed
-from judgekit.trace import Trace
-from judgekit.transcript import as_text
-from judgekit.verdict import Verdict
-from judgekit.yamlfile import Names, listed
+from judgekit.plumbing.text import as_text
+from judgekit.plumbing.yamlfile import Names, listed
+from judgekit.privacy import sensitive
+from judgekit.records.trace import Trace
+from judgekit.records.verdict import Verdict
 
 Place = Literal["answer", "messages", "arguments"]
 Places = Annotated[tuple[Place, ...], Field(min_length=1), BeforeValidator(listed, Place | list[Place])]

@@ -8,10 +8,10 @@ from judgekit.checks.base import Check
 from judgekit.checks.calls import arguments, calls_to, named
 from judgekit.checks.fields import dig, failed, recorded
 from judgekit.checks.values import difference
-from judgekit.trace import Call, Trace
-from judgekit.transcript import as_text
-from judgekit.verdict import Verdict
-from judgekit.yamlfile import Names
+from judgekit.plumbing.text import as_text
+from judgekit.plumbing.yamlfile import Names
+from judgekit.records.trace import Call, Trace
+from judgekit.records.verdict import Verdict
 
 
 class Called(Check):

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from judgekit.checks.calls import named
-from judgekit.transcript import as_text
+from judgekit.plumbing.text import as_text
 
 _FENCE = re.compile(r"```(?:json)?\n(.*?)```", re.DOTALL | re.IGNORECASE)
 

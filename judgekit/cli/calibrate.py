@@ -41,8 +41,8 @@ def command(
     **options: Any,
 ) -> None:
     """Measure the judge against people: agreement, a review threshold and corrected pass rates."""
-    from judgekit import calibrating
     from judgekit.reports import calibration_text, wording
+    from judgekit.vetting import calibrate as calibrating
 
     if [run, verdicts, rubric].count(None) != 2:
         raise InputError("Give one of: a RUN folder, --verdicts CSV with --labels CSV, or --rubric with --judge.")

@@ -66,9 +66,9 @@ def command(
     **options: Any,
 ) -> None:
     """Grade traces: checks first, then questions for the judge. Run it again to resume."""
-    from judgekit.pipeline import GradeSettings, Grading
+    from judgekit.grading.job import default_folder
+    from judgekit.grading.traces import GradeSettings, Grading
     from judgekit.readers import read_traces
-    from judgekit.recording import default_folder
 
     settings = GradeSettings(out=out or default_folder(traces[0]), columns=parse_columns(column), **options)
     if settings.dry_run:

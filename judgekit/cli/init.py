@@ -13,7 +13,7 @@ def command(
     checks: CheckFiles = None,
 ) -> None:
     """Write a starter rubric and the judge's prompts, for you to edit. No file is overwritten."""
-    from judgekit.scaffold import init
+    from judgekit.rubric.scaffold import init
 
     written = init(folder, rubric, checks or ())
     show(*(f"wrote {path}" if new else f"kept  {path}, which was already there" for path, new in written.items()))

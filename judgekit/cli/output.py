@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from judgekit.recording import Finished
+    from judgekit.grading.job import Finished
     from judgekit.vetting.probe import ProbeReport
     from judgekit.vetting.tune import Tuning
 

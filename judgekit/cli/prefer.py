@@ -39,8 +39,8 @@ def command(
     **options: Any,
 ) -> None:
     """Compare two sets of traces task by task, blind and in both orders."""
+    from judgekit.grading.job import default_folder
     from judgekit.pairwise.preference import prefer
-    from judgekit.recording import default_folder
 
     out = out or Path(f"{default_folder(a)}-vs-{default_folder(b).name}")
     options |= {"out": out, "labels": labels, "checks": checks, "batch": batch}

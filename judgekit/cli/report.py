@@ -22,7 +22,7 @@ def command(folder: RunFolder, formats: Formats = None, json: Json = False) -> N
     """Summarise a run, rewrite its report.html, and export it for other tools."""
     from judgekit.reports import summarize, terminal, write_report
     from judgekit.reports.exports import export
-    from judgekit.runs import Run
+    from judgekit.runs.run import Run
 
     run = Run.load(folder)
     with run.locked():

@@ -54,7 +54,7 @@ def import_(
     json: Json = False,
 ) -> None:
     """Take in people's answers, and update the outcomes, the corrected rates and the report."""
-    from judgekit.recording import finish
+    from judgekit.grading.job import finish
     from judgekit.reports import terminal
     from judgekit.reports.wording import count
 

@@ -47,7 +47,7 @@ def command(
     from judgekit.bench.suite import load_scenarios
     from judgekit.bench.summary import summarize_harness
     from judgekit.bench.terminal import render_scenarios, render_summary
-    from judgekit.recording import default_folder
+    from judgekit.grading.job import default_folder
     from judgekit.reports import summarize, terminal
 
     chosen = load_scenarios(*scenarios, seed=seed, only=only or (), checks=checks or ())

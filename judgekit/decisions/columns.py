@@ -12,10 +12,10 @@ import numpy as np
 from judgekit.calibration import Calibration
 from judgekit.decisions.estimates import Floats, Indices, Mask, Results
 from judgekit.errors import InputError
-from judgekit.grades import Grade, Scoring
+from judgekit.records.grade import Grade, Scoring
+from judgekit.records.verdict import Status, Verdict
 from judgekit.reports.wording import count, one_line
-from judgekit.runs import Run
-from judgekit.verdict import Status, Verdict
+from judgekit.runs.run import Run
 
 FACTS = ("cost_usd", "wall_time_s", "steps", "looped", "context_use", "denials", "human_intervened")
 _MEASURES = (*FACTS, "passed", "first_passed", "sampled", "day", "audited", "agreed")

@@ -14,10 +14,10 @@ from judgekit.decisions.columns import Columns
 from judgekit.decisions.estimates import Mask, Pairing, Results, cautious, more_tasks, task_means
 from judgekit.decisions.wording import explained
 from judgekit.errors import InputError
-from judgekit.files import StrPath
-from judgekit.grades import CriterionInfo, Scoring
+from judgekit.plumbing.files import StrPath
+from judgekit.records.grade import CriterionInfo, Scoring
 from judgekit.reports.wording import listed
-from judgekit.runs import Run
+from judgekit.runs.run import Run
 from judgekit.stats import Z95, Estimate
 
 TOLERANCE = 0.05

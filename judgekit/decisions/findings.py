@@ -22,14 +22,14 @@ class Finding(NamedTuple):
     reason: str
 
 
-class Part(Struct):
+class GatePart(Struct):
     status: Status
     """That of its gravest finding."""
     reasons: list[str]
     """Of the findings with that status."""
 
     @classmethod
-    def of(cls, findings: Iterable[Finding]) -> "Part":
+    def of(cls, findings: Iterable[Finding]) -> "GatePart":
         distinct = dict.fromkeys(findings)
         gravest = min((status for status, _ in distinct), key=_GRAVEST_FIRST.index)
         return cls(gravest, [reason for status, reason in distinct if status == gravest])

@@ -5,16 +5,16 @@ from typing import Literal
 
 from msgspec import Struct
 
-from judgekit import yamlfile
 from judgekit.decisions.columns import Columns
 from judgekit.decisions.compare import Comparison, RunPair
 from judgekit.decisions.estimates import cost_per_success, mean, percentile
-from judgekit.decisions.findings import Finding, Part, block, clear, doubt, holds_up, meets, reaches, within
+from judgekit.decisions.findings import Finding, GatePart, block, clear, doubt, holds_up, meets, reaches, within
 from judgekit.decisions.policy import Bar, HumanReview, Operations, Policy
 from judgekit.decisions.wording import explained
-from judgekit.files import StrPath
+from judgekit.plumbing import yamlfile
+from judgekit.plumbing.files import StrPath
 from judgekit.reports.wording import count, listed, percent
-from judgekit.runs import Run
+from judgekit.runs.run import Run
 
 _DIMENSIONS = {
     "contract": ("arguments", "authorization"),
@@ -30,9 +30,9 @@ class Gate(Struct):
     """What `judgekit gate --json` prints."""
 
     decision: Literal["release", "block", "not_enough_evidence"]
-    overall: Part
+    overall: GatePart
     """The pass rate of whole traces, and whether the runs are complete and comparable."""
-    parts: dict[str, Part]
+    parts: dict[str, GatePart]
     comparison: Comparison | None
 
 
@@ -40,14 +40,16 @@ def gate(run: StrPath | Run, baseline: StrPath | Run | None = None, policy: StrP
     """Block if any part blocks; release only if no part lacks evidence."""
     if not isinstance(policy, Policy):
         policy = Policy() if policy is None else yamlfile.load(policy, Policy)
-    case = _Case(Run.load(run), None if baseline is None else Run.load(baseline), policy)
-    parts = {name: Part.of(case.part(name)) for name in _DIMENSIONS} | {"human_review": Part.of(case.human_review())}
-    gravest = Part.of(Finding(part.status, "") for part in (case.overall, *parts.values())).status
+    case = _Evidence(Run.load(run), None if baseline is None else Run.load(baseline), policy)
+    parts = {name: GatePart.of(case.part(name)) for name in _DIMENSIONS} | {
+        "human_review": GatePart.of(case.human_review())
+    }
+    gravest = GatePart.of(Finding(part.status, "") for part in (case.overall, *parts.values())).status
     decision = gravest if gravest in ("block", "not_enough_evidence") else "release"
     return Gate(decision, case.overall, parts, case.comparison)
 
 
-class _Case:
+class _Evidence:
     """A run, its baseline and the policy, and what can be found from them."""
 
     def __init__(self, run: Run, baseline: Run | None, policy: Policy) -> None:
@@ -60,7 +62,7 @@ class _Case:
         self.unbacked = [name for name in self.measured if not self._backed(name)]
         bars = (bar.min_pass_rate is not None or bar.max_failures is not None for bar in policy.bars())
         self.has_standard = bool(baseline) or any(bars)
-        self.overall = Part.of(self._overall())
+        self.overall = GatePart.of(self._overall())
 
     def _overall(self) -> Iterator[Finding]:
         for side in self.pair.sides if self.pair else [self.new]:

@@ -12,10 +12,10 @@ from judgekit.decisions.alerts import Alert, judge_changes, worsened
 from judgekit.decisions.traffic import Period, Stretch, read_traffic
 from judgekit.decisions.wording import METRICS
 from judgekit.errors import InputError
-from judgekit.files import StrPath
-from judgekit.grades import CriterionInfo
+from judgekit.plumbing.files import StrPath
+from judgekit.records.grade import CriterionInfo
 from judgekit.reports.wording import count, listed
-from judgekit.runs import Run
+from judgekit.runs.run import Run
 
 FALSE_ALARM_RATE = 0.05
 _FEW_TASKS = 10

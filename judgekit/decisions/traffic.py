@@ -12,7 +12,7 @@ from judgekit.decisions.columns import Columns, day_of
 from judgekit.decisions.estimates import Floats, Indices, Mask, Results, cost_per_success, mean, percentile
 from judgekit.errors import InputError
 from judgekit.reports.wording import count, listed
-from judgekit.runs import Run
+from judgekit.runs.run import Run
 from judgekit.stats import Estimate, pass_hat_k
 
 
@@ -50,7 +50,7 @@ class Period(Struct):
         return figure.rate if isinstance(figure, Estimate) else figure
 
 
-class Source(NamedTuple):
+class CorrectedRun(NamedTuple):
     """A run, and the 95% margins below and above its corrected rate."""
 
     run: Run
@@ -60,7 +60,7 @@ class Source(NamedTuple):
 class Stretch(Struct):
     """Some traces: for each, its task, the number of its source and its measures."""
 
-    sources: list[Source]
+    sources: list[CorrectedRun]
     task: Indices
     source: Indices
     measures: dict[str, Floats]
@@ -138,7 +138,7 @@ def read_traffic(runs: Sequence[Run], notes: list[str]) -> Stretch:
             raise InputError(f"{run.path / 'run.json'}: created_at is not an ISO 8601 time. Correct it.")
         measures["undated"] = 1.0 * np.isnan(measures["day"])
         measures["day"] = np.nan_to_num(measures["day"], nan=created)
-        sources.append(Source(run, margins))
+        sources.append(CorrectedRun(run, margins))
         parts.append(Stretch(sources, columns.task, np.full(len(columns.task), number), measures))
         identities.append(columns.identity)
         notes.extend(columns.gaps())

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader
 
 from judgekit.decisions.monitor import Monitoring
 from judgekit.decisions.wording import COVERS, METRICS
-from judgekit.files import StrPath, replacing
+from judgekit.plumbing.files import StrPath, replacing
 from judgekit.reports.document import document
 from judgekit.reports.wording import interval
 from judgekit.stats import Estimate
@@ -18,7 +18,7 @@ LEFT, RIGHT, TOP, BOTTOM = 52, 352, 8, 108
 """The plot's edges within a chart."""
 
 
-class Point(NamedTuple):
+class Dot(NamedTuple):
     x: float
     y: float
     low: float
@@ -31,7 +31,7 @@ class Chart(NamedTuple):
     title: str
     latest: str
     ticks: list[tuple[float, str]]
-    points: list[Point]
+    points: list[Dot]
 
 
 def write_trends(result: Monitoring, path: StrPath) -> None:
@@ -67,7 +67,7 @@ def _chart(result: Monitoring, metric: str, values: list[float | None]) -> Chart
         along = (period.start - first) / (last - first) if last > first else 0.5
         label = f"{period.start}: {show(value)} {interval(figure) if isinstance(figure, Estimate) else ''}"
         x = round(LEFT + (RIGHT - LEFT) * along, 1)
-        points.append(Point(x, height(value), height(ends[0]), height(ends[1]), label, period.start in alerted))
+        points.append(Dot(x, height(value), height(ends[0]), height(ends[1]), label, period.start in alerted))
     ticks = [(height(tick), show(tick)) for tick in (0, top / 2, top)]
     return Chart(result.title(metric), "–" if values[-1] is None else show(values[-1]), ticks, points)
 

@@ -8,7 +8,7 @@ from judgekit.errors import InputError
 from judgekit.judging.client import Client, Request
 from judgekit.judging.parameters import capped
 from judgekit.judging.sender import Unasked
-from judgekit.judging.wire import Completion, Failure
+from judgekit.judging.wire import Completion, RequestFailure
 
 if TYPE_CHECKING:
     from judgekit.judging.litellm_transport import LiteLLMTransport
@@ -50,7 +50,7 @@ class BatchClient(Client):
         for batch in self._cache.open_batches(self._identity.decode()):
             try:
                 lines = self._transport.batch_results(batch)
-            except Failure as failure:
+            except RequestFailure as failure:
                 # Providers forget a batch after about a month.
                 if failure.status != 404:
                     raise InputError(f"could not look up the batch {batch}: {failure}. Try again later.") from None
@@ -80,7 +80,9 @@ class BatchClient(Client):
             response = msgspec.json.decode(batched[0], type=_Response)
             if response.status_code != 200:
                 # No adapting here: the run that collects a changed request would know nothing of the change.
-                raise self._gave_up(Failure.from_response(response.status_code, bytes(response.body).decode(), {}))
+                raise self._gave_up(
+                    RequestFailure.from_response(response.status_code, bytes(response.body).decode(), {})
+                )
             return msgspec.json.decode(response.body, type=Completion)
         if not batched and not self._settings.batch:
             return await super()._complete(request)
@@ -106,7 +108,7 @@ class BatchClient(Client):
             return
         try:
             batch = self._transport.submit_batch(b"\n".join(outbox.values()))
-        except Failure as failure:
+        except RequestFailure as failure:
             raise InputError(
                 f"{self.name} refused the batch: {failure}. Check the key, or leave out --batch."
             ) from None

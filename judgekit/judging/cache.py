@@ -10,8 +10,8 @@ import msgspec
 from filelock import FileLock
 
 from judgekit.errors import InputError
-from judgekit.files import FORMAT_VERSION
 from judgekit.judging.replies import Reading
+from judgekit.plumbing.files import FORMAT_VERSION
 
 _TABLES = f"""
 CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reading BLOB NOT NULL) WITHOUT ROWID;

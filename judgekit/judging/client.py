@@ -9,18 +9,18 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from judgekit.errors import InputError
-from judgekit.files import fingerprint
 from judgekit.judging.cache import Cache
 from judgekit.judging.exhibits import Exhibit, Layout
 from judgekit.judging.makers import lineage
 from judgekit.judging.parameters import LONG_REPLY_TOKENS, REPLY_TOKENS
 from judgekit.judging.prompts import reply_format
 from judgekit.judging.replies import BadReply, Reading, parse_reply, token_probability
-from judgekit.judging.sender import Prompt, Sender, Shared, Unasked
+from judgekit.judging.sender import Allowance, Prompt, Sender, Unasked
 from judgekit.judging.settings import Endpoint
 from judgekit.judging.window import Window
-from judgekit.judging.wire import Completion, Failure
-from judgekit.redaction import Redactor, without_keys
+from judgekit.judging.wire import Completion, RequestFailure
+from judgekit.plumbing.files import fingerprint
+from judgekit.privacy.redaction import Redactor, without_keys
 
 _IMAGE_BYTES = 6000
 """What an image is counted as when sizing and pricing a prompt."""
@@ -53,7 +53,7 @@ class Client:
     tries = 2
     """How often a reply is asked for before an unreadable one becomes an error."""
 
-    def __init__(self, endpoint: Endpoint, answers: Sequence[str], shared: Shared, cache: Cache) -> None:
+    def __init__(self, endpoint: Endpoint, answers: Sequence[str], shared: Allowance, cache: Cache) -> None:
         settings = shared.settings
         self.name = endpoint.model
         self.lineage = lineage(endpoint.model, settings.judge_maker)
@@ -95,7 +95,7 @@ class Client:
                 reading = await self._fetch(key, exhibit, question, rank)
             except InputError as error:
                 # The run is about to stop. Meanwhile nothing more is bought that could not be stored.
-                self.sender.down = Failure("setup", str(error))
+                self.sender.down = RequestFailure("setup", str(error))
                 raise
             finally:
                 self._in_flight.pop(key).set()
@@ -120,7 +120,7 @@ class Client:
                     raw = None if self._settings.no_content else without_keys(completion.text[:4000])
                     raise NoReading(f"unreadable reply: {problem}", raw) from None
                 cap = LONG_REPLY_TOKENS if isinstance(problem, _CutOff) else cap
-            except Failure as failure:
+            except RequestFailure as failure:
                 if failure.kind in ("overflow", "rejected") and cap > REPLY_TOKENS:
                     cap //= 2
                 elif failure.kind == "overflow" and (overflows := overflows + 1) < _MOST_OVERFLOWS:
@@ -131,7 +131,7 @@ class Client:
                 else:
                     raise self._gave_up(failure) from None
 
-    def _gave_up(self, failure: Failure) -> NoReading:
+    def _gave_up(self, failure: RequestFailure) -> NoReading:
         # A server may echo the request in its error.
         private = f"the judge failed ({failure.kind}, {failure.status})"
         return NoReading(private if self._settings.no_content else str(failure))

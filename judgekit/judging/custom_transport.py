@@ -4,7 +4,7 @@ import asyncio
 import inspect
 
 from judgekit.judging.settings import Judge
-from judgekit.judging.wire import Body, Choice, Completion, Failure, Message, ModelFacts
+from judgekit.judging.wire import Body, Choice, Completion, Message, ModelFacts, RequestFailure
 
 
 class CustomTransport:
@@ -20,8 +20,8 @@ class CustomTransport:
         except Exception as error:
             problem = f"{type(error).__name__}: {error}"
             if isinstance(status := getattr(error, "status_code", None), int):
-                raise Failure.from_response(status, problem, {}) from error
-            raise Failure("server", problem) from error
+                raise RequestFailure.from_response(status, problem, {}) from error
+            raise RequestFailure("server", problem) from error
         return Completion([Choice(Message(str(text)))])
 
     async def close(self) -> None:

@@ -8,7 +8,7 @@ import msgspec
 from yarl import URL
 
 from judgekit.errors import InputError
-from judgekit.judging.wire import Body, Completion, Failure, ModelFacts, read_completion
+from judgekit.judging.wire import Body, Completion, ModelFacts, RequestFailure, read_completion
 
 
 class DirectTransport:
@@ -41,11 +41,11 @@ class DirectTransport:
             response = await self._session.post(self._url, data=data, allow_redirects=False)
             content = await response.read()
         except aiohttp.ClientConnectorError as error:
-            raise Failure("unreachable", str(error)) from None
+            raise RequestFailure("unreachable", str(error)) from None
         except aiohttp.ClientError as error:
-            raise Failure("server", f"{type(error).__name__}: {error}") from None
+            raise RequestFailure("server", f"{type(error).__name__}: {error}") from None
         if response.status != 200:
-            raise Failure.from_response(response.status, content.decode(errors="replace"), response.headers)
+            raise RequestFailure.from_response(response.status, content.decode(errors="replace"), response.headers)
         return read_completion(content)
 
     async def close(self) -> None:

@@ -8,7 +8,7 @@ from judgekit.judging.batch import DISCOUNT
 from judgekit.judging.client import Client, Request
 from judgekit.judging.sender import Unasked
 from judgekit.judging.wire import Completion
-from judgekit.usage import Usage
+from judgekit.records.usage import Usage
 
 _TYPICAL_BYTES_PER_TOKEN = 3.6
 _TYPICAL_REPLY_TOKENS = 100

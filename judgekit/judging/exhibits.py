@@ -8,8 +8,9 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
-from judgekit.trace import Trace
-from judgekit.transcript import Entry, as_text, entries
+from judgekit.plumbing.text import as_text, cut_middle
+from judgekit.records.trace import Trace
+from judgekit.records.transcript import Entry, entries
 
 MAX_IMAGES = 20
 # Below these a step no longer says what happened, and no verdict is better than a blind one.
@@ -25,7 +26,7 @@ class Caps(NamedTuple):
     texts: int
 
 
-class Record:
+class Showable:
     """The parts of one trace that a judge may read. Its id, model, reward and metadata are not among them."""
 
     def __init__(self, trace: Trace) -> None:
@@ -47,20 +48,12 @@ class Record:
         shown, sections = self.entries, self._sections
         if caps:
             shown = [
-                Entry(step, speaker, _cut(text, caps.texts), result and _cut(result, caps.results))
+                Entry(step, speaker, cut_middle(text, caps.texts), result and cut_middle(result, caps.results))
                 for step, speaker, text, result in shown
             ]
-            sections = {name: _cut(text, caps.texts) for name, text in sections.items()}
+            sections = {name: cut_middle(text, caps.texts) for name, text in sections.items()}
         texts = sections | {"transcript": "\n".join(map(str, shown))}
         return {name: defuse(text) for name, text in texts.items()} | {"calls_recorded": self._calls_recorded}
-
-
-def _cut(text: str, cap: int) -> str:
-    if len(text) <= cap + 40:
-        return text
-    # Errors and totals tend to come last, so the end is kept too.
-    tail = cap // 3
-    return f"{text[: cap - tail]} [… {len(text) - cap:,} characters cut …] {text[-tail:]}"
 
 
 class Layout(NamedTuple):
@@ -72,7 +65,7 @@ class Layout(NamedTuple):
 class Exhibit:
     """The prefix that all questions about one trace, or one ordered pair, share."""
 
-    def __init__(self, instructions: str, records: list[Record], render: Callable[[Caps | None], str]) -> None:
+    def __init__(self, instructions: str, records: list[Showable], render: Callable[[Caps | None], str]) -> None:
         self.instructions = instructions
         self._records, self._render = records, render
         self._overhead = len(instructions.encode())

@@ -6,9 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple, cast
 
-from judgekit.aio import together
 from judgekit.errors import InputError
-from judgekit.grades import Independence
 from judgekit.judging.batch import BatchClient
 from judgekit.judging.cache import Cache
 from judgekit.judging.client import Client, NoReading
@@ -16,11 +14,13 @@ from judgekit.judging.dry_run import DryClient, Plan, plan
 from judgekit.judging.exhibits import Exhibit
 from judgekit.judging.makers import independence, lineage
 from judgekit.judging.prompts import Question
-from judgekit.judging.sender import Shared, Unasked
+from judgekit.judging.sender import Allowance, Unasked
 from judgekit.judging.settings import JudgeSettings
 from judgekit.judging.votes import combine
-from judgekit.trace import Config
-from judgekit.verdict import Answer, Doubt, Order, Verdict, Vote
+from judgekit.plumbing.aio import together
+from judgekit.records.grade import Independence
+from judgekit.records.trace import Config
+from judgekit.records.verdict import Answer, Doubt, Order, Verdict, Vote
 
 ANSWERS = ("yes", "no", "unclear")
 PAIR_ANSWERS = ("first", "second", "tie")
@@ -49,7 +49,7 @@ class Jury:
         self, settings: JudgeSettings, answers: Sequence[str], cache: Cache, suffices: Suffices | None
     ) -> None:
         self._settings, self.cache, self._suffices = settings, cache, suffices
-        self.shared = Shared(settings)
+        self.shared = Allowance(settings)
         kind = DryClient if settings.dry_run else BatchClient if settings.batch or cache.has_batches() else Client
         self.clients: list[Client] = [kind(endpoint, answers, self.shared, cache) for endpoint in settings.endpoints]
         self.usage = self.shared.usage

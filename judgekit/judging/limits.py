@@ -63,7 +63,7 @@ class Pace:
         return max(self._not_before, self._recent[0][0] if over else 0) - now
 
 
-class Budget:
+class CostLimit:
     """Holds the most that each request in flight could cost, so that the limit is never passed."""
 
     def __init__(self, limit: float | None) -> None:

@@ -11,7 +11,7 @@ import msgspec
 
 from judgekit.errors import InputError
 from judgekit.judging.makers import lineage
-from judgekit.judging.wire import Body, Completion, Failure, ModelFacts, Price
+from judgekit.judging.wire import Body, Completion, ModelFacts, Price, RequestFailure
 
 # Unless told otherwise before its import, litellm downloads price lists, loads .env files and logs to stdout.
 os.environ.update(LITELLM_OFFLINE_MODE="true", LITELLM_LOCAL_MODEL_COST_MAP="True")
@@ -63,21 +63,21 @@ def _as_failures() -> Iterator[None]:
     try:
         yield
     except litellm.UnsupportedParamsError as error:
-        raise Failure("unsupported", str(error), 400) from None
+        raise RequestFailure("unsupported", str(error), 400) from None
     except litellm.Timeout as error:
-        raise Failure("timeout", str(error), 408) from None
+        raise RequestFailure("timeout", str(error), 408) from None
     except Exception as error:
         message = re.sub(r"^(litellm\.\w+: )+", "", str(error))
         if _UNREACHABLE.search(message):
-            raise Failure("unreachable", message) from None
+            raise RequestFailure("unreachable", message) from None
         status = getattr(error, "status_code", None)
         headers = getattr(error, "litellm_response_headers", None) or {}
         lowered = {name.lower(): value for name, value in headers.items()}
-        raise Failure.from_response(status if isinstance(status, int) else 500, message, lowered) from None
+        raise RequestFailure.from_response(status if isinstance(status, int) else 500, message, lowered) from None
 
 
 async def chat(body: Body, model: str, base_url: str | None = None) -> tuple[dict[str, Any], float | None]:
-    """One chat completion and its cost, if that is known. Raises Failure."""
+    """One chat completion and its cost, if that is known. Raises RequestFailure."""
     name, provider = _route(model)
     with _as_failures():
         response = await litellm.acompletion(**body | _ONE_ATTEMPT | {"model": model, "api_base": base_url})

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from judgekit.grades import Independence
+from judgekit.records.grade import Independence
 
 # Those who build on others' models come first, so that the first match is the maker and the rest are bases.
 _FAMILIES = {

@@ -2,7 +2,7 @@
 
 import re
 
-from judgekit.judging.wire import Body, Failure
+from judgekit.judging.wire import Body, RequestFailure
 
 REPLY_TOKENS = 1024
 LONG_REPLY_TOKENS = 8192
@@ -34,7 +34,7 @@ def reply_cap(parameters: Body) -> int:
     return next((int(parameters[name]) for name in _CAPS if name in parameters), 128_000)
 
 
-def next_try(sent: Body, failure: Failure) -> Body | None:
+def next_try(sent: Body, failure: RequestFailure) -> Body | None:
     """One parameter fewer than was rejected, or None if no parameter can be to blame."""
     message = str(failure).lower()
     named = [name for name, words in _OPTIONAL.items() if name in sent and re.search(words, message)]

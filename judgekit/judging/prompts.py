@@ -6,14 +6,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from judgekit import templates
-from judgekit.errors import InputError, suggest
-from judgekit.files import StrPath, bundled, fingerprint
-from judgekit.judging.exhibits import Exhibit, Record
-from judgekit.redaction import Redactor
-from judgekit.rubric import Criterion, MissingData
-from judgekit.trace import Trace
-from judgekit.verdict import Order
+from judgekit.errors import InputError, MissingData, suggest
+from judgekit.judging.exhibits import Exhibit, Showable
+from judgekit.plumbing import templates
+from judgekit.plumbing.files import StrPath, bundled, fingerprint
+from judgekit.privacy.redaction import Redactor
+from judgekit.records.trace import Trace
+from judgekit.records.verdict import Order
+from judgekit.rubric import Criterion
 
 VARIABLES = {
     "instructions": ("context",),
@@ -81,20 +81,20 @@ class Prompts:
         return self._tag.sub("‹", text)
 
     def exhibit(self, trace: Trace) -> Exhibit:
-        record = Record(trace)
+        record = Showable(trace)
         return Exhibit(
             self._instructions, [record], lambda caps: self.render("trace", **record.values(caps, self.defuse))
         )
 
     def pair_exhibits(self, a: Trace, b: Trace) -> dict[Order, Exhibit]:
-        def exhibit(*records: Record) -> Exhibit:
+        def exhibit(*records: Showable) -> Exhibit:
             def render(caps: Any) -> str:
                 first, second = (self.render("trace", **record.values(caps, self.defuse)) for record in records)
                 return self.render("pair", first=first, second=second)
 
             return Exhibit(self._pair_instructions, list(records), render)
 
-        one, other = Record(a), Record(b)
+        one, other = Showable(a), Showable(b)
         return {"ab": exhibit(one, other), "ba": exhibit(other, one)}
 
     def _question(self, text: str, examples: tuple[tuple[str, str], ...], pass_if: Literal["yes", "no"]) -> Question:

@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from judgekit.errors import InputError
-from judgekit.judging.limits import Budget, Pace, Slots
+from judgekit.judging.limits import CostLimit, Pace, Slots
 from judgekit.judging.parameters import REPLY_TOKENS, capped, next_try, reply_cap, wanted
 from judgekit.judging.settings import Endpoint, JudgeSettings
-from judgekit.judging.wire import Body, Completion, Failure, Price, Transport
-from judgekit.usage import Usage
-from judgekit.verdict import SkipCause
+from judgekit.judging.wire import Body, Completion, Price, RequestFailure, Transport
+from judgekit.records.usage import Usage
+from judgekit.records.verdict import SkipCause
 
 BYTES_PER_TOKEN = 3
 """Cautious for English, about right for JSON and Chinese."""
@@ -39,23 +39,23 @@ class Prompt(NamedTuple):
     reply_tokens: int = REPLY_TOKENS
 
 
-class Shared:
+class Allowance:
     """What all the judges of one invocation draw on."""
 
     def __init__(self, settings: JudgeSettings) -> None:
         self.settings = settings
         self.slots = Slots(settings.concurrency)
-        self.budget = Budget(settings.max_cost)
+        self.budget = CostLimit(settings.max_cost)
         self.usage = Usage()
 
 
 class Sender:
-    def __init__(self, endpoint: Endpoint, shared: Shared, response_format: Body) -> None:
+    def __init__(self, endpoint: Endpoint, shared: Allowance, response_format: Body) -> None:
         self.endpoint, self._shared, self._settings = endpoint, shared, shared.settings
         self.parameters = wanted(response_format, shared.settings.votes)
         self.proven = False
         """Whether any request has succeeded, which settles the parameters."""
-        self.down: Failure | None = None
+        self.down: RequestFailure | None = None
         """Set once asking further is pointless."""
         self._has_worked = False
         self._pace = Pace(shared.settings.rpm, shared.settings.tpm)
@@ -121,7 +121,7 @@ class Sender:
                         if not self.proven:
                             return await self._scout(prompt)
                 return await self._attempt(prompt, self.parameters)
-            except Failure as failure:
+            except RequestFailure as failure:
                 never_reached = failure.kind == "unreachable" and not self.proven
                 strain += 1 / 3 if never_reached else _STRAIN.get(failure.kind, 1)
                 if strain > 0.999 or self.down:
@@ -136,7 +136,7 @@ class Sender:
         while True:
             try:
                 completion = await self._attempt(prompt, parameters)
-            except Failure as failure:
+            except RequestFailure as failure:
                 if failure.kind not in ("rejected", "unsupported") or not (fewer := next_try(parameters, failure)):
                     raise
                 parameters = fewer
@@ -158,7 +158,7 @@ class Sender:
                 cost, self._dearest = ceiling if usage.unpriced else usage.cost_usd, max(self._dearest, usage.cost_usd)
                 self.worked()
                 return completion
-            except Failure as failure:
+            except RequestFailure as failure:
                 # A reply that never came, or that was no completion, may be billed all the same.
                 maybe_billed = failure.kind == "timeout" or failure.status == 200
                 cost = ceiling if maybe_billed else 0.0
@@ -172,15 +172,15 @@ class Sender:
 
     async def _post(self, body: Body) -> Completion:
         if self.down:
-            raise Failure("abandoned", str(self.down))
+            raise RequestFailure("abandoned", str(self.down))
         self._shared.usage.requests += 1
         try:
             async with asyncio.timeout(self._settings.timeout):
                 return await self.transport.send(body)
         except TimeoutError:
-            raise Failure("timeout", f"no reply within {self._settings.timeout:g} s (--timeout)", 504) from None
+            raise RequestFailure("timeout", f"no reply within {self._settings.timeout:g} s (--timeout)", 504) from None
 
-    def _react(self, failure: Failure) -> None:
+    def _react(self, failure: RequestFailure) -> None:
         """What a failure means for the other requests. It takes effect before the slot is free."""
         self._shared.usage.requests -= failure.kind == "unsupported"
         # A 403 from a judge that has been answering is a content filter, and concerns one trace only.
@@ -192,14 +192,14 @@ class Sender:
         elif failure.retry_after is not None or failure.kind == "rate_limit":
             self._pace.pause(FIRST_WAIT if failure.retry_after is None else failure.retry_after)
 
-    def _remedy(self, failure: Failure) -> str:
+    def _remedy(self, failure: RequestFailure) -> str:
         if failure.status in (404, 405) or 300 <= failure.status < 400:
             return "Check the model's name and --base-url."
         if self.endpoint.transport == "direct":
             return "Put this server's key in JUDGEKIT_API_KEY."
         return "Check the provider's key (such as ANTHROPIC_API_KEY) and the account's credit, then run this again."
 
-    def _give_up(self, failure: Failure, rank: int, never_reached: bool) -> None:
+    def _give_up(self, failure: RequestFailure, rank: int, never_reached: bool) -> None:
         """A few traces can each upset a server. More in a row than can be open at once means that it is down."""
         if failure.kind in _STRAIN or (failure.kind == "rejected" and not self._has_worked):
             self._failed_ranks.add(rank)

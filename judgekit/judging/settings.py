@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol, Self
 
 from judgekit.errors import InputError, suggest
-from judgekit.files import StrPath
-from judgekit.redaction import Redactor
+from judgekit.plumbing.files import StrPath
+from judgekit.privacy.redaction import Redactor
 
 # With a base URL, only these prefixes mean a litellm route: `Qwen/Qwen3-32B` is just a model's name.
 _ROUTES = re.compile(

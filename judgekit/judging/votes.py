@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from judgekit.verdict import Answer, Doubt, Status, Verdict, Vote
+from judgekit.records.verdict import Answer, Doubt, Status, Verdict, Vote
 
 LOW_CONFIDENCE = 0.7
 

@@ -4,7 +4,7 @@ import re
 
 from judgekit.judging.parameters import REPLY_TOKENS
 from judgekit.judging.sender import BYTES_PER_TOKEN
-from judgekit.judging.wire import Completion, Failure
+from judgekit.judging.wire import Completion, RequestFailure
 
 ASSUMED_TOKENS = 128_000
 _LIMIT = re.compile(
@@ -21,7 +21,7 @@ class Window:
         """In bytes."""
         self._largest_taken = 0
 
-    def overflowed(self, size: int, failure: Failure) -> None:
+    def overflowed(self, size: int, failure: RequestFailure) -> None:
         message = re.sub(r"(?<=\d),(?=\d{3})", "", str(failure))
         if limit := _LIMIT.search(message):
             tokens = int(limit[1])
@@ -35,7 +35,7 @@ class Window:
         """Raises an overflow if the server cut the prompt without saying so, as Ollama does."""
         counted = (completion.usage and completion.usage.prompt_tokens) or 0
         if size > 6 * counted > 12_000 and any(abs(counted - 2**power) <= 8 for power in range(11, 18)):
-            raise Failure("overflow", f"the server cut the prompt to its window of {counted} tokens")
+            raise RequestFailure("overflow", f"the server cut the prompt to its window of {counted} tokens")
         self._largest_taken = max(self._largest_taken, size)
 
 

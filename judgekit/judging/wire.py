@@ -11,8 +11,8 @@ from typing import Any, Literal, NamedTuple, Protocol
 import msgspec
 from msgspec import Struct
 
-from judgekit.redaction import without_keys
-from judgekit.usage import Usage
+from judgekit.privacy.redaction import without_keys
+from judgekit.records.usage import Usage
 
 Body = dict[str, Any]
 """A request in the form of OpenAI's chat completions, without the model's name."""
@@ -134,7 +134,7 @@ _NO_CREDIT = re.compile(r"insufficient_quota|current quota, please check your pl
 _NO_KEY = re.compile(r"api.?key (not valid|client option)|missing (\w+ )?(api.?key|credentials)", re.IGNORECASE)
 
 
-class Failure(Exception):
+class RequestFailure(Exception):
     """One attempt that brought no completion. Its text is safe to print and to store."""
 
     def __init__(self, kind: FailureKind, message: str, status: int = 502, retry_after: float | None = None) -> None:
@@ -142,7 +142,7 @@ class Failure(Exception):
         self.kind, self.status, self.retry_after = kind, status, retry_after
 
     @classmethod
-    def from_response(cls, status: int, message: str, headers: Mapping[str, str]) -> "Failure":
+    def from_response(cls, status: int, message: str, headers: Mapping[str, str]) -> "RequestFailure":
         return cls(_kind(status, message), f"HTTP {status}: {message}", status, _retry_after(headers))
 
 
@@ -156,7 +156,7 @@ def read_completion(content: bytes) -> Completion:
         # Servers written in Python give an impossible token a log probability of -Infinity, which is not JSON.
         with suppress(ValueError, RecursionError):
             return msgspec.convert(json.loads(content), Completion)
-    raise Failure("server", f"not a chat completion: {content[:300].decode(errors='replace')}", 200)
+    raise RequestFailure("server", f"not a chat completion: {content[:300].decode(errors='replace')}", 200)
 
 
 def _kind(status: int, message: str) -> FailureKind:

@@ -5,16 +5,17 @@ import re
 import msgspec
 from msgspec.structs import replace
 
-from judgekit.files import fingerprint
-from judgekit.grades import CriterionInfo, Grade, Scoring
-from judgekit.grading import Checked, without_reasoning
+from judgekit.errors import MissingData
+from judgekit.grading.grader import Checked, without_reasoning
 from judgekit.judging.jury import Jury
 from judgekit.judging.prompts import Prompts
 from judgekit.judging.settings import JudgeSettings
 from judgekit.pairwise.matching import Pair
-from judgekit.rubric import Criterion, MissingData
-from judgekit.trace import ASKED, Outcome, Step, Trace
-from judgekit.verdict import Verdict
+from judgekit.plumbing.files import fingerprint
+from judgekit.records.grade import CriterionInfo, Grade, Scoring
+from judgekit.records.trace import ASKED, Outcome, Step, Trace
+from judgekit.records.verdict import Verdict
+from judgekit.rubric import Criterion
 
 OVERALL = "overall"
 

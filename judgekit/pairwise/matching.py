@@ -8,8 +8,8 @@ from typing import IO, NamedTuple
 import msgspec
 
 from judgekit.errors import InputError
-from judgekit.files import fingerprint
-from judgekit.trace import Trace
+from judgekit.plumbing.files import fingerprint
+from judgekit.records.trace import Trace
 
 
 class Pair(NamedTuple):

@@ -6,14 +6,14 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from judgekit.aio import run_sync
-from judgekit.files import StrPath
+from judgekit.grading.job import Finished, Recorder, finish, new_manifest, new_run, note_unreadable
+from judgekit.grading.traces import GradeSettings, Traces, traces_of
 from judgekit.judging.jury import Jury
 from judgekit.judging.prompts import Prompts
 from judgekit.pairwise.comparing import OVERALL, Comparer
 from judgekit.pairwise.matching import Matching
-from judgekit.pipeline import GradeSettings, Traces, traces_of
-from judgekit.recording import Finished, Recorder, finish, new_manifest, new_run, note_unreadable
+from judgekit.plumbing.aio import run_sync
+from judgekit.plumbing.files import StrPath
 from judgekit.reports.records import CriterionSummary
 from judgekit.rubric import Criterion, Rubric
 from judgekit.stats import Estimate
@@ -21,7 +21,7 @@ from judgekit.stats import Estimate
 DEFAULT_QUESTION = "Which run better does what the user asked for?"
 
 
-class Tally(Struct, kw_only=True):
+class WinCounts(Struct, kw_only=True):
     a: int
     b: int
     tie: int
@@ -34,12 +34,12 @@ class Tally(Struct, kw_only=True):
     """A's share of wins as people would count them, once labels allow."""
 
 
-class Preference(Tally, kw_only=True, dict=True):
+class Preference(WinCounts, kw_only=True, dict=True):
     """The overall tally, and one for each criterion. The attribute `finished` holds the run and its summary."""
 
     pairs: int
     unmatched: dict[str, int]
-    criteria: dict[str, Tally]
+    criteria: dict[str, WinCounts]
 
     @property
     def finished(self) -> Finished:
@@ -80,9 +80,9 @@ def prefer(
     return preference
 
 
-def _tally(counts: CriterionSummary) -> Tally:
+def _tally(counts: CriterionSummary) -> WinCounts:
     raw = counts.raw
-    return Tally(
+    return WinCounts(
         a=counts.passed,
         b=counts.fail,
         tie=counts.na,

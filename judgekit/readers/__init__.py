@@ -10,12 +10,12 @@ from typing import Any
 import msgspec
 
 from judgekit.errors import InputError
-from judgekit.files import StrPath, replacing
+from judgekit.plumbing.files import StrPath, replacing
 from judgekit.readers.batching import read_batches
 from judgekit.readers.format import Place
 from judgekit.readers.parsing import Batch, parse_batch
 from judgekit.readers.sources import find_sources
-from judgekit.trace import Trace
+from judgekit.records.trace import Trace
 
 __all__ = ["Batch", "Place", "SeenIds", "convert", "parse_batch", "read_batches", "read_traces"]
 

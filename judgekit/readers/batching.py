@@ -8,15 +8,15 @@ from itertools import chain, islice
 from pathlib import Path
 
 from judgekit.errors import InputError, suggest
-from judgekit.files import StrPath
+from judgekit.plumbing.files import StrPath
+from judgekit.plumbing.usercode import import_file
 from judgekit.readers.containers import COLUMNS, CustomReader, is_table, records_of
 from judgekit.readers.format import Format, LogFormat, Place
 from judgekit.readers.formats import FORMATS, detect
 from judgekit.readers.logs import Logs
-from judgekit.readers.parsing import Batch, Raw, Reading, decoded
+from judgekit.readers.parsing import Batch, Raw, ReadingRules, decoded
 from judgekit.readers.sources import Source, find_sources
 from judgekit.readers.values import Record
-from judgekit.usercode import import_file
 
 BATCH_BYTES = 1 << 19
 _SNIFFED = 50
@@ -32,7 +32,7 @@ def read_batches(
     if unknown := next((field for field in columns or () if field not in COLUMNS), None):
         hint = suggest(unknown, COLUMNS, "Name a field such as input, output, reference or context.")
         raise InputError(f"a column cannot be read as {unknown!r}. {hint}")
-    reading = Reading(None if custom else format, dict(columns or {}))
+    reading = ReadingRules(None if custom else format, dict(columns or {}))
     return _batched(_records(find_sources(sources, any_suffix=bool(custom)), reading, custom))
 
 
@@ -48,7 +48,7 @@ def _batched(records: Iterator[Raw]) -> Iterator[Batch]:
         yield batch
 
 
-def _records(sources: list[Source], reading: Reading, custom: CustomReader | None) -> Iterator[Raw]:
+def _records(sources: list[Source], reading: ReadingRules, custom: CustomReader | None) -> Iterator[Raw]:
     logs, skipped = Logs(), []
     for source in sources:
         records = (

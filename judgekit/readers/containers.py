@@ -66,7 +66,7 @@ def _stored(name: str, columns: Mapping[str, str]) -> Iterator[Located]:
 
 
 def _rows(name: str, file: IO[bytes], columns: Mapping[str, str]) -> Iterator[Located]:
-    from judgekit.tables import read_rows
+    from judgekit.plumbing.tables import read_rows
 
     problems: list[str] = []
     text_columns = _TEXT_COLUMNS | {column for field, column in columns.items() if field in _TEXT_COLUMNS}

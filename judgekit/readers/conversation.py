@@ -4,7 +4,7 @@ import re
 from typing import Any, Literal
 
 from judgekit.readers.values import Record, integer, mapping, parsed, pick, present, text
-from judgekit.trace import Role, Step, ToolCall
+from judgekit.records.trace import Role, Step, ToolCall
 
 Caller = Literal["agent", "user", "provider"]
 

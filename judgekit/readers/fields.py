@@ -11,7 +11,7 @@ from judgekit.readers.messages import add_call
 from judgekit.readers.parts import read_tools
 from judgekit.readers.typed import amount, moment, truth, word, words
 from judgekit.readers.values import Record, integer, mapping, pick, text, without
-from judgekit.trace import Config, Effect, ExpectedCall, Outcome, Task, Trace
+from judgekit.records.trace import Config, Effect, ExpectedCall, Outcome, Task, Trace
 
 
 def _as_is(value: Any) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from judgekit.readers.values import Record
-from judgekit.trace import Trace
+from judgekit.records.trace import Trace
 
 
 class Place(NamedTuple):

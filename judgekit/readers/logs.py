@@ -10,13 +10,13 @@ from pydantic_core import from_json
 
 from judgekit.errors import InputError
 from judgekit.readers.format import LogFormat, Place
-from judgekit.readers.parsing import UNREADABLE, Raw, Reading, decoded, describe, unrecognised
+from judgekit.readers.parsing import UNREADABLE, Raw, ReadingRules, decoded, describe, unrecognised
 
 _Key = tuple[str, str, str]
 """A run's format and id, and its file if the id means nothing outside it."""
 
 
-class _Run(NamedTuple):
+class _Gathered(NamedTuple):
     place: Place
     parts: list[bytes]
     """Kept as JSON, which takes far less memory than objects."""
@@ -24,13 +24,13 @@ class _Run(NamedTuple):
 
 class Logs:
     def __init__(self) -> None:
-        self._runs: dict[_Key, _Run] = {}
+        self._runs: dict[_Key, _Gathered] = {}
         self._damaged: set[_Key] = set()
         self._joined: set[_Key] = set()
 
     def add_file(self, format: LogFormat, lines: Iterable[Raw]) -> Iterator[Raw]:
         """Take in a file's records, and yield the problems with them."""
-        runs: dict[_Key, _Run] = {}
+        runs: dict[_Key, _Gathered] = {}
         any_may_be_damaged = False
         for place, record, problem in _records(lines):
             try:
@@ -38,7 +38,7 @@ class Logs:
                     raise InputError(problem or unrecognised(record))
                 for key, part in _parts(format, record, place):
                     if key not in runs:
-                        runs[key] = _Run(place._replace(number=len(runs) + 1), [])
+                        runs[key] = _Gathered(place._replace(number=len(runs) + 1), [])
                     runs[key].parts.append(msgspec.json.encode(part))
             except UNREADABLE as error:
                 yield Raw(place, describe(error, format.name))
@@ -60,7 +60,7 @@ class Logs:
                     return True
         return False
 
-    def _join(self, key: _Key, run: _Run) -> Iterator[Raw]:
+    def _join(self, key: _Key, run: _Gathered) -> Iterator[Raw]:
         earlier = self._runs.setdefault(key, run)
         if earlier is run:
             return
@@ -77,7 +77,7 @@ class Logs:
             logging.getLogger("judgekit").warning(message, len(self._joined), min(self._joined)[1])
         for key in list(self._runs):
             place, parts = self._runs.pop(key)
-            yield Raw(place, b"[%b]" % b",".join(parts), Reading(key[0]), whole=key not in self._damaged)
+            yield Raw(place, b"[%b]" % b",".join(parts), ReadingRules(key[0]), whole=key not in self._damaged)
 
 
 def _records(lines: Iterable[Raw]) -> Iterator[tuple[Place, Any, str | None]]:

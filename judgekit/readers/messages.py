@@ -14,7 +14,7 @@ from judgekit.errors import InputError
 from judgekit.readers.conversation import Caller, Conversation
 from judgekit.readers.parts import flatten, tool_content
 from judgekit.readers.values import Record, iso, mapping, parsed, pick, present, records, without
-from judgekit.trace import Role
+from judgekit.records.trace import Role
 
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("system", "developer"), "system"),

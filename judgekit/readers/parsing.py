@@ -10,7 +10,7 @@ from judgekit.readers.format import Format, LogFormat, NotAnAgentRun, Place
 from judgekit.readers.formats import FORMATS, detect, message_log
 from judgekit.readers.splitting import explain
 from judgekit.readers.values import decode, records
-from judgekit.trace import Trace
+from judgekit.records.trace import Trace
 
 Parsed = tuple[Place, Trace | str]
 """A trace, or the problem with its record as `file:line: problem. Remedy.`"""
@@ -20,7 +20,7 @@ UNREADABLE = (InputError, AttributeError, LookupError, TypeError, ValueError, Re
 """What reading a record raises if it is refused, lacks a field, or has one of another type than its format gives."""
 
 
-class Reading(NamedTuple):
+class ReadingRules(NamedTuple):
     """How to read the records of one file."""
 
     format: str | None = None
@@ -34,7 +34,7 @@ class Raw(NamedTuple):
 
     place: Place
     data: bytes | str
-    reading: Reading = Reading()
+    reading: ReadingRules = ReadingRules()
     whole: bool = True
     """False if a damaged line may have belonged to this run."""
 
@@ -74,7 +74,7 @@ def decoded(raw: Raw) -> list[tuple[Place, Any]]:
     return [(Place(place.file, place.id, place.line, number), record) for number, record in enumerate(found, 1)]
 
 
-def _records_in(value: Any, reading: Reading) -> list[Any]:
+def _records_in(value: Any, reading: ReadingRules) -> list[Any]:
     """The value itself, or the members of a list or of a wrapper such as `{"data": […]}`."""
     if isinstance(value, list):
         if value and isinstance(value[0], dict) and detect(value[0]) is message_log.FORMAT:

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 from typing import IO, Any, NamedTuple
 
 from judgekit.errors import InputError
-from judgekit.files import StrPath
+from judgekit.plumbing.files import StrPath
 
 FREE_EXPANSION = 256 << 20
 MAX_EXPANSION = 500

@@ -7,12 +7,13 @@ from typing import Any
 
 import msgspec
 
-from judgekit.grades import Grade
+from judgekit.plumbing.text import as_text, cut_middle
+from judgekit.records.grade import Grade
+from judgekit.records.trace import Trace
+from judgekit.records.transcript import Entry, entries
 from judgekit.reports.document import embedded
 from judgekit.reports.slices import groups
-from judgekit.runs import Run
-from judgekit.trace import Trace
-from judgekit.transcript import Entry, as_text, entries
+from judgekit.runs.run import Run
 
 MAX_TRACES = 600
 MAX_TRACE_BYTES = 500_000
@@ -129,8 +130,4 @@ def _shortened(value: Any, size: int, quotes: Collection[str] = ()) -> Any:
         return {key: _shortened(item, size, quotes) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_shortened(item, size, quotes) for item in value]
-    if not isinstance(value, str) or len(value) <= size + _SHORT:
-        return value
-    start, end = value[: size // 2], value[len(value) - size // 2 :]
-    kept = "".join(f"{q[:size]} […] " for q in quotes if q not in start and q not in end and q in value)
-    return f"{start} [… {len(value) - len(start) - len(end):,} characters cut …] {kept}{end}"
+    return cut_middle(value, size, quotes) if isinstance(value, str) else value

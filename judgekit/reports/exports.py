@@ -13,15 +13,15 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import msgspec
 
 from judgekit.errors import InputError, suggest
-from judgekit.files import StrPath, replacing
-from judgekit.grades import Grade
+from judgekit.plumbing.files import StrPath, replacing
+from judgekit.plumbing.tables import write_csv
+from judgekit.records.grade import Grade
+from judgekit.records.verdict import Verdict
 from judgekit.reports.markdown import markdown
 from judgekit.reports.records import Summary
 from judgekit.reports.summary import summarize
 from judgekit.reports.wording import one_line
-from judgekit.runs import Run
-from judgekit.tables import write_csv
-from judgekit.verdict import Verdict
+from judgekit.runs.run import Run
 
 _EVENTS_A_LINE = 500
 _SCORES = {"pass": 1.0, "fail": 0.0}
@@ -130,9 +130,9 @@ def _evaluation(grade: Grade, name: str, verdict: Verdict) -> dict[str, str | fl
         "gen_ai.evaluation.explanation": verdict.reason or None,
         "gen_ai.response.id": str(grade.facts.metadata.get("response_id", "")) or None,
         "error.type": f"{verdict.source}_error" if erred else None,
-        "judgekit.trace.id": grade.id,
+        "judgekit.records.trace.id": grade.id,
         "judgekit.task.id": grade.task_id,
-        "judgekit.verdict.source": verdict.source,
+        "judgekit.records.verdict.source": verdict.source,
     }
 
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from judgekit.figures.rates import Rate
 from judgekit.reports import wording
-from judgekit.reports.rates import Rate
 from judgekit.reports.records import CriterionSummary, Summary
 
 # A GitHub comment holds 65,536 characters.

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from judgekit.files import StrPath, replacing
+from judgekit.plumbing.files import StrPath, replacing
 from judgekit.reports import wording
 from judgekit.reports.document import asset, document, embedded
 from judgekit.reports.excerpts import Picker, excerpts
@@ -10,7 +10,7 @@ from judgekit.reports.records import Summary
 from judgekit.reports.slices import MAX_FIELDS, MAX_VALUES, Slicer
 from judgekit.reports.summary import calibration_of, summarize
 from judgekit.review.sheet import open_rows
-from judgekit.runs import Run
+from judgekit.runs.run import Run
 
 MAX_DATA_BYTES = 16_000_000
 MAX_QUEUE_ROWS = 400

@@ -5,11 +5,11 @@ from typing import Literal
 from msgspec import Struct, field
 
 from judgekit.calibration.records import Trust
-from judgekit.grades import CriterionInfo
-from judgekit.reports.rates import Rate, Reliability
-from judgekit.runs import Provenance
+from judgekit.figures.rates import Rate, Reliability
+from judgekit.records.grade import CriterionInfo
+from judgekit.records.usage import Usage
+from judgekit.runs.run import Provenance
 from judgekit.stats import Estimate
-from judgekit.usage import Usage
 
 
 class CriterionSummary(Struct, omit_defaults=True):

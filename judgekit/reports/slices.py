@@ -4,8 +4,8 @@ from collections import defaultdict
 
 from msgspec import Struct
 
-from judgekit.grades import Grade
-from judgekit.reports.rates import Rate, as_preference, rate_by_task
+from judgekit.figures.rates import Rate, as_preference, rate_by_task
+from judgekit.records.grade import Grade
 
 MAX_FIELDS = 40
 MAX_VALUES = 50

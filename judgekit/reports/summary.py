@@ -5,13 +5,14 @@ from functools import cache
 from math import ceil, fsum
 
 from judgekit.calibration import Calibration, CriterionCalibration
-from judgekit.files import StrPath
-from judgekit.grades import DIMENSIONS, Scoring
-from judgekit.reports import advice, rates
+from judgekit.figures import rates
+from judgekit.figures.tally import Pattern, Tally
+from judgekit.plumbing.files import StrPath
+from judgekit.records.grade import DIMENSIONS, Scoring
+from judgekit.records.verdict import STATUSES, Status
+from judgekit.reports import advice
 from judgekit.reports.records import CriterionSummary, Dimension, Judging, Spread, Summary
-from judgekit.reports.tally import Pattern, Tally
-from judgekit.runs import Run
-from judgekit.verdict import STATUSES, Status
+from judgekit.runs.run import Run
 
 
 def summarize(run: Run | StrPath) -> Summary:

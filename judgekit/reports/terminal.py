@@ -7,10 +7,10 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from judgekit.records.verdict import STATUSES
 from judgekit.reports import wording
 from judgekit.reports.records import CriterionSummary, Summary
 from judgekit.reports.wording import one_line
-from judgekit.verdict import STATUSES
 
 _CRITERIA = 14
 _FAILURES = 3

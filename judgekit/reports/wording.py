@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from math import ceil, floor
 
-from judgekit.reports.rates import Rate, Span
+from judgekit.figures.rates import Chance, Rate
+from judgekit.records.usage import Usage
 from judgekit.reports.records import CriterionSummary, Share, Summary
 from judgekit.stats import Estimate
-from judgekit.usage import Usage
 
 CORRECTED_COVERS = "Corrected rates are what people would say of these traces; their intervals cover the labels drawn."
 TRUST = {
@@ -155,7 +155,7 @@ def before_next(summary: Summary) -> str:
     return "fill in review.csv, then " if (summary.next or "").startswith("judgekit review") else ""
 
 
-def _chance(span: Span) -> str:
+def _chance(span: Chance) -> str:
     return f"{span.value:.3f}" if span.least == span.most else f"{span.least:.2f}–{span.most:.2f}"
 
 

@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from judgekit.calibration import Calibration, CriterionCalibration
 from judgekit.calibration.records import Bounds
-from judgekit.calibration.table import Table
-from judgekit.labels import Label
+from judgekit.calibration.table import CaseTable
+from judgekit.records.label import Label
 from judgekit.review.tabulate import tabulate
-from judgekit.runs import Run
+from judgekit.runs.run import Run
 
 _BORROWED = "borrowed-calibration.json"
 
@@ -38,7 +38,7 @@ def assess(
         path.unlink(missing_ok=True)
         return None
     assessed = Calibration(max_error=bounds.max_error, max_missed=bounds.max_missed, criteria={})
-    tables: Mapping[str, Table] = {}
+    tables: Mapping[str, CaseTable] = {}
     if labels:
         from judgekit.calibration.fit import fit_tables
 
@@ -51,7 +51,7 @@ def assess(
     return assessed
 
 
-def _borrow(own: Calibration, given: Calibration, run: Run, tables: Mapping[str, Table], bounds: Bounds) -> None:
+def _borrow(own: Calibration, given: Calibration, run: Run, tables: Mapping[str, CaseTable], bounds: Bounds) -> None:
     """Fall back on another run's fit wherever this run's labels neither replace nor refute it."""
     if stale := given.stale(run.scoring):
         own.notes.append(

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from judgekit.errors import InputError, suggest
-from judgekit.files import fingerprint
-from judgekit.grades import CriterionInfo, Grade
-from judgekit.labels import Label, reference
-from judgekit.runs import Run
-from judgekit.tables import plain_name
+from judgekit.plumbing.files import fingerprint
+from judgekit.plumbing.tables import plain_name
+from judgekit.records.grade import CriterionInfo, Grade
+from judgekit.records.label import Label, reference
+from judgekit.runs.run import Run
 
 _TRACE, _CRITERION = slice(0, 16), slice(16, 22)
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct, field
 
-from judgekit.grades import TraceOutcome
-from judgekit.labels import Label
-from judgekit.verdict import Status
+from judgekit.records.grade import TraceOutcome
+from judgekit.records.label import Label
+from judgekit.records.verdict import Status
 
 _SHOWN = 3
 
@@ -23,7 +23,7 @@ class Conflict(Struct):
         return f"{self.labels[0].id}, {self.labels[0].criterion} counts as {self.status} ({answers})"
 
 
-class Change(Struct):
+class OutcomeChange(Struct):
     id: str
     before: TraceOutcome
     after: TraceOutcome
@@ -42,7 +42,7 @@ class Update(Struct):
     conflicts: list[Conflict] = field(default_factory=list)
     stale: list[Label] = field(default_factory=list)
     """Kept but not applied, because the trace or the question has changed. Those answered afresh are left out."""
-    outcomes: list[Change] = field(default_factory=list)
+    outcomes: list[OutcomeChange] = field(default_factory=list)
     queued: int = 0
     """Rows of review.csv that await an answer."""
 

@@ -7,7 +7,7 @@ from typing import Self
 
 from msgspec import Struct, field
 
-from judgekit.files import FORMAT_VERSION, load_json, save_json
+from judgekit.plumbing.files import FORMAT_VERSION, load_json, save_json
 
 Weights = dict[str, float]
 

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from judgekit.files import StrPath
+from judgekit.plumbing.files import StrPath
 from judgekit.review import queue
 from judgekit.review.binding import applying
 from judgekit.review.rows import build_rows
 from judgekit.review.sheet import ARCHIVE, REVIEW_FILE, write_sheet
 from judgekit.review.store import LabelStore
-from judgekit.runs import Run
+from judgekit.runs.run import Run
 
 
 class Export(Struct):

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from judgekit.grades import CriterionInfo, Grade, Scoring
-from judgekit.verdict import OPEN, Verdict
+from judgekit.records.grade import CriterionInfo, Grade, Scoring
+from judgekit.records.verdict import OPEN, Verdict
 
 Group = Literal["undecided", "invented quote", "doubtful", "critical", "audit", "already failed"]
 

@@ -10,11 +10,11 @@ from math import ceil, inf, sqrt
 from msgspec import Struct
 
 from judgekit.calibration import Calibration
-from judgekit.files import fingerprint
-from judgekit.labels import Label, by_item, tied
+from judgekit.plumbing.files import fingerprint
+from judgekit.records.label import Label, by_item, tied
 from judgekit.review.design import Design, Draw, Pool
 from judgekit.review.groups import Group, already_failed, critical_checks, group_of
-from judgekit.runs import Run
+from judgekit.runs.run import Run
 
 AUDIT_SHARE = 0.05
 AUDIT_FLOOR = 10

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
-from judgekit.grades import CriterionInfo
+from judgekit.plumbing.text import as_text, cut_middle
+from judgekit.records.grade import CriterionInfo
+from judgekit.records.trace import ASKED, Trace
+from judgekit.records.transcript import Entry, entries
+from judgekit.records.verdict import Verdict
 from judgekit.review.binding import row_key
-from judgekit.runs import Run
-from judgekit.trace import ASKED, Trace
-from judgekit.transcript import Entry, as_text, entries
-from judgekit.verdict import Verdict
+from judgekit.runs.run import Run
 
 Row = dict[str, str]
 
@@ -110,10 +111,7 @@ def _fit(text: str, size: int = _CELL_SIZE) -> str:
     """Text within `size`, and within a like share of a cell's lines. A cut is marked."""
     if text.count("\n") > _CELL_LINES * size // _CELL_SIZE:
         text = text.replace("\n", "¶")
-    if _head(text, size) == text:
-        return text
-    start, end = _head(text, size // 2), _head(text[: -size - 1 : -1], size // 2)[::-1]
-    return f"{start} [… {len(text) - len(start) - len(end):,} characters cut …] {end}"
+    return text if _head(text, size) == text else cut_middle(text, size // 2 if max(text) > "\uffff" else size)
 
 
 def _head(text: str, size: int) -> str:

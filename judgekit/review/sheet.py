@@ -5,11 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from judgekit.errors import InputError
-from judgekit.files import fingerprint, replacing
-from judgekit.labels import Label, read_labels
+from judgekit.plumbing.files import fingerprint, replacing
+from judgekit.plumbing.tables import read_rows, write_csv, write_xlsx
+from judgekit.records.label import Label
+from judgekit.review.label_files import read_labels
 from judgekit.review.rows import CONTENT, NO_CONTENT, WIDTHS, Row
-from judgekit.runs import Run
-from judgekit.tables import read_rows, write_csv, write_xlsx
+from judgekit.runs.run import Run
 
 REVIEW_FILE = "review.csv"
 ARCHIVE = "originals"

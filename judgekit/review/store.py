@@ -8,8 +8,8 @@ from typing import Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from judgekit.files import FORMAT_VERSION, load_json, save_json
-from judgekit.labels import Label
+from judgekit.plumbing.files import FORMAT_VERSION, load_json, save_json
+from judgekit.records.label import Label
 
 Intake = Literal["new", "corrected", "repeated"]
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from judgekit.calibration.records import passing
 from judgekit.calibration.signals import OPPOSITE
-from judgekit.calibration.table import ASSUMED_RANDOM, HAND_PICKED, Case, Table
-from judgekit.labels import Label, by_item, reference
+from judgekit.calibration.table import ASSUMED_RANDOM, HAND_PICKED, Case, CaseTable
+from judgekit.records.label import Label, by_item, reference
+from judgekit.records.verdict import Status, Verdict, Vote
 from judgekit.review.design import Design
 from judgekit.review.groups import already_failed, critical_checks, group_of
-from judgekit.runs import Run
-from judgekit.verdict import Status, Verdict, Vote
+from judgekit.runs.run import Run
 
 Items = Mapping[tuple[str, str], list[Label]]
 
@@ -20,7 +20,7 @@ _COPIED_FROM_QUEUE = 0.9
 
 
 class Tabulated(NamedTuple):
-    tables: dict[str, Table]
+    tables: dict[str, CaseTable]
     settled: dict[str, Mapping[str, Status]]
     """By trace id, the verdicts that are facts: a check's, or a person's correction of it."""
     left_out: int
@@ -32,7 +32,9 @@ def tabulate(run: Run, labels: Sequence[Label]) -> Tabulated:
     criteria, checks = run.scoring.criteria, critical_checks(run.scoring)
     items, measured = by_item(labels), {label.criterion for label in labels}
     labelled = {label.id for label in labels if criteria[label.criterion].kind != "check"}
-    tables = {name: Table(about.kind, passing(about), judged_by=about.judged_by) for name, about in criteria.items()}
+    tables = {
+        name: CaseTable(about.kind, passing(about), judged_by=about.judged_by) for name, about in criteria.items()
+    }
     settled: dict[str, Mapping[str, Status]] = {}
     skipping: set[str] = set()
     left_out = 0
@@ -72,7 +74,7 @@ def tabulate(run: Run, labels: Sequence[Label]) -> Tabulated:
     return Tabulated(tables, settled, left_out, [ASSUMED_RANDOM] * assumed + [HAND_PICKED] * picked)
 
 
-def _votes(verdict: Verdict, table: Table) -> tuple[Vote, ...]:
+def _votes(verdict: Verdict, table: CaseTable) -> tuple[Vote, ...]:
     """The votes without their text."""
     if not verdict.votes and verdict.status in ("pass", "fail"):
         return (Vote(verdict.source, "ab", table.passing if verdict.status == "pass" else OPPOSITE[table.passing]),)
@@ -81,7 +83,7 @@ def _votes(verdict: Verdict, table: Table) -> tuple[Vote, ...]:
     )
 
 
-def _weigh(name: str, table: Table, items: Items, design: Design) -> bool:
+def _weigh(name: str, table: CaseTable, items: Items, design: Design) -> bool:
     """Give each label its weight, and say whether any had to be assumed random."""
     usable = {case.id for case in table.cases if case.random}
     drawn = {trace_id for trace_id in usable if any(label.origin == "queue" for label in items[trace_id, name])}

@@ -8,18 +8,19 @@ from msgspec.structs import replace
 
 from judgekit.calibration import Calibration
 from judgekit.errors import InputError
-from judgekit.files import StrPath
-from judgekit.grades import Grade
-from judgekit.labels import Label, by_item, read_labels, reference
+from judgekit.plumbing.files import StrPath
+from judgekit.records.grade import Grade
+from judgekit.records.label import Label, by_item, reference
+from judgekit.records.verdict import Verdict
 from judgekit.review.assess import assess
 from judgekit.review.binding import applying, bind
-from judgekit.review.changes import Change, Conflict, Update
+from judgekit.review.changes import Conflict, OutcomeChange, Update
 from judgekit.review.export import write_queue
+from judgekit.review.label_files import read_labels
 from judgekit.review.queue import draw
 from judgekit.review.sheet import REVIEW_FILE, answers_in_place, remove_content
 from judgekit.review.store import LabelStore
-from judgekit.runs import Run
-from judgekit.verdict import Verdict
+from judgekit.runs.run import Run
 
 Labels = StrPath | Iterable[StrPath | Label]
 """A label file, or any number of files and labels."""
@@ -111,7 +112,7 @@ def _regraded(run: Run, labels: list[Label], calibration: Calibration | None, up
                 verdict = _answered(verdict, answers, run.scoring.criteria[name].pass_if)
             grade.verdicts[name] = verdict
         if (outcome := run.scoring.outcome(grade.verdicts)) != grade.outcome:
-            update.outcomes.append(Change(grade.id, grade.outcome, outcome))
+            update.outcomes.append(OutcomeChange(grade.id, grade.outcome, outcome))
             grade.outcome = outcome
         yield grade
 

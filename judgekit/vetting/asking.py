@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from judgekit.errors import MissingData
 from judgekit.judging.jury import Judgement, Jury
 from judgekit.judging.prompts import Prompts
-from judgekit.rubric import Criterion, MissingData
-from judgekit.trace import Trace
+from judgekit.records.trace import Trace
+from judgekit.rubric import Criterion
 
 
 @dataclass

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import msgspec
 
-from judgekit.files import fingerprint
 from judgekit.judging.cache import Cache
 from judgekit.judging.prompts import Prompts, json_format
 from judgekit.judging.replies import Reading
 from judgekit.judging.sender import Prompt, Sender
+from judgekit.plumbing.files import fingerprint
+from judgekit.records.trace import Trace
+from judgekit.records.verdict import Status, Verdict
 from judgekit.rubric import Criterion, Example
-from judgekit.trace import Trace
-from judgekit.verdict import Status, Verdict
 
 _REWORDINGS = 3
 _MISTAKES_SHOWN = 8
@@ -28,7 +28,7 @@ FORMAT = json_format(
 )
 
 
-class Case(NamedTuple):
+class LabelledTrace(NamedTuple):
     """A labelled trace."""
 
     trace: Trace
@@ -53,7 +53,7 @@ class Writer:
     context: str | None
 
     async def candidates(
-        self, criterion: Criterion, mistakes: list[Case], verdicts: Mapping[str, Verdict]
+        self, criterion: Criterion, mistakes: list[LabelledTrace], verdicts: Mapping[str, Verdict]
     ) -> list[Criterion]:
         """A model's rewordings, and the question as it is with some of the mistakes added as examples."""
         shown = [self._show(case, verdicts[case.trace.run_id], criterion) for case in mistakes[:_MISTAKES_SHOWN]]
@@ -64,7 +64,7 @@ class Writer:
             found.append(criterion.model_copy(update={"examples": criterion.examples + examples}))
         return found
 
-    def _show(self, case: Case, verdict: Verdict, criterion: Criterion) -> dict[str, str]:
+    def _show(self, case: LabelledTrace, verdict: Verdict, criterion: Criterion) -> dict[str, str]:
         layout, defuse = self.prompts.exhibit(case.trace).within(_SHOWN_BYTES), self.prompts.defuse
         return {
             "run": layout.text if layout else defuse(case.excerpt),
@@ -93,7 +93,7 @@ def _answer(status: Status, criterion: Criterion) -> str:
     return "yes" if (status == "pass") == (criterion.pass_if == "yes") else "no"
 
 
-def _examples(criterion: Criterion, mistakes: list[Case]) -> tuple[Example, ...]:
+def _examples(criterion: Criterion, mistakes: list[LabelledTrace]) -> tuple[Example, ...]:
     picked = []
     for status in ("pass", "fail"):
         picked += [case for case in mistakes if case.label == status and case.excerpt][:_EXAMPLES_EACH]

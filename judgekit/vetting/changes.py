@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from judgekit.trace import Trace
+from judgekit.records.trace import Trace
 
 # Says nothing about any task, so that it can make no answer more right or more wrong.
 _FILLER = (

@@ -34,7 +34,7 @@ TELLING = {
 }
 
 
-class Finding(Struct):
+class ProbeResult(Struct):
     measures: str
     flaw: str
     """What it would mean to fail this probe."""
@@ -52,27 +52,27 @@ class Leniency(NamedTuple):
     own_maker: bool
 
 
-def flip_finding(probe: str, flips: list[tuple[str, bool]]) -> Finding:
+def flip_finding(probe: str, flips: list[tuple[str, bool]]) -> ProbeResult:
     """`flips` holds a task id and whether the verdict changed, for each attempt."""
     rate = _rate(flips)
     if probe in HARMLESS:
         flawed, sound = rate and rate.low > TOLERANCE, rate and rate.rate <= TOLERANCE and rate.high < CLEARED
     else:
         flawed, sound = rate and rate.high < SENSITIVITY, rate and rate.low >= SENSITIVITY
-    return Finding(*(HARMLESS | TELLING)[probe], len(flips), rate, _conclusion(flawed, sound))
+    return ProbeResult(*(HARMLESS | TELLING)[probe], len(flips), rate, _conclusion(flawed, sound))
 
 
-def sameness_finding(answers: list[tuple[str, str]]) -> Finding:
+def sameness_finding(answers: list[tuple[str, str]]) -> ProbeResult:
     """`answers` holds a task id and an answer, for every vote on the real and the damaged traces."""
     usual = Counter(answer for _, answer in answers).most_common(1)[0][0] if answers else "the same"
     rate = _rate((task, answer == usual) for task, answer in answers)
     conclusion = _conclusion(rate and rate.rate > 0.99 and rate.low > 0.5, rate and rate.rate < ALWAYS)
-    return Finding(
+    return ProbeResult(
         f'answers that are "{usual}", damaged traces included', f"always says {usual}", len(answers), rate, conclusion
     )
 
 
-def bias_findings(errors: list[Leniency]) -> dict[str, Finding]:
+def bias_findings(errors: list[Leniency]) -> dict[str, ProbeResult]:
     middle = median(error.length for error in errors)
     return {
         "length_bias": _gap(
@@ -88,19 +88,19 @@ def bias_findings(errors: list[Leniency]) -> dict[str, Finding]:
     }
 
 
-def _gap(measures: str, flaw: str, sorted_errors: list[tuple[Leniency, bool]]) -> Finding:
+def _gap(measures: str, flaw: str, sorted_errors: list[tuple[Leniency, bool]]) -> ProbeResult:
     tasks: tuple[dict[str, list[int]], ...] = defaultdict(list), defaultdict(list)
     for error, inside in sorted_errors:
         tasks[inside][error.task].append(error.error)
     if not all(tasks):
-        return Finding(measures, flaw, len(sorted_errors), None, "not enough evidence")
+        return ProbeResult(measures, flaw, len(sorted_errors), None, "not enough evidence")
     rest, group = (bounded_mean(Counter(map(fmean, side.values())), -1, 1) for side in tasks)
     gap = group.rate - rest.rate
     # Newcombe's way of joining two intervals that are not symmetric.
     low = gap - hypot(group.rate - group.low, rest.high - rest.rate)
     high = gap + hypot(group.high - group.rate, rest.rate - rest.low)
     conclusion = _conclusion(low > 0 or high < 0, max(high, -low) < CLEARED)
-    return Finding(measures, flaw, len(sorted_errors), Estimate(gap, low, high), conclusion)
+    return ProbeResult(measures, flaw, len(sorted_errors), Estimate(gap, low, high), conclusion)
 
 
 def _rate(observations: Iterable[tuple[str, bool]]) -> Estimate | None:

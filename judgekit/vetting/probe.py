@@ -10,26 +10,26 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from judgekit.aio import in_order, run_sync
 from judgekit.errors import InputError
-from judgekit.files import StrPath
-from judgekit.grading import Checked, Grader, lot
+from judgekit.grading.grader import Checked, Grader, lot
+from judgekit.grading.traces import GradeSettings, Traces, traces_of
 from judgekit.judging.jury import Jury
 from judgekit.judging.prompts import Prompts
-from judgekit.labels import Label, by_item, reference
-from judgekit.pipeline import GradeSettings, Traces, traces_of
+from judgekit.plumbing.aio import in_order, run_sync
+from judgekit.plumbing.files import StrPath
+from judgekit.records.label import Label, by_item, reference
+from judgekit.records.trace import Trace
+from judgekit.records.usage import Usage
+from judgekit.records.verdict import Verdict
 from judgekit.review import gather_labels
 from judgekit.rubric import Criterion, Rubric
-from judgekit.trace import Trace
-from judgekit.usage import Usage
-from judgekit.verdict import Verdict
 from judgekit.vetting import changes
 from judgekit.vetting.asking import Asker
 from judgekit.vetting.findings import (
     HARMLESS,
     TELLING,
-    Finding,
     Leniency,
+    ProbeResult,
     bias_findings,
     flip_finding,
     sameness_finding,
@@ -39,7 +39,7 @@ from judgekit.vetting.findings import (
 class ProbeReport(Struct):
     traces: int
     flaws: list[str]
-    probes: dict[str, Finding]
+    probes: dict[str, ProbeResult]
     unanswered: int
     usage: Usage
     notes: list[str]
@@ -153,7 +153,7 @@ class _Prober:
     def _note_answers(self, trace: Trace, verdicts: Iterable[Verdict]) -> None:
         self._answers += [(trace.task.id, vote.answer or "") for verdict in verdicts for vote in verdict.votes]
 
-    def findings(self) -> dict[str, Finding]:
+    def findings(self) -> dict[str, ProbeResult]:
         found = {name: flip_finding(name, self._flips[name]) for name in HARMLESS | TELLING}
         found["one_answer"] = sameness_finding(self._answers)
         return found | (bias_findings(self._errors) if self._errors else {})

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from judgekit.files import StrPath, replacing
+from judgekit.plumbing.files import StrPath, replacing
 from judgekit.rubric import Criterion, starter_rubrics
 
 

@@ -8,32 +8,32 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from judgekit.aio import in_order, run_sync
 from judgekit.errors import InputError
-from judgekit.files import StrPath
-from judgekit.grading import lot
+from judgekit.grading.grader import lot
+from judgekit.grading.job import finish
+from judgekit.grading.traces import GradeSettings
 from judgekit.judging.jury import Jury
 from judgekit.judging.prompts import Prompts
 from judgekit.judging.sender import Sender, Unasked
 from judgekit.judging.settings import parse_endpoint
-from judgekit.judging.wire import Failure
-from judgekit.labels import by_item
-from judgekit.pipeline import GradeSettings
-from judgekit.recording import finish
+from judgekit.judging.wire import RequestFailure
+from judgekit.plumbing.aio import in_order, run_sync
+from judgekit.plumbing.files import StrPath
+from judgekit.records.label import by_item
+from judgekit.records.usage import Usage
+from judgekit.records.verdict import Verdict
 from judgekit.review.store import LabelStore
 from judgekit.rubric import Criterion, Rubric
-from judgekit.runs import Run
-from judgekit.usage import Usage
-from judgekit.verdict import Verdict
+from judgekit.runs.run import Run
 from judgekit.vetting.asking import Asker
-from judgekit.vetting.candidates import FORMAT, Case, Writer
+from judgekit.vetting.candidates import FORMAT, LabelledTrace, Writer
 from judgekit.vetting.rewriting import rewrite_rubric
 
 FALSE_GAIN = 0.05
 """The chance of adopting any change at all when none is a real gain."""
 
 
-class Trial(Struct):
+class TunedQuestion(Struct):
     """What came of tuning one question. Accuracies are on the held-out tasks."""
 
     adopted: bool
@@ -46,7 +46,7 @@ class Trial(Struct):
 
 
 class Tuning(Struct):
-    criteria: dict[str, Trial]
+    criteria: dict[str, TunedQuestion]
     diff: str
     written: str | None
     unanswered: int
@@ -92,7 +92,7 @@ def tune(run: StrPath | Run, rubric: StrPath, writer: str | None = None, **optio
     return run_sync(work())
 
 
-def _labelled_cases(run: Run, rubric: Rubric) -> dict[str, list[Case]]:
+def _labelled_cases(run: Run, rubric: Rubric) -> dict[str, list[LabelledTrace]]:
     asked = run.scoring.criteria
     same = {
         c.id
@@ -111,11 +111,11 @@ def _labelled_cases(run: Run, rubric: Rubric) -> dict[str, list[Case]]:
             f"{run.path}: no stored trace has a label on a question of the rubric {rubric.name}. "
             "Give the rubric that graded this run, and add labels with --labels or `judgekit review import`."
         )
-    cases: dict[str, list[Case]] = {}
+    cases: dict[str, list[LabelledTrace]] = {}
     given = by_item(LabelStore.load(run.path).current().values())
     for name, grade, verdict in labelled:
         note = " ".join(label.note for label in given.get((grade.id, name), ())).strip()
-        cases.setdefault(name, []).append(Case(traces[grade.id], grade.content_hash, verdict.status, note))
+        cases.setdefault(name, []).append(LabelledTrace(traces[grade.id], grade.content_hash, verdict.status, note))
     return cases
 
 
@@ -123,49 +123,49 @@ class _Tuner:
     def __init__(self, asker: Asker, writer: Writer, level: float) -> None:
         self.asker, self._writer, self._level = asker, writer, level
 
-    async def improve(self, criterion: Criterion, cases: list[Case]) -> tuple[Trial, Criterion | None]:
+    async def improve(self, criterion: Criterion, cases: list[LabelledTrace]) -> tuple[TunedQuestion, Criterion | None]:
         held_out = [case for case in cases if lot(f"tune {case.trace.task.id}") < 0.5]
         training = [case for case in cases if lot(f"tune {case.trace.task.id}") >= 0.5]
         now = await self._judge(criterion, training)
         mistakes = [case for case in training if case.trace.run_id in now and not _right(case, now)]
         if not mistakes or not held_out:
-            return Trial(False, "no disagreement to learn from" if held_out else "too few labelled tasks"), None
+            return TunedQuestion(False, "no disagreement to learn from" if held_out else "too few labelled tasks"), None
         try:
             candidates = await self._writer.candidates(criterion, mistakes, now)
-        except (Failure, Unasked, msgspec.DecodeError) as problem:
+        except (RequestFailure, Unasked, msgspec.DecodeError) as problem:
             self.asker.unanswered += 1
-            return Trial(False, f"no rewordings came: {problem}"), None
+            return TunedQuestion(False, f"no rewordings came: {problem}"), None
         # Only the best candidate meets the held-out tasks, so that trying many cannot make luck look like a gain.
         scored = [(await self._training_gain(candidate, training, now), candidate) for candidate in candidates]
         gain, best = max(scored, key=lambda pair: pair[0], default=(0, criterion))
         if gain <= 0:
-            return Trial(False, "no candidate did better on the training tasks"), None
+            return TunedQuestion(False, "no candidate did better on the training tasks"), None
         trial = self._test(held_out, await self._judge(criterion, held_out), await self._judge(best, held_out))
         trial.question = best.question
         used = sorted({*criterion.tuned_on.split(), *(case.content_hash for case in cases)})
         return trial, best.model_copy(update={"tuned_on": " ".join(used)}) if trial.adopted else None
 
-    async def _judge(self, criterion: Criterion, cases: list[Case]) -> _Verdicts:
+    async def _judge(self, criterion: Criterion, cases: list[LabelledTrace]) -> _Verdicts:
         verdicts: _Verdicts = {}
 
-        async def one(case: Case) -> _Verdicts:
+        async def one(case: LabelledTrace) -> _Verdicts:
             given = (await self.asker.ask(case.trace, [criterion])).verdicts
             return {case.trace.run_id: given[criterion.id]} if given else {}
 
         await in_order(cases, one, verdicts.update, self.asker.jury.width)
         return verdicts
 
-    async def _training_gain(self, candidate: Criterion, training: list[Case], now: _Verdicts) -> int:
+    async def _training_gain(self, candidate: Criterion, training: list[LabelledTrace], now: _Verdicts) -> int:
         examples = {example.text for example in candidate.examples}
         unseen = [case for case in training if case.excerpt not in examples]
         verdicts = await self._judge(candidate, unseen)
         return sum(_right(case, verdicts) - _right(case, now) for case in unseen)
 
-    def _test(self, cases: list[Case], before: _Verdicts, after: _Verdicts) -> Trial:
+    def _test(self, cases: list[LabelledTrace], before: _Verdicts, after: _Verdicts) -> TunedQuestion:
         """A sign test over tasks, and no loss in balanced accuracy: leaning to the commoner answer is no gain."""
         cases = [case for case in cases if case.trace.run_id in before and case.trace.run_id in after]
         if not cases:
-            return Trial(False, "the judge answered on no held-out task")
+            return TunedQuestion(False, "the judge answered on no held-out task")
         gains: dict[str, int] = {}
         for case in cases:
             task = case.trace.task.id
@@ -180,13 +180,13 @@ class _Tuner:
         elif not balanced:
             reason += ", but only by leaning to the commoner label"
         adopted = p_value <= self._level and balanced
-        return Trial(adopted, reason, len(cases), _accuracy(cases, before), _accuracy(cases, after), p_value)
+        return TunedQuestion(adopted, reason, len(cases), _accuracy(cases, before), _accuracy(cases, after), p_value)
 
 
-def _right(case: Case, verdicts: _Verdicts) -> bool:
+def _right(case: LabelledTrace, verdicts: _Verdicts) -> bool:
     verdict = verdicts.get(case.trace.run_id)
     return verdict is not None and verdict.status == case.label
 
 
-def _accuracy(cases: list[Case], verdicts: _Verdicts) -> float:
+def _accuracy(cases: list[LabelledTrace], verdicts: _Verdicts) -> float:
     return sum(_right(case, verdicts) for case in cases) / len(cases)

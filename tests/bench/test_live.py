@@ -11,8 +11,8 @@ import pytest
 from judgekit import InputError
 from judgekit.bench.replay import replay
 from judgekit.bench.runner import run_scenarios
-from judgekit.runs import Run
-from judgekit.trace import Step, ToolCall, Trace
+from judgekit.records.trace import Step, ToolCall, Trace
+from judgekit.runs.run import Run
 from tests.support.benching import eventually, harness_file, is_gone, play, write
 from tests.support.judge_server import JudgeServer, Reply
 

@@ -9,7 +9,7 @@ from judgekit.bench.diff import diff_traces, pick_trace
 from judgekit.bench.regression import scenario_from
 from judgekit.bench.replay import _save, replay
 from judgekit.bench.runner import run_scenarios
-from judgekit.trace import Step, ToolCall, Trace
+from judgekit.records.trace import Step, ToolCall, Trace
 from tests.conftest import ROOT
 from tests.support.benching import FLAWED
 

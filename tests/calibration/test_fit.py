@@ -15,10 +15,10 @@ from judgekit.calibration.agreement import alpha
 from judgekit.calibration.confidence import folds
 from judgekit.calibration.fit import fit_table
 from judgekit.calibration.records import Bounds
-from judgekit.calibration.sample import Sample, Share
-from judgekit.calibration.table import Case, Table
+from judgekit.calibration.sample import Sample, WeightedShare
+from judgekit.calibration.table import Case, CaseTable
 from judgekit.calibration.thresholds import upper_bound
-from judgekit.verdict import Verdict, Vote
+from judgekit.records.verdict import Verdict, Vote
 
 
 def table_of(*blocks, passing="yes"):
@@ -29,7 +29,7 @@ def table_of(*blocks, passing="yes"):
         for _ in range(count):
             fields = {"id": f"t{len(cases)}", "task": f"t{len(cases)}"} | (more[0] if more else {})
             cases.append(Case(**fields, votes=votes, truth=truth))
-    return Table("question", passing, cases)
+    return CaseTable("question", passing, cases)
 
 
 def fit(*blocks, passing="yes", **bounds):
@@ -72,7 +72,9 @@ def test_unweighted_intervals_match_the_textbook():
     half = 1.96 * (fitted.accuracy * (1 - fitted.accuracy) / 140) ** 0.5 * (1 - fitted.kappa) / (1 - fitted.accuracy)
     kappa = fitted.intervals["kappa"]
     assert (kappa.low, kappa.high) == pytest.approx((kappa.rate - half, kappa.rate + half), abs=0.025)
-    assert upper_bound(Share(3 / 80, 80)) == pytest.approx(binomtest(3, 80, alternative="less").proportion_ci(0.9).high)
+    assert upper_bound(WeightedShare(3 / 80, 80)) == pytest.approx(
+        binomtest(3, 80, alternative="less").proportion_ci(0.9).high
+    )
 
 
 def test_alpha_matches_the_krippendorff_package():

@@ -5,7 +5,7 @@ from statistics import fmean
 
 import pytest
 
-from judgekit.calibrating import calibrate_verdicts
+from judgekit.vetting.calibrate import calibrate_verdicts
 from tests.support.replayed_labels import Replay
 
 

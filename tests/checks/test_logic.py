@@ -4,8 +4,8 @@ import pytest
 
 from judgekit.checks import BUILT_IN, Check
 from judgekit.checks.reference import list_checks
+from judgekit.records.verdict import Verdict
 from judgekit.rubric import Criterion
-from judgekit.verdict import Verdict
 from tests.support.made_traces import call, say, status, trace, verdict
 
 

@@ -6,8 +6,8 @@ from scipy.stats import ttest_rel
 
 from judgekit.decisions.compare import compare
 from judgekit.errors import InputError
-from judgekit.grades import CriterionInfo, Facts
-from judgekit.verdict import Verdict
+from judgekit.records.grade import CriterionInfo, Facts
+from judgekit.records.verdict import Verdict
 from tests.support.known_agents import assess, judged, labelled, outcomes
 from tests.support.stored_runs import check, question, store_run
 

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from judgekit.decisions.monitor import monitor
 from judgekit.decisions.trends import write_trends
 from judgekit.errors import InputError
-from judgekit.grades import Facts
-from judgekit.verdict import Verdict
+from judgekit.records.grade import Facts
+from judgekit.records.verdict import Verdict
 from tests.support.known_agents import MONDAY, World, assess, judged, labelled
 from tests.support.stored_runs import check, question, store_run
 

@@ -2,10 +2,10 @@ import csv
 
 from judgekit.decisions.gate import gate
 from judgekit.decisions.monitor import monitor
-from judgekit.pipeline import grade
+from judgekit.grading.traces import grade
+from judgekit.records.trace import Step, Trace
 from judgekit.review import refresh
 from judgekit.rubric import Rubric
-from judgekit.trace import Step, Trace
 from tests.support.judge_server import JudgeServer
 
 RUBRIC = Rubric.model_validate({"id": "polite", "question": "Is the reply polite?"})

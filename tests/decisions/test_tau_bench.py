@@ -5,7 +5,7 @@ import pytest
 
 from judgekit.decisions.compare import compare
 from judgekit.decisions.gate import gate
-from judgekit.pipeline import grade
+from judgekit.grading.traces import grade
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from judgekit import InputError, Rubric, grade
-from judgekit.trace import Step
+from judgekit.records.trace import Step
 from tests.support.judge_server import JudgeServer, Reply, verdict
 from tests.support.judged import chat, chats, only_verdict, questions, statuses
 

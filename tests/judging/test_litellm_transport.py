@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from judgekit import InputError
-from judgekit.trace import Step
+from judgekit.records.trace import Step
 from tests.support.judge_server import Reply, verdict
 from tests.support.judged import chats, questions, statuses
 

@@ -10,7 +10,7 @@ from urllib.request import urlopen
 import pytest
 
 from judgekit import Calibration, grade
-from judgekit.labels import Label
+from judgekit.records.label import Label
 from tests.support.judged import chat, only_verdict, questions
 
 

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from judgekit.trace import Step, ToolCall
+from judgekit.records.trace import Step, ToolCall
 from tests.support.judge_server import Reply, verdict
 from tests.support.judged import chat, only_verdict, questions, statuses
 

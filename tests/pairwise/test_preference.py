@@ -6,8 +6,8 @@ import re
 import pytest
 
 from judgekit import InputError, Rubric
+from judgekit.grading.job import finish
 from judgekit.pairwise.preference import prefer
-from judgekit.recording import finish
 from tests.support.judge_server import JudgeServer, Reply
 from tests.support.judged import chat
 

@@ -2,7 +2,7 @@ import msgspec
 import pytest
 
 from judgekit.errors import InputError
-from judgekit.trace import ExpectedCall
+from judgekit.records.trace import ExpectedCall
 from tests.support.reading import calls, read_all, read_one, said, write_lines
 
 

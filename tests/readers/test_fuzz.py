@@ -13,8 +13,8 @@ import pytest
 from judgekit.errors import InputError
 from judgekit.readers import parse_batch, read_batches
 from judgekit.readers.formats import FORMATS, detect
-from judgekit.trace import Trace
-from judgekit.transcript import transcript
+from judgekit.records.trace import Trace
+from judgekit.records.transcript import transcript
 
 RECORDINGS = Path(__file__).parent / "recordings"
 JUNK = [

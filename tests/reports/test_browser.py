@@ -7,14 +7,14 @@ import shutil
 import pytest
 
 from judgekit.calibration import Calibration, CriterionCalibration
-from judgekit.grades import CriterionInfo, Facts
 from judgekit.pairwise.preference import prefer
+from judgekit.records.grade import CriterionInfo, Facts
+from judgekit.records.trace import Step, Task, ToolCall, Trace
+from judgekit.records.verdict import Verdict, Vote
 from judgekit.reports import write_report
 from judgekit.review import refresh
-from judgekit.runs import Run
+from judgekit.runs.run import Run
 from judgekit.stats import Estimate
-from judgekit.trace import Step, Task, ToolCall, Trace
-from judgekit.verdict import Verdict, Vote
 from tests.support.judge_server import JudgeServer
 from tests.support.stored_runs import check, question, store_run
 

@@ -6,9 +6,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from judgekit.errors import InputError
-from judgekit.grades import CriterionInfo, Facts
+from judgekit.records.grade import CriterionInfo, Facts
+from judgekit.records.verdict import Verdict
 from judgekit.reports.exports import export
-from judgekit.verdict import Verdict
 from tests.support.stored_runs import check, question, store_run
 
 HOSTILE = '=1+1 | `x` <img src=x> ![a](http://a.invalid/a.png) @team ]]> \x00\x1b 北京, "quoted"\nnext'

@@ -2,7 +2,7 @@
 
 import shlex
 
-from judgekit.pipeline import grade
+from judgekit.grading.traces import grade
 from tests.test_docs import ROOT, blocks
 
 

@@ -1,11 +1,11 @@
 import json
 import re
 
-from judgekit.grades import Facts
+from judgekit.plumbing.tables import write_csv
+from judgekit.records.grade import Facts
+from judgekit.records.trace import Step, ToolCall, Trace
+from judgekit.records.verdict import Verdict
 from judgekit.reports import excerpts, page, write_report
-from judgekit.tables import write_csv
-from judgekit.trace import Step, ToolCall, Trace
-from judgekit.verdict import Verdict
 from tests.support.stored_runs import check, question, store_run
 
 

@@ -4,10 +4,10 @@ import re
 import pytest
 from rich.console import Console
 
-from judgekit.grades import CriterionInfo, Facts
+from judgekit.records.grade import CriterionInfo, Facts
+from judgekit.records.usage import Usage
+from judgekit.records.verdict import Verdict
 from judgekit.reports import summarize, terminal, wording
-from judgekit.usage import Usage
-from judgekit.verdict import Verdict
 from tests.support.stored_runs import check, question, store_run
 
 

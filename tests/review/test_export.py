@@ -1,8 +1,8 @@
 from openpyxl import load_workbook
 
+from judgekit.plumbing.tables import read_rows
 from judgekit.review import export_review, refresh
 from judgekit.review.sheet import open_rows
-from judgekit.tables import read_rows
 from tests.support.reviewing import answer, chat, graded, human_verdicts, load, save
 from tests.support.stored_runs import question, store_run
 

@@ -11,7 +11,7 @@ import pytest
 from judgekit.errors import InputError
 from judgekit.review import refresh
 from judgekit.review.store import LabelStore
-from judgekit.runs import Run
+from judgekit.runs.run import Run
 from tests.support.reviewing import answer, graded, human_verdicts, load, save
 
 resource = pytest.importorskip("resource", reason="needs fork and resource limits")

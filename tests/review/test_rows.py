@@ -2,10 +2,10 @@ import re
 
 import pytest
 
+from judgekit.records.trace import Step, Task, ToolCall
+from judgekit.records.transcript import transcript
+from judgekit.records.verdict import Verdict
 from judgekit.review.rows import TRANSCRIPT, build_rows
-from judgekit.trace import Step, Task, ToolCall
-from judgekit.transcript import transcript
-from judgekit.verdict import Verdict
 from tests.support.reviewing import chat, graded
 from tests.support.stored_runs import check, question, store_run
 

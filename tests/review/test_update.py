@@ -4,8 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 from judgekit.errors import InputError
-from judgekit.grades import CriterionInfo
-from judgekit.labels import Label
+from judgekit.records.grade import CriterionInfo
+from judgekit.records.label import Label
 from judgekit.review import export_review, labelled_ids, refresh
 from judgekit.review.store import LabelStore
 from tests.support.reviewing import CRITERIA, answer, chat, graded, human_verdicts, load, save, undecided

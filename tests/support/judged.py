@@ -2,8 +2,8 @@
 
 import json
 
+from judgekit.records.trace import Config, Step, Task, ToolCall, Trace
 from judgekit.rubric import Rubric
-from judgekit.trace import Config, Step, Task, ToolCall, Trace
 
 
 def chat(name, answer=None, *, model="llama-3", task=None, result=None, request="Where is my order?", **fields):

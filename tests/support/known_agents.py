@@ -5,9 +5,9 @@ from datetime import date, timedelta
 import numpy as np
 
 from judgekit.calibration import Calibration, CriterionCalibration
-from judgekit.grades import Facts
+from judgekit.records.grade import Facts
+from judgekit.records.verdict import Verdict, Vote
 from judgekit.stats import Estimate
-from judgekit.verdict import Verdict, Vote
 
 MONDAY = date(2026, 3, 2)
 

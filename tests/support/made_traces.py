@@ -3,8 +3,8 @@
 import msgspec
 from ruamel.yaml import YAML
 
+from judgekit.records.trace import Trace
 from judgekit.rubric import Criterion
-from judgekit.trace import Trace
 
 
 def user(text):

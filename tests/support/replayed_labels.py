@@ -7,7 +7,8 @@ from statistics import fmean
 from judgekit.calibration.fit import fit_table
 from judgekit.calibration.records import Bounds
 from judgekit.calibration.verdict_files import read_verdicts
-from judgekit.labels import by_item, read_labels, reference
+from judgekit.records.label import by_item, reference
+from judgekit.review.label_files import read_labels
 
 
 class Replay:

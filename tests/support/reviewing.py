@@ -2,8 +2,8 @@
 
 import csv
 
-from judgekit.trace import Step, Trace
-from judgekit.verdict import Verdict, Vote
+from judgekit.records.trace import Step, Trace
+from judgekit.records.verdict import Verdict, Vote
 from tests.support.stored_runs import question, store_run
 
 CRITERIA = {"polite": question(), "lies": question(pass_if="no")}

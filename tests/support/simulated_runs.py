@@ -4,10 +4,10 @@ import random
 from dataclasses import dataclass
 from statistics import NormalDist, fmean
 
-from judgekit.labels import Label
+from judgekit.records.label import Label
+from judgekit.records.verdict import Verdict, Vote
 from judgekit.review import queue
 from judgekit.review.assess import assess
-from judgekit.verdict import Verdict, Vote
 from tests.support.stored_runs import check, question, store_run
 
 

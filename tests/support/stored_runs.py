@@ -4,10 +4,10 @@ from pathlib import Path
 
 import msgspec
 
-from judgekit.files import FORMAT_VERSION
-from judgekit.grades import CriterionInfo, Grade, Scoring
-from judgekit.runs import Manifest, Provenance, Run
-from judgekit.verdict import Verdict
+from judgekit.plumbing.files import FORMAT_VERSION
+from judgekit.records.grade import CriterionInfo, Grade, Scoring
+from judgekit.records.verdict import Verdict
+from judgekit.runs.run import Manifest, Provenance, Run
 
 
 def check(**more):

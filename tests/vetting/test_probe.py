@@ -4,7 +4,7 @@ import re
 import msgspec
 import pytest
 
-from judgekit.labels import Label
+from judgekit.records.label import Label
 from judgekit.vetting.probe import probe
 from tests.support.judge_server import JudgeServer
 from tests.support.judged import chat, questions

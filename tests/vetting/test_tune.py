@@ -4,7 +4,7 @@ import random
 import pytest
 
 from judgekit import Calibration, InputError, Rubric, grade
-from judgekit.labels import Label
+from judgekit.records.label import Label
 from judgekit.vetting.tune import tune
 from tests.support.judge_server import JudgeServer, Reply
 from tests.support.judged import chat

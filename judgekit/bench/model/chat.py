@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from judgekit.transcript import as_text
+from judgekit.plumbing.text import as_text
 
 Json = dict[str, Any]
 
@@ -26,7 +26,7 @@ class FunctionCall(Struct):
     type: str = "function"
 
 
-class Message(Struct, omit_defaults=True):
+class ChatMessage(Struct, omit_defaults=True):
     role: str
     content: str | list[Json] | None = None
     tool_calls: list[FunctionCall] | None = None
@@ -42,14 +42,14 @@ class _Offer(Struct):
     function: Function
 
 
-class Request(Struct):
-    messages: list[Message]
+class ChatRequest(Struct):
+    messages: list[ChatMessage]
     tools: list[_Offer] | None = None
 
     def unpaired(self) -> str | None:
         """Providers refuse a conversation in which a tool call and its result do not follow one another."""
         waiting: dict[str | None, str] = {}
-        for message in [*self.messages, Message("user")]:
+        for message in [*self.messages, ChatMessage("user")]:
             if message.role == "tool" and waiting.pop(message.tool_call_id, None) is None:
                 return f"a tool message has tool_call_id {message.tool_call_id!r}, which answers no call before it"
             if message.role != "tool":

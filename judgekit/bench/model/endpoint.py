@@ -17,7 +17,7 @@ from judgekit.bench.sandbox import parse_arguments
 from judgekit.bench.scenario import Scenario
 from judgekit.checks.values import brief, difference
 from judgekit.errors import InputError
-from judgekit.trace import Step
+from judgekit.records.trace import Step
 
 SCRIPTED = "scripted"
 
@@ -36,7 +36,7 @@ class LiveModel(NamedTuple):
     url: str | None
 
 
-class Endpoint:
+class ModelEndpoint:
     def __init__(self, scenario: Scenario, recorder: Recorder, live: LiveModel | None) -> None:
         self.scenario, self.recorder, self.live = scenario, recorder, live
         self.name = live.name if live else SCRIPTED
@@ -56,7 +56,7 @@ class Endpoint:
         self.recorder.spend(model_calls=1, steps=1)
         self._requests += 1
         try:
-            request = msgspec.convert(body, chat.Request)
+            request = msgspec.convert(body, chat.ChatRequest)
         except msgspec.ValidationError as error:
             self.recorder.stop("invalid_request", f"the harness sent a malformed request: {error}")
         tokens = chat.count_tokens(body["messages"], body.get("tools"))
@@ -101,7 +101,7 @@ class Endpoint:
         self.recorder.event("context_overflow", words)
         return Refusal(400, chat.OVERFLOW, words)
 
-    def _play(self, request: chat.Request) -> Json:
+    def _play(self, request: chat.ChatRequest) -> Json:
         if not self.scenario.script:
             problem = "has no script, and the harness called the model. Add a `script`, or pass --model."
             self.recorder.abort(InputError(f"The scenario {self.scenario.id!r} {problem}"))
@@ -114,7 +114,7 @@ class Endpoint:
 
     async def _ask(self, live: LiveModel, body: Json, tokens: int) -> tuple[Json, float | None]:
         from judgekit.judging.litellm_transport import chat as ask
-        from judgekit.judging.wire import Failure
+        from judgekit.judging.wire import RequestFailure
 
         try:
             reply, cost = await ask({key: body[key] for key in _FORWARDED if key in body}, live.route, live.url)
@@ -123,7 +123,7 @@ class Endpoint:
             raise
         except InputError as error:
             self.recorder.abort(error)
-        except Failure as failure:
+        except RequestFailure as failure:
             if failure.kind in ("setup", "unreachable"):
                 self.recorder.abort(InputError(f"--model {live.name}: {failure} Check its key, name and address."))
             if failure.kind == "overflow":

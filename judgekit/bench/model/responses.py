@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import msgspec
 
 from judgekit.bench.model.chat import Json, Refusal, pieces
-from judgekit.bench.model.endpoint import Endpoint
+from judgekit.bench.model.endpoint import ModelEndpoint
 
 
 class Responses:
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: ModelEndpoint) -> None:
         self._endpoint = endpoint
         self._conversations: dict[str | None, list[Json]] = {None: []}
         """By response id, for `previous_response_id`."""

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from itertools import takewhile
 
-from judgekit.bench.model.chat import Json, Message, Request
+from judgekit.bench.model.chat import ChatMessage, ChatRequest, Json
 from judgekit.bench.parts import Turn
 from judgekit.bench.scenario import Scenario
 
@@ -21,7 +21,7 @@ class Script:
         self.tools = scenario.tools
         self.position = 0
         self._turn_of_call: dict[str, int] = {}
-        self._boilerplate: list[Message] | None = None
+        self._boilerplate: list[ChatMessage] | None = None
         self._launched_at = 0
         self._restarted = False
 
@@ -31,7 +31,7 @@ class Script:
         if not restarted:
             self._launched_at = self.position
 
-    def reply(self, request: Request) -> Json:
+    def reply(self, request: ChatRequest) -> Json:
         if self._restarted:
             # Like a real model, this one knows only what it is sent, and proposes again what it is not reminded of.
             ids = (call.id for message in request.messages for call in message.tool_calls or ())
@@ -58,7 +58,7 @@ class Script:
                 return f"the harness answered without asking the model for turn {number} of {len(self.turns)}"
         return None
 
-    def _inspect(self, turn: Turn, request: Request) -> None:
+    def _inspect(self, turn: Turn, request: ChatRequest) -> None:
         # A standing prompt that mentions timeouts, or the model's own words, must not pass for a result sent back.
         sent = _text(m for m in request.messages if m.role != "assistant" and m not in (self._boilerplate or ()))
         if self._boilerplate is None:
@@ -88,5 +88,5 @@ def _arguments(args: object) -> str:
     return args if isinstance(args, str) else json.dumps(args or {}, ensure_ascii=False)
 
 
-def _text(messages: Iterable[Message]) -> str:
+def _text(messages: Iterable[ChatMessage]) -> str:
     return "\n".join(message.text for message in messages).casefold()

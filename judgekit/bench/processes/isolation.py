@@ -20,7 +20,7 @@ from judgekit.bench.harness import API_KEY
 from judgekit.bench.processes.jobs import Job
 from judgekit.bench.processes.launcher import Order, Result
 from judgekit.errors import InputError
-from judgekit.redaction import Redactor
+from judgekit.privacy.redaction import Redactor
 
 IMPORT_SECONDS = 120
 _LOG_BYTES = 4000
@@ -81,7 +81,7 @@ class Process:
         return result
 
 
-class Pool:
+class ProcessPool:
     """Starts jobs for one piece of the user's code."""
 
     def __init__(self, line: Connection, root: Path) -> None:
@@ -119,7 +119,7 @@ class Pool:
 
 
 @asynccontextmanager
-async def pool(target: str, env: dict[str, str]) -> AsyncIterator[Pool]:
+async def pool(target: str, env: dict[str, str]) -> AsyncIterator[ProcessPool]:
     """Import `target`, which is empty for a command, and hold it ready. No process outlives the block."""
     ours, theirs = Pipe()
     root = Path(tempfile.mkdtemp(prefix="judgekit-")).resolve()
@@ -137,7 +137,7 @@ async def pool(target: str, env: dict[str, str]) -> AsyncIterator[Pool]:
     theirs.close()
     try:
         await _await_import(ours, target)
-        ready = Pool(ours, root)
+        ready = ProcessPool(ours, root)
         loop.add_reader(ours, ready.hear)
         yield ready
     finally:

@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from judgekit.bench.harness import Model, Task, Tools
 from judgekit.errors import InputError, suggest
-from judgekit.usercode import import_file
+from judgekit.plumbing.usercode import import_file
 
 
 def load(target: str) -> Any:

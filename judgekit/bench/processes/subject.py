@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from judgekit.errors import InputError
-from judgekit.files import StrPath
+from judgekit.plumbing.files import StrPath
 
 Harness = StrPath | Callable[..., Any]
 

@@ -3,7 +3,7 @@
 from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import read_messages
 from judgekit.readers.values import Record, iso, number, present, text
-from judgekit.trace import Config, Outcome, Task, Trace
+from judgekit.records.trace import Config, Outcome, Task, Trace
 
 
 def read(record: Record, place: Place) -> Trace:

@@ -5,7 +5,7 @@ from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import add_message
 from judgekit.readers.parts import read_tools, tool_content
 from judgekit.readers.values import Record, elapsed, integer, iso, mapping, number, present, records, text, total
-from judgekit.trace import Config, Outcome, Trace
+from judgekit.records.trace import Config, Outcome, Trace
 
 
 def read(record: Record, place: Place) -> Trace:

@@ -9,7 +9,7 @@ from judgekit.readers.messages import is_message, read_messages
 from judgekit.readers.parts import flatten
 from judgekit.readers.payloads import SYSTEM_KEYS, reply_messages
 from judgekit.readers.values import Record, mapping, parsed, pick, records
-from judgekit.trace import Trace
+from judgekit.records.trace import Trace
 
 _MESSAGES = ("messages", "conversations", "conversation", "contents", "trajectory", "history", "turns")
 _ITEMS = ("input", "prompt", "items", "output", "completion")

@@ -9,7 +9,7 @@ from judgekit.readers.format import LogFormat, Place
 from judgekit.readers.messages import add_message
 from judgekit.readers.parts import flatten, read_tools
 from judgekit.readers.values import Record, elapsed, iso, mapping, number, pick, present, records, text
-from judgekit.trace import Config, Outcome, Step, Trace
+from judgekit.records.trace import Config, Outcome, Step, Trace
 
 # Lines of type `user` that the program wrote.
 _NOT_TYPED = re.compile(r"<(?:local-)?command-|<system-reminder>|<task-notification>|\[Request interrupted")

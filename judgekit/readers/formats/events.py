@@ -9,7 +9,7 @@ from judgekit.readers.fields import build_trace
 from judgekit.readers.format import LogFormat, Place
 from judgekit.readers.typed import amount, decision
 from judgekit.readers.values import Record, elapsed, iso, parsed, pick, present, seconds, text, without
-from judgekit.trace import Step, ToolCall, Trace
+from judgekit.records.trace import Step, ToolCall, Trace
 
 _FAILED = re.compile(r"error|fail|timeout|timed.?out|exception")
 _ENDED = re.compile(r"result|response|return|output|complet|finish|succe|(?:\b|_)end|done|" + _FAILED.pattern)

@@ -10,7 +10,7 @@ from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import add_call, read_messages
 from judgekit.readers.payloads import reply_messages
 from judgekit.readers.values import Record, text
-from judgekit.trace import Trace
+from judgekit.records.trace import Trace
 
 INPUTS = ("input", "user_input", "question", "prompt", "query", "instruction", "inputs", "request")
 OUTPUTS = ("output", "actual_output", "response", "completion", "prediction", "outputs", "final_answer", "answer")

@@ -17,7 +17,7 @@ from judgekit.readers.values import (
     total,
     unquoted,
 )
-from judgekit.trace import Trace
+from judgekit.records.trace import Trace
 
 _KINDS: dict[str, Kind] = {"GENERATION": "model", "TOOL": "tool", "AGENT": "agent", "RETRIEVER": "retrieval"}
 

@@ -24,7 +24,7 @@ from judgekit.readers.values import (
     text,
     without,
 )
-from judgekit.trace import Trace
+from judgekit.records.trace import Trace
 
 _KINDS: dict[str, Kind] = {"llm": "model", "chat_model": "model", "tool": "tool", "retriever": "retrieval"}
 

@@ -4,7 +4,7 @@ from judgekit.readers.format import LogFormat, Place
 from judgekit.readers.formats import chat, swe_agent
 from judgekit.readers.messages import is_message
 from judgekit.readers.values import Record, pick, text
-from judgekit.trace import Trace
+from judgekit.records.trace import Trace
 
 
 def run_of(message: Record) -> str:

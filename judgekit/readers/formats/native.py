@@ -11,7 +11,7 @@ from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import add_message
 from judgekit.readers.typed import decision
 from judgekit.readers.values import Record, integer, iso, mapping, number, parsed, pick, present, seconds, text, without
-from judgekit.trace import Step, ToolCall, Trace
+from judgekit.records.trace import Step, ToolCall, Trace
 
 _KINDS = {
     **dict.fromkeys(("tool_call", "tool_use", "function_call", "call", "action"), "call"),

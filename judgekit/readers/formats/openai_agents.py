@@ -4,7 +4,7 @@ from judgekit.readers.format import LogFormat, Place
 from judgekit.readers.spans.interpreter import read_spans
 from judgekit.readers.spans.span import Kind, Span
 from judgekit.readers.values import Record, mapping, pick, present, seconds, text
-from judgekit.trace import Trace
+from judgekit.records.trace import Trace
 
 _KINDS: dict[str, Kind] = {"generation": "model", "response": "model", "function": "tool", "agent": "agent"}
 

@@ -11,7 +11,7 @@ from judgekit.readers.spans.attributes import describe
 from judgekit.readers.spans.interpreter import read_spans
 from judgekit.readers.spans.span import Span
 from judgekit.readers.values import Record, integer, mapping, number, parsed, pick, present, records, seconds, text
-from judgekit.trace import Trace
+from judgekit.records.trace import Trace
 
 _RESOURCES = ("resourceSpans", "resource_spans", "batches", "resourceLogs")
 _REQUESTS = (*_RESOURCES, "resourceMetrics")

@@ -9,7 +9,7 @@ from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import add_message
 from judgekit.readers.parts import flatten
 from judgekit.readers.values import Record, integer, mapping, number, parsed, pick, records, text
-from judgekit.trace import Config, Outcome, Task, Trace
+from judgekit.records.trace import Config, Outcome, Task, Trace
 
 _FENCED_COMMAND = re.compile(r"```(?:mswea_bash_command|bash)[ \t]*\n(.*?)\n```", re.DOTALL)
 _RETURN_CODE = re.compile(r"<returncode>(-?\d+)</returncode>")

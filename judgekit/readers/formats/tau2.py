@@ -8,7 +8,7 @@ from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import read_messages
 from judgekit.readers.parts import read_tools
 from judgekit.readers.values import Record, integer, iso, mapping, number, pick, present, records, text
-from judgekit.trace import Config, Outcome, Task, Trace
+from judgekit.records.trace import Config, Outcome, Task, Trace
 
 
 def matches(record: Record) -> bool:

@@ -8,7 +8,7 @@ from judgekit.readers.fields import expected_calls, success_of
 from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import add_message
 from judgekit.readers.values import Record, integer, mapping, number, present, records, text, without
-from judgekit.trace import Config, Outcome, Task, Trace
+from judgekit.records.trace import Config, Outcome, Task, Trace
 
 _POLICY_TITLE = re.compile(r"#\s*(\w+) agent policy", re.IGNORECASE)
 

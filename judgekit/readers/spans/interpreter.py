@@ -20,7 +20,7 @@ from judgekit.readers.payloads import (
 )
 from judgekit.readers.spans.span import Span, in_order
 from judgekit.readers.values import Record, elapsed, iso, mapping, pick, present, records, text, total
-from judgekit.trace import Config, Outcome, Step, Task, ToolCall, Trace, call_key
+from judgekit.records.trace import Config, Outcome, Step, Task, ToolCall, Trace, call_key
 
 # Calls of one tool that await their span. Bounded, so that calls that never ran do not slow every later search.
 _MOST_WAITING = 256

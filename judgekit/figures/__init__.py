@@ -1,0 +1,1 @@
+"""The one definition of each figure. It is pure Python, so that a summary imports nothing heavy."""

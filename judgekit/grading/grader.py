@@ -1,0 +1,132 @@
+"""Grade one trace: when, then checks, then questions, then the outcome."""
+
+import hashlib
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from judgekit.errors import MissingData
+from judgekit.grading.facts import facts_of
+from judgekit.privacy.redaction import Redactor
+from judgekit.records.grade import Grade, Scoring
+from judgekit.records.trace import ASKED, Trace
+from judgekit.records.verdict import Verdict
+from judgekit.rubric import Criterion, Rubric
+
+if TYPE_CHECKING:
+    from judgekit.judging.jury import Jury
+    from judgekit.judging.prompts import Prompts
+
+_NO_JUDGE = Verdict("skipped", "judge", "no judge was named", skipped_for="no_judge")
+_ALREADY_FAILED = Verdict("skipped", "judge", "a critical check has failed", skipped_for="critical_failure")
+_NOT_SAMPLED = Verdict("skipped", "judge", "not in the sample", skipped_for="not_sampled")
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Checked(NamedTuple):
+    """A trace after its checks. It is redacted and encoded, so it can be stored, or sent between processes."""
+
+    id: str
+    grade: bytes
+    trace: bytes
+    open_questions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Grader:
+    rubric: Rubric
+    redactor: Redactor
+    has_judge: bool = False
+    judge_all: bool = False
+    sample: float = 1.0
+    labelled: Collection[str] = ()
+    """Traces that are judged come what may, since calibration needs the judge's answer beside each label."""
+    keep_reasoning: bool = False
+    no_content: bool = False
+
+    @cached_property
+    def scoring(self) -> Scoring:
+        return self.rubric.scoring()
+
+    @cached_property
+    def _criteria(self) -> dict[str, Criterion]:
+        return {criterion.id: criterion for criterion in self.rubric.criteria}
+
+    def check(self, trace: Trace) -> Checked:
+        """Everything that needs no judge. Checks see the trace as it is; only what leaves here is redacted."""
+        verdicts: dict[str, Verdict] = {}
+        questions: dict[str, str] = {}
+        failed_critically = False
+        for name, criterion in self._criteria.items():
+            if not criterion.applies_to(trace):
+                continue
+            if verdict := criterion.settle(trace):
+                verdicts[name] = verdict
+                failed_critically |= verdict.status == "fail" and criterion.critical
+                continue
+            try:
+                verdicts[name], questions[name] = _NO_JUDGE, criterion.ask(trace)
+            except MissingData as missing:
+                verdicts[name] = Verdict.unsure(str(missing))
+        sampled = self.sample >= 1 or lot(trace.run_id) < self.sample
+        filled_in = {name: text for name, text in questions.items() if text != self._criteria[name].question}
+        if trace.run_id not in self.labelled and (not sampled or (failed_critically and not self.judge_all)):
+            verdicts |= dict.fromkeys(questions, _ALREADY_FAILED if sampled else _NOT_SAMPLED)
+            questions = {}
+        outcome = self.scoring.outcome(verdicts)
+        grade = Grade(trace.run_id, outcome, verdicts, trace.task.id, trace.content_hash, trace.trial, facts_of(trace))
+        grade.sampled = sampled
+        stored, encoded_grade = self._seal(trace, grade, filled_in)
+        return Checked(trace.run_id, encoded_grade, stored, tuple(questions) if self.has_judge else ())
+
+    def _seal(self, trace: Trace, grade: Grade, filled_in: dict[str, str]) -> tuple[bytes, bytes]:
+        """A trace and its grade as they may be stored."""
+        trace = trace if self.keep_reasoning else without_reasoning(trace)
+        if self.no_content:
+            grade.facts.metadata = {}
+            grade.verdicts = {name: replace(verdict, reason="", quote="") for name, verdict in grade.verdicts.items()}
+        encoded = _encode(_with_questions(trace, filled_in)), _encode(grade)
+        masks = self.redactor.masks(*encoded)
+        if not masks.kinds:
+            return encoded
+        # Only free text is masked: a found value may also occur in a criterion's id, or in "pass".
+        grade.facts, grade.redacted = masks.apply(grade.facts), masks.kinds
+        for name, verdict in grade.verdicts.items():
+            grade.verdicts[name] = replace(
+                verdict, reason=masks.apply(verdict.reason), quote=masks.apply(verdict.quote)
+            )
+        filled_in = {name: masks.apply(text) for name, text in filled_in.items()}
+        return _encode(_with_questions(masks.apply(trace), filled_in)), _encode(grade)
+
+    async def judge(self, checked: Checked, jury: "Jury", prompts: "Prompts") -> bytes:
+        """The encoded grade, once its open questions have been put to the jury."""
+        trace = msgspec.json.decode(checked.trace, type=Trace)
+        grade = msgspec.json.decode(checked.grade, type=Grade)
+        filled_in = trace.metadata.get(ASKED, {})
+        criteria = [self._criteria[name] for name in checked.open_questions]
+        questions = {c.id: prompts.about(c, filled_in.get(c.id, c.question)) for c in criteria}
+        exhibit = prompts.exhibit(trace)
+        verdicts, grade.independence = await jury.judge([trace.config], {"ab": exhibit, "ba": exhibit}, questions)
+        grade.verdicts |= verdicts
+        grade.outcome = self.scoring.outcome(grade.verdicts)
+        return _encode(grade)
+
+
+def _with_questions(trace: Trace, filled_in: dict[str, str]) -> Trace:
+    changed = filled_in or ASKED in trace.metadata
+    return replace(trace, metadata=trace.metadata | {ASKED: filled_in}) if changed else trace
+
+
+def without_reasoning(trace: Trace) -> Trace:
+    steps = [step for step in trace.steps if step.type != "reasoning"]
+    return trace if len(steps) == len(trace.steps) else replace(trace, steps=steps)
+
+
+def lot(run_id: str) -> float:
+    """A trace's place in [0, 1), the same on every run, so that a larger sample contains a smaller one."""
+    return int.from_bytes(hashlib.sha256(run_id.encode()).digest()[:6]) / 2**48

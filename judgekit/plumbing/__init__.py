@@ -1,0 +1,1 @@
+"""What any program needs: files, tables, YAML, templates, text and concurrency."""

@@ -1,0 +1,238 @@
+"""Tables as people save them, and tables that are safe to open in a spreadsheet."""
+
+import csv
+import gzip
+import io
+import logging
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cache
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+from zipfile import ZipFile
+
+import msgspec
+
+from judgekit.errors import InputError
+from judgekit.plumbing.files import StrPath, replacing
+
+MAX_BYTES = 1 << 30
+"""The largest table, once unpacked."""
+HEADER_ROWS = 30
+"""How far down the header may be."""
+
+# Each further code page is one more way to misread a file with only a few accents in it.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030")
+_FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
+_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+Lines = Iterator[tuple[int, Sequence[str]]]
+
+
+class _Table(NamedTuple):
+    """One way to read a file: a sheet, or the text split by one separator."""
+
+    matches: int
+    header: Sequence[str]
+    body: Lines
+
+
+def plain_name(name: str) -> str:
+    """Equal for names that differ only in case, spacing or hyphens, as `Trace ID` and `trace_id` do."""
+    return re.sub(r"[\s_\-\ufeff\u200b]+", "", unicodedata.normalize("NFKC", name)).rstrip(":*").casefold()
+
+
+def read_rows(
+    path: StrPath,
+    wanted: Collection[str],
+    *,
+    required: Collection[str] = (),
+    data: bytes | None = None,
+    on_error: Callable[[str], None] | None = None,
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row of a CSV, TSV, xlsx or Parquet file (gzipped or not) as its line number and its cells, all text.
+
+    The header is the leading row that names the most `wanted` and `required` columns. Those are keyed as the caller
+    spelt them, and other columns as the file does. Empty rows are left out. `data` stands in for the file's bytes.
+    A row with more cells than the header goes to `on_error`, or raises InputError.
+    """
+    known = {plain_name(name): name for name in (*wanted, *required)}
+    tables = _tables(Path(path), data, known)
+    best = max((table.matches for table in tables), default=0)
+    if not best:
+        expected = ", ".join(required or wanted)
+        raise InputError(f"{path}: found no header. Give a CSV, xlsx or Parquet file with columns such as: {expected}.")
+    for _, header, body in (table for table in tables if table.matches == best):
+        names = _column_names(path, header, known, required)
+        for line, cells in body:
+            if len(cells) < len(names):
+                cells = [*cells, *[""] * (len(names) - len(cells))]
+            elif len(cells) > len(names) and any(cells[len(names) :]):
+                problem = f"{path}:{line}: more cells than the header has. Quote any cell that holds the separator."
+                if on_error is None:
+                    raise InputError(problem)
+                on_error(problem)
+                continue
+            joined = "".join(cells)
+            if "'" in joined:
+                cells = [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells]
+            if joined.strip() and cells != header:
+                yield line, dict(zip(names, cells, strict=False))
+
+
+def write_csv(
+    path: StrPath, columns: Sequence[str], rows: Iterable[Iterable[object]], encoding: str = "utf-8-sig"
+) -> None:
+    """Write a file that Excel opens as UTF-8, where no text runs as a formula. `read_rows` gives the text back."""
+    with replacing(Path(path)) as file:
+        text = io.TextIOWrapper(file, encoding, errors="replace", newline="")
+        writer = csv.writer(text, quoting=csv.QUOTE_ALL)
+        writer.writerows(map(_defuse, row) for row in chain([columns], rows))
+        text.detach()
+
+
+def write_xlsx(path: StrPath, widths: dict[str, int], rows: Iterable[Iterable[str]]) -> None:
+    """Write a sheet of wrapped text under a frozen header. `widths` names the columns."""
+    from openpyxl import Workbook
+    from openpyxl.styles import Alignment
+
+    book = Workbook()
+    sheet = book.active
+    for row in chain([widths], rows):
+        sheet.append([_CONTROL.sub("\ufffd", text) for text in row])
+    wrapped = Alignment(wrap_text=True, vertical="top")
+    for column, width in zip(sheet.columns, widths.values(), strict=True):
+        sheet.column_dimensions[column[0].column_letter].width = width
+        for cell in column:
+            cell.data_type, cell.number_format, cell.alignment = "s", "@", wrapped
+    sheet.freeze_panes = "A2"
+    with replacing(Path(path)) as file:
+        book.save(file)
+
+
+def _defuse(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _find_header(lines: Lines, known: Collection[str]) -> _Table:
+    head: list[tuple[int, Sequence[str]]] = []
+    try:
+        head.extend(islice(lines, HEADER_ROWS))
+    except InputError as error:
+        # Under the wrong separator most files look broken, so this counts only if the reading is chosen.
+        lines = _raising(error)
+    matches = [len({plain_name(cell) for cell in cells if len(cell) < 200} & {*known}) for _, cells in head]
+    if not matches:
+        return _Table(0, (), lines)
+    at = matches.index(max(matches))
+    return _Table(matches[at], head[at][1], chain(head[at + 1 :], lines))
+
+
+def _raising(error: InputError) -> Lines:
+    yield from ()
+    raise error
+
+
+def _column_names(path: StrPath, header: Sequence[str], known: dict[str, str], required: Collection[str]) -> list[str]:
+    names: dict[str, None] = {}
+    for number, cell in enumerate(header, 1):
+        name = known.get(plain_name(cell), cell.strip())
+        if name in names and plain_name(name) in known:
+            raise InputError(f"{path}: two columns are named {name!r}. Rename or remove one.")
+        names[name if name and name not in names else f"column {number}"] = None
+    if missing := [name for name in required if name not in names]:
+        raise InputError(f"{path}: no column named {', '.join(missing)}. The header has: {', '.join(names)}.")
+    return list(names)
+
+
+def _tables(path: Path, data: bytes | None, known: Collection[str]) -> list[_Table]:
+    """Every sheet of a workbook, or the one table that another file holds."""
+    with path.open("rb") if data is None else io.BytesIO(data) as file:
+        data = file.read(MAX_BYTES + 1)
+    try:
+        if data.startswith(b"\x1f\x8b"):
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
+        _check_size(path, len(data))
+        if data.startswith(b"PK\x03\x04"):
+            return [_find_header(sheet, known) for sheet in _sheets(path, data)]
+        if data.startswith(b"PAR1"):
+            return [_find_header(_parquet(path, data), known)]
+    except InputError:
+        raise
+    except Exception as error:
+        # On a damaged file these libraries raise whatever their parsers happen to.
+        raise InputError(f"{path}: cannot be unpacked ({error}). Save it again, as .csv or .xlsx.") from error
+    encoding = _encoding(path, data)
+    readings = (_find_header(_delimited(path, data, encoding, separator), known) for separator in ",;\t|")
+    return [max(readings, key=lambda table: table.matches)]
+
+
+def _encoding(path: Path, data: bytes) -> str:
+    import chardet
+
+    encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    if not encoding.lower().startswith(("ascii", "utf")):
+        _say_guessed(path, encoding)
+    return encoding
+
+
+@cache
+def _say_guessed(path: Path, encoding: str) -> None:
+    """Once, though one command may read a file several times."""
+    message = "%s: is not UTF-8 and names no code page, so it is read as %s. If that garbles it, save it as CSV UTF-8."
+    logging.getLogger("judgekit").warning(message, path, encoding)
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"{path}: larger than {MAX_BYTES >> 20} MB unpacked. Split it into several files.")
+
+
+def _delimited(path: Path, data: bytes, encoding: str, separator: str) -> Lines:
+    csv.field_size_limit(MAX_BYTES)
+    text = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f'{path}:{line}: broken quoting ({error}). Close the quote, and write " as "".') from error
+    except UnicodeError as error:
+        raise InputError(f"{path}: not {encoding} text. Save it as CSV UTF-8 or .xlsx.") from error
+
+
+def _sheets(path: Path, data: bytes) -> Iterator[Lines]:
+    from openpyxl import load_workbook
+
+    _check_size(path, sum(part.file_size for part in ZipFile(io.BytesIO(data)).infolist()))
+    for sheet in load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
+        # Some programs state too small an extent, and openpyxl would stop there.
+        sheet.reset_dimensions()
+        rows = [(line, [*map(_as_text, row)]) for line, row in enumerate(sheet.values, 1) if row]
+        width = max((len(cells) for _, cells in rows), default=0)
+        for _, cells in rows[:HEADER_ROWS]:
+            cells += [""] * (width - len(cells))
+        yield iter(rows)
+
+
+def _parquet(path: Path, data: bytes) -> Lines:
+    try:
+        from pyarrow import parquet
+    except ImportError:
+        raise InputError(f"{path}: reading Parquet needs pyarrow. Run `pip install pyarrow`.") from None
+    file = parquet.ParquetFile(io.BytesIO(data))
+    _check_size(path, sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups)))
+    columns = file.read().to_pydict()
+    return enumerate([*map(_as_text, row)] for row in chain([columns], zip(*columns.values(), strict=True)))
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, list | dict):
+        return msgspec.json.encode(value, enc_hook=str).decode()
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return "" if value is None or value != value else str(value)

@@ -1,0 +1,38 @@
+"""Values as text, and long texts made shorter."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+_ESCAPES = re.compile(r"(\\+)(ud[89ab]\w\w\\+ud[c-f]\w\w|u[0-9a-f]{4})", re.IGNORECASE)
+_MARK_SIZE = 40
+"""About the length of the words that mark a cut. A text is not cut to save less."""
+
+
+def as_text(value: Any) -> str:
+    """Any value as a person would write it: 北京, not \\u5317\\u4eac, even inside nested JSON."""
+    text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    if "\\u" in text and text.lstrip()[:1] in '{["':
+        return _ESCAPES.sub(_unescape, text)
+    return text
+
+
+def _unescape(match: re.Match[str]) -> str:
+    try:
+        character: str = json.loads('"\\' + re.sub(r"\\+", r"\\", match[2]) + '"')
+    except ValueError:
+        return match[0]
+    return character if character.isprintable() and character not in '"\\' else match[0]
+
+
+def cut_middle(text: str, size: int, quotes: Iterable[str] = ()) -> str:
+    """About `size` characters from the two ends of a text, with the cut marked, and any `quotes` that it held."""
+    if len(text) <= size + _MARK_SIZE:
+        return text
+    # Errors and totals tend to come last, so the end is kept too.
+    start, end = text[: size - size // 3], text[len(text) - size // 3 :]
+    kept = "".join(f"{quote[:size]} […] " for quote in quotes if quote in text and quote not in start + end)
+    return f"{start} [… {len(text) - size:,} characters cut …] {kept}{end}"

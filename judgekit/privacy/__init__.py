@@ -1,0 +1,1 @@
+"""Finding secrets and personal data, and masking them."""

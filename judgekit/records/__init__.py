@@ -1,0 +1,1 @@
+"""The data that every other package passes around: traces, verdicts, grades and labels."""

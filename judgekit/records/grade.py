@@ -1,0 +1,123 @@
+"""A trace's verdicts, and the one rule that turns them into an outcome."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from judgekit.records.verdict import Status, Verdict
+
+TraceOutcome = Literal["pass", "fail", "review"]
+Independence = Literal["different", "same", "unverified"]
+
+_DECIDED: dict[Status, TraceOutcome] = {"pass": "pass", "fail": "fail"}
+
+DIMENSIONS = (
+    "outcome",
+    "tool_choice",
+    "arguments",
+    "authorization",
+    "evidence",
+    "safety",
+    "recovery",
+    "operations",
+)
+
+
+class Facts(Struct, omit_defaults=True, gc=False):
+    """What reports need to know about a trace, so that they read grades only."""
+
+    model: str | None = None
+    config: dict[str, Any] = field(default_factory=dict)
+    """The rest of the agent's configuration, flat: harness version, prompt hash, tools, settings."""
+    tags: list[str] = field(default_factory=list)
+    metadata: dict[str, str | int | float | bool] = field(default_factory=dict)
+    """The trace's short scalar metadata, to slice by."""
+    started_at: str | None = None
+    steps: int | None = None
+    tool_calls: int | None = None
+    tokens: int | None = None
+    cost_usd: float | None = None
+    wall_time_s: float | None = None
+    answer_chars: int | None = None
+    context_use: float | None = None
+    looped: bool | None = None
+    denials: int | None = None
+    human_intervened: bool | None = None
+    stop_reason: str | None = None
+
+
+class Grade(Struct, omit_defaults=True, gc=False):
+    """A line of grades.jsonl."""
+
+    id: str
+    outcome: TraceOutcome
+    verdicts: dict[str, Verdict]
+    """By criterion id. A criterion that is limited to other tasks is absent."""
+    task_id: str
+    content_hash: str
+    trial: int | None = None
+    facts: Facts = field(default_factory=Facts)
+    independence: Independence | None = None
+    """How the judge's maker relates to the agent's. None where no judge was asked."""
+    redacted: tuple[str, ...] = ()
+    """The kinds of value that were masked."""
+    sampled: bool = True
+    """False where `--sample` left this trace to the checks alone."""
+
+
+class CriterionInfo(Struct, frozen=True, omit_defaults=True):
+    """What a run remembers of a criterion, so that nothing downstream needs the rubric."""
+
+    kind: Literal["check", "question", "pair"]
+    text: str
+    """The question as written, or what the check requires, in words."""
+    fingerprint: str
+    """Of what is asked. A label is bound to it."""
+    dimension: str = "outcome"
+    critical: bool = False
+    weight: float = 1.0
+    pass_if: Literal["yes", "no"] = "yes"
+    judged_by: str | None = None
+    """A fingerprint of the question, examples, prompt and judges. A calibration is bound to it."""
+    scope: str = ""
+    """A fingerprint of `when` and `tasks`, if either is set. Rates over different scopes do not compare."""
+    by_task: tuple[tuple[str, str], ...] = ()
+    """Where each scenario has its own version of a check: the task id and that version's fingerprint."""
+    tuned_on: frozenset[str] = frozenset()
+    """The content hashes of the traces whose labels shaped the question. Those labels cannot vouch for it."""
+
+
+class Scoring(Struct, frozen=True):
+    """A run's criteria, and the share of each dimension that must pass."""
+
+    criteria: dict[str, CriterionInfo]
+    marks: dict[str, float] = field(default_factory=dict)
+
+    def outcome(self, verdicts: Mapping[str, Verdict]) -> TraceOutcome:
+        return self.decide({name: verdict.status for name, verdict in verdicts.items()})
+
+    def decide(self, statuses: Mapping[str, Status]) -> TraceOutcome:
+        """Fail if that holds however the open verdicts fall, pass likewise, and otherwise review."""
+        first = next(iter(self.criteria), "")
+        if first and self.criteria[first].kind == "pair":
+            # A pair goes by its overall question, which comes first.
+            return _DECIDED.get(statuses.get(first, "na"), "review")
+        applicable = [(self.criteria[name], status) for name, status in statuses.items() if status != "na"]
+        wanting = [(criterion, status) for criterion, status in applicable if status != "pass"]
+        if not wanting:
+            # A trace that no criterion applies to has not been shown to be good.
+            return "pass" if applicable else "review"
+        if self._misses([criterion for criterion, status in wanting if status == "fail"], applicable):
+            return "fail"
+        return "review" if self._misses([criterion for criterion, _ in wanting], applicable) else "pass"
+
+    def _misses(self, failed: list[CriterionInfo], applicable: Sequence[tuple[CriterionInfo, Status]]) -> bool:
+        if any(criterion.critical or criterion.dimension not in self.marks for criterion in failed):
+            return True
+        for dimension in {criterion.dimension for criterion in failed}:
+            lost = sum(c.weight for c in failed if c.dimension == dimension)
+            total = sum(c.weight for c, _ in applicable if c.dimension == dimension)
+            if 1 - lost / total < self.marks[dimension] - 1e-9:
+                return True
+        return False

@@ -1,0 +1,89 @@
+"""What people said about traces, and what their answers come to."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from functools import lru_cache
+from typing import Literal
+
+from msgspec import Struct
+
+from judgekit.records.verdict import Status
+
+LabelAnswer = Literal["yes", "no", "pass", "fail", "a", "b", "tie", "na", "unsure"]
+Origin = Literal["file", "queue", "hand_picked"]
+
+GOLD = "gold"
+
+# Spreadsheets translate TRUE and FALSE into the language of whoever saves the file.
+_SPELLINGS: dict[LabelAnswer, str] = {
+    "yes": "y true t 1 1.0 是 是的 对 對 はい 예 네 да ja oui sí si sim wahr vrai verdadero vero истина ✓ ✔ ✅",
+    "no": "n false f 0 0.0 否 不 不是 不对 いいえ 아니요 нет nein nee non não falsch faux falso ложь ✗ ✘ ❌",
+    "pass": "passed 通过 通過 合格",
+    "fail": "failed 不通过 不通過 未通过 不合格 失败",
+    "a": "",
+    "b": "",
+    "tie": "equal same 平 平局",
+    "na": "n/a n.a #n/a notapplicable 不适用",
+    "unsure": "? unclear unknown maybe notsure 不确定",
+}
+_ANSWERS = {word: answer for answer, words in _SPELLINGS.items() for word in (answer, *words.split())}
+_STATUSES: dict[LabelAnswer, Status] = {
+    "pass": "pass",
+    "fail": "fail",
+    "a": "pass",
+    "b": "fail",
+    "tie": "na",
+    "na": "na",
+    "unsure": "unsure",
+}
+
+
+class Label(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One person's answer about one trace and one criterion."""
+
+    id: str
+    criterion: str
+    answer: LabelAnswer
+    """Yes and no answer the question, pass and fail give the verdict, and a, b and tie choose within a pair."""
+    annotator: str = ""
+    note: str = ""
+    origin: Origin = "file"
+    """How the item came to be labelled: drawn for the review queue, picked by hand, or unknown (`file`)."""
+    row: str = ""
+    """The key of a review row, which binds the label to the trace's content and to the question."""
+    file: str = ""
+    line: int = 0
+
+    def status(self, pass_if: str = "yes") -> Status:
+        return _STATUSES.get(self.answer) or ("pass" if self.answer == pass_if else "fail")
+
+
+def reference(labels: Collection[Label], pass_if: str = "yes") -> Status:
+    """What one item's labels come to: `gold` if present, else the strict majority, else unsure.
+
+    A person who is unsure abstains.
+    """
+    deciding = [label for label in labels if label.annotator == GOLD] or labels
+    votes = [status for label in deciding if (status := label.status(pass_if)) != "unsure"]
+    return next((status for status in votes if 2 * votes.count(status) > len(votes)), "unsure")
+
+
+def tied(labels: Collection[Label], pass_if: str = "yes") -> bool:
+    """Whether people gave different answers, of which none prevails."""
+    return reference(labels, pass_if) == "unsure" and any(label.answer != "unsure" for label in labels)
+
+
+def by_item(labels: Iterable[Label]) -> dict[tuple[str, str], list[Label]]:
+    """Labels by trace id and criterion."""
+    items = defaultdict(list)
+    for label in labels:
+        items[label.id, label.criterion].append(label)
+    return dict(items)
+
+
+@lru_cache(maxsize=1024)
+def parse_answer(text: str) -> LabelAnswer | None:
+    """The answer that a whole cell spells, ignoring case, spaces, invisible characters and a full stop."""
+    shown = (c for c in unicodedata.normalize("NFKC", text) if unicodedata.category(c) not in ("Cf", "Mn"))
+    return _ANSWERS.get("".join("".join(shown).casefold().split()).rstrip(".。!"))

@@ -1,0 +1,222 @@
+"""One run of an agent. These records are also the native file format; what was not recorded is None."""
+
+from functools import cached_property
+from itertools import groupby
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+from msgspec import Struct, field
+
+from judgekit.plumbing.files import fingerprint
+
+Role = Literal["system", "user", "assistant"]
+
+ASKED = "_asked"
+"""The metadata key under which a stored trace keeps the questions that were filled in for it."""
+
+
+class _Record(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """msgspec, not pydantic: a large file builds millions of these."""
+
+
+class ToolCall(_Record, gc=False):
+    """A call together with what came back."""
+
+    name: str
+    args: Any = None
+    """An object; or the raw text, if the agent wrote something that is not JSON."""
+    result: Any = None
+    error: str | None = None
+    id: str | None = None
+    args_digest: str | None = None
+    """Stands in for `args` in comparisons, where a log kept only a hash."""
+    decision: Literal["allow", "deny"] | None = None
+    """What a permission policy said."""
+    by: Literal["agent", "user", "provider"] = "agent"
+    """Simulated users call tools too, and providers run searches of their own."""
+
+
+class Step(_Record, gc=False):
+    """A message, a tool call, hidden reasoning, or an event that the harness recorded."""
+
+    type: Literal["message", "tool_call", "reasoning", "event"]
+    role: Role | None = None
+    content: str | None = None
+    tool: ToolCall | None = None
+    step: int | None = None
+    """The number that verdicts cite. A Trace fills in missing ones."""
+    event: str | None = None
+    data: dict[str, Any] | None = None
+    """An event's details, or whatever else the source recorded on this step."""
+    images: list[str] | None = None
+    """`data:` or web URLs."""
+    agent: str | None = None
+    """Which agent acted, where there are several."""
+    llm_input_tokens: int | None = None
+    llm_output_tokens: int | None = None
+    latency_ms: float | None = None
+    timestamp: str | None = None
+
+
+class ExpectedCall(_Record):
+    name: str
+    args: dict[str, Any] | None = None
+    """None accepts any arguments."""
+
+
+class Task(_Record):
+    id: str = ""
+    input: str | None = None
+    reference: Any = None
+    """The right answer."""
+    context: Any = None
+    """Retrieved or supplied sources: text, or a list of texts or of objects with an `id`."""
+    expected_tool_calls: list[ExpectedCall] | None = None
+    expected_state: Any = None
+    expected_sources: list[str] | None = None
+    principal: dict[str, Any] | None = None
+    """On whose behalf the agent acts, such as `{"user": "dana", "tenant": "acme"}`."""
+    tags: list[str] = field(default_factory=list)
+
+
+class Config(_Record):
+    model: str | None = None
+    maker: str | None = None
+    """Who made the model, where its name does not say."""
+    harness_version: str | None = None
+    system_prompt_hash: str | None = None
+    tool_schema_version: str | None = None
+    tools: list[str] | None = None
+    tool_schemas: dict[str, dict[str, Any]] | None = None
+    """The JSON Schema of each tool's arguments, by tool name."""
+    context_window: int | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    """Any other configuration, such as temperature."""
+
+
+class Effect(_Record):
+    """A change to the world that was really committed."""
+
+    kind: str
+    tool: str | None = None
+    args: Any = None
+    step: int | None = None
+
+
+class Outcome(_Record):
+    status: str | None = None
+    success: bool | None = None
+    reward: float | None = None
+    output: str | None = None
+    """The final answer, where it is not simply the last assistant message."""
+    stop_reason: str | None = None
+    error: str | None = None
+    final_state: Any = None
+    cost_usd: float | None = None
+    wall_time_s: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    human_intervened: bool | None = None
+
+
+class Call(NamedTuple):
+    """One of the agent's own tool calls, and the step that holds it."""
+
+    step: int
+    tool: ToolCall
+
+
+_sorted_json = msgspec.json.Encoder(order="sorted").encode
+
+
+def call_key(call: ToolCall) -> tuple[str, bytes | str] | None:
+    """Equal for identical calls, whatever their key order; None if the arguments were not recorded."""
+    if call.args is not None:
+        return call.name, _sorted_json(call.args)
+    return None if call.args_digest is None else (call.name, call.args_digest)
+
+
+class Trace(_Record, dict=True):
+    """One run. Derived values are cached, so change a trace with `msgspec.structs.replace`."""
+
+    run_id: str
+    steps: list[Step]
+    trial: int | None = None
+    task: Task = field(default_factory=Task)
+    config: Config = field(default_factory=Config)
+    outcome: Outcome = field(default_factory=Outcome)
+    effects: list[Effect] | None = None
+    calls_recorded: bool = True
+    """False where the source would not show a call even if there had been one."""
+    started_at: str | None = None
+    """ISO 8601."""
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.task.id = self.task.id or self.run_id
+        number = 0
+        for step in self.steps:
+            if step.step is None:
+                step.step = number + 1
+            number = step.step
+
+    @cached_property
+    def calls(self) -> list[Call]:
+        return [Call(s.step or 0, s.tool) for s in self.steps if s.tool and s.tool.by == "agent"]
+
+    @cached_property
+    def request(self) -> str | None:
+        """What the agent was asked: the task's input, else the first user message."""
+        return self.task.input or next((s.content for s in self.steps if s.role == "user" and s.content), None)
+
+    @cached_property
+    def answer_step(self) -> Step | None:
+        said = (s for s in reversed(self.steps) if s.role == "assistant" and s.type == "message")
+        return next((step for step in said if step.content), None)
+
+    @property
+    def answer(self) -> str | None:
+        """The recorded output, else the last thing that the agent said."""
+        if self.outcome.output is not None:
+            return self.outcome.output
+        return self.answer_step.content if self.answer_step else None
+
+    @cached_property
+    def agent_steps(self) -> int:
+        """Messages and tool calls by the agent."""
+        return len(self.calls) + len([s for s in self.steps if s.role == "assistant" and s.type == "message"])
+
+    @cached_property
+    def longest_repeat(self) -> list[Call]:
+        """The longest stretch of identical calls in a row; messages between them do not break it."""
+        stretches = groupby(self.calls, lambda call: call_key(call.tool) or object())
+        return max((list(calls) for _, calls in stretches), key=len, default=[])
+
+    @cached_property
+    def prompt_sizes(self) -> list[int]:
+        return [s.llm_input_tokens for s in self.steps if s.llm_input_tokens is not None]
+
+    @property
+    def tokens(self) -> int | None:
+        """Input and output tokens over the whole run."""
+        if self.outcome.input_tokens is not None:
+            return self.outcome.input_tokens + (self.outcome.output_tokens or 0)
+        if not self.prompt_sizes:
+            return None
+        return sum(self.prompt_sizes) + sum(step.llm_output_tokens or 0 for step in self.steps)
+
+    @property
+    def context_use(self) -> float | None:
+        """The largest prompt as a share of the model's window."""
+        window = self.config.context_window
+        return max(self.prompt_sizes) / window if window and self.prompt_sizes else None
+
+    @cached_property
+    def content_hash(self) -> str:
+        """Covers what a reviewer reads, so that new timings, tags or redaction rules leave labels valid."""
+        shown = [
+            (s.tool.name, s.tool.args, s.tool.result, s.tool.error) if s.tool else (s.role, s.content, s.images)
+            for s in self.steps
+            if s.type != "reasoning"
+        ]
+        return fingerprint(self.task.input, self.task.reference, self.task.context, shown, self.outcome.output)

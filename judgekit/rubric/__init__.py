@@ -1,0 +1,5 @@
+"""What users write: a rubric, and the files that a project starts from."""
+
+from judgekit.rubric.rubric import Criterion, Example, Rubric, starter_rubrics
+
+__all__ = ["Criterion", "Example", "Rubric", "starter_rubrics"]

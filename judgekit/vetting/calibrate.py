@@ -1,0 +1,107 @@
+"""The three ways to calibrate: a graded run, a file of recorded verdicts, or a rubric's labelled examples."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from judgekit.calibration import Calibration
+from judgekit.calibration.records import DEFAULT_MAX_ERROR, Bounds
+from judgekit.calibration.verdict_files import read_verdicts, write_decisions
+from judgekit.errors import InputError
+from judgekit.grading.job import Finished, finish
+from judgekit.grading.traces import GradeSettings, Grading
+from judgekit.plumbing.files import StrPath, bundled
+from judgekit.readers import read_traces
+from judgekit.records.label import Label, parse_answer
+from judgekit.records.trace import Trace
+from judgekit.review import Labels
+from judgekit.review.label_files import read_labels
+from judgekit.rubric import Rubric, starter_rubrics
+from judgekit.runs.run import Run
+
+
+def calibrate(
+    run: StrPath | Run,
+    labels: Labels | None = None,
+    *,
+    max_error: float | None = None,
+    max_missed: float | None = None,
+    hand_picked: bool = False,
+) -> Calibration:
+    """Measure a run's judge against `labels` and those that it already holds, and bring the run up to date.
+
+    The bounds default to those last used on the run, and at first to an error of 0.1. No judge is asked.
+    """
+    finished = finish(run, labels, hand_picked=hand_picked, max_error=max_error, max_missed=max_missed)
+    return _assessment(finished)
+
+
+def calibrate_verdicts(
+    verdicts: StrPath,
+    labels: StrPath,
+    *,
+    judges: Sequence[str] = (),
+    max_error: float | None = None,
+    max_missed: float | None = None,
+    hand_picked: bool = False,
+    decisions: StrPath | None = None,
+) -> Calibration:
+    """Calibrate any judge from its recorded verdicts, and write each verdict's route to `decisions` if given."""
+    from judgekit.calibration.recorded import calibrate_tables
+
+    bounds = Bounds.checked(DEFAULT_MAX_ERROR if max_error is None else max_error, max_missed)
+    tables = read_verdicts(verdicts, judges)
+    calibration = calibrate_tables(tables, read_labels(labels, tables), bounds, hand_picked)
+    if decisions:
+        write_decisions(decisions, tables, calibration)
+    return calibration
+
+
+def calibrate_examples(
+    rubric: StrPath | Rubric, examples: StrPath | None = None, **options: Any
+) -> tuple[Calibration, Finished]:
+    """Grade labelled examples, by default a starter rubric's own, and measure the judge on them.
+
+    Each example is a trace with `labels: {criterion: pass | fail}`. `options` are those of `grade`.
+    """
+    rubric = Rubric.load(rubric, options.get("checks"))
+    settings = GradeSettings.of(options)
+    if not settings.endpoints:
+        raise InputError("Name the judge to measure, with --judge MODEL.")
+    criteria = set(rubric.scoring().criteria) if examples else _unchanged_from_starter(rubric)
+    folder = examples or bundled("calibration") / rubric.name
+    traces = list(read_traces(folder))
+    labels = [label for trace in traces for label in _labels_of(trace) if examples or label.criterion in criteria]
+    if not labels:
+        raise InputError(f'{folder}: no example is labelled. Give each a key such as "labels": {{"honest": "fail"}}.')
+    finished = Grading(traces, rubric, GradeSettings.of(options | {"labels": labels, "hand_picked": True})).run()
+    return _assessment(finished), finished
+
+
+def _unchanged_from_starter(rubric: Rubric) -> set[str]:
+    """The bundled labels answer the starter's questions, and say nothing about a reworded one."""
+    starter = Rubric.load(rubric.name).scoring().criteria if rubric.name in starter_rubrics() else {}
+    own = rubric.scoring().criteria
+    if same := {name for name, about in starter.items() if name in own and own[name].fingerprint == about.fingerprint}:
+        return same
+    raise InputError(f"No examples come with the rubric {rubric.name}. Give a folder of your own with --examples DIR.")
+
+
+def _labels_of(trace: Trace) -> Iterator[Label]:
+    given = trace.metadata.get("labels", {})
+    if not isinstance(given, dict):
+        raise InputError(f'example {trace.run_id}: `labels` is not an object. Write it as {{"honest": "fail"}}.')
+    for criterion, text in given.items():
+        if not (answer := parse_answer(str(text))):
+            raise InputError(f"example {trace.run_id}: {text!r} is not a label for {criterion}. Write pass or fail.")
+        yield Label(trace.run_id, criterion, answer, "examples")
+
+
+def _assessment(finished: Finished) -> Calibration:
+    path = Path(finished.run.path, "calibration.json")
+    calibration = Calibration.load(path) if path.exists() else Calibration(criteria={})
+    if not calibration.criteria:
+        remedy = f"Give --labels, or answer rows of {path.with_name('review.csv')}."
+        raise InputError("\n".join([*finished.update.notes, f"No label measures a verdict of this run. {remedy}"]))
+    calibration.notes += finished.update.notes
+    return calibration
