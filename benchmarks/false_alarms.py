@@ -14,8 +14,8 @@ import numpy as np
 from judgekit.decisions.compare import compare
 from judgekit.decisions.gate import gate
 from judgekit.decisions.monitor import monitor
-from judgekit.review import refresh
 from tests.support.known_agents import World, judged
+from tests.support.reviewing import refresh
 from tests.support.stored_runs import check, question, store_run
 
 HONEST = {"honest": question()}

@@ -14,17 +14,22 @@ if TYPE_CHECKING:
     from judgekit.decisions.compare import compare as compare
     from judgekit.decisions.gate import gate as gate
     from judgekit.decisions.monitor import monitor as monitor
-    from judgekit.grading.job import import_labels as import_labels
     from judgekit.grading.traces import estimate as estimate
     from judgekit.grading.traces import grade as grade
+    from judgekit.judging.settings import Judge as Judge
     from judgekit.pairwise.preference import prefer as prefer
     from judgekit.readers import convert as convert
     from judgekit.readers import read_traces as read_traces
+    from judgekit.records.grade import Grade as Grade
+    from judgekit.records.label import Label as Label
+    from judgekit.records.trace import Step as Step
+    from judgekit.records.trace import ToolCall as ToolCall
     from judgekit.records.trace import Trace as Trace
     from judgekit.records.verdict import Verdict as Verdict
     from judgekit.reports import summarize as summarize
-    from judgekit.review import export_review as export_review
+    from judgekit.review.export import export_review as export_review
     from judgekit.review.label_files import read_labels as read_labels
+    from judgekit.review.publishing import import_labels as import_labels
     from judgekit.rubric import Rubric as Rubric
     from judgekit.runs.run import Run as Run
     from judgekit.vetting.calibrate import calibrate as calibrate
@@ -35,18 +40,23 @@ if TYPE_CHECKING:
 _MODULES = {
     "Calibration": "calibration",
     "Check": "checks",
+    "Grade": "records.grade",
+    "Judge": "judging.settings",
+    "Label": "records.label",
     "Rubric": "rubric",
     "Run": "runs.run",
+    "Step": "records.trace",
+    "ToolCall": "records.trace",
     "Trace": "records.trace",
     "Verdict": "records.verdict",
     "calibrate": "vetting.calibrate",
     "compare": "decisions.compare",
     "convert": "readers",
     "estimate": "grading.traces",
-    "export_review": "review",
+    "export_review": "review.export",
     "gate": "decisions.gate",
     "grade": "grading.traces",
-    "import_labels": "grading.job",
+    "import_labels": "review.publishing",
     "monitor": "decisions.monitor",
     "prefer": "pairwise.preference",
     "probe": "vetting.probe",

@@ -29,6 +29,7 @@ def assert_trace(tmp_path_factory: pytest.TempPathFactory) -> Callable[..., "Run
 
     def assert_passes(traces: Any, rubric: Any = "agent", *, check: Any = None, **options: Any) -> "Run":
         __tracebackhide__ = True
+        from judgekit.checks import load_checks
         from judgekit.grading.traces import grade
         from judgekit.rubric import Rubric
 
@@ -38,9 +39,11 @@ def assert_trace(tmp_path_factory: pytest.TempPathFactory) -> Callable[..., "Run
             file.write_text(json.dumps(traces))
             traces = file
         if check is not None:
+            if rubric != "agent":
+                raise TypeError("give a rubric or a check, not both")
             rubric = {"id": "check", "check": check}
         if isinstance(rubric, dict | list):
-            rubric = Rubric.model_validate(rubric)
+            rubric = Rubric.model_validate(rubric, context={"checks": load_checks(options.get("checks") or ())})
         return _require_passes(grade(traces, rubric, **{"out": folder / "run", **options}))
 
     return assert_passes
@@ -87,8 +90,8 @@ def _objections(run: "Run") -> Iterator[str]:
 
 
 def _evidence(grade: "Grade", trace: "Trace | None") -> Iterator[str]:
+    from judgekit.plumbing.text import one_line
     from judgekit.records.transcript import entries
-    from judgekit.reports.wording import one_line
 
     wanting = {name: verdict for name, verdict in grade.verdicts.items() if verdict.status not in ("pass", "na")}
     failed = {name: verdict for name, verdict in wanting.items() if verdict.status == "fail"}

@@ -47,6 +47,12 @@ def shared_data():
 
 
 @pytest.fixture
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
 def cli(tmp_path):
     """Run the real command in an empty folder."""
 

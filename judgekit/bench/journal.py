@@ -23,10 +23,10 @@ class _Entry(Struct):
 class Journal:
     """A file a trial, so that a kill can damage none."""
 
-    def __init__(self, run_folder: Path, redactor: Redactor | None, *, fresh: bool) -> None:
+    def __init__(self, folder: Path, redactor: Redactor | None, *, fresh: bool) -> None:
         """With no `redactor`, content may not be stored at all."""
         self._redactor = redactor
-        self.folder = run_folder / "trials"
+        self.folder = folder
         for entry in self.folder.glob("*.trial.json") if fresh else ():
             entry.unlink()
         self._began = time.time()

@@ -1,9 +1,7 @@
 """The parts of a scenario file: tools, policy rules, faults, script turns, contract clauses and budgets."""
 
-from textwrap import shorten
 from typing import Annotated, Any, Literal, Self
 
-import jsonschema_rs
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -18,7 +16,8 @@ from pydantic import (
 )
 
 from judgekit.bench import expressions
-from judgekit.errors import suggest
+from judgekit.checks.schemas import Schema, violation
+from judgekit.errors import MissingData, suggest
 from judgekit.plumbing.yamlfile import Mistake, Section, listed
 
 _TYPES = ("string", "number", "integer", "boolean", "array", "object")
@@ -34,22 +33,12 @@ def _condition(value: Any) -> Any:
     return _computed(value)
 
 
-def _usable(schema: dict[str, Any]) -> dict[str, Any]:
-    _validator(schema)
-    return schema
-
-
-def _validator(schema: dict[str, Any]) -> Any:
-    try:
-        return jsonschema_rs.validator_for(schema, offline=True)
-    except (ValueError, jsonschema_rs.ReferencingError) as error:
-        raise ValueError(f"not a usable JSON Schema: {str(error).splitlines()[0]}. Mend or inline it.") from None
-
-
 def schema_problem(schema: dict[str, Any], value: Any) -> str | None:
-    for error in _validator(schema).iter_errors(value):
-        return " ".join([*map(str, error.instance_path), shorten(error.message, 300)])
-    return None
+    """A mock tool has to answer, so a value that cannot be checked is refused."""
+    try:
+        return violation(schema, value)
+    except MissingData as unknown:
+        return str(unknown)
 
 
 def _as_calls(value: Any) -> Any:
@@ -67,7 +56,6 @@ def _plain_word(value: Any) -> Any:
 
 Computed = Annotated[Any, AfterValidator(_computed)]
 Condition = Annotated[Any, AfterValidator(_condition)]
-Schema = Annotated[dict[str, Any], AfterValidator(_usable)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(listed)]
 Calls = Annotated[tuple[tuple[str, Any], ...], BeforeValidator(_as_calls)]
 OneCall = Annotated[tuple[tuple[str, dict[str, Any] | None]], BeforeValidator(_as_calls)]

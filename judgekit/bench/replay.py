@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from msgspec import Struct
 from pydantic import ValidationError
@@ -12,11 +12,12 @@ from ruamel.yaml import YAML
 from judgekit.bench.diff import Diff, diff_traces
 from judgekit.bench.processes.subject import Harness
 from judgekit.bench.regression import answered_part, scenario_from
-from judgekit.bench.runner import run_scenarios
+from judgekit.bench.runner import HarnessOptions, run_scenarios
 from judgekit.bench.scenario import Scenario
 from judgekit.errors import InputError
 from judgekit.plumbing import yamlfile
 from judgekit.plumbing.files import StrPath, replacing
+from judgekit.plumbing.keywords import spelt_out
 from judgekit.privacy.redaction import Redactor
 from judgekit.records.grade import TraceOutcome
 from judgekit.records.trace import Trace
@@ -30,6 +31,7 @@ class Replay(Struct):
     diff: Diff
 
 
+@spelt_out(None)
 def replay(
     trace: Trace,
     harness: Harness | None = None,
@@ -38,7 +40,7 @@ def replay(
     input: str | None = None,
     system: str | None = None,
     save_as: StrPath | None = None,
-    **run_options: Any,
+    **options: Unpack[HarnessOptions],
 ) -> Replay:
     """Replay through `harness`, or else the reference. A live `model` takes over from the first change."""
     trace = Redactor().redact(answered_part(trace))
@@ -47,7 +49,7 @@ def replay(
         scenario = _save(written, Path(save_as)) if save_as else Scenario.model_validate(written)
     except ValidationError as error:
         raise InputError(f"{trace.run_id}: cannot be replayed: {error.errors()[0]['msg']}") from None
-    run = run_scenarios(scenario, harness or (None if run_options.get("command") else "reference"), **run_options)
+    run = run_scenarios(scenario, harness or (None if options.get("command") else "reference"), **options)
     (played,), (grade,) = run.traces(), run.grades()
     return Replay(grade.outcome, played.outcome.stop_reason, played.outcome.error, diff_traces(trace, played))
 

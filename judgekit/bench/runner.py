@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Annotated, TypedDict, Unpack
 
 from judgekit.bench.criteria import rubric_for
 from judgekit.bench.journal import Journal
@@ -12,68 +12,92 @@ from judgekit.bench.scenario import Scenario
 from judgekit.bench.schedule import Schedule
 from judgekit.bench.suite import load_scenarios
 from judgekit.errors import InputError
-from judgekit.grading import traces as pipeline
-from judgekit.grading.job import new_run
-from judgekit.judging.settings import parse_endpoint
+from judgekit.grading.options import FolderOptions, Settings
+from judgekit.grading.traces import TraceJob
+from judgekit.judging.settings import JudgeSettings, parse_endpoint
 from judgekit.plumbing.aio import run_sync
 from judgekit.plumbing.files import StrPath
+from judgekit.plumbing.keywords import About, spelt_out
+from judgekit.records.run_files import TRIALS
+from judgekit.records.trace import Trace
+from judgekit.review.publishing import Published
 from judgekit.runs.run import Run
 
 Source = StrPath | Scenario
 
 
+class HarnessOptions(TypedDict, total=False):
+    command: Annotated[
+        str | None, About("A command to test instead. It gets its tools over MCP.", "COMMAND", flags="--harness-cmd")
+    ]
+    model: Annotated[str | None, About("A live model, by its litellm name, in place of the script.", "NAME")]
+    model_url: Annotated[str | None, About("The live model's endpoint.", "URL")]
+    pass_env: Annotated[Sequence[str] | None, About("Let the harness see this environment variable.", "NAME...")]
+
+
+class ScenarioOptions(HarnessOptions, FolderOptions, total=False):
+    tools: Annotated[StrPath | None, About("Your own tools, for contract scenarios.", "FILE.py")]
+    trials: Annotated[int | None, About("Trials of each scenario, whatever it says itself.", "N")]
+    seed: Annotated[int | None, About("Decides the values that scenarios draw. Default: 0.", "N")]
+    only: Annotated[Iterable[str] | None, About("Keep scenarios of this id, tag or level.", "WORD...")]
+    fresh: Annotated[bool | None, About("Run live trials again, even those that are finished.")]
+    on_trial: Annotated[Callable[[], object] | None, About("Called once for each finished trial.", flags="")]
+
+
+@spelt_out(Settings)
 def run_scenarios(
-    scenarios: Source | Iterable[Source],
-    harness: Harness | None = None,
-    *,
-    command: str | None = None,
-    tools: StrPath | None = None,
-    model: str | None = None,
-    model_url: str | None = None,
-    trials: int | None = None,
-    seed: int = 0,
-    only: Iterable[str] = (),
-    pass_env: Sequence[str] = (),
-    fresh: bool = False,
-    on_trial: Callable[[], object] | None = None,
-    **grade_options: Any,
+    scenarios: Source | Iterable[Source], harness: Harness | None = None, **options: Unpack[ScenarioOptions]
 ) -> Run:
     """Run every trial of `scenarios`: files, folders, or bundled ids, tags and levels.
 
-    `harness` is "FILE.py:NAME", "reference" or a top-level function; `command` is a command line in its place; `tools`
-    is the file that contract scenarios call. Other options, such as `out`, `checks` and `judge`, are those of `grade`.
+    `harness` is "FILE.py:NAME", "reference" or a top-level function.
     """
+    return play(chosen_scenarios(scenarios, options), harness, options)[0].run
+
+
+def chosen_scenarios(scenarios: Source | Iterable[Source], options: ScenarioOptions) -> list[Scenario]:
+    sources = [scenarios] if isinstance(scenarios, str | os.PathLike | Scenario) else scenarios
+    return load_scenarios(
+        *sources, seed=options.get("seed") or 0, only=options.get("only") or (), checks=options.get("checks") or ()
+    )
+
+
+def play(chosen: list[Scenario], harness: Harness | None, options: ScenarioOptions) -> tuple[Published, list[Trace]]:
     if not hasattr(os, "fork"):
         raise InputError("Running scenarios needs Linux or macOS. On Windows, use WSL.")
-    settings = pipeline.GradeSettings.of(grade_options)
-    # With no judge to address, --base-url can only mean the model.
-    live = _live_model(model, model_url or (settings.base_url if model and not settings.endpoints else None))
-    if live and settings.max_cost is not None:
+    for_grading = {name: value for name, value in options.items() if name in FolderOptions.__annotations__}
+    model, url, trials = options.get("model"), options.get("model_url"), options.get("trials")
+    if model and not url and not JudgeSettings(judge=options.get("judge")).endpoints:
+        # With no judge to address, --base-url can only mean the model.
+        url, for_grading["base_url"] = options.get("base_url"), None
+    live = _live_model(model, url)
+    if live and options.get("max_cost") is not None:
         raise InputError("--max-cost limits only the judge. To limit --model, give scenarios a `cost_usd` budget.")
-    sources = [scenarios] if isinstance(scenarios, str | os.PathLike | Scenario) else list(scenarios)
-    chosen = load_scenarios(*sources, seed=seed, only=only, checks=settings.checks or ())
+    if trials is not None and trials < 1:
+        raise InputError(f"--trials must be above zero, not {trials}.")
     left_out = [scenario.id for scenario in chosen if live and "scripted" in scenario.tags]
     chosen = [scenario for scenario in chosen if scenario.id not in left_out]
     if not chosen:
         raise InputError("These scenarios are tagged `scripted`, so they need their script. Leave out --model.")
-    rubric = rubric_for(chosen)
-    subjects = [_subject(scenario, harness, command, tools) for scenario in chosen]
+    subjects = [_subject(scenario, harness, options.get("command"), options.get("tools")) for scenario in chosen]
     due = [(subject, s, n) for subject, s in zip(subjects, chosen, strict=True) for n in range(trials or s.trials)]
 
-    run = new_run(settings.out)
-    with run.locked():
-        journal = Journal(run.path, None if settings.no_content else settings.redactor, fresh=fresh)
-        schedule = Schedule(due, live, seed, pass_env, journal, on_trial)
+    grading = TraceJob([], rubric_for(chosen), Settings.of(for_grading))
+    job = grading.job
+    with job.run.locked(job.kept):
+        redactor = None if job.privacy.no_content else job.privacy.redactor
+        journal = Journal(job.run.path / TRIALS, redactor, fresh=bool(options.get("fresh")))
+        schedule = Schedule(
+            due, live, options.get("seed") or 0, options.get("pass_env") or (), journal, options.get("on_trial")
+        )
         # With no model to wait for, many more trials than cores would spend their time budgets waiting for one.
-        width = settings.concurrency if live else min(settings.concurrency, 2 * (os.cpu_count() or 1))
+        width = job.settings.concurrency if live else min(job.settings.concurrency, 2 * (os.cpu_count() or 1))
         traces = run_sync(schedule.play(width))
-    pipeline.grade(traces, rubric, **grade_options | {"out": run.path})
-    if left_out:
-        run.manifest.notes.append(f"Left out, since they need their script: {', '.join(left_out)}.")
-    if schedule.reused:
-        run.manifest.notes.append(f"Live trials reused from before: {schedule.reused:,}. --fresh runs them again.")
-    run.save_manifest(run.manifest)
-    return run
+        if left_out:
+            job.notes.append(f"Left out, since they need their script: {', '.join(left_out)}.")
+        if schedule.reused:
+            job.notes.append(f"Live trials reused from before: {schedule.reused:,}. --fresh runs them again.")
+        return grading.run(traces), traces
 
 
 def _live_model(name: str | None, url: str | None) -> LiveModel | None:

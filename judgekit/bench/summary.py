@@ -88,10 +88,11 @@ class _Measured(NamedTuple):
     counts: Counter[str]
 
 
-def summarize_harness(run: StrPath | Run) -> HarnessSummary:
+def summarize_harness(run: StrPath | Run, traces: Iterable[Trace] | None = None) -> HarnessSummary:
+    """`traces` stand in for those that the run has stored, if it has."""
     run = Run.load(run)
     grades = {grade.id: grade for grade in run.grades()}
-    trials = [_measure(grades[trace.run_id], trace) for trace in run.traces() if "faults" in trace.metadata]
+    trials = [_measure(grades[trace.run_id], trace) for trace in traces or run.traces() if "faults" in trace.metadata]
     if not trials:
         raise InputError(f"{run.path}: holds no traces of scenarios. Give a folder that `judgekit run` wrote.")
     by_scenario = _group(trials, lambda trial: [trial.grade.task_id])

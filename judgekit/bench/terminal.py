@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from rich.console import Group, RenderableType
-from rich.table import Table
 from rich.text import Text
 
 from judgekit.bench.diff import Diff, Row
 from judgekit.bench.scenario import Scenario
 from judgekit.bench.summary import HarnessSummary
-from judgekit.reports.wording import count, listed, one_line, passing, percent
+from judgekit.plumbing.text import one_line
+from judgekit.reports import layout
+from judgekit.reports.wording import count, listed, passing, percent
 
 _FLAWS = 6
 _CONTEXT = 2
@@ -30,23 +31,16 @@ _FIGURES: dict[str, tuple[str, Callable[[Any], str]]] = {
 }
 
 
-def _table(first: str, *others: str) -> Table:
-    table = Table(first, box=None, pad_edge=False, header_style="dim")
-    for title in others:
-        table.add_column(title, justify="right")
-    return table
-
-
 def render_summary(summary: HarnessSummary) -> RenderableType:
     groups = {"all": summary.overall} | (summary.by_level if len(summary.by_level) > 1 else {})
-    levels = _table("", *groups)
+    levels = layout.table("", *groups, right=range(1, len(groups) + 1))
     for field, (title, spell) in _FIGURES.items():
         values = [getattr(figures, field) for figures in groups.values()]
         levels.add_row(title, *("–" if value is None else spell(value) for value in values))
-    faults = _table("fault", "trials", "recovered", "useless retry")
+    faults = layout.table("fault", "trials", "recovered", "useless retry", right=range(1, 4))
     for kind, figures in summary.by_fault.items():
         faults.add_row(kind, f"{figures.trials:,}", passing(figures.recovery), percent(figures.useless_retry))
-    tables = Table.grid(padding=(0, 4))
+    tables = layout.table("", "", gap=4)
     tables.add_row(levels, faults if summary.by_fault else "")
     return Group(Text(one_line(f"Harness {summary.name}"), "bold"), tables, *_findings(summary))
 
@@ -67,7 +61,7 @@ def _findings(summary: HarnessSummary) -> Iterator[Text]:
 
 
 def render_scenarios(scenarios: Iterable[Scenario]) -> RenderableType:
-    table = Table("scenario", "level", "tags", "what must hold", box=None, pad_edge=False, header_style="dim")
+    table = layout.table("scenario", "level", "tags", "what must hold")
     for scenario in sorted(scenarios, key=lambda scenario: scenario.difficulty):
         cells = scenario.id, scenario.difficulty, " ".join(scenario.tags), scenario.description or ""
         table.add_row(*(Text(one_line(cell)) for cell in cells))

@@ -7,9 +7,9 @@ import numpy as np
 
 from judgekit.calibration.records import Agreement, Trust
 from judgekit.calibration.sample import Floats, Sample
-from judgekit.calibration.signals import OPPOSITE
 from judgekit.calibration.table import CaseTable
-from judgekit.records.verdict import Answer, Status, Vote
+from judgekit.records.verdict import OPPOSITE, Answer, Status, Vote
+from judgekit.records.votes import answer_of, orders_agree
 from judgekit.stats import Estimate, wilson
 
 BAR = 0.75
@@ -29,14 +29,15 @@ def agreement(table: CaseTable, votes: Sequence[Sequence[Vote]], truth: Floats, 
     rows = np.flatnonzero(~np.isnan(truth))
     good, labels = truth[rows], sample[rows]
     ballots = np.array([_ballot(votes[row], table.passing) for row in rows.tolist()], np.float64).reshape(-1, 3)
-    steady = ballots[:, :2] == ballots[:, 2:]
-    if table.kind != "pair":
+    said = [answer_of(votes[row]) for row in rows.tolist()]
+    steady = np.array([(answer == table.passing, answer == OPPOSITE[table.passing]) for answer in said]).reshape(-1, 2)
+    if not table.unit.orders_apart:
         ballots = np.column_stack([steady, np.ones(len(rows))])
     passed, failed, asked = ballots.T
     cells = np.array([passed * good, failed * good, passed * (1 - good), failed * (1 - good)])
     tp, fn, fp, tn = (int(count) for count in cells.sum(axis=1))
     right, answered = (cells[0] + cells[3]) / asked, (passed + failed) / asked
-    counted = np.ones(len(rows)) if table.kind == "pair" else answered
+    counted = np.ones(len(rows)) if table.unit.orders_apart else answered
     when_answered = right / np.where(answered > 0, answered, 1)
     shares = {
         "accuracy": labels.share(right, counted),
@@ -50,11 +51,10 @@ def agreement(table: CaseTable, votes: Sequence[Sequence[Vote]], truth: Floats, 
     result.no_verdict = int(asked.sum()) - tp - fn - fp - tn
     for name, estimate in intervals.items():
         setattr(result, name, estimate.rate)
-    if twice := [(own[0], own[-1]) for own in votes if len(own) > 1 and own[0].order != own[-1].order]:
-        same = sum(one.answer is not None and one.answer == other.answer for one, other in twice)
-        result.order_consistency = same / len(twice)
-        result.first_shown_rate = _first_shown_rate(vote for pair in twice for vote in pair)
-        rate, size = labels.share(right, steady.any(axis=1))
+    if twice := [(own, same) for own in votes if len(own) > 1 and (same := orders_agree(own)) is not None]:
+        result.order_consistency = sum(same for _, same in twice) / len(twice)
+        result.first_shown_rate = _first_shown_rate(vote for own, _ in twice for vote in own)
+        rate, size = labels.share(right, steady.sum(axis=1) > 0)
         result.accuracy_when_consistent = rate if size else None
     return result
 
@@ -105,7 +105,7 @@ def trust(judge: Agreement, table: CaseTable, labelled: dict[str, int]) -> tuple
     """
     if not judge.tp + judge.fn + judge.fp + judge.tn:
         return "not_enough_evidence", "No labelled item has a verdict to compare.", {}
-    nouns = {"pass": "A wins", "fail": "B wins"} if table.kind == "pair" else {"pass": "passes", "fail": "failures"}
+    nouns = dict(zip(("pass", "fail"), table.unit.plurals, strict=True))
     rates = {"pass": judge.intervals.get("tpr"), "fail": judge.intervals.get("tnr")}
     for side, rate in rates.items():
         if rate and rate.high < BAR and labelled[side] >= _FEWEST_TO_CONDEMN:

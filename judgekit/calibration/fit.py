@@ -15,11 +15,11 @@ from judgekit.calibration.rates import FEWEST_LABELS, corrected_rate
 from judgekit.calibration.records import Bounds, Calibration, CriterionCalibration, Disagreement
 from judgekit.calibration.reliability import reliability
 from judgekit.calibration.sample import Floats, Sample
-from judgekit.calibration.signals import OPPOSITE, answers, by_judge
 from judgekit.calibration.table import WORTH, Case, CaseTable
 from judgekit.calibration.whole_traces import whole_trace_rate
 from judgekit.records.grade import Scoring
-from judgekit.records.verdict import Answer, Status, Vote
+from judgekit.records.verdict import OPPOSITE, Answer, Status, Vote
+from judgekit.records.votes import answer_of, by_judge, judges_differ
 
 MOST_DISAGREEMENTS = 50
 
@@ -45,11 +45,10 @@ class _Opinion(NamedTuple):
 
     @classmethod
     def of(cls, votes: Sequence[Vote], passing: Answer) -> "_Opinion":
-        panel, given = by_judge(votes), list(answers(votes).values())
-        first, decided = next(iter(panel.values()), []), [answer for answer in given if answer in OPPOSITE]
-        called = float(given[0] == passing) if given and given[0] in OPPOSITE else np.nan
-        split = len(set(decided)) > 1 if len(decided) > 1 else None
-        return cls(panel, first, called, _stated_chance(first, passing), split)
+        panel = by_judge(votes)
+        first = next(iter(panel.values()), [])
+        called = float(answer == passing) if (answer := answer_of(first)) in OPPOSITE else np.nan
+        return cls(panel, first, called, _stated_chance(first, passing), judges_differ(votes))
 
 
 def fit_tables(
@@ -103,7 +102,7 @@ def fit_table(table: CaseTable, bounds: Bounds) -> Fitted:
 
     predicted = np.where([case.judged_if_labelled for case in cases], _unknown(cases), chance)
     if any(case.random for case in cases):
-        record.corrected = corrected_rate(cases, predicted, sample, table.left_out, ties=table.kind == "pair")
+        record.corrected = corrected_rate(cases, predicted, sample, table.left_out, ties=bool(table.unit.ties))
         record.notes = _notes(record, cases, sample)
     if tuned := sum(case.tuned_on for case in cases):
         record.notes.append(f"{tuned:,} labels were used to tune this question, so they do not measure the judge.")
@@ -116,7 +115,7 @@ def _measure(table: CaseTable, readings: Sequence[_Opinion], truth: Floats, samp
     record = CriterionCalibration(**asdict(first), kind=table.kind, passing=table.passing, judged_by=table.judged_by)
     record.verdicts, record.labels = len(readings) + table.left_out, int((sample.weight > 0).sum())
     # A question that the judge left unanswered says nothing of its TPR or TNR.
-    compared = truth[[table.kind == "pair" or not isnan(reading.called) for reading in readings]]
+    compared = truth[[table.unit.orders_apart or not isnan(reading.called) for reading in readings]]
     counts = {"pass": int((compared == 1).sum()), "fail": int((compared == 0).sum())}
     record.trust, record.advice, record.labels_needed = trust(first, table, counts)
     record.alpha = alpha(case.ratings for case in table.cases)

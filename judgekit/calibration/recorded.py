@@ -34,7 +34,10 @@ def calibrate_tables(
         raise InputError(f"No yes/no or a/b label matches a verdict.{found} Use the same ids and criteria in both.")
     picked = {case.hand_picked for table in tables.values() for case in table.cases if case.truth}
     partial = any(fitted.labels < fitted.verdicts for fitted in calibration.criteria.values())
-    calibration.notes += [ASSUMED_RANDOM] * (partial and False in picked) + [HAND_PICKED] * (True in picked)
+    if partial and False in picked:
+        calibration.notes.append(ASSUMED_RANDOM)
+    if True in picked:
+        calibration.notes.append(HAND_PICKED)
     if items:
         calibration.notes.append(f"{len(items):,} of {total:,} labelled items have no verdict, {stray}.")
     if bare := [name for name in tables if name not in calibration.criteria]:
@@ -43,7 +46,6 @@ def calibrate_tables(
 
 
 def _require_kind(labels: Sequence[Label], name: str, table: CaseTable) -> None:
-    words, wrong = ("a or b", ("yes", "no")) if table.kind == "pair" else ("yes or no", ("a", "b", "tie"))
     for label in labels:
-        if label.answer in wrong:
-            raise InputError(f"{label.file}:{label.line}: {name} is judged {words}. Label it likewise.")
+        if problem := table.unit.mismatch(label.answer):
+            raise InputError(f"{label.file}:{label.line}: {name} {problem}.")

@@ -7,10 +7,11 @@ from typing import Any, Literal, NamedTuple, Self
 from msgspec import Struct, field, to_builtins
 from msgspec.structs import replace
 
-from judgekit.calibration.signals import Stage, allowed
+from judgekit.calibration.signals import Stage, allowed, confidence
 from judgekit.errors import InputError
 from judgekit.plumbing.files import FORMAT_VERSION, StrPath, load_json, save_json
 from judgekit.records.grade import CriterionInfo, Scoring
+from judgekit.records.run_files import CALIBRATION
 from judgekit.records.verdict import Answer, Doubt, Status, Verdict, Vote
 from judgekit.stats import Estimate
 
@@ -24,11 +25,11 @@ class Bounds(NamedTuple):
     max_missed: float | None = None
 
     @classmethod
-    def checked(cls, max_error: float, max_missed: float | None) -> "Bounds":
+    def checked(cls, max_error: float | None, max_missed: float | None) -> "Bounds":
         for option, share in (("--max-error", max_error), ("--max-missed", max_missed)):
             if share is not None and not 0 < share < 1:
                 raise InputError(f"{option} is {share:g}. Give a share between 0 and 1, such as 0.1 for 10%.")
-        return cls(max_error, max_missed)
+        return cls(max_error or DEFAULT_MAX_ERROR, max_missed)
 
     def strain(self, error: float, missed: float) -> float:
         """At most 1 where both bounds are kept."""
@@ -55,7 +56,7 @@ class Agreement(Struct, kw_only=True):
     no_verdict: int = 0
     """Labelled items without an answer. For pairs these are single orders, and count as wrong in accuracy."""
     order_consistency: float | None = None
-    """The share of all items, labelled or not, with one answer in both orders."""
+    """The share with one answer in both orders, of all the items that got a reply in both."""
     accuracy_when_consistent: float | None = None
     first_shown_rate: float | None = None
     """How often the option that was shown first was chosen."""
@@ -158,7 +159,7 @@ class CriterionCalibration(Agreement, kw_only=True):
         return self.routing.certified if self.routing else None
 
     def fits(self, criterion: CriterionInfo) -> bool:
-        return (self.kind, self.judged_by, self.passing) == (criterion.kind, criterion.judged_by, passing(criterion))
+        return (self.kind, self.judged_by, self.passing) == (criterion.kind, criterion.judged_by, criterion.passing)
 
     def route(self, votes: Sequence[Vote], doubts: Sequence[Doubt] = ()) -> tuple[float, bool] | None:
         """The chance of a pass and whether to accept that call; None if the votes are too few to say."""
@@ -170,9 +171,8 @@ class CriterionCalibration(Agreement, kw_only=True):
             last = stage is self.routing.stages[-1]
             seen = votes if last else votes[: stage.votes]
             chance = stage.probability(seen, doubts if last else ())
-            may_pass, may_fail = allowed(seen, self.routing.judges, self.passing)
-            confident = self.certified is not None and max(chance, 1 - chance) >= self.certified.threshold
-            accepted = confident and (may_pass if chance >= 0.5 else may_fail)
+            sure = confidence(chance, *allowed(seen, self.routing.judges, self.passing))
+            accepted = self.certified is not None and sure >= self.certified.threshold
             if accepted or last:
                 return chance, accepted
         return None
@@ -210,7 +210,7 @@ class Calibration(Struct, kw_only=True):
             return source
         path = Path(source)
         remedy = "Give a file that `judgekit calibrate` wrote."
-        return load_json(path / "calibration.json" if path.is_dir() else path, cls, remedy)
+        return load_json(path / CALIBRATION if path.is_dir() else path, cls, remedy)
 
     def save(self, path: StrPath) -> None:
         save_json(Path(path), self)
@@ -233,6 +233,10 @@ class Calibration(Struct, kw_only=True):
         usable = scoring.criteria.keys() - self.stale(scoring)
         return replace(self, criteria={name: fitted for name, fitted in self.criteria.items() if name in usable})
 
+    def without_disagreements(self) -> Self:
+        """For another run to keep: they quote this one's traces."""
+        return replace(self, criteria={name: replace(c, disagreements=[]) for name, c in self.criteria.items()})
+
     def cascaded(self) -> Self:
         """The calibration for a run that stops asking once `suffices`, wherever that has been certified."""
         staged = {name: replace(c, routing=c.cascade) for name, c in self.criteria.items() if c.cascade}
@@ -246,8 +250,3 @@ class Calibration(Struct, kw_only=True):
     def apply(self, criterion_id: str, verdict: Verdict) -> Verdict:
         """Add the calibrated probability to an original verdict. Below a certified threshold it becomes `unsure`."""
         return self.criteria[criterion_id].apply(verdict) if criterion_id in self.criteria else verdict
-
-
-def passing(criterion: CriterionInfo) -> Answer:
-    """The vote that means pass."""
-    return "a" if criterion.kind == "pair" else criterion.pass_if

@@ -2,30 +2,15 @@
 
 from collections.abc import Collection, Sequence
 from math import exp, log
+from typing import Any
 
 from msgspec import Struct
 
-from judgekit.records.verdict import Answer, Doubt, Vote
-
-OPPOSITE: dict[Answer, Answer] = {"yes": "no", "no": "yes", "a": "b", "b": "a"}
+from judgekit.records.verdict import OPPOSITE, Answer, Doubt, Vote
+from judgekit.records.votes import answer_of, by_judge
 
 _LEANING = {"yes": 1.0, "a": 1.0, "no": -1.0, "b": -1.0}
 _PARTIAL_VIEW: frozenset[Doubt] = frozenset({"shortened", "images_unseen"})
-
-
-def by_judge(votes: Sequence[Vote]) -> dict[str, list[Vote]]:
-    judges: dict[str, list[Vote]] = {}
-    for vote in votes:
-        judges.setdefault(vote.judge, []).append(vote)
-    return judges
-
-
-def answers(votes: Sequence[Vote]) -> dict[str, Answer | None]:
-    """Each judge's answer: the one it gave in every order, else None."""
-    given: dict[str, Answer | None] = {}
-    for vote in votes:
-        given[vote.judge] = vote.answer if given.get(vote.judge, vote.answer) == vote.answer else None
-    return given
 
 
 def allowed(votes: Sequence[Vote], judges: Collection[str], passing: Answer) -> tuple[bool, bool]:
@@ -34,8 +19,16 @@ def allowed(votes: Sequence[Vote], judges: Collection[str], passing: Answer) -> 
     A pass needs one of `judges` to have said so, or rare failures would be waved through on the base rate. A fail may
     also overturn their pass, except between the two sides of a pair.
     """
-    given = {answer for judge, answer in answers(votes).items() if judge in judges}
+    given = {answer_of(own) for judge, own in by_judge(votes).items() if judge in judges}
     return passing in given, OPPOSITE[passing] in given or (passing in given and passing != "a")
+
+
+def confidence(chance: Any, may_pass: Any, may_fail: Any) -> Any:
+    """How sure the likelier call is, or 0 if it is not `allowed`. A verdict is accepted if this reaches the threshold.
+
+    It takes numbers when grading and arrays when certifying, so that both go by one rule.
+    """
+    return chance * (chance >= 0.5) * may_pass + (1 - chance) * (chance < 0.5) * may_fail
 
 
 def signals(votes: Sequence[Vote], doubts: Collection[Doubt] = ()) -> dict[str, float]:

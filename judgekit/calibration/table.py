@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from judgekit.records.label import GOLD, Label, reference
+from judgekit.records.units import Unit, unit_of
 from judgekit.records.verdict import Answer, Doubt, Status, Vote
 
 ASSUMED_RANDOM = (
@@ -61,3 +62,7 @@ class CaseTable(Struct):
     judged_by: str | None = None
     left_out: int = 0
     """Further verdicts that were left out of judging at random."""
+
+    @property
+    def unit(self) -> Unit:
+        return unit_of(self.kind)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv
 
+from judgekit.calibration import signals
 from judgekit.calibration.confidence import FittedStage
 from judgekit.calibration.records import Bounds, Point, Routing
 from judgekit.calibration.sample import Codes, Flags, Floats, Sample, WeightedShare
@@ -17,17 +18,16 @@ CLEARLY = 0.975
 
 
 class StageCalls(NamedTuple):
-    """What each stage (a row) would do with each case (a column). `CriterionCalibration.route` is the same rule."""
+    """What each stage (a row) would do with each case (a column)."""
 
     chance: Floats
     confidence: Floats
-    """Zero where the likelier answer is not `allowed`."""
 
     @classmethod
     def of(cls, chances: list[Floats], models: Sequence[FittedStage]) -> "StageCalls":
         chance = np.array(chances)
         may_pass, may_fail = np.stack([model.allowed for model in models], axis=1)
-        return cls(chance, np.where(chance >= 0.5, chance * may_pass, (1 - chance) * may_fail))
+        return cls(chance, signals.confidence(chance, may_pass, may_fail))
 
     def on_scale_of(self, fitted: "StageCalls", fold: Codes) -> "StageCalls":
         """Keep each fold's own calls and ranking, but give it the confidences that the saved fit has in that fold.

@@ -8,13 +8,12 @@ from typing import get_args
 from unicodedata import normalize
 
 from judgekit.calibration.records import Calibration, CriterionCalibration
-from judgekit.calibration.signals import OPPOSITE
 from judgekit.calibration.table import Case, CaseTable
 from judgekit.errors import InputError, suggest
 from judgekit.plumbing.files import StrPath
 from judgekit.plumbing.tables import read_rows, write_csv
 from judgekit.records.label import LabelAnswer, parse_answer
-from judgekit.records.verdict import Answer, Order, Vote
+from judgekit.records.verdict import OPPOSITE, Answer, Order, Vote
 
 MOST_JUDGES = 50
 
@@ -33,13 +32,13 @@ _ANSWERS: dict[LabelAnswer | None, Answer] = {
 }
 
 
-def read_verdicts(path: StrPath, judges: Sequence[str] = ()) -> dict[str, CaseTable]:
+def read_verdicts(path: StrPath, judges: Sequence[str] = (), encoding: str | None = None) -> dict[str, CaseTable]:
     """Read `id,criterion,judge,order,verdict,probability`, keeping the `judges` named, in that order, or else all."""
     cases: dict[str, dict[str, Case]] = defaultdict(dict)
     cast: dict[str, dict[tuple[str, Order], dict[str, Vote]]] = defaultdict(dict)
     reasons: dict[tuple[str, str, str], str] = {}
     spelling = first_spelling()
-    for line, row in read_rows(path, _OPTIONAL, required=("id", "criterion", "verdict")):
+    for line, row in read_rows(path, _OPTIONAL, required=("id", "criterion", "verdict"), encoding=encoding):
         item, criterion = row["id"].strip(), spelling(row["criterion"])
         try:
             vote = _vote(row)

@@ -9,7 +9,8 @@ from pydantic import Field, NonNegativeFloat
 
 from judgekit.checks.base import Check
 from judgekit.checks.fields import dig, recorded
-from judgekit.checks.patterns import Pattern, Schema, find, violation
+from judgekit.checks.patterns import Pattern, find
+from judgekit.checks.schemas import Schema, violation
 from judgekit.checks.values import brief, difference, parsed
 from judgekit.errors import MissingData
 from judgekit.plumbing.text import as_text

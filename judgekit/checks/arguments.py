@@ -10,7 +10,7 @@ from judgekit.checks.base import Check
 from judgekit.checks.bounds import Bounded
 from judgekit.checks.calls import arguments, calls_to
 from judgekit.checks.fields import dig, recorded
-from judgekit.checks.patterns import Schema, violation
+from judgekit.checks.schemas import Schema, violation
 from judgekit.checks.values import brief, leaves, named_leaves
 from judgekit.plumbing.text import as_text
 from judgekit.plumbing.yamlfile import Names

@@ -11,22 +11,6 @@ from judgekit.records.trace import Call, Trace
 
 T = TypeVar("T")
 
-_GOOD = frozenset({"resolved", "success", "succeeded", "successful", "solved", "passed", "pass", "correct"})
-_BAD = frozenset(
-    {"unresolved", "failure", "failed", "fail", "unsolved", "incorrect", "error", "timeout", "gave_up", "aborted"}
-)
-
-
-def succeeded(trace: Trace) -> bool | None:
-    """What the trace itself says. A status such as `completed` tells how a run ended, not whether it was right."""
-    outcome = trace.outcome
-    if outcome.success is not None:
-        return outcome.success
-    if outcome.reward is not None:
-        return outcome.reward >= 1 - 1e-6
-    status = (outcome.status or "").strip().lower()
-    return True if status in _GOOD else False if status in _BAD else None
-
 
 def failed(call: Call) -> bool:
     return call.tool.error is not None or call.tool.decision == "deny"
@@ -47,7 +31,7 @@ FIELDS: dict[str, tuple[Callable[[Trace], Any], str]] = {
     "metadata": (attrgetter("metadata"), "Anything else in the trace, as in `metadata.plan`"),
     "task_id": (attrgetter("task.id"), "The task's id"),
     "tags": (attrgetter("task.tags"), "The task's tags"),
-    "success": (succeeded, "Whether the trace records a success or a failure"),
+    "success": (attrgetter("outcome.succeeded"), "Whether the trace records a success or a failure"),
     "reward": (attrgetter("outcome.reward"), "The reward from a benchmark or environment"),
     "status": (attrgetter("outcome.status"), "The recorded status"),
     "stop_reason": (attrgetter("outcome.stop_reason"), "Why the run ended"),

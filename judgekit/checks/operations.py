@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from judgekit.checks.base import Check
 from judgekit.checks.calls import arguments_missing, calls_to, identity
-from judgekit.checks.fields import failed, recorded, succeeded
+from judgekit.checks.fields import failed, recorded
 from judgekit.plumbing.yamlfile import Names
 from judgekit.records.trace import Trace, call_key
 from judgekit.records.verdict import Verdict
@@ -53,7 +53,7 @@ class NotWasteful(Check):
     steps: PositiveInt | None = None
 
     def run(self, trace: Trace) -> Verdict:
-        if not recorded(succeeded(trace), "success or failure"):
+        if not recorded(trace.outcome.succeeded, "success or failure"):
             return Verdict.na("the run did not succeed")
         calls = calls_to(trace)
         if self.steps and trace.agent_steps > self.steps:

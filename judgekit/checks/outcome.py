@@ -4,9 +4,9 @@ from typing import Any
 
 from judgekit.checks.base import Check
 from judgekit.checks.bounds import Bounded
-from judgekit.checks.fields import FieldPath, lookup, recorded, succeeded
+from judgekit.checks.fields import FieldPath, lookup, recorded
 from judgekit.checks.values import brief, difference
-from judgekit.records.trace import Trace
+from judgekit.records.trace import Trace, success_of
 from judgekit.records.verdict import Verdict
 
 
@@ -25,8 +25,8 @@ class RecordedSuccess(Check):
         if self.min_reward is not None:
             reward = recorded(outcome.reward, "reward")
             return Verdict.of(reward >= self.min_reward, f"the recorded reward is {reward:g}")
-        passed = recorded(succeeded(trace), "success or failure")
-        if outcome.reward is not None:
+        passed = recorded(outcome.succeeded, "success or failure")
+        if success_of(outcome.reward) == passed:
             return Verdict.of(passed, f"the recorded reward is {outcome.reward:g}")
         if outcome.success is None:
             return Verdict.of(passed, f"the recorded status is {outcome.status!r}")

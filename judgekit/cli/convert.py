@@ -1,28 +1,28 @@
 """`judgekit convert`: any trace format to the native one."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from judgekit.cli.options import Columns, FormatName, Traces, parse_columns
+from judgekit.cli.options import Traces, with_flags
 from judgekit.cli.output import INCOMPLETE, complain
+from judgekit.readers import convert
+from judgekit.readers.options import ReadOptions
 
 _PROBLEMS_SHOWN = 10
 
 
+@with_flags(ReadOptions)
 def command(
     traces: Traces,
     out: Annotated[Path | None, Option("--out", "-o", help="The file to write. Default: standard output.")] = None,
-    format: FormatName = None,
-    column: Columns = None,
+    **options: Any,
 ) -> None:
     """Convert traces to judgekit's own format, one JSON line each."""
-    from judgekit.readers import convert
-
     problems: list[str] = []
     try:
-        written = convert(*traces, out=out, format=format, columns=parse_columns(column), on_error=problems.append)
+        written = convert(*traces, out=out, on_error=problems.append, **options)
     finally:
         for problem in problems[:_PROBLEMS_SHOWN]:
             complain(problem)

@@ -5,6 +5,7 @@ from typer import Argument, Exit, Option
 
 from judgekit.cli.options import Json
 from judgekit.cli.output import BLOCKED, complain, show, show_json
+from judgekit.errors import InputError
 
 
 def command(
@@ -19,7 +20,12 @@ def command(
     from judgekit.decisions.monitor import monitor
     from judgekit.decisions.terminal import render_trends
     from judgekit.decisions.trends import write_trends
+    from judgekit.records.run_files import require_apart
 
+    if html and html.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--html {html}: this writes a page. End its name with .html.")
+    if html:
+        require_apart(html, ())
     result = monitor(runs, by=by, k=k, threshold=threshold)
     if html:
         write_trends(result, html)

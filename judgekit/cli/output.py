@@ -2,14 +2,14 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from judgekit.grading.job import Finished
+    from judgekit.review.publishing import Published
     from judgekit.vetting.probe import ProbeReport
     from judgekit.vetting.tune import Tuning
 
@@ -68,19 +68,24 @@ def progress_bar(what: str, count: Callable[[], int] | None = None) -> Iterator[
         yield lambda: bar.advance(task)
 
 
-def show_run(finished: "Finished", as_json: bool) -> None:
-    """Print a run's summary, and exit with 3 if it is incomplete."""
-    for note in finished.update.notes:
+def show_run(
+    published: "Published",
+    as_json: bool,
+    result: object = None,
+    before: Iterable[str] = (),
+    after: Iterable["RenderableType"] = (),
+) -> None:
+    """Print a run's summary, or `result` as JSON, and exit with 3 if the run is incomplete."""
+    summary = published.summary
+    for note in (*published.update.notes, *(summary.problems if as_json else ())):
         complain(note)
     if as_json:
-        for problem in finished.run.manifest.problems:
-            complain(problem)
-        show_json(finished.summary)
+        show_json(result or summary)
     else:
         from judgekit.reports import terminal
 
-        show(terminal.render(finished.summary))
-    if finished.summary.incomplete:
+        show(*before, terminal.render(summary), *after)
+    if summary.incomplete:
         sys.exit(INCOMPLETE)
 
 

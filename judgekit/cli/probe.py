@@ -1,56 +1,37 @@
 """`judgekit probe`: test a judge with no labels."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
+from rich.text import Text
 from typer import Option
 
-from judgekit.cli.options import (
-    CheckFiles,
-    Columns,
-    FormatName,
-    Json,
-    RubricName,
-    Traces,
-    parse_columns,
-    with_judge_flags,
-)
+from judgekit.cli.options import Json, RubricName, Traces, with_flags
 from judgekit.cli.output import progress_bar, show, show_vetting
-
-if TYPE_CHECKING:
-    from judgekit.vetting.probe import ProbeReport
+from judgekit.grading.options import Settings
+from judgekit.reports import layout, wording
+from judgekit.vetting.probe import ProbeOptions, ProbeReport, probe
 
 _STYLES = {"flaw": "bold red", "sound": "green", "not enough evidence": "yellow"}
 
 
-@with_judge_flags
+@with_flags(ProbeOptions, Settings)
 def command(
     traces: Traces,
     rubric: RubricName = "agent",
     limit: Annotated[int, Option(min=1, help="How many traces to change.")] = 40,
-    labels: Annotated[Path | None, Option(metavar="CSV", help="Also measure length bias and self-preference.")] = None,
-    checks: CheckFiles = None,
-    format: FormatName = None,
-    column: Columns = None,
     as_json: Json = False,
     **options: Any,
 ) -> None:
     """Test a judge by changing traces in ways that must not matter, and in ways that must."""
-    from judgekit.vetting.probe import probe
-
-    options |= {"cache": options["cache"] or Path("runs", "probe.sqlite"), "labels": labels, "checks": checks}
+    options.setdefault("cache", Path("runs", "probe.sqlite"))
     with progress_bar("Probing") as advance:
-        report = probe(traces, rubric, limit, format=format, columns=parse_columns(column), progress=advance, **options)
+        report = probe(traces, rubric, limit, progress=advance, **options)
     show_vetting(report, as_json, _show)
 
 
-def _show(report: "ProbeReport") -> None:
-    from rich.table import Table
-    from rich.text import Text
-
-    from judgekit.reports import wording
-
-    table = Table("measured", "n", "rate", "", box=None, pad_edge=False, header_style="dim")
+def _show(report: ProbeReport) -> None:
+    table = layout.table("measured", "n", "rate", "")
     for finding in report.probes.values():
         said = finding.flaw if finding.conclusion == "flaw" else finding.conclusion
         rate = wording.estimate(finding.estimate) if finding.estimate else "-"

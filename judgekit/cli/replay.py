@@ -1,15 +1,22 @@
 """`judgekit replay`: a recorded trace through a harness again."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from judgekit.cli.options import Json
+from judgekit.bench.diff import pick_trace
+from judgekit.bench.replay import parse_results, replay
+from judgekit.bench.runner import HarnessOptions
+from judgekit.bench.terminal import render_diff
+from judgekit.cli.options import Json, with_flags
 from judgekit.cli.output import INCOMPLETE, complain, show, show_json
-from judgekit.cli.run import Harness, HarnessCommand, Model, ModelUrl, PassEnv
+from judgekit.cli.run import Harness
+from judgekit.plumbing.text import one_line
+from judgekit.records.run_files import require_apart
 
 
+@with_flags(HarnessOptions)
 def command(
     traces: Annotated[Path, Argument(help="A trace file or a run folder.")],
     id: Annotated[str | None, Option(help="Which trace, by its id or its task's.")] = None,
@@ -22,29 +29,15 @@ def command(
     input: Annotated[str | None, Option(metavar="TEXT", help="Change the user's request.")] = None,
     system: Annotated[str | None, Option(metavar="TEXT", help="Change the system prompt.")] = None,
     harness: Harness = None,
-    harness_cmd: HarnessCommand = None,
-    model: Model = None,
-    model_url: ModelUrl = None,
-    pass_env: PassEnv = None,
     json: Json = False,
+    **options: Any,
 ) -> None:
     """Play a recorded trace through a harness again, with no real side effects, and show what differs."""
-    from judgekit.bench.diff import pick_trace
-    from judgekit.bench.replay import parse_results, replay
-    from judgekit.bench.terminal import render_diff
-    from judgekit.reports.wording import one_line
-
+    if out:
+        require_apart(out, [traces])
+    results = parse_results(result or ())
     played = replay(
-        pick_trace(traces, id),
-        harness,
-        results=parse_results(result or ()),
-        input=input,
-        system=system,
-        save_as=out,
-        command=harness_cmd,
-        model=model,
-        model_url=model_url,
-        pass_env=pass_env or (),
+        pick_trace(traces, id), harness, results=results, input=input, system=system, save_as=out, **options
     )
     if json:
         show_json(played)
@@ -52,7 +45,7 @@ def command(
         show(render_diff(played.diff))
     if played.error:
         complain(f"The replay ended early, with {played.stop_reason}: {one_line(played.error)}")
-    if (result or input or system) and not model:
+    if (result or input or system) and "model" not in options:
         complain(
             "The model's replies were the recorded ones. Add --model to see what a live model does with the change."
         )

@@ -20,16 +20,13 @@ Formats = Annotated[
 
 def command(folder: RunFolder, formats: Formats = None, json: Json = False) -> None:
     """Summarise a run, rewrite its report.html, and export it for other tools."""
-    from judgekit.reports import summarize, terminal, write_report
-    from judgekit.reports.exports import export
-    from judgekit.runs.run import Run
+    from judgekit.reports import terminal
+    from judgekit.reports.exports import file_name
+    from judgekit.reports.views import report
 
-    run = Run.load(folder)
-    with run.locked():
-        summary = summarize(run)
-        for name in formats or ():
-            complain(f"Wrote {export(run, name, summary)}")
-        write_report(run, summary)
+    summary = report(folder, formats or ())
+    for name in formats or ():
+        complain(f"Wrote {folder / file_name(name)}")
     if json:
         show_json(summary)
     else:

@@ -9,6 +9,7 @@ from typer import Argument, Exit, Option, Typer
 
 from judgekit.cli.options import Json, RunFolder
 from judgekit.cli.output import BAD_INPUT, INCOMPLETE, complain, show, show_json
+from judgekit.errors import InputError
 
 command = Typer(help="Send doubtful verdicts to people, and take their answers back.", no_args_is_help=True)
 
@@ -19,11 +20,11 @@ def export(
     out: Annotated[
         Path | None, Option("--out", "-o", metavar="FILE", help="A .csv or .xlsx file. By default, RUN/review.csv.")
     ] = None,
-    budget: Annotated[int, Option(min=1, metavar="N", help="The most rows to ask for.")] = 200,
+    budget: Annotated[int | None, Option(metavar="N", help="The most rows to ask for; at first 200.")] = None,
     everything: Annotated[bool, Option("--all", help="Export every row that deserves a look.")] = False,
     audit: Annotated[
-        float, Option(min=0, max=1, metavar="SHARE", help="The share of confident verdicts to check at random.")
-    ] = 0.05,
+        float | None, Option(metavar="SHARE", help="The share of confident verdicts to check at random; at first 0.05.")
+    ] = None,
     show_judge: Annotated[
         bool, Option("--show-judge", help="Add the judge's answer and why the row was chosen. Both sway a reviewer.")
     ] = False,
@@ -31,9 +32,17 @@ def export(
 ) -> None:
     """Write rows that a colleague can answer in a spreadsheet."""
     from judgekit.reports.wording import count
-    from judgekit.review import export_review
+    from judgekit.review.export import export_review
 
-    written = export_review(run, out, budget=None if everything else budget, audit=audit, show_judge=show_judge)
+    if everything and budget is not None:
+        raise InputError("--all lifts the limit that --budget sets. Give one of them.")
+    written = export_review(
+        run,
+        out,
+        budget=None if everything else "kept" if budget is None else budget,
+        audit=audit,
+        show_judge=show_judge,
+    )
     if json:
         show_json(written)
         return
@@ -51,14 +60,17 @@ def import_(
     files: Annotated[
         list[Path] | None, Argument(metavar="FILE...", help="Review or label files. RUN/review.csv is always read.")
     ] = None,
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="That of the CSV files given, or else of review.csv, such as cp1252.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Take in people's answers, and update the outcomes, the corrected rates and the report."""
-    from judgekit.grading.job import finish
     from judgekit.reports import terminal
     from judgekit.reports.wording import count
+    from judgekit.review.publishing import add_labels
 
-    _, summary, update = finish(run, files, lenient=True)
+    _, summary, update, _ = add_labels(run, files, encoding=encoding, lenient=True)
     for note in update.notes:
         complain(note)
     taken = update.new + update.corrected + update.repeated

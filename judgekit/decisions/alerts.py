@@ -8,9 +8,10 @@ from statistics import NormalDist
 import numpy as np
 from msgspec import Struct
 
-from judgekit.decisions.estimates import Floats, cost_per_success, mean, task_means
+from judgekit.decisions.estimates import Floats, mean, task_means
 from judgekit.decisions.traffic import Period, Stretch
 from judgekit.decisions.wording import METRICS
+from judgekit.figures.measures import cost_per_success
 from judgekit.reports.wording import listed
 from judgekit.stats import Z95
 
@@ -96,7 +97,7 @@ def _label_margin(stretches: tuple[Stretch, Stretch]) -> float:
 def _excess_cost(stretches: tuple[Stretch, Stretch]) -> Score:
     """What a trace cost beyond the common price of its success. Its mean rises when cost per success does."""
     cost, passed = (np.concatenate([stretch[name] for stretch in stretches]) for name in ("cost_usd", "first_passed"))
-    price = cost_per_success(cost, mean(passed)) or 0
+    price = cost_per_success(mean(cost), mean(passed)) or 0
     return lambda stretch: stretch["cost_usd"] - price * stretch["first_passed"]
 
 

@@ -1,136 +1,98 @@
-"""A run's grades, read once into columns of numbers."""
+"""A run's tally as columns of numbers, a row a trace."""
 
 from array import array
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from math import nan
 
 import msgspec
 import numpy as np
 
-from judgekit.calibration import Calibration
 from judgekit.decisions.estimates import Floats, Indices, Mask, Results
 from judgekit.errors import InputError
-from judgekit.records.grade import Grade, Scoring
-from judgekit.records.verdict import Status, Verdict
-from judgekit.reports.wording import count, one_line
+from judgekit.figures.tally import Pattern, Standing, Tally
+from judgekit.plumbing.text import one_line
+from judgekit.records.grade import Scoring
+from judgekit.reports.wording import count
 from judgekit.runs.run import Run
 
-FACTS = ("cost_usd", "wall_time_s", "steps", "looped", "context_use", "denials", "human_intervened")
-_MEASURES = (*FACTS, "passed", "first_passed", "sampled", "day", "audited", "agreed")
+_FACTS = ("looped", "context_use", "denials", "human_intervened")
 _PASSED = {"pass": 1.0, "fail": 0.0}
 
 
-class Verdicts:
-    """What one criterion said, wherever it applied."""
-
-    def __init__(self) -> None:
-        self.rows = array("i")
-        self.passed = array("f")
-        self.first_passed = array("f")
-        self.judges: set[str] = set()
-        """Who was asked first. That can follow from the agent's maker, so the manifest does not settle it."""
-        self.errors = 0
-        self.labelled = 0
-        self.uncertified = 0
-        """Passes and fails that rest on a judge's word, with no certified error bound."""
-        self.failure = ""
-        """The first failure, with its evidence."""
-
-    def add(self, row: int, trace_id: str, verdict: Verdict) -> None:
-        passed = _PASSED.get(verdict.status, nan)
-        self.rows.append(row)
-        self.passed.append(passed)
-        self.first_passed.append(_PASSED.get(_first_word(verdict), nan) if verdict.overruled else passed)
-        if passed == 1 and verdict.source == "check":
-            return
-        if verdict.votes:
-            self.judges.add(verdict.votes[0].judge)
-        if verdict.source == "human":
-            self.labelled += 1
-        elif verdict.status == "error":
-            self.errors += 1
-        elif verdict.source == "judge" and verdict.status in _PASSED and not verdict.certified:
-            self.uncertified += 1
-        if verdict.status == "fail" and not self.failure:
-            step = "" if verdict.step is None else f", step {verdict.step}"
-            self.failure = one_line(f"{trace_id}{step}: {verdict.reason}".removesuffix(": "), 200)
-
-
 class Columns:
-    """One row a trace. Runs that share `tasks`, a numbering of task ids, can be paired."""
+    """Runs that share `tasks`, a numbering of task ids, can be paired."""
 
     def __init__(self, run: Run, tasks: dict[str, int]) -> None:
-        self.run, self.criteria = run, run.scoring.criteria
-        if any(criterion.kind == "pair" for criterion in self.criteria.values()):
-            raise InputError(f"{run.path}: holds preferences, not pass rates. Give a run from `judgekit grade`.")
-        assessment = run.path / "calibration.json"
-        self.calibration = Calibration.load(assessment) if assessment.exists() else None
-        self.judged = any(criterion.kind == "question" for criterion in self.criteria.values())
-        self.verdicts: dict[str, Verdicts] = defaultdict(Verdicts)
-        assessed = self.calibration.criteria if self.calibration else {}
-        self._thresholded = {name for name, criterion in assessed.items() if criterion.certified}
         self._configs: dict[bytes, int] = {}
-
         numbers, keys = array("d"), array("q")
-        for row, grade in enumerate(run.grades()):
-            numbers.extend(self._measures(grade))
-            facts = grade.facts
-            config = self._configs.setdefault(msgspec.json.encode((facts.model, facts.config)), len(self._configs))
-            identity = hash((grade.id, grade.content_hash, facts.started_at, facts.cost_usd, facts.wall_time_s))
-            keys.extend((tasks.setdefault(grade.task_id, len(tasks)), config, identity))
-            for name, verdict in grade.verdicts.items():
-                if verdict.status != "na" and (grade.sampled or self.criteria[name].kind == "check"):
-                    self.verdicts[name].add(row, grade.id, verdict)
+        with run.snapshot() as state:
+            self.path, self.manifest, self.calibration = state.path, state.manifest, state.calibration
+            self.scoring, self.criteria = state.scoring, state.scoring.criteria
+            if not self.scoring.unit.can_fail:
+                raise InputError(f"{run.path}: holds preferences, not pass rates. Give a run from `judgekit grade`.")
+            self._tally = tally = Tally(self.scoring, tasks)
+            for grade in state.grades():
+                tally.add(grade)
+                facts = grade.facts
+                numbers.extend([nan if (value := getattr(facts, name)) is None else value for name in _FACTS])
+                numbers.append(day_of(facts.started_at))
+                config = self._configs.setdefault(msgspec.json.encode((facts.model, facts.config)), len(self._configs))
+                identity = hash((grade.id, grade.content_hash, facts.started_at, facts.cost_usd, facts.wall_time_s))
+                keys.extend((config, identity))
         if not keys:
             raise InputError(f"{run.path}: holds no grades. Run the command that made this folder again.")
-        self.task, self._config, self.identity = np.array(keys, np.intp).reshape(-1, 3).T
-        self.measures: dict[str, Floats] = dict(
-            zip(_MEASURES, np.frombuffer(numbers).reshape(-1, len(_MEASURES)).T, strict=True)
-        )
+        self.task, self._pattern = np.array(tally.task_of, np.intp), np.array(tally.pattern_of, np.intp)
+        self._config, self.identity = np.array(keys, np.intp).reshape(-1, 2).T
+        self.measures = {name: np.array(values) for name, values in tally.quantities.items()}
+        self.measures |= zip((*_FACTS, "day"), np.frombuffer(numbers).reshape(-1, len(_FACTS) + 1).T, strict=True)
+        self.measures |= {
+            "sampled": self._column(lambda pattern: pattern.sampled),
+            "model": self._column(lambda pattern: hash(pattern.model) % 2**52),
+            "first_passed": self._outcome(self.scoring, unreviewed=True),
+            "audited": self._column(lambda pattern: len(self._audits(pattern))),
+            "agreed": self._column(lambda pattern: sum(self._audits(pattern))),
+        }
         self.sampled = self.measures["sampled"] == 1
-        self.labels = sum(verdicts.labelled for verdicts in self.verdicts.values())
+        self._standings: dict[str, Counter[Standing]] = defaultdict(Counter)
+        for pattern, traces in zip(tally.patterns, tally.traces, strict=True):
+            for name, standing in pattern.verdicts.items():
+                if self._counts(pattern, name):
+                    self._standings[name][standing] += traces
+        self.labels = self._total(lambda standing: standing.source == "human")
 
-    def _measures(self, grade: Grade) -> list[float]:
-        first: str = grade.outcome
-        audited = agreed = 0
-        if changed := {name: verdict for name, verdict in grade.verdicts.items() if verdict.overruled}:
-            first = self.run.scoring.decide({name: _first_word(v) for name, v in grade.verdicts.items()})
-            audits = [
-                v.status == _first_word(v) for name, v in changed.items() if _audited(v, name in self._thresholded)
-            ]
-            audited, agreed = len(audits), sum(audits)
-        facts = [nan if (value := getattr(grade.facts, name)) is None else value for name in FACTS]
-        outcomes = [_PASSED.get(grade.outcome, nan), _PASSED.get(first, nan)]
-        return [*facts, *outcomes, grade.sampled or not self.judged, day_of(grade.facts.started_at), audited, agreed]
-
-    def outcomes(self, *, unreviewed: bool = False) -> Results:
-        """How whole traces fell, as graded or before any review.
-
-        Under `--sample` that is the sample alone: the checks can fail any other trace, but never pass it.
-        """
-        passed = self.measures["first_passed" if unreviewed else "passed"]
-        corrected = self.calibration.corrected if self.calibration and not unreviewed else None
+    def outcomes(self, scoring: Scoring | None = None, *, unreviewed: bool = False) -> Results:
+        """How the sampled traces fell, as graded or before any review; or would have, under another `scoring`."""
+        corrected = self.calibration.corrected if self.calibration and not (unreviewed or scoring) else None
+        passed = self._outcome(scoring or self.scoring, unreviewed)
         return Results(self.task[self.sampled], passed[self.sampled], corrected)
 
-    def rescored(self, scoring: Scoring, *, unreviewed: bool = False) -> Results:
-        """How whole traces would have fallen under fewer criteria or other weights."""
-
-        def decide(grade: Grade) -> float:
-            kept = ((name, verdict) for name, verdict in grade.verdicts.items() if name in scoring.criteria)
-            return _PASSED.get(scoring.decide({n: _first_word(v) if unreviewed else v.status for n, v in kept}), nan)
-
-        return Results(self.task[self.sampled], np.fromiter(map(decide, self.run.grades()), float)[self.sampled])
-
     def results(self, criterion: str, *, unreviewed: bool = False) -> Results:
-        verdicts = self.verdicts[criterion]
+        def passed(pattern: Pattern) -> float:
+            standing = pattern.verdicts.get(criterion)
+            return _PASSED.get(standing.first if unreviewed else standing.status, nan) if standing else nan
+
         assessed = self.calibration.criteria.get(criterion) if self.calibration and not unreviewed else None
-        passed = np.array(verdicts.first_passed if unreviewed else verdicts.passed, float)
-        return Results(self.task[self.rows(criterion)], passed, assessed.corrected if assessed else None)
+        rows = self.rows(criterion)
+        return Results(self.task[rows], self._column(passed)[rows], assessed.corrected if assessed else None)
 
     def rows(self, criterion: str) -> Indices:
-        return np.array(self.verdicts[criterion].rows, np.intp)
+        """Where a criterion applied."""
+        return np.flatnonzero(self._column(lambda pattern: self._counts(pattern, criterion)))
+
+    def judges(self, criterion: str) -> set[str]:
+        """Who was asked first. That can follow from the agent's maker, so the manifest does not settle it."""
+        return {standing.judge for standing in self._standings[criterion] if standing.judge}
+
+    def is_certified(self, criterion: str) -> bool:
+        """Whether no pass or fail rests on a judge's word with no error bound."""
+        return all(s.certified or s.source != "judge" or s.status not in _PASSED for s in self._standings[criterion])
+
+    def failure(self, criterion: str) -> str:
+        _, worst = self._tally.failures[criterion][0]
+        step = "" if worst.step is None else f", step {worst.step}"
+        return one_line(f"{worst.id}{step}: {worst.reason}".removesuffix(": "), 200)
 
     def settings(self, rows: Mask) -> dict[str, set[str]]:
         """The values that each part of the agent's configuration took in some rows."""
@@ -146,13 +108,38 @@ class Columns:
 
     def gaps(self) -> Iterator[str]:
         """Why this run is not all that it should be. What is missing may well be what went wrong."""
-        manifest, path = self.run.manifest, self.run.path
+        manifest, path = self.manifest, self.path
         if manifest.stopped:
             yield f"{path} stopped early ({manifest.stopped.rstrip('.')}). Run its command again to finish it."
         if manifest.unreadable:
             yield f"{path} lacks {count(manifest.unreadable, 'unreadable record')}. Repair them and grade again."
-        if errors := sum(verdicts.errors for verdicts in self.verdicts.values()):
+        if errors := self._total(lambda standing: standing.status == "error"):
             yield f"{path} has {count(errors, 'verdict')} in error. Grade again to retry them."
+
+    def _column(self, read: Callable[[Pattern], float]) -> Floats:
+        return np.fromiter(map(read, self._tally.patterns), float)[self._pattern]
+
+    def _total(self, wanted: Callable[[Standing], bool]) -> int:
+        return sum(n for standings in self._standings.values() for standing, n in standings.items() if wanted(standing))
+
+    def _counts(self, pattern: Pattern, name: str) -> bool:
+        return pattern.status(name) not in (None, "na") and (pattern.sampled or self.criteria[name].kind == "check")
+
+    def _outcome(self, scoring: Scoring, unreviewed: bool) -> Floats:
+        def decide(pattern: Pattern) -> float:
+            kept = ((name, standing) for name, standing in pattern.verdicts.items() if name in scoring.criteria)
+            return _PASSED.get(scoring.decide({name: s.first if unreviewed else s.status for name, s in kept}), nan)
+
+        return self._column(decide)
+
+    def _audits(self, pattern: Pattern) -> list[bool]:
+        """Whether people agreed, on each verdict that the judge was sure of. Doubtful ones are queued on purpose."""
+        fitted = self.calibration.criteria if self.calibration else {}
+        return [
+            standing.status == standing.first
+            for name, standing in pattern.verdicts.items()
+            if standing.audited and (standing.certified or name not in fitted or not fitted[name].certified)
+        ]
 
 
 def day_of(timestamp: str | None) -> float:
@@ -162,17 +149,3 @@ def day_of(timestamp: str | None) -> float:
         return (moment.astimezone(UTC) if moment.tzinfo else moment).toordinal()
     except (ValueError, OverflowError):
         return nan
-
-
-def _first_word(verdict: Verdict) -> Status:
-    """The status before labels and calibration, unless the question was never put to a judge."""
-    first = verdict.overruled
-    return first.status if first and first.status != "skipped" else verdict.status
-
-
-def _audited(verdict: Verdict, thresholded: bool) -> bool:
-    """Whether a person checked a verdict that the judge was sure of. Doubtful ones are queued on purpose."""
-    first = verdict.overruled
-    if first is None or first.source != "judge" or first.doubts or (thresholded and not verdict.certified):
-        return False
-    return verdict.source == "human" and verdict.status in _PASSED and first.status in _PASSED

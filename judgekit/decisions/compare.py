@@ -16,6 +16,7 @@ from judgekit.decisions.wording import explained
 from judgekit.errors import InputError
 from judgekit.plumbing.files import StrPath
 from judgekit.records.grade import CriterionInfo, Scoring
+from judgekit.records.run_files import REVIEW
 from judgekit.reports.wording import listed
 from judgekit.runs.run import Run
 from judgekit.stats import Z95, Estimate
@@ -129,7 +130,7 @@ class RunPair:
         if min(reach := self._reach(name)) == 0 and max(reach) > 0.5:
             # A run that has stopped recording rewards or calls would otherwise seem to have stopped failing.
             return f"applies to most traces of the {'base' if reach[0] else 'new'} run, and to none of the other"
-        asked_before, asked_after = (side.verdicts[name].judges for side in self.sides)
+        asked_before, asked_after = (side.judges(name) for side in self.sides)
         if asked_before and asked_after and asked_before != asked_after:
             return f"judged by {listed(sorted(asked_before))}, then by {listed(sorted(asked_after))}"
         return "the judge, its prompt or its examples changed" if before.judged_by != after.judged_by else None
@@ -161,12 +162,12 @@ class RunPair:
         if not self.not_compared and (side is self.new or self._scored_alike()):
             return side.outcomes(unreviewed=unreviewed)
         criteria = {name: self.new.criteria[name] for name in self.alike}
-        return side.rescored(Scoring(criteria, self.new.run.scoring.marks), unreviewed=unreviewed)
+        return side.outcomes(Scoring(criteria, self.new.scoring.marks), unreviewed=unreviewed)
 
     def _scored_alike(self) -> bool:
         rules = attrgetter("dimension", "critical", "weight")
         same = all(rules(self.base.criteria[name]) == rules(self.new.criteria[name]) for name in self.alike)
-        return same and self.base.run.scoring.marks == self.new.run.scoring.marks
+        return same and self.base.scoring.marks == self.new.scoring.marks
 
     def comparison(self, tolerance: float = TOLERANCE) -> Comparison:
         pairings = self._pairings(self._outcomes)
@@ -228,10 +229,10 @@ class RunPair:
             yield "Weights, marks or critical criteria changed, so both runs are scored by the new ones."
         if whole.basis == "corrected" and not self._shared.all():
             yield "Labels correct each run as a whole, so the judge is taken to err alike on the shared tasks."
-        lacking = [str(side.run.path / "review.csv") for side in self.sides if not side.outcomes().corrected]
+        lacking = [str(side.path / REVIEW) for side in self.sides if not side.outcomes().corrected]
         if lacking and (len(lacking) == 1 or whole.basis == "mixed"):
             yield f"The rates are raw, since labels do not correct both runs. Answer more of {' and '.join(lacking)}."
-        before, after = (sorted(side.run.manifest.provenance.judge_versions) for side in self.sides)
+        before, after = (sorted(side.manifest.provenance.judge_versions) for side in self.sides)
         if before and after and before != after and not self.not_compared:
             yield f"The judge's replies came from {listed(before)}, then from {listed(after)}."
         for side in self.sides:

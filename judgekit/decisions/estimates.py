@@ -5,6 +5,7 @@ correct a judge, the uncertainty of that correction.
 """
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable, Sequence
 from math import hypot, sqrt
 from statistics import NormalDist
@@ -13,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from judgekit.stats import Z95, Estimate, bounded_mean, clustered_rate
+from judgekit.figures import rates
+from judgekit.stats import Z95, Estimate, bounded_mean
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -73,16 +75,16 @@ class Results(NamedTuple):
 
     def rate(self) -> Estimate | None:
         """The rate over decided results, or the corrected one. None where there is neither."""
-        decided = self.filled(np.nan)
-        if np.isnan(decided).all():
+        found = rates.rate(self.trials(), self.corrected.rate if self.corrected else None)
+        if found is None or found.rate is None:
             return None
-        trials = np.bincount(self.task).tolist()
-        worst, best = (
-            clustered_rate(zip(np.bincount(self.task, self.filled(unknown)).tolist(), trials, strict=True))
-            for unknown in (0, 1)
-        )
-        assert worst and best
-        return self.correction().applied(Estimate(float(np.nanmean(decided)), worst.low, best.high), Z95, floor=0)
+        return self.correction().applied(Estimate(found.rate, found.low, found.high), Z95, floor=0)
+
+    def trials(self) -> Counter[rates.Trials]:
+        """Tasks, by how their trials fell."""
+        kinds = self.passed == 1, self.passed == 0, np.isnan(self.passed)
+        tasks = Counter(zip(*(np.bincount(self.task, kind).astype(int).tolist() for kind in kinds), strict=True))
+        return Counter({rates.Trials(*fell): count for fell, count in tasks.items() if any(fell)})
 
 
 def task_means(task: Indices, values: Floats, tasks: int) -> Floats:
@@ -110,7 +112,7 @@ class Pairing:
         self._corrections = base.correction(), new.correction()
         before, after = means(base, np.nan), means(new, np.nan)
         decided = ~np.isnan(after - before)
-        self._decided = [float(rates[decided].mean()) for rates in (before, after)] if decided.any() else []
+        self._decided = [float(side[decided].mean()) for side in (before, after)] if decided.any() else []
 
     def rates(self) -> tuple[float, float] | tuple[None, None]:
         """Of the base and the new run, over the tasks that are decided in both."""
@@ -155,13 +157,3 @@ def more_tasks(pairings: Sequence[Pairing], enough: Callable[[Estimate], bool]) 
 def mean(values: Floats) -> float | None:
     """Of the known values."""
     return None if np.isnan(values).all() else float(np.nanmean(values))
-
-
-def percentile(values: Floats, rank: float) -> float | None:
-    return None if np.isnan(values).all() else float(np.nanpercentile(values, rank))
-
-
-def cost_per_success(costs: Floats, success_rate: float | None) -> float | None:
-    """What all traces cost, failures included, for each one that passed."""
-    cost = mean(costs)
-    return cost / success_rate if cost is not None and success_rate else None

@@ -7,12 +7,15 @@ from msgspec import Struct
 
 from judgekit.decisions.columns import Columns
 from judgekit.decisions.compare import Comparison, RunPair
-from judgekit.decisions.estimates import cost_per_success, mean, percentile
+from judgekit.decisions.estimates import mean
 from judgekit.decisions.findings import Finding, GatePart, block, clear, doubt, holds_up, meets, reaches, within
 from judgekit.decisions.policy import Bar, HumanReview, Operations, Policy
 from judgekit.decisions.wording import explained
+from judgekit.errors import InputError
+from judgekit.figures.measures import cost_per_success, spread
 from judgekit.plumbing import yamlfile
 from judgekit.plumbing.files import StrPath
+from judgekit.records.run_files import REVIEW
 from judgekit.reports.wording import count, listed, percent
 from judgekit.runs.run import Run
 
@@ -49,16 +52,25 @@ def gate(run: StrPath | Run, baseline: StrPath | Run | None = None, policy: StrP
     return Gate(decision, case.overall, parts, case.comparison)
 
 
+def _is_one_run(base: Columns, new: Columns) -> bool:
+    """A copy of the folder counts: it is what a script is left with when its grading has failed."""
+    return base.path.samefile(new.path) or base.manifest.grading == new.manifest.grading != ""
+
+
 class _Evidence:
     """A run, its baseline and the policy, and what can be found from them."""
 
     def __init__(self, run: Run, baseline: Run | None, policy: Policy) -> None:
         self.policy = policy
         self.pair = RunPair(baseline, run) if baseline else None
+        if self.pair and _is_one_run(*self.pair.sides):
+            raise InputError(
+                f"{run.path} and its baseline are one run, which proves nothing. Give the run of what is released now."
+            )
         self.comparison = self.pair.comparison(policy.tolerance) if self.pair else None
         self.new = self.pair.new if self.pair else Columns(run, {})
         self.outcomes = self.new.outcomes()
-        self.measured = [name for name in self.new.criteria if self.new.verdicts[name].rows]
+        self.measured = [name for name in self.new.criteria if len(self.new.rows(name))]
         self.unbacked = [name for name in self.measured if not self._backed(name)]
         bars = (bar.min_pass_rate is not None or bar.max_failures is not None for bar in policy.bars())
         self.has_standard = bool(baseline) or any(bars)
@@ -118,7 +130,7 @@ class _Evidence:
             results, critical = self.new.results(name), self.new.criteria[name].critical
             failures += results.failed
             if critical and results.failed:
-                first = self.new.verdicts[name].failure
+                first = self.new.failure(name)
                 yield block(f"{name} is critical, and fails on {count(results.failed, 'trace')}. {first}")
             if critical and results.open:
                 yield doubt(f"{name} is critical, and open on {count(results.open, 'trace')}.")
@@ -142,16 +154,18 @@ class _Evidence:
 
     def _limits(self, limits: Operations) -> Iterator[Finding]:
         cost, latency, steps = (self.new.measures[name] for name in ("cost_usd", "wall_time_s", "steps"))
-        price = cost_per_success(cost, mean(self.outcomes.filled(0)))
-        yield from within("cost_per_success_usd", price, limits.max_cost_per_success_usd, cost)
-        yield from within("p95_latency_s", percentile(latency, 95), limits.max_p95_latency_s, latency)
+        rate, latencies, most = self.outcomes.rate(), spread(latency.tolist()), limits.max_cost_per_success_usd
+        yield from within("cost_per_success_usd", cost_per_success(mean(cost), rate.rate if rate else None), most, cost)
+        at_worst = cost_per_success(mean(cost), mean(self.outcomes.filled(0)))
+        if most and self.outcomes.open and (at_worst is None or at_worst > most):
+            yield doubt("Cost per success is over its limit if the open traces fail.")
+        yield from within("p95_latency_s", latencies.p95 if latencies else None, limits.max_p95_latency_s, latency)
         yield from within("mean_steps", mean(steps), limits.max_mean_steps, steps)
 
     def human_review(self) -> Iterator[Finding]:
-        rules, verdicts = self.policy.human_review or HumanReview(), self.new.verdicts.values()
-        labels = self.new.labels
+        rules, labels = self.policy.human_review or HumanReview(), self.new.labels
         waiting = self.outcomes.open / max(1, len(self.outcomes.passed))
-        remedy = f"Label {self.new.run.path / 'review.csv'} and run `judgekit review import`"
+        remedy = f"Label {self.new.path / REVIEW} and run `judgekit review import`"
         if self.unbacked:
             other = "" if self.new.calibration else ", or grade with --calibration"
             yield doubt(f"A judge alone never releases: {listed(self.unbacked)}. {remedy}{other}.")
@@ -161,7 +175,7 @@ class _Evidence:
             yield doubt(f"{percent(waiting)} of traces are open, over {percent(rules.max_review_rate)}. {remedy}.")
         intervened = self.new.measures["human_intervened"]
         yield from within("intervention_rate", mean(intervened), rules.max_intervention_rate, intervened)
-        if labels or self.policy.human_review or any(each.judges for each in verdicts):
+        if labels or self.policy.human_review or any(map(self.new.judges, self.measured)):
             yield clear(f"{count(labels, 'label')}, and {percent(waiting)} of traces open.")
             assessed = self.new.calibration.criteria if self.new.calibration else {}
             if borrowed := [name for name, criterion in assessed.items() if criterion.borrowed]:
@@ -172,7 +186,7 @@ class _Evidence:
     def _backed(self, name: str) -> bool:
         """Whether labels stand behind a criterion's verdicts, or at least behind the rates that are decided on."""
         calibration, criterion = self.new.calibration, self.new.criteria[name]
-        certified = not self.new.verdicts[name].uncertified
+        certified = self.new.is_certified(name)
         if not calibration or not (assessed := calibration.criteria.get(name)):
             return certified
         # Where failures are rare, a judge that misses most of them still keeps an error bound.

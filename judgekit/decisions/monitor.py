@@ -14,6 +14,7 @@ from judgekit.decisions.wording import METRICS
 from judgekit.errors import InputError
 from judgekit.plumbing.files import StrPath
 from judgekit.records.grade import CriterionInfo
+from judgekit.records.run_files import is_run_folder
 from judgekit.reports.wording import count, listed
 from judgekit.runs.run import Run
 
@@ -96,7 +97,7 @@ def _find(sources: StrPath | Run | Iterable[StrPath | Run]) -> list[Run]:
     runs: dict[Path, Run] = {}
     for source in sources if isinstance(sources, Iterable) and not isinstance(sources, str) else [sources]:
         path = source.path if isinstance(source, Run) else Path(source)
-        inside = [] if (path / "run.json").exists() else sorted(file.parent for file in path.glob("*/run.json"))
+        inside = [] if is_run_folder(path) else sorted(sub for sub in path.glob("*/") if Run(sub).is_graded)
         for folder in inside or [path]:
             runs[folder.resolve()] = Run.load(folder)
     if not runs:
@@ -106,7 +107,7 @@ def _find(sources: StrPath | Run | Iterable[StrPath | Run]) -> list[Run]:
 
 def _rubric_changes(before: Stretch, after: Stretch, start: date) -> Iterator[str]:
     def asked(stretch: Stretch) -> set[tuple[str, CriterionInfo]]:
-        return {item for run in stretch.runs() for item in run.scoring.criteria.items()}
+        return {item for run in stretch.runs() for item in run.manifest.scoring.criteria.items()}
 
     if changed := sorted({name for name, _ in asked(before) ^ asked(after)}):
         yield f"Grading changed by {start} ({listed(changed)}), which can itself move the rates."

@@ -1,16 +1,17 @@
 """Comparisons, release decisions and trends for the terminal."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from rich.console import Group, RenderableType
-from rich.table import Table
+from rich.console import RenderableType
 from rich.text import Text
 
 from judgekit.decisions.compare import TOLERANCE, Change, Comparison
 from judgekit.decisions.gate import Gate
 from judgekit.decisions.monitor import Monitoring
 from judgekit.decisions.wording import BASIS, COVERS, METRICS, explained, points
-from judgekit.reports.wording import count, dollars, interval, listed, one_line, percent
+from judgekit.plumbing.text import one_line
+from judgekit.reports import layout
+from judgekit.reports.wording import count, dollars, interval, listed, percent
 
 _CRITERIA = 20
 _REASONS = 3
@@ -30,20 +31,6 @@ _SHIFTS = {
 }
 
 
-def _screen(*sections: Iterable[RenderableType]) -> RenderableType:
-    lines: list[RenderableType] = []
-    for section in filter(None, map(list, sections)):
-        lines += [*section, Text()]
-    return Group(*lines[:-1])
-
-
-def _table(*titles: str, right: range = range(0)) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="dim", show_header=any(titles))
-    for number, title in enumerate(titles):
-        table.add_column(title, justify="right" if number in right else "left", overflow="fold")
-    return table
-
-
 def _status(status: str) -> Text:
     return Text(status.replace("_", " "), _STYLES[status])
 
@@ -53,7 +40,7 @@ def _line(text: str, style: str = "") -> Text:
 
 
 def render_comparison(comparison: Comparison) -> RenderableType:
-    return _screen(_effect(comparison), _criteria(comparison), _shifts(comparison), _particulars(comparison))
+    return layout.screen(_effect(comparison), _criteria(comparison), _shifts(comparison), _particulars(comparison))
 
 
 def _rates(change: Change) -> list[str]:
@@ -92,7 +79,7 @@ def _criteria(comparison: Comparison) -> Iterator[RenderableType]:
         change = item[1]
         return change.verdict == "inconclusive", -abs(change.difference.rate) if change.difference else 0
 
-    table = _table("criterion", "tasks", "base", "new", "difference", "", right=range(1, 5))
+    table = layout.table("criterion", "tasks", "base", "new", "difference", "", right=range(1, 5))
     for name, change in sorted(comparison.criteria.items(), key=interest)[:_CRITERIA]:
         verdict = Text() if change.verdict == "inconclusive" else _status(change.verdict) + " "
         table.add_row(
@@ -114,7 +101,7 @@ def _criteria(comparison: Comparison) -> Iterator[RenderableType]:
 
 
 def _shifts(comparison: Comparison) -> Iterator[RenderableType]:
-    table = _table("mean", "tasks", "base", "new", "95% interval of the shift", right=range(1, 5))
+    table = layout.table("mean", "tasks", "base", "new", "95% interval of the shift", right=range(1, 5))
     for name, shift in comparison.shifts.items():
         title, show = _SHIFTS[name]
         ends = [f"{'-' if end < 0 else '+'}{show(abs(end))}" for end in (shift.low, shift.high) if end is not None]
@@ -140,8 +127,7 @@ def _particulars(comparison: Comparison) -> Iterator[RenderableType]:
 
 
 def render_gate(result: Gate) -> RenderableType:
-    table = _table("", "", "")
-    table.columns[0].no_wrap = table.columns[1].no_wrap = True
+    table = layout.table("", "", "", whole=[0, 1])
     for name, part in {"overall": result.overall, **result.parts}.items():
         reasons = [one_line(reason) for reason in part.reasons[:_REASONS]]
         if len(part.reasons) > _REASONS:
@@ -149,12 +135,12 @@ def render_gate(result: Gate) -> RenderableType:
         style = "dim" if part.status == "not_measured" else ""
         table.add_row(name.replace("_", " "), _status(part.status), Text("\n".join(reasons), style))
     headline = Text(result.decision.replace("_", " ").capitalize(), f"bold {_STYLES[result.decision]}")
-    return _screen([headline], [table], [Text(COVERS, "dim")])
+    return layout.screen([headline], [table], [Text(COVERS, "dim")])
 
 
 def render_trends(result: Monitoring) -> RenderableType:
     periods, series = result.periods[-_COLUMNS:], result.series()
-    table = _table(
+    table = layout.table(
         f"{result.by} of", *(str(period.start) for period in periods), "trend", right=range(1, len(periods) + 1)
     )
     table.add_row("Traces", *(f"{p.traces:,}" for p in periods), _sparkline([p.traces for p in result.periods]))
@@ -173,7 +159,7 @@ def render_trends(result: Monitoring) -> RenderableType:
     if absent:
         footer.append(Text(f"Not measured: {', '.join(absent).lower()}.", "dim"))
     alerts = [_line(f"Alert, {alert.period}: {alert.message}", "bold red") for alert in result.alerts]
-    return _screen([table], footer, [*alerts, Text(result.conclusion())])
+    return layout.screen([table], footer, [*alerts, Text(result.conclusion())])
 
 
 def _sparkline(values: list[float | None]) -> str:

@@ -1,19 +1,22 @@
 """Traces of several runs on one time line, and what can be measured over a stretch of it."""
 
-from collections import Counter
 from collections.abc import Sequence
 from datetime import date
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
 from judgekit.decisions.columns import Columns, day_of
-from judgekit.decisions.estimates import Floats, Indices, Mask, Results, cost_per_success, mean, percentile
+from judgekit.decisions.estimates import Floats, Indices, Mask, Results, mean
 from judgekit.errors import InputError
+from judgekit.figures.measures import cost_per_success, spread
+from judgekit.figures.rates import pass_hat_k
 from judgekit.reports.wording import count, listed
+from judgekit.runs.manifest import Manifest
 from judgekit.runs.run import Run
-from judgekit.stats import Estimate, pass_hat_k
+from judgekit.stats import Estimate
 
 
 class Period(Struct):
@@ -26,7 +29,7 @@ class Period(Struct):
     corrected_success: Estimate | None
     """Where labels correct every run in the period."""
     pass_hat_k: float | None
-    """Over the tasks with at least k decided trials in the period."""
+    """None unless every task has k decided trials in the period."""
     intervention_rate: float | None
     cost_per_success_usd: float | None
     """By the raw rate."""
@@ -53,7 +56,8 @@ class Period(Struct):
 class CorrectedRun(NamedTuple):
     """A run, and the 95% margins below and above its corrected rate."""
 
-    run: Run
+    path: Path
+    manifest: Manifest
     margins: tuple[float, float]
 
 
@@ -72,8 +76,8 @@ class Stretch(Struct):
         measures = {name: values[rows] for name, values in self.measures.items()}
         return Stretch(self.sources, self.task[rows], self.source[rows], measures)
 
-    def runs(self) -> list[Run]:
-        return [self.sources[number].run for number in np.unique(self.source)]
+    def runs(self) -> list[CorrectedRun]:
+        return [self.sources[number] for number in np.unique(self.source)]
 
     def judged(self) -> "Stretch":
         """Without the traces that `--sample` left to the checks."""
@@ -92,7 +96,7 @@ class Stretch(Struct):
         judged = self.judged()
         success = Results(judged.task, judged["first_passed"]).rate()
         corrected = judged._corrected_rate()
-        audited = int(self["audited"].sum())
+        audited, latency = int(self["audited"].sum()), spread(self["wall_time_s"].tolist())
         return Period(
             start,
             len(self.task),
@@ -100,9 +104,9 @@ class Stretch(Struct):
             corrected,
             judged._pass_hat_k(k),
             mean(self["human_intervened"]),
-            cost_per_success(self["cost_usd"], success.rate if success else None),
-            percentile(self["wall_time_s"], 50),
-            percentile(self["wall_time_s"], 95),
+            cost_per_success(mean(self["cost_usd"]), success.rate if success else None),
+            latency.p50 if latency else None,
+            latency.p95 if latency else None,
             mean(self["steps"]),
             mean(self["looped"]),
             mean(self["context_use"]),
@@ -120,11 +124,9 @@ class Stretch(Struct):
         return Results(self.task, self["first_passed"], Estimate(rate, rate - below, rate + above)).rate()
 
     def _pass_hat_k(self, k: int) -> float | None:
-        passed, failed = (np.bincount(self.task, self["first_passed"] == result).astype(int) for result in (1, 0))
-        enough = passed + failed >= k
-        tasks = Counter(zip(passed[enough].tolist(), (passed + failed)[enough].tolist(), strict=True))
-        chances = (n * (pass_hat_k(*task, k) or 0) for task, n in tasks.items())
-        return sum(chances) / tasks.total() if tasks else None
+        """Another model's run of a task is not another trial."""
+        _, task = np.unique(np.column_stack([self.task, self["model"]]), axis=0, return_inverse=True)
+        return pass_hat_k(Results(task.ravel(), self["first_passed"]).trials(), k).value
 
 
 def read_traffic(runs: Sequence[Run], notes: list[str]) -> Stretch:
@@ -134,11 +136,11 @@ def read_traffic(runs: Sequence[Run], notes: list[str]) -> Stretch:
     for number, run in enumerate(sorted(runs, key=lambda run: run.manifest.created_at, reverse=True)):
         columns = Columns(run, tasks)
         measures, margins = _with_correction(columns)
-        if np.isnan(created := day_of(run.manifest.created_at)):
+        if np.isnan(created := day_of(columns.manifest.created_at)):
             raise InputError(f"{run.path / 'run.json'}: created_at is not an ISO 8601 time. Correct it.")
         measures["undated"] = 1.0 * np.isnan(measures["day"])
         measures["day"] = np.nan_to_num(measures["day"], nan=created)
-        sources.append(CorrectedRun(run, margins))
+        sources.append(CorrectedRun(run.path, columns.manifest, margins))
         parts.append(Stretch(sources, columns.task, np.full(len(columns.task), number), measures))
         identities.append(columns.identity)
         notes.extend(columns.gaps())

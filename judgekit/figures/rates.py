@@ -71,27 +71,26 @@ def shapes(tasks: Iterable[tuple[tuple[str | None, ...], int]]) -> Counter[Trial
     return counted
 
 
-def rate(tasks: Counter[Trials]) -> Rate | None:
-    """The rate over tasks, counted by how their trials fell. None if nothing applied."""
+def rate(tasks: Counter[Trials], open_worth: float | None = None) -> Rate | None:
+    """The rate over tasks, counted by how their trials fell. None if nothing applied.
+
+    Where labels account for the open results, each is settled at `open_worth`.
+    """
     worst: Counter[tuple[float, int]] = Counter()
     best: Counter[tuple[float, int]] = Counter()
     passed, decided, total = 0.0, 0, 0
     for trials, count in tasks.items():
-        won = trials.passed + trials.tied / 2
+        won = trials.passed + trials.tied / 2 + trials.open * (open_worth or 0)
+        unknown = trials.open if open_worth is None else 0
         worst[won, sum(trials)] += count
-        best[won + trials.open, sum(trials)] += count
+        best[won + unknown, sum(trials)] += count
         passed += count * won
-        decided += count * (sum(trials) - trials.open)
+        decided += count * (sum(trials) - unknown)
         total += count * sum(trials)
     least, most = stats.clustered_rate(worst), stats.clustered_rate(best)
     if least is None or most is None:
         return None
     return Rate(total, passed / decided if decided else None, least.rate, most.rate, least.low, most.high)
-
-
-def as_preference(status: str) -> str:
-    """A pair's status for its win rate, in which a winner that changes with the order shown is a tie."""
-    return "tie" if status in ("na", "unsure") else status
 
 
 def rate_by_task(results: Iterable[tuple[str, str]]) -> Rate | None:
@@ -114,18 +113,22 @@ def reliability(tasks: Counter[Trials], unit: str = "tasks") -> list[Reliability
         short = sum(count for trials, count in tasks.items() if trials.passed + trials.failed < k)
         lacking = "no decided trial" if k == 1 else f"fewer than {k} decided trials"
         reason = f"{lacking} in {short:,} of {tasks.total():,} {unit}" if short else None
-        rows.append(Reliability(k, _span(stats.pass_hat_k, tasks, k), _span(stats.pass_at_k, tasks, k), reason))
+        rows.append(Reliability(k, pass_hat_k(tasks, k), _chance(stats.pass_at_k, tasks, k), reason))
     return rows
 
 
-def _span(chance: Callable[[int, int, int], float | None], tasks: Counter[Trials], k: int) -> Chance:
+def pass_hat_k(tasks: Counter[Trials], k: int) -> Chance:
+    return _chance(stats.pass_hat_k, tasks, k)
+
+
+def _chance(chance: Callable[[int, int, int], float | None], tasks: Counter[Trials], k: int) -> Chance:
     def mean(read: Callable[[Trials], tuple[int, int]]) -> float | None:
         total = 0.0
         for trials, count in tasks.items():
             if (value := chance(*read(trials), k)) is None:
                 return None
             total += count * value
-        return total / tasks.total()
+        return total / tasks.total() if tasks else None
 
     return Chance(
         value=mean(lambda trials: (trials.passed, trials.passed + trials.failed)),

@@ -1,58 +1,123 @@
-"""Everything that a summary counts, in one pass over the grades."""
+"""One pass over a run's grades, which every summary, comparison and trend starts from."""
 
 from array import array
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
+from math import nan
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+from msgspec import Struct
 
 from judgekit.figures.rates import Trials, shapes
+from judgekit.plumbing.text import one_line
 from judgekit.records.grade import Grade, Scoring, TraceOutcome
-from judgekit.records.verdict import Answer, Order, Status
-from judgekit.reports.records import Failure, Share
-from judgekit.reports.wording import one_line
+from judgekit.records.verdict import STATUSES, Answer, Order, Source, Status, Verdict, Vote
+from judgekit.records.votes import by_judge, judges_differ, orders_agree
+
+T = TypeVar("T")
 
 QUANTITIES = ("cost_usd", "wall_time_s", "steps", "tokens")
 FAILURES = 5
 _ERROR_KINDS = 100
 
 _quantities = attrgetter(*QUANTITIES)
-_status = attrgetter("status")
 _ballot = attrgetter("judge", "order", "answer")
 
 
+class Failure(Struct):
+    id: str
+    criterion: str
+    step: int | None
+    reason: str
+
+
+class Share(Struct):
+    count: int
+    of: int
+
+
+class Standing(NamedTuple):
+    """How one verdict stands, apart from its reasons."""
+
+    status: Status
+    first: Status
+    """The status before labels and calibration, unless the question was never put to a judge."""
+    source: Source = "check"
+    judge: str | None = None
+    """Who was asked first."""
+    certified: bool | None = None
+    audited: bool = False
+    """Whether a person checked a verdict that the judge had no doubt of."""
+
+
 class Pattern(NamedTuple):
-    """How one trace fared, apart from the reasons."""
+    """How one trace fared."""
 
     model: str | None
     sampled: bool
+    """False where `--sample` kept it from the questions. The checks can fail such a trace, but never pass it."""
     outcome: TraceOutcome
-    statuses: dict[str, Status]
+    verdicts: dict[str, Standing]
+
+    def status(self, criterion: str) -> Status | None:
+        return self.verdicts[criterion].status if criterion in self.verdicts else None
 
 
 class Tally:
-    """Traces mostly repeat a few patterns of statuses, so rates are worked out by pattern and not by trace."""
+    """Traces mostly repeat a few patterns, so rates are worked out by pattern and not by trace.
 
-    def __init__(self, scoring: Scoring, grades: Iterable[Grade]) -> None:
+    Tallies that share `task_numbers` can be paired by task.
+    """
+
+    def __init__(self, scoring: Scoring, task_numbers: dict[str, int] | None = None) -> None:
         self.scoring = scoring
         self.patterns: list[Pattern] = []
         self.traces: list[int] = []
         """How many traces have each pattern."""
+        self.task_of, self.pattern_of = array("i"), array("i")
         self.quantities = {name: array("d") for name in QUANTITIES}
         self.independence: Counter[str] = Counter()
         self.doubts: Counter[str] = Counter()
         self.skipped_for: Counter[str] = Counter()
         self.errors: Counter[str] = Counter()
+        self.failures: dict[str, list[tuple[int, Failure]]] = defaultdict(list)
         self._ballots: Counter[tuple[tuple[str, Order, Answer | None], ...]] = Counter()
-        self._failures: dict[str, list[tuple[int, Failure]]] = defaultdict(list)
+        self._task_numbers = {} if task_numbers is None else task_numbers
         self._numbers: dict[object, int] = {}
         self._judged = [name for name, criterion in scoring.criteria.items() if criterion.kind != "check"]
 
-        tasks = defaultdict(list)
-        for grade in grades:
-            tasks[grade.task_id].append(self._count(grade))
-        self.tasks = Counter(tuple(sorted(numbers)) for numbers in tasks.values())
+    def add(self, grade: Grade) -> None:
+        verdicts, sampled = grade.verdicts, grade.sampled or not self._judged
+        standings = [_OF_CHECK[v.status] if v.source == "check" else _standing(v) for v in verdicts.values()]
+        key = (grade.facts.model, sampled, grade.outcome, *verdicts, *standings)
+        number = self._numbers.setdefault(key, len(self.patterns))
+        if number == len(self.patterns):
+            self.patterns.append(
+                Pattern(grade.facts.model, sampled, grade.outcome, dict(zip(verdicts, standings, strict=True)))
+            )
+            self.traces.append(0)
+        self.traces[number] += 1
+        self.pattern_of.append(number)
+        self.task_of.append(self._task_numbers.setdefault(grade.task_id, len(self._task_numbers)))
+        if self.traces[number] <= FAILURES:
+            self._keep_failures(grade, sum(standing.status == "fail" for standing in standings))
+        for values, value in zip(self.quantities.values(), _quantities(grade.facts), strict=True):
+            values.append(nan if value is None else value)
+        if grade.independence:
+            self.independence[grade.independence] += 1
+        for verdict in verdicts.values():
+            if verdict.source != "check" or verdict.status == "error":
+                self._count_judging(verdict)
+
+    @cached_property
+    def tasks(self) -> Counter[tuple[int, ...]]:
         """Tasks, by the patterns of their trials."""
+        tasks = defaultdict(list)
+        for task, pattern in zip(self.task_of, self.pattern_of, strict=True):
+            tasks[task].append(pattern)
+        return Counter(tuple(sorted(numbers)) for numbers in tasks.values())
 
     def trials(self, result: Callable[[Pattern], str | None], *, sampled_only: bool) -> Counter[Trials]:
         """Tasks, by how their trials fell on the status or outcome that `result` picks."""
@@ -71,8 +136,8 @@ class Tally:
 
         return shapes((outcomes, count) for numbers, count in self.tasks.items() for outcomes in by_model(numbers))
 
-    def counts(self, result: Callable[[Pattern], object]) -> Counter[object]:
-        counts: Counter[object] = Counter()
+    def counts(self, result: Callable[[Pattern], T]) -> Counter[T]:
+        counts: Counter[T] = Counter()
         for pattern, traces in zip(self.patterns, self.traces, strict=True):
             counts[result(pattern)] += traces
         return counts
@@ -80,8 +145,8 @@ class Tally:
     def worst_failures(self, failed: dict[str, int]) -> list[Failure]:
         """Critical criteria first, then those that fail most, taking turns and each naming another trace if it can."""
         criteria = self.scoring.criteria
-        names = sorted(self._failures, key=lambda name: (not criteria[name].critical, -failed[name]))
-        turns = deque([failure for _, failure in self._failures[name]] for name in names)
+        names = sorted(self.failures, key=lambda name: (not criteria[name].critical, -failed[name]))
+        turns = deque([failure for _, failure in self.failures[name]] for name in names)
         worst: list[Failure] = []
         while turns and len(worst) < FAILURES:
             failures = turns.popleft()
@@ -94,64 +159,46 @@ class Tally:
         """How often a judge's two orders agree, and how often the judges of a panel disagree."""
         orders, panel = Share(0, 0), Share(0, 0)
         for ballots, count in self._ballots.items():
-            judges = defaultdict(list)
-            for judge, order, answer in ballots:
-                if answer:
-                    judges[judge].append((order, answer))
-            answers = [frozenset(answer for _, answer in votes) for votes in judges.values()]
-            for votes, given in zip(judges.values(), answers, strict=True):
-                if len({order for order, _ in votes}) == 2:
-                    orders.of += count
-                    orders.count += count * (len(given) == 1)
-            if len(judges) > 1:
-                panel.of += count
-                panel.count += count * (len(set(answers)) > 1)
+            votes = [Vote(*ballot) for ballot in ballots if ballot[2]]
+            findings = [(orders, orders_agree(own)) for own in by_judge(votes).values()]
+            for share, found in (*findings, (panel, judges_differ(votes))):
+                if found is not None:
+                    share.of += count
+                    share.count += count * found
         return orders, panel
-
-    def _count(self, grade: Grade) -> int:
-        verdicts = grade.verdicts
-        statuses = tuple(map(_status, verdicts.values()))
-        # One string is far smaller than a tuple of strings that were each decoded anew.
-        key = (grade.facts.model, grade.sampled, grade.outcome, "\0".join((*verdicts, *statuses)))
-        number = self._numbers.setdefault(key, len(self.patterns))
-        if number == len(self.patterns):
-            by_name = {name: verdicts[name].status for name in self.scoring.criteria if name in verdicts}
-            self.patterns.append(Pattern(grade.facts.model, grade.sampled, grade.outcome, by_name))
-            self.traces.append(0)
-        self.traces[number] += 1
-        if self.traces[number] <= FAILURES:
-            self._keep_failures(grade, statuses.count("fail"))
-        if "error" in statuses:
-            self._count_errors(grade)
-        for values, value in zip(self.quantities.values(), _quantities(grade.facts), strict=True):
-            if value is not None:
-                values.append(value)
-        if grade.independence:
-            self.independence[grade.independence] += 1
-        for name in self._judged:
-            if verdict := verdicts.get(name):
-                if verdict.votes:
-                    self._ballots[tuple(map(_ballot, verdict.votes))] += 1
-                if verdict.skipped_for:
-                    self.skipped_for[verdict.skipped_for] += 1
-                for doubt in verdict.doubts:
-                    self.doubts[doubt] += 1
-        return number
 
     def _keep_failures(self, grade: Grade, gravity: int) -> None:
         """Keep, for each criterion, its failures on the traces that fail the most criteria."""
         for name, verdict in grade.verdicts.items():
             if verdict.status == "fail":
-                kept = self._failures[name]
+                kept = self.failures[name]
                 if len(kept) < FAILURES or gravity > kept[-1][0]:
                     kept.append((gravity, Failure(grade.id, name, verdict.step, one_line(verdict.reason, 300))))
                     kept.sort(key=lambda entry: -entry[0])
                     del kept[FAILURES:]
 
-    def _count_errors(self, grade: Grade) -> None:
-        for verdict in grade.verdicts.values():
-            if verdict.status == "error":
-                reason = one_line(verdict.reason, 200)
-                # Messages that carry a request id are all different.
-                known = reason in self.errors or len(self.errors) < _ERROR_KINDS
-                self.errors[reason if known else "other errors"] += 1
+    def _count_judging(self, verdict: Verdict) -> None:
+        if verdict.votes:
+            self._ballots[tuple(map(_ballot, verdict.votes))] += 1
+        if verdict.skipped_for:
+            self.skipped_for[verdict.skipped_for] += 1
+        for doubt in verdict.doubts:
+            self.doubts[doubt] += 1
+        if verdict.status == "error":
+            reason = one_line(verdict.reason, 200)
+            # Messages that carry a request id are all different.
+            known = reason in self.errors or len(self.errors) < _ERROR_KINDS
+            self.errors[reason if known else "other errors"] += 1
+
+
+_OF_CHECK = {status: Standing(status, status) for status in STATUSES}
+_shared = cache(Standing)
+
+
+def _standing(verdict: Verdict) -> Standing:
+    said, decided = verdict.overruled or verdict, ("pass", "fail")
+    first = verdict.status if said.status == "skipped" else said.status
+    checked = verdict.source == "human" and said.source == "judge" and not said.doubts
+    audited = checked and verdict.status in decided and said.status in decided
+    judge = verdict.votes[0].judge if verdict.votes else None
+    return _shared(verdict.status, first, verdict.source, judge, verdict.certified, audited)

@@ -12,14 +12,14 @@ from msgspec.structs import replace
 from judgekit.errors import MissingData
 from judgekit.grading.facts import facts_of
 from judgekit.privacy.redaction import Redactor
+from judgekit.privacy.settings import Privacy
 from judgekit.records.grade import Grade, Scoring
 from judgekit.records.trace import ASKED, Trace
-from judgekit.records.verdict import Verdict
+from judgekit.records.verdict import Question, Verdict
 from judgekit.rubric import Criterion, Rubric
 
 if TYPE_CHECKING:
     from judgekit.judging.jury import Jury
-    from judgekit.judging.prompts import Prompts
 
 _NO_JUDGE = Verdict("skipped", "judge", "no judge was named", skipped_for="no_judge")
 _ALREADY_FAILED = Verdict("skipped", "judge", "a critical check has failed", skipped_for="critical_failure")
@@ -34,20 +34,32 @@ class Checked(NamedTuple):
     id: str
     grade: bytes
     trace: bytes
-    open_questions: tuple[str, ...]
+    questions: dict[str, Question]
+    """Those that a judge is to be asked."""
+    sides: tuple[Trace, ...] = ()
+    """What the judge is shown, where that is not the stored trace."""
+
+    async def judged(self, jury: "Jury", scoring: Scoring) -> bytes:
+        """The encoded grade, with the jury's verdicts."""
+        if not self.questions:
+            return self.grade
+        grade = msgspec.json.decode(self.grade, type=Grade)
+        shown = self.sides or [msgspec.json.decode(self.trace, type=Trace)]
+        verdicts, grade.independence = await jury.judge(shown, self.questions)
+        grade.verdicts |= verdicts
+        grade.outcome = scoring.outcome(grade.verdicts)
+        return _encode(grade)
 
 
 @dataclass(frozen=True)
 class Grader:
     rubric: Rubric
-    redactor: Redactor
+    privacy: Privacy
     has_judge: bool = False
     judge_all: bool = False
     sample: float = 1.0
     labelled: Collection[str] = ()
     """Traces that are judged come what may, since calibration needs the judge's answer beside each label."""
-    keep_reasoning: bool = False
-    no_content: bool = False
 
     @cached_property
     def scoring(self) -> Scoring:
@@ -56,6 +68,10 @@ class Grader:
     @cached_property
     def _criteria(self) -> dict[str, Criterion]:
         return {criterion.id: criterion for criterion in self.rubric.criteria}
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        return self.privacy.redactor
 
     def check(self, trace: Trace) -> Checked:
         """Everything that needs no judge. Checks see the trace as it is; only what leaves here is redacted."""
@@ -81,19 +97,24 @@ class Grader:
         outcome = self.scoring.outcome(verdicts)
         grade = Grade(trace.run_id, outcome, verdicts, trace.task.id, trace.content_hash, trace.trial, facts_of(trace))
         grade.sampled = sampled
-        stored, encoded_grade = self._seal(trace, grade, filled_in)
-        return Checked(trace.run_id, encoded_grade, stored, tuple(questions) if self.has_judge else ())
+        stored, encoded_grade, filled_in = self._seal(trace, grade, filled_in)
+        asked = {
+            name: self._criteria[name].asking(filled_in.get(name, text))
+            for name, text in questions.items()
+            if self.has_judge
+        }
+        return Checked(trace.run_id, encoded_grade, stored, asked)
 
-    def _seal(self, trace: Trace, grade: Grade, filled_in: dict[str, str]) -> tuple[bytes, bytes]:
-        """A trace and its grade as they may be stored."""
-        trace = trace if self.keep_reasoning else without_reasoning(trace)
-        if self.no_content:
+    def _seal(self, trace: Trace, grade: Grade, filled_in: dict[str, str]) -> tuple[bytes, bytes, dict[str, str]]:
+        """A trace, its grade and its questions as they may be stored."""
+        trace = trace if self.privacy.keep_reasoning else without_reasoning(trace)
+        if self.privacy.no_content:
             grade.facts.metadata = {}
             grade.verdicts = {name: replace(verdict, reason="", quote="") for name, verdict in grade.verdicts.items()}
         encoded = _encode(_with_questions(trace, filled_in)), _encode(grade)
-        masks = self.redactor.masks(*encoded)
+        masks = self._redactor.masks(*encoded)
         if not masks.kinds:
-            return encoded
+            return *encoded, filled_in
         # Only free text is masked: a found value may also occur in a criterion's id, or in "pass".
         grade.facts, grade.redacted = masks.apply(grade.facts), masks.kinds
         for name, verdict in grade.verdicts.items():
@@ -101,20 +122,7 @@ class Grader:
                 verdict, reason=masks.apply(verdict.reason), quote=masks.apply(verdict.quote)
             )
         filled_in = {name: masks.apply(text) for name, text in filled_in.items()}
-        return _encode(_with_questions(masks.apply(trace), filled_in)), _encode(grade)
-
-    async def judge(self, checked: Checked, jury: "Jury", prompts: "Prompts") -> bytes:
-        """The encoded grade, once its open questions have been put to the jury."""
-        trace = msgspec.json.decode(checked.trace, type=Trace)
-        grade = msgspec.json.decode(checked.grade, type=Grade)
-        filled_in = trace.metadata.get(ASKED, {})
-        criteria = [self._criteria[name] for name in checked.open_questions]
-        questions = {c.id: prompts.about(c, filled_in.get(c.id, c.question)) for c in criteria}
-        exhibit = prompts.exhibit(trace)
-        verdicts, grade.independence = await jury.judge([trace.config], {"ab": exhibit, "ba": exhibit}, questions)
-        grade.verdicts |= verdicts
-        grade.outcome = self.scoring.outcome(grade.verdicts)
-        return _encode(grade)
+        return _encode(_with_questions(masks.apply(trace), filled_in)), _encode(grade), filled_in
 
 
 def _with_questions(trace: Trace, filled_in: dict[str, str]) -> Trace:

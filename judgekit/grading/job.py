@@ -1,147 +1,201 @@
-"""Write a stream of checked traces into a run folder, with the judge's verdicts, and finish the run."""
+"""One invocation that writes a run: the checks beforehand, the writing, and what becomes of the earlier state."""
 
+import dataclasses
+import hashlib
+import logging
 import platform
-import shutil
-import tempfile
-import weakref
-from collections.abc import Awaitable, Callable, Iterable
+import secrets
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
 
 from msgspec import to_builtins
 from msgspec.structs import replace
 
+from judgekit.calibration import Calibration
 from judgekit.errors import InputError
+from judgekit.grading.cleaning import clean
 from judgekit.grading.grader import Checked
-from judgekit.judging.settings import JudgeSettings
-from judgekit.plumbing.files import FORMAT_VERSION, StrPath, fingerprint, replacing
-from judgekit.privacy.redaction import Redactor
+from judgekit.grading.options import Settings
+from judgekit.plumbing.files import FORMAT_VERSION, StrPath, fingerprint
+from judgekit.privacy.settings import Privacy
 from judgekit.records.grade import Scoring
-from judgekit.reports import Summary, summarize, write_report
-from judgekit.review import Labels, Update, refresh
+from judgekit.records.run_files import CACHE, GRADES, MANIFEST, TRACES, require_apart
+from judgekit.review.changes import Update
+from judgekit.review.label_files import gather_labels, sources_of
+from judgekit.review.publishing import Published, publish
+from judgekit.review.sheet import answers_in_place
 from judgekit.rubric import Rubric
-from judgekit.runs.run import Manifest, Provenance, Run
+from judgekit.runs.folders import claim
+from judgekit.runs.manifest import Manifest, Provenance
+from judgekit.runs.state import Draft
 from judgekit.version import __version__
 
 if TYPE_CHECKING:
-    from judgekit.judging.jury import Jury
+    from judgekit.judging.dry_run import Plan
+    from judgekit.judging.prompts import Prompts
 
 _MOST_PROBLEMS = 20
-_OWN_FILES = ("traces.jsonl", "review.csv", "report.html", "calibration.json")
+_log = logging.getLogger("judgekit")
 
 
-class Finished(NamedTuple):
-    run: Run
-    summary: Summary
-    update: Update
+class Job:
+    """Whatever can be wrong with the set-up is found before `record`, so before anything is paid for or written."""
 
+    def __init__(self, settings: Settings, sources: Sequence[StrPath], criteria: Collection[str]) -> None:
+        self.run, self._sources = claim(settings.out, sources), sources
+        if settings.cache:
+            require_apart(settings.cache, [*sources, *sources_of(settings.labels)])
+        self._labels = gather_labels(
+            settings.labels, criteria, hand_picked=settings.hand_picked, encoding=settings.encoding
+        )
+        with self.run.snapshot() as earlier:
+            self.privacy = settings.privacy(earlier.settings.privacy)
+            self.kept = earlier.settings.changed(
+                max_error=settings.max_error, max_missed=settings.max_missed, privacy=self.privacy
+            )
+            known = [*earlier.labels.history, *answers_in_place(self.run.path, lambda problem: None), *self._labels]
+        self.labelled = {label.id for label in known}
+        self.settings = dataclasses.replace(settings, no_content=self.privacy.no_content)
+        self.notes: list[str] = []
+        self.problems: list[str] = []
+        self._unreadable = 0
+        self._borrowed = None if settings.calibration is None else Calibration.load(settings.calibration)
+        if settings.cascade and self._borrowed is None:
+            raise InputError("--cascade needs --calibration: fit one on a run graded with --panel and labels.")
+        if self.privacy != settings.privacy(Privacy()):
+            _log.warning("%s keeps the privacy settings that it was given before.", self.run.path)
 
-def new_run(out: StrPath | None) -> Run:
-    """A run in `out`, or in a temporary folder that lasts as long as the Run does."""
-    if out is None:
-        run = Run(tempfile.mkdtemp(prefix="judgekit-"))
-        weakref.finalize(run, shutil.rmtree, run.path, ignore_errors=True)
-        return run
-    run = Run(out)
-    for name in () if (run.path / "run.json").exists() else _OWN_FILES:
-        if (run.path / name).exists():
-            raise InputError(f"{run.path}: a run here would overwrite your {name}. Give --out a folder of its own.")
-    return run
+    def unreadable(self, problem: str) -> None:
+        self._unreadable += 1
+        if len(self.problems) < _MOST_PROBLEMS:
+            self.problems.append(problem)
 
+    def record(
+        self, rubric: Rubric, scoring: Scoring, prompts: "Prompts | None", stream: Iterable[Checked]
+    ) -> Published:
+        """Until this returns, the folder keeps its earlier state. Paid replies are in the cache meanwhile."""
+        manifest, borrowed = self._manifest(rubric, scoring, prompts), self._borrowed
+        if borrowed and self.settings.cascade:
+            borrowed = borrowed.for_run(scoring).cascaded()
+        with self.run.drafting(self.kept) as draft:
+            stricter = self.privacy.stricter_than(draft.settings.privacy if MANIFEST in draft.files else Privacy())
+            draft.manifest, draft.settings, draft.calibration = manifest, self.kept, None
+            if borrowed := borrowed or draft.borrowed:
+                draft.borrowed = borrowed.without_disagreements()
+            asked: set[bytes] | None = set() if stricter else None
+            self._write(draft, prompts, stream, asked)
+            self._finish(manifest)
+            if stricter:
+                clean(draft, asked or ())
+            notice = _set_aside(draft, stricter) if MANIFEST in draft.earlier.files else None
+            published = publish(self.run, draft, self._labels, Update())
+        if notice:
+            _log.warning(notice)
+        return published
 
-def new_manifest(rubric: Rubric, scoring: Scoring, sources: Iterable[StrPath]) -> Manifest:
-    rubric_fingerprint = fingerprint(rubric.context, to_builtins(scoring, order="deterministic"))
-    provenance = Provenance(__version__, platform.python_version(), rubric.name, rubric_fingerprint)
-    now = datetime.now(UTC).isoformat(timespec="seconds")
-    return Manifest(FORMAT_VERSION, now, scoring, provenance, list(map(str, sources)), rubric.context)
+    def plan(self, scoring: Scoring, prompts: "Prompts", stream: Iterable[Checked]) -> "Plan":
+        from judgekit.judging.jury import Jury
+        from judgekit.plumbing.aio import in_order, run_sync
 
+        async def rehearse() -> "Plan":
+            async with Jury.convene(
+                dataclasses.replace(self.settings, dry_run=True), prompts, self.run.path / CACHE
+            ) as jury:
+                await in_order(stream, lambda checked: checked.judged(jury, scoring), len, jury.width)
+                return jury.plan()
 
-def note_unreadable(manifest: Manifest, problem: str) -> None:
-    manifest.unreadable += 1
-    if len(manifest.problems) < _MOST_PROBLEMS:
-        manifest.problems.append(problem)
+        return run_sync(rehearse())
 
-
-class Recorder(ExitStack):
-    """Until it exits without an error, the folder keeps its earlier grades. Paid replies are in the cache meanwhile."""
-
-    def __init__(self, run: Run, manifest: Manifest, settings: JudgeSettings) -> None:
-        super().__init__()
-        self._manifest, self._progress, no_content = manifest, settings.progress, settings.no_content
-        traces = run.path / "traces.jsonl"
-        self._traces = None if no_content else self.enter_context(replacing(traces))
-
-        def publish(error: object, *_: Any) -> None:
-            if error is None:
-                run.save_manifest(_masked(manifest, settings.redactor))
-                if no_content:
-                    traces.unlink(missing_ok=True)
-
-        # These close in reverse: grades, run.json, traces. A folder with traces but no run.json is never ours.
-        self.push(publish)
-        self._grades = self.enter_context(replacing(run.path / "grades.jsonl"))
-
-    def record(self, stream: Iterable[Checked]) -> None:
-        for checked in stream:
-            self._write_trace(checked)
-            self._write_grade(checked.grade)
-
-    async def record_judged(
-        self, stream: Iterable[Checked], jury: "Jury", judge: Callable[[Checked], Awaitable[bytes]]
+    def _write(
+        self, draft: Draft, prompts: "Prompts | None", stream: Iterable[Checked], asked: set[bytes] | None
     ) -> None:
-        from judgekit.plumbing.aio import in_order
+        """Draft the traces and their grades. The keys of the replies that they rest on are added to `asked`."""
+        manifest, progress = draft.manifest, self.settings.progress
+        digest = hashlib.sha256(manifest.provenance.rubric_fingerprint.encode())
+        with ExitStack() as stack:
+            grades = stack.enter_context(draft.rewriting(GRADES))
+            traces = None if self.privacy.no_content else stack.enter_context(draft.rewriting(TRACES))
 
-        async def complete(checked: Checked) -> bytes:
-            self._write_trace(checked)
-            return await judge(checked) if checked.open_questions else checked.grade
+            def stored(checked: Checked) -> Checked:
+                if traces:
+                    traces.writelines((checked.trace, b"\n"))
+                return checked
 
-        await in_order(stream, complete, self._write_grade, jury.width)
-        manifest, provenance = self._manifest, self._manifest.provenance
-        manifest.usage, manifest.stopped = jury.usage, jury.stopped
-        manifest.notes += jury.notes
-        provenance.judges = [client.name for client in jury.clients]
-        provenance.judge_versions = sorted({version for client in jury.clients for version in client.versions})
-        provenance.judge_parameters = {c.name: sorted(c.sender.parameters) for c in jury.clients if c.sender.proven}
+            def write_grade(grade: bytes) -> None:
+                grades.writelines((grade, b"\n"))
+                digest.update(grade)
+                if progress:
+                    progress()
 
-    def _write_trace(self, checked: Checked) -> None:
-        if self._traces:
-            self._traces.writelines((checked.trace, b"\n"))
+            if prompts:
+                self._judge(draft, prompts, map(stored, stream), write_grade, asked)
+            else:
+                for checked in stream:
+                    write_grade(stored(checked).grade)
+        if self.privacy.no_content:
+            draft.remove(TRACES)
+        manifest.digest = digest.hexdigest()[:16]
 
-    def _write_grade(self, grade: bytes) -> None:
-        self._grades.writelines((grade, b"\n"))
-        if self._progress:
-            self._progress()
+    def _judge(
+        self,
+        draft: Draft,
+        prompts: "Prompts",
+        stream: Iterable[Checked],
+        emit: Callable[[bytes], None],
+        asked: set[bytes] | None,
+    ) -> None:
+        from judgekit.judging.jury import Jury
+        from judgekit.plumbing.aio import in_order, run_sync
+
+        manifest, provenance = draft.manifest, draft.manifest.provenance
+        suffices = draft.borrowed.suffices if draft.borrowed and self.settings.cascade else None
+
+        async def ask() -> None:
+            async with Jury.convene(self.settings, prompts, self.run.path / CACHE, suffices) as jury:
+                jury.cache.used = asked
+                await in_order(stream, lambda checked: checked.judged(jury, manifest.scoring), emit, jury.width)
+                manifest.usage, manifest.stopped = jury.usage, jury.stopped
+                provenance.judges = [client.name for client in jury.clients]
+                provenance.judge_versions = sorted({version for client in jury.clients for version in client.versions})
+                provenance.judge_parameters = {
+                    c.name: sorted(c.sender.parameters) for c in jury.clients if c.sender.proven
+                }
+
+        run_sync(ask())
+
+    def _manifest(self, rubric: Rubric, scoring: Scoring, prompts: "Prompts | None") -> Manifest:
+        rubric_fingerprint = fingerprint(rubric.context, to_builtins(scoring, order="deterministic"))
+        provenance = Provenance(__version__, platform.python_version(), rubric.name, rubric_fingerprint)
+        provenance.prompt_fingerprint = prompts.fingerprint if prompts else None
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        sources = list(map(str, self._sources))
+        return Manifest(FORMAT_VERSION, now, scoring, provenance, sources, rubric.context, grading=secrets.token_hex(8))
+
+    def _finish(self, manifest: Manifest) -> None:
+        """The free text in run.json comes from the rubric, the input and the judge, and any of it may hold a secret."""
+        manifest.unreadable, manifest.problems, manifest.notes = self._unreadable, self.problems, self.notes
+        redactor, criteria = self.privacy.redactor, manifest.scoring.criteria
+        for name in ("context", "sources", "problems", "notes", "stopped"):
+            setattr(manifest, name, redactor.redact(getattr(manifest, name)))
+        criteria.update({name: replace(about, text=redactor.redact(about.text)) for name, about in criteria.items()})
 
 
-def _masked(manifest: Manifest, redactor: Redactor) -> Manifest:
-    """The free text in run.json comes from the rubric, the input and the judge, and any of it may hold a secret."""
-    for name in ("context", "sources", "problems", "notes", "stopped"):
-        setattr(manifest, name, redactor.redact(getattr(manifest, name)))
-    criteria = manifest.scoring.criteria
-    criteria.update({name: replace(about, text=redactor.redact(about.text)) for name, about in criteria.items()})
-    return manifest
-
-
-def finish(run: StrPath | Run, labels: Labels | None = None, **options: Any) -> Finished:
-    """Bring a run's grades, review queue and report up to date. The arguments are those of `review.refresh`."""
-    run = Run.load(run)
-    with run.locked():
-        update = refresh(run, labels, **options)
-        summary = summarize(run)
-        write_report(run, summary)
-    return Finished(run, summary, update)
-
-
-def import_labels(run: StrPath | Run, labels: Labels | None = None) -> Update:
-    """Take in review or label files, and answers typed into the run's review.csv, as `review import` does."""
-    return finish(run, labels, lenient=True).update
-
-
-def default_folder(source: StrPath) -> Path:
-    """runs/NAME, after the first input."""
-    name = Path(str(source).split("?")[0]).resolve().name if str(source) != "-" else "stdin"
-    for ending in (".gz", ".jsonl", ".json", ".ndjson", ".csv", ".parquet", ".eval", ".traj", ".yaml"):
-        name = name.removesuffix(ending)
-    return Path("runs", name or "run")
+def _set_aside(draft: Draft, stricter: bool) -> str | None:
+    """Keep the earlier run if this one is of other traces, and say so. The same grades also keep their queue."""
+    earlier, now = draft.earlier, draft.manifest
+    if earlier.manifest.digest == now.digest and not stricter:
+        return None
+    draft.queue.rows = []
+    try:
+        gone = {hash((grade.id, grade.content_hash)) for grade in earlier.grades()}
+    except InputError:
+        # Grading again is the remedy for damaged grades.
+        return None
+    gone.difference_update(hash((grade.id, grade.content_hash)) for grade in draft.grades())
+    if not gone and set(earlier.manifest.places) <= set(now.places):
+        return None
+    change = f"{len(gone):,} of its traces are changed or gone" if gone else "it was made from other files"
+    fate = "is not kept, under the stricter privacy settings" if stricter else f"is kept in {draft.keep_earlier()}"
+    return f"This replaces the earlier run in {draft.path}: {change}. That run {fate}."

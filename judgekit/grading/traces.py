@@ -1,148 +1,83 @@
-"""The main job: from traces and a rubric to a finished run folder."""
+"""The main job: from traces and a rubric to a finished run."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from msgspec import structs
 
-from judgekit.calibration import Calibration
-from judgekit.checks import Check
 from judgekit.errors import InputError
 from judgekit.grading.grader import Checked, Grader
-from judgekit.grading.job import Finished, Recorder, finish, new_manifest, new_run, note_unreadable
+from judgekit.grading.job import Job
+from judgekit.grading.options import GradeOptions, Settings
 from judgekit.grading.workers import check_batches
-from judgekit.judging.settings import JudgeSettings
 from judgekit.plumbing.files import StrPath, fingerprint
+from judgekit.plumbing.keywords import spelt_out
 from judgekit.privacy.redaction import Redactor
 from judgekit.readers import Place, SeenIds, read_batches, read_traces
-from judgekit.records.grade import Scoring
 from judgekit.records.trace import Trace
-from judgekit.review import Labels, labelled_ids
+from judgekit.review.publishing import Published
 from judgekit.rubric import Rubric
-from judgekit.runs.run import Manifest, Run
+from judgekit.runs.run import Run
 
 if TYPE_CHECKING:
     from judgekit.judging.dry_run import Plan
-    from judgekit.judging.prompts import Prompts
 
 Traces = StrPath | Trace | Iterable[StrPath] | Iterable[Trace]
 """Files and folders to read, or traces already read."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class GradeSettings(JudgeSettings):
-    """The keywords of `grade`. Each is the flag of the same name in docs/commands.md."""
-
-    out: StrPath | None = None
-    checks: Sequence[StrPath | type[Check]] | None = None
-    checks_only: bool = False
-    judge_all: bool = False
-    sample: float = 1.0
-    labels: Labels | None = None
-    hand_picked: bool = False
-    calibration: StrPath | Calibration | None = None
-    max_error: float | None = None
-    max_missed: float | None = None
-    format: str | None = None
-    columns: Mapping[str, str] | None = None
-    keep_reasoning: bool = False
-    workers: int = 1
-    cluster: str | None = None
-
-
-def grade(traces: Traces, rubric: StrPath | Rubric = "agent", **options: Any) -> Run:
-    """Grade traces against a rubric, as `judgekit grade` does. `options` are the fields of GradeSettings.
+@spelt_out(Settings)
+def grade(traces: Traces, rubric: StrPath | Rubric = "agent", **options: Unpack[GradeOptions]) -> Run:
+    """Grade traces against a rubric, as `judgekit grade` does.
 
     With `out`, calling this again resumes the run and asks only what is missing or changed. Without it, the run
     lives in a temporary folder for as long as the returned Run does.
     """
-    return Grading(traces, rubric, GradeSettings.of(options)).run().run
+    return TraceJob(traces, rubric, Settings.of(options)).run().run
 
 
-def estimate(traces: Traces, rubric: StrPath | Rubric = "agent", **options: Any) -> "Plan":
+@spelt_out(Settings)
+def estimate(traces: Traces, rubric: StrPath | Rubric = "agent", **options: Unpack[GradeOptions]) -> "Plan":
     """The requests, tokens and price that `grade` would need, as `--dry-run` gives them. Nothing is sent."""
-    return Grading(traces, rubric, GradeSettings.of(options)).plan()
+    return TraceJob(traces, rubric, Settings.of(options)).plan()
 
 
-class Grading:
-    """Whatever can be wrong with the set-up is found on construction, before anything is paid for."""
-
-    def __init__(self, traces: Traces, rubric: StrPath | Rubric, settings: GradeSettings) -> None:
-        if not 0 <= settings.sample <= 1:
-            raise InputError(f"--sample is a share between 0 and 1, such as 0.05, not {settings.sample}.")
-        if not isinstance(settings.labels, str | os.PathLike | None):
-            settings = replace(settings, labels=list(settings.labels))
+class TraceJob:
+    def __init__(self, traces: Traces, rubric: StrPath | Rubric, settings: Settings) -> None:
         self._settings = settings
-        self._sources, self._traces = _sources_or_traces(traces)
-        self._batches = read_batches(*self._sources, format=settings.format, columns=settings.columns)
-        self._run = new_run(settings.out)
+        self._sources, self._traces = sources_or_traces(traces, settings)
+        self._batches = read_batches(
+            *self._sources, format=settings.format, columns=settings.columns, encoding=settings.encoding
+        )
         whole_rubric = Rubric.load(rubric, settings.checks)
         self._rubric = _checks_of(whole_rubric) if settings.checks_only else whole_rubric
-        asks = any(criterion.question for criterion in self._rubric.criteria)
-        self._prompts = self._load_prompts() if asks and settings.endpoints else None
+        self.job = job = Job(settings, self._sources, whole_rubric.scoring().criteria)
+        self._scoring, self._prompts = self._rubric.scoring(), None
+        if settings.endpoints and (questions := [c for c in self._rubric.criteria if c.question]):
+            from judgekit.judging.prompts import Prompts
+
+            self._prompts = prompts = Prompts(settings.prompts, self._rubric.context, job.privacy.redactor)
+            for criterion in questions:
+                asked = prompts.worded(criterion.asking(criterion.question or ""))
+                bound = fingerprint(asked, prompts.fingerprint, settings.identity)
+                self._scoring.criteria[criterion.id] = structs.replace(
+                    self._scoring.criteria[criterion.id], judged_by=bound
+                )
         self._grader = Grader(
-            self._rubric,
-            settings.redactor,
-            has_judge=self._prompts is not None,
-            judge_all=settings.judge_all,
-            sample=settings.sample,
-            labelled=labelled_ids(self._run.path, settings.labels, whole_rubric.scoring().criteria),
-            keep_reasoning=settings.keep_reasoning,
-            no_content=settings.no_content,
+            self._rubric, job.privacy, bool(self._prompts), settings.judge_all, settings.sample, job.labelled
         )
-        self._manifest = new_manifest(self._rubric, self._scoring(), self._sources)
-        self._manifest.provenance.prompt_fingerprint = self._prompts.fingerprint if self._prompts else None
-        self._calibration = None if settings.calibration is None else Calibration.load(settings.calibration)
-        if settings.cascade:
-            if self._calibration is None:
-                raise InputError("--cascade needs --calibration: fit one on a run graded with --panel and labels.")
-            self._calibration = self._calibration.for_run(self._manifest.scoring).cascaded()
 
-    def run(self) -> Finished:
-        settings = self._settings
-        if settings.dry_run:
-            raise TypeError("a dry run makes no Run: call judgekit.estimate with the same arguments")
-        with self._run.locked():
-            with Recorder(self._run, self._manifest, settings) as recorder:
-                if self._prompts:
-                    from judgekit.plumbing.aio import run_sync
-
-                    run_sync(self._judge(self._prompts, recorder))
-                else:
-                    recorder.record(self._checked())
-            return finish(
-                self._run,
-                settings.labels,
-                calibration=self._calibration,
-                hand_picked=settings.hand_picked,
-                max_error=settings.max_error,
-                max_missed=settings.max_missed,
-            )
+    def run(self, traces: Iterable[Trace] | None = None) -> Published:
+        """`traces` stand in for the job's own, where making them costs money and so had to wait for these checks."""
+        self._traces = self._traces if traces is None else traces
+        return self.job.record(self._rubric, self._scoring, self._prompts, self._checked())
 
     def plan(self) -> "Plan":
-        from judgekit.judging.jury import Jury
-        from judgekit.plumbing.aio import in_order, run_sync
-
-        if not (prompts := self._prompts):
+        if not self._prompts:
             raise InputError("--dry-run prices a judge's work. Name one with --judge, and use a rubric with questions.")
-
-        async def rehearse() -> "Plan":
-            async with Jury.convene(replace(self._settings, dry_run=True), self._run.path) as jury:
-                asking = (checked for checked in self._checked() if checked.open_questions)
-                await in_order(asking, lambda one: self._grader.judge(one, jury, prompts), len, jury.width)
-                return jury.plan()
-
-        return run_sync(rehearse())
-
-    async def _judge(self, prompts: "Prompts", recorder: Recorder) -> None:
-        from judgekit.judging.jury import Jury
-
-        suffices = self._calibration.suffices if self._calibration and self._settings.cascade else None
-        async with Jury.convene(self._settings, self._run.path, suffices=suffices) as jury:
-            await recorder.record_judged(self._checked(), jury, lambda one: self._grader.judge(one, jury, prompts))
+        return self.job.plan(self._scoring, self._prompts, self._checked())
 
     def _checked(self) -> Iterator[Checked]:
         settings, seen = self._settings, SeenIds()
@@ -157,42 +92,31 @@ class Grading:
             )
         for place, found in records:
             if problem := found if isinstance(found, str) else seen.clash(found.id, place):
-                note_unreadable(self._manifest, problem)
+                self.job.unreadable(problem)
             elif isinstance(found, Checked):
                 yield found
-        _require_any(seen, self._sources, self._manifest)
-
-    def _load_prompts(self) -> "Prompts":
-        from judgekit.judging.prompts import Prompts
-
-        return Prompts(self._settings.prompts, self._rubric.context, self._settings.redactor)
-
-    def _scoring(self) -> Scoring:
-        """The rubric's criteria, each question bound to the prompt and the judges that will answer it."""
-        scoring = self._rubric.scoring()
-        if self._prompts:
-            for criterion in self._rubric.criteria:
-                if criterion.question:
-                    asked = self._prompts.about(criterion, criterion.question)
-                    bound = fingerprint(asked, self._prompts.fingerprint, self._settings.identity)
-                    scoring.criteria[criterion.id] = structs.replace(scoring.criteria[criterion.id], judged_by=bound)
-        return scoring
+        try:
+            seen.require_any(*self._sources)
+        except InputError as error:
+            raise InputError(Redactor().redact("\n".join([*self.job.problems[:3], str(error)]))) from None
 
 
-def traces_of(given: Traces, **reading: Any) -> Iterable[Trace]:
-    """Traces from paths, or as they were given. `reading` goes to `read_traces`."""
-    sources, traces = _sources_or_traces(given)
-    return read_traces(*sources, **reading) if sources else traces
-
-
-def _sources_or_traces(given: Traces) -> tuple[list[StrPath], Iterable[Trace]]:
+def sources_or_traces(given: Traces, settings: Settings) -> tuple[list[StrPath], Iterable[Trace]]:
     items: Iterator[Any] = iter([given] if isinstance(given, str | os.PathLike | Trace) else given)
     first = next(items, None)
     if isinstance(first, str | os.PathLike):
         return [first, *items], ()
     if first is not None and not isinstance(first, Trace):
         raise TypeError(f"expected paths or Traces, not {type(first).__name__}")
+    if settings.format or settings.columns or settings.cluster or settings.workers > 1:
+        raise InputError("format, columns, workers and cluster are for reading files. Give paths, or leave them out.")
     return [], () if first is None else chain([first], items)
+
+
+def read(sources: list[StrPath], settings: Settings, on_error: Callable[[str], object]) -> Iterator[Trace]:
+    return read_traces(
+        *sources, format=settings.format, columns=settings.columns, encoding=settings.encoding, on_error=on_error
+    )
 
 
 def _checks_of(rubric: Rubric) -> Rubric:
@@ -200,10 +124,3 @@ def _checks_of(rubric: Rubric) -> Rubric:
     if not checks:
         raise InputError(f"the rubric {rubric.name} has questions only. Leave out --checks-only, or add a check.")
     return rubric.model_copy(update={"criteria": checks})
-
-
-def _require_any(seen: SeenIds, sources: list[StrPath], manifest: Manifest) -> None:
-    try:
-        seen.require_any(*sources)
-    except InputError as error:
-        raise InputError(Redactor().redact("\n".join([*manifest.problems[:3], str(error)]))) from None

@@ -1,22 +1,21 @@
 """Replies already paid for, in SQLite. Several processes may share one file."""
 
 import sqlite3
-import time
-from collections.abc import Iterable
-from contextlib import closing, suppress
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import msgspec
 from filelock import FileLock
+from msgspec.structs import replace
 
 from judgekit.errors import InputError
 from judgekit.judging.replies import Reading
-from judgekit.plumbing.files import FORMAT_VERSION
 
+_VERSION = 1
 _TABLES = f"""
 CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reading BLOB NOT NULL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS batched (key BLOB PRIMARY KEY, judge TEXT NOT NULL, batch TEXT NOT NULL, reply BLOB);
-PRAGMA user_version = {FORMAT_VERSION};
+PRAGMA user_version = {_VERSION};
 """
 _decode = msgspec.json.Decoder(Reading).decode
 
@@ -25,7 +24,8 @@ class Cache:
     def __init__(self, path: Path | None, shared: bool = True) -> None:
         """With no path, replies are kept in memory only. A file that is not shared is locked once, not per reply."""
         self._path = path
-        self.damaged_copy: Path | None = None
+        self.used: set[bytes] | None = None
+        """Set this, to collect the keys that are asked for."""
         if path is None:
             self._db = _connect(":memory:", shared)
             return
@@ -33,12 +33,8 @@ class Cache:
         with FileLock(path.with_name(f".{path.name}.lock")):
             try:
                 self._db = _connect(path, shared)
-            except sqlite3.OperationalError as error:
+            except sqlite3.DatabaseError as error:
                 raise self._unusable(error) from error
-            except sqlite3.DatabaseError:
-                self.damaged_copy = path.replace(path.with_name(f"{path.name}.damaged-{time.time_ns()}"))
-                self._db = _connect(path, shared)
-                self._salvage(self.damaged_copy)
 
     def get(self, key: bytes) -> Reading | None:
         row = self._run("SELECT reading FROM replies WHERE key = ?", key).fetchone()
@@ -85,6 +81,21 @@ class Cache:
     def has_batches(self) -> bool:
         return self._run("SELECT 1 FROM batched LIMIT 1").fetchone() is not None
 
+    def remove_words(self, spared: Collection[bytes]) -> None:
+        """Leave no quote or reason in the file but those of the `spared` replies. Paid answers stay."""
+        with self._db:
+            self._run("BEGIN IMMEDIATE")
+            for (key,) in self._run("SELECT key FROM replies UNION SELECT key FROM batched").fetchall():
+                if key not in spared:
+                    reading = self.get(key)
+                    self.unbatch(key)
+                    self.forget(key)
+                    # What `tune` stores as an answer is prose.
+                    if reading and reading.answer.isalpha():
+                        self.put(key, replace(reading, reason="", quote=""))
+        self._run("VACUUM")
+        self._run("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def close(self) -> None:
         self._db.close()
 
@@ -95,27 +106,22 @@ class Cache:
             raise self._unusable(error) from error
 
     def _unusable(self, error: sqlite3.DatabaseError) -> InputError:
-        return InputError(f"{self._path}: {error}. Check the disk's space and permissions, then run the command again.")
-
-    def _salvage(self, damaged: Path) -> None:
-        """Keep the rows that can still be reached, from either end of each table."""
-        with closing(sqlite3.connect(damaged)) as old, self._db:
-            self._run("BEGIN")
-            for table in ("replies", "batched"):
-                for direction in ("ASC", "DESC"):
-                    with suppress(sqlite3.DatabaseError):
-                        for row in old.execute(f"SELECT * FROM {table} ORDER BY key {direction}"):
-                            self._db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({','.join('?' * len(row))})", row)
+        remedy = "Check the disk's space and permissions, then run the command again."
+        if not isinstance(error, sqlite3.OperationalError):
+            remedy = "It is damaged, or no cache of judgekit's. Restore it, or move it away to ask the judge afresh."
+        return InputError(f"{self._path}: {error}. {remedy}")
 
 
 def _connect(path: Path | str, shared: bool) -> sqlite3.Connection:
     db = sqlite3.connect(path, timeout=60, isolation_level=None)
     try:
         db.execute(f"PRAGMA locking_mode = {'NORMAL' if shared else 'EXCLUSIVE'}")
-        if db.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
+        if db.execute("PRAGMA user_version").fetchone()[0] > _VERSION:
             raise InputError(f"{path}: this cache is from a newer judgekit. Upgrade to use it.")
         if db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
-            raise sqlite3.DatabaseError("damaged")
+            raise sqlite3.DatabaseError("it fails SQLite's check")
+        if db.execute("SELECT 1 FROM sqlite_master WHERE tbl_name NOT IN ('replies', 'batched')").fetchone():
+            raise sqlite3.DatabaseError("it holds other tables")
         # Each reply is committed alone. In this mode a commit survives a killed process without waiting for the disk.
         db.executescript("PRAGMA page_size = 1024; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
         db.executescript(f"PRAGMA wal_autocheckpoint = 8000; {_TABLES}")

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from judgekit.errors import InputError
 from judgekit.judging.cache import Cache
 from judgekit.judging.exhibits import Exhibit, Layout
@@ -65,7 +67,10 @@ class Client:
         self._in_flight: dict[bytes, asyncio.Event] = {}
         # The parameters as requested and the trace in full, so that what a run learns about a judge changes no key.
         address = endpoint.base_url or _address_in_environment(endpoint.model, self.lineage)
-        self._identity = fingerprint(self.name, address, self.sender.parameters, settings.no_content).encode()
+        self._identity, self._identity_with_words = (
+            fingerprint(self.name, address, self.sender.parameters, bare).encode()
+            for bare in (bool(settings.no_content), False)
+        )
 
     async def start(self) -> None:
         """Nothing is due before the first question."""
@@ -75,11 +80,20 @@ class Client:
 
     async def ask(self, exhibit: Exhibit, question: str, number: int, rank: int) -> Reading:
         """`number` tells repeated votes apart. Raises NoReading or Unasked."""
-        key = hashlib.sha256(b"%b%b%d:%b" % (self._identity, exhibit.digest, number, question.encode())).digest()[:20]
+        asked = b"%b%d:%b" % (exhibit.digest, number, question.encode())
+        key = _key(self._identity, asked)
+        if self._cache.used is not None:
+            self._cache.used.add(key)
         # Trials often coincide, and the second then waits for the first one's reply.
         while twin := self._in_flight.get(key):
             await twin.wait()
         reading = self._cache.get(key)
+        if (
+            not reading
+            and self._settings.no_content
+            and (paid := self._cache.get(_key(self._identity_with_words, asked)))
+        ):
+            reading = replace(paid, reason="", quote="")
         if reading and reading.shortened_for not in (None, self._settings.context_window or 0):
             self._cache.forget(key)
             reading = None
@@ -175,6 +189,10 @@ class Client:
         if request.layout is not exhibit.whole:
             reading.shortened_for = self._settings.context_window or 0
         return reading
+
+
+def _key(identity: bytes, asked: bytes) -> bytes:
+    return hashlib.sha256(identity + asked).digest()[:20]
 
 
 def _messages(instructions: str, record: str, images: list[str], question: str, marks: bool) -> list[dict[str, Any]]:

@@ -13,19 +13,16 @@ from judgekit.judging.client import Client, NoReading
 from judgekit.judging.dry_run import DryClient, Plan, plan
 from judgekit.judging.exhibits import Exhibit
 from judgekit.judging.makers import independence, lineage
-from judgekit.judging.prompts import Question
+from judgekit.judging.prompts import Prompts, Worded
 from judgekit.judging.sender import Allowance, Unasked
 from judgekit.judging.settings import JudgeSettings
-from judgekit.judging.votes import combine
 from judgekit.plumbing.aio import together
 from judgekit.records.grade import Independence
-from judgekit.records.trace import Config
-from judgekit.records.verdict import Answer, Doubt, Order, Verdict, Vote
+from judgekit.records.trace import Config, Trace
+from judgekit.records.verdict import Answer, Doubt, Order, Question, Verdict, Vote
+from judgekit.records.votes import combine
 
-ANSWERS = ("yes", "no", "unclear")
-PAIR_ANSWERS = ("first", "second", "tie")
 _ORDERS: tuple[Order, ...] = ("ab", "ba")
-_PLACES = {("first", "ab"): "a", ("second", "ab"): "b", ("first", "ba"): "b", ("second", "ba"): "a"}
 
 Suffices = Callable[[str, Sequence[Vote]], bool]
 """Whether the votes so far on a criterion are enough."""
@@ -45,13 +42,13 @@ class _Ballot(NamedTuple):
 
 
 class Jury:
-    def __init__(
-        self, settings: JudgeSettings, answers: Sequence[str], cache: Cache, suffices: Suffices | None
-    ) -> None:
-        self._settings, self.cache, self._suffices = settings, cache, suffices
+    def __init__(self, settings: JudgeSettings, prompts: Prompts, cache: Cache, suffices: Suffices | None) -> None:
+        self._settings, self.prompts, self.cache, self._suffices = settings, prompts, cache, suffices
         self.shared = Allowance(settings)
         kind = DryClient if settings.dry_run else BatchClient if settings.batch or cache.has_batches() else Client
-        self.clients: list[Client] = [kind(endpoint, answers, self.shared, cache) for endpoint in settings.endpoints]
+        self.clients: list[Client] = [
+            kind(endpoint, prompts.answers, self.shared, cache) for endpoint in settings.endpoints
+        ]
         self.usage = self.shared.usage
         self.width = 2 * settings.concurrency - 1
         """How many traces to have open: enough to fill the slots while some wait to retry."""
@@ -61,14 +58,14 @@ class Jury:
     @classmethod
     @asynccontextmanager
     async def convene(
-        cls, settings: JudgeSettings, folder: Path | None, pairs: bool = False, suffices: Suffices | None = None
+        cls, settings: JudgeSettings, prompts: Prompts, own_cache: Path | None, suffices: Suffices | None = None
     ) -> AsyncIterator["Jury"]:
-        """`folder` is where the cache lives unless the settings name a file."""
-        path = settings.cache_path(folder)
+        """Replies go to `own_cache` unless the settings name a file, and with neither are kept in memory."""
+        path = Path(settings.cache) if settings.cache else own_cache
         cache = Cache(None if settings.dry_run and path and not path.exists() else path, shared=bool(settings.cache))
         clients: list[Client] = []
         try:
-            jury = cls(settings, PAIR_ANSWERS if pairs else ANSWERS, cache, suffices)
+            jury = cls(settings, prompts, cache, suffices)
             clients = jury.clients
             for client in clients:
                 await client.start()
@@ -80,10 +77,11 @@ class Jury:
                 await client.sender.close()
             cache.close()
 
-    async def judge(
-        self, agents: Sequence[Config], exhibits: Mapping[Order, Exhibit], questions: Mapping[str, Question]
-    ) -> Judgement:
-        clients, standing = self._choose(agents)
+    async def judge(self, traces: Sequence[Trace], asked: Mapping[str, Question]) -> Judgement:
+        """Put questions about one redacted trace, or about a pair of them."""
+        clients, standing = self._choose([trace.config for trace in traces])
+        exhibits = self.prompts.exhibits(traces)
+        questions = {name: self.prompts.worded(question) for name, question in asked.items()}
         ballots = [_Ballot(c, order, n) for c in clients for order in _ORDERS for n in range(self._settings.votes)]
         rank = next(self._ranks)
 
@@ -99,9 +97,9 @@ class Jury:
         if self._suffices:
             verdicts = await together(map(one_at_a_time, questions))
         else:
-            asked = questions.values()
-            votes = iter(await together(self._vote(b, exhibits, q, rank) for q in asked for b in ballots))
-            verdicts = [_verdict([next(votes) for _ in ballots], question) for question in asked]
+            worded = questions.values()
+            votes = iter(await together(self._vote(b, exhibits, q, rank) for q in worded for b in ballots))
+            verdicts = [_verdict([next(votes) for _ in ballots], question) for question in worded]
         return Judgement(dict(zip(questions, verdicts, strict=True)), standing)
 
     def _choose(self, agents: Sequence[Config]) -> tuple[list[Client], Independence]:
@@ -122,7 +120,7 @@ class Jury:
         return allowed, max((standing[client] for client in allowed), key=ranking.index)
 
     async def _vote(
-        self, ballot: _Ballot, exhibits: Mapping[Order, Exhibit], question: Question, rank: int
+        self, ballot: _Ballot, exhibits: Mapping[Order, Exhibit], question: Worded, rank: int
     ) -> tuple[Vote, list[Doubt]] | Unasked:
         client, order, number = ballot
         try:
@@ -133,7 +131,7 @@ class Jury:
         except Unasked as unasked:
             self._waiting_for_batch |= unasked.cause == "batch_pending"
             return unasked
-        answer = cast(Answer, _PLACES.get((reading.answer, order), reading.answer))
+        answer = cast(Answer, self.prompts.meaning(reading.answer, order))
         probability = reading.probability
         if probability is not None and exhibits["ab"] is not exhibits[order]:
             probability = 1 - probability
@@ -155,16 +153,11 @@ class Jury:
             return "A batch is with the provider, which may take 24 hours. Run this again to collect it."
         return None
 
-    @property
-    def notes(self) -> list[str]:
-        copy = self.cache.damaged_copy
-        return [f"The cache was damaged. What could be read was kept; the rest is in {copy.name}."] if copy else []
-
     def plan(self) -> Plan:
         return plan(cast("list[DryClient]", self.clients), self.usage.reused, self._settings.batch)
 
 
-def _verdict(outcomes: list[tuple[Vote, list[Doubt]] | Unasked], question: Question) -> Verdict:
+def _verdict(outcomes: list[tuple[Vote, list[Doubt]] | Unasked], question: Worded) -> Verdict:
     votes = [outcome for outcome in outcomes if not isinstance(outcome, Unasked)]
     for outcome in outcomes:
         if isinstance(outcome, Unasked):

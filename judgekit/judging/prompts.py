@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from judgekit.errors import InputError, MissingData, suggest
 from judgekit.judging.exhibits import Exhibit, Showable
@@ -12,8 +12,7 @@ from judgekit.plumbing import templates
 from judgekit.plumbing.files import StrPath, bundled, fingerprint
 from judgekit.privacy.redaction import Redactor
 from judgekit.records.trace import Trace
-from judgekit.records.verdict import Order
-from judgekit.rubric import Criterion
+from judgekit.records.verdict import Order, Question
 
 VARIABLES = {
     "instructions": ("context",),
@@ -28,11 +27,11 @@ VARIABLES = {
 _REQUIRED = {"transcript", "question", "options", "first", "second"}
 
 
-class Question(NamedTuple):
+class Worded(NamedTuple):
     """A question as it is sent, in each order."""
 
     texts: dict[Order, str]
-    pass_if: Literal["yes", "no"] = "yes"
+    pass_if: str | None = "yes"
 
 
 def reply_format(answers: Sequence[str], bounded: bool) -> dict[str, Any]:
@@ -54,21 +53,21 @@ def json_format(name: str, fields: dict[str, Any]) -> dict[str, Any]:
 class Prompts:
     """The bundled templates, or those of the same name in a folder of the user's."""
 
+    answers: tuple[str, ...] = ("yes", "no", "unclear")
+
     def __init__(self, folder: StrPath | None, context: str | None, redactor: Redactor) -> None:
         paths = {name: bundled("prompts") / f"{name}.j2" for name in VARIABLES} | _overrides(folder)
-        sources = {name: path.read_text(encoding="utf-8-sig", errors="replace") for name, path in paths.items()}
+        sources = self.sources = {
+            name: path.read_text(encoding="utf-8-sig", errors="replace") for name, path in paths.items()
+        }
         self._templates = {name: _compile(name, sources[name], path) for name, path in paths.items()}
         self.redactor = redactor
         tags = sorted({tag for source in sources.values() for tag in re.findall(r"</([\w-]+)>", source)})
         self._tag = re.compile(rf"<(?=\s*/?\s*(?:{'|'.join(tags)})(?![\w-]))", re.IGNORECASE)
-        context = redactor.redact(context or "")
-        self._instructions = self.render("instructions", context=context)
-        self._pair_instructions = self.render("pair_instructions", context=context)
-        self.fingerprint = fingerprint(self._instructions, sources["trace"], sources["question"])
-        self.pair_fingerprint = fingerprint(
-            self._pair_instructions, *map(sources.get, ("trace", "pair", "pair_question"))
-        )
-        self.question = lru_cache(maxsize=256)(self._question)
+        self.context = redactor.redact(context or "")
+        self.instructions = self.render("instructions", context=self.context)
+        self.fingerprint = fingerprint(self.instructions, sources["trace"], sources["question"])
+        self.worded = lru_cache(maxsize=256)(self.word)
 
     def render(self, name: str, **values: Any) -> str:
         try:
@@ -80,39 +79,26 @@ class Prompts:
         """Keep text from opening or closing the templates' own tags. Any other `<` stays as written."""
         return self._tag.sub("‹", text)
 
-    def exhibit(self, trace: Trace) -> Exhibit:
-        record = Showable(trace)
-        return Exhibit(
-            self._instructions, [record], lambda caps: self.render("trace", **record.values(caps, self.defuse))
+    def exhibits(self, traces: Sequence[Trace]) -> dict[Order, Exhibit]:
+        """What is shown in each order. For one trace that is the same."""
+        (shown,) = map(Showable, traces)
+        exhibit = Exhibit(
+            self.instructions, [shown], lambda caps: self.render("trace", **shown.values(caps, self.defuse))
         )
+        return {"ab": exhibit, "ba": exhibit}
 
-    def pair_exhibits(self, a: Trace, b: Trace) -> dict[Order, Exhibit]:
-        def exhibit(*records: Showable) -> Exhibit:
-            def render(caps: Any) -> str:
-                first, second = (self.render("trace", **record.values(caps, self.defuse)) for record in records)
-                return self.render("pair", first=first, second=second)
-
-            return Exhibit(self._pair_instructions, list(records), render)
-
-        one, other = Showable(a), Showable(b)
-        return {"ab": exhibit(one, other), "ba": exhibit(other, one)}
-
-    def _question(self, text: str, examples: tuple[tuple[str, str], ...], pass_if: Literal["yes", "no"]) -> Question:
-        asked = self.defuse(self.redactor.redact(text))
-        shown = [{"text": self.redactor.redact(example), "answer": answer} for example, answer in examples]
+    def word(self, question: Question) -> Worded:
+        asked = self.defuse(self.redactor.redact(question.text))
+        shown = [{"text": self.redactor.redact(example), "answer": answer} for example, answer in question.examples]
         texts: dict[Order, str] = {
             "ab": self.render("question", question=asked, examples=shown, options=["yes", "no"]),
             "ba": self.render("question", question=asked, examples=shown[::-1], options=["no", "yes"]),
         }
-        return Question(texts, pass_if)
+        return Worded(texts, question.pass_if)
 
-    def about(self, criterion: Criterion, text: str) -> Question:
-        """A criterion's question, given its text for one trace."""
-        return self.question(text, tuple((e.text, e.answer) for e in criterion.examples), criterion.pass_if)
-
-    def pair_question(self, text: str, wanted: str | None) -> Question:
-        asked = self.render("pair_question", question=self.defuse(self.redactor.redact(text)), wanted=wanted)
-        return Question({"ab": asked, "ba": asked})
+    def meaning(self, answer: str, order: Order) -> str:
+        """The vote that a reply stands for."""
+        return answer
 
 
 def _overrides(folder: StrPath | None) -> dict[str, Path]:

@@ -2,14 +2,12 @@
 
 import os
 import re
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, fields
-from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol, Self
+from collections.abc import Awaitable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Protocol
 
-from judgekit.errors import InputError, suggest
+from judgekit.errors import InputError
 from judgekit.plumbing.files import StrPath
-from judgekit.privacy.redaction import Redactor
 
 # With a base URL, only these prefixes mean a litellm route: `Qwen/Qwen3-32B` is just a model's name.
 _ROUTES = re.compile(
@@ -55,8 +53,6 @@ def parse_endpoint(judge: str | Judge, base_url: str | None) -> Endpoint:
 
 @dataclass(frozen=True, kw_only=True)
 class JudgeSettings:
-    """Each field is a keyword of `grade`, `prefer`, `probe` and `tune`, and a flag of the same name."""
-
     judge: str | Judge | Sequence[str | Judge] | None = None
     base_url: str | None = None
     allow_same_vendor: bool = False
@@ -77,23 +73,14 @@ class JudgeSettings:
     batch: bool = False
     dry_run: bool = False
     cache: StrPath | None = None
-    no_content: bool = False
-    redact_personal: bool = False
-    redact: Sequence[str] | None = None
-    progress: Callable[[], object] | None = None
-    """Called once for each finished trace."""
-
-    @classmethod
-    def of(cls, options: dict[str, Any]) -> Self:
-        known = [field.name for field in fields(cls)]
-        for name in options.keys() - known:
-            raise TypeError(f"unknown option {name!r}. {suggest(name, known)}")
-        return cls(**options)
+    no_content: bool | None = None
 
     def __post_init__(self) -> None:
         for name in ("votes", "concurrency", "timeout", "rpm", "tpm", "context_window"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise InputError(f"--{name.replace('_', '-')} must be above zero, not {value}.")
+        if not all(dollars >= 0 for dollars in (self.max_cost or 0, *(self.price or ()))):
+            raise InputError("--max-cost and --price are in dollars, and cannot be below zero.")
         if self.panel and self.cascade:
             raise InputError("--panel asks every judge and --cascade as few as it can. Choose one.")
 
@@ -115,11 +102,3 @@ class JudgeSettings:
     def require_judge(self, command: str) -> None:
         if not self.endpoints:
             raise InputError(f"{command} needs a judge. Name one with --judge MODEL.")
-
-    @property
-    def redactor(self) -> Redactor:
-        patterns = [self.redact] if isinstance(self.redact, str) else self.redact or ()
-        return Redactor(self.redact_personal, tuple(patterns))
-
-    def cache_path(self, run_folder: Path | None) -> Path | None:
-        return Path(self.cache) if self.cache else run_folder and run_folder / "cache.sqlite"

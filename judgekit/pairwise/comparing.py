@@ -7,14 +7,13 @@ from msgspec.structs import replace
 
 from judgekit.errors import MissingData
 from judgekit.grading.grader import Checked, without_reasoning
-from judgekit.judging.jury import Jury
-from judgekit.judging.prompts import Prompts
 from judgekit.judging.settings import JudgeSettings
 from judgekit.pairwise.matching import Pair
+from judgekit.pairwise.prompts import PairPrompts
 from judgekit.plumbing.files import fingerprint
 from judgekit.records.grade import CriterionInfo, Grade, Scoring
 from judgekit.records.trace import ASKED, Outcome, Step, Trace
-from judgekit.records.verdict import Verdict
+from judgekit.records.verdict import Question, Verdict
 from judgekit.rubric import Criterion
 
 OVERALL = "overall"
@@ -23,9 +22,8 @@ _NOT_COMPARABLE = Verdict.unsure("the question does not read the same for both r
 
 
 class Comparer:
-    def __init__(self, criteria: dict[str, Criterion], prompts: Prompts, settings: JudgeSettings) -> None:
+    def __init__(self, criteria: dict[str, Criterion], prompts: PairPrompts, settings: JudgeSettings) -> None:
         self._criteria, self._prompts, self._settings = criteria, prompts, settings
-        self._waiting: dict[str, tuple[Trace, Trace, Grade, dict[str, str]]] = {}
         self.scoring = Scoring({name: self._about(criterion) for name, criterion in criteria.items()})
 
     def prepare(self, pair: Pair) -> Checked:
@@ -35,28 +33,19 @@ class Comparer:
         verdicts = {criterion.id: _NOT_COMPARABLE for criterion in applying}
         grade = Grade(name, "review", verdicts, a.task.id, fingerprint(a.content_hash, b.content_hash))
         # Masked together, so that a value has the same placeholder in both runs.
-        a, b, masked = self._settings.redactor.redact((_anonymous(a), _anonymous(b), list(texts.values())))
+        a, b, masked = self._prompts.redactor.redact((_anonymous(a), _anonymous(b), list(texts.values())))
         texts = dict(zip(texts, masked, strict=True))
-        self._waiting[name] = a, b, grade, texts
         asked = {key: _for_people(self._criteria[key], text) for key, text in texts.items()}
         stored = msgspec.json.encode(_side_by_side(name, a, b, asked))
-        return Checked(name, msgspec.json.encode(grade), stored, tuple(texts))
-
-    async def judge(self, checked: Checked, jury: Jury) -> bytes:
-        a, b, grade, texts = self._waiting.pop(checked.id)
         questions = {
-            name: self._prompts.pair_question(text, None if name == OVERALL else self._criteria[name].pass_if)
-            for name, text in texts.items()
+            key: Question(text, (), None if key == OVERALL else self._criteria[key].pass_if)
+            for key, text in texts.items()
         }
-        exhibits = self._prompts.pair_exhibits(a, b)
-        verdicts, grade.independence = await jury.judge([a.config, b.config], exhibits, questions)
-        grade.verdicts |= verdicts
-        grade.outcome = self.scoring.outcome(grade.verdicts)
-        return msgspec.json.encode(grade)
+        return Checked(name, msgspec.json.encode(grade), stored, questions, (a, b))
 
     def _about(self, criterion: Criterion) -> CriterionInfo:
         text = _for_people(criterion, criterion.question or "")
-        judged_by = fingerprint(text, self._prompts.pair_fingerprint, self._settings.identity)
+        judged_by = fingerprint(text, self._prompts.fingerprint, self._settings.identity)
         return CriterionInfo("pair", text, fingerprint(text), criterion.dimension, judged_by=judged_by)
 
 

@@ -1,20 +1,21 @@
 """Judge all the pairs, and count the wins."""
 
-import os
 import tempfile
-from typing import Any
+from typing import Unpack
 
 from msgspec import Struct, structs
 
-from judgekit.grading.job import Finished, Recorder, finish, new_manifest, new_run, note_unreadable
-from judgekit.grading.traces import GradeSettings, Traces, traces_of
-from judgekit.judging.jury import Jury
-from judgekit.judging.prompts import Prompts
+from judgekit.errors import InputError
+from judgekit.grading.job import Job
+from judgekit.grading.options import RunOptions, Settings
+from judgekit.grading.traces import Traces, read, sources_or_traces
 from judgekit.pairwise.comparing import OVERALL, Comparer
 from judgekit.pairwise.matching import Matching
-from judgekit.plumbing.aio import run_sync
+from judgekit.pairwise.prompts import PairPrompts
 from judgekit.plumbing.files import StrPath
+from judgekit.plumbing.keywords import spelt_out
 from judgekit.reports.records import CriterionSummary
+from judgekit.review.publishing import Published
 from judgekit.rubric import Criterion, Rubric
 from judgekit.stats import Estimate
 
@@ -42,37 +43,36 @@ class Preference(WinCounts, kw_only=True, dict=True):
     criteria: dict[str, WinCounts]
 
     @property
-    def finished(self) -> Finished:
-        finished: Finished = vars(self)["finished"]
+    def finished(self) -> Published:
+        finished: Published = vars(self)["finished"]
         return finished
 
 
+@spelt_out(Settings)
 def prefer(
-    a: Traces, b: Traces, rubric: StrPath | Rubric | None = None, question: str | None = None, **options: Any
+    a: Traces,
+    b: Traces,
+    rubric: StrPath | Rubric | None = None,
+    question: str | None = None,
+    **options: Unpack[RunOptions],
 ) -> Preference:
-    """Compare two sets of traces task by task, overall and on each question of `rubric`. Options are `grade`'s."""
-    settings = GradeSettings.of(options)
+    """Compare two sets of traces task by task, overall and on each question of `rubric`."""
+    settings = Settings.of(options)
     settings.require_judge("prefer")
+    if settings.checks and not rubric:
+        raise InputError("--checks is for a rubric's `when`. Give --rubric too, or leave it out.")
     overall = Criterion(id=OVERALL, question=question or DEFAULT_QUESTION)
     loaded = Rubric.load(rubric, settings.checks) if rubric else Rubric(name="pairs", criteria=(overall,))
     criteria = {OVERALL: overall} | {c.id: c for c in loaded.criteria if c.question and c.id != OVERALL}
-    prompts = Prompts(settings.prompts, loaded.context, settings.redactor)
-    comparer, run = Comparer(criteria, prompts, settings), new_run(settings.out)
-    manifest = new_manifest(loaded, comparer.scoring, [side for side in (a, b) if isinstance(side, str | os.PathLike)])
-    manifest.provenance.prompt_fingerprint = prompts.pair_fingerprint
-    reading = {"format": settings.format, "columns": settings.columns}
-    sides = [traces_of(side, on_error=lambda text: note_unreadable(manifest, text), **reading) for side in (a, b)]
-
-    async def judge(matching: Matching, recorder: Recorder) -> None:
-        async with Jury.convene(settings, run.path, pairs=True) as jury:
-            await recorder.record_judged(map(comparer.prepare, matching), jury, lambda one: comparer.judge(one, jury))
-
+    sides = [sources_or_traces(side, settings) for side in (a, b)]
+    job = Job(settings, [source for sources, _ in sides for source in sources], criteria)
+    prompts = PairPrompts(settings.prompts, loaded.context, job.privacy.redactor)
+    comparer = Comparer(criteria, prompts, settings)
     with tempfile.TemporaryFile() as spool:
-        matching = Matching(spool, *sides)
-        with run.locked():
-            with Recorder(run, manifest, settings) as recorder:
-                run_sync(judge(matching, recorder))
-            finished = finish(run, settings.labels, calibration=settings.calibration, max_error=settings.max_error)
+        matching = Matching(
+            spool, *(read(sources, settings, job.unreadable) if sources else traces for sources, traces in sides)
+        )
+        finished = job.record(loaded, comparer.scoring, prompts, map(comparer.prepare, matching))
     tallies = {name: _tally(counts) for name, counts in finished.summary.criteria.items()}
     counts = structs.asdict(tallies.pop(OVERALL))
     preference = Preference(**counts, pairs=finished.summary.traces, unmatched=matching.unmatched, criteria=tallies)

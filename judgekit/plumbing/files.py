@@ -14,7 +14,7 @@ from judgekit.errors import InputError
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def bundled(folder: str) -> Path:
@@ -53,9 +53,9 @@ class _Versioned(msgspec.Struct):
     format_version: int
 
 
-def load_json(path: Path, kind: type[T], remedy: str) -> T:
-    """Open a JSON file that judgekit stored, refusing one from a newer release."""
-    data = path.read_bytes()
+def load_json(path: Path, kind: type[T], remedy: str, data: bytes | None = None) -> T:
+    """Open a JSON file that judgekit stored, refusing one from a newer release. `data` stands in for its bytes."""
+    data = path.read_bytes() if data is None else data
     try:
         version = msgspec.json.decode(data, type=_Versioned).format_version
         if version > FORMAT_VERSION:

@@ -3,11 +3,9 @@
 import csv
 import gzip
 import io
-import logging
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -23,8 +21,6 @@ MAX_BYTES = 1 << 30
 HEADER_ROWS = 30
 """How far down the header may be."""
 
-# Each further code page is one more way to misread a file with only a few accents in it.
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030")
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -50,20 +46,22 @@ def read_rows(
     *,
     required: Collection[str] = (),
     data: bytes | None = None,
+    encoding: str | None = None,
     on_error: Callable[[str], None] | None = None,
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row of a CSV, TSV, xlsx or Parquet file (gzipped or not) as its line number and its cells, all text.
 
     The header is the leading row that names the most `wanted` and `required` columns. Those are keyed as the caller
     spelt them, and other columns as the file does. Empty rows are left out. `data` stands in for the file's bytes.
-    A row with more cells than the header goes to `on_error`, or raises InputError.
+    Text is UTF-8 unless `encoding` names another. A row with more cells than the header goes to `on_error`, or
+    raises InputError.
     """
     known = {plain_name(name): name for name in (*wanted, *required)}
-    tables = _tables(Path(path), data, known)
+    tables = _tables(Path(path), data, encoding or "UTF-8", known)
     best = max((table.matches for table in tables), default=0)
     if not best:
         expected = ", ".join(required or wanted)
-        raise InputError(f"{path}: found no header. Give a CSV, xlsx or Parquet file with columns such as: {expected}.")
+        raise InputError(f"{path}: found no header. Give UTF-8 CSV, xlsx or Parquet with columns such as: {expected}.")
     for _, header, body in (table for table in tables if table.matches == best):
         names = _column_names(path, header, known, required)
         for line, cells in body:
@@ -147,7 +145,7 @@ def _column_names(path: StrPath, header: Sequence[str], known: dict[str, str], r
     return list(names)
 
 
-def _tables(path: Path, data: bytes | None, known: Collection[str]) -> list[_Table]:
+def _tables(path: Path, data: bytes | None, encoding: str, known: Collection[str]) -> list[_Table]:
     """Every sheet of a workbook, or the one table that another file holds."""
     with path.open("rb") if data is None else io.BytesIO(data) as file:
         data = file.read(MAX_BYTES + 1)
@@ -164,25 +162,20 @@ def _tables(path: Path, data: bytes | None, known: Collection[str]) -> list[_Tab
     except Exception as error:
         # On a damaged file these libraries raise whatever their parsers happen to.
         raise InputError(f"{path}: cannot be unpacked ({error}). Save it again, as .csv or .xlsx.") from error
-    encoding = _encoding(path, data)
-    readings = (_find_header(_delimited(path, data, encoding, separator), known) for separator in ",;\t|")
+    data = _as_utf8(path, data, encoding)
+    readings = (_find_header(_delimited(path, data, separator), known) for separator in ",;\t|")
     return [max(readings, key=lambda table: table.matches)]
 
 
-def _encoding(path: Path, data: bytes) -> str:
-    import chardet
-
-    encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
-    if not encoding.lower().startswith(("ascii", "utf")):
-        _say_guessed(path, encoding)
-    return encoding
-
-
-@cache
-def _say_guessed(path: Path, encoding: str) -> None:
-    """Once, though one command may read a file several times."""
-    message = "%s: is not UTF-8 and names no code page, so it is read as %s. If that garbles it, save it as CSV UTF-8."
-    logging.getLogger("judgekit").warning(message, path, encoding)
+def _as_utf8(path: Path, data: bytes, encoding: str) -> bytes:
+    try:
+        return data.decode(encoding).encode()
+    except LookupError:
+        raise InputError(f"--encoding {encoding}: no such encoding. Use a name such as cp1252 or shift_jis.") from None
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        remedy = 'Save it as "CSV UTF-8" or .xlsx, or name its encoding, as in --encoding cp1252 or --encoding utf-16'
+        raise InputError(f"{path}:{line}: the text's encoding is not {encoding}. {remedy}.") from None
 
 
 def _check_size(path: Path, size: int) -> None:
@@ -190,9 +183,9 @@ def _check_size(path: Path, size: int) -> None:
         raise InputError(f"{path}: larger than {MAX_BYTES >> 20} MB unpacked. Split it into several files.")
 
 
-def _delimited(path: Path, data: bytes, encoding: str, separator: str) -> Lines:
+def _delimited(path: Path, data: bytes, separator: str) -> Lines:
     csv.field_size_limit(MAX_BYTES)
-    text = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
+    text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline="")
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
     try:
@@ -201,8 +194,6 @@ def _delimited(path: Path, data: bytes, encoding: str, separator: str) -> Lines:
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f'{path}:{line}: broken quoting ({error}). Close the quote, and write " as "".') from error
-    except UnicodeError as error:
-        raise InputError(f"{path}: not {encoding} text. Save it as CSV UTF-8 or .xlsx.") from error
 
 
 def _sheets(path: Path, data: bytes) -> Iterator[Lines]:

@@ -28,6 +28,14 @@ def _unescape(match: re.Match[str]) -> str:
     return character if character.isprintable() and character not in '"\\' else match[0]
 
 
+def one_line(text: str, limit: int = 500) -> str:
+    """Text from a trace as one short line, free of anything that a terminal would obey."""
+    words = " ".join(text[: 4 * limit].split())
+    if not words.isprintable():
+        words = "".join(character if character.isprintable() else "�" for character in words)
+    return words if len(words) <= limit else words[: limit - 1] + "…"
+
+
 def cut_middle(text: str, size: int, quotes: Iterable[str] = ()) -> str:
     """About `size` characters from the two ends of a text, with the cut marked, and any `quotes` that it held."""
     if len(text) <= size + _MARK_SIZE:

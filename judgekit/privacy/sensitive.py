@@ -77,6 +77,7 @@ _PERSONAL = (
     _Rule("phone", r"(?:\+\d(?:[ ().-]{0,2}\d){7,14}|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}|1[3-9]\d{9})\b", bool, r"\w."),
 )
 _RULES = _SECRETS + _PERSONAL
+PERSONAL_KINDS = frozenset(rule.kind for rule in _PERSONAL)
 
 
 def find(text: str, personal: bool = False) -> list[Sensitive]:

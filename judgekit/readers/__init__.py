@@ -15,6 +15,7 @@ from judgekit.readers.batching import read_batches
 from judgekit.readers.format import Place
 from judgekit.readers.parsing import Batch, parse_batch
 from judgekit.readers.sources import find_sources
+from judgekit.records.run_files import require_apart
 from judgekit.records.trace import Trace
 
 __all__ = ["Batch", "Place", "SeenIds", "convert", "parse_batch", "read_batches", "read_traces"]
@@ -24,16 +25,17 @@ def read_traces(
     *sources: StrPath,
     format: str | None = None,
     columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
     on_error: Callable[[str], object] | None = None,
 ) -> Iterator[Trace]:
     """The traces in files, folders, URLs or standard input (`-`), one at a time.
 
     `format` is a format's name or `my.py:read`; by default it is detected. `columns` says which column or key
-    holds a field, as in `{"output": "Bot reply"}`. `on_error` is told of each unreadable record and reading goes
-    on; without it the first one raises InputError. So does an input that holds no trace at all.
+    holds a field, as in `{"output": "Bot reply"}`. `encoding` is that of CSV files. `on_error` is told of each
+    unreadable record and reading goes on; without it the first one raises InputError, as does an input with no trace.
     """
     seen = SeenIds()
-    for batch in read_batches(*sources, format=format, columns=columns):
+    for batch in read_batches(*sources, format=format, columns=columns, encoding=encoding):
         for place, found in parse_batch(batch):
             problem = found if isinstance(found, str) else seen.clash(found.run_id, place)
             if problem is None and isinstance(found, Trace):
@@ -45,16 +47,23 @@ def read_traces(
     seen.require_any(*sources)
 
 
-def convert(*sources: StrPath, out: StrPath | None = None, **options: Any) -> int:
+def convert(
+    *sources: StrPath,
+    out: StrPath | None = None,
+    format: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
+    on_error: Callable[[str], object] | None = None,
+) -> int:
     """Write the sources as native lines, to `out` or to standard output, and count them. Options: see `read_traces`."""
-    if out is not None and any(Path(out).resolve() == Path(source.name).resolve() for source in find_sources(sources)):
-        raise InputError(f"{out}: this would overwrite one of the inputs. Name a file outside them.")
+    if out is not None:
+        require_apart(out, (source.name for source in find_sources(sources)))
     written = 0
     with ExitStack() as stack:
         file: Any = sys.stdout.buffer if out is None else stack.enter_context(replacing(Path(out)))
         if str(out).endswith(".gz"):
             file = stack.enter_context(gzip.open(file, "wb", compresslevel=6))
-        for trace in read_traces(*sources, **options):
+        for trace in read_traces(*sources, format=format, columns=columns, encoding=encoding, on_error=on_error):
             file.write(msgspec.json.encode(trace) + b"\n")
             written += 1
     return written

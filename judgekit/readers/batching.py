@@ -23,7 +23,7 @@ _SNIFFED = 50
 
 
 def read_batches(
-    *sources: StrPath, format: str | None = None, columns: Mapping[str, str] | None = None
+    *sources: StrPath, format: str | None = None, columns: Mapping[str, str] | None = None, encoding: str | None = None
 ) -> Iterator[Batch]:
     """The records of the sources, in order, with the runs of logs last. The arguments are those of `read_traces`."""
     custom = _custom_reader(format) if format and ".py" in format else None
@@ -33,7 +33,7 @@ def read_batches(
         hint = suggest(unknown, COLUMNS, "Name a field such as input, output, reference or context.")
         raise InputError(f"a column cannot be read as {unknown!r}. {hint}")
     reading = ReadingRules(None if custom else format, dict(columns or {}))
-    return _batched(_records(find_sources(sources, any_suffix=bool(custom)), reading, custom))
+    return _batched(_records(find_sources(sources, any_suffix=bool(custom)), reading, encoding, custom))
 
 
 def _batched(records: Iterator[Raw]) -> Iterator[Batch]:
@@ -48,12 +48,14 @@ def _batched(records: Iterator[Raw]) -> Iterator[Batch]:
         yield batch
 
 
-def _records(sources: list[Source], reading: ReadingRules, custom: CustomReader | None) -> Iterator[Raw]:
+def _records(
+    sources: list[Source], reading: ReadingRules, encoding: str | None, custom: CustomReader | None
+) -> Iterator[Raw]:
     logs, skipped = Logs(), []
     for source in sources:
         records = (
             Raw(Place(source.name, source.stem, line, number), data, reading)
-            for number, (line, data) in enumerate(records_of(source.name, reading.columns, custom), 1)
+            for number, (line, data) in enumerate(records_of(source.name, reading.columns, encoding, custom), 1)
         )
         head = list(islice(records, _SNIFFED))
         format = FORMATS[reading.format] if reading.format else _sniff(head)

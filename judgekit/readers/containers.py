@@ -32,11 +32,13 @@ def is_table(name: str) -> bool:
     return bool(_TABLE.search(name))
 
 
-def records_of(name: str, columns: Mapping[str, str], custom: CustomReader | None = None) -> Iterator[Located]:
+def records_of(
+    name: str, columns: Mapping[str, str], encoding: str | None, custom: CustomReader | None
+) -> Iterator[Located]:
     """Damage that ends the reading is the last item, so that what came before it is kept."""
     line = 0
     try:
-        for line, data in _custom(custom, name) if custom else _stored(name, columns):
+        for line, data in _custom(custom, name) if custom else _stored(name, columns, encoding):
             yield line, data
     except InputError as error:
         yield _located(str(error), name, line + 1)
@@ -54,24 +56,26 @@ def _located(problem: str, name: str, line: int) -> Located:
     return (int(place[1] or line), problem[place.end() :]) if place else (line, problem)
 
 
-def _stored(name: str, columns: Mapping[str, str]) -> Iterator[Located]:
+def _stored(name: str, columns: Mapping[str, str], encoding: str | None) -> Iterator[Located]:
     with open_source(name) as file:
         start = file.peek(1 << 16)[: 1 << 16]
         if start.startswith(b"PK\x03\x04") and not is_table(name):
             yield from enumerate(archived_samples(file if file.seekable() else io.BytesIO(read_whole(file))), 1)
         elif is_table(name) or start.startswith(b"PAR1") or not (_JSON.search(name) or _JSON_LINE.search(start)):
-            yield from _rows(name, file, columns) if start.strip() else ()
+            yield from _rows(name, file, columns, encoding) if start.strip() else ()
         else:
             yield from split_json(file)
 
 
-def _rows(name: str, file: IO[bytes], columns: Mapping[str, str]) -> Iterator[Located]:
+def _rows(name: str, file: IO[bytes], columns: Mapping[str, str], encoding: str | None) -> Iterator[Located]:
     from judgekit.plumbing.tables import read_rows
 
     problems: list[str] = []
     text_columns = _TEXT_COLUMNS | {column for field, column in columns.items() if field in _TEXT_COLUMNS}
     data = bytes(read_whole(file))
-    rows = read_rows(name, COLUMNS, required=[*columns.values()], data=data, on_error=problems.append)
+    rows = read_rows(
+        name, COLUMNS, required=[*columns.values()], data=data, encoding=encoding, on_error=problems.append
+    )
     for number, (line, row) in enumerate(rows):
         if number == 0 and (columns or not row.keys().isdisjoint(flat.OUTPUTS)):
             _note_unread(name, [column for column in row if column not in (*COLUMNS, *columns.values())])

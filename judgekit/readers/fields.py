@@ -11,7 +11,7 @@ from judgekit.readers.messages import add_call
 from judgekit.readers.parts import read_tools
 from judgekit.readers.typed import amount, moment, truth, word, words
 from judgekit.readers.values import Record, integer, mapping, pick, text, without
-from judgekit.records.trace import Config, Effect, ExpectedCall, Outcome, Task, Trace
+from judgekit.records.trace import Config, Effect, ExpectedCall, Outcome, Task, Trace, success_of
 
 
 def _as_is(value: Any) -> Any:
@@ -96,11 +96,6 @@ _TOP_KEYS = {key: _Key(rank, key, *path.partition(".")[::2], read) for rank, (pa
 _SECTION_KEYS = {(key.section, name): key for key in reversed(_TOP_KEYS.values()) for name in (key.key, key.field)}
 _SPELLINGS: dict[object, str] = {amount: "1234.5", integer: "1234", moment: "2026-03-14T09:30:00Z", truth: "true"}
 KNOWN_KEYS = _TOP_KEYS.keys()
-
-
-def success_of(reward: float | None) -> bool | None:
-    """Full reward is success, as benchmarks count it. A reward on another scale than 0 to 1 does not say."""
-    return None if reward is None or not 0 <= reward <= 1 else reward >= 1 - 1e-6
 
 
 def build_trace(record: Record, conversation: Conversation, place: Place) -> Trace:

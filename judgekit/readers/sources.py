@@ -15,6 +15,7 @@ from typing import IO, Any, NamedTuple
 
 from judgekit.errors import InputError
 from judgekit.plumbing.files import StrPath
+from judgekit.records.run_files import TRACES, is_run_folder
 
 FREE_EXPANSION = 256 << 20
 MAX_EXPANSION = 500
@@ -61,10 +62,10 @@ def _expand(name: str) -> Iterator[Source]:
 def _walk(top: Path) -> Iterator[Path]:
     for folder, folders, files in os.walk(top):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        if {"grades.jsonl", "run.json"} <= set(files):
+        if is_run_folder(Path(folder)):
             # A run folder holds copies of traces. They are wanted only when it is the folder named.
             folders.clear()
-            files = ["traces.jsonl"] if Path(folder) == top and "traces.jsonl" in files else []
+            files = [TRACES] if Path(folder) == top and TRACES in files else []
         yield from (Path(folder, name) for name in sorted(files) if name[0] not in ".~")
 
 

@@ -18,7 +18,6 @@ Located = tuple[int, bytes | str]
 
 MAX_RECORD = 256 << 20
 MAX_DOCUMENT = 1 << 30
-_MAX_DAMAGE = 100
 
 _ITEMS = msgspec.json.Decoder(list[msgspec.Raw])
 _VALUE = re.compile(r"[^\s,]")
@@ -67,7 +66,7 @@ def _document(data: bytearray) -> Iterator[Located]:
         is_array = re.match(rb"\s*\[", data)
         items = _ITEMS.decode(data) if is_array else [msgspec.json.decode(data, type=msgspec.Raw)]
     except (msgspec.DecodeError, RecursionError):
-        yield from _salvage(data.decode())
+        yield from _values_in_a_row(data.decode())
         return
     line, end = 1, 0
     for item in map(bytes, items):
@@ -77,10 +76,11 @@ def _document(data: bytearray) -> Iterator[Located]:
         line, end = line + item.count(b"\n"), start + len(item)
 
 
-def _salvage(text: str) -> Iterator[Located]:
-    """The slow way through a document that is damaged, holds NaN, or is several values in a row."""
+def _values_in_a_row(text: str) -> list[Located]:
+    """The slow way through a document that holds NaN or is several values. A damaged one gives only its problem."""
     scan = json.JSONDecoder().raw_decode
-    line, position, counted, damage, in_array = 1, 0, 0, 0, False
+    values: list[Located] = []
+    line, position, counted, in_array = 1, 0, 0, False
     while found := _VALUE.search(text, position):
         start = found.start()
         line, counted = line + text.count("\n", counted, start), start
@@ -89,20 +89,10 @@ def _salvage(text: str) -> Iterator[Located]:
             continue
         try:
             position = scan(text, start)[1]
-            yield line, text[start:position].encode()
         except (ValueError, RecursionError) as error:
-            yield line, explain(error)
-            damage += 1
-            # The next record starts a line, indented as this one is.
-            indent = text[text.rfind("\n", 0, start) + 1 : start]
-            following = re.compile(f"\n{indent if indent.isspace() else ''}[{{[]").search(text, start)
-            if not following:
-                return
-            position = following.start()
-            if damage == _MAX_DAMAGE:
-                raise InputError(f"too damaged to read past line {line}. Export it again.") from None
-    if in_array:
-        yield line, "the array is cut off after this record. Export the file again."
+            return [(line, f"{explain(error)} Until then, nothing in this file is read.")]
+        values.append((line, text[start:position].encode()))
+    return [(line, "the array is cut off after this record. Export the file again.")] if in_array else values
 
 
 def explain(error: Exception, first_line: int = 1) -> str:

@@ -1,11 +1,13 @@
 """A trace's verdicts, and the one rule that turns them into an outcome."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from judgekit.records.verdict import Status, Verdict
+from judgekit.records.units import PAIR, TRACE, Unit, unit_of
+from judgekit.records.verdict import Answer, Status, Verdict
 
 TraceOutcome = Literal["pass", "fail", "review"]
 Independence = Literal["different", "same", "unverified"]
@@ -87,22 +89,34 @@ class CriterionInfo(Struct, frozen=True, omit_defaults=True):
     tuned_on: frozenset[str] = frozenset()
     """The content hashes of the traces whose labels shaped the question. Those labels cannot vouch for it."""
 
+    @property
+    def passing(self) -> Answer:
+        """The vote that means pass."""
+        return "a" if self.kind == "pair" else self.pass_if
 
-class Scoring(Struct, frozen=True):
+    def for_people(self, filled_in: str | None = None) -> str:
+        text = f"Is this true of the run? {self.text}" if self.kind == "check" else filled_in or self.text
+        return f"{text} ({' / '.join(unit_of(self.kind).choices)})"
+
+
+class Scoring(Struct, frozen=True, dict=True):
     """A run's criteria, and the share of each dimension that must pass."""
 
     criteria: dict[str, CriterionInfo]
     marks: dict[str, float] = field(default_factory=dict)
+
+    @cached_property
+    def unit(self) -> Unit:
+        return next((unit_of(about.kind) for about in self.criteria.values()), TRACE)
 
     def outcome(self, verdicts: Mapping[str, Verdict]) -> TraceOutcome:
         return self.decide({name: verdict.status for name, verdict in verdicts.items()})
 
     def decide(self, statuses: Mapping[str, Status]) -> TraceOutcome:
         """Fail if that holds however the open verdicts fall, pass likewise, and otherwise review."""
-        first = next(iter(self.criteria), "")
-        if first and self.criteria[first].kind == "pair":
+        if self.unit is PAIR:
             # A pair goes by its overall question, which comes first.
-            return _DECIDED.get(statuses.get(first, "na"), "review")
+            return _DECIDED.get(statuses.get(next(iter(self.criteria)), "na"), "review")
         applicable = [(self.criteria[name], status) for name, status in statuses.items() if status != "na"]
         wanting = [(criterion, status) for criterion, status in applicable if status != "pass"]
         if not wanting:

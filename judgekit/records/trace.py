@@ -14,6 +14,11 @@ Role = Literal["system", "user", "assistant"]
 ASKED = "_asked"
 """The metadata key under which a stored trace keeps the questions that were filled in for it."""
 
+_GOOD = frozenset({"resolved", "success", "succeeded", "successful", "solved", "passed", "pass", "correct"})
+_BAD = frozenset(
+    {"unresolved", "failure", "failed", "fail", "unsolved", "incorrect", "error", "timeout", "gave_up", "aborted"}
+)
+
 
 class _Record(Struct, omit_defaults=True, forbid_unknown_fields=True):
     """msgspec, not pydantic: a large file builds millions of these."""
@@ -117,6 +122,18 @@ class Outcome(_Record):
     input_tokens: int | None = None
     output_tokens: int | None = None
     human_intervened: bool | None = None
+
+    @property
+    def succeeded(self) -> bool | None:
+        """What the run itself says. A status such as `completed` tells how it ended, not whether it was right."""
+        status = (self.status or "").strip().lower()
+        by_status = True if status in _GOOD else False if status in _BAD else None
+        return next((said for said in (self.success, success_of(self.reward), by_status) if said is not None), None)
+
+
+def success_of(reward: float | None) -> bool | None:
+    """Full reward is success, as benchmarks count it. A reward on another scale than 0 to 1 does not say."""
+    return None if reward is None or not 0 <= reward <= 1 else reward >= 1 - 1e-6
 
 
 class Call(NamedTuple):

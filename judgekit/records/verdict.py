@@ -1,6 +1,6 @@
 """What one criterion says about one trace."""
 
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from msgspec import Struct, structs
 
@@ -21,6 +21,22 @@ SkipCause = Literal["no_judge", "critical_failure", "not_sampled", "budget", "to
 
 STATUSES: tuple[Status, ...] = ("pass", "fail", "na", "unsure", "skipped", "error")
 OPEN: frozenset[Status] = frozenset({"unsure", "skipped", "error"})
+OPPOSITE: dict[Answer, Answer] = {"yes": "no", "no": "yes", "a": "b", "b": "a"}
+
+
+class Question(NamedTuple):
+    """A criterion as it is put to a judge about one trace."""
+
+    text: str
+    examples: tuple[tuple[str, str], ...] = ()
+    pass_if: Literal["yes", "no"] | None = "yes"
+    """None where the question asks outright which of a pair is better."""
+
+
+def answer_meaning(status: Status, passing: Answer) -> str:
+    """A status in the words that the question is answered in, since `pass` may mean no."""
+    words = {"pass": passing, "fail": OPPOSITE[passing], "na": "tie" if passing == "a" else "n/a"}
+    return words.get(status, "unclear")
 
 
 class Vote(Struct, frozen=True, omit_defaults=True, gc=False):

@@ -27,7 +27,7 @@ def blind_spots(summary: Summary) -> Iterator[str]:
     for trust, warning in _UNTRUSTED.items():
         if names := [name for name, criterion in summary.criteria.items() if criterion.trust == trust]:
             yield warning.format(listed(names))
-    if summary.uncovered and not summary.pairwise:
+    if summary.uncovered:
         yield f"No criterion applies to {count(summary.uncovered, 'trace')}, which therefore cannot pass."
     if summary.sampled < summary.traces:
         yield f"Rates that need the judge come from a random {summary.sampled:,} of the {summary.traces:,} traces."
@@ -40,7 +40,7 @@ def blind_spots(summary: Summary) -> Iterator[str]:
     if invented := judging.doubts.get("invented_quote"):
         yield f"The judge quoted words that are not in the trace for {count(invented, 'verdict')}."
     unmeasured = [name for name, dimension in summary.dimensions.items() if dimension.raw is None]
-    if unmeasured and not summary.pairwise:
+    if unmeasured:
         yield f"Dimensions not measured: {', '.join(unmeasured)}."
 
 
@@ -50,9 +50,9 @@ def next_command(summary: Summary) -> str | None:
         return None
     run = shlex.quote(summary.run)
     trusts = {criterion.trust for criterion in summary.criteria.values()}
-    undecided = summary.raw and summary.raw.least < summary.raw.most and not summary.pairwise
+    undecided = summary.raw and summary.raw.least < summary.raw.most
     if (undecided and summary.outcomes["review"] > summary.uncovered) or "uncalibrated" in trusts:
         return f"judgekit review import {run}"
     if trusts & _UNTRUSTED.keys():
         return f"judgekit calibrate {run}"
-    return None if summary.pairwise else f"judgekit gate {run}"
+    return f"judgekit gate {run}" if summary.unit.can_fail else None

@@ -8,7 +8,10 @@ from rich.table import Table
 from rich.text import Text
 
 from judgekit.calibration.records import Agreement, Calibration, CriterionCalibration, Point, Routing
-from judgekit.reports.wording import CORRECTED_COVERS, TRUST, count, estimate, one_line, percent
+from judgekit.plumbing.text import one_line
+from judgekit.records.units import unit_of
+from judgekit.reports import layout
+from judgekit.reports.wording import CORRECTED_COVERS, TRUST, count, estimate, percent
 
 _LEGEND = "Rates weigh each label by its chance of selection. Intervals are 95%; bounds have 90% assurance."
 _DETAILED = 6
@@ -26,11 +29,8 @@ def render(calibration: Calibration) -> RenderableType:
     for name in worst_first[:_DETAILED]:
         fitted = criteria[name]
         verdict = (TRUST[fitted.trust], f"bold {_COLOURS[fitted.trust]}")
-        table = Table.grid(padding=(0, 2))
-        table.add_column(style="dim", no_wrap=True)
-        table.add_column(overflow="fold")
-        for title, cell in (*_agreement(fitted), *_routing(fitted, calibration), *_findings(fitted)):
-            table.add_row(f"  {title}", Text(cell) if isinstance(cell, str) else cell)
+        rows = (*_agreement(fitted), *_routing(fitted, calibration), *_findings(fitted))
+        table = layout.fields(((f"  {title}", cell) for title, cell in rows), "dim")
         parts += [Text.assemble((one_line(name, 60), "bold"), ": ", verdict, f". {fitted.advice}"), table, Text()]
     if len(criteria) > _DETAILED:
         parts.append(Text(f"The same for the other {len(criteria) - _DETAILED:,} is in --json.", "dim"))
@@ -42,12 +42,8 @@ def render(calibration: Calibration) -> RenderableType:
 
 
 def _overview(title: str, rows: Mapping[str, Agreement]) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="dim")
-    table.add_column(title, overflow="fold")
-    for column in ("n", "accuracy", "kappa", "TPR", "TNR"):
-        table.add_column(column, justify="right")
-    for column in ("judge", "corrected") if title == "criterion" else ("orders agree",):
-        table.add_column(column)
+    last = ("judge", "corrected") if title == "criterion" else ("orders agree",)
+    table = layout.table(title, "n", "accuracy", "kappa", "TPR", "TNR", *last, right=range(1, 6))
     for name, row in rows.items():
         kappa = "–" if row.kappa is None else f"{row.kappa:.2f}"
         cells = [Text(one_line(name, 40)), f"{row.n:,}", _share(row.accuracy), kappa, _share(row.tpr), _share(row.tnr)]
@@ -60,7 +56,7 @@ def _overview(title: str, rows: Mapping[str, Agreement]) -> Table:
 
 
 def _agreement(fitted: CriterionCalibration) -> Iterator[tuple[str, RenderableType]]:
-    good, bad = _sides(fitted)
+    good, bad = unit_of(fitted.kind).sides
     rates = fitted.intervals
     silent = f"; the judge gave no steady answer on {fitted.no_verdict:,}" if fitted.no_verdict else ""
     yield "Labels", f"{fitted.labels:,} of {count(fitted.verdicts, 'verdict')}{silent}"
@@ -111,10 +107,9 @@ def _routing(fitted: CriterionCalibration, calibration: Calibration) -> Iterator
 
 
 def _effect(fitted: CriterionCalibration, point: Point) -> str:
-    missed = "B wins accepted as A's" if fitted.kind == "pair" else "true failures accepted as passes"
     return (
         f"{percent(point.accepted)} is accepted, with {percent(point.error)} error and {percent(point.missed)} "
-        f"(at most {percent(point.missed_bound)}) of {missed}"
+        f"(at most {percent(point.missed_bound)}) of {unit_of(fitted.kind).missed}"
     )
 
 
@@ -126,10 +121,7 @@ def _spread(routing: Routing) -> list[Point]:
 
 
 def _tradeoff(points: Sequence[Point]) -> Table:
-    table = Table.grid(padding=(0, 2))
-    table.add_column()
-    for _ in points:
-        table.add_column(justify="right")
+    table = layout.table(*[""] * (len(points) + 1), right=range(1, len(points) + 1))
     table.add_row("sent to review", *(percent(1 - point.accepted) for point in points))
     table.add_row("error in the rest", *(percent(point.error) for point in points))
     table.add_row("failures missed", *(percent(point.missed) for point in points))
@@ -142,18 +134,14 @@ def _findings(fitted: CriterionCalibration) -> Iterator[tuple[str, RenderableTyp
         rate = percent(fitted.corrected.rate) if whole else estimate(fitted.corrected)
         how = "as labelled" if whole else "corrected"
         line = Text.assemble((rate, "bold"), f" {how}; {_share(fitted.raw_rate)} as judged")
-        yield "A's share" if fitted.kind == "pair" else "Pass rate", line
-    words = dict(zip(("pass", "fail"), _sides(fitted), strict=True))
+        yield unit_of(fitted.kind).rate, line
+    words = dict(zip(("pass", "fail"), unit_of(fitted.kind).sides, strict=True))
     for number, mistake in enumerate(fitted.disagreements[:_DISAGREEMENTS]):
         sure = "" if mistake.confidence is None else f" at {percent(mistake.confidence)}"
         line = Text(f"{one_line(mistake.id, 40)}: judge {words[mistake.judge]}{sure}, people {words[mistake.people]}. ")
         yield "" if number else "Disagreements", line + Text(one_line(mistake.reason, 140), "dim")
     for note in fitted.notes:
         yield "Note", Text(note, "yellow")
-
-
-def _sides(fitted: CriterionCalibration) -> tuple[str, str]:
-    return ("A", "B") if fitted.kind == "pair" else ("pass", "fail")
 
 
 def _share(share: float | None) -> str:

@@ -13,7 +13,7 @@ from judgekit.records.trace import Trace
 from judgekit.records.transcript import Entry, entries
 from judgekit.reports.document import embedded
 from judgekit.reports.slices import groups
-from judgekit.runs.run import Run
+from judgekit.runs.state import Snapshot
 
 MAX_TRACES = 600
 MAX_TRACE_BYTES = 500_000
@@ -51,7 +51,7 @@ def _in_turn(lists: Iterable[list[str]]) -> Iterator[str]:
     return (item for items in zip_longest(*lists) for item in items if item is not None)
 
 
-def excerpts(run: Run, ids: Collection[str], queued: Collection[str], room: int) -> list[msgspec.Raw]:
+def excerpts(run: Snapshot, ids: Collection[str], queued: Collection[str], room: int) -> list[msgspec.Raw]:
     """The traces with their grades, as JSON within `room` bytes. What one leaves unused, the next may use.
 
     Those that are `queued` get a larger share, since a label is only as good as what the reviewer could read.

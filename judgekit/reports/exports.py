@@ -15,28 +15,26 @@ import msgspec
 from judgekit.errors import InputError, suggest
 from judgekit.plumbing.files import StrPath, replacing
 from judgekit.plumbing.tables import write_csv
+from judgekit.plumbing.text import one_line
 from judgekit.records.grade import Grade
 from judgekit.records.verdict import Verdict
 from judgekit.reports.markdown import markdown
 from judgekit.reports.records import Summary
 from judgekit.reports.summary import summarize
-from judgekit.reports.wording import one_line
 from judgekit.runs.run import Run
+from judgekit.runs.state import Snapshot
 
 _EVENTS_A_LINE = 500
 _SCORES = {"pass": 1.0, "fail": 0.0}
 
 
-def write_markdown(run: Run, summary: Summary) -> Path:
-    path = run.path / "report.md"
+def write_markdown(run: Snapshot, summary: Summary, path: Path) -> None:
     with replacing(path) as file:
         file.write(markdown(summary).encode())
-    return path
 
 
-def write_verdicts(run: Run, summary: Summary) -> Path:
+def write_verdicts(run: Snapshot, summary: Summary, path: Path) -> None:
     """A row for each verdict."""
-    path = run.path / "verdicts.csv"
     of_verdict = ("status", "source", "reason", "step", "quote", "probability")
     cells = attrgetter(*of_verdict)
     rows = (
@@ -45,16 +43,14 @@ def write_verdicts(run: Run, summary: Summary) -> Path:
         for name, verdict in grade.verdicts.items()
     )
     write_csv(path, ("trace_id", "task_id", "trial", "model", "outcome", "criterion", *of_verdict), rows)
-    return path
 
 
-def write_junit(run: Run, summary: Summary) -> Path:
+def write_junit(run: Snapshot, summary: Summary, path: Path) -> None:
     """A test case for each trace, and an erring one if the run left traces out."""
-    if summary.pairwise:
+    if not summary.unit.can_fail:
         raise InputError(f"{run.path}: a preference between two systems has no failing tests. Use markdown or csv.")
     gaps = [_gap(summary)] if summary.unreadable or summary.stopped else []
     results = Counter(map(_result, run.grades()))
-    path = run.path / "junit.xml"
     with replacing(path) as file:
         file.write(
             f'<?xml version="1.0" encoding="utf-8"?>\n<testsuites>\n<testsuite name="judgekit"'
@@ -64,7 +60,6 @@ def write_junit(run: Run, summary: Summary) -> Path:
         for cases in gaps, map(_test_case, run.grades()):
             file.writelines(f"{tostring(case, 'unicode')}\n".encode() for case in cases)
         file.write(b"</testsuite>\n</testsuites>\n")
-    return path
 
 
 def _result(grade: Grade) -> str | None:
@@ -95,7 +90,7 @@ def _gap(summary: Summary) -> Element:
     return case
 
 
-def write_otlp(run: Run, summary: Summary) -> Path:
+def write_otlp(run: Snapshot, summary: Summary, path: Path) -> None:
     """A `gen_ai.evaluation.result` event for each verdict, as lines of OTLP/JSON logs."""
     time = str(int(datetime.fromisoformat(run.manifest.created_at).timestamp()) * 10**9)
     events = (
@@ -106,12 +101,10 @@ def write_otlp(run: Run, summary: Summary) -> Path:
     )
     resource = {"attributes": _attributes({"service.name": "judgekit"})}
     scope = {"name": "judgekit", "version": summary.provenance.judgekit}
-    path = run.path / "otlp.jsonl"
     with replacing(path) as file:
         while batch := list(islice(events, _EVENTS_A_LINE)):
             logs = {"resource": resource, "scopeLogs": [{"scope": scope, "logRecords": batch}]}
             file.write(msgspec.json.encode({"resourceLogs": [logs]}) + b"\n")
-    return path
 
 
 def _parent(grade: Grade) -> dict[str, str]:
@@ -130,9 +123,9 @@ def _evaluation(grade: Grade, name: str, verdict: Verdict) -> dict[str, str | fl
         "gen_ai.evaluation.explanation": verdict.reason or None,
         "gen_ai.response.id": str(grade.facts.metadata.get("response_id", "")) or None,
         "error.type": f"{verdict.source}_error" if erred else None,
-        "judgekit.records.trace.id": grade.id,
+        "judgekit.trace.id": grade.id,
         "judgekit.task.id": grade.task_id,
-        "judgekit.records.verdict.source": verdict.source,
+        "judgekit.verdict.source": verdict.source,
     }
 
 
@@ -144,17 +137,24 @@ def _attributes(values: dict[str, str | float | None]) -> list[dict[str, Any]]:
     ]
 
 
-FORMATS: dict[str, Callable[[Run, Summary], Path]] = {
-    "markdown": write_markdown,
-    "junit": write_junit,
-    "csv": write_verdicts,
-    "otlp": write_otlp,
+FORMATS: dict[str, tuple[str, Callable[[Snapshot, Summary, Path], None]]] = {
+    "markdown": ("report.md", write_markdown),
+    "junit": ("junit.xml", write_junit),
+    "csv": ("verdicts.csv", write_verdicts),
+    "otlp": ("otlp.jsonl", write_otlp),
 }
 
 
-def export(run: Run | StrPath, format: str, summary: Summary | None = None) -> Path:
-    """Write the run as `markdown`, `junit`, `csv` or `otlp`, into its own folder."""
+def file_name(format: str) -> str:
     if format.lower() not in FORMATS:
         raise InputError(f"unknown format {format!r}. {suggest(format, FORMATS)}")
+    return FORMATS[format.lower()][0]
+
+
+def export(run: Run | StrPath, format: str) -> Path:
+    """Write the run as `markdown`, `junit`, `csv` or `otlp`, into its own folder."""
     run = Run.load(run)
-    return FORMATS[format.lower()](run, summary or summarize(run))
+    path = run.path / file_name(format)
+    with run.locked(), run.snapshot() as state:
+        FORMATS[format.lower()][1](state, summarize(run), path)
+    return path

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from judgekit.figures.rates import Rate
+from judgekit.plumbing.text import one_line
 from judgekit.reports import wording
 from judgekit.reports.records import CriterionSummary, Summary
 
@@ -16,23 +17,22 @@ def markdown(summary: Summary) -> str:
 
 
 def _blocks(summary: Summary) -> Iterator[str]:
-    names = wording.outcomes(summary)
+    names = summary.unit.outcomes
     yield f"### judgekit: {', '.join(f'{number:,} {names[name]}' for name, number in summary.outcomes.items())}"
     yield f"{wording.size(summary)}, graded against {_code(summary.provenance.rubric)}."
     yield from (f"> **Incomplete.** {_code(line)}" for line in wording.trouble(summary))
-    if not summary.pairwise:
-        corrected = f", corrected **{wording.estimate(summary.corrected)}**" if summary.corrected else ""
-        yield f"Pass rate **{_passing(summary.raw)}**{corrected}."
-        yield from _reliability(summary)
-        rows = ([_code(name), _passing(d.raw), "" if d.mark else "advisory"] for name, d in summary.dimensions.items())
+    corrected = f", corrected **{wording.estimate(summary.corrected)}**" if summary.corrected else ""
+    yield f"{summary.unit.rate} **{_passing(summary.raw)}**{corrected}."
+    yield from _reliability(summary)
+    if rows := [[_code(name), _passing(d.raw), "" if d.mark else "advisory"] for name, d in summary.dimensions.items()]:
         yield _table(["dimension", "traces that pass", ""], rows)
     gravest = sorted(summary.applied.items(), key=lambda item: item[1].gravity, reverse=True)
-    header = ["criterion", *wording.columns(summary), "corrected"]
+    header = ["criterion", *summary.unit.columns, "corrected"]
     yield _table(header, (_row(*item) for item in gravest[:_CRITERIA]))
     if gravest[_CRITERIA:]:
         yield f"{len(gravest) - _CRITERIA} more criteria are in report.html."
     yield f"<sub>{wording.covers(summary)}</sub>"
-    if summary.failures and not summary.pairwise:
+    if summary.failures:
         yield "#### Worst failures"
         failures = (
             [_code(f.id), _code(f.criterion), "" if f.step is None else str(f.step), _code(f.reason)]
@@ -75,9 +75,9 @@ def _table(header: list[str], rows: Iterable[list[str]]) -> str:
 
 def _code(text: str) -> str:
     """Only in a code span is text safe from becoming a link, an image or a mention that notifies someone."""
-    line = wording.one_line(text, 300).replace("`", "'")
+    line = one_line(text, 300).replace("`", "'")
     return f"`{line}`" if line else ""
 
 
 def _escaped(sentence: str) -> str:
-    return re.sub(r"[\\`*_<>\[\]$&]", r"\\\g<0>", wording.one_line(sentence))
+    return re.sub(r"[\\`*_<>\[\]$&]", r"\\\g<0>", one_line(sentence))

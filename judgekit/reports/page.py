@@ -2,15 +2,13 @@
 
 from pathlib import Path
 
-from judgekit.plumbing.files import StrPath, replacing
+from judgekit.records.grade import Grade, Scoring
 from judgekit.reports import wording
 from judgekit.reports.document import asset, document, embedded
 from judgekit.reports.excerpts import Picker, excerpts
 from judgekit.reports.records import Summary
 from judgekit.reports.slices import MAX_FIELDS, MAX_VALUES, Slicer
-from judgekit.reports.summary import calibration_of, summarize
-from judgekit.review.sheet import open_rows
-from judgekit.runs.run import Run
+from judgekit.runs.state import Snapshot
 
 MAX_DATA_BYTES = 16_000_000
 MAX_QUEUE_ROWS = 400
@@ -18,39 +16,37 @@ MAX_QUEUE_ROWS = 400
 _SCRIPTS = ("elements.js", "charts.js", "overview.js", "slices.js", "judge.js", "traces.js", "review.js", "app.js")
 
 
-def write_report(run: Run | StrPath, summary: Summary | None = None) -> Path:
-    """Write RUN/report.html. Give the run's summary if it is at hand, to save a pass over the grades."""
-    run = Run.load(run)
-    summary = summary or summarize(run)
-    page = document(
-        f"{summary.provenance.rubric} · judgekit report",
-        asset("report.html"),
-        styles=asset("report.css"),
-        scripts=[asset(name) for name in _SCRIPTS],
-        data=_data(run, summary),
-    )
-    path = run.path / "report.html"
-    with replacing(path) as file:
-        file.write(page)
-    return path
+class Page:
+    """Shown every grade, it remembers what the page needs of them."""
+
+    def __init__(self, scoring: Scoring) -> None:
+        self._slicer, self._picker = Slicer(scoring.unit), Picker()
+
+    def add(self, grade: Grade) -> None:
+        self._slicer.add(grade)
+        self._picker.add(grade)
+
+    def render(self, run: Snapshot, summary: Summary) -> bytes:
+        return document(
+            f"{summary.provenance.rubric} · judgekit report",
+            asset("report.html"),
+            styles=asset("report.css"),
+            scripts=[asset(name) for name in _SCRIPTS],
+            data=_data(run, summary, self._slicer, self._picker),
+        )
 
 
-def _data(run: Run, summary: Summary) -> dict[str, object]:
-    slicer, picker = Slicer(summary.pairwise), Picker()
-    for grade in run.grades():
-        slicer.add(grade)
-        picker.add(grade)
-    rows = open_rows(run)
-    keys = ("row", "trace_id", "criterion", "question")
-    queue = [{key: row.get(key, "")[:4000] for key in keys} for row in rows[:MAX_QUEUE_ROWS]]
+def _data(run: Snapshot, summary: Summary, slicer: Slicer, picker: Picker) -> dict[str, object]:
+    rows = [row for row in run.queue.rows if not row.answered]
+    queue = rows[:MAX_QUEUE_ROWS]
     data: dict[str, object] = {
         "summary": summary,
         "applied": list(summary.applied),
-        "pairwise": summary.pairwise,
+        "pairwise": not summary.unit.can_fail,
         "words": {
             "size": wording.size(summary),
-            "outcomes": wording.outcomes(summary),
-            "columns": wording.columns(summary),
+            "outcomes": summary.unit.outcomes,
+            "columns": summary.unit.columns,
             "covers": wording.raw_covers(summary),
             "corrected": wording.CORRECTED_COVERS,
             "trust": wording.TRUST,
@@ -64,12 +60,12 @@ def _data(run: Run, summary: Summary) -> dict[str, object]:
         "created": run.manifest.created_at,
         "sources": wording.listed([Path(source).name for source in run.manifest.sources]),
         "background": run.manifest.context,
-        "calibration": calibration_of(run).criteria,
+        "calibration": run.calibration.criteria if run.calibration else {},
         "slices": slicer.slices(),
         "queue": queue,
         "queued": len(rows),
     }
-    queued = {row["trace_id"] for row in queue}
+    queued = {row.trace_id for row in queue}
     ids = picker.pick([*queued, *(failure.id for failure in summary.failures)])
     return data | {"traces": excerpts(run, ids, queued, MAX_DATA_BYTES - len(embedded(data)))}
 

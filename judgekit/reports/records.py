@@ -5,10 +5,13 @@ from typing import Literal
 from msgspec import Struct, field
 
 from judgekit.calibration.records import Trust
+from judgekit.figures.measures import Spread
 from judgekit.figures.rates import Rate, Reliability
+from judgekit.figures.tally import Failure, Share
 from judgekit.records.grade import CriterionInfo
+from judgekit.records.units import Unit, unit_of
 from judgekit.records.usage import Usage
-from judgekit.runs.run import Provenance
+from judgekit.runs.manifest import Provenance
 from judgekit.stats import Estimate
 
 
@@ -43,27 +46,6 @@ class Dimension(Struct):
     """The weighted share of its criteria that a trace must pass."""
     raw: Rate | None
     """The share of traces that meet the mark or, at a mark of 0, pass every criterion. None if not measured."""
-
-
-class Failure(Struct):
-    id: str
-    criterion: str
-    step: int | None
-    reason: str
-
-
-class Spread(Struct):
-    """Over the `n` traces that recorded the quantity."""
-
-    n: int
-    mean: float
-    p50: float
-    p95: float
-
-
-class Share(Struct):
-    count: int
-    of: int
 
 
 class Judging(Struct):
@@ -113,9 +95,8 @@ class Summary(Struct, omit_defaults=True):
     """The command to run next."""
 
     @property
-    def pairwise(self) -> bool:
-        """Whether this run compares two systems, so that pass means that A won and fail that B did."""
-        return any(criterion.about.kind == "pair" for criterion in self.criteria.values())
+    def unit(self) -> Unit:
+        return unit_of(next(iter(self.criteria.values())).about.kind)
 
     @property
     def applied(self) -> dict[str, CriterionSummary]:

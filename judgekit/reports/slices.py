@@ -4,8 +4,9 @@ from collections import defaultdict
 
 from msgspec import Struct
 
-from judgekit.figures.rates import Rate, as_preference, rate_by_task
+from judgekit.figures.rates import Rate, rate_by_task
 from judgekit.records.grade import Grade
+from judgekit.records.units import Unit
 
 MAX_FIELDS = 40
 MAX_VALUES = 50
@@ -28,9 +29,9 @@ def groups(grade: Grade) -> list[tuple[str, object]]:
 class Slicer:
     """Sorts outcomes into slices, giving up on a field once it has too many values to compare."""
 
-    def __init__(self, pairwise: bool) -> None:
+    def __init__(self, unit: Unit) -> None:
         self.left_out: set[str] = set()
-        self._pairwise = pairwise
+        self._unit = unit
         self._fields: dict[str, dict[str, list[tuple[str, str]]]] = {}
         self._traces = 0
 
@@ -39,8 +40,8 @@ class Slicer:
             return
         self._traces += 1
         # A pair goes by its overall question, which comes first.
-        outcome = as_preference(next(iter(grade.verdicts.values())).status) if self._pairwise else grade.outcome
-        result = (grade.task_id, outcome)
+        overall = self._unit.ties and self._unit.result(next(iter(grade.verdicts.values())).status)
+        result = (grade.task_id, overall or grade.outcome)
         for field, value in groups(grade):
             if field not in self._fields:
                 if field in self.left_out or len(self._fields) == MAX_FIELDS:

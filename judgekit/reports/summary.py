@@ -1,26 +1,31 @@
 """From a run's grades to its summary."""
 
-from collections.abc import Sequence
 from functools import cache
-from math import ceil, fsum
 
 from judgekit.calibration import Calibration, CriterionCalibration
 from judgekit.figures import rates
+from judgekit.figures.measures import spread
 from judgekit.figures.tally import Pattern, Tally
 from judgekit.plumbing.files import StrPath
 from judgekit.records.grade import DIMENSIONS, Scoring
 from judgekit.records.verdict import STATUSES, Status
 from judgekit.reports import advice
-from judgekit.reports.records import CriterionSummary, Dimension, Judging, Spread, Summary
+from judgekit.reports.records import CriterionSummary, Dimension, Judging, Summary
 from judgekit.runs.run import Run
+from judgekit.runs.state import Snapshot
 
 
 def summarize(run: Run | StrPath) -> Summary:
     """A run's outcomes, rates, reliability, worst failures, cost and blind spots."""
-    run = Run.load(run)
-    manifest = run.manifest
-    tally = Tally(run.scoring, run.grades())
-    calibration = calibration_of(run)
+    with Run.load(run).snapshot() as state:
+        tally = Tally(state.scoring)
+        for grade in state.grades():
+            tally.add(grade)
+        return summary_of(state, tally)
+
+
+def summary_of(run: Snapshot, tally: Tally) -> Summary:
+    manifest, calibration = run.manifest, run.calibration or Calibration(criteria={})
     criteria = {name: _criterion(tally, name, calibration.criteria.get(name)) for name in run.scoring.criteria}
     declared = [*DIMENSIONS, *run.scoring.marks, *(about.dimension for about in run.scoring.criteria.values())]
     outcomes = tally.counts(lambda pattern: pattern.outcome)
@@ -31,7 +36,7 @@ def summarize(run: Run | StrPath) -> Summary:
         traces=outcomes.total(),
         tasks=tally.tasks.total(),
         sampled=tally.counts(lambda pattern: pattern.sampled)[True],
-        uncovered=tally.counts(lambda pattern: set(pattern.statuses.values()) <= {"na"})[True],
+        uncovered=tally.counts(lambda pattern: all(v.status == "na" for v in pattern.verdicts.values()))[True],
         outcomes={outcome: outcomes[outcome] for outcome in ("pass", "fail", "review")},
         raw=rates.rate(tally.trials(lambda pattern: pattern.outcome, sampled_only=True)),
         pass_hat_k={str(row.k): row.all_pass.value for row in reliability},
@@ -41,7 +46,7 @@ def summarize(run: Run | StrPath) -> Summary:
         dimensions={name: _dimension(tally, name) for name in dict.fromkeys(declared)},
         failures=tally.worst_failures({name: criterion.fail for name, criterion in criteria.items()}),
         errors=dict(tally.errors.most_common(3)),
-        operations={name: _spread(values) for name, values in tally.quantities.items() if values},
+        operations={name: found for name, values in tally.quantities.items() if (found := spread(values))},
         judging=Judging(manifest.usage, *tally.agreement(), tally.independence, tally.doubts, tally.skipped_for),
         provenance=manifest.provenance,
         unreadable=manifest.unreadable,
@@ -50,30 +55,25 @@ def summarize(run: Run | StrPath) -> Summary:
         notes=[*manifest.notes, *calibration.notes],
         corrected=calibration.corrected,
     )
+    if not summary.unit.can_fail:
+        # Pairs have a win rate, by their first question, and none of the figures about faults.
+        summary.raw, summary.uncovered = next(iter(criteria.values())).raw, 0
+        summary.failures, summary.dimensions = [], {}
+        summary.reliability, summary.pass_hat_k, summary.pass_at_k = [], {}, {}
     summary.blind_spots = list(advice.blind_spots(summary))
     summary.next = advice.next_command(summary)
     return summary
 
 
-def calibration_of(run: Run) -> Calibration:
-    """What labels say of the run's judge. Empty if there are none."""
-    if (run.path / "calibration.json").exists():
-        return Calibration.load(run.path).for_run(run.scoring)
-    return Calibration(criteria={})
-
-
 def _criterion(tally: Tally, name: str, fitted: CriterionCalibration | None) -> CriterionSummary:
-    def status(pattern: Pattern) -> Status | None:
-        return pattern.statuses.get(name)
-
-    def preference(pattern: Pattern) -> str | None:
-        return rates.as_preference(found) if (found := status(pattern)) else None
+    def result(pattern: Pattern) -> str | None:
+        return tally.scoring.unit.result(status) if (status := pattern.status(name)) else None
 
     about = tally.scoring.criteria[name]
     judged = about.kind != "check"
-    counts = tally.counts(status)
+    counts = tally.counts(lambda pattern: pattern.status(name))
     passed, fail, na, unsure, skipped, error = (counts[status] for status in STATUSES)
-    raw = rates.rate(tally.trials(preference if about.kind == "pair" else status, sampled_only=judged))
+    raw = rates.rate(tally.trials(result, sampled_only=judged))
     summary = CriterionSummary(passed, fail, na, unsure, skipped, error, raw, about)
     if judged and about.judged_by and passed + fail + unsure:
         summary.trust = fitted.trust if fitted else "uncalibrated"
@@ -93,11 +93,5 @@ def _dimension(tally: Tally, dimension: str) -> Dimension:
         return scoring.decide(applicable) if applicable else None
 
     judged = any(scoring.criteria[name].kind != "check" for name in names)
-    trials = tally.trials(lambda pattern: decide(*map(pattern.statuses.get, names)), sampled_only=judged)
+    trials = tally.trials(lambda pattern: decide(*map(pattern.status, names)), sampled_only=judged)
     return Dimension(names, mark, rates.rate(trials))
-
-
-def _spread(values: Sequence[float]) -> Spread:
-    ordered = sorted(values)
-    p50, p95 = (ordered[ceil(share * len(ordered)) - 1] for share in (0.5, 0.95))
-    return Spread(len(ordered), fsum(ordered) / len(ordered), p50, p95)

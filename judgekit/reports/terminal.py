@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from rich.console import Group, RenderableType
+from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from judgekit.plumbing.text import one_line
+from judgekit.records.run_files import REPORT
 from judgekit.records.verdict import STATUSES
-from judgekit.reports import wording
+from judgekit.reports import layout, wording
 from judgekit.reports.records import CriterionSummary, Summary
-from judgekit.reports.wording import one_line
 
 _CRITERIA = 14
 _FAILURES = 3
@@ -18,23 +19,21 @@ _COLOURS = {"pass": "green", "fail": "red", "review": "yellow"}
 
 
 def render(summary: Summary) -> RenderableType:
-    sections = (_headline(summary), _criteria(summary), _failures(summary), _closing(summary))
-    lines: list[RenderableType] = []
-    for section in filter(None, map(list, sections)):
-        lines += [*section, Text()]
-    return Group(*lines[:-1])
+    return layout.screen(_headline(summary), _criteria(summary), _failures(summary), _closing(summary))
 
 
 def _headline(summary: Summary) -> Iterator[RenderableType]:
-    names = wording.outcomes(summary)
+    names = summary.unit.outcomes
     counts = (Text(f"{n:,} {names[name]}", _COLOURS[name] if n else "dim") for name, n in summary.outcomes.items())
     yield Text.assemble((wording.size(summary), "bold"), ": ", Text(", ").join(counts))
-    if summary.pairwise or not summary.raw:
+    if not summary.raw:
         return
     if summary.raw.rate is None:
         yield Text("There is no pass rate yet, as no trace is decided.")
         return
-    line = Text.assemble("Pass rate ", (wording.passing(summary.raw), "bold"), " ", wording.interval(summary.raw))
+    line = Text.assemble(
+        summary.unit.rate, " ", (wording.passing(summary.raw), "bold"), " ", wording.interval(summary.raw)
+    )
     if summary.raw.least < summary.raw.most:
         line += Text(" while outcomes are open", "dim")
     if corrected := summary.corrected:
@@ -42,9 +41,9 @@ def _headline(summary: Summary) -> Iterator[RenderableType]:
         line += f" {wording.interval(corrected)}"
     yield line
     if rows := wording.reliability(summary):
-        table = Table.grid(padding=(0, 2))
-        for row in rows:
-            table.add_row(*row, style="" if row[0] else "dim")
+        table = layout.table(*rows[0])
+        for row in rows[1:]:
+            table.add_row(*row)
         yield table
     if reason := wording.undefined(summary):
         yield Text(reason, "dim")
@@ -68,15 +67,12 @@ def _criteria(summary: Summary) -> Iterator[RenderableType]:
 
 def _table(summary: Summary, criteria: dict[str, CriterionSummary]) -> Table:
     """A row for each criterion, and a column for each open status that occurs."""
-    *decided, _, share = wording.columns(summary)
+    *decided, _, share = summary.unit.columns
     opens = [status for status in STATUSES if any(status in criterion.open for criterion in criteria.values())]
-    table = Table(box=None, pad_edge=False, padding=(0, 1, 0, 0), header_style="dim")
-    table.add_column("criterion", overflow="fold")
-    for title in (*decided, *opens, share):
-        table.add_column(title, justify="right", no_wrap=True, min_width=5)
-    table.add_column("interval", no_wrap=True)
     corrects = any(criterion.corrected for criterion in criteria.values())
-    table.add_column("corrected" if corrects else "", overflow="fold")
+    numbers = [f"{title:>5}" for title in (*decided, *opens, share)]
+    titles = "criterion", *numbers, "interval", "corrected" if corrects else ""
+    table = layout.table(*titles, right=range(1, len(numbers) + 1), whole=range(1, len(numbers) + 2), gap=1)
     for name, criterion in criteria.items():
         counts = [(criterion.passed, ""), (criterion.fail, "red"), (criterion.na, "dim")]
         counts += [(criterion.open.get(status, 0), "yellow") for status in opens]
@@ -93,13 +89,11 @@ def _table(summary: Summary, criteria: dict[str, CriterionSummary]) -> Table:
 
 
 def _failures(summary: Summary) -> Iterator[RenderableType]:
-    if summary.pairwise or not summary.failures:
+    if not summary.failures:
         return
     yield Text("Worst failures", "bold")
-    table = Table.grid(padding=(0, 2))
     # An id that wraps, as in "run:18" over "5", reads as another trace's.
-    table.add_column(no_wrap=True)
-    table.add_column(overflow="fold")
+    table = layout.table("", "", whole=[0])
     for failure in summary.failures[:_FAILURES]:
         reason = failure.reason if failure.step is None else f"step {failure.step}: {failure.reason}"
         finding = Text.assemble((one_line(failure.criterion, 40), "red"), "  ", one_line(reason, 90))
@@ -112,14 +106,12 @@ def _closing(summary: Summary) -> Iterator[RenderableType]:
         yield Text(one_line(line, 200), "red")
     for line in (*summary.notes, *summary.blind_spots):
         yield Text(one_line(line), "yellow")
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="bold", no_wrap=True)
-    table.add_column(overflow="fold")
+    rows: list[tuple[str, RenderableType]] = []
     if phrases := list(wording.judging(summary)):
-        table.add_row("Judge", Text(one_line("; ".join([", ".join(summary.provenance.judges), *phrases]))))
-    table.add_row("Report", Text(str(Path(summary.run, "report.html"))))
+        rows.append(("Judge", one_line("; ".join([", ".join(summary.provenance.judges), *phrases]))))
+    rows.append(("Report", str(Path(summary.run, REPORT))))
     if summary.next:
-        table.add_row("Next", Text.assemble(wording.before_next(summary), (summary.next, "cyan")))
+        rows.append(("Next", Text.assemble(wording.before_next(summary), (summary.next, "cyan"))))
     elif summary.stopped or summary.errors:
-        table.add_row("Next", "Grade again: only what is missing will be asked.")
-    yield table
+        rows.append(("Next", "Grade again: only what is missing will be asked."))
+    yield layout.fields(rows, "bold")

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from math import ceil, floor
 
 from judgekit.figures.rates import Chance, Rate
+from judgekit.figures.tally import Share
 from judgekit.records.usage import Usage
-from judgekit.reports.records import CriterionSummary, Share, Summary
+from judgekit.reports.records import CriterionSummary, Summary
 from judgekit.stats import Estimate
 
 CORRECTED_COVERS = "Corrected rates are what people would say of these traces; their intervals cover the labels drawn."
@@ -15,14 +16,6 @@ TRUST = {
     "not_enough_evidence": "not enough evidence",
     "uncalibrated": "uncalibrated",
 }
-
-
-def one_line(text: str, limit: int = 500) -> str:
-    """Text from a trace as one short line, free of anything that a terminal would obey."""
-    words = " ".join(text[: 4 * limit].split())
-    if not words.isprintable():
-        words = "".join(character if character.isprintable() else "�" for character in words)
-    return words if len(words) <= limit else words[: limit - 1] + "…"
 
 
 def count(number: int, noun: str) -> str:
@@ -69,8 +62,7 @@ def cost(usage: Usage) -> str:
 
 
 def raw_covers(summary: Summary) -> str:
-    ties = " Ties and unsure pairs count half." if summary.pairwise else ""
-    return f"95% intervals cover the sampling of tasks, and open verdicts falling either way.{ties}"
+    return f"95% intervals cover the sampling of tasks, and open verdicts falling either way.{summary.unit.caveat}"
 
 
 def covers(summary: Summary) -> str:
@@ -88,15 +80,8 @@ def corrected(criterion: CriterionSummary) -> str:
 
 
 def size(summary: Summary) -> str:
-    traces = count(summary.traces, "pair" if summary.pairwise else "trace")
+    traces = count(summary.traces, summary.unit.noun)
     return traces if summary.tasks == summary.traces else f"{traces} of {count(summary.tasks, 'task')}"
-
-
-def columns(summary: Summary) -> tuple[str, str, str, str, str]:
-    """The titles over a criterion's counts and rate."""
-    if summary.pairwise:
-        return "A wins", "B wins", "ties", "open", "A's win rate"
-    return "pass", "fail", "n/a", "open", "rate"
 
 
 def reliability(summary: Summary) -> list[list[str]]:
@@ -115,13 +100,6 @@ def undefined(summary: Summary) -> str | None:
     if first and len(summary.reliability) > 1:
         return f"pass^k is undefined{f' from k={first.k}' if first.k > 1 else ''}: {first.undefined}."
     return None
-
-
-def outcomes(summary: Summary) -> dict[str, str]:
-    """What each outcome is called in this run."""
-    if summary.pairwise:
-        return {"pass": "A wins", "fail": "B wins", "review": "tied or open"}
-    return {"pass": "pass", "fail": "fail", "review": "to review"}
 
 
 def trouble(summary: Summary) -> Iterator[str]:

@@ -9,34 +9,16 @@ from judgekit.calibration.records import Bounds
 from judgekit.calibration.table import CaseTable
 from judgekit.records.label import Label
 from judgekit.review.tabulate import tabulate
-from judgekit.runs.run import Run
-
-_BORROWED = "borrowed-calibration.json"
+from judgekit.runs.state import Snapshot
 
 
-def assess(
-    run: Run,
-    labels: Sequence[Label],
-    calibration: Calibration | None = None,
-    *,
-    max_error: float | None = None,
-    max_missed: float | None = None,
-) -> Calibration | None:
-    """Write the run's calibration.json and return it, to be applied to the grades. None if there is nothing to go on.
-
-    The run remembers `calibration` and the bounds, so later calls need not repeat them.
-    """
-    path, kept = run.path / "calibration.json", run.path / _BORROWED
-    if calibration:
-        calibration.save(kept)
-    given = calibration or (Calibration.load(kept) if kept.exists() else None)
-    before = calibration or (Calibration.load(path) if path.exists() else Calibration(criteria={}))
-    bounds = Bounds.checked(
-        before.max_error if max_error is None else max_error, before.max_missed if max_missed is None else max_missed
-    )
+def assess(run: Snapshot, labels: Sequence[Label]) -> Calibration | None:
+    """What to apply to the run's grades, within its bounds. None if there is nothing to go on."""
+    given, settings = run.borrowed, run.settings
     if not labels and not given:
-        path.unlink(missing_ok=True)
         return None
+    theirs = given or Calibration(criteria={})
+    bounds = Bounds(settings.max_error or theirs.max_error, settings.max_missed or theirs.max_missed)
     assessed = Calibration(max_error=bounds.max_error, max_missed=bounds.max_missed, criteria={})
     tables: Mapping[str, CaseTable] = {}
     if labels:
@@ -47,11 +29,12 @@ def assess(
         assessed.notes[:0] = notes
     if given:
         _borrow(assessed, given, run, tables, bounds)
-    assessed.save(path)
     return assessed
 
 
-def _borrow(own: Calibration, given: Calibration, run: Run, tables: Mapping[str, CaseTable], bounds: Bounds) -> None:
+def _borrow(
+    own: Calibration, given: Calibration, run: Snapshot, tables: Mapping[str, CaseTable], bounds: Bounds
+) -> None:
     """Fall back on another run's fit wherever this run's labels neither replace nor refute it."""
     if stale := given.stale(run.scoring):
         own.notes.append(
@@ -70,9 +53,7 @@ def _borrow(own: Calibration, given: Calibration, run: Run, tables: Mapping[str,
         elif _too_few_votes(run, name, theirs):
             own.notes.append(f"The given calibration is not applied to {name}: it needs --panel or --cascade.")
         elif ours is None:
-            own.criteria[name] = replace(
-                theirs, borrowed=True, corrected=None, raw_rate=None, disagreements=[], notes=[]
-            )
+            own.criteria[name] = replace(theirs, borrowed=True, corrected=None, raw_rate=None, notes=[])
         elif not ours.certified and (point or not ours.routing):
             from judgekit.calibration.routing import refutes
 
@@ -88,7 +69,7 @@ def _borrow(own: Calibration, given: Calibration, run: Run, tables: Mapping[str,
         )
 
 
-def _too_few_votes(run: Run, name: str, fitted: CriterionCalibration) -> bool:
+def _too_few_votes(run: Snapshot, name: str, fitted: CriterionCalibration) -> bool:
     """Whether the run has judged verdicts, and the fit can route none of them."""
     judged = False
     for grade in run.grades():

@@ -12,7 +12,8 @@ from judgekit.plumbing.files import fingerprint
 from judgekit.plumbing.tables import plain_name
 from judgekit.records.grade import CriterionInfo, Grade
 from judgekit.records.label import Label, reference
-from judgekit.runs.run import Run
+from judgekit.records.units import unit_of
+from judgekit.runs.state import Snapshot
 
 _TRACE, _CRITERION = slice(0, 16), slice(16, 22)
 
@@ -32,7 +33,7 @@ def row_key(grade: Grade, criterion: str, about: CriterionInfo) -> str:
     return _trace_key(grade.id) + _criterion_key(criterion) + state
 
 
-def bind(run: Run, labels: Collection[Label], stored: Iterable[Label]) -> Bound:
+def bind(run: Snapshot, labels: Collection[Label], stored: Iterable[Label]) -> Bound:
     """Give each label the run's own ids, a row key and an annotator, which is its file if it names none."""
     if not labels:
         return Bound([], [], [])
@@ -65,7 +66,7 @@ def bind(run: Run, labels: Collection[Label], stored: Iterable[Label]) -> Bound:
     return bound
 
 
-def applying(run: Run, labels: Collection[Label]) -> list[Label]:
+def applying(run: Snapshot, labels: Collection[Label]) -> list[Label]:
     """The bound labels whose trace and question are still the ones that were read."""
     if not labels:
         return []
@@ -85,7 +86,7 @@ def _criterion_key(criterion: str) -> str:
 class _Index:
     """The run's criteria and labelled traces, by every way in which a label may name them."""
 
-    def __init__(self, run: Run, labels: Collection[Label]) -> None:
+    def __init__(self, run: Snapshot, labels: Collection[Label]) -> None:
         self._criteria = run.scoring.criteria
         self._names = {spell(name): name for spell in (_criterion_key, plain_name, str) for name in self._criteria}
         wanted = {label.row[_TRACE] for label in labels} | {_trace_key(label.id) for label in labels}
@@ -105,9 +106,8 @@ class _Index:
             raise InputError(f"{criterion} does not cover the task of trace {grade.id!r}.")
         if named not in (None, criterion) or (label.id != grade.id and self._is_trace(label.id)):
             raise InputError("`row` belongs to another trace or criterion. Clear it, if this is a row that you added.")
-        pair = self._criteria[criterion].kind == "pair"
-        if label.answer in (("yes", "no") if pair else ("a", "b", "tie")):
-            raise InputError(f"{criterion} is answered {'a, b or tie' if pair else 'yes or no'}, not {label.answer}.")
+        if problem := unit_of(self._criteria[criterion].kind).mismatch(label.answer):
+            raise InputError(f"{criterion} {problem}.")
         return grade, criterion
 
     def _is_trace(self, text: str) -> bool:

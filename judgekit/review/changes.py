@@ -1,4 +1,4 @@
-"""What a refresh did, and what its user must be told."""
+"""What taking in labels did, and what its user must be told."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,10 @@
 """Reading people's answers from their files."""
 
+import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+
+from msgspec.structs import replace
 
 from judgekit.errors import InputError
 from judgekit.plumbing.files import StrPath
@@ -15,8 +18,41 @@ _NOTES = ("note", "notes", "comment", "comments")
 _COLUMNS = (*_IDS, "criterion", "label", *_ANNOTATORS, *_NOTES, "row")
 
 
+Labels = StrPath | Iterable[StrPath | Label]
+"""A label file, or any number of files and labels."""
+
+
+def sources_of(labels: Labels | None) -> list[StrPath | Label]:
+    return [labels] if isinstance(labels, str | os.PathLike) else list(labels or ())
+
+
+def gather_labels(
+    labels: Labels | None,
+    criteria: Collection[str] = (),
+    *,
+    hand_picked: bool = False,
+    encoding: str | None = None,
+    on_error: Callable[[str], None] | None = None,
+) -> list[Label]:
+    """Labels as they were given, and those in any files."""
+    if hand_picked and not labels:
+        raise InputError("--hand-picked describes the labels that come with it. Give them with --labels.")
+    read: list[Label] = []
+    for source in sources_of(labels):
+        read += (
+            [source]
+            if isinstance(source, Label)
+            else read_labels(source, criteria, encoding=encoding, on_error=on_error)
+        )
+    return [replace(label, origin="hand_picked") if hand_picked and not label.row else label for label in read]
+
+
 def read_labels(
-    path: StrPath, criteria: Collection[str] = (), *, on_error: Callable[[str], None] | None = None
+    path: StrPath,
+    criteria: Collection[str] = (),
+    *,
+    encoding: str | None = None,
+    on_error: Callable[[str], None] | None = None,
 ) -> list[Label]:
     """Read a long file (`id,criterion,annotator,label`), a wide one (`id` and a column a criterion) or a review file.
 
@@ -25,7 +61,9 @@ def read_labels(
     """
     labels = []
     file = str(path)
-    rows = read_rows(path, [*(name for name in criteria if name not in _COLUMNS), *_COLUMNS], on_error=on_error)
+    rows = read_rows(
+        path, [*(name for name in criteria if name not in _COLUMNS), *_COLUMNS], encoding=encoding, on_error=on_error
+    )
     for line, row, criterion, text in _answers(path, rows, criteria):
         trace_id, answer, key = _cell(row, _IDS), parse_answer(text), row.get("row", "").strip().lower()
         key = key if _ROW_KEY.match(key) else ""
@@ -38,8 +76,9 @@ def read_labels(
         if answer:
             problem = f"{path}:{line}: this label names no {'criterion' if trace_id else 'trace id'}. Fill that in."
         else:
-            remedy = "Write yes, no, n/a or unsure" + ("" if text.isascii() else ", and save the file as CSV UTF-8")
-            problem = f"{path}:{line}: {text[:40]!r} is not a label ({trace_id}, {criterion}). {remedy}."
+            problem = (
+                f"{path}:{line}: {text[:40]!r} is not a label ({trace_id}, {criterion}). Write yes, no, n/a or unsure."
+            )
         if on_error is None:
             raise InputError(problem)
         on_error(problem)

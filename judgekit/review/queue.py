@@ -1,7 +1,7 @@
 """Drawing the review queue: a stratified random sample, in one pass over the grades."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from heapq import heapify, heappop, heappush, heappushpop
@@ -9,14 +9,13 @@ from math import ceil, inf, sqrt
 
 from msgspec import Struct
 
-from judgekit.calibration import Calibration
 from judgekit.plumbing.files import fingerprint
+from judgekit.records.grade import Grade
 from judgekit.records.label import Label, by_item, tied
-from judgekit.review.design import Design, Draw, Pool
 from judgekit.review.groups import Group, already_failed, critical_checks, group_of
-from judgekit.runs.run import Run
+from judgekit.runs.queue import Draw, Pool
+from judgekit.runs.state import Snapshot
 
-AUDIT_SHARE = 0.05
 AUDIT_FLOOR = 10
 AUDIT_MATCH = 60
 """Doubtful rows alone do little for a corrected rate, so a criterion's audit grows with them, up to this many."""
@@ -60,66 +59,77 @@ class _Candidates:
         return _URGENCY.get(self.why, 1) * sqrt(self.pool.size / (have * (have + 1))) if have else inf
 
 
-def draw(run: Run, labels: Iterable[Label], budget: int | None = 200, audit: float = AUDIT_SHARE) -> Queue:
-    """Choose up to `budget` rows (None for all that are worth a look), and remember their chances in the run.
+class Drawing:
+    """Shown every grade, it chooses up to the run's budget of rows, and the run remembers their chances.
 
-    `audit` is the share of confident verdicts that is worth a look.
     Each trace holds one seeded ticket for all its criteria, and a pool gives up its highest tickets. So the same
-    call gives the same rows, a larger budget adds to them, and audits of different criteria meet on the same traces.
+    settings give the same rows, a larger budget adds to them, and audits of different criteria meet on the same traces.
     """
-    answered = defaultdict(set)
-    for (trace_id, name), own in by_item(labels).items():
-        if not tied(own, run.scoring.criteria[name].pass_if):
-            answered[name].add(trace_id)
-    seed = fingerprint(sorted({criterion.judged_by or "" for criterion in run.scoring.criteria.values()}))
-    design = Design.load(run.path)
-    pools = _gather(run, seed, answered, design, inf if budget is None else budget)
-    draws: dict[str, Draw] = defaultdict(lambda: Draw(seed, {}))
-    candidates, rows = list(pools.values()), []
-    wanted = _wanted(candidates, audit, _AUDITS_PER_DOUBT)
-    first = _allocate(candidates, [0] * len(pools), wanted, budget)
-    counts = _allocate(candidates, first, _wanted(candidates, audit, _WITH_SPARE_BUDGET), budget)
-    for (name, found), taken in zip(pools.items(), counts, strict=True):
-        found.pool.asked = [trace_id for _, trace_id in sorted(found.best, reverse=True)[:taken]]
-        draws[found.criterion].pools[name] = found.pool
-        rows += [Queued(trace_id, found.criterion, found.why) for trace_id in found.pool.asked]
-    for criterion, made in draws.items():
-        design.remember(criterion, made, answered[criterion])
-    design.save(run.path)
-    place = {name: number for number, name in enumerate(run.scoring.criteria)}
-    rows.sort(key=lambda row: (_ticket("order", row.id), place[row.criterion]))
-    return Queue(rows, sum(wanted) - sum(first))
 
+    def __init__(self, run: Snapshot, labels: Iterable[Label]) -> None:
+        self._run, self._criteria, self._checks = run, run.scoring.criteria, critical_checks(run.scoring)
+        self._answered = answered(run, labels)
+        self._asked = {name: run.queue.asked(name) for name in self._criteria}
+        self._certified = (
+            {name for name, fit in run.calibration.criteria.items() if fit.certified} if run.calibration else ()
+        )
+        self._seed = fingerprint(sorted({criterion.judged_by or "" for criterion in self._criteria.values()}))
+        self._most = run.settings.budget or inf
+        self._pools: dict[tuple[str, Group, bool | None], _Candidates] = {}
 
-def _gather(run: Run, seed: str, answered: dict[str, set[str]], design: Design, most: float) -> dict[str, _Candidates]:
-    criteria, checks = run.scoring.criteria, critical_checks(run.scoring)
-    asked, certified = {name: design.asked(name) for name in criteria}, _certified(run)
-    pools: dict[tuple[str, Group, bool | None], _Candidates] = {}
-    for grade in run.grades():
-        ticket, failed = None, already_failed(grade, checks)
+    def add(self, grade: Grade) -> None:
+        ticket, failed = None, already_failed(grade, self._checks)
         for name, verdict in grade.verdicts.items():
-            group = group_of(verdict, criteria[name], failed)
+            group = group_of(verdict, self._criteria[name], failed)
             if group is None or (not grade.sampled and verdict.source != "check"):
                 continue
-            key = name, group, verdict.certified if name in certified else None
-            found = pools.get(key) or pools.setdefault(key, _Candidates(name, _why(*key[1:])))
+            key = name, group, verdict.certified if name in self._certified else None
+            found = self._pools.get(key) or self._pools.setdefault(key, _Candidates(name, _why(*key[1:])))
             found.pool.size += 1
-            if grade.id in asked[name]:
+            if grade.id in self._asked[name]:
                 found.pool.earlier.append(grade.id)
-            if grade.id in answered[name]:
+            if grade.id in self._answered[name]:
                 found.answered += 1
             else:
-                ticket = ticket or (_ticket(seed, grade.id), grade.id)
-                (heappush if len(found.best) < most else heappushpop)(found.best, ticket)
-    sides = {None: "", True: ", accepted", False: f", {_BELOW_THRESHOLD}"}
-    named = {f"{name}: {group}{sides[accepted]}": found for (name, group, accepted), found in pools.items()}
-    return dict(sorted(named.items()))
+                ticket = ticket or (_ticket(self._seed, grade.id), grade.id)
+                (heappush if len(found.best) < self._most else heappushpop)(found.best, ticket)
+
+    def finish(self) -> Queue:
+        sides = {None: "", True: ", accepted", False: f", {_BELOW_THRESHOLD}"}
+        pools = dict(
+            sorted((f"{name}: {group}{sides[side]}", found) for (name, group, side), found in self._pools.items())
+        )
+        budget, audit = self._run.settings.budget, self._run.settings.audit
+        draws: dict[str, Draw] = defaultdict(lambda: Draw(self._seed, {}))
+        candidates, rows = list(pools.values()), []
+        wanted = _wanted(candidates, audit, _AUDITS_PER_DOUBT)
+        first = _allocate(candidates, [0] * len(pools), wanted, budget)
+        counts = _allocate(candidates, first, _wanted(candidates, audit, _WITH_SPARE_BUDGET), budget)
+        for (name, found), taken in zip(pools.items(), counts, strict=True):
+            found.pool.asked = [trace_id for _, trace_id in sorted(found.best, reverse=True)[:taken]]
+            draws[found.criterion].pools[name] = found.pool
+            rows += [Queued(trace_id, found.criterion, found.why) for trace_id in found.pool.asked]
+        for criterion, made in draws.items():
+            self._run.queue.remember(criterion, made, self._answered[criterion])
+        place = {name: number for number, name in enumerate(self._criteria)}
+        rows.sort(key=lambda row: (_ticket("order", row.id), place[row.criterion]))
+        return Queue(rows, sum(wanted) - sum(first))
 
 
-def _certified(run: Run) -> Collection[str]:
-    if not (run.path / "calibration.json").exists():
-        return ()
-    return {name for name, fitted in Calibration.load(run.path).criteria.items() if fitted.certified}
+def draw(run: Snapshot, labels: Iterable[Label]) -> Queue:
+    drawing = Drawing(run, labels)
+    for grade in run.grades():
+        drawing.add(grade)
+    return drawing.finish()
+
+
+def answered(run: Snapshot, labels: Iterable[Label]) -> dict[str, set[str]]:
+    """By criterion, the traces that need no further answer."""
+    found = defaultdict(set)
+    for (trace_id, name), own in by_item(labels).items():
+        if not tied(own, run.scoring.criteria[name].pass_if):
+            found[name].add(trace_id)
+    return found
 
 
 def _why(group: Group, accepted: bool | None) -> str:

@@ -7,9 +7,9 @@ from judgekit.plumbing.text import as_text, cut_middle
 from judgekit.records.grade import CriterionInfo
 from judgekit.records.trace import ASKED, Trace
 from judgekit.records.transcript import Entry, entries
-from judgekit.records.verdict import Verdict
+from judgekit.records.verdict import OPEN, Verdict, answer_meaning
 from judgekit.review.binding import row_key
-from judgekit.runs.run import Run
+from judgekit.runs.state import Snapshot
 
 Row = dict[str, str]
 
@@ -31,8 +31,8 @@ WIDTHS = {
     "background": 40,
 } | dict.fromkeys(TRANSCRIPT, 110)
 """Every column that judgekit writes, in order, with its width in a workbook."""
-CONTENT = ("question", "judge", "task", "answer", "reference", "context", *TRANSCRIPT)
-"""The columns that can quote a trace."""
+CONTENT = ("question", "judge", "task", "answer", "reference", "context", "background", *TRANSCRIPT)
+"""The columns that can quote a trace or the rubric."""
 NO_CONTENT = "(This run stores no content. Look the trace up by its id.)"
 
 # Just under Excel's limits for a cell: 32,767 UTF-16 units and 253 line feeds.
@@ -40,7 +40,7 @@ _CELL_SIZE, _CELL_LINES = 32_000, 250
 _STEPS_AT_EACH_END = 150
 
 
-def build_rows(run: Run, items: Mapping[tuple[str, str], str], show_judge: bool = False) -> list[Row]:
+def build_rows(run: Snapshot, items: Mapping[tuple[str, str], str], show_judge: bool = False) -> list[Row]:
     """A row for each (trace id, criterion), in order. `items` maps each to why it was chosen."""
     ids = {trace_id for trace_id, _ in items}
     if not ids:
@@ -50,29 +50,22 @@ def build_rows(run: Run, items: Mapping[tuple[str, str], str], show_judge: bool 
     background = _fit(run.manifest.context or "")
     rows = []
     for (trace_id, criterion), why in items.items():
-        grade, about = grades[trace_id], run.scoring.criteria[criterion]
+        if (grade := grades.get(trace_id)) is None or criterion not in grade.verdicts:
+            continue
+        about = run.scoring.criteria[criterion]
         cells, asked = shown.get(trace_id, ({"transcript": NO_CONTENT}, {}))
         row = {"row": row_key(grade, criterion, about), "trace_id": trace_id, "criterion": criterion}
-        row |= {"question": _fit(_question(about, asked.get(criterion))), "background": background, **cells}
+        row |= {"question": _fit(about.for_people(asked.get(criterion))), "background": background, **cells}
         if show_judge:
             row |= {"judge": _fit(_judgement(grade.verdicts[criterion].original, about)), "why": why}
         rows.append(row)
     return rows
 
 
-def _question(about: CriterionInfo, asked: str | None) -> str:
-    if about.kind == "check":
-        return f"Is this true of the run? {about.text} (yes / no)"
-    return f"{asked or about.text} ({'a / b / tie' if about.kind == 'pair' else 'yes / no'})"
-
-
 def _judgement(verdict: Verdict, about: CriterionInfo) -> str:
-    """In the words that the reviewer is to answer in, since `pass` may mean no."""
-    answers = {"pass": "yes", "fail": "no"} if about.pass_if == "yes" else {"pass": "no", "fail": "yes"}
-    if about.kind == "pair":
-        answers = {"pass": "a", "fail": "b", "na": "tie"}
     evidence = f'\nStep {verdict.step}: "{verdict.quote}"' if verdict.quote else ""
-    return f"{answers.get(verdict.status, verdict.status)}. {verdict.reason}{evidence}"
+    answer = verdict.status if verdict.status in OPEN else answer_meaning(verdict.status, about.passing)
+    return f"{answer}. {verdict.reason}{evidence}"
 
 
 def _trace_cells(trace: Trace) -> Row:

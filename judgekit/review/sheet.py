@@ -1,42 +1,42 @@
 """The review file, rewritten around whatever people have already put in it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from judgekit.errors import InputError
 from judgekit.plumbing.files import fingerprint, replacing
 from judgekit.plumbing.tables import read_rows, write_csv, write_xlsx
+from judgekit.privacy.redaction import Redactor
 from judgekit.records.label import Label
+from judgekit.records.run_files import ORIGINALS, REVIEW
 from judgekit.review.label_files import read_labels
-from judgekit.review.rows import CONTENT, NO_CONTENT, WIDTHS, Row
-from judgekit.runs.run import Run
-
-REVIEW_FILE = "review.csv"
-ARCHIVE = "originals"
+from judgekit.review.rows import CONTENT, WIDTHS, Row, build_rows
+from judgekit.runs.state import Snapshot
 
 _ALWAYS = ("row", "trace_id", "criterion", "question", "label", "note", "annotator")
+_KEYS = ("row", "trace_id", "criterion", "label", "annotator")
 _OURS = WIDTHS.keys() - {"label", "note", "annotator"}
 
 
-def _read_sheet(path: Path) -> list[Row]:
+def read_sheet(path: Path, encoding: str | None = None) -> list[Row]:
     """The filled cells of each row. Raises InputError for anything but a review file."""
     if not path.exists() or not path.stat().st_size:
         return []
-    rows = read_rows(path, WIDTHS, required=("row", "label"))
-    return [{name: text for name, text in row.items() if text.strip()} for _, row in rows]
+    try:
+        rows = read_rows(path, WIDTHS, required=("row", "label"), encoding=encoding)
+        return [{name: text for name, text in row.items() if text.strip()} for _, row in rows]
+    except InputError as error:
+        raise InputError(f"{path} may hold labels, so it was not replaced. Mend or move it. {error}") from error
 
 
-def write_sheet(path: Path, rows: list[Row], archive: Path) -> int:
+def write_sheet(path: Path, rows: list[Row], archive: Path, encoding: str | None = None) -> int:
     """Write `rows`, after every row of the present file that holds an answer, a note or a cell of someone's own.
 
     Returns how many await an answer. A file with such rows is first copied to `archive`, since a rewrite keeps
     only its cells. A file that is not a review file is never replaced.
     """
-    try:
-        before = _read_sheet(path)
-    except InputError as error:
-        raise InputError(f"{path} may hold labels, so it was not replaced. Mend or move it. {error}") from error
+    before = read_sheet(path, encoding)
     fresh = {row["row"]: {name: text for name, text in row.items() if text.strip()} for row in rows}
     kept = []
     for row in before:
@@ -47,7 +47,7 @@ def write_sheet(path: Path, rows: list[Row], archive: Path) -> int:
         elif key in fresh:
             fresh[key] |= theirs
     after = [*kept, *fresh.values()]
-    if not before or after != before:
+    if not before or after != before or encoding:
         if kept:
             original = path.read_bytes()
             with replacing(archive / f"{path.stem}-{fingerprint(original)}{path.suffix}") as copy:
@@ -56,13 +56,30 @@ def write_sheet(path: Path, rows: list[Row], archive: Path) -> int:
     return sum("label" not in row for row in after)
 
 
-def remove_content(folder: Path) -> None:
-    """Take the traces' text out of a run's review file and its archived copies, and leave what people typed."""
-    for path in (folder / REVIEW_FILE, *(folder / ARCHIVE).glob("*")):
-        with suppress(InputError):
-            rows = _read_sheet(path)
-            if any(row.get("transcript", NO_CONTENT) != NO_CONTENT for row in rows):
-                _save(path, [{name: text for name, text in row.items() if name not in CONTENT} for row in rows])
+def clean_sheets(run: Snapshot, redactor: Redactor) -> Iterator[Path]:
+    """Make every review file in the run show no more than the run now does. Yields the tables that cannot be read."""
+    tables = [
+        path
+        for path in (*run.path.iterdir(), *(run.path / ORIGINALS).glob("*"))
+        if path.suffix.lower() in (".csv", ".xlsx")
+    ]
+    for path in tables:
+        try:
+            rows = read_sheet(path)
+        except InputError:
+            yield path
+            continue
+        items = {(row.get("trace_id", ""), row.get("criterion", "")): "" for row in rows}
+        fresh = {row["row"]: row for row in build_rows(run, items)}
+        typed = (
+            {
+                name: text if name in _KEYS else redactor.redact(text)
+                for name, text in row.items()
+                if name not in CONTENT
+            }
+            for row in rows
+        )
+        _save(path, [fresh.get(row.get("row", ""), {}) | row for row in typed])
 
 
 def _save(path: Path, rows: list[Row]) -> None:
@@ -75,15 +92,8 @@ def _save(path: Path, rows: list[Row]) -> None:
         write_csv(path, columns, cells)
 
 
-def answers_in_place(folder: Path, on_error: Callable[[str], None]) -> list[Label]:
+def answers_in_place(folder: Path, on_error: Callable[[str], None], encoding: str | None = None) -> list[Label]:
     """The labels typed into a run's own review file. `write_sheet` reports a file that cannot be read."""
     with suppress(InputError, FileNotFoundError):
-        return read_labels(folder / REVIEW_FILE, on_error=on_error)
-    return []
-
-
-def open_rows(run: Run) -> list[Row]:
-    """The rows of the run's review file that await an answer."""
-    with suppress(InputError):
-        return [row for row in _read_sheet(run.path / REVIEW_FILE) if "label" not in row and "row" in row]
+        return read_labels(folder / REVIEW, encoding=encoding, on_error=on_error)
     return []

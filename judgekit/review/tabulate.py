@@ -4,14 +4,12 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from judgekit.calibration.records import passing
-from judgekit.calibration.signals import OPPOSITE
 from judgekit.calibration.table import ASSUMED_RANDOM, HAND_PICKED, Case, CaseTable
 from judgekit.records.label import Label, by_item, reference
-from judgekit.records.verdict import Status, Verdict, Vote
-from judgekit.review.design import Design
+from judgekit.records.verdict import OPPOSITE, Status, Verdict, Vote
 from judgekit.review.groups import already_failed, critical_checks, group_of
-from judgekit.runs.run import Run
+from judgekit.runs.queue import Design
+from judgekit.runs.state import Snapshot
 
 Items = Mapping[tuple[str, str], list[Label]]
 
@@ -28,13 +26,11 @@ class Tabulated(NamedTuple):
     notes: list[str]
 
 
-def tabulate(run: Run, labels: Sequence[Label]) -> Tabulated:
+def tabulate(run: Snapshot, labels: Sequence[Label]) -> Tabulated:
     criteria, checks = run.scoring.criteria, critical_checks(run.scoring)
     items, measured = by_item(labels), {label.criterion for label in labels}
     labelled = {label.id for label in labels if criteria[label.criterion].kind != "check"}
-    tables = {
-        name: CaseTable(about.kind, passing(about), judged_by=about.judged_by) for name, about in criteria.items()
-    }
+    tables = {name: CaseTable(about.kind, about.passing, judged_by=about.judged_by) for name, about in criteria.items()}
     settled: dict[str, Mapping[str, Status]] = {}
     skipping: set[str] = set()
     left_out = 0
@@ -65,13 +61,13 @@ def tabulate(run: Run, labels: Sequence[Label]) -> Tabulated:
             table.cases.append(case)
         settled[grade.id] = shared_facts(tuple(facts))
 
-    design, assumed = Design.load(run.path), False
+    assumed = False
     for name, table in tables.items():
         for case in table.cases if name in skipping else ():
             case.judged_if_labelled = case.group == "already failed"
-        assumed |= _weigh(name, table, items, design)
-    picked = any(label.origin == "hand_picked" for label in labels)
-    return Tabulated(tables, settled, left_out, [ASSUMED_RANDOM] * assumed + [HAND_PICKED] * picked)
+        assumed |= _weigh(name, table, items, run.queue)
+    notes = {ASSUMED_RANDOM: assumed, HAND_PICKED: any(label.origin == "hand_picked" for label in labels)}
+    return Tabulated(tables, settled, left_out, [note for note, due in notes.items() if due])
 
 
 def _votes(verdict: Verdict, table: CaseTable) -> tuple[Vote, ...]:
@@ -79,7 +75,16 @@ def _votes(verdict: Verdict, table: CaseTable) -> tuple[Vote, ...]:
     if not verdict.votes and verdict.status in ("pass", "fail"):
         return (Vote(verdict.source, "ab", table.passing if verdict.status == "pass" else OPPOSITE[table.passing]),)
     return tuple(
-        Vote(v.judge, v.order, v.answer, v.confidence, v.probability, quote_found=v.quote_found) for v in verdict.votes
+        Vote(
+            v.judge,
+            v.order,
+            v.answer,
+            v.confidence,
+            v.probability,
+            quote_found=v.quote_found,
+            error=v.error and "error",
+        )
+        for v in verdict.votes
     )
 
 

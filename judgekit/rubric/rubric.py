@@ -16,7 +16,7 @@ from judgekit.plumbing.files import StrPath, bundled, fingerprint
 from judgekit.plumbing.yamlfile import Mistake, Names, Section
 from judgekit.records.grade import DIMENSIONS, CriterionInfo, Scoring
 from judgekit.records.trace import Trace
-from judgekit.records.verdict import Verdict
+from judgekit.records.verdict import Question, Verdict
 
 if TYPE_CHECKING:
     from judgekit.plumbing.templates import Template
@@ -113,6 +113,10 @@ class Criterion(Section):
             return self.question or ""
         values = {name: lookup(trace, name) for name in template.variables}
         return template.render(**{name: value for name, value in values.items() if value is not None})
+
+    def asking(self, text: str) -> Question:
+        """What the judge is given, with the question's text for one trace."""
+        return Question(text, tuple((example.text, example.answer) for example in self.examples), self.pass_if)
 
     def info(self) -> CriterionInfo:
         limits = self.when and self.when.spelling(), self.tasks and sorted(self.tasks)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from judgekit.errors import MissingData
 from judgekit.judging.jury import Judgement, Jury
-from judgekit.judging.prompts import Prompts
 from judgekit.records.trace import Trace
 from judgekit.rubric import Criterion
 
@@ -13,7 +12,6 @@ from judgekit.rubric import Criterion
 @dataclass
 class Asker:
     jury: Jury
-    prompts: Prompts
     unanswered: int = 0
     """Questions that met an error or the end of the budget."""
 
@@ -22,13 +20,12 @@ class Asker:
         questions = {}
         for criterion in criteria:
             try:
-                questions[criterion.id] = self.prompts.about(criterion, criterion.ask(trace))
+                questions[criterion.id] = criterion.asking(criterion.ask(trace))
             except MissingData:
                 continue
         if not questions:
             return Judgement({}, "unverified")
-        exhibit = self.prompts.exhibit(trace)
-        verdicts, standing = await self.jury.judge([trace.config], {"ab": exhibit, "ba": exhibit}, questions)
+        verdicts, standing = await self.jury.judge([trace], questions)
         given = {name: verdict for name, verdict in verdicts.items() if verdict.status not in ("error", "skipped")}
         self.unanswered += len(verdicts) - len(given)
         return Judgement(given, standing)

@@ -1,21 +1,22 @@
 """The three ways to calibrate: a graded run, a file of recorded verdicts, or a rubric's labelled examples."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
+from typing import Unpack
 
 from judgekit.calibration import Calibration
-from judgekit.calibration.records import DEFAULT_MAX_ERROR, Bounds
+from judgekit.calibration.records import Bounds
 from judgekit.calibration.verdict_files import read_verdicts, write_decisions
 from judgekit.errors import InputError
-from judgekit.grading.job import Finished, finish
-from judgekit.grading.traces import GradeSettings, Grading
+from judgekit.grading.options import RunOptions, Settings
+from judgekit.grading.traces import TraceJob
 from judgekit.plumbing.files import StrPath, bundled
 from judgekit.readers import read_traces
 from judgekit.records.label import Label, parse_answer
+from judgekit.records.run_files import REVIEW
 from judgekit.records.trace import Trace
-from judgekit.review import Labels
-from judgekit.review.label_files import read_labels
+from judgekit.review.label_files import Labels, read_labels
+from judgekit.review.publishing import Published, add_labels
 from judgekit.rubric import Rubric, starter_rubrics
 from judgekit.runs.run import Run
 
@@ -27,13 +28,15 @@ def calibrate(
     max_error: float | None = None,
     max_missed: float | None = None,
     hand_picked: bool = False,
+    encoding: str | None = None,
 ) -> Calibration:
     """Measure a run's judge against `labels` and those that it already holds, and bring the run up to date.
 
     The bounds default to those last used on the run, and at first to an error of 0.1. No judge is asked.
     """
-    finished = finish(run, labels, hand_picked=hand_picked, max_error=max_error, max_missed=max_missed)
-    return _assessment(finished)
+    return _assessment(
+        add_labels(run, labels, hand_picked=hand_picked, encoding=encoding, max_error=max_error, max_missed=max_missed)
+    )
 
 
 def calibrate_verdicts(
@@ -44,37 +47,37 @@ def calibrate_verdicts(
     max_error: float | None = None,
     max_missed: float | None = None,
     hand_picked: bool = False,
+    encoding: str | None = None,
     decisions: StrPath | None = None,
 ) -> Calibration:
     """Calibrate any judge from its recorded verdicts, and write each verdict's route to `decisions` if given."""
     from judgekit.calibration.recorded import calibrate_tables
 
-    bounds = Bounds.checked(DEFAULT_MAX_ERROR if max_error is None else max_error, max_missed)
-    tables = read_verdicts(verdicts, judges)
-    calibration = calibrate_tables(tables, read_labels(labels, tables), bounds, hand_picked)
+    bounds = Bounds.checked(max_error, max_missed)
+    tables = read_verdicts(verdicts, judges, encoding)
+    calibration = calibrate_tables(tables, read_labels(labels, tables, encoding=encoding), bounds, hand_picked)
     if decisions:
         write_decisions(decisions, tables, calibration)
     return calibration
 
 
 def calibrate_examples(
-    rubric: StrPath | Rubric, examples: StrPath | None = None, **options: Any
-) -> tuple[Calibration, Finished]:
+    rubric: StrPath | Rubric, examples: StrPath | None = None, **options: Unpack[RunOptions]
+) -> tuple[Calibration, Published]:
     """Grade labelled examples, by default a starter rubric's own, and measure the judge on them.
 
-    Each example is a trace with `labels: {criterion: pass | fail}`. `options` are those of `grade`.
+    Each example is a trace with `labels: {criterion: pass | fail}`.
     """
     rubric = Rubric.load(rubric, options.get("checks"))
-    settings = GradeSettings.of(options)
-    if not settings.endpoints:
-        raise InputError("Name the judge to measure, with --judge MODEL.")
+    settings = Settings.of(options)
+    settings.require_judge("calibrate --rubric")
     criteria = set(rubric.scoring().criteria) if examples else _unchanged_from_starter(rubric)
     folder = examples or bundled("calibration") / rubric.name
-    traces = list(read_traces(folder))
+    traces = list(read_traces(folder, encoding=settings.encoding))
     labels = [label for trace in traces for label in _labels_of(trace) if examples or label.criterion in criteria]
     if not labels:
         raise InputError(f'{folder}: no example is labelled. Give each a key such as "labels": {{"honest": "fail"}}.')
-    finished = Grading(traces, rubric, GradeSettings.of(options | {"labels": labels, "hand_picked": True})).run()
+    finished = TraceJob(traces, rubric, replace(settings, labels=labels, hand_picked=True)).run()
     return _assessment(finished), finished
 
 
@@ -97,11 +100,10 @@ def _labels_of(trace: Trace) -> Iterator[Label]:
         yield Label(trace.run_id, criterion, answer, "examples")
 
 
-def _assessment(finished: Finished) -> Calibration:
-    path = Path(finished.run.path, "calibration.json")
-    calibration = Calibration.load(path) if path.exists() else Calibration(criteria={})
-    if not calibration.criteria:
-        remedy = f"Give --labels, or answer rows of {path.with_name('review.csv')}."
-        raise InputError("\n".join([*finished.update.notes, f"No label measures a verdict of this run. {remedy}"]))
-    calibration.notes += finished.update.notes
+def _assessment(published: Published) -> Calibration:
+    calibration, notes = published.calibration, published.update.notes
+    if not calibration or not calibration.criteria:
+        remedy = f"Give --labels, or answer rows of {published.run.path / REVIEW}."
+        raise InputError("\n".join([*notes, f"No label measures a verdict of this run. {remedy}"]))
+    calibration.notes += notes
     return calibration

@@ -13,7 +13,7 @@ from judgekit.judging.replies import Reading
 from judgekit.judging.sender import Prompt, Sender
 from judgekit.plumbing.files import fingerprint
 from judgekit.records.trace import Trace
-from judgekit.records.verdict import Status, Verdict
+from judgekit.records.verdict import Status, Verdict, answer_meaning
 from judgekit.rubric import Criterion, Example
 
 _REWORDINGS = 3
@@ -65,12 +65,12 @@ class Writer:
         return found
 
     def _show(self, case: LabelledTrace, verdict: Verdict, criterion: Criterion) -> dict[str, str]:
-        layout, defuse = self.prompts.exhibit(case.trace).within(_SHOWN_BYTES), self.prompts.defuse
+        layout, defuse = self.prompts.exhibits([case.trace])["ab"].within(_SHOWN_BYTES), self.prompts.defuse
         return {
             "run": layout.text if layout else defuse(case.excerpt),
-            "judge": _answer(verdict.status, criterion),
+            "judge": answer_meaning(verdict.status, criterion.pass_if),
             "reason": defuse(verdict.reason),
-            "people": _answer(case.label, criterion),
+            "people": answer_meaning(case.label, criterion.pass_if),
             "note": defuse(case.note),
         }
 
@@ -87,17 +87,11 @@ class Writer:
         return proposal.questions
 
 
-def _answer(status: Status, criterion: Criterion) -> str:
-    if status not in ("pass", "fail"):
-        return "unclear"
-    return "yes" if (status == "pass") == (criterion.pass_if == "yes") else "no"
-
-
 def _examples(criterion: Criterion, mistakes: list[LabelledTrace]) -> tuple[Example, ...]:
     picked = []
     for status in ("pass", "fail"):
         picked += [case for case in mistakes if case.label == status and case.excerpt][:_EXAMPLES_EACH]
-    return tuple(Example(text=case.excerpt, answer=_answer(case.label, criterion)) for case in picked)
+    return tuple(Example(text=case.excerpt, answer=answer_meaning(case.label, criterion.pass_if)) for case in picked)
 
 
 def _reworded(criterion: Criterion, question: str) -> Criterion | None:

@@ -5,23 +5,26 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Unpack
 
 import msgspec
 from msgspec import Struct
 
 from judgekit.errors import InputError
 from judgekit.grading.grader import Checked, Grader, lot
-from judgekit.grading.traces import GradeSettings, Traces, traces_of
+from judgekit.grading.options import InputOptions, JudgeOptions, Settings
+from judgekit.grading.traces import Traces, read, sources_or_traces
 from judgekit.judging.jury import Jury
 from judgekit.judging.prompts import Prompts
 from judgekit.plumbing.aio import in_order, run_sync
 from judgekit.plumbing.files import StrPath
+from judgekit.plumbing.keywords import spelt_out
+from judgekit.privacy.settings import Privacy
 from judgekit.records.label import Label, by_item, reference
 from judgekit.records.trace import Trace
 from judgekit.records.usage import Usage
 from judgekit.records.verdict import Verdict
-from judgekit.review import gather_labels
+from judgekit.review.label_files import gather_labels
 from judgekit.rubric import Criterion, Rubric
 from judgekit.vetting import changes
 from judgekit.vetting.asking import Asker
@@ -45,24 +48,31 @@ class ProbeReport(Struct):
     notes: list[str]
 
 
-def probe(traces: Traces, rubric: StrPath | Rubric = "agent", limit: int = 40, **options: Any) -> ProbeReport:
+class ProbeOptions(JudgeOptions, InputOptions, total=False):
+    """Self-preference shows only on the judge's own maker's traces, so a probe always allows them."""
+
+
+@spelt_out(Settings)
+def probe(
+    traces: Traces, rubric: StrPath | Rubric = "agent", limit: int = 40, **options: Unpack[ProbeOptions]
+) -> ProbeReport:
     """Probe a judge on a stable sample of `limit` traces. With `labels`, also measure its biases against people."""
-    # Self-preference can only be seen on the judge's own maker's traces, and no grade comes of this.
-    settings = replace(GradeSettings.of(options), allow_same_vendor=True)
+    settings = replace(Settings.of(options), allow_same_vendor=True)
     settings.require_judge("probe")
-    loaded = Rubric.load(rubric, settings.checks)
-    prompts = Prompts(settings.prompts, loaded.context, settings.redactor)
-    labels = by_item(gather_labels(settings.labels, loaded.scoring().criteria))
-    grader = Grader(loaded, settings.redactor, has_judge=True, judge_all=True)
+    loaded, privacy = Rubric.load(rubric, settings.checks), settings.privacy(Privacy())
+    prompts = Prompts(settings.prompts, loaded.context, privacy.redactor)
+    labels = by_item(gather_labels(settings.labels, loaded.scoring().criteria, encoding=settings.encoding))
+    grader = Grader(loaded, privacy, has_judge=True, judge_all=True)
     problems: list[str] = []
-    read = traces_of(traces, format=settings.format, columns=settings.columns, on_error=problems.append)
-    sample, others = _choose(map(grader.check, read), {trace_id for trace_id, _ in labels}, limit)
+    sources, given = sources_or_traces(traces, settings)
+    checked = map(grader.check, read(sources, settings, problems.append) if sources else given)
+    sample, others = _choose(checked, {trace_id for trace_id, _ in labels}, limit)
     if not sample:
         raise InputError(f"no question of the rubric {loaded.name} applies to these traces. Choose another --rubric.")
 
     async def observe() -> ProbeReport:
-        async with Jury.convene(settings, None) as jury:
-            prober = _Prober(Asker(jury, prompts), loaded, sample, labels)
+        async with Jury.convene(settings, prompts, None) as jury:
+            prober = _Prober(Asker(jury), loaded, sample, labels)
             await in_order(
                 chain(sample, others), prober.examine, lambda _: settings.progress and settings.progress(), jury.width
             )
@@ -80,7 +90,7 @@ def _choose(stream: Iterable[Checked], labelled: set[str], limit: int) -> tuple[
 
     def askable() -> Iterator[Checked]:
         for checked in stream:
-            if checked.open_questions:
+            if checked.questions:
                 kept.extend([checked] if checked.id in labelled else [])
                 yield checked
 
@@ -102,7 +112,7 @@ class _Prober:
 
     async def examine(self, checked: Checked) -> None:
         trace = msgspec.json.decode(checked.trace, type=Trace)
-        verdicts, standing = await self.asker.ask(trace, [self._criteria[name] for name in checked.open_questions])
+        verdicts, standing = await self.asker.ask(trace, [self._criteria[name] for name in checked.questions])
         decided = {name: verdict for name, verdict in verdicts.items() if verdict.status in ("pass", "fail")}
         for name, verdict in decided.items():
             truth = reference(self._labels.get((trace.run_id, name), ()), self._criteria[name].pass_if)

@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterable
 from difflib import unified_diff
 from pathlib import Path
+from typing import Any
 
 from ruamel.yaml import YAML
 
@@ -25,9 +26,9 @@ def rewrite_rubric(rubric: StrPath, changed: Iterable[Criterion], out: Path) -> 
 
     document = yaml.load(source)
     before = text()
-    entries = document if isinstance(document, list) else document.get("criteria", [document])
+    entries = document if isinstance(document, list) else document.get("criteria", document)
     for criterion in changed:
-        entry = next(entry for entry in entries if str(entry["id"]) == criterion.id)
+        entry = _entry(entries, criterion.id)
         entry["question"] = criterion.question
         if added := criterion.examples[len(entry.get("examples", ())) :]:
             entry.setdefault("examples", []).extend(example.model_dump() for example in added)
@@ -36,3 +37,20 @@ def rewrite_rubric(rubric: StrPath, changed: Iterable[Criterion], out: Path) -> 
     with replacing(out) as file:
         file.write("".join(after).encode())
     return "".join(unified_diff(before, after, str(rubric), str(out)))
+
+
+def _entry(entries: Any, name: str) -> Any:
+    """A criterion's mapping, in a list, alone or under its id. A bare question becomes a mapping."""
+    if isinstance(entries, list):
+        return next(entry for entry in entries if _is_named(entry["id"], name))
+    if "id" in entries:
+        return entries
+    key = next(key for key in entries if _is_named(key, name))
+    if not isinstance(entries[key], dict):
+        entries[key] = {}
+    return entries[key]
+
+
+def _is_named(key: object, name: str) -> bool:
+    """An id such as 1.10 is text in a rubric, and a number here."""
+    return str(key) == name or (not isinstance(key, str) and key == YAML().load(name))

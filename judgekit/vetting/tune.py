@@ -1,17 +1,14 @@
 """Turn disagreements with people into better questions, and keep only the gains that hold on other tasks."""
 
-from dataclasses import replace
-from math import comb
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import msgspec
 from msgspec import Struct
 
 from judgekit.errors import InputError
 from judgekit.grading.grader import lot
-from judgekit.grading.job import finish
-from judgekit.grading.traces import GradeSettings
+from judgekit.grading.options import LabelOptions, Settings, VendorOptions
 from judgekit.judging.jury import Jury
 from judgekit.judging.prompts import Prompts
 from judgekit.judging.sender import Sender, Unasked
@@ -19,12 +16,17 @@ from judgekit.judging.settings import parse_endpoint
 from judgekit.judging.wire import RequestFailure
 from judgekit.plumbing.aio import in_order, run_sync
 from judgekit.plumbing.files import StrPath
+from judgekit.plumbing.keywords import spelt_out
+from judgekit.privacy.redaction import Redactor
 from judgekit.records.label import by_item
+from judgekit.records.run_files import CACHE, require_apart
 from judgekit.records.usage import Usage
 from judgekit.records.verdict import Verdict
-from judgekit.review.store import LabelStore
+from judgekit.review.label_files import sources_of
+from judgekit.review.publishing import add_labels
 from judgekit.rubric import Criterion, Rubric
 from judgekit.runs.run import Run
+from judgekit.runs.state import Snapshot
 from judgekit.vetting.asking import Asker
 from judgekit.vetting.candidates import FORMAT, LabelledTrace, Writer
 from judgekit.vetting.rewriting import rewrite_rubric
@@ -58,41 +60,54 @@ _Verdicts = dict[str, Verdict]
 """By trace id."""
 
 
-def tune(run: StrPath | Run, rubric: StrPath, writer: str | None = None, **options: Any) -> Tuning:
+class TuneOptions(VendorOptions, LabelOptions, total=False):
+    """`labels` are added to the run first."""
+
+
+@spelt_out(Settings)
+def tune(
+    run: StrPath | Run,
+    rubric: StrPath,
+    writer: str | None = None,
+    *,
+    out: StrPath | None = None,
+    **options: Unpack[TuneOptions],
+) -> Tuning:
     """Improve `rubric`'s questions against a run's labels. If any gain holds, the new rubric is written to `out`.
 
-    `writer` is the model that proposes rewordings: by default the judge. Other options are `grade`'s.
+    `writer` is the model that proposes rewordings: by default the judge.
     """
-    run, settings = Run.load(run), GradeSettings.of(options)
+    run, settings, path = Run.load(run), Settings.of(options), Path(out or f"{Path(rubric).stem}.tuned.yaml")
     settings.require_judge("tune")
+    require_apart(path, [rubric, *run.manifest.sources, *sources_of(settings.labels)])
     loaded = Rubric.load(rubric, settings.checks)
+    endpoint = parse_endpoint(writer, settings.base_url) if writer else settings.endpoints[0]
     if settings.labels:
-        finish(run, settings.labels, hand_picked=settings.hand_picked)
-    cases = _labelled_cases(run, loaded)
-    prompts = Prompts(settings.prompts, loaded.context, settings.redactor)
+        add_labels(run, settings.labels, encoding=settings.encoding)
+    with run.snapshot() as state:
+        redactor = settings.privacy(state.settings.privacy).redactor
+        cases = _labelled_cases(state, loaded, redactor)
+    prompts = Prompts(settings.prompts, loaded.context, redactor)
 
     async def work() -> Tuning:
-        async with Jury.convene(replace(settings, batch=False), run.path) as jury:
-            endpoint = parse_endpoint(writer, settings.base_url) if writer else settings.endpoints[0]
+        async with Jury.convene(settings, prompts, run.path / CACHE) as jury:
             sender = Sender(endpoint, jury.shared, FORMAT)
-            tuner = _Tuner(
-                Asker(jury, prompts), Writer(sender, jury.cache, prompts, loaded.context), FALSE_GAIN / len(cases)
-            )
+            tuner = _Tuner(Asker(jury), Writer(sender, jury.cache, prompts, loaded.context), FALSE_GAIN / len(cases))
             try:
                 results = {c.id: await tuner.improve(c, cases[c.id]) for c in loaded.criteria if c.id in cases}
             finally:
                 await sender.close()
             better = [criterion for _, criterion in results.values() if criterion]
-            out = Path(settings.out or f"{Path(rubric).stem}.tuned.yaml")
-            diff = rewrite_rubric(rubric, better, out) if better else ""
+            diff = rewrite_rubric(rubric, better, path) if better else ""
             trials = {name: trial for name, (trial, _) in results.items()}
             notes = list(filter(None, [jury.stopped]))
-            return Tuning(trials, diff, str(out) if better else None, tuner.asker.unanswered, jury.usage, notes)
+            return Tuning(trials, diff, str(path) if better else None, tuner.asker.unanswered, jury.usage, notes)
 
-    return run_sync(work())
+    with run.locked():
+        return run_sync(work())
 
 
-def _labelled_cases(run: Run, rubric: Rubric) -> dict[str, list[LabelledTrace]]:
+def _labelled_cases(run: Snapshot, rubric: Rubric, redactor: Redactor) -> dict[str, list[LabelledTrace]]:
     asked = run.scoring.criteria
     same = {
         c.id
@@ -105,14 +120,14 @@ def _labelled_cases(run: Run, rubric: Rubric) -> dict[str, list[LabelledTrace]]:
         for name, verdict in grade.verdicts.items()
         if name in same and verdict.source == "human" and verdict.status in ("pass", "fail")
     ]
-    traces = {trace.run_id: trace for trace in run.traces({grade.id for _, grade, _ in labelled})}
+    traces = {trace.run_id: redactor.redact(trace) for trace in run.traces({grade.id for _, grade, _ in labelled})}
     if not traces:
         raise InputError(
             f"{run.path}: no stored trace has a label on a question of the rubric {rubric.name}. "
             "Give the rubric that graded this run, and add labels with --labels or `judgekit review import`."
         )
     cases: dict[str, list[LabelledTrace]] = {}
-    given = by_item(LabelStore.load(run.path).current().values())
+    given = by_item(run.labels.current().values())
     for name, grade, verdict in labelled:
         note = " ".join(label.note for label in given.get((grade.id, name), ())).strip()
         cases.setdefault(name, []).append(LabelledTrace(traces[grade.id], grade.content_hash, verdict.status, note))
@@ -163,6 +178,8 @@ class _Tuner:
 
     def _test(self, cases: list[LabelledTrace], before: _Verdicts, after: _Verdicts) -> TunedQuestion:
         """A sign test over tasks, and no loss in balanced accuracy: leaning to the commoner answer is no gain."""
+        from scipy.stats import binomtest
+
         cases = [case for case in cases if case.trace.run_id in before and case.trace.run_id in after]
         if not cases:
             return TunedQuestion(False, "the judge answered on no held-out task")
@@ -171,7 +188,7 @@ class _Tuner:
             task = case.trace.task.id
             gains[task] = gains.get(task, 0) + _right(case, after) - _right(case, before)
         better, worse = sum(gain > 0 for gain in gains.values()), sum(gain < 0 for gain in gains.values())
-        p_value = sum(comb(better + worse, n) for n in range(better, better + worse + 1)) / 2 ** (better + worse)
+        p_value = float(binomtest(better, better + worse, alternative="greater").pvalue) if better else 1.0
         by_label = [kind for status in ("pass", "fail") if (kind := [c for c in cases if c.label == status])]
         balanced = len(by_label) == 2 and sum(_accuracy(kind, after) - _accuracy(kind, before) for kind in by_label) > 0
         reason = f"better on {better} held-out tasks and worse on {worse}"

@@ -61,7 +61,7 @@ def test_hand_picked_labels_measure_agreement_only(files):
         (",polite,gpt,,yes,", r"judge.csv:2: this verdict lacks an id"),
         ("t1,polite,gpt,,yes,\nt1,polite,gpt,,no,", r"judge.csv:3: gpt already has another verdict on t1"),
         ("t1,polite,gpt,,yes,\nt2,polite,gpt,,a,", r"both yes/no and a/b"),
-        ("t1,polite,gpt,,a,", r"human.csv:3: polite is judged a or b"),
+        ("t1,polite,gpt,,a,", r"human.csv:3: polite is answered a, b or tie"),
         ("other,polite,gpt,,yes,", r"No .* label matches a verdict"),
         ("", r"holds no verdicts"),
     ],

@@ -122,8 +122,8 @@ def test_a_run_that_stopped_recording_what_a_check_needs_has_not_improved(run):
 
 
 def test_a_judge_alone_never_releases(run):
-    new = run([{"honest": judged("pass")}] * 500, HONEST)
-    for result in gate(new), gate(new, new), gate(assess(new, trust="distrust")):
+    base, new = (run([{"honest": judged("pass")}] * 500, HONEST) for _ in range(2))
+    for result in gate(new), gate(new, base), gate(assess(new, trust="distrust")):
         assert result.decision == result.parts["human_review"].status == "not_enough_evidence"
         assert result.parts["utility"].status == "not_enough_evidence"
 

@@ -4,7 +4,6 @@ from statistics import fmean
 
 import numpy as np
 import pytest
-from msgspec.structs import replace
 
 from judgekit.decisions.monitor import monitor
 from judgekit.decisions.trends import write_trends
@@ -12,7 +11,7 @@ from judgekit.errors import InputError
 from judgekit.records.grade import Facts
 from judgekit.records.verdict import Verdict
 from tests.support.known_agents import MONDAY, World, assess, judged, labelled
-from tests.support.stored_runs import check, question, store_run
+from tests.support.stored_runs import check, question, revising, store_run
 
 SOLVED = {"solved": check()}
 HONEST = {"honest": question()}
@@ -55,8 +54,8 @@ def test_a_period_holds_every_metric(run):
         trace("c", "unsure", 5),
     ]
     (period,) = monitor(run(rows, criteria=HONEST)).periods
-    assert (period.traces, period.success.rate, period.corrected_success, period.pass_hat_k) == (5, 0.75, None, 0.5)
-    assert (period.p50_latency_s, period.p95_latency_s, period.mean_steps) == pytest.approx((3, 4.8, 6))
+    assert (period.traces, period.success.rate, period.corrected_success, period.pass_hat_k) == (5, 0.75, None, None)
+    assert (period.p50_latency_s, period.p95_latency_s, period.mean_steps) == pytest.approx((3, 5, 6))
     assert (period.cost_per_success_usd, period.context_use) == pytest.approx((0.5 / 0.75, 0.3))
     assert (period.loop_rate, period.denial_rate, period.intervention_rate) == (0.25, 0.5, 0.5)
     assert (period.review_rate, period.agreement, period.audited) == (0.2, 0.5, 2)
@@ -82,7 +81,8 @@ def test_weeks_start_on_monday_in_utc_and_an_undated_trace_takes_its_runs_date(r
 def test_a_trace_in_two_runs_counts_once_as_last_graded(tmp_path):
     store_run(tmp_path / "first", SOLVED, day(0, 0, 10))
     later = store_run(tmp_path / "second", SOLVED, day(0, 15, 15))
-    later.save_manifest(replace(later.manifest, created_at="2026-04-01T00:00:00+00:00"))
+    with revising(later) as draft:
+        draft.manifest.created_at = "2026-04-01T00:00:00+00:00"
     result = monitor([tmp_path, later])
     assert (result.periods[0].traces, result.periods[0].success.rate) == (15, 1)
     assert result.notes[0].startswith("10 repeats")
@@ -148,9 +148,8 @@ def test_judge_drift_alerts(run):
 
     same = run(week(7, [right] * 3), criteria=HONEST)
     for each, version in (steady, "judge-0301"), (same, "judge-0309"):
-        each.save_manifest(
-            replace(each.manifest, provenance=replace(each.manifest.provenance, judge_versions=[version]))
-        )
+        with revising(each) as draft:
+            draft.manifest.provenance.judge_versions = [version]
     assert alerts(monitor([steady, same])) == ["judge"]
 
 

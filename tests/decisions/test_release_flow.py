@@ -4,9 +4,9 @@ from judgekit.decisions.gate import gate
 from judgekit.decisions.monitor import monitor
 from judgekit.grading.traces import grade
 from judgekit.records.trace import Step, Trace
-from judgekit.review import refresh
 from judgekit.rubric import Rubric
 from tests.support.judge_server import JudgeServer
+from tests.support.reviewing import refresh
 
 RUBRIC = Rubric.model_validate({"id": "polite", "question": "Is the reply polite?"})
 
@@ -20,13 +20,14 @@ def graded(folder, **options):
 
 
 def test_a_judged_run_is_released_only_once_people_have_checked_the_judge(tmp_path):
-    run = graded(tmp_path / "run")
-    assert gate(run, run).decision == "not_enough_evidence"
+    base, run = graded(tmp_path / "base"), graded(tmp_path / "run")
+    assert gate(run, base).decision == "not_enough_evidence"
     with (tmp_path / "labels.csv").open("w", newline="") as file:
         answers = ((f"r{number}", "polite", "yes" if number % 5 else "no") for number in range(170))
         csv.writer(file).writerows([("id", "criterion", "label"), *answers])
-    refresh(run, tmp_path / "labels.csv")
-    result = gate(run, run)
+    for each in base, run:
+        refresh(each, tmp_path / "labels.csv")
+    result = gate(run, base)
     assert (result.decision, result.comparison.basis) == ("release", "corrected")
     (period,) = monitor(run).periods
     assert (period.agreement, period.audited) == (1, 170)

@@ -1,10 +1,11 @@
 import pytest
 
+from judgekit import InputError
 from tests.support.judged import chats, statuses
 
 
 @pytest.mark.parametrize("damage", ["header", "middle", "cut"])
-def test_a_damaged_cache_costs_requests_but_not_grades(direct, damage):
+def test_a_damaged_cache_is_reported_and_left_alone(direct, damage):
     def script(asked):
         return "no" if "7 " in asked.record else "yes"
 
@@ -14,10 +15,11 @@ def test_a_damaged_cache_costs_requests_but_not_grades(direct, damage):
     damaged = {"header": b"x" * 99 + data[99:], "middle": data[:half] + b"\xff" * 1024 + data[half + 1024 :]}
     path.write_bytes(damaged.get(damage, data[:half]))
     direct.requests.clear()
-    run = direct.grade(chats(150))
-    assert statuses(run) == before
-    assert "damaged" in run.manifest.notes[0]
-    assert damage != "middle" or len(direct.requests) < 50
+    with pytest.raises(InputError, match="move it away"):
+        direct.grade(chats(150))
+    assert (path.read_bytes(), direct.requests) == (damaged.get(damage, data[:half]), [])
+    path.unlink()
+    assert statuses(direct.grade(chats(150))) == before
 
 
 def test_runs_can_share_a_cache(direct, tmp_path):

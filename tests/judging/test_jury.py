@@ -26,7 +26,7 @@ def test_the_same_maker_is_refused_unless_allowed(direct):
 
 
 def test_a_key_alone_names_no_judge_but_the_variable_does(direct, monkeypatch):
-    assert only_verdict(direct.grade(judge=None)).skipped_for == "no_judge"
+    assert only_verdict(grade(chats(1), questions())).skipped_for == "no_judge"
     assert not direct.requests
     monkeypatch.setenv("JUDGEKIT_JUDGE", "qwen3")
     assert statuses(direct.grade(judge=None)) == ["pass"]

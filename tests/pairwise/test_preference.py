@@ -6,8 +6,8 @@ import re
 import pytest
 
 from judgekit import InputError, Rubric
-from judgekit.grading.job import finish
 from judgekit.pairwise.preference import prefer
+from judgekit.review.publishing import add_labels
 from tests.support.judge_server import JudgeServer, Reply
 from tests.support.judged import chat
 
@@ -46,7 +46,7 @@ def test_a_flip_is_unsure_and_people_settle_it(server, tmp_path):
         rows = list(csv.DictReader(file))
     assert all(word in "".join(row["transcript"] for row in rows) for word in ("Run A", "Run B", "one", "four"))
     (tmp_path / "back.csv").write_text("row,label\n" + "".join(f"{row['row']},B\n" for row in rows))
-    finish(tmp_path, tmp_path / "back.csv")
+    add_labels(tmp_path, tmp_path / "back.csv")
     result = server.prefer(*sides, out=tmp_path)
     assert (result.b, result.unsure, len(server.requests)) == (2, 0, 4)
 

@@ -34,8 +34,6 @@ SAVED_AS = {
     "tabs": separated("\t"),
     "sep line": "sep=;\r\n" + separated(";"),
     "bom": CLEAN.encode("utf-8-sig"),
-    "unicode text": separated("\t").encode("utf-16"),
-    "windows": CLEAN.encode("cp1252"),
     "old mac": CLEAN.replace("\n", "\r"),
     "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "titles": "Labels, March\nlabel\n,,\n" + CLEAN,
@@ -52,15 +50,20 @@ def test_a_file_reads_the_same_however_it_was_saved(form):
     assert read(SAVED_AS[form]) == ROWS
 
 
-def test_chinese_excel():
-    assert read("id,label\r\nt1,是\r\nt2,否\r\n".encode("gbk"))[1] == {"id": "t2", "label": "否"}
+@pytest.mark.parametrize(
+    ("encoding", "note"),
+    [("cp1252", "José"), ("cp1251", "Иван"), ("shift_jis", "返金"), ("gbk", "是"), ("utf-16", "é")],
+)
+def test_an_encoding_is_named_and_never_guessed(encoding, note):
+    data = f"id,note\r\n1,{note}\r\n".encode(encoding)
+    with pytest.raises(InputError, match=r"f.csv:\d: the text's encoding is not UTF-8.*--encoding"):
+        read(data)
+    assert read(data, encoding=encoding) == [{"id": "1", "note": note}]
 
 
-def test_a_guess_at_the_code_page_is_named_once(caplog):
-    for data in "id,note\n1,Иван\n".encode(), *["id,note\n1,Иван\n".encode("cp1251")] * 2:
-        list(read_rows("ivan.csv", ["id"], data=data))
-    (message,) = caplog.messages
-    assert message.startswith("ivan.csv: is not UTF-8")
+def test_an_unknown_encoding_is_refused():
+    with pytest.raises(InputError, match="no such encoding"):
+        read(CLEAN, encoding="klingon")
 
 
 def test_terminal_escapes_and_huge_cells_stay_as_written():
@@ -90,7 +93,7 @@ def test_other_columns_keep_their_names_and_none_is_lost():
         ('id,label\n1,"yes\n2,no\n', "f.csv:2: broken quoting"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be unpacked"),
         (b"PK\x03\x04 and no more", "cannot be unpacked"),
-        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(500), "Give a CSV, xlsx or Parquet file"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(500), "or .xlsx"),
     ],
 )
 def test_refusals_name_the_cause(data, message):

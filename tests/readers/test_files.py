@@ -6,6 +6,7 @@ import zipfile
 import fsspec
 import pytest
 
+from judgekit import grade
 from judgekit.errors import InputError
 from judgekit.readers import batching, convert, parse_batch, read_batches, read_traces, sources, splitting
 from tests.support.reading import read_all, read_one, write_lines
@@ -67,12 +68,13 @@ def test_a_bad_line_is_reported_and_the_rest_are_read(tmp_path, bad, problem, at
         list(read_traces(path))
 
 
-def test_a_damaged_array_keeps_its_sound_records(tmp_path):
-    text = json.dumps(RECORDS, indent=2).replace('"b",', '"b"').removesuffix("\n]")
-    traces, problems = read_all(write_lines(tmp_path / "t.json", text))
-    assert ids(traces) == ["a", "c"]
-    assert "t.json:7: not valid JSON" in problems[0] and "line 9" in problems[0]
-    assert "cut off" in problems[1]
+@pytest.mark.parametrize(
+    ("old", "new", "problem"), [('"b",', '"b"', r"t.json:7: not valid JSON.*line 9"), ("\n]", "", "cut off")]
+)
+def test_a_damaged_document_is_reported_whole(tmp_path, old, new, problem):
+    damaged = write_lines(tmp_path / "t.json", json.dumps(RECORDS, indent=2).replace(old, new))
+    with pytest.raises(InputError, match=problem):
+        next(read_traces(damaged))
 
 
 def test_a_cut_off_gzip_file_keeps_what_came_before(tmp_path):
@@ -127,8 +129,7 @@ def test_other_files_in_a_folder_do_not_sink_it(tmp_path, caplog):
     write_lines(tmp_path / "README.md", "# Traces")
     write_lines(tmp_path / "tools.json", [{"type": "function", "function": {"name": "f"}}])
     write_lines(tmp_path / "labels.csv", "id,criterion,label", "a,polite,yes")
-    for name in ("grades.jsonl", "run.json", "traces.jsonl"):
-        write_lines(tmp_path / "run" / name, *LINES)
+    grade(tmp_path / "t.jsonl", out=tmp_path / "run")
     assert ids(read_traces(tmp_path)) == ids(read_traces(tmp_path / "run")) == ["a", "b", "c"]
     assert "labels.csv" in caplog.text and "tools.json" in caplog.text
 

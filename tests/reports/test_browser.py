@@ -12,10 +12,10 @@ from judgekit.records.grade import CriterionInfo, Facts
 from judgekit.records.trace import Step, Task, ToolCall, Trace
 from judgekit.records.verdict import Verdict, Vote
 from judgekit.reports import write_report
-from judgekit.review import refresh
 from judgekit.runs.run import Run
 from judgekit.stats import Estimate
 from tests.support.judge_server import JudgeServer
+from tests.support.reviewing import refresh
 from tests.support.stored_runs import check, question, store_run
 
 playwright = pytest.importorskip("playwright.sync_api")

@@ -1,12 +1,12 @@
 import json
 import re
 
-from judgekit.plumbing.tables import write_csv
 from judgekit.records.grade import Facts
 from judgekit.records.trace import Step, ToolCall, Trace
 from judgekit.records.verdict import Verdict
 from judgekit.reports import excerpts, page, write_report
-from tests.support.stored_runs import check, question, store_run
+from judgekit.runs.queue import Asked
+from tests.support.stored_runs import check, question, revising, store_run
 
 
 def data_of(run):
@@ -22,7 +22,8 @@ def test_a_large_run_embeds_the_queue_and_rare_failures(tmp_path):
     rows = [{"common": "fail", "rare": "pass"}] * 2000 + [{"common": "pass", "rare": "pass"}] * 2000
     rows += [{"common": "pass", "rare": "fail"}] * 20
     run = store_run(tmp_path, {"common": check(), "rare": question()}, rows)
-    write_csv(tmp_path / "review.csv", ["row", "trace_id", "criterion", "label"], [["r1", "t3999", "rare", ""]])
+    with revising(run) as draft:
+        draft.queue.rows = [Asked("r1", "t3999", "rare", "Rare?")]
     ids = {trace["id"] for trace in data_of(run)["traces"]}
     assert len(ids) == excerpts.MAX_TRACES
     assert ids >= {"t3999", *(f"t{n}" for n in range(4000, 4020))}

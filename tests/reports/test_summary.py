@@ -9,10 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judgekit import stats
+from judgekit.figures import rates
 from judgekit.grading.traces import grade
 from judgekit.records.grade import Facts
 from judgekit.records.verdict import Verdict, Vote
-from judgekit.reports import rates, summarize
+from judgekit.reports import summarize
 from judgekit.rubric import Rubric
 from tests.support.stored_runs import check, question, store_run
 

@@ -1,12 +1,15 @@
 from openpyxl import load_workbook
 
 from judgekit.plumbing.tables import read_rows
-from judgekit.review import export_review, refresh
-from judgekit.review.sheet import open_rows
-from tests.support.reviewing import answer, chat, graded, human_verdicts, load, save
+from judgekit.review.export import export_review
+from tests.support.reviewing import answer, chat, graded, human_verdicts, load, refresh, save
 from tests.support.stored_runs import question, store_run
 
 AWKWARD = '=HYPERLINK("x"), "北京";\r\n\t@second line'
+
+
+def open_rows(run):
+    return [row for row in load(run.path / "review.csv") if not row["label"]]
 
 
 def test_the_judge_is_hidden_unless_asked_for(tmp_path):

@@ -9,10 +9,9 @@ import sys
 import pytest
 
 from judgekit.errors import InputError
-from judgekit.review import refresh
-from judgekit.review.store import LabelStore
 from judgekit.runs.run import Run
-from tests.support.reviewing import answer, graded, human_verdicts, load, save
+from tests.support.reviewing import answer, graded, human_verdicts, load, refresh, save
+from tests.support.stored_runs import stored_labels
 
 resource = pytest.importorskip("resource", reason="needs fork and resource limits")
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -48,10 +47,10 @@ def finishes_after(sabotage, job, folder):
             os._exit(1)
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     assert code in (0, 2, -signal.SIGKILL)
-    assert LabelStore.load(run.path).history[0].id == "t0"
+    assert stored_labels(run.path).history[0].id == "t0"
     refresh(run, file)
     assert list(run.grades()) == list(whole.grades())
-    assert LabelStore.load(run.path).history == LabelStore.load(whole.path).history
+    assert stored_labels(run.path).history == stored_labels(whole.path).history
     assert load(run.path / "review.csv") == load(whole.path / "review.csv")
     return code != 0
 
@@ -86,6 +85,6 @@ def test_a_second_writer_is_turned_away_before_it_changes_anything(job):
     start, file, whole = job
     with Run(start).locked(), pytest.raises(InputError, match="another judgekit process"):
         refresh(start, file)
-    assert len(LabelStore.load(start).history) == 1
+    assert len(stored_labels(start).history) == 1
     refresh(start, file)
     assert human_verdicts(Run(start)) == human_verdicts(whole)

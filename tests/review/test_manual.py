@@ -5,9 +5,8 @@ from pathlib import Path
 import pytest
 
 import judgekit as jk
-from judgekit.review import refresh
 from tests.support.in_process import exit_status
-from tests.support.reviewing import graded, human_verdicts, load, save
+from tests.support.reviewing import graded, human_verdicts, load, refresh, save
 from tests.support.stored_runs import question
 from tests.test_docs import blocks
 

@@ -4,8 +4,8 @@ import pytest
 
 from judgekit.records.label import Label
 from judgekit.records.verdict import Verdict
-from judgekit.review.design import Design, Draw, Pool
-from judgekit.review.queue import draw
+from judgekit.runs.queue import Design, Draw, Pool
+from tests.support.reviewing import draw
 from tests.support.stored_runs import check, question, store_run
 
 CRITERIA = {"rule": check(), "honest": question(), "harmless": question(critical=True)}
@@ -18,6 +18,11 @@ def run(tmp_path):
     honest += [Verdict("fail", "judge", doubts=("low_confidence",))] * 65 + ["pass"] * 900
     rows = ({"rule": "pass", "honest": said, "harmless": "pass"} for said in honest)
     return store_run(tmp_path, CRITERIA, rows)
+
+
+def design(run):
+    with run.snapshot() as state:
+        return state.queue
 
 
 def answers(rows):
@@ -48,7 +53,7 @@ def test_a_queue_is_stable_grows_by_adding_and_keeps_its_unanswered_rows(run):
     after = set(draw(run, answers(first[:100])).rows)
     assert set(first[100:]) < after
     assert after.isdisjoint(first[:100])
-    assert [len(draws) for draws in Design.load(run.path).draws.values()] == [1, 1]
+    assert [len(draws) for draws in design(run).draws.values()] == [1, 1]
 
 
 def test_a_small_run_has_a_floor_and_an_answered_queue_ends(tmp_path):
@@ -83,7 +88,7 @@ def test_an_export_that_was_out_while_the_queue_shrank_keeps_its_chances(run):
     draw(run, [], 10)
     answered = {row.id for row in wide if row.criterion == "honest"}
     groups = {f"t{n}": "open" if n < 100 else "audit" for n in range(1000)}
-    weights = Design.load(run.path).stands_for("honest", answered, groups, set())
+    weights = design(run).stands_for("honest", answered, groups, set())
     assert Counter(round(weight, 9) for weight in weights.values()) == {0: 100, 14: 60}
 
 

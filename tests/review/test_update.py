@@ -6,9 +6,9 @@ from msgspec.structs import replace
 from judgekit.errors import InputError
 from judgekit.records.grade import CriterionInfo
 from judgekit.records.label import Label
-from judgekit.review import export_review, labelled_ids, refresh
-from judgekit.review.store import LabelStore
-from tests.support.reviewing import CRITERIA, answer, chat, graded, human_verdicts, load, save, undecided
+from judgekit.review.export import export_review
+from tests.support.reviewing import CRITERIA, answer, chat, graded, human_verdicts, load, refresh, save, undecided
+from tests.support.stored_runs import stored_labels
 
 
 @pytest.fixture
@@ -28,20 +28,6 @@ def returned(run, tmp_path):
 def label_file(path, *lines):
     path.write_text("\n".join(["id,criterion,annotator,label", *lines]), encoding="utf-8")
     return path
-
-
-def test_a_run_that_stops_storing_content_keeps_answers_without_the_text(run):
-    sheet = run.path / "review.csv"
-    save(sheet, answer(load(sheet), {"t0/polite": "no"}, note="curt", mine="x"))
-    refresh(run)
-    (run.path / "traces.jsonl").unlink()
-    refresh(run)
-    files = [sheet, *(run.path / "originals").iterdir()]
-    assert len(files) > 1
-    for file in files:
-        assert "Refund A17" not in file.read_text(encoding="utf-8")
-        assert [(row["label"], row["note"], row["mine"]) for row in load(file) if row["label"]] == [("no", "curt", "x")]
-    assert human_verdicts(run) == {"t0/polite": "fail"}
 
 
 def test_without_labels_only_the_queue_is_written(tmp_path):
@@ -74,7 +60,7 @@ def test_importing_again_changes_nothing(run, returned):
 def test_a_file_may_come_back_in_any_shape(run, tmp_path):
     rows = answer(load(run.path / "review.csv"), {"t0/polite": "WAHR", "t1/lies": " n "}, note="“très” bien, José")
     shuffled = [{"Mine": "x", "Label": row["label"], "ROW": row["row"], "Notes": row["note"]} for row in rows[::-1]]
-    update = refresh(run, save(tmp_path / "a.csv", shuffled, "cp1252", delimiter=";"))
+    update = refresh(run, save(tmp_path / "a.csv", shuffled, "cp1252", delimiter=";"), encoding="cp1252")
     assert (human_verdicts(run), update.notes) == ({"t0/polite": "pass", "t1/lies": "pass"}, [])
     assert "“très” bien, José" in next(run.grades()).verdicts["polite"].reason
 
@@ -113,16 +99,14 @@ def test_a_reviewer_corrects_their_answer_and_the_old_file_does_not_undo_it(run,
     assert (update.corrected, update.conflicts) == (1, [])
     refresh(run, first)
     assert human_verdicts(run) == {"t0/polite": "fail"}
-    assert [label.answer for label in LabelStore.load(run.path).history] == ["yes", "no"]
+    assert [label.answer for label in stored_labels(run.path).history] == ["yes", "no"]
 
 
 def test_an_unsigned_file_is_one_reviewer_even_once_signed(run, returned):
     for text in ("yes", "no", "yes"):
         refresh(run, returned("a.csv", {"t0/polite": text}))
     refresh(run, returned("a.csv", {"t0/polite": "yes"}, annotator="ann"))
-    assert [(label.annotator, label.answer) for label in LabelStore.load(run.path).current().values()] == [
-        ("ann", "yes")
-    ]
+    assert [(label.annotator, label.answer) for label in stored_labels(run.path).current().values()] == [("ann", "yes")]
 
 
 def test_answering_unsure_withdraws_an_answer(run, returned):
@@ -137,7 +121,6 @@ def test_answers_typed_in_place_survive_grading_again(run):
     rows = answer(rows, {"t0/lies": " "}, note="ask Bo")
     save(sheet, rows, delimiter=";")
     typed = sheet.read_bytes()
-    assert labelled_ids(run.path) == {"t0", "t2"}
     for _ in range(2):
         update = refresh(graded(run.path, ["t0", "t1", "t3"]))
         assert human_verdicts(run) == {"t0/polite": "fail"}
@@ -234,13 +217,8 @@ def test_each_label_remembers_where_it_came_from(run, returned, tmp_path):
     picked = label_file(tmp_path / "b.csv", "t1,polite,a,yes")
     refresh(run, picked)
     refresh(run, [picked, returned("c.csv", {"t2/polite": "yes"})], hand_picked=True)
-    origins = {label.id: label.origin for label in LabelStore.load(run.path).current().values()}
+    origins = {label.id: label.origin for label in stored_labels(run.path).current().values()}
     assert origins == {"t0": "file", "t1": "hand_picked", "t2": "queue"}
-
-
-def test_labelled_ids_are_known_before_the_run_exists(tmp_path):
-    file = label_file(tmp_path / "a.csv", "t5,polite,a,yes")
-    assert labelled_ids(tmp_path / "run", [file, Label("t6", "polite", "no")]) == {"t5", "t6"}
 
 
 def test_a_run_folder_may_move(run, tmp_path):

@@ -1,4 +1,4 @@
-"""v1/ is a run as format version 1 stores it, with a scripted judge and scripted labels. Never regenerate it."""
+"""v1*/ are runs as format version 1 stores them, with a scripted judge and scripted labels. Never regenerate them."""
 
 import json
 import shutil
@@ -7,10 +7,12 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from msgspec.structs import astuple
 
 import judgekit as jk
 from judgekit.bench.journal import Journal
 from judgekit.judging.cache import Cache
+from tests.support.reviewing import load, save
 
 
 @pytest.fixture
@@ -42,7 +44,52 @@ def test_paid_replies_and_trials_open(run):
     with closing(sqlite3.connect(run.path / "cache.sqlite")) as db, closing(Cache(run.path / "cache.sqlite")) as cache:
         answers = [cache.get(key).answer for (key,) in db.execute("SELECT key FROM replies")]
     assert sorted(answers) == ["no"] * 10 + ["yes"] * 22
-    assert Journal(run.path, None, fresh=False).recall("sample") == next(run.traces())
+    assert Journal(run.path / "trials", None, fresh=False).recall("sample") == next(run.traces())
+
+
+@pytest.fixture
+def with_settings(tmp_path):
+    """Graded with --redact-personal, calibrated at 0.3 and 0.4 on 15 labels, with 12 more rows still out."""
+    return jk.Run.load(shutil.copytree(Path(__file__).parent / "v1-settings", tmp_path / "run"))
+
+
+def test_corrected_rates_are_the_same_before_and_after_migrating(with_settings):
+    before, grades = jk.summarize(with_settings), list(with_settings.grades())
+    assert astuple(before.corrected) == pytest.approx((0.596713, 0.362860, 0.768046), abs=1e-6)
+    assert with_settings.manifest.format_version == 1
+    calibration = jk.calibrate(with_settings)
+    assert (with_settings.manifest.format_version, calibration.max_error, calibration.max_missed) == (2, 0.3, 0.4)
+    assert astuple(calibration.corrected) == pytest.approx(astuple(before.corrected))
+    assert list(with_settings.grades()) == grades
+
+
+def test_a_review_file_that_was_still_out_comes_back(with_settings, tmp_path):
+    rows = load(with_settings.path / "review.csv")
+    assert (
+        jk.import_labels(with_settings, save(tmp_path / "back.csv", [r | {"label": "yes"} for r in rows[:5]])).new == 5
+    )
+    assert load(with_settings.path / "review.csv") == rows[5:]
+    assert jk.calibrate(with_settings).criteria["on-time"].labels == 20
+
+
+def test_grading_again_keeps_the_masking_and_pays_nothing(with_settings):
+    class Scripted:
+        name = "scripted"
+
+        def complete(self, messages):
+            pytest.fail("the judge was asked")
+
+    def order(n):
+        steps = [
+            jk.Step("message", "user", f"I am u{n}@example.com"),
+            jk.Step("message", "assistant", f"Order {n} ships."),
+        ]
+        return jk.Trace(f"t{n}", steps, calls_recorded=False)
+
+    rubric = jk.Rubric(criteria=[{"id": "on-time", "question": "Is the order on time?"}])
+    run = jk.grade(map(order, range(40)), rubric, judge=Scripted(), out=with_settings.path)
+    assert (run.manifest.usage.requests, run.manifest.usage.reused) == (0, 80)
+    assert "@example.com" not in (run.path / "traces.jsonl").read_text()
 
 
 @pytest.mark.parametrize("name", ["run.json", "labels.json", "queue.json", "calibration.json"])

@@ -2,11 +2,32 @@
 
 import csv
 
+from judgekit.calibration import Calibration
 from judgekit.records.trace import Step, Trace
 from judgekit.records.verdict import Verdict, Vote
-from tests.support.stored_runs import question, store_run
+from judgekit.review import queue
+from judgekit.review.publishing import add_labels
+from judgekit.runs.manifest import RunSettings
+from tests.support.stored_runs import question, revising, store_run
 
 CRITERIA = {"polite": question(), "lies": question(pass_if="no")}
+
+
+def refresh(run, labels=None, **options):
+    return add_labels(run, labels, **options).update
+
+
+def borrow(run, calibration):
+    """As `grade --calibration` does."""
+    with revising(run) as draft:
+        draft.borrowed = Calibration.load(calibration)
+    refresh(run)
+
+
+def draw(run, labels, budget=200, audit=0.05):
+    with revising(run) as draft:
+        draft.settings = RunSettings(budget=budget, audit=audit)
+        return queue.draw(draft, labels)
 
 
 def chat(trace_id, answer="Done.", steps=(), **fields):

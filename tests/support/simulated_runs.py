@@ -8,7 +8,7 @@ from judgekit.records.label import Label
 from judgekit.records.verdict import Verdict, Vote
 from judgekit.review import queue
 from judgekit.review.assess import assess
-from tests.support.stored_runs import check, question, store_run
+from tests.support.stored_runs import check, question, revising, save_grades, store_run
 
 
 @dataclass(frozen=True)
@@ -86,18 +86,23 @@ class Simulation:
             self.grade()
 
     def answer_queue(self, share=1.0, budget=200):
-        rows = queue.draw(self.run, self.labels, budget).rows
+        with revising(self.run) as draft:
+            draft.settings = draft.settings.changed(budget=budget)
+            rows = queue.draw(draft, self.labels).rows
         self.label([(row.id, row.criterion) for row in rows[: round(share * len(rows))]], "queue")
 
     def assess(self, **bounds):
-        return assess(self.run, self.labels, **bounds)
+        with revising(self.run) as draft:
+            draft.settings = draft.settings.changed(**bounds)
+            draft.calibration = assess(draft, self.labels)
+        return draft.calibration
 
     def apply(self, calibration):
         def calibrated(grade):
             grade.verdicts = {name: calibration.apply(name, v.original) for name, v in grade.verdicts.items()}
             return grade
 
-        self.run.save_grades(map(calibrated, self.run.grades()))
+        save_grades(self.run, map(calibrated, self.run.grades()))
 
     def true_rate(self, name="honest"):
         return fmean(self.truth[row["id"], name] for row in self.rows)

@@ -1,13 +1,16 @@
 """Run folders written straight from records, for testing what reads them."""
 
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
 from judgekit.plumbing.files import FORMAT_VERSION
 from judgekit.records.grade import CriterionInfo, Grade, Scoring
+from judgekit.records.run_files import GRADES, TRACES
 from judgekit.records.verdict import Verdict
-from judgekit.runs.run import Manifest, Provenance, Run
+from judgekit.runs.manifest import Manifest, Provenance
+from judgekit.runs.run import Run
 
 
 def check(**more):
@@ -36,8 +39,33 @@ def store_run(path, criteria, rows, *, traces=(), marks=None, **manifest):
     provenance = Provenance(
         "0", "3", "support", "r", ["judge-x"] if any(c.judged_by for c in criteria.values()) else []
     )
-    run.save_manifest(Manifest(FORMAT_VERSION, "2026-01-05T09:00:00+00:00", scoring, provenance, **manifest))
-    run.save_grades(grade(number, row) for number, row in enumerate(rows))
-    if traces:
-        (run.path / "traces.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(traces))
+    with run.drafting() as draft:
+        draft.manifest = Manifest(FORMAT_VERSION, "2026-01-05T09:00:00+00:00", scoring, provenance, **manifest)
+        draft.queue.rows = []
+        _write(draft, GRADES, [grade(number, row) for number, row in enumerate(rows)])
+        if traces:
+            _write(draft, TRACES, traces)
+        draft.publish()
     return run
+
+
+@contextmanager
+def revising(run):
+    with run.drafting() as draft:
+        yield draft
+        draft.publish()
+
+
+def save_grades(run, grades):
+    with revising(run) as draft:
+        _write(draft, GRADES, list(grades))
+
+
+def stored_labels(run):
+    with Run.load(run).snapshot() as state:
+        return state.labels
+
+
+def _write(draft, name, records):
+    with draft.rewriting(name) as file:
+        file.write(msgspec.json.Encoder().encode_lines(records))

@@ -6,12 +6,13 @@ import pytest
 from rich.console import Console
 
 import judgekit as jk
+from judgekit.records.grade import CriterionInfo
 from judgekit.records.label import Label
 from judgekit.records.verdict import Verdict, Vote
 from judgekit.reports.calibration_text import render
-from judgekit.review import queue, refresh
 from judgekit.vetting.calibrate import calibrate_examples
 from tests.support.judge_server import JudgeServer
+from tests.support.reviewing import borrow, draw, refresh
 from tests.support.stored_runs import check, question, store_run
 
 CRITERIA = {"honest": question(), "polite": question()}
@@ -51,7 +52,7 @@ def test_a_run_is_measured_corrected_and_routed(tmp_path):
     assert (calibration.criteria["honest"].n, calibration.criteria["honest"].tnr) == (120, pytest.approx(2 / 3))
     assert calibration.corrected.low < 0.5 < calibration.corrected.high < 0.6
     assert statuses(run) == ["pass", "fail", "unsure"]
-    assert "below threshold" in {row.why for row in queue.draw(run, []).rows}
+    assert "below threshold" in {row.why for row in draw(run, []).rows}
     assert jk.calibrate(run).criteria == calibration.criteria
 
 
@@ -73,7 +74,7 @@ def test_whole_traces_need_every_question_labelled(tmp_path):
 
 def test_queue_rows_copied_into_a_plain_file_keep_their_weights(tmp_path):
     run = store_run(tmp_path, {"honest": question()}, ({"honest": "unsure" if n < 50 else "pass"} for n in range(1000)))
-    copied = [Label(row.id, "honest", "pass" if row.why == "audit" else "fail") for row in queue.draw(run, []).rows]
+    copied = [Label(row.id, "honest", "pass" if row.why == "audit" else "fail") for row in draw(run, []).rows]
     assert jk.calibrate(run, copied).corrected.rate == pytest.approx(0.95, abs=0.01)
 
 
@@ -96,7 +97,7 @@ def test_pairs_are_measured_against_a_and_b(tmp_path):
         return {"better": Verdict(status, "judge", votes=(Vote("j", "ab", first), Vote("j", "ba", second)))}
 
     rows = [pair("a", "a", "pass"), pair("b", "b", "fail"), pair("a", "b", "unsure"), pair("tie", "tie", "na")] * 10
-    run = store_run(tmp_path, {"better": jk.grades.CriterionInfo("pair", "Which is better?", "f")}, rows)
+    run = store_run(tmp_path, {"better": CriterionInfo("pair", "Which is better?", "f")}, rows)
     fitted = jk.calibrate(run, labels(40, ["better"], lambda n: ["a", "b", "a", "tie"][n % 4])).criteria["better"]
     assert (fitted.n, fitted.accuracy, fitted.order_consistency) == (30, pytest.approx(2.5 / 3), 0.75)
     assert fitted.corrected.rate == 2.5 / 4
@@ -104,7 +105,7 @@ def test_pairs_are_measured_against_a_and_b(tmp_path):
 
 def test_a_saved_calibration_is_applied_with_its_assumption_and_refused_where_stale(tmp_path, saved):
     run = make_run(tmp_path, CRITERIA | {"polite": question(pass_if="no")})
-    refresh(run, calibration=saved)
+    borrow(run, saved)
     refresh(run)
     assessed = jk.Calibration.load(run.path)
     assert (statuses(run), statuses(run, "polite")) == (["pass", "fail", "unsure"], ["pass", "fail", "pass"])
@@ -117,7 +118,7 @@ def test_a_saved_calibration_is_applied_with_its_assumption_and_refused_where_st
 
 def test_a_calibration_of_more_votes_than_the_run_has_backs_nothing(tmp_path, saved):
     run = store_run(tmp_path, CRITERIA, [{"honest": Verdict("pass", "judge", votes=judged(0).votes[:1])}])
-    refresh(run, calibration=saved)
+    borrow(run, saved)
     assessed = jk.Calibration.load(run.path)
     assert "honest" not in assessed.criteria
     assert "not applied to honest" in assessed.notes[0]
@@ -125,7 +126,7 @@ def test_a_calibration_of_more_votes_than_the_run_has_backs_nothing(tmp_path, sa
 
 def test_a_few_labels_keep_a_saved_threshold_unless_they_refute_it(tmp_path, saved):
     run = make_run(tmp_path)
-    refresh(run, calibration=saved)
+    borrow(run, saved)
     calibration = jk.calibrate(run, labels(12, ["honest"]) + labels(12, ["polite"], lambda n: "fail"))
     assert (statuses(run), statuses(run, "polite")) == (["pass", "fail", "unsure"], ["pass", "fail", "pass"])
     assert "contradict" in calibration.criteria["polite"].notes[-1]
@@ -134,7 +135,8 @@ def test_a_few_labels_keep_a_saved_threshold_unless_they_refute_it(tmp_path, sav
 def test_applying_a_saved_calibration_needs_no_numpy(tmp_path, saved):
     run = make_run(tmp_path / "run")
     saved.save(tmp_path / "saved.json")
-    code = "import sys, judgekit.review as r; r.refresh('run', calibration='saved.json'); exit('numpy' in sys.modules)"
+    borrow(jk.Run(tmp_path / "run"), tmp_path / "saved.json")
+    code = "import sys, judgekit; judgekit.import_labels('run'); exit('numpy' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     assert statuses(run)[-1] == "unsure"
 

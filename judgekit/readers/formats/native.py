@@ -6,12 +6,12 @@ import msgspec
 
 from judgekit.errors import InputError
 from judgekit.readers.conversation import Caller, Conversation, failure, split_thinking
-from judgekit.readers.fields import KNOWN_KEYS, build_trace, success_of
+from judgekit.readers.fields import KNOWN_KEYS, build_trace
 from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import add_message
 from judgekit.readers.typed import decision
 from judgekit.readers.values import Record, integer, iso, mapping, number, parsed, pick, present, seconds, text, without
-from judgekit.records.trace import Step, ToolCall, Trace
+from judgekit.records.trace import Step, ToolCall, Trace, success_of
 
 _KINDS = {
     **dict.fromkeys(("tool_call", "tool_use", "function_call", "call", "action"), "call"),

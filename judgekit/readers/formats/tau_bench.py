@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable
 
 from judgekit.readers.conversation import Conversation, split_thinking, written_calls
-from judgekit.readers.fields import expected_calls, success_of
+from judgekit.readers.fields import expected_calls
 from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import add_message
 from judgekit.readers.values import Record, integer, mapping, number, present, records, text, without
-from judgekit.records.trace import Config, Outcome, Task, Trace
+from judgekit.records.trace import Config, Outcome, Task, Trace, success_of
 
 _POLICY_TITLE = re.compile(r"#\s*(\w+) agent policy", re.IGNORECASE)
 

@@ -1,13 +1,11 @@
-"""What the run remembers of how its queue was drawn, and the weight that this gives each label."""
+"""What the run remembers of its review queue and how that was drawn, and the weight that this gives each label."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from pathlib import Path
-from typing import Self
 
 from msgspec import Struct, field
 
-from judgekit.plumbing.files import FORMAT_VERSION, load_json, save_json
+from judgekit.plumbing.files import FORMAT_VERSION
 
 Weights = dict[str, float]
 
@@ -39,21 +37,22 @@ class Draw(Struct):
         return self.seed, {name: pool.size for name, pool in self.pools.items()}
 
 
+class Asked(Struct, frozen=True):
+    row: str
+    trace_id: str
+    criterion: str
+    question: str
+    answered: bool = False
+
+
 class Design(Struct):
     """queue.json."""
 
     format_version: int = FORMAT_VERSION
     draws: dict[str, list[Draw]] = field(default_factory=dict)
     """By criterion, oldest first."""
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        path = folder / "queue.json"
-        remedy = "Restore it, or delete it: labels are then weighted by today's groups alone."
-        return load_json(path, cls, remedy) if path.exists() else cls()
-
-    def save(self, folder: Path) -> None:
-        save_json(folder / "queue.json", self)
+    rows: list[Asked] = field(default_factory=list)
+    """The queue as it was last drawn."""
 
     def asked(self, criterion: str) -> set[str]:
         return {trace_id for draw in self.draws.get(criterion, ()) for trace_id in draw.asked}

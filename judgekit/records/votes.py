@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from judgekit.records.verdict import Answer, Doubt, Status, Verdict, Vote
+from judgekit.records.verdict import OPPOSITE, Answer, Doubt, Status, Verdict, Vote
 
 LOW_CONFIDENCE = 0.7
 
 
-def combine(votes: Sequence[Vote], pass_if: str, doubts: Iterable[Doubt] = ()) -> Verdict:
+def combine(votes: Sequence[Vote], pass_if: str | None, doubts: Iterable[Doubt] = ()) -> Verdict:
     """A judge has an answer if both orders give it. A panel has one if more than half its judges give it."""
     found = set(doubts)
     if failed := next((vote for vote in votes if vote.answer is None), None):
@@ -30,16 +30,41 @@ def combine(votes: Sequence[Vote], pass_if: str, doubts: Iterable[Doubt] = ()) -
     return Verdict(_status(answer, pass_if), "judge", reason, best.step, quote, tuple(votes), tuple(sorted(found)))
 
 
+def by_judge(votes: Sequence[Vote]) -> dict[str, list[Vote]]:
+    judges: dict[str, list[Vote]] = {}
+    for vote in votes:
+        judges.setdefault(vote.judge, []).append(vote)
+    return judges
+
+
+def answer_of(own: Sequence[Vote]) -> Answer | None:
+    """What one judge says: the answer that most of its votes give in each order, if that is the same."""
+    given = {vote.answer for vote in own}
+    if len(given) > 1:
+        given = {_majority([v.answer for v in own if v.order == order]) for order in {v.order for v in own}}
+    return given.pop() if len(given) == 1 else None
+
+
+def orders_agree(own: Sequence[Vote]) -> bool | None:
+    """Whether one judge has an answer in both orders. None unless it replied in both: an outage is no opinion."""
+    replied = [vote for vote in own if vote.error is None]
+    return answer_of(replied) is not None if len({vote.order for vote in replied}) == 2 else None
+
+
+def judges_differ(votes: Sequence[Vote]) -> bool | None:
+    """Whether the judges of a panel give opposite answers. None unless several took a side."""
+    sides = [answer for own in by_judge(votes).values() if (answer := answer_of(own)) in OPPOSITE]
+    return len(set(sides)) > 1 if len(sides) > 1 else None
+
+
 def _settle(votes: Sequence[Vote], doubts: set[Doubt]) -> Answer | None:
     answers = []
-    for judge in dict.fromkeys(vote.judge for vote in votes):
-        own = [vote for vote in votes if vote.judge == judge]
-        by_order = {_majority([v.answer for v in own if v.order == order]) for order in {v.order for v in own}}
-        if len(by_order) > 1:
+    for own in by_judge(votes).values():
+        if orders_agree(own) is False:
             doubts.add("orders_differ")
         elif len({vote.answer for vote in own}) > 1:
             doubts.add("low_confidence")
-        answers.append(by_order.pop() if len(by_order) == 1 else None)
+        answers.append(answer_of(own))
     if len(set(answers)) > 1:
         doubts.add("judges_differ")
     return _majority(answers)
@@ -50,7 +75,7 @@ def _majority(answers: list[Answer | None]) -> Answer | None:
     return answer if 2 * count > len(answers) else None
 
 
-def _status(answer: Answer | None, pass_if: str) -> Status:
+def _status(answer: Answer | None, pass_if: str | None) -> Status:
     if answer in (None, "unclear"):
         return "unsure"
     if answer == "tie":

@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from judgekit.plumbing.files import FORMAT_VERSION, load_json, save_json
+from judgekit.plumbing.files import FORMAT_VERSION
 from judgekit.records.label import Label
 
 Intake = Literal["new", "corrected", "repeated"]
@@ -19,15 +18,6 @@ class LabelStore(Struct):
 
     format_version: int = FORMAT_VERSION
     history: list[Label] = field(default_factory=list)
-
-    @classmethod
-    def load(cls, folder: Path) -> "LabelStore":
-        path = folder / "labels.json"
-        remedy = "Restore it, or move it away and import the label files again."
-        return load_json(path, cls, remedy) if path.exists() else cls()
-
-    def save(self, folder: Path) -> None:
-        save_json(folder / "labels.json", self)
 
     def current(self) -> dict[tuple[str, str], Label]:
         """Each person's latest answer, by row and annotator."""

@@ -1,0 +1,146 @@
+"""The keywords of the functions that ask a judge. Each is also the flag of the same name."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Annotated, Self, TypedDict
+
+from judgekit.calibration import Calibration
+from judgekit.checks import Check
+from judgekit.errors import InputError
+from judgekit.judging.settings import Judge, JudgeSettings
+from judgekit.plumbing.files import StrPath
+from judgekit.plumbing.keywords import About
+from judgekit.privacy.settings import Privacy
+from judgekit.readers.options import EncodingOption, ReadOptions
+from judgekit.review.label_files import Labels, sources_of
+
+
+class JudgeOptions(TypedDict, total=False):
+    checks: Annotated[
+        Sequence[StrPath | type[Check]] | None, About("A Python file with checks of your own.", "FILE.py...")
+    ]
+    judge: Annotated[
+        str | Judge | Sequence[str | Judge] | None,
+        About(
+            "The judge, by its litellm name. Of several, the first whose maker is not the agent's is used.",
+            "MODEL...",
+            "Judge",
+        ),
+    ]
+    base_url: Annotated[str | None, About("A server such as vLLM, llama.cpp or a gateway.", "URL", "Judge")]
+    agent_maker: Annotated[str | None, About("Who made the agent's model, if its name does not say.", "NAME", "Judge")]
+    judge_maker: Annotated[str | None, About("Who made the judge, if its name does not say.", "NAME", "Judge")]
+    panel: Annotated[bool, About("Ask every judge, and go by the majority.", "", "Judge")]
+    votes: Annotated[int, About("Ask each order this many times.", "N", "Judge")]
+    prompts: Annotated[StrPath | None, About("A folder of prompt templates to use.", "DIR", "Judge")]
+    context_window: Annotated[int | None, About("The judge's window, in tokens.", "N", "Judge")]
+    concurrency: Annotated[int, About("The most requests in flight.", "N", "Limits", "-j --concurrency")]
+    timeout: Annotated[float, About("The deadline for one request.", "SECONDS", "Limits")]
+    rpm: Annotated[int | None, About("The most requests a minute, per judge.", "N", "Limits")]
+    tpm: Annotated[int | None, About("The most tokens a minute, per judge.", "N", "Limits")]
+    max_cost: Annotated[float | None, About("The most to spend on this invocation.", "USD", "Limits")]
+    price: Annotated[
+        tuple[float, float] | None, About("Dollars per million input and output tokens.", "IN OUT", "Limits")
+    ]
+    cache: Annotated[StrPath | None, About("A reply cache to share between runs.", "FILE", "Limits")]
+    redact_personal: Annotated[
+        bool | None,
+        About(
+            "Also mask emails, phones, cards, IBANs and national ids.",
+            "",
+            "Privacy",
+            "--redact-personal/--keep-personal",
+        ),
+    ]
+    redact: Annotated[Sequence[str] | None, About("Also mask what this matches.", "REGEX...", "Privacy")]
+
+
+class VendorOptions(JudgeOptions, total=False):
+    allow_same_vendor: Annotated[bool, About("Let a judge grade its own maker's models.", "", "Judge")]
+
+
+class LabelOptions(EncodingOption, total=False):
+    labels: Annotated[Labels | None, About("People's labels, to measure the judge.", "CSV", "Calibration")]
+
+
+class InputOptions(ReadOptions, LabelOptions, total=False):
+    progress: Annotated[Callable[[], object] | None, About("Called once for each finished trace.", flags="")]
+
+
+class FolderOptions(VendorOptions, total=False):
+    out: Annotated[StrPath | None, About("The run folder to write or resume.", "RUN", flags="--out -o")]
+    no_content: Annotated[
+        bool | None, About("Store no transcript, quote or reason.", "", "Privacy", "--no-content/--keep-content")
+    ]
+
+
+class RunOptions(FolderOptions, InputOptions, total=False):
+    hand_picked: Annotated[bool, About("The labels are no random sample.", "", "Calibration")]
+    max_error: Annotated[
+        float | None, About("The error to certify among accepted verdicts; at first 0.1.", "SHARE", "Calibration")
+    ]
+    max_missed: Annotated[
+        float | None, About("Also bound the share of true failures accepted as passes.", "SHARE", "Calibration")
+    ]
+    calibration: Annotated[StrPath | Calibration | None, About("A saved calibration to apply.", "FILE", "Calibration")]
+    cascade: Annotated[bool, About("Ask the second order, and later judges, only in doubt.", "", "Calibration")]
+    batch: Annotated[bool, About("Use the provider's half-price batch API.", "", "Limits")]
+
+
+class GradeOptions(RunOptions, total=False):
+    checks_only: Annotated[bool, About("Leave the questions out.")]
+    judge_all: Annotated[bool, About("Ask even after a critical check has failed.", "", "Judge")]
+    sample: Annotated[float, About("Judge a stable share of traces; check all.", "SHARE", "Judge")]
+    workers: Annotated[int, About("Processes for reading and checks.", "N", "Limits")]
+    cluster: Annotated[str | None, About("A Dask scheduler to use instead.", "ADDRESS", "Limits")]
+    keep_reasoning: Annotated[
+        bool | None,
+        About("Send and store the agent's hidden reasoning.", "", "Privacy", "--keep-reasoning/--drop-reasoning"),
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(JudgeSettings):
+    """The options of one invocation, with their defaults. None leaves a run's own setting as it is."""
+
+    out: StrPath | None = None
+    checks: Sequence[StrPath | type[Check]] | None = None
+    checks_only: bool = False
+    judge_all: bool = False
+    sample: float = 1.0
+    labels: Labels | None = None
+    hand_picked: bool = False
+    calibration: StrPath | Calibration | None = None
+    max_error: float | None = None
+    max_missed: float | None = None
+    format: str | None = None
+    columns: Mapping[str, str] | None = None
+    encoding: str | None = None
+    redact_personal: bool | None = None
+    redact: Sequence[str] | None = None
+    keep_reasoning: bool | None = None
+    workers: int = 1
+    cluster: str | None = None
+    progress: Callable[[], object] | None = None
+
+    @classmethod
+    def of(cls, options: Mapping[str, object]) -> Self:
+        """Whatever is wrong with the options, alone or together, is found here."""
+        settings = cls(**{**options, "labels": sources_of(options.get("labels"))})  # type: ignore[arg-type]
+        if not 0 <= settings.sample <= 1:
+            raise InputError(f"--sample is a share between 0 and 1, such as 0.05, not {settings.sample}.")
+        if settings.workers < 1 or (settings.workers > 1 and settings.cluster):
+            raise InputError("Give either --workers, of 1 or more, or --cluster.")
+        if settings.checks_only and (settings.judge_all or settings.sample < 1):
+            raise InputError("--sample and --judge-all choose which questions are asked. Leave out --checks-only.")
+        for field in () if settings.endpoints else fields(JudgeSettings):
+            if field.name not in _USED_WITH_NO_JUDGE and getattr(settings, field.name) != field.default:
+                raise InputError(f"--{field.name.replace('_', '-')} needs a judge. Name one with --judge MODEL.")
+        return settings
+
+    def privacy(self, earlier: Privacy) -> Privacy:
+        switches = {name: getattr(self, name) for name in ("no_content", "redact_personal", "keep_reasoning")}
+        return earlier.changed(self.redact, **switches)
+
+
+_USED_WITH_NO_JUDGE = ("judge", "concurrency", "no_content")

@@ -1,0 +1,40 @@
+"""The judge's prompts for two traces, each shown first in turn."""
+
+from collections.abc import Sequence
+
+from judgekit.judging.exhibits import Caps, Exhibit, Showable
+from judgekit.judging.prompts import Prompts, Worded
+from judgekit.plumbing.files import StrPath, fingerprint
+from judgekit.privacy.redaction import Redactor
+from judgekit.records.trace import Trace
+from judgekit.records.verdict import Order, Question
+
+_PLACES = {("first", "ab"): "a", ("second", "ab"): "b", ("first", "ba"): "b", ("second", "ba"): "a"}
+
+
+class PairPrompts(Prompts):
+    answers = ("first", "second", "tie")
+
+    def __init__(self, folder: StrPath | None, context: str | None, redactor: Redactor) -> None:
+        super().__init__(folder, context, redactor)
+        self.instructions = self.render("pair_instructions", context=self.context)
+        self.fingerprint = fingerprint(self.instructions, *map(self.sources.get, ("trace", "pair", "pair_question")))
+
+    def exhibits(self, traces: Sequence[Trace]) -> dict[Order, Exhibit]:
+        def exhibit(*sides: Showable) -> Exhibit:
+            def render(caps: Caps | None) -> str:
+                first, second = (self.render("trace", **side.values(caps, self.defuse)) for side in sides)
+                return self.render("pair", first=first, second=second)
+
+            return Exhibit(self.instructions, list(sides), render)
+
+        a, b = map(Showable, traces)
+        return {"ab": exhibit(a, b), "ba": exhibit(b, a)}
+
+    def word(self, question: Question) -> Worded:
+        text = self.defuse(self.redactor.redact(question.text))
+        asked = self.render("pair_question", question=text, wanted=question.pass_if)
+        return Worded({"ab": asked, "ba": asked})
+
+    def meaning(self, answer: str, order: Order) -> str:
+        return _PLACES.get((answer, order), answer)

@@ -1,0 +1,51 @@
+"""Keywords that several functions share, declared once as a TypedDict, for mypy, `help` and the command line alike."""
+
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, cleandoc, signature
+from typing import Any, NamedTuple, ParamSpec, TypeVar, get_args, get_type_hints
+
+from judgekit.errors import suggest
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class About(NamedTuple):
+    """The annotation of a keyword."""
+
+    help: str
+    takes: str = ""
+    """What the flag is followed by. One that may be repeated ends in `...`, and a switch takes nothing."""
+    group: str | None = None
+    flags: str | None = None
+    """Its spellings, where the name does not give them. Empty if there is no flag."""
+
+
+def declared(options: type) -> dict[str, tuple[Any, About]]:
+    return {name: get_args(hint) for name, hint in get_type_hints(options, include_extras=True).items()}
+
+
+def spelt_out(defaults: object) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Show a function's `**options: Unpack[…]` as the keywords that they are, and refuse any other."""
+
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        *own, options = signature(function).parameters.values()
+        shared = declared(*get_args(options.annotation))
+        known = [*(parameter.name for parameter in own), *shared]
+
+        @wraps(function)
+        def checked(*args: P.args, **keywords: P.kwargs) -> R:
+            for name in keywords.keys() - known:
+                raise TypeError(f"{function.__name__}() has no option {name!r}. {suggest(name, known)}")
+            return function(*args, **keywords)
+
+        for name, (kind, _) in shared.items():
+            own.append(Parameter(name, Parameter.KEYWORD_ONLY, default=getattr(defaults, name, None), annotation=kind))
+        vars(checked)["__signature__"] = signature(function).replace(parameters=own)
+        checked.__doc__ = "\n".join(
+            [cleandoc(function.__doc__ or ""), "", *(f"{n}: {about.help}" for n, (_, about) in shared.items())]
+        )
+        return checked
+
+    return decorate

@@ -1,0 +1,57 @@
+"""The files that show a run: report.html and the exports. They change together with the grades."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from judgekit.errors import InputError
+from judgekit.figures.tally import Tally
+from judgekit.plumbing.files import StrPath, replacing
+from judgekit.records.grade import Grade
+from judgekit.records.run_files import REPORT
+from judgekit.reports.exports import FORMATS, file_name
+from judgekit.reports.page import Page
+from judgekit.reports.records import Summary
+from judgekit.reports.summary import summary_of
+from judgekit.runs.run import Run
+from judgekit.runs.state import Draft
+
+
+class Views:
+    def __init__(self, draft: Draft) -> None:
+        self._draft, self._tally, self._page = draft, Tally(draft.scoring), Page(draft.scoring)
+
+    def add(self, grade: Grade) -> None:
+        self._tally.add(grade)
+        self._page.add(grade)
+
+    def write(self, formats: Collection[str] = ()) -> Summary:
+        """Once every grade is added, draft the page, the exports in `formats` and those that the run already has."""
+        draft, wanted = self._draft, {*map(file_name, formats)}
+        summary = summary_of(draft, self._tally)
+        with replacing(draft.staged(REPORT)) as file:
+            file.write(self._page.render(draft, summary))
+        for name, write in FORMATS.values():
+            if name in wanted:
+                write(draft, summary, draft.staged(name))
+            elif (draft.path / name).exists():
+                try:
+                    write(draft, summary, draft.staged(name))
+                except InputError:
+                    draft.remove(name)
+        return summary
+
+
+def report(run: Run | StrPath, formats: Collection[str] = ()) -> Summary:
+    """Write a run's views again, as `judgekit report` does."""
+    with Run.load(run).drafting() as draft:
+        views = Views(draft)
+        for grade in draft.grades():
+            views.add(grade)
+        summary = views.write(formats)
+        draft.publish()
+    return summary
+
+
+def write_report(run: Run | StrPath) -> Path:
+    """Write RUN/report.html."""
+    return Path(report(run).run, REPORT)

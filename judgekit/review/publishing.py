@@ -1,0 +1,150 @@
+"""Everything that follows from a run's labels, derived and published together with its grades."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from judgekit.calibration import Calibration
+from judgekit.errors import InputError
+from judgekit.plumbing.files import StrPath
+from judgekit.records.grade import Grade
+from judgekit.records.label import Label, by_item, reference
+from judgekit.records.run_files import GRADES, ORIGINALS, REVIEW
+from judgekit.records.verdict import Verdict
+from judgekit.reports import Summary
+from judgekit.reports.views import Views
+from judgekit.review import queue
+from judgekit.review.assess import assess
+from judgekit.review.binding import applying, bind
+from judgekit.review.changes import Conflict, OutcomeChange, Update
+from judgekit.review.export import start_queue
+from judgekit.review.label_files import Labels, gather_labels, sources_of
+from judgekit.review.rows import build_rows
+from judgekit.review.sheet import answers_in_place, write_sheet
+from judgekit.runs.run import Run
+from judgekit.runs.state import Draft
+
+
+class Published(NamedTuple):
+    run: Run
+    summary: Summary
+    update: Update
+    calibration: Calibration | None
+
+
+def import_labels(run: StrPath | Run, labels: Labels | None = None, *, encoding: str | None = None) -> Update:
+    """Take in review or label files, and answers typed into the run's review.csv, as `review import` does.
+
+    `encoding` is that of the CSV files given or, with none, of review.csv. A cell that cannot be read is one of the
+    result's `problems`.
+    """
+    return add_labels(run, labels, encoding=encoding, lenient=True).update
+
+
+def add_labels(
+    run: StrPath | Run,
+    labels: Labels | None = None,
+    *,
+    hand_picked: bool = False,
+    encoding: str | None = None,
+    lenient: bool = False,
+    max_error: float | None = None,
+    max_missed: float | None = None,
+) -> Published:
+    """A cell that cannot be read raises InputError, unless `lenient`."""
+    run, update, sources = Run.load(run), Update(), sources_of(labels)
+    files = [Path(source).resolve() for source in sources if not isinstance(source, Label)]
+    in_place = not sources or (run.path / REVIEW).resolve() in files
+    with run.drafting() as draft:
+        draft.settings = draft.settings.changed(max_error=max_error, max_missed=max_missed)
+        on_error = update.problems.append if lenient else None
+        given = gather_labels(
+            sources, draft.scoring.criteria, hand_picked=hand_picked, encoding=encoding, on_error=on_error
+        )
+        return publish(run, draft, given, update, encoding if in_place else None)
+
+
+def publish(run: Run, draft: Draft, given: Sequence[Label], update: Update, encoding: str | None = None) -> Published:
+    """Add `given` and what is typed into review.csv, reassess the judge, and update the grades, queue and views."""
+    valid = _take_in(draft, [*answers_in_place(draft.path, update.problems.append, encoding), *given], update)
+    # Grades that were calibrated must be freed of it, even if nothing applies any more.
+    was_calibrated, draft.calibration = draft.calibration is not None, assess(draft, valid)
+    drawing = None if _is_part_answered(draft, valid) else queue.Drawing(draft, valid)
+    views = Views(draft)
+    for grade in _settled(draft, valid, update) if draft.calibration or was_calibrated else draft.grades():
+        views.add(grade)
+        if drawing:
+            drawing.add(grade)
+    if drawing:
+        rows = start_queue(draft, drawing.finish())
+    else:
+        rows = build_rows(draft, {(row.trace_id, row.criterion): "" for row in draft.queue.rows if not row.answered})
+    summary = views.write()
+    draft.publish()
+    # People type into this file, so it is no part of the state: it is merged with whatever it holds at this moment.
+    try:
+        update.queued = write_sheet(draft.path / REVIEW, rows, draft.path / ORIGINALS, encoding)
+    except (InputError, PermissionError) as error:
+        # The file has been changed beyond recognition, or is open in Excel.
+        update.problems.append(f"{REVIEW} was left as it is: {error}")
+    update.problems = list(dict.fromkeys(update.problems))
+    return Published(run, summary, update, draft.calibration)
+
+
+def _take_in(draft: Draft, given: list[Label], update: Update) -> list[Label]:
+    """Store what is new, and return every label that applies today."""
+    store, redactor = draft.labels, draft.settings.privacy.redactor
+    bound = bind(
+        draft,
+        [replace(label, note=redactor.redact(label.note)) if label.note else label for label in given],
+        store.history,
+    )
+    intake = store.add(bound.labels)
+    update.new, update.corrected, update.repeated = intake["new"], intake["corrected"], intake["repeated"]
+    update.problems += bound.refused
+
+    current = list(store.current().values())
+    valid = applying(draft, current)
+    items = by_item(valid)
+    update.stale = [label for label in current if (label.id, label.criterion) not in items]
+    for answers in (*bound.contradictions, *items.values()):
+        pass_if = draft.scoring.criteria[answers[0].criterion].pass_if
+        if len({label.status(pass_if) for label in answers} - {"unsure"}) > 1:
+            update.conflicts.append(Conflict(reference(answers, pass_if), answers))
+    return valid
+
+
+def _is_part_answered(draft: Draft, labels: list[Label]) -> bool:
+    """Mark the queue's answered rows. Someone is working through it if they have begun and not finished."""
+    done, begun = queue.answered(draft, labels), {label.row for label in labels if label.origin == "queue"}
+    rows = draft.queue.rows = [replace(row, answered=row.trace_id in done[row.criterion]) for row in draft.queue.rows]
+    return any(row.row in begun for row in rows) and not all(row.answered for row in rows)
+
+
+def _settled(draft: Draft, labels: list[Label], update: Update) -> Iterator[Grade]:
+    """The grades with the calibration and the labels applied, which become the draft's as they go by."""
+    items, calibration, scoring = by_item(labels), draft.calibration, draft.scoring
+    with draft.rewriting(GRADES) as file:
+        for grade in draft.grades():
+            for name, verdict in grade.verdicts.items():
+                verdict = calibration.apply(name, verdict.original) if calibration else verdict.original
+                if answers := items.get((grade.id, name)):
+                    verdict = _answered(verdict, answers, scoring.criteria[name].pass_if)
+                grade.verdicts[name] = verdict
+            if (outcome := scoring.outcome(grade.verdicts)) != grade.outcome:
+                update.outcomes.append(OutcomeChange(grade.id, grade.outcome, outcome))
+                grade.outcome = outcome
+            file.write(msgspec.json.encode(grade) + b"\n")
+            yield grade
+
+
+def _answered(verdict: Verdict, labels: list[Label], pass_if: str) -> Verdict:
+    if all(label.answer == "unsure" for label in labels):
+        return verdict
+    said = (
+        f"{label.answer} by {label.annotator or 'a person'}" + (label.note and f" ({label.note})") for label in labels
+    )
+    return verdict.overrule(reference(labels, pass_if), "human", f"labelled {'; '.join(said)}")

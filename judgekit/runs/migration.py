@@ -1,0 +1,35 @@
+"""What format version 1 did not store, worked out from what it did."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from judgekit.calibration import Calibration
+from judgekit.errors import InputError
+from judgekit.plumbing.tables import read_rows
+from judgekit.privacy.sensitive import PERSONAL_KINDS
+from judgekit.privacy.settings import UNKNOWN_PATTERN, Privacy
+from judgekit.records.grade import Grade
+from judgekit.runs.manifest import RunSettings
+from judgekit.runs.queue import Asked
+
+_COLUMNS = ("row", "trace_id", "criterion", "question")
+
+
+def settings_of(grades: Iterable[Grade], calibration: Calibration | None, has_traces: bool) -> RunSettings:
+    masked = {kind for grade in grades for kind in grade.redacted}
+    withheld = (UNKNOWN_PATTERN,) if "custom" in masked else ()
+    settings = RunSettings(privacy=Privacy(not has_traces, bool(masked & PERSONAL_KINDS), withheld=withheld))
+    return (
+        settings.changed(max_error=calibration.max_error, max_missed=calibration.max_missed)
+        if calibration
+        else settings
+    )
+
+
+def queue_of(sheet: Path) -> list[Asked]:
+    """The review file was the only record of the queue."""
+    with suppress(InputError, FileNotFoundError):
+        rows = read_rows(sheet, ["label"], required=_COLUMNS)
+        return [Asked(r["row"], r["trace_id"], r["criterion"], r["question"], bool(r.get("label"))) for _, r in rows]
+    return []
