@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from msgspec.structs import asdict
+
 from judgekit.records.grade import Grade, Scoring
 from judgekit.reports import wording
 from judgekit.reports.document import asset, document, embedded
@@ -43,10 +45,9 @@ def _data(run: Snapshot, summary: Summary, slicer: Slicer, picker: Picker) -> di
         "summary": summary,
         "applied": list(summary.applied),
         "pairwise": not summary.unit.can_fail,
-        "words": {
+        "words": asdict(summary.unit)
+        | {
             "size": wording.size(summary),
-            "outcomes": summary.unit.outcomes,
-            "columns": summary.unit.columns,
             "covers": wording.raw_covers(summary),
             "corrected": wording.CORRECTED_COVERS,
             "trust": wording.TRUST,

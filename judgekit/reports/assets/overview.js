@@ -21,7 +21,7 @@ function overviewView() {
       ),
     ),
     words.trouble.map((line) => h("p.notice.fail", line)),
-    h("section.card.headline", report.pairwise ? winRate() : passRate(), outcomeCounts(), highlights()),
+    h("section.card.headline", passRate(), outcomeCounts(), highlights()),
     !report.pairwise && scorecard(),
     criteriaTable(),
     h(".grid", h(".stack", worstFailures(), provenance()), h(".stack", blindSpots(), trials(), operations())),
@@ -42,7 +42,7 @@ function passRate() {
   return [
     raw &&
       rate(
-        corrected ? "Raw pass rate" : "Pass rate",
+        corrected ? `${words.rate}, raw` : words.rate,
         raw,
         corrected ? "raw" : "accent",
         raw.least < raw.most ? "tasks and open outcomes" : "sampled tasks",
@@ -51,18 +51,12 @@ function passRate() {
   ];
 }
 
-function winRate() {
-  const [{ raw }] = criteria.values();
-  const about = raw && `95% interval ${interval(raw)}. Ties and unsure pairs count half`;
-  return raw && statistic("A's win rate", between(...extent(raw)), intervalBar(raw, "accent"), h("small", about));
-}
-
 function outcomeCounts() {
   const keys = Object.entries(summary.outcomes).map(([outcome, size]) =>
     h(`a.key.${outcome}`, { href: link("traces", { outcome }) }, `${number(size)} ${words.outcomes[outcome]}`),
   );
   return statistic(
-    report.pairwise ? "Pairs" : "Traces",
+    `${words.noun[0].toUpperCase()}${words.noun.slice(1)}s`,
     number(summary.traces),
     splitBar(summary.outcomes),
     h("small.row", keys),
@@ -163,7 +157,7 @@ function criteriaTable() {
 }
 
 function worstFailures() {
-  if (report.pairwise || !summary.failures.length) return null;
+  if (!summary.failures.length) return null;
   const items = summary.failures.map(({ id, criterion, step, reason }) =>
     h(
       "a",
@@ -177,7 +171,7 @@ function worstFailures() {
 
 function trials() {
   const [titles, ...rows] = words.reliability;
-  if (report.pairwise || !(titles || words.undefined)) return null;
+  if (!(titles || words.undefined)) return null;
   const keyed = rows.map(([name, ...values], line) => [h(`span.key.${line ? "na" : "accent"}`, name), ...values]);
   const about = summary.outcomes.review
     ? "A range spans the ways that open outcomes could fall."
