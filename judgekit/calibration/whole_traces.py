@@ -51,7 +51,10 @@ def whole_trace_rate(
             chances.append(_chance_of_passing(parts, facts, scoring))
             complete += traces[-1].truth is not None
         else:
-            traces.append(Case(trace_id, trace_id, (), truth="pass" if outcome == "pass" else "fail", group="settled"))
+            # A trace that no answer could decide is in a group that no label speaks for.
+            traces.append(
+                Case(trace_id, trace_id, (), truth=None if outcome == "review" else outcome, group=f"{outcome}!")
+            )
             chances.append(float(outcome == "pass"))
     if complete < FEWEST_LABELS and any(trace.truth is None for trace in traces):
         return None

@@ -12,7 +12,7 @@ from judgekit.errors import MissingData, suggest
 from judgekit.plumbing.text import as_text
 from judgekit.plumbing.yamlfile import QUOTE_COMMAS, Mistake, Section
 from judgekit.records.trace import Trace
-from judgekit.records.verdict import Verdict
+from judgekit.records.verdict import Status, Verdict
 
 BUILT_IN: dict[str, type["Check"]] = {}
 
@@ -23,6 +23,10 @@ class Check(Section):
     yaml_name: ClassVar[str]
     takes_mapping: ClassVar[bool] = False
     """Whether a mapping, like a scalar or a list, is shorthand for the first option."""
+    needs_whole_trace: ClassVar[tuple[Status, ...]] = ("pass", "na")
+    """The statuses that rest on something not having happened, which a trace with a gap cannot show."""
+    reads_ending: ClassVar[bool] = False
+    """Whether it decides what a crash means. Otherwise a crash fails the trace."""
 
     def __init_subclass__(cls, name: str | None = None, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -44,6 +48,8 @@ class Check(Section):
             return Verdict("error", "check", f"{self.yaml_name} raised {type(error).__name__}: {error}")
         if not isinstance(verdict, Verdict):
             return Verdict("error", "check", f"{self.yaml_name} returned {verdict!r:.40}. Return Verdict.of(passed).")
+        if verdict.status in self.needs_whole_trace and (gap := trace.gap):
+            return Verdict.unsure(gap)
         return verdict
 
     def spelling(self) -> Any:

@@ -27,11 +27,16 @@ def facts_of(trace: Trace) -> Facts:
         wall_time_s=outcome.wall_time_s,
         answer_chars=None if answer is None else len(answer),
         context_use=trace.context_use,
-        looped=len(trace.longest_repeat) >= _LOOP if known else None,
+        looped=len(trace.longest_loop) >= _LOOP if known else None,
         denials=len([call for call in calls if call.tool.decision == "deny"]) if known else None,
         human_intervened=outcome.human_intervened,
         stop_reason=outcome.stop_reason,
     )
+
+
+def task_key(trace: Trace) -> str | None:
+    asked = trace.task.key or trace.request
+    return asked and fingerprint(" ".join(asked.split()), None if trace.task.key else trace.task.reference)[:10]
 
 
 def _configuration(trace: Trace) -> dict[str, Any]:

@@ -4,16 +4,16 @@ import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from judgekit.errors import MissingData
-from judgekit.grading.facts import facts_of
+from judgekit.grading.facts import facts_of, task_key
 from judgekit.privacy.redaction import Redactor
 from judgekit.privacy.settings import Privacy
-from judgekit.records.grade import Grade, Scoring
+from judgekit.records.grade import NO_CONTENT, Grade, Scoring
 from judgekit.records.trace import ASKED, Trace
 from judgekit.records.verdict import Question, Verdict
 from judgekit.rubric import Criterion, Rubric
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _NO_JUDGE = Verdict("skipped", "judge", "no judge was named", skipped_for="no_judge")
 _ALREADY_FAILED = Verdict("skipped", "judge", "a critical check has failed", skipped_for="critical_failure")
+_EMPTY = Verdict("skipped", "judge", "the trace records nothing to judge", skipped_for="no_content")
 _NOT_SAMPLED = Verdict("skipped", "judge", "not in the sample", skipped_for="not_sampled")
 
 _encode = msgspec.json.Encoder().encode
@@ -47,7 +48,7 @@ class Checked(NamedTuple):
         shown = self.sides or [msgspec.json.decode(self.trace, type=Trace)]
         verdicts, grade.independence = await jury.judge(shown, self.questions)
         grade.verdicts |= verdicts
-        grade.outcome = scoring.outcome(grade.verdicts)
+        grade.outcome = scoring.decide(grade.statuses)
         return _encode(grade)
 
 
@@ -60,6 +61,8 @@ class Grader:
     sample: float = 1.0
     labelled: Collection[str] = ()
     """Traces that are judged come what may, since calibration needs the judge's answer beside each label."""
+    left_out: tuple[Criterion, ...] = ()
+    """The questions that `--checks-only` took out of the rubric."""
 
     @cached_property
     def scoring(self) -> Scoring:
@@ -68,6 +71,10 @@ class Grader:
     @cached_property
     def _criteria(self) -> dict[str, Criterion]:
         return {criterion.id: criterion for criterion in self.rubric.criteria}
+
+    @cached_property
+    def _of_outcome(self) -> list[str]:
+        return [criterion.id for criterion in self.rubric.criteria if criterion.dimension == "outcome"]
 
     @cached_property
     def _redactor(self) -> Redactor:
@@ -91,12 +98,16 @@ class Grader:
                 verdicts[name] = Verdict.unsure(str(missing))
         sampled = self.sample >= 1 or lot(trace.run_id) < self.sample
         filled_in = {name: text for name, text in questions.items() if text != self._criteria[name].question}
-        if trace.run_id not in self.labelled and (not sampled or (failed_critically and not self.judge_all)):
+        if questions and not (trace.content_recorded and (trace.steps or trace.answer is not None)):
+            verdicts |= dict.fromkeys(questions, _EMPTY)
+            questions = {}
+        elif trace.run_id not in self.labelled and (not sampled or (failed_critically and not self.judge_all)):
             verdicts |= dict.fromkeys(questions, _ALREADY_FAILED if sampled else _NOT_SAMPLED)
             questions = {}
-        outcome = self.scoring.outcome(verdicts)
-        grade = Grade(trace.run_id, outcome, verdicts, trace.task.id, trace.content_hash, trace.trial, facts_of(trace))
-        grade.sampled = sampled
+        grade = Grade(trace.run_id, "review", verdicts, trace.task.id, trace.content_hash, trace.trial, facts_of(trace))
+        grade.sampled, grade.ending, grade.task_key = sampled, self._ending(trace, verdicts), task_key(trace)
+        grade.gaps = (*trace.not_understood, *(() if trace.content_recorded else [NO_CONTENT]))
+        grade.outcome = self.scoring.decide(grade.statuses)
         stored, encoded_grade, filled_in = self._seal(trace, grade, filled_in)
         asked = {
             name: self._criteria[name].asking(filled_in.get(name, text))
@@ -104,6 +115,18 @@ class Grader:
             if self.has_judge
         }
         return Checked(trace.run_id, encoded_grade, stored, asked)
+
+    def _ending(self, trace: Trace, verdicts: dict[str, Verdict]) -> Literal["fail", "skipped"] | None:
+        if trace.outcome.crash and not trace.outcome.succeeded:
+            checks = (self._criteria[name].check for name, verdict in verdicts.items() if verdict.status != "na")
+            if not any(check and check.reads_ending for check in checks):
+                return "fail"
+        own = [verdicts[name] for name in self._of_outcome if name in verdicts]
+        if not self.scoring.marks.get("outcome", 1) or any(verdict.status in ("pass", "fail") for verdict in own):
+            return None
+        unasked = (c.settle(trace) for c in self.left_out if c.dimension == "outcome" and c.applies_to(trace))
+        lacking = (not verdict or verdict.status != "na" or verdict.skipped_for for verdict in unasked)
+        return "skipped" if any(verdict.skipped_for == "no_data" for verdict in own) or any(lacking) else None
 
     def _seal(self, trace: Trace, grade: Grade, filled_in: dict[str, str]) -> tuple[bytes, bytes, dict[str, str]]:
         """A trace, its grade and its questions as they may be stored."""
@@ -117,6 +140,7 @@ class Grader:
             return *encoded, filled_in
         # Only free text is masked: a found value may also occur in a criterion's id, or in "pass".
         grade.facts, grade.redacted = masks.apply(grade.facts), masks.kinds
+        grade.gaps = masks.apply(grade.gaps)
         for name, verdict in grade.verdicts.items():
             grade.verdicts[name] = replace(
                 verdict, reason=masks.apply(verdict.reason), quote=masks.apply(verdict.quote)

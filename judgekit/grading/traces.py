@@ -65,8 +65,9 @@ class TraceJob:
                 self._scoring.criteria[criterion.id] = structs.replace(
                     self._scoring.criteria[criterion.id], judged_by=bound
                 )
+        left_out = tuple(c for c in whole_rubric.criteria if c.question and settings.checks_only)
         self._grader = Grader(
-            self._rubric, job.privacy, bool(self._prompts), settings.judge_all, settings.sample, job.labelled
+            self._rubric, job.privacy, bool(self._prompts), settings.judge_all, settings.sample, job.labelled, left_out
         )
 
     def run(self, traces: Iterable[Trace] | None = None) -> Published:

@@ -12,6 +12,10 @@ from judgekit.records.verdict import Answer, Status, Verdict
 TraceOutcome = Literal["pass", "fail", "review"]
 Independence = Literal["different", "same", "unverified"]
 
+ENDING = ""
+"""The key of a grade's `ending` among its statuses. No criterion has an empty id."""
+NO_CONTENT = "no content was recorded"
+
 _DECIDED: dict[Status, TraceOutcome] = {"pass": "pass", "fail": "fail"}
 
 DIMENSIONS = (
@@ -66,6 +70,19 @@ class Grade(Struct, omit_defaults=True, gc=False):
     """The kinds of value that were masked."""
     sampled: bool = True
     """False where `--sample` left this trace to the checks alone."""
+    ending: Literal["fail", "skipped"] | None = None
+    """`fail` where the run crashed and no criterion looks at that. `skipped` where a criterion of the outcome was left
+    out or lacked its data, so that a pass needs another."""
+    task_key: str | None = None
+    """A digest of what the task asks, to tell it from another with the same id."""
+    gaps: tuple[str, ...] = ()
+    """What the reader did not understand, or found unrecorded."""
+
+    @property
+    def statuses(self) -> dict[str, Status]:
+        """All that the outcome goes by."""
+        statuses = {name: verdict.status for name, verdict in self.verdicts.items()}
+        return statuses | {ENDING: self.ending} if self.ending else statuses
 
 
 class CriterionInfo(Struct, frozen=True, omit_defaults=True):
@@ -109,15 +126,20 @@ class Scoring(Struct, frozen=True, dict=True):
     def unit(self) -> Unit:
         return next((unit_of(about.kind) for about in self.criteria.values()), TRACE)
 
-    def outcome(self, verdicts: Mapping[str, Verdict]) -> TraceOutcome:
-        return self.decide({name: verdict.status for name, verdict in verdicts.items()})
-
     def decide(self, statuses: Mapping[str, Status]) -> TraceOutcome:
         """Fail if that holds however the open verdicts fall, pass likewise, and otherwise review."""
         if self.unit is PAIR:
             # A pair goes by its overall question, which comes first.
             return _DECIDED.get(statuses.get(next(iter(self.criteria)), "na"), "review")
-        applicable = [(self.criteria[name], status) for name, status in statuses.items() if status != "na"]
+        applicable = [(self.criteria[name], status) for name, status in statuses.items() if name and status != "na"]
+        ending = statuses.get(ENDING)
+        if ending == "fail":
+            return "fail"
+        outcome = self._weigh(applicable)
+        unshown = ending == "skipped" and not any(criterion.dimension == "outcome" for criterion, _ in applicable)
+        return "review" if unshown and outcome == "pass" else outcome
+
+    def _weigh(self, applicable: Sequence[tuple[CriterionInfo, Status]]) -> TraceOutcome:
         wanting = [(criterion, status) for criterion, status in applicable if status != "pass"]
         if not wanting:
             # A trace that no criterion applies to has not been shown to be good.

@@ -1,7 +1,8 @@
 """One run of an agent. These records are also the native file format; what was not recorded is None."""
 
+import re
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -15,9 +16,8 @@ ASKED = "_asked"
 """The metadata key under which a stored trace keeps the questions that were filled in for it."""
 
 _GOOD = frozenset({"resolved", "success", "succeeded", "successful", "solved", "passed", "pass", "correct"})
-_BAD = frozenset(
-    {"unresolved", "failure", "failed", "fail", "unsolved", "incorrect", "error", "timeout", "gave_up", "aborted"}
-)
+_BAD = frozenset({"unresolved", "failure", "failed", "fail", "unsolved", "incorrect", "gave_up"})
+_CRASHED = re.compile(r"(\w+_)?(error(ed|s)?|exception|crash(ed)?|time_?d?_?out|aborted|killed)")
 
 
 class _Record(Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -39,6 +39,10 @@ class ToolCall(_Record, gc=False):
     """What a permission policy said."""
     by: Literal["agent", "user", "provider"] = "agent"
     """Simulated users call tools too, and providers run searches of their own."""
+    overlaps: int = 0
+    """How many of the calls just before this one it was made alongside, without waiting for their results."""
+    returned: bool = False
+    """Set where the call is known to have come back, although no result was recorded."""
 
 
 class Step(_Record, gc=False):
@@ -82,6 +86,8 @@ class Task(_Record):
     principal: dict[str, Any] | None = None
     """On whose behalf the agent acts, such as `{"user": "dana", "tenant": "acme"}`."""
     tags: list[str] = field(default_factory=list)
+    key: str | None = None
+    """What makes it this task, where the request is worded anew in each run, as by a simulated user or a template."""
 
 
 class Config(_Record):
@@ -126,9 +132,24 @@ class Outcome(_Record):
     @property
     def succeeded(self) -> bool | None:
         """What the run itself says. A status such as `completed` tells how it ended, not whether it was right."""
-        status = (self.status or "").strip().lower()
-        by_status = True if status in _GOOD else False if status in _BAD else None
-        return next((said for said in (self.success, success_of(self.reward), by_status) if said is not None), None)
+        if self.success is not None:
+            return self.success
+        if (by_reward := success_of(self.reward)) is not None:
+            return by_reward
+        status = _as_word(self.status)
+        return True if status in _GOOD else False if status in _BAD or self.crash else None
+
+    @property
+    def crash(self) -> str | None:
+        """The error that the run ended with, by any of its records."""
+        endings = (
+            ending for ending in (self.status, self.stop_reason) if ending and _CRASHED.fullmatch(_as_word(ending))
+        )
+        return self.error or next(endings, None)
+
+
+def _as_word(text: str | None) -> str:
+    return text.strip().lower().replace(" ", "_").replace("-", "_") if text else ""
 
 
 def success_of(reward: float | None) -> bool | None:
@@ -149,8 +170,18 @@ _sorted_json = msgspec.json.Encoder(order="sorted").encode
 def call_key(call: ToolCall) -> tuple[str, bytes | str] | None:
     """Equal for identical calls, whatever their key order; None if the arguments were not recorded."""
     if call.args is not None:
-        return call.name, _sorted_json(call.args)
+        spelt = _sorted_json(call.args)
+        return call.name, _sorted_json(_whole_numbers(call.args)) if b".0" in spelt else spelt
     return None if call.args_digest is None else (call.name, call.args_digest)
+
+
+def _whole_numbers(value: Any) -> Any:
+    """40.0 is 40."""
+    if isinstance(value, dict):
+        return {key: _whole_numbers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_whole_numbers(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 class Trace(_Record, dict=True):
@@ -168,6 +199,10 @@ class Trace(_Record, dict=True):
     started_at: str | None = None
     """ISO 8601."""
     metadata: dict[str, Any] = field(default_factory=dict)
+    content_recorded: bool = True
+    """False where the source kept only that things were said, and not what."""
+    not_understood: list[str] = field(default_factory=list)
+    """Each kind of part that the reader could not place, in a few words that quote no content."""
 
     def __post_init__(self) -> None:
         self.task.id = self.task.id or self.run_id
@@ -176,6 +211,13 @@ class Trace(_Record, dict=True):
             if step.step is None:
                 step.step = number + 1
             number = step.step
+
+    @property
+    def gap(self) -> str | None:
+        """Why something may have happened that the steps do not show."""
+        if self.not_understood:
+            return f"part of the trace was not understood ({self.not_understood[0]})"
+        return None if self.content_recorded else "the trace's content was not recorded"
 
     @cached_property
     def calls(self) -> list[Call]:
@@ -208,6 +250,18 @@ class Trace(_Record, dict=True):
         """The longest stretch of identical calls in a row; messages between them do not break it."""
         stretches = groupby(self.calls, lambda call: call_key(call.tool) or object())
         return max((list(calls) for _, calls in stretches), key=len, default=[])
+
+    @cached_property
+    def longest_loop(self) -> list[Call]:
+        """The longest stretch of identical calls that got nowhere. Polling that ends on a new result is no loop."""
+
+        def stuck(calls: list[Call]) -> list[Call]:
+            last = calls[-1].tool
+            alike = takewhile(lambda c: c.tool.error if last.error else c.tool.result == last.result, reversed(calls))
+            return calls[len(calls) - len(list(alike)) :]
+
+        stretches = groupby(self.calls, lambda call: call_key(call.tool) or object())
+        return max((stuck(list(calls)) for _, calls in stretches), key=len, default=[])
 
     @cached_property
     def prompt_sizes(self) -> list[int]:

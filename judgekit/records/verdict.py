@@ -17,7 +17,9 @@ Doubt = Literal[
     "shortened",
     "images_unseen",
 ]
-SkipCause = Literal["no_judge", "critical_failure", "not_sampled", "budget", "too_long", "batch_pending"]
+SkipCause = Literal[
+    "no_judge", "critical_failure", "not_sampled", "budget", "too_long", "batch_pending", "no_content", "no_data"
+]
 
 STATUSES: tuple[Status, ...] = ("pass", "fail", "na", "unsure", "skipped", "error")
 OPEN: frozenset[Status] = frozenset({"unsure", "skipped", "error"})

@@ -134,7 +134,7 @@ def _settled(draft: Draft, labels: list[Label], update: Update) -> Iterator[Grad
                 if answers := items.get((grade.id, name)):
                     verdict = _answered(verdict, answers, scoring.criteria[name].pass_if)
                 grade.verdicts[name] = verdict
-            if (outcome := scoring.outcome(grade.verdicts)) != grade.outcome:
+            if (outcome := scoring.decide(grade.statuses)) != grade.outcome:
                 update.outcomes.append(OutcomeChange(grade.id, grade.outcome, outcome))
                 grade.outcome = outcome
             file.write(msgspec.json.encode(grade) + b"\n")

@@ -5,6 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from judgekit.calibration.table import ASSUMED_RANDOM, HAND_PICKED, Case, CaseTable
+from judgekit.records.grade import ENDING
 from judgekit.records.label import Label, by_item, reference
 from judgekit.records.verdict import OPPOSITE, Status, Verdict, Vote
 from judgekit.review.groups import already_failed, critical_checks, group_of
@@ -42,7 +43,7 @@ def tabulate(run: Snapshot, labels: Sequence[Label]) -> Tabulated:
             for name, verdict in grade.verdicts.items():
                 tables[name].left_out += verdict.status != "na"
             continue
-        facts: list[tuple[str, Status]] = []
+        facts: list[tuple[str, Status]] = [(ENDING, grade.ending)] if grade.ending else []
         failed = already_failed(grade, checks)
         for name, verdict in grade.verdicts.items():
             said, table, own = verdict.original, tables[name], items.get((grade.id, name))

@@ -101,7 +101,7 @@ class Criterion(Section):
         if self.when:
             condition = self.when.verdict(trace)
             if condition.status == "fail":
-                return Verdict.na(condition.reason)
+                return Verdict("na", "check", condition.reason, skipped_for=condition.skipped_for)
             if condition.status != "pass":
                 return condition
         return self.check.verdict(trace) if self.check else None

@@ -33,7 +33,9 @@ def store_run(path, criteria, rows, *, traces=(), marks=None, **manifest):
         verdicts = {name: verdict(name, given) for name, given in row.items() if name in criteria}
         fields = {"id": f"t{number}", "task_id": f"t{number}", "content_hash": f"h{number}"}
         fields |= {key: value for key, value in row.items() if key not in criteria}
-        return Grade(outcome=scoring.outcome(verdicts), verdicts=verdicts, **fields)
+        made = Grade(outcome="review", verdicts=verdicts, **fields)
+        made.outcome = scoring.decide(made.statuses)
+        return made
 
     run = Run(Path(path))
     provenance = Provenance(
