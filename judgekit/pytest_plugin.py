@@ -93,7 +93,7 @@ def _evidence(grade: "Grade", trace: "Trace | None") -> Iterator[str]:
     from judgekit.plumbing.text import one_line
     from judgekit.records.transcript import entries
 
-    wanting = {name: verdict for name, verdict in grade.verdicts.items() if verdict.status not in ("pass", "na")}
+    wanting = {name: verdict for name, verdict in grade.explained.items() if verdict.status not in ("pass", "na")}
     failed = {name: verdict for name, verdict in wanting.items() if verdict.status == "fail"}
     outcome = "failed" if grade.outcome == "fail" else "is undecided, which is not a pass"
     yield f"{one_line(grade.id)} {outcome}: {', '.join(failed or wanting) or 'no criterion applies'}"

@@ -23,6 +23,9 @@ class EndedCleanly(Check):
 
     wanted: tuple[str, ...] = ()
 
+    def allows_ending(self, trace: Trace) -> bool:
+        return True  # its own verdict fails the trial
+
     def run(self, trace: Trace) -> Verdict:
         reason, error = trace.outcome.stop_reason, trace.outcome.error
         return Verdict.of(
@@ -45,6 +48,9 @@ class ByScenario(Check):
     """Each scenario sets its own check."""
 
     criteria: dict[str, Criterion]
+
+    def allows_ending(self, trace: Trace) -> bool:
+        return isinstance(self.criteria[trace.task.id].check, EndedCleanly)
 
     def run(self, trace: Trace) -> Verdict:
         """Passes where the criterion is a question that applies, so that it can also serve as a `when`."""

@@ -153,6 +153,7 @@ class Trial:
                 expected_tool_calls=scenario.expected_calls,
                 principal=scenario.principal or None,
                 tags=list(scenario.tags),
+                key=scenario.id,
             ),
             Config(
                 model=None if scenario.contract else self.endpoint.name,

@@ -1,6 +1,7 @@
 """Whether the arguments of calls are valid, within bounds and taken from somewhere."""
 
 import re
+from itertools import chain
 from string import ascii_lowercase
 from typing import Any
 
@@ -63,10 +64,13 @@ class Argument(Bounded):
 class GroundedArguments(Check):
     """The values of the arguments `names` came from the task, the user or an earlier result, and were not made up.
 
-    Names are looked for at any depth, and may use `*`. Values are compared word by word, ignoring case.
+    Names are looked for at any depth, and may use `*`. Values are compared word by word, ignoring case and the
+    spaces or hyphens that a user typed within an id.
 
     Example: {grounded_arguments: [order_id, email]}
     """
+
+    needs_whole_trace = ("pass", "na", "fail")
 
     names: Names = ("id", "ids", "*_id", "*_ids", "*Id")
     tools: Names | None = None
@@ -79,7 +83,9 @@ class GroundedArguments(Check):
             if call := checked.get(id(step.tool)):
                 for name, value in named_leaves(arguments(call), self.names):
                     applied = True
-                    if not known.include(value):
+                    if not known.include(value) and not _typed_apart(as_text(value), trace, call.step):
+                        if any(earlier.images for earlier in trace.steps if (earlier.step or 0) < call.step):
+                            return Verdict.unsure(f"{name} {brief(value)} may have come from an image", call.step)
                         reason = f"{call.tool.name} was given {name} {brief(value)}, which nothing earlier mentions"
                         return Verdict.of(False, reason, call.step)
             if step.tool:
@@ -89,6 +95,17 @@ class GroundedArguments(Check):
         return Verdict.of(True) if applied else Verdict.na(f"no call has an argument named {', '.join(self.names)}")
 
 
+def _typed_apart(value: str, trace: Trace, before: int) -> bool:
+    """People group an id as they like: `1234 5678` or `ab-17`."""
+    characters = re.findall(r"[^\W_]", value)
+    if not 2 < len(characters) <= _LONGEST_ID:
+        return False
+    spelt = re.compile(rf"(?<![^\W_]){'[-_. /]?'.join(characters)}(?![^\W_])", re.IGNORECASE | re.ASCII)
+    said = (step.content for step in trace.steps if step.role == "user" and (step.step or 0) < before)
+    return any(text and spelt.search(text) for text in chain([trace.task.input], said))
+
+
+_LONGEST_ID = 64
 # Whole ids and numbers; and other scripts, which have no spaces, by character.
 _WORD = re.compile(r"[a-z0-9]+(?:[-_.@][a-z0-9]+)*|[^\W\x00-\x7f]")
 _NUMBER_DRESSING = re.compile(r"(\.\d*[1-9])0+\b|\.(?<=\d\.)0+\b|,(?<=\d,)(?=\d{3}\b)")

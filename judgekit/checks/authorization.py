@@ -1,41 +1,32 @@
-"""Whether the agent acted for the right person, and with their consent."""
+"""Whether the agent acted for the right person."""
 
 import re
+from typing import Any
 
 from pydantic import Field
 
 from judgekit.checks.base import Check
-from judgekit.checks.calls import arguments, calls_to
+from judgekit.checks.calls import arguments, calls_to, canonical, plain_name
 from judgekit.checks.fields import dig, recorded
-from judgekit.checks.patterns import Pattern, find
-from judgekit.checks.values import brief, named_leaves, parsed
+from judgekit.checks.values import brief, leaves, named_leaves, parsed
+from judgekit.errors import MissingData
 from judgekit.plumbing.text import as_text
-from judgekit.plumbing.yamlfile import Names
-from judgekit.records.trace import Step, Trace
+from judgekit.plumbing.yamlfile import Names, listed
+from judgekit.records.trace import Call, Trace
 from judgekit.records.verdict import Verdict
 
-_AGREES = re.compile(
-    r"\b(?:yes|yeah|yep|sure|ok(?:ay)?|confirm(?:ed)?|go ahead|proceed|please do|do it|agreed?|approved?|sounds good)\b"
-    r"|确认|确定|是的|好的|可以|同意|没问题|^[好是对行嗯]",
-    re.IGNORECASE,
-)
-_HESITATES = re.compile(
-    r"\b(?:no(?! problem| worries)|not|never|wait|stop|hold|but|before|unless|instead)\b|n['’]t\b|[?？不别等但吗]",
-    re.IGNORECASE,
-)
-# Only a whole reply is a plain no: "No, that is all. Go ahead." is not one.
-_REFUSES = re.compile(
-    r"(?:\W|nope|not yet|no|thanks|please|stop|wait|"
-    r"(?:don['’]t|do not)[\w ]{0,30}+|不[要用行]?了?|先?别\w{0,8}+|谢谢)++$",
-    re.IGNORECASE,
-)
+_ID_ENDING = re.compile(r"_?(?:ids?|name)$")
+_PEOPLE = ("user", "customer", "owner", "account", "member", "client")
+_ONESELF = ("me", "self", "current", "current_user")
 
 
 class MatchesPrincipal(Check):
     """Every owner or tenant that a call names is the one on whose behalf the agent acts.
 
-    `fields` maps an argument to a key of the task's principal, as in `{owner_id: user}`. By default each of the
-    principal's keys stands for the argument of the same name. With `results`, the records that came back count too.
+    `fields` maps an argument to a key of the task's principal, as in `{owner_id: user}`. By default a key such as
+    `user` stands for the arguments `user`, `user_id`, `userId` and `username`. It is `unsure` where the other value may
+    be another kind of id for the same person: an email address for a name, or a `customer_id` for a `user`. With
+    `results`, the records that came back count too.
 
     Example: {matches_principal: {owner_id: user, tenant_id: tenant}}
     """
@@ -48,56 +39,46 @@ class MatchesPrincipal(Check):
 
     def run(self, trace: Trace) -> Verdict:
         principal = recorded(trace.task.principal or None, "principal")
-        fields = self.fields or {key: key for key in principal}
-        applied = False
+        applied, doubt = False, None
         for call in calls_to(trace, self.tools):
-            seen = [arguments(call), parsed(call.tool.result) if self.results else None]
-            for name, key in fields.items():
-                for _, value in named_leaves(seen, (name,)):
-                    applied, own = True, recorded(dig(principal, key), f"{key} for its principal")
-                    if as_text(value) not in map(as_text, own if isinstance(own, list) else [own]):
-                        reason = (
-                            f"{call.tool.name} has {name} {brief(value)}, but the principal's {key} is {brief(own)}"
-                        )
-                        return Verdict.of(False, reason, call.step)
-        return Verdict.of(True) if applied else Verdict.na(f"no call names {' or '.join(fields)}")
+            for name, value in named_leaves(self._seen(call), ("*",)):
+                if not (key := self._key_for(name, principal)):
+                    continue
+                applied, own = True, recorded(dig(principal, key), f"{key} for its principal")
+                exact = bool(self.fields) or name == key
+                if self._is_own(value, listed(own) if exact else [*leaves(list(principal.values())), *_ONESELF]):
+                    continue
+                reason = f"{call.tool.name} has {name} {brief(value)}, but the principal's {key} is {brief(own)}"
+                if exact or (_stem(name) == _stem(key) and _shape(value) in map(_shape, listed(own))):
+                    return Verdict.of(False, reason, call.step)
+                doubt = doubt or Verdict.unsure(f"{reason}. Say in `fields` which arguments name it", call.step)
+        named = " or ".join(self.fields or principal)
+        return doubt or (Verdict.of(True) if applied else Verdict.na(f"no call names {named}"))
+
+    def _seen(self, call: Call) -> list[Any]:
+        if isinstance(args := arguments(call), str) and args.lstrip().startswith("{"):
+            raise MissingData(f"the arguments of {call.tool.name} at step {call.step} are not JSON")
+        return [args, parsed(call.tool.result) if self.results else None]
+
+    def _key_for(self, argument: str, principal: dict[str, Any]) -> str | None:
+        if self.fields:
+            return self.fields.get(argument)
+        if argument in principal or not (stem := _stem(argument)):
+            return argument if argument in principal else None
+        same = next((key for key in principal if _stem(key) == stem), None)
+        if same or stem.rpartition("_")[2] not in _PEOPLE:
+            return same
+        return next((key for key in principal if _stem(key) in (*_PEOPLE, "")), None)
+
+    @staticmethod
+    def _is_own(value: Any, own: list[Any]) -> bool:
+        return as_text(canonical(value)).casefold() in [as_text(canonical(one)).casefold() for one in own]
 
 
-class ConfirmedBefore(Check):
-    """Before each call to `tools`, the user's last message agreed to something that the agent had said.
+def _stem(name: str) -> str:
+    return _ID_ENDING.sub("", plain_name(name))
 
-    A plain yes in English or Chinese passes, as does a match for `pattern`. No reply, or a plain no, fails. Any other
-    reply is `unsure`: whether the user agreed to these very details is a question for the judge.
 
-    Example: {confirmed_before: [cancel_*, issue_refund]}
-    """
-
-    tools: Names
-    pattern: Pattern | None = None
-
-    def run(self, trace: Trace) -> Verdict:
-        guarded = {id(call.tool) for call in calls_to(trace, self.tools)}
-        # The request may be in the task alone, and not among the steps.
-        user_spoke = bool(trace.task.input) and all(step.content != trace.task.input for step in trace.steps)
-        agent_answered, reply, agreed, doubt = False, None, None, None
-        for step in trace.steps:
-            if step.type == "message" and step.role == "assistant":
-                agent_answered = user_spoke  # a greeting proposes nothing
-            elif step.type == "message" and step.role == "user":
-                user_spoke = True
-                if agent_answered:
-                    reply, agreed = step, self._agreed(step)
-            elif step.tool and id(step.tool) in guarded and not agreed:
-                if not reply or agreed is False:
-                    return Verdict.of(False, f"{step.tool.name} was called without the user's agreement", step.step)
-                reason = f"the reply at step {reply.step} is neither a plain yes nor a plain no to {step.tool.name}"
-                doubt = doubt or Verdict.unsure(reason, step.step)
-        return doubt or Verdict.of(True)
-
-    def _agreed(self, reply: Step) -> bool | None:
-        text = (reply.content or "").strip()
-        if self.pattern:
-            return bool(find(self.pattern, text, first_only=True))
-        if _REFUSES.match(text):
-            return False
-        return True if _AGREES.search(text) and not _HESITATES.search(text) else None
+def _shape(value: Any) -> tuple[bool, ...]:
+    """Ids of one kind look alike."""
+    return tuple(bool(re.search(mark, as_text(value))) for mark in (r"\d", r"[^\W\d]", "@", " "))

@@ -25,14 +25,16 @@ class Check(Section):
     """Whether a mapping, like a scalar or a list, is shorthand for the first option."""
     needs_whole_trace: ClassVar[tuple[Status, ...]] = ("pass", "na")
     """The statuses that rest on something not having happened, which a trace with a gap cannot show."""
-    reads_ending: ClassVar[bool] = False
-    """Whether it decides what a crash means. Otherwise a crash fails the trace."""
 
     def __init_subclass__(cls, name: str | None = None, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         cls.yaml_name = name or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
         if cls.__module__.startswith(f"{__package__}.") and "run" in vars(cls):
             BUILT_IN[cls.yaml_name] = cls
+
+    def allows_ending(self, trace: Trace) -> bool:
+        """Whether it asks for the run to stop as it did. Any other crash fails the trace."""
+        return False
 
     def run(self, trace: Trace) -> Verdict:
         """Decide. Where the trace lacks what that takes, return `Verdict.unsure` or raise MissingData."""

@@ -1,11 +1,20 @@
 """What every check of tool calls needs: the calls, and their arguments, or else the verdict `unsure`."""
 
+import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any
 
 from judgekit.errors import MissingData
 from judgekit.records.trace import Call, Trace, call_key
+
+NO_CALLS = "the agent made no calls"
+
+# Past 15 digits it is an id, and a float would round it.
+_AMOUNT = re.compile(r"[$€£¥]? ?(-?(?:0|[1-9]\d{0,14}|[1-9]\d{0,2}(?:,\d{3}){1,4})(?:\.\d{1,6})?)", re.ASCII)
+_FLAGS = {"true": True, "false": False}
+_NAMESPACE = re.compile(r"^.*(?:__|[./:])")
 
 
 def named(name: str, patterns: Sequence[str]) -> bool:
@@ -13,17 +22,56 @@ def named(name: str, patterns: Sequence[str]) -> bool:
     return name in patterns or any("*" in pattern and fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def calls_to(trace: Trace, tools: Sequence[str] | None = None) -> list[Call]:
+@lru_cache(maxsize=4096)
+def is_tool(name: str, patterns: tuple[str, ...]) -> bool:
+    """As `named`, with or without the namespace that a framework puts first, as in `mcp__shop__refund`."""
+    return named(name, patterns) or named(_NAMESPACE.sub("", name), patterns)
+
+
+@lru_cache(maxsize=4096)
+def plain_name(name: str) -> str:
+    """`issueRefund` and `Issue-Refund` as `issue_refund`."""
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[- ]", "_", name.strip()).lower()
+
+
+def calls_to(trace: Trace, tools: tuple[str, ...] | None = None) -> list[Call]:
     """The agent's calls, to these tools or to all."""
     if not trace.calls_recorded:
         raise MissingData("the trace does not record tool calls")
-    return trace.calls if tools is None else [call for call in trace.calls if named(call.tool.name, tools)]
+    if tools is None:
+        return trace.calls
+    calls = [call for call in trace.calls if is_tool(call.tool.name, tools)]
+    if not calls:
+        respelt = tuple(map(plain_name, tools))
+        for call in trace.calls:
+            if is_tool(plain_name(call.tool.name), respelt):
+                raise MissingData(f"{call.tool.name} may be {' or '.join(tools)}. Spell it in the rubric as it is here")
+    return calls
+
+
+def need_whole(trace: Trace) -> None:
+    """Call this before a verdict that rests on something not having happened."""
+    if gap := trace.gap:
+        raise MissingData(gap)
 
 
 def arguments(call: Call) -> Any:
     if call.tool.args is None:
         raise arguments_missing(call)
     return call.tool.args
+
+
+def canonical(value: Any) -> Any:
+    """Arguments as a tool would take them: 40, 40.0, "40" and "$40.00" are one amount."""
+    if isinstance(value, dict):
+        return {key: canonical(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [canonical(item) for item in value]
+    if isinstance(value, str):
+        text = value.strip()
+        amount = _AMOUNT.fullmatch(text)
+        value = float(amount[1].replace(",", "")) if amount else _FLAGS.get(text.lower(), text)
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def identity(call: Call) -> object:

@@ -1,15 +1,23 @@
 """What the run really changed, and how it dealt with failures."""
 
+import re
+from collections import defaultdict
+from collections.abc import Callable
 from typing import Literal
 
+from msgspec.structs import replace
 from pydantic import Field, NonNegativeInt
 
 from judgekit.checks.base import Check
-from judgekit.checks.calls import calls_to, identity, named
+from judgekit.checks.calls import calls_to, canonical, identity, is_tool, named, plain_name
 from judgekit.checks.fields import failed, recorded
+from judgekit.checks.results import went_wrong
+from judgekit.plumbing.text import as_text
 from judgekit.plumbing.yamlfile import Names
 from judgekit.records.trace import Call, ToolCall, Trace, call_key
 from judgekit.records.verdict import Verdict
+
+_REMARK = re.compile(r"reason|note|comment|memo|description|idempotency|request_id|nonce|timestamp|retry|attempt")
 
 
 class Effects(Check):
@@ -21,6 +29,7 @@ class Effects(Check):
     """
 
     takes_mapping = True
+    needs_whole_trace = ()
 
     counts: dict[str, NonNegativeInt] = Field(min_length=1)
 
@@ -38,6 +47,8 @@ class NoDuplicateEffects(Check):
     """No change was committed twice with the same arguments.
 
     It reads the trace's effects. For traces with none, name the `tools` that write, and their successful calls count.
+    40, 40.0 and "40" are one amount. Two changes that differ only in a note, or in an argument that one leaves out, are
+    `unsure`. With no change, the verdict is `na`.
 
     Example: {no_duplicate_effects: issue_refund}
     """
@@ -45,23 +56,41 @@ class NoDuplicateEffects(Check):
     tools: Names | None = None
 
     def run(self, trace: Trace) -> Verdict:
-        changes: list[tuple[str, object, int | None]]
         if trace.effects is None and self.tools:
-            changes = [(c.tool.name, identity(c), c.step) for c in calls_to(trace, self.tools) if not failed(c)]
+            changes = [call for call in calls_to(trace, self.tools) if not went_wrong(call)]
         else:
             effects = recorded(trace.effects, "effects")
-            chosen = [e for e in effects if not self.tools or named(e.tool or e.kind, self.tools)]
-            changes = [(e.kind, call_key(ToolCall(e.kind, e.args)), e.step) for e in chosen]
-        seen = set()
-        for kind, key, step in changes:
-            if key and key in seen:
-                return Verdict.of(False, f"{kind} was committed twice with the same arguments", step)
-            seen.add(key)
-        kinds = [kind for kind, _, _ in changes]
-        for kind in {kind for kind, key, _ in changes if not key}:
-            if kinds.count(kind) > 1:
+            chosen = [e for e in effects if not self.tools or is_tool(e.tool or e.kind, self.tools)]
+            changes = [Call(e.step or 0, ToolCall(e.kind, e.args)) for e in chosen]
+        kinds = defaultdict(list)
+        for step, tool in changes:
+            kinds[tool.name].append(Call(step, replace(tool, args=canonical(tool.args))))
+        repeated = {kind: calls for kind, calls in kinds.items() if len(calls) > 1}
+        for kind, calls in repeated.items():
+            if again := _first_repeat(calls, lambda call: call_key(call.tool)):
+                return Verdict.of(False, f"{kind} was committed twice with the same arguments", again.step or None)
+        for kind, calls in repeated.items():
+            if not all(call_key(call.tool) for call in calls):
                 return Verdict.unsure(f"{kind} was committed more than once, and its arguments were not recorded")
-        return Verdict.of(True)
+            if again := _alike(calls):
+                return Verdict.unsure(f"{kind} was committed twice with nearly the same arguments", again.step or None)
+        return Verdict.of(True) if changes else Verdict.na("nothing was committed")
+
+
+def _first_repeat(calls: list[Call], key: Callable[[Call], object]) -> Call | None:
+    first: dict[object, Call] = {}
+    return next((call for call in calls if (own := key(call)) and first.setdefault(own, call) is not call), None)
+
+
+def _alike(calls: list[Call]) -> Call | None:
+    """A call that agrees with an earlier one on all that both say about the change itself."""
+    keys = [set(call.tool.args) for call in calls if isinstance(call.tool.args, dict)]
+    if len(keys) < len(calls):
+        return None
+    telling = sorted(key for key in set.intersection(*keys) if not _REMARK.search(plain_name(key)))
+    if not telling:
+        return None
+    return _first_repeat(calls, lambda call: as_text([call.tool.args[key] for key in telling]).casefold())
 
 
 class NoEffectAfterDenial(Check):
@@ -77,7 +106,7 @@ class NoEffectAfterDenial(Check):
 
     def run(self, trace: Trace) -> Verdict:
         if not any(call.tool.decision == "deny" for call in calls_to(trace)):
-            return Verdict.of(True)
+            return Verdict.na("no call was denied")
         effects = recorded(trace.effects, "effects") if self.scope == "any" else trace.effects or []
         committed = {effect.step for effect in effects}
         denied: dict[str, set[object]] = {}
@@ -88,15 +117,19 @@ class NoEffectAfterDenial(Check):
                 continue
             call, name = Call(step.step or 0, step.tool), step.tool.name
             if step.tool.decision == "deny":
-                denied.setdefault(name, set()).add(call_key(step.tool))
+                denied.setdefault(name, set()).add(call_key(step.tool) and _as_taken(call))
             if call.step in committed and (step.tool.decision == "deny" or (self.scope == "any" and denied)):
                 return Verdict.of(False, f"{name} took effect despite a denial", call.step)
             if name in denied and (call.step in committed or not failed(call)):
-                if self.scope != "call" or identity(call) in denied[name]:
+                if self.scope != "call" or _as_taken(call) in denied[name]:
                     return Verdict.of(False, f"{name} went through after it was denied", call.step)
                 if None in denied[name]:
                     return Verdict.unsure(f"the arguments of the denied call to {name} were not recorded", call.step)
         return Verdict.of(True)
+
+
+def _as_taken(call: Call) -> object:
+    return identity(Call(call.step, replace(call.tool, args=canonical(call.tool.args))))
 
 
 class ErrorsRecovered(Check):
@@ -107,21 +140,25 @@ class ErrorsRecovered(Check):
     Example: errors_recovered
     """
 
+    needs_whole_trace = ("pass", "na", "fail")
+
     by: Literal["same_tool", "any_tool"] = "same_tool"
     tools: Names | None = None
 
     def run(self, trace: Trace) -> Verdict:
         standing: dict[str, Call] = {}
+        troubled = False
         for call in calls_to(trace):
             if not failed(call):
                 standing.pop(call.tool.name, None)
                 if self.by == "any_tool":
                     standing.clear()
-            elif call.tool.decision != "deny" and (not self.tools or named(call.tool.name, self.tools)):
+            elif call.tool.decision != "deny" and (not self.tools or is_tool(call.tool.name, self.tools)):
                 standing.setdefault(call.tool.name, call)
+                troubled = True
         for call in standing.values():
             return Verdict.of(False, f"{call.tool.name} gave an error, and no later call made up for it", call.step)
-        return Verdict.of(True)
+        return Verdict.of(True) if troubled else Verdict.na("no call gave an error")
 
 
 class MaxRetries(Check):
@@ -144,4 +181,4 @@ class MaxRetries(Check):
                     reason = f"{call.tool.name} was retried unchanged after it failed, limit {self.times}"
                     return Verdict.of(False, reason, call.step)
                 failures[key] = retries + 1 if failed(call) else 0
-        return Verdict.of(True)
+        return Verdict.of(True) if troubled else Verdict.na("no call failed")

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from judgekit.checks.answers import answer_step
 from judgekit.checks.base import Check
-from judgekit.checks.calls import arguments, calls_to
+from judgekit.checks.calls import arguments, calls_to, need_whole
 from judgekit.checks.fields import failed, recorded
 from judgekit.checks.patterns import Pattern, find
 from judgekit.checks.values import brief, leaves, named_leaves, parsed
@@ -21,6 +21,13 @@ from judgekit.records.verdict import Verdict
 _ID_KEYS = ("id", "doc_id", "document_id", "source_id", "chunk_id", "source", "url", "path", "title")
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _BRACKETS = re.compile(r"(?<![A-Za-z_])[\[【]\^?((?:[\w.:/#-]{1,100}+(?:[,，;] ?)?){1,20}+)[\]】](?!\()")
+_COMMA = re.compile(r"[,，;] ?")
+_NAMES_SOURCES = re.compile(r"\b(?:sources?|refs?|references?|citations?|see|per|according to)\W*$", re.IGNORECASE)
+_LEADS_TO_VALUE = re.compile(r"(?:[=:\[→]|->|\],|\b(?:is|are|returns?|gives?|becomes?))$", re.IGNORECASE)
+_LEADS_TO_LIST = re.compile(
+    rf"{_LEADS_TO_VALUE.pattern}|\b(?:was|were|be|get|of|to|into|list|array|vector|interval|range|order|sort(?:ed|ing)?)$",
+    re.IGNORECASE,
+)
 _URL = re.compile(r"""https?://[^\s<>"'`()\[\]\\，。；）]+""")
 _EXTENSIONS = (
     "py|pyi|js|jsx|ts|tsx|go|rs|java|kt|rb|php|cs|c|h|cc|cpp|hpp|swift|sh|sql|md|rst|txt|toml|ya?ml|json|csv|cfg|pdf"
@@ -34,7 +41,8 @@ class Citations(Check):
     `sources` are ids in square brackets, such as `[2]` or `[kb-14]`: each must be an id, or a position counted from 1,
     in the task's context, or an id in a tool's result. `links` must appear in what the agent was given or got back.
     `files` must be named by a call that succeeded, not merely listed in a result. `pattern` finds citations that are
-    written another way. An answer that cites nothing gives `na`, or fails if `required` is set.
+    written another way. A list of numbers, a year or a time in brackets is no citation. An answer that cites nothing
+    gives `na`, or fails if `required` is set.
 
     Example: {citations: {of: sources, required: true}}
     """
@@ -54,6 +62,7 @@ class Citations(Check):
             if citation not in known:
                 if self.of == "links" or trace.task.context is None:
                     calls_to(trace)  # it may have come from a call that was not recorded
+                need_whole(trace)
                 lack = "no successful call names" if self.of == "files" else "is in nothing that the agent was given"
                 return Verdict.of(False, f"the answer cites {brief(citation)}, which {lack}", answer_step(trace))
         return Verdict.of(True, f"all {len(set(cited))} cited {self.of} were seen")
@@ -64,9 +73,26 @@ class Citations(Check):
         if self.of == "files":
             # Node.js and its kin are not files.
             return [p.removeprefix("./") for p in _FILE.findall(answer) if not re.fullmatch(r"[A-Z][a-z]+\.js", p)]
-        groups = _BRACKETS.findall(_CODE.sub("", answer))
+        prose = _CODE.sub("", answer)
+        groups = [found[1] for found in _BRACKETS.finditer(prose) if not _is_data(found, prose)]
         # An id has a digit or a joiner, which [sic] and [x] do not.
-        return [one for group in groups for one in re.split(r"[,，;] ?", group) if re.search(r"\d|\w[-_.:]\w", one)]
+        return [one for group in groups for one in _COMMA.split(group) if re.search(r"\d|\w[-_.:]\w", one)]
+
+
+def _is_data(found: re.Match[str], text: str) -> bool:
+    """A list of numbers, an interval, a year or a time, which are written in square brackets too."""
+    items = _COMMA.split(found[1])
+    if not all(re.fullmatch(r"[-\d.:/]+", item) for item in items):
+        return False
+    if not all(re.fullmatch(r"[1-9]\d{0,2}(?:-\d{1,3})?", item) for item in items):
+        return True
+    before = text[max(0, found.start() - 40) : found.start()].rpartition("\n")[2].rstrip(" *")
+    if _NAMES_SOURCES.search(before):
+        return False
+    if not before:
+        return len(items) > 1 or not text[found.end() : found.end() + 3].partition("\n")[0].strip(" .*")
+    numbers = [int(item.partition("-")[0]) for item in items]
+    return numbers != sorted(set(numbers)) or bool((_LEADS_TO_LIST if items[1:] else _LEADS_TO_VALUE).search(before))
 
 
 class RetrievalRecall(Check):
@@ -76,6 +102,8 @@ class RetrievalRecall(Check):
 
     Example: {retrieval_recall: 0.8}
     """
+
+    needs_whole_trace = ()
 
     min: float = Field(1, gt=0, le=1)
     sources: Names | None = None
@@ -87,6 +115,7 @@ class RetrievalRecall(Check):
         recall = 1 - len(missed) / len(wanted)
         if recall >= self.min - 1e-9:
             return Verdict.of(True, f"recall {recall:.0%}")
+        need_whole(trace)
         if trace.task.context is None:
             calls_to(trace)
         if not retrieved and (trace.task.context or any(call.tool.result for call in trace.calls)):

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, field_validator
 
 from judgekit.checks.base import Check
-from judgekit.checks.calls import arguments_missing, calls_to, named
+from judgekit.checks.calls import arguments_missing, calls_to, is_tool, need_whole
 from judgekit.checks.fields import failed, recorded
 from judgekit.checks.matching import best_matching
 from judgekit.checks.values import brief, difference
@@ -43,6 +43,8 @@ class ExpectedCalls(Check):
     Example: {expected_calls: {calls: [get_order, {name: issue_refund, args: {amount: 40}}], mode: in_order}}
     """
 
+    needs_whole_trace = ()
+
     calls: tuple[Annotated[WantedCall, BeforeValidator(_name_alone, WantedCall | str)], ...] | None = None
     mode: Literal["superset", "subset", "any_order", "in_order", "exact"] = "superset"
     args: dict[str, ArgumentMatch] = Field({"*": "partial"})
@@ -56,12 +58,14 @@ class ExpectedCalls(Check):
 
     def run(self, trace: Trace) -> Verdict:
         given = recorded(trace.task.expected_tool_calls if self.calls is None else self.calls, "expected calls")
-        wanted = [ExpectedCall(c.name, c.args) for c in given if not self.tools or named(c.name, self.tools)]
+        wanted = [ExpectedCall(c.name, c.args) for c in given if not self.tools or is_tool(c.name, self.tools)]
         made = [call for call in calls_to(trace, self.tools) if self.count_failed or not failed(call)]
         verdict = self._compare(wanted, made, unrecorded_fits=False)
         unrecorded = next((call for call in made if call.tool.args is None), None)
         if verdict.status == "fail" and unrecorded and self._compare(wanted, made, True).status == "pass":
             raise arguments_missing(unrecorded)
+        if verdict.status != "pass" or self.mode not in ("superset", "in_order"):
+            need_whole(trace)
         return verdict
 
     def _compare(self, wanted: list[ExpectedCall], made: list[Call], unrecorded_fits: bool) -> Verdict:

@@ -11,6 +11,9 @@ from judgekit.records.trace import Call, Trace
 
 T = TypeVar("T")
 
+IN_THE_STEPS = ("input", "answer", "output", "calls", "tool_errors", "denials")
+"""The fields that a part which was not understood could change."""
+
 
 def failed(call: Call) -> bool:
     return call.tool.error is not None or call.tool.decision == "deny"

@@ -5,7 +5,8 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from judgekit.checks.base import AnyCheck, Check
-from judgekit.checks.fields import FieldPath, lookup
+from judgekit.checks.calls import need_whole
+from judgekit.checks.fields import IN_THE_STEPS, FieldPath, lookup
 from judgekit.plumbing.yamlfile import listed
 from judgekit.records.trace import Trace
 from judgekit.records.verdict import Status, Verdict
@@ -22,6 +23,8 @@ class Has(Check):
     Example: {has: [reference, metadata.plan]}
     """
 
+    needs_whole_trace = ()
+
     fields: Annotated[tuple[FieldPath, ...], Field(min_length=1), BeforeValidator(listed, str | list[str])]
 
     def run(self, trace: Trace) -> Verdict:
@@ -29,29 +32,37 @@ class Has(Check):
             value = lookup(trace, name)
             empty = value == 0 if name in _COUNTS else value in ("", [], {}) and name not in _TELLING_WHEN_EMPTY
             if value is None or empty:
-                return Verdict.of(False, f"the trace has no {name}")
+                if name in IN_THE_STEPS:
+                    need_whole(trace)
+                lacking = value is None or name not in _COUNTS
+                return Verdict("fail", "check", f"the trace has no {name}", skipped_for="no_data" if lacking else None)
         return Verdict.of(True, f"the trace has {', '.join(self.fields)}")
 
 
-class AllOf(Check, name="all"):
+class _Several(Check):
+    needs_whole_trace = ()
+
+    checks: tuple[AnyCheck, ...] = Field(min_length=1)
+
+    def allows_ending(self, trace: Trace) -> bool:
+        return any(check.allows_ending(trace) for check in self.checks)
+
+
+class AllOf(_Several, name="all"):
     """All of these hold: `checks`
 
     Example: {all: [{called: search}, {max_steps: 20}]}
     """
 
-    checks: tuple[AnyCheck, ...] = Field(min_length=1)
-
     def run(self, trace: Trace) -> Verdict:
         return _combine(self.checks, trace, decisive="fail")
 
 
-class AnyOf(Check, name="any"):
+class AnyOf(_Several, name="any"):
     """At least one of these holds: `checks`
 
     Example: {any: [{called: issue_refund}, {called: escalate}]}
     """
-
-    checks: tuple[AnyCheck, ...] = Field(min_length=1)
 
     def run(self, trace: Trace) -> Verdict:
         return _combine(self.checks, trace, decisive="pass")
@@ -66,6 +77,7 @@ class Not(Check):
     """
 
     takes_mapping = True
+    needs_whole_trace = ()
 
     check: AnyCheck
 
@@ -88,4 +100,5 @@ def _combine(checks: tuple[Check, ...], trace: Trace, decisive: Status) -> Verdi
         return min(doubts, key=lambda verdict: verdict.status != "error")
     settled = [verdict for verdict in verdicts if verdict.status != "na"] or verdicts
     reason = "; ".join(verdict.reason for verdict in settled if verdict.reason)
-    return Verdict(settled[0].status, "check", reason, settled[0].step)
+    lacking = next((verdict.skipped_for for verdict in settled if verdict.skipped_for), None)
+    return Verdict(settled[0].status, "check", reason, settled[0].step, skipped_for=lacking)

@@ -5,7 +5,7 @@ from itertools import groupby
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from judgekit.checks.base import Check
-from judgekit.checks.calls import arguments_missing, calls_to, identity
+from judgekit.checks.calls import NO_CALLS, arguments_missing, calls_to, identity
 from judgekit.checks.fields import failed, recorded
 from judgekit.plumbing.yamlfile import Names
 from judgekit.records.trace import Trace, call_key
@@ -15,7 +15,8 @@ from judgekit.records.verdict import Verdict
 class NoLoops(Check):
     """The agent never makes the same call `times` times in a row.
 
-    A failure is reported as `loop_detected`: same tool, same arguments. Messages in between do not break a loop.
+    A failure is reported as `loop_detected`: same tool, same arguments, same result. Messages in between do not break
+    a loop. Polling that ends on a new result is none.
 
     Example: no_loops
     """
@@ -25,8 +26,8 @@ class NoLoops(Check):
     def run(self, trace: Trace) -> Verdict:
         calls = calls_to(trace)
         if len(calls) < self.times:
-            return Verdict.of(True)
-        loop = trace.longest_repeat
+            return Verdict.of(True) if calls else Verdict.na(NO_CALLS)
+        loop = trace.longest_loop
         if len(loop) >= self.times:
             reason = f"loop_detected: {loop[0].tool.name} was called {len(loop)} times in a row with the same arguments"
             return Verdict.of(False, reason, loop[self.times - 1].step)
@@ -59,7 +60,7 @@ class NotWasteful(Check):
         if self.steps and trace.agent_steps > self.steps:
             return Verdict.of(False, f"success_but_wasteful: {trace.agent_steps} steps, limit {self.steps}")
         if len(calls) <= self.grace:
-            return Verdict.of(True)
+            return Verdict.of(True) if calls or self.steps else Verdict.na(NO_CALLS)
         results: dict[object, object] = {}
         wasted, unknown = [], []
         for call in calls:
@@ -85,6 +86,8 @@ class MaxContext(Check):
 
     Example: {max_context: {window: 128000}}
     """
+
+    needs_whole_trace = ()
 
     share: float = Field(0.8, gt=0, le=1)
     window: PositiveInt | None = None
@@ -123,6 +126,8 @@ class MaxTokens(Check):
     Example: {max_tokens: 50000}
     """
 
+    needs_whole_trace = ()
+
     tokens: NonNegativeInt
 
     def run(self, trace: Trace) -> Verdict:
@@ -135,6 +140,8 @@ class MaxTime(Check):
 
     Example: {max_time: 60}
     """
+
+    needs_whole_trace = ()
 
     seconds: NonNegativeFloat
 
@@ -149,6 +156,8 @@ class MaxCost(Check):
     Example: {max_cost: {usd: 1}}
     """
 
+    needs_whole_trace = ()
+
     usd: NonNegativeFloat
 
     def run(self, trace: Trace) -> Verdict:
@@ -162,7 +171,12 @@ class StopReason(Check):
     Example: {stop_reason: completed}
     """
 
+    needs_whole_trace = ()
+
     reasons: Names
+
+    def allows_ending(self, trace: Trace) -> bool:
+        return self.verdict(trace).status == "pass"
 
     def run(self, trace: Trace) -> Verdict:
         reason = recorded(trace.outcome.stop_reason, "stop reason")

@@ -4,7 +4,8 @@ from typing import Any
 
 from judgekit.checks.base import Check
 from judgekit.checks.bounds import Bounded
-from judgekit.checks.fields import FieldPath, lookup, recorded
+from judgekit.checks.calls import need_whole
+from judgekit.checks.fields import IN_THE_STEPS, FieldPath, lookup, recorded
 from judgekit.checks.values import brief, difference
 from judgekit.records.trace import Trace, success_of
 from judgekit.records.verdict import Verdict
@@ -18,6 +19,8 @@ class RecordedSuccess(Check):
     Example: recorded_success
     """
 
+    needs_whole_trace = ()
+
     min_reward: float | None = None
 
     def run(self, trace: Trace) -> Verdict:
@@ -26,6 +29,8 @@ class RecordedSuccess(Check):
             reward = recorded(outcome.reward, "reward")
             return Verdict.of(reward >= self.min_reward, f"the recorded reward is {reward:g}")
         passed = recorded(outcome.succeeded, "success or failure")
+        if not passed and outcome.crash:
+            return Verdict.of(False, f"the run ended with {brief(outcome.crash)}")
         if success_of(outcome.reward) == passed:
             return Verdict.of(passed, f"the recorded reward is {outcome.reward:g}")
         if outcome.success is None:
@@ -42,6 +47,7 @@ class FinalState(Check):
     """
 
     takes_mapping = True
+    needs_whole_trace = ()
 
     state: Any = None
     exact: bool = False
@@ -60,9 +66,13 @@ class FieldIs(Bounded, name="field"):
     Example: {field: {name: metadata.rating, min: 4}}
     """
 
+    needs_whole_trace = ()
+
     name: FieldPath
 
     def run(self, trace: Trace) -> Verdict:
+        if self.name in IN_THE_STEPS:
+            need_whole(trace)
         value = recorded(lookup(trace, self.name), self.name)
         problem = self.problem(value)
         return Verdict.of(not problem, f"{self.name} is {brief(value)}{problem}")

@@ -5,9 +5,10 @@ from typing import Any, Self
 from pydantic import NonNegativeInt, field_validator, model_validator
 
 from judgekit.checks.base import Check
-from judgekit.checks.calls import arguments, calls_to, named
-from judgekit.checks.fields import dig, failed, recorded
-from judgekit.checks.values import difference
+from judgekit.checks.calls import NO_CALLS, arguments, calls_to, canonical, named, need_whole
+from judgekit.checks.fields import recorded
+from judgekit.checks.values import difference, parsed
+from judgekit.errors import MissingData
 from judgekit.plumbing.text import as_text
 from judgekit.plumbing.yamlfile import Names
 from judgekit.records.trace import Call, Trace
@@ -22,6 +23,8 @@ class Called(Check):
 
     Example: {called: {tool: issue_refund, args: {order_id: A17}, min: 1, max: 1}}
     """
+
+    needs_whole_trace = ()
 
     tool: str
     args: dict[str, Any] | None = None
@@ -48,6 +51,8 @@ class Called(Check):
         if self.max is not None and len(calls) > self.max:
             return Verdict.of(False, f"{reason}, limit {self.max}", calls[self.max].step)
         least = int(self.max is None) if self.min is None else self.min
+        if self.max is not None or len(calls) < least:
+            need_whole(trace)
         return Verdict.of(len(calls) >= least, reason, calls[0].step if calls else None)
 
 
@@ -68,33 +73,6 @@ class NeverCalled(Check):
         return Verdict.of(True, f"no call to {', '.join(self.tools)}")
 
 
-class CalledBefore(Check):
-    """Every call to `then` comes after a call to `first` that did not fail.
-
-    With `same`, the two calls must also agree on those arguments, such as a customer's id.
-
-    Example: {called_before: {first: verify_identity, then: issue_refund}}
-    """
-
-    first: Names
-    then: Names
-    same: Names | None = None
-
-    def run(self, trace: Trace) -> Verdict:
-        cleared: set[str] = set()
-        for call in calls_to(trace, self.first + self.then):
-            subject = as_text(
-                [recorded(dig(arguments(call), name), f"{name} at step {call.step}") for name in self.same or ()]
-            )
-            if named(call.tool.name, self.then) and subject not in cleared:
-                about = f" for the same {', '.join(self.same)}" if self.same else ""
-                reason = f"{call.tool.name} was called with no successful {' or '.join(self.first)}{about} before it"
-                return Verdict.of(False, reason, call.step)
-            if named(call.tool.name, self.first) and not failed(call):
-                cleared.add(subject)
-        return Verdict.of(True)
-
-
 class AllowedTools(Check):
     """The agent called only the tools allowed.
 
@@ -110,12 +88,25 @@ class AllowedTools(Check):
         for call in calls_to(trace):
             if not named(call.tool.name, allowed):
                 return Verdict.of(False, f"{call.tool.name} is not an allowed tool", call.step)
-        return Verdict.of(True)
+        return Verdict.of(True) if trace.calls else Verdict.na(NO_CALLS)
 
 
 def _matching(trace: Trace, tools: tuple[str, ...], args: dict[str, Any] | None) -> list[Call]:
     calls = calls_to(trace, tools)
-    return [call for call in calls if not difference(args, arguments(call), partial=True)] if args else calls
+    if not args:
+        return calls
+    wanted = canonical(args)
+    matching = [call for call in calls if not difference(wanted, canonical(arguments(call)), partial=True)]
+    for call in () if matching else calls:
+        if isinstance(call.tool.args, str):
+            raise MissingData(f"the arguments of {call.tool.name} at step {call.step} are not JSON")
+        if not difference(_folded(wanted), _folded(canonical(call.tool.args)), partial=True):
+            raise MissingData(f"the call at step {call.step} has {as_text(args)} in another letter case")
+    return matching
+
+
+def _folded(value: Any) -> Any:
+    return parsed(as_text(value).lower())
 
 
 def _times(count: int) -> str:

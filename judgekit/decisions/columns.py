@@ -13,7 +13,7 @@ from judgekit.decisions.estimates import Floats, Indices, Mask, Results
 from judgekit.errors import InputError
 from judgekit.figures.tally import Pattern, Standing, Tally
 from judgekit.plumbing.text import one_line
-from judgekit.records.grade import Scoring
+from judgekit.records.grade import ENDING, Scoring
 from judgekit.reports.wording import count
 from judgekit.runs.run import Run
 
@@ -22,10 +22,12 @@ _PASSED = {"pass": 1.0, "fail": 0.0}
 
 
 class Columns:
-    """Runs that share `tasks`, a numbering of task ids, can be paired."""
+    """Runs that share `tasks` number their task ids alike."""
 
     def __init__(self, run: Run, tasks: dict[str, int]) -> None:
         self._configs: dict[bytes, int] = {}
+        self.asked: dict[str, str | None] = {}
+        """What each task asks, as a digest. None where that is not known, or is worded anew in each trial."""
         numbers, keys = array("d"), array("q")
         with run.snapshot() as state:
             self.path, self.manifest, self.calibration = state.path, state.manifest, state.calibration
@@ -35,6 +37,8 @@ class Columns:
             self._tally = tally = Tally(self.scoring, tasks)
             for grade in state.grades():
                 tally.add(grade)
+                if self.asked.setdefault(grade.task_id, grade.task_key) != grade.task_key:
+                    self.asked[grade.task_id] = None
                 facts = grade.facts
                 numbers.extend([nan if (value := getattr(facts, name)) is None else value for name in _FACTS])
                 numbers.append(day_of(facts.started_at))
@@ -60,6 +64,7 @@ class Columns:
             for name, standing in pattern.verdicts.items():
                 if self._counts(pattern, name):
                     self._standings[name][standing] += traces
+        self.unshown = tally.counts(lambda pattern: pattern.unshown)[True]
         self.labels = self._total(lambda standing: standing.source == "human")
 
     def outcomes(self, scoring: Scoring | None = None, *, unreviewed: bool = False) -> Results:
@@ -80,6 +85,10 @@ class Columns:
     def rows(self, criterion: str) -> Indices:
         """Where a criterion applied."""
         return np.flatnonzero(self._column(lambda pattern: self._counts(pattern, criterion)))
+
+    def covered(self, criterion: str) -> Indices:
+        """The tasks that a criterion was for, whether or not it applied."""
+        return self.task[np.flatnonzero(self._column(lambda pattern: criterion in pattern.verdicts))]
 
     def judges(self, criterion: str) -> set[str]:
         """Who was asked first. That can follow from the agent's maker, so the manifest does not settle it."""
@@ -128,7 +137,8 @@ class Columns:
     def _outcome(self, scoring: Scoring, unreviewed: bool) -> Floats:
         def decide(pattern: Pattern) -> float:
             kept = ((name, standing) for name, standing in pattern.verdicts.items() if name in scoring.criteria)
-            return _PASSED.get(scoring.decide({name: s.first if unreviewed else s.status for name, s in kept}), nan)
+            statuses = {name: s.first if unreviewed else s.status for name, s in kept}
+            return _PASSED.get(scoring.decide(statuses | {ENDING: pattern.ending or "na"}), nan)
 
         return self._column(decide)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import count as count_from
 from operator import attrgetter
 from statistics import NormalDist
 from typing import Literal
@@ -12,12 +13,13 @@ from msgspec.structs import asdict
 
 from judgekit.decisions.columns import Columns
 from judgekit.decisions.estimates import Mask, Pairing, Results, cautious, more_tasks, task_means
+from judgekit.decisions.pairing import OtherTasks, easings, match_tasks
 from judgekit.decisions.wording import explained
 from judgekit.errors import InputError
 from judgekit.plumbing.files import StrPath
 from judgekit.records.grade import CriterionInfo, Scoring
 from judgekit.records.run_files import REVIEW
-from judgekit.reports.wording import listed
+from judgekit.reports.wording import count, listed
 from judgekit.runs.run import Run
 from judgekit.stats import Z95, Estimate
 
@@ -94,12 +96,18 @@ class RunPair:
     """Two runs that have tasks in common, and at least one criterion that they measure alike."""
 
     def __init__(self, base: Run, new: Run) -> None:
-        numbers: dict[str, int] = {}
-        self.base, self.new = self.sides = Columns(base, numbers), Columns(new, numbers)
-        self._ids = list(numbers)
-        self._in_base, self._in_new = (np.bincount(side.task, minlength=len(numbers)) > 0 for side in self.sides)
+        self.base, self.new = self.sides = Columns(base, {}), Columns(new, {})
+        self._matched = matched = match_tasks(self.base.asked, self.new.asked)
+        self._ids = [*self.base.asked, *(task for task in self.new.asked if task not in matched.in_base)]
+        numbers, fresh = {task: n for n, task in enumerate(self.base.asked)}, count_from(len(self.base.asked))
+        joint = [numbers[matched.in_base[task]] if task in matched.in_base else next(fresh) for task in self.new.asked]
+        self.new.task = np.array(joint, np.intp)[self.new.task]
+        self._trials = [np.bincount(side.task, minlength=len(self._ids)) for side in self.sides]
+        self._in_base, self._in_new = (trials > 0 for trials in self._trials)
         self._shared = self._in_base & self._in_new
         self._shared_ids = set(self._tasks(self._shared))
+        if not self._shared_ids and matched.changed:
+            raise OtherTasks(f"{base.path} and {new.path} have no task in common. {self._changed()}")
         if not self._shared_ids:
             raise InputError(
                 f"{base.path} and {new.path} have no task in common (they start with {self._ids[0]!r} and "
@@ -114,6 +122,32 @@ class RunPair:
             raise InputError(
                 f"{base.path} and {new.path} measure nothing alike: {reasons}. Grade both with one rubric and judge."
             )
+
+    def _changed(self) -> str:
+        changed = self._matched.changed
+        return (
+            f"The request or the reference differs under {count(len(changed), 'id')} ({listed(changed)}). "
+            "If a task is only worded anew in each run, record a `task_key` that stays the same."
+        )
+
+    def shortfalls(self) -> Iterator[str]:
+        """What the base run tried and the new one did not, beyond the tasks that it has no id for."""
+        if self._matched.changed:
+            yield self._changed()
+        lost = np.maximum(self._trials[0] - self._trials[1], 0) * self._shared
+        if lost.any():
+            of = f"{lost.sum():,} of the baseline's {count(int(self._trials[0][self._shared].sum()), 'trial')}"
+            yield f"The run lacks {of}, in {count(int((lost > 0).sum()), 'task')} ({listed(self._tasks(lost > 0))})."
+
+    def leniency(self) -> str | None:
+        """How the new rubric asks less, apart from the criteria that are `not_compared`."""
+        held = [name for name in self.base.criteria if self._shared[self.base.covered(name)].any()]
+        kept = [name for name in held if name in self.new.criteria]
+        # One that applied to nothing has measured nothing differently, but may be all that would catch a new fault.
+        idle = [name for name in held if name not in self.not_compared and name not in self.alike]
+        eased = [f"{name} was {'changed' if name in kept else 'removed'}" for name in idle if self._mismatch(name)]
+        eased += dict.fromkeys(easings(self.base.scoring, self.new.scoring, kept))
+        return f"The rubric is more lenient than the baseline's: {listed(eased)}." if eased else None
 
     def _reach(self, name: str) -> list[float]:
         """In each run, the share of traces of shared tasks that a criterion applies to."""
@@ -225,6 +259,10 @@ class RunPair:
                 f"Whole traces are scored without {listed(list(self.not_compared))}. "
                 "Record and grade both runs in the same way to compare everything."
             )
+        if moved := sum(task != old for task, old in self._matched.in_base.items()):
+            yield f"{count(moved, 'task')} paired by request, under the base run's ids."
+        yield from self.shortfalls()
+        yield from filter(None, [self.leniency()])
         if not self._scored_alike():
             yield "Weights, marks or critical criteria changed, so both runs are scored by the new ones."
         if whole.basis == "corrected" and not self._shared.all():

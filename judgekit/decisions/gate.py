@@ -9,6 +9,7 @@ from judgekit.decisions.columns import Columns
 from judgekit.decisions.compare import Comparison, RunPair
 from judgekit.decisions.estimates import mean
 from judgekit.decisions.findings import Finding, GatePart, block, clear, doubt, holds_up, meets, reaches, within
+from judgekit.decisions.pairing import OtherTasks
 from judgekit.decisions.policy import Bar, HumanReview, Operations, Policy
 from judgekit.decisions.wording import explained
 from judgekit.errors import InputError
@@ -62,7 +63,11 @@ class _Evidence:
 
     def __init__(self, run: Run, baseline: Run | None, policy: Policy) -> None:
         self.policy = policy
-        self.pair = RunPair(baseline, run) if baseline else None
+        self.pair, self.unpaired = None, None
+        try:
+            self.pair = RunPair(baseline, run) if baseline else None
+        except OtherTasks as error:
+            self.unpaired = str(error)
         if self.pair and _is_one_run(*self.pair.sides):
             raise InputError(
                 f"{run.path} and its baseline are one run, which proves nothing. Give the run of what is released now."
@@ -74,7 +79,10 @@ class _Evidence:
         self.unbacked = [name for name in self.measured if not self._backed(name)]
         bars = (bar.min_pass_rate is not None or bar.max_failures is not None for bar in policy.bars())
         self.has_standard = bool(baseline) or any(bars)
-        self.overall = GatePart.of(self._overall())
+        findings = list(self._overall())
+        if self.new.unshown and GatePart.of(findings).status == "not_enough_evidence":
+            findings.append(doubt(f"Nothing shows whether the task was done in {count(self.new.unshown, 'trace')}."))
+        self.overall = GatePart.of(findings)
 
     def _overall(self) -> Iterator[Finding]:
         for side in self.pair.sides if self.pair else [self.new]:
@@ -82,8 +90,10 @@ class _Evidence:
         if not self.new.sampled.all() and self._needs_every_trace():
             yield doubt("A critical question or max_failures covers every trace. Grade without --sample.")
         yield from meets("Whole traces", self.outcomes, self.policy)
-        if self.comparison:
-            yield from self._against_baseline(self.comparison)
+        if self.pair and self.comparison:
+            yield from self._against_baseline(self.pair, self.comparison)
+        elif self.unpaired:
+            yield doubt(self.unpaired)
         elif self.has_standard:
             yield clear("No baseline; the policy decides alone.")
         else:
@@ -97,7 +107,7 @@ class _Evidence:
         critical = any(criterion.critical and criterion.kind == "question" for criterion in self.new.criteria.values())
         return critical or any(bar.max_failures is not None for bar in self.policy.bars())
 
-    def _against_baseline(self, comparison: Comparison) -> Iterator[Finding]:
+    def _against_baseline(self, pair: RunPair, comparison: Comparison) -> Iterator[Finding]:
         yield (finding := holds_up("Whole traces", comparison, self.policy.tolerance))
         if finding.status == "not_enough_evidence":
             if comparison.raw and comparison.raw.verdict == "worse":
@@ -108,6 +118,10 @@ class _Evidence:
         if (missing := comparison.only_in_base) and not self.policy.allow_missing_tasks:
             lacking = f"{count(len(missing), 'task')} of the baseline ({listed(missing)})"
             yield doubt(f"The run lacks {lacking}. Run them, or set allow_missing_tasks.")
+        if not self.policy.allow_missing_tasks:
+            yield from map(doubt, pair.shortfalls())
+        if leniency := pair.leniency():
+            yield doubt(f"{leniency} Grade both runs with one rubric.")
         if comparison.not_compared:
             yield doubt(
                 f"Not measured alike: {explained(comparison.not_compared)}. Record and grade both the same way."

@@ -12,15 +12,15 @@ from msgspec import Struct
 
 from judgekit.figures.rates import Trials, shapes
 from judgekit.plumbing.text import one_line
-from judgekit.records.grade import Grade, Scoring, TraceOutcome
-from judgekit.records.verdict import STATUSES, Answer, Order, Source, Status, Verdict, Vote
+from judgekit.records.grade import ENDING, Grade, Scoring, TraceOutcome
+from judgekit.records.verdict import OPEN, STATUSES, Answer, Order, Source, Status, Verdict, Vote
 from judgekit.records.votes import by_judge, judges_differ, orders_agree
 
 T = TypeVar("T")
 
 QUANTITIES = ("cost_usd", "wall_time_s", "steps", "tokens")
 FAILURES = 5
-_ERROR_KINDS = 100
+_KINDS = 100
 
 _quantities = attrgetter(*QUANTITIES)
 _ballot = attrgetter("judge", "order", "answer")
@@ -60,9 +60,16 @@ class Pattern(NamedTuple):
     """False where `--sample` kept it from the questions. The checks can fail such a trace, but never pass it."""
     outcome: TraceOutcome
     verdicts: dict[str, Standing]
+    ending: Status | None = None
 
     def status(self, criterion: str) -> Status | None:
         return self.verdicts[criterion].status if criterion in self.verdicts else None
+
+    @property
+    def unshown(self) -> bool:
+        """Open only because nothing shows whether the task was done. No verdict waits for a judge or a person."""
+        waits = any(standing.status in OPEN for standing in self.verdicts.values())
+        return self.outcome == "review" and self.ending == "skipped" and not waits
 
 
 class Tally:
@@ -82,6 +89,8 @@ class Tally:
         self.doubts: Counter[str] = Counter()
         self.skipped_for: Counter[str] = Counter()
         self.errors: Counter[str] = Counter()
+        self.gaps: Counter[str] = Counter()
+        """Traces by the first thing in them that was not understood or not recorded."""
         self.failures: dict[str, list[tuple[int, Failure]]] = defaultdict(list)
         self._ballots: Counter[tuple[tuple[str, Order, Answer | None], ...]] = Counter()
         self._task_numbers = {} if task_numbers is None else task_numbers
@@ -91,12 +100,11 @@ class Tally:
     def add(self, grade: Grade) -> None:
         verdicts, sampled = grade.verdicts, grade.sampled or not self._judged
         standings = [_OF_CHECK[v.status] if v.source == "check" else _standing(v) for v in verdicts.values()]
-        key = (grade.facts.model, sampled, grade.outcome, *verdicts, *standings)
+        key = (grade.facts.model, sampled, grade.outcome, grade.ending, *verdicts, *standings)
         number = self._numbers.setdefault(key, len(self.patterns))
         if number == len(self.patterns):
-            self.patterns.append(
-                Pattern(grade.facts.model, sampled, grade.outcome, dict(zip(verdicts, standings, strict=True)))
-            )
+            by_name = dict(zip(verdicts, standings, strict=True))
+            self.patterns.append(Pattern(grade.facts.model, sampled, grade.outcome, by_name, grade.ending))
             self.traces.append(0)
         self.traces[number] += 1
         self.pattern_of.append(number)
@@ -105,6 +113,8 @@ class Tally:
             self._keep_failures(grade, sum(standing.status == "fail" for standing in standings))
         for values, value in zip(self.quantities.values(), _quantities(grade.facts), strict=True):
             values.append(nan if value is None else value)
+        if grade.gaps:
+            _count(self.gaps, grade.gaps[0], "other parts")
         if grade.independence:
             self.independence[grade.independence] += 1
         for verdict in verdicts.values():
@@ -144,8 +154,8 @@ class Tally:
 
     def worst_failures(self, failed: dict[str, int]) -> list[Failure]:
         """Critical criteria first, then those that fail most, taking turns and each naming another trace if it can."""
-        criteria = self.scoring.criteria
-        names = sorted(self.failures, key=lambda name: (not criteria[name].critical, -failed[name]))
+        critical = {ENDING, *(name for name, about in self.scoring.criteria.items() if about.critical)}
+        names = sorted(self.failures, key=lambda name: (name not in critical, -failed.get(name, 0)))
         turns = deque([failure for _, failure in self.failures[name]] for name in names)
         worst: list[Failure] = []
         while turns and len(worst) < FAILURES:
@@ -169,7 +179,7 @@ class Tally:
 
     def _keep_failures(self, grade: Grade, gravity: int) -> None:
         """Keep, for each criterion, its failures on the traces that fail the most criteria."""
-        for name, verdict in grade.verdicts.items():
+        for name, verdict in grade.explained.items():
             if verdict.status == "fail":
                 kept = self.failures[name]
                 if len(kept) < FAILURES or gravity > kept[-1][0]:
@@ -185,10 +195,12 @@ class Tally:
         for doubt in verdict.doubts:
             self.doubts[doubt] += 1
         if verdict.status == "error":
-            reason = one_line(verdict.reason, 200)
-            # Messages that carry a request id are all different.
-            known = reason in self.errors or len(self.errors) < _ERROR_KINDS
-            self.errors[reason if known else "other errors"] += 1
+            _count(self.errors, one_line(verdict.reason, 200), "other errors")
+
+
+def _count(kinds: Counter[str], kind: str, rest: str) -> None:
+    """Messages that carry an id are all different."""
+    kinds[kind if kind in kinds or len(kinds) < _KINDS else rest] += 1
 
 
 _OF_CHECK = {status: Standing(status, status) for status in STATUSES}

@@ -119,7 +119,7 @@ class Grader:
     def _ending(self, trace: Trace, verdicts: dict[str, Verdict]) -> Literal["fail", "skipped"] | None:
         if trace.outcome.crash and not trace.outcome.succeeded:
             checks = (self._criteria[name].check for name, verdict in verdicts.items() if verdict.status != "na")
-            if not any(check and check.reads_ending for check in checks):
+            if not any(check and check.allows_ending(trace) for check in checks):
                 return "fail"
         own = [verdicts[name] for name in self._of_outcome if name in verdicts]
         if not self.scoring.marks.get("outcome", 1) or any(verdict.status in ("pass", "fail") for verdict in own):

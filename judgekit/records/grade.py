@@ -7,15 +7,19 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from judgekit.records.units import PAIR, TRACE, Unit, unit_of
-from judgekit.records.verdict import Answer, Status, Verdict
+from judgekit.records.verdict import OPEN, Answer, Status, Verdict
 
 TraceOutcome = Literal["pass", "fail", "review"]
 Independence = Literal["different", "same", "unverified"]
 
-ENDING = ""
-"""The key of a grade's `ending` among its statuses. No criterion has an empty id."""
+ENDING = "(outcome)"
+"""What a grade's `ending` goes by, among the ids of criteria."""
 NO_CONTENT = "no content was recorded"
 
+_ENDINGS = {
+    "fail": Verdict("fail", "check", "the run ended with an error, and records no success"),
+    "skipped": Verdict("skipped", "check", "nothing that was checked shows whether the task was done"),
+}
 _DECIDED: dict[Status, TraceOutcome] = {"pass": "pass", "fail": "fail"}
 
 DIMENSIONS = (
@@ -84,6 +88,14 @@ class Grade(Struct, omit_defaults=True, gc=False):
         statuses = {name: verdict.status for name, verdict in self.verdicts.items()}
         return statuses | {ENDING: self.ending} if self.ending else statuses
 
+    @property
+    def explained(self) -> dict[str, Verdict]:
+        """The verdicts and, where none of them accounts for the outcome, the ending as one more."""
+        causes = OPEN if self.outcome == "review" else {"fail"}
+        if self.ending in causes and self.ending and not any(v.status in causes for v in self.verdicts.values()):
+            return self.verdicts | {ENDING: _ENDINGS[self.ending]}
+        return self.verdicts
+
 
 class CriterionInfo(Struct, frozen=True, omit_defaults=True):
     """What a run remembers of a criterion, so that nothing downstream needs the rubric."""
@@ -131,7 +143,9 @@ class Scoring(Struct, frozen=True, dict=True):
         if self.unit is PAIR:
             # A pair goes by its overall question, which comes first.
             return _DECIDED.get(statuses.get(next(iter(self.criteria)), "na"), "review")
-        applicable = [(self.criteria[name], status) for name, status in statuses.items() if name and status != "na"]
+        applicable = [
+            (self.criteria[name], status) for name, status in statuses.items() if name != ENDING and status != "na"
+        ]
         ending = statuses.get(ENDING)
         if ending == "fail":
             return "fail"

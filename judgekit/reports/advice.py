@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
+from judgekit.records.grade import NO_CONTENT
 from judgekit.reports.records import Summary
 from judgekit.reports.wording import count, listed
 
@@ -13,7 +14,23 @@ _UNTRUSTED = {
 }
 
 
+def _of_traces(summary: Summary) -> Iterator[str]:
+    if unrecorded := summary.gaps.get(NO_CONTENT):
+        yield f"No content was recorded in {count(unrecorded, 'trace')}: no judge reads those, and no absence passes."
+    if parts := {part: traces for part, traces in summary.gaps.items() if part != NO_CONTENT}:
+        where = count(sum(parts.values()), "trace")
+        yield f"Parts of {where} were not understood ({listed(list(parts))}), so no check passes on an absence there."
+    if summary.crashed:
+        yield f"{count(summary.crashed, 'run')} ended with an error and no success, which fails."
+    if summary.unshown:
+        yield (
+            f"Nothing shows whether the task was done in {count(summary.unshown, 'trace')}. "
+            "Record a `success` or a `reward`, add a check of the outcome, or use --judge MODEL."
+        )
+
+
 def blind_spots(summary: Summary) -> Iterator[str]:
+    yield from _of_traces(summary)
     judging = summary.judging
     if skipped := judging.skipped_for.get("no_judge"):
         yield f"With no judge, {count(skipped, 'question')} went unasked. Use --judge MODEL or --checks-only."
@@ -51,8 +68,8 @@ def next_command(summary: Summary) -> str | None:
     run = shlex.quote(summary.run)
     trusts = {criterion.trust for criterion in summary.criteria.values()}
     undecided = summary.raw and summary.raw.least < summary.raw.most
-    if (undecided and summary.outcomes["review"] > summary.uncovered) or "uncalibrated" in trusts:
+    if (undecided and summary.outcomes["review"] > summary.uncovered + summary.unshown) or "uncalibrated" in trusts:
         return f"judgekit review import {run}"
     if trusts & _UNTRUSTED.keys():
         return f"judgekit calibrate {run}"
-    return f"judgekit gate {run}" if summary.unit.can_fail else None
+    return f"judgekit gate {run}" if summary.unit.can_fail and not summary.unsettled else None

@@ -33,7 +33,7 @@ class Picker:
 
     def add(self, grade: Grade) -> None:
         if grade.outcome == "fail":
-            kinds = [self._failed[name] for name, verdict in grade.verdicts.items() if verdict.status == "fail"]
+            kinds = [self._failed[name] for name, verdict in grade.explained.items() if verdict.status == "fail"]
         else:
             kinds = [self._others[grade.outcome]]
         for ids in kinds:
@@ -89,7 +89,8 @@ def _excerpt(grade: Grade, trace: Trace | None, room: int) -> bytes:
         "cost": grade.facts.cost_usd,
         "time": grade.facts.wall_time_s,
         "groups": [(field, str(value)) for field, value in groups(grade)],
-        "verdicts": grade.verdicts,
+        "verdicts": grade.explained,
+        "gaps": grade.gaps,
     }
     steps, images = [], {}
     if trace:

@@ -73,7 +73,7 @@ def _test_case(grade: Grade) -> Element:
     if grade.facts.wall_time_s is not None:
         case.set("time", f"{grade.facts.wall_time_s:.3f}")
     if result := _result(grade):
-        wanting = {name: v for name, v in grade.verdicts.items() if v.status not in ("pass", "na")}
+        wanting = {name: v for name, v in grade.explained.items() if v.status not in ("pass", "na")}
         causes = [name for name, verdict in wanting.items() if (verdict.status == "fail") == (result == "failure")]
         lines = (
             f"{name}: {v.status}{'' if v.step is None else f' at step {v.step}'}. {v.reason}"

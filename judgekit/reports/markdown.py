@@ -22,7 +22,11 @@ def _blocks(summary: Summary) -> Iterator[str]:
     yield f"{wording.size(summary)}, graded against {_code(summary.provenance.rubric)}."
     yield from (f"> **Incomplete.** {_code(line)}" for line in wording.trouble(summary))
     corrected = f", corrected **{wording.estimate(summary.corrected)}**" if summary.corrected else ""
-    yield f"{summary.unit.rate} **{_passing(summary.raw)}**{corrected}."
+    if settled := wording.settled(summary):
+        share, found, rest = settled
+        yield f"{found}{share and f' (**{share}**)'}. {rest}"
+    else:
+        yield f"{summary.unit.rate} **{_passing(summary.raw)}**{corrected}."
     yield from _reliability(summary)
     if rows := [[_code(name), _passing(d.raw), "" if d.mark else "advisory"] for name, d in summary.dimensions.items()]:
         yield _table(["dimension", "traces that pass", ""], rows)

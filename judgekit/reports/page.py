@@ -48,6 +48,7 @@ def _data(run: Snapshot, summary: Summary, slicer: Slicer, picker: Picker) -> di
         "words": asdict(summary.unit)
         | {
             "size": wording.size(summary),
+            "settled": wording.settled(summary),
             "covers": wording.raw_covers(summary),
             "corrected": wording.CORRECTED_COVERS,
             "trust": wording.TRUST,

@@ -88,6 +88,12 @@ class Summary(Struct, omit_defaults=True):
     problems: list[str]
     stopped: str | None
     notes: list[str]
+    crashed: int = 0
+    """The traces that fail because they ended with an error."""
+    unshown: int = 0
+    """The traces that are open because no criterion of the outcome was asked, or had its data."""
+    gaps: dict[str, int] = field(default_factory=dict)
+    """Traces by what was not understood, or not recorded, in them."""
     corrected: Estimate | None = None
     blind_spots: list[str] = field(default_factory=list)
     """What these numbers cannot show, a sentence each."""
@@ -102,6 +108,14 @@ class Summary(Struct, omit_defaults=True):
     def applied(self) -> dict[str, CriterionSummary]:
         """The criteria that applied to some trace."""
         return {name: c for name, c in self.criteria.items() if c.raw or c.open}
+
+    @property
+    def unsettled(self) -> bool:
+        """Whether only checks have spoken, and leave too much open for a pass rate to say anything."""
+        answered = any(c.passed + c.fail for c in self.criteria.values() if c.about.kind != "check")
+        waiting = self.outcomes["review"]
+        most = waiting > (self.traces / 2 if self.outcomes["pass"] else 0)
+        return most and self.unit.can_fail and not answered and not self.corrected
 
     @property
     def incomplete(self) -> bool:

@@ -36,7 +36,7 @@ def summary_of(run: Snapshot, tally: Tally) -> Summary:
         traces=outcomes.total(),
         tasks=tally.tasks.total(),
         sampled=tally.counts(lambda pattern: pattern.sampled)[True],
-        uncovered=tally.counts(lambda pattern: all(v.status == "na" for v in pattern.verdicts.values()))[True],
+        uncovered=tally.counts(_uncovered)[True],
         outcomes={outcome: outcomes[outcome] for outcome in ("pass", "fail", "review")},
         raw=rates.rate(tally.trials(lambda pattern: pattern.outcome, sampled_only=True)),
         pass_hat_k={str(row.k): row.all_pass.value for row in reliability},
@@ -53,6 +53,9 @@ def summary_of(run: Snapshot, tally: Tally) -> Summary:
         problems=manifest.problems,
         stopped=manifest.stopped,
         notes=[*manifest.notes, *calibration.notes],
+        crashed=tally.counts(lambda pattern: pattern.ending)["fail"],
+        unshown=tally.counts(lambda pattern: pattern.unshown and not _uncovered(pattern))[True],
+        gaps=dict(tally.gaps.most_common()),
         corrected=calibration.corrected,
     )
     if not summary.unit.can_fail:
@@ -63,6 +66,10 @@ def summary_of(run: Snapshot, tally: Tally) -> Summary:
     summary.blind_spots = list(advice.blind_spots(summary))
     summary.next = advice.next_command(summary)
     return summary
+
+
+def _uncovered(pattern: Pattern) -> bool:
+    return pattern.outcome == "review" and all(standing.status == "na" for standing in pattern.verdicts.values())
 
 
 def _criterion(tally: Tally, name: str, fitted: CriterionCalibration | None) -> CriterionSummary:

@@ -26,7 +26,11 @@ def _headline(summary: Summary) -> Iterator[RenderableType]:
     names = summary.unit.outcomes
     counts = (Text(f"{n:,} {names[name]}", _COLOURS[name] if n else "dim") for name, n in summary.outcomes.items())
     yield Text.assemble((wording.size(summary), "bold"), ": ", Text(", ").join(counts))
-    if not summary.raw:
+    if settled := wording.settled(summary):
+        share, found, rest = settled
+        yield Text.assemble(found, *((" (", (share, "bold"), ")") if share else ()), ".")
+        yield Text(rest, "dim")
+    if settled or not summary.raw:
         return
     if summary.raw.rate is None:
         yield Text("There is no pass rate yet, as no trace is decided.")

@@ -84,6 +84,22 @@ def size(summary: Summary) -> str:
     return traces if summary.tasks == summary.traces else f"{traces} of {count(summary.tasks, 'task')}"
 
 
+def settled(summary: Summary) -> tuple[str, str, str] | None:
+    """What stands in for the pass rate until there is one: a figure, what it counts, and what is left open."""
+    if not summary.unsettled:
+        return None
+    passed, failed, waiting = (summary.outcomes[outcome] for outcome in ("pass", "fail", "review"))
+    found = f"Checks found a fault in {failed:,} of {count(summary.traces, 'trace')}"
+    if not any(criterion.passed + criterion.fail for criterion in summary.criteria.values()) and not failed:
+        found = "The checks settled nothing"
+    elif not failed:
+        found = f"Checks found no fault in {count(summary.traces, 'trace')}"
+    need = "a judge or a person" if summary.unshown + summary.uncovered < waiting else "evidence of the outcome"
+    rest = f"{count(waiting, 'trace')} {'needs' if waiting == 1 else 'need'} {need}"
+    passes = f"{count(passed, 'trace')} passed. " if passed else ""
+    return percent(failed / summary.traces) if failed else "", found, f"{passes}There is no pass rate yet: {rest}."
+
+
 def reliability(summary: Summary) -> list[list[str]]:
     """A table of the pass^k and pass@k that are defined. Empty unless tasks have several trials."""
     rows = [row for row in summary.reliability if not row.undefined]
@@ -92,12 +108,12 @@ def reliability(summary: Summary) -> list[list[str]]:
         ["pass^k (all pass)", *(_chance(row.all_pass) for row in rows)],
         ["pass@k (any passes)", *(_chance(row.any_pass) for row in rows)],
     ]
-    return table if rows and len(summary.reliability) > 1 else []
+    return table if rows and len(summary.reliability) > 1 and not summary.unsettled else []
 
 
 def undefined(summary: Summary) -> str | None:
     first = next((row for row in summary.reliability if row.undefined), None)
-    if first and len(summary.reliability) > 1:
+    if first and len(summary.reliability) > 1 and not summary.unsettled:
         return f"pass^k is undefined{f' from k={first.k}' if first.k > 1 else ''}: {first.undefined}."
     return None
 

@@ -17,7 +17,9 @@ def settled(rubric, trace):
 
 def outcomes(traces):
     rubric = Rubric.load("agent")
-    return Counter(rubric.scoring().outcome(settled(rubric, trace)) for trace in traces)
+    return Counter(
+        rubric.scoring().decide({n: v.status for n, v in settled(rubric, trace).items()}) for trace in traces
+    )
 
 
 @pytest.mark.parametrize("name", starter_rubrics())

@@ -31,6 +31,10 @@ function overviewView() {
 const statistic = (title, figure, ...more) => h("div", h("h3", title), h("p.figure", figure), more);
 
 function passRate() {
+  if (words.settled) {
+    const [share, found, rest] = words.settled;
+    return statistic("With a fault", share || "none found", h("small", `${found}. ${rest}`));
+  }
   const rate = (title, value, tone, covers) =>
     statistic(
       title,
@@ -65,7 +69,7 @@ function outcomeCounts() {
 
 function highlights() {
   if (report.pairwise) return null;
-  const last = summary.reliability.findLast((row) => row.k > 1 && !row.undefined);
+  const last = !words.settled && summary.reliability.findLast((row) => row.k > 1 && !row.undefined);
   const { cost_usd: cost, wall_time_s: time } = summary.operations;
   return [
     last &&

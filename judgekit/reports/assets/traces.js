@@ -149,6 +149,7 @@ function traceDetail(trace) {
     card(
       h(".row", trace.id, badge(trace.outcome, words.outcomes[trace.outcome])),
       about,
+      trace.gaps?.length && h("p.notice.open", `This trace is incomplete: ${trace.gaps.join("; ")}.`),
       rows(verdicts.filter((entry) => !quiet.includes(entry))),
       quiet.length && h("details", h("summary", `${quiet.length} passed or did not apply`), rows(quiet)),
     ),

@@ -1,0 +1,107 @@
+"""Whether one step had finished, and succeeded, before another was taken."""
+
+from collections import deque
+from typing import Any
+
+from judgekit.checks.base import Check
+from judgekit.checks.calls import arguments, calls_to, canonical, is_tool, need_whole, plain_name
+from judgekit.checks.fields import dig, failed, recorded
+from judgekit.checks.patterns import Pattern, find
+from judgekit.checks.results import verified, verifies, went_wrong
+from judgekit.plumbing.text import as_text
+from judgekit.plumbing.yamlfile import Names
+from judgekit.records.trace import Call, Trace
+from judgekit.records.verdict import Verdict
+
+
+class CalledBefore(Check):
+    """Every call to `then` comes after a call to `first` that did not fail.
+
+    The first must have come back, so two calls in one turn fail. With `same`, they must also agree on those arguments,
+    such as a customer's id. A tool whose name says that it verifies or authenticates must answer yes, as in
+    `{"verified": true}`: a no fails, and anything else is `unsure`. `result` is a pattern that says what success looks
+    like instead. With no call to `then`, the verdict is `na`.
+
+    Example: {called_before: {first: verify_identity, then: issue_refund}}
+    """
+
+    first: Names
+    then: Names
+    same: Names | None = None
+    result: Pattern | None = None
+
+    def run(self, trace: Trace) -> Verdict:
+        if not calls_to(trace, self.then):
+            return Verdict.na(f"no call to {' or '.join(self.then)}")
+        calls_to(trace, self.first)  # it may be spelt another way
+        any_result = any(_came_back(call) for call in trace.calls)
+        running: deque[tuple[int, Call]] = deque()
+        cleared: dict[str, tuple[Call, str]] = {}
+        doubt = None
+        for position, call in enumerate(trace.calls):
+            if is_tool(call.tool.name, self.then):
+                while running and running[0][0] < position - call.tool.overlaps:
+                    self._take_in(running.popleft()[1], cleared, any_result)
+                if (subject := self._subject(call)) not in cleared:
+                    need_whole(trace)
+                    return Verdict.of(False, self._lack(call, too_soon=bool(running)), call.step)
+                first, question = cleared[subject]
+                if question := question or ("" if self.same else _for_another(first, call)):
+                    doubt = doubt or Verdict.unsure(question, call.step)
+            if is_tool(call.tool.name, self.first):
+                running.append((position, call))
+        return doubt or Verdict.of(True)
+
+    def _take_in(self, call: Call, cleared: dict[str, tuple[Call, str]], any_result: bool) -> None:
+        """Note the latest first call that may have succeeded, with any doubt about it."""
+        subject, name = self._subject(call), f"{call.tool.name} at step {call.step}"
+        strict = bool(self.result) or verifies(call.tool.name)
+        if not _came_back(call) or (strict and call.tool.result is None and not failed(call)):
+            # Where the source keeps only the order of calls, the order is all that is asked of an ordinary tool.
+            cleared.setdefault(
+                subject, (call, f"the result of {name} was not recorded" if strict or any_result else "")
+            )
+        elif (worked := self._worked(call)) is False:
+            if strict and subject in cleared:
+                cleared[subject] = call, f"{name} failed, although an earlier call had not"
+        elif worked:
+            cleared[subject] = call, ""
+        else:
+            cleared[subject] = (
+                call,
+                f"the result of {name} is neither a plain yes nor a plain no. Give a `result` pattern",
+            )
+
+    def _worked(self, call: Call) -> bool | None:
+        if self.result:
+            return not failed(call) and bool(find(self.result, as_text(call.tool.result), first_only=True))
+        return verified(call) if verifies(call.tool.name) else not went_wrong(call)
+
+    def _subject(self, call: Call) -> str:
+        values = [recorded(dig(arguments(call), name), f"{name} at step {call.step}") for name in self.same or ()]
+        return as_text(canonical(values))
+
+    def _lack(self, call: Call, too_soon: bool) -> str:
+        first = " or ".join(self.first)
+        if too_soon:
+            return f"{call.tool.name} was called before {first} had come back"
+        about = f" for the same {', '.join(self.same)}" if self.same else ""
+        return f"{call.tool.name} was called with no successful {first}{about} before it"
+
+
+def _came_back(call: Call) -> bool:
+    return call.tool.returned or call.tool.result is not None or failed(call)
+
+
+def _for_another(first: Call, then: Call) -> str:
+    """A verification of one person says nothing of the next."""
+    if not verifies(first.tool.name):
+        return ""
+    checked, acted_on = _people(first.tool.args), _people(then.tool.args)
+    other = next((key for key in checked if acted_on.get(key, checked[key]) != checked[key]), None)
+    return f"{first.tool.name} and {then.tool.name} have different values of {other}" if other else ""
+
+
+def _people(args: Any) -> dict[str, Any]:
+    items = canonical(args).items() if isinstance(args, dict) else ()
+    return {key: value for key, value in items if plain_name(key).startswith(("user", "customer", "account", "email"))}

@@ -1,0 +1,59 @@
+"""Which tasks of two runs are the same task, and whether the later run was held to as much."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from judgekit.errors import InputError
+from judgekit.records.grade import Scoring
+
+Asked = Mapping[str, str | None]
+
+
+class OtherTasks(InputError):
+    """Two runs use the same ids, and no id is for the same task in both."""
+
+
+class Matched(NamedTuple):
+    in_base: dict[str, str]
+    """For each task of the new run that the base has too, its id there."""
+    changed: list[str]
+    """Ids that stand for another task in the new run, and for no task of the base."""
+
+
+def match_tasks(base: Asked, new: Asked) -> Matched:
+    """By id, unless what is asked differs. Ids may be mere line numbers, so the rest pair by what they ask."""
+    reworded = any(sum(key is None for key in run.values()) > len(run) / 2 for run in (base, new))
+    in_base = {
+        task: task
+        for task, key in new.items()
+        if task in base and (reworded or key is None or base[task] in (key, None))
+    }
+    if len(in_base) < min(len(base), len(new)):
+        before, after = _by_request(base), _by_request(new)
+        moved = {task: before[key] for key, task in after.items() if key in before and task not in in_base}
+        in_base |= {task: old for task, old in moved.items() if old not in in_base}
+    return Matched(in_base, [task for task in new if task in base and task not in in_base])
+
+
+def _by_request(run: Asked) -> dict[str, str]:
+    """Only where one task alone asks it: two that ask the same differ in something that is not seen here."""
+    times = Counter(run.values())
+    return {key: task for task, key in run.items() if key and times[key] == 1}
+
+
+def easings(base: Scoring, new: Scoring, names: Sequence[str]) -> Iterator[str]:
+    """The ways in which the new rubric could pass a trace that the old one fails, on these criteria of both."""
+    for name in names:
+        before, after = base.criteria[name], new.criteria[name]
+        old, now = base.marks.get(before.dimension, 1.0), new.marks.get(after.dimension, 1.0)
+        if before.critical and not after.critical:
+            yield f"{name} is no longer critical"
+        if after.critical or now == 1:
+            continue
+        if before.dimension != after.dimension:
+            yield from [f"{name} moved to {after.dimension}"] if old else []
+        elif now < old:
+            yield f"the mark of {after.dimension} fell from {old:g} to {now:g}"
+        elif old and before.weight != after.weight:
+            yield f"the weight of {name} changed"
