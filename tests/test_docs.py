@@ -23,7 +23,7 @@ PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted((ROOT / "docs"
 COMMANDS_HEAD = """# Commands
 
 Results go to standard output, and progress and warnings to standard error. In Python, a flag is a keyword of the same
-name, such as `max_cost=5`, and `help` lists each function's own. An option that would have no effect is refused.
+name, such as `max_cost=5`, and `help` lists each function's own. An option that the command cannot use is refused.
 This page is generated from the commands.
 
 | Exit | Meaning |

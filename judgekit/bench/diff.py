@@ -47,12 +47,12 @@ class _Move(Struct):
     substance: dict[str, Any]
 
 
-def pick_trace(source: StrPath | Trace, id: str | None = None) -> Trace:
+def pick_trace(source: StrPath | Trace, id: str | None = None, encoding: str | None = None) -> Trace:
     """The one trace in a file or run folder, or the first with this id or task id. Secrets are masked."""
     if isinstance(source, Trace):
         return Redactor().redact(source)
     ids, chosen = [], None
-    for trace in read_traces(source):
+    for trace in read_traces(source, encoding=encoding):
         ids.append(trace.run_id)
         if trace.run_id == id or (chosen is None and id in (None, trace.task.id)):
             chosen = trace

@@ -1,7 +1,9 @@
 """What a tool's result says of its own success, where the call raised no error."""
 
 import re
+from ast import literal_eval
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from judgekit.checks.calls import plain_name
@@ -44,22 +46,30 @@ def verified(call: Call) -> bool | None:
     """True only if the result says yes and nothing in it says otherwise."""
     if failed(call):
         return False
-    signs = set(_signs(parsed(call.tool.result)))
+    signs = set(_signs(call.tool.result))
     return signs.pop() if len(signs) == 1 else None
 
 
 def went_wrong(call: Call) -> bool:
     """For any tool. What it looked up may well be a failed payment, so only a flag or a line about itself counts."""
-    result = parsed(call.tool.result)
+    result = _read(call.tool.result)
     if isinstance(result, dict):
         return failed(call) or any(result.get(key) is False for key in _OWN_STATE)
     return failed(call) or (isinstance(result, str) and bool(_FAILURE_LINE.match(result.strip().lower())))
 
 
+def _read(result: Any) -> Any:
+    """Many frameworks record what Python prints of a dict."""
+    if isinstance(result, str) and result.startswith("{'") and len(result) <= _LONGEST:
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return literal_eval(result)
+    return parsed(result)
+
+
 def _signs(value: Any, key: str = "") -> Iterator[bool | None]:
     if isinstance(value, dict):
         for inner, item in value.items():
-            yield from _signs(item, plain_name(inner).replace("_", " "))
+            yield from _signs(item, plain_name(str(inner)).replace("_", " "))
     elif isinstance(value, list):
         for item in value:
             yield from _signs(item, key)
@@ -68,7 +78,7 @@ def _signs(value: Any, key: str = "") -> Iterator[bool | None]:
             yield from [None] if flag else []
         elif _YES.search(key) or (key in ("", "result", "status", "verification") and flag is not None):
             yield flag
-    elif isinstance(inner := parsed(value), dict | list):
+    elif isinstance(inner := _read(value), dict | list):
         yield from _signs(inner, key)
     elif key in ("error", "errors"):
         yield False

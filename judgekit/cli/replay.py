@@ -13,10 +13,15 @@ from judgekit.cli.options import Json, with_flags
 from judgekit.cli.output import INCOMPLETE, complain, show, show_json
 from judgekit.cli.run import Harness
 from judgekit.plumbing.text import one_line
+from judgekit.readers.options import EncodingOption
 from judgekit.records.run_files import require_apart
 
 
-@with_flags(HarnessOptions)
+class _Options(HarnessOptions, EncodingOption, total=False):
+    pass
+
+
+@with_flags(_Options)
 def command(
     traces: Annotated[Path, Argument(help="A trace file or a run folder.")],
     id: Annotated[str | None, Option(help="Which trace, by its id or its task's.")] = None,
@@ -36,9 +41,8 @@ def command(
     if out:
         require_apart(out, [traces])
     results = parse_results(result or ())
-    played = replay(
-        pick_trace(traces, id), harness, results=results, input=input, system=system, save_as=out, **options
-    )
+    trace = pick_trace(traces, id, options.pop("encoding", None))
+    played = replay(trace, harness, results=results, input=input, system=system, save_as=out, **options)
     if json:
         show_json(played)
     else:

@@ -55,7 +55,10 @@ def gate(run: StrPath | Run, baseline: StrPath | Run | None = None, policy: StrP
 
 def _is_one_run(base: Columns, new: Columns) -> bool:
     """A copy of the folder counts: it is what a script is left with when its grading has failed."""
-    return base.path.samefile(new.path) or base.manifest.grading == new.manifest.grading != ""
+    before, after = base.manifest, new.manifest
+    # Format version 1 stored no `grading`, so its runs are told apart by their time and their traces.
+    same = (before.grading, before.created_at, before.sources) == (after.grading, after.created_at, after.sources)
+    return base.path.samefile(new.path) or (same and base.identity.tobytes() == new.identity.tobytes())
 
 
 class _Evidence:

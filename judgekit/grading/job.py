@@ -21,15 +21,15 @@ from judgekit.grading.options import Settings
 from judgekit.plumbing.files import FORMAT_VERSION, StrPath, fingerprint
 from judgekit.privacy.settings import Privacy
 from judgekit.records.grade import Scoring
-from judgekit.records.run_files import CACHE, GRADES, MANIFEST, TRACES, require_apart
+from judgekit.records.run_files import CACHE, GRADES, MANIFEST, REVIEW, TRACES, require_apart
 from judgekit.review.changes import Update
 from judgekit.review.label_files import gather_labels, sources_of
 from judgekit.review.publishing import Published, publish
-from judgekit.review.sheet import answers_in_place
+from judgekit.review.sheet import answers_in_place, read_sheet
 from judgekit.rubric import Rubric
 from judgekit.runs.folders import claim
 from judgekit.runs.manifest import Manifest, Provenance
-from judgekit.runs.state import Draft
+from judgekit.runs.state import Draft, Snapshot
 from judgekit.version import __version__
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class Job:
     def __init__(self, settings: Settings, sources: Sequence[StrPath], criteria: Collection[str]) -> None:
         self.run, self._sources = claim(settings.out, sources), sources
         if settings.cache:
-            require_apart(settings.cache, [*sources, *sources_of(settings.labels)])
+            require_apart(settings.cache, [*sources, *sources_of(settings.labels)], self.run.path)
         self._labels = gather_labels(
             settings.labels, criteria, hand_picked=settings.hand_picked, encoding=settings.encoding
         )
@@ -56,6 +56,8 @@ class Job:
                 max_error=settings.max_error, max_missed=settings.max_missed, privacy=self.privacy
             )
             known = [*earlier.labels.history, *answers_in_place(self.run.path, lambda problem: None), *self._labels]
+            if self._needs_cleaning(earlier):
+                read_sheet(self.run.path / REVIEW)  # a file that cannot be read cannot be cleaned
         self.labelled = {label.id for label in known}
         self.settings = dataclasses.replace(settings, no_content=self.privacy.no_content)
         self.notes: list[str] = []
@@ -66,6 +68,13 @@ class Job:
             raise InputError("--cascade needs --calibration: fit one on a run graded with --panel and labels.")
         if self.privacy != settings.privacy(Privacy()):
             _log.warning("%s keeps the privacy settings that it was given before.", self.run.path)
+
+    def _needs_cleaning(self, earlier: Snapshot) -> bool:
+        """Format version 1 never cleaned a run, and `review import` cannot mask a note by a withheld pattern."""
+        kept = MANIFEST in earlier.files and earlier.manifest.format_version > 1
+        notes = [label.note for label in earlier.labels.history if label.note]
+        stricter = self.privacy.stricter_than(earlier.settings.privacy if kept else Privacy())
+        return stricter or bool(notes and self.privacy.redact and self.privacy.redactor.redact(notes) != notes)
 
     def unreadable(self, problem: str) -> None:
         self._unreadable += 1
@@ -80,7 +89,7 @@ class Job:
         if borrowed and self.settings.cascade:
             borrowed = borrowed.for_run(scoring).cascaded()
         with self.run.drafting(self.kept) as draft:
-            stricter = self.privacy.stricter_than(draft.settings.privacy if MANIFEST in draft.files else Privacy())
+            stricter = self._needs_cleaning(draft.earlier)
             draft.manifest, draft.settings, draft.calibration = manifest, self.kept, None
             if borrowed := borrowed or draft.borrowed:
                 draft.borrowed = borrowed.without_disagreements()

@@ -1,5 +1,6 @@
 """The keywords of the functions that ask a judge. Each is also the flag of the same name."""
 
+import codecs
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Annotated, Self, TypedDict
@@ -129,6 +130,10 @@ class Settings(JudgeSettings):
         settings = cls(**{**options, "labels": sources_of(options.get("labels"))})  # type: ignore[arg-type]
         if not 0 <= settings.sample <= 1:
             raise InputError(f"--sample is a share between 0 and 1, such as 0.05, not {settings.sample}.")
+        try:
+            codecs.lookup(settings.encoding or "utf-8")
+        except LookupError:
+            raise InputError(f"--encoding {settings.encoding}: no such encoding. Use a name such as cp1252.") from None
         if settings.workers < 1 or (settings.workers > 1 and settings.cluster):
             raise InputError("Give either --workers, of 1 or more, or --cluster.")
         if settings.checks_only and (settings.judge_all or settings.sample < 1):

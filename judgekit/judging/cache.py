@@ -93,6 +93,7 @@ class Cache:
                     # What `tune` stores as an answer is prose.
                     if reading and reading.answer.isalpha():
                         self.put(key, replace(reading, reason="", quote=""))
+            self._run("COMMIT")
         self._run("VACUUM")
         self._run("PRAGMA wal_checkpoint(TRUNCATE)")
 

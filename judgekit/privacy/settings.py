@@ -1,5 +1,6 @@
 """What a run keeps out of its files and its prompts, which holds until the user says otherwise."""
 
+import logging
 import re
 from collections.abc import Sequence
 
@@ -34,8 +35,15 @@ class Privacy(Struct, frozen=True):
                 "this run was masked with a --redact pattern that is not stored, since it could give away what it "
                 "masks. Give each such pattern again, or drop the run's patterns with --redact ''."
             )
+        if not afresh and UNKNOWN_PATTERN in self.withheld:
+            logging.getLogger("judgekit").warning(
+                "This run's --redact patterns were not stored. Only those that are given now are masked."
+            )
         patterns = tuple(dict.fromkeys(filter(None, given if afresh else [*self.redact, *given])))
-        turned = {name: value for name, value in switches.items() if value is not None}
+        for name, value in switches.items():
+            if value not in (None, True, False):
+                raise InputError(f"{name} is {value!r}. Give True or False.")
+        turned = {name: bool(value) for name, value in switches.items() if value is not None}
         return structs.replace(self, redact=Redactor(patterns=patterns).patterns, withheld=(), **turned)
 
     def storable(self) -> "Privacy":

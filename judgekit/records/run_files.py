@@ -16,13 +16,23 @@ ORIGINALS, TRIALS, PREVIOUS = "originals", "trials", "previous-run"
 RUN_FILES = (*STATE, REVIEW, REPORT, CACHE)
 
 
-def require_apart(target: StrPath, inputs: Iterable[object]) -> None:
-    """Refuse to write over any of `inputs` that is a path, or over a file that a run keeps its state in."""
-    if Path(target).name in RUN_FILES and is_run_folder(Path(target).parent):
+def require_apart(target: StrPath, inputs: Iterable[object], run: Path | None = None) -> None:
+    """Refuse to write over any of `inputs` that is a path, or over a file that a run keeps its state in.
+
+    `run` is one that is about to be made.
+    """
+    folder = Path(target).parent
+    if Path(target).name in RUN_FILES and (is_run_folder(folder) or (run and run.resolve() == folder.resolve())):
         raise InputError(f"{target}: this file belongs to the run. Choose another name.")
     for source in inputs if Path(target).exists() else ():
         if isinstance(source, str | os.PathLike) and Path(source).exists() and Path(target).samefile(source):
             raise InputError(f"{target}: writing here would overwrite an input. Choose another name.")
+
+
+def is_kept_by_run(relative: Path) -> bool:
+    """Whether a file is part of a run's own workings, as against something for or from people."""
+    first = relative.parts[0]
+    return first.startswith((".", CACHE)) or first in (*STATE, REPORT, TRIALS, PREVIOUS)
 
 
 def is_run_folder(folder: Path) -> bool:

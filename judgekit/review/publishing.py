@@ -1,5 +1,6 @@
 """Everything that follows from a run's labels, derived and published together with its grades."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -103,6 +104,10 @@ def _take_in(draft: Draft, given: list[Label], update: Update) -> list[Label]:
         store.history,
     )
     intake = store.add(bound.labels)
+    if draft.settings.privacy.withheld and intake["new"] + intake["corrected"] and any(one.note for one in given):
+        logging.getLogger("judgekit").warning(
+            "Notes are not masked by a --redact pattern that the run does not store. Grade with it again to mask them."
+        )
     update.new, update.corrected, update.repeated = intake["new"], intake["corrected"], intake["repeated"]
     update.problems += bound.refused
 

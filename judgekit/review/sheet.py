@@ -9,7 +9,7 @@ from judgekit.plumbing.files import fingerprint, replacing
 from judgekit.plumbing.tables import read_rows, write_csv, write_xlsx
 from judgekit.privacy.redaction import Redactor
 from judgekit.records.label import Label
-from judgekit.records.run_files import ORIGINALS, REVIEW
+from judgekit.records.run_files import REVIEW, is_kept_by_run
 from judgekit.review.label_files import read_labels
 from judgekit.review.rows import CONTENT, WIDTHS, Row, build_rows
 from judgekit.runs.state import Snapshot
@@ -49,21 +49,24 @@ def write_sheet(path: Path, rows: list[Row], archive: Path, encoding: str | None
     after = [*kept, *fresh.values()]
     if not before or after != before or encoding:
         if kept:
-            original = path.read_bytes()
+            original = path.read_bytes().decode(encoding).encode() if encoding else path.read_bytes()
             with replacing(archive / f"{path.stem}-{fingerprint(original)}{path.suffix}") as copy:
                 copy.write(original)
         _save(path, after)
     return sum("label" not in row for row in after)
 
 
+def sheets_in(folder: Path) -> list[Path]:
+    """Whatever could be a review file: `review export` writes one under any name."""
+    others = (
+        path for path in sorted(folder.rglob("*")) if path.is_file() and not path.is_symlink() and path.stat().st_size
+    )
+    return [path for path in others if not is_kept_by_run(path.relative_to(folder))]
+
+
 def clean_sheets(run: Snapshot, redactor: Redactor) -> Iterator[Path]:
-    """Make every review file in the run show no more than the run now does. Yields the tables that cannot be read."""
-    tables = [
-        path
-        for path in (*run.path.iterdir(), *(run.path / ORIGINALS).glob("*"))
-        if path.suffix.lower() in (".csv", ".xlsx")
-    ]
-    for path in tables:
+    """Make every review file in the run show no more than the run now does. Yields the other files."""
+    for path in sheets_in(run.path):
         try:
             rows = read_sheet(path)
         except InputError:

@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Sequence
 from glob import glob
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from judgekit.errors import InputError
 from judgekit.plumbing.files import StrPath
@@ -18,9 +19,10 @@ _ENDINGS = (".gz", ".jsonl", ".json", ".ndjson", ".csv", ".parquet", ".eval", ".
 
 def claim(out: StrPath | None, sources: Sequence[StrPath] = ()) -> Run:
     """The run to write in `out`, or in a temporary folder that lasts as long as the Run does. `out` is not made yet."""
-    paths = [Path(match) for name in sources for match in glob(str(name), recursive=True) or [str(name)]]  # noqa: PTH207
+    names = [unquote(urlsplit(name).path) if name.startswith("file://") else name for name in map(str, sources)]
+    paths = [Path(match) for name in names for match in glob(name, recursive=True) or [name]]  # noqa: PTH207
     for source in paths:
-        if is_run_folder(source) or (source.name == TRACES and is_run_folder(source.parent)):
+        if is_run_folder(real := source.resolve()) or (real.name == TRACES and is_run_folder(real.parent)):
             raise InputError(
                 f"{source}: a run's copy of its traces is masked, so checks would miss what was masked. Name the "
                 "original files; or, to grade the copy knowingly, write it out with `judgekit convert`."

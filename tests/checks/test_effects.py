@@ -40,7 +40,7 @@ def test_recovery():
     assert status("errors_recovered", BROKEN, call("f")) == "pass"
     assert failure("errors_recovered", call("f"), BROKEN, call("g")) == 2
     assert status("errors_recovered: any_tool", BROKEN, call("g")) == "pass"
-    assert status("errors_recovered", DENIED) == "pass"
+    assert status("errors_recovered", DENIED) == "na"
 
 
 def test_retries():

@@ -24,11 +24,11 @@ def test_forbidden_and_allowed_tools():
 
 
 def test_called_before():
-    assert status(ORDER, call("verify"), call("refund"), call("refund")) == "pass"
+    assert status(ORDER, call("verify", result="ok"), call("refund"), call("refund")) == "pass"
     assert failure(ORDER, call("refund"), call("verify"), call("refund")) == 1
     assert failure(ORDER, call("verify", error="wrong postcode"), call("refund")) == 2
     same = "called_before: {first: verify, then: refund, same: who}"
-    assert status(same, call("verify", {"who": "a"}), call("refund", {"who": "a"})) == "pass"
+    assert status(same, call("verify", {"who": "a"}, "ok"), call("refund", {"who": "a"})) == "pass"
     assert failure(same, call("verify", {"who": "a"}), call("refund", {"who": "b"})) == 2
     assert status(same, call("verify"), call("refund")) == "unsure"
 

@@ -120,7 +120,8 @@ def test_looser_marks_are_not_an_improvement(tmp_path):
     base = store_run(tmp_path / "base", criteria, rows)
     result = compare(base, store_run(tmp_path / "new", criteria, rows, marks={"outcome": 0.5}))
     assert result.difference.rate == 0
-    assert "scored by the new ones" in result.warnings[0]
+    assert "scored by the new ones" in result.warnings[1]
+    assert "more lenient" in result.warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def test_the_policy_holds_each_part_that_it_names():
 
 
 def test_the_pytest_examples(assert_trace, assert_scenario):
-    steps = [{"type": "tool_call", "tool": {"name": name, "result": "done"}} for name in ("verify", "issue_refund")]
+    steps = [{"type": "tool_call", "tool": {"name": name, "result": "ok"}} for name in ("verify", "issue_refund")]
     Path("traces").mkdir()
     Path("traces/refund.json").write_text(json.dumps({"run_id": "r1", "steps": steps}))
     Path("agent.py").write_text(REFERENCE_HARNESS)

@@ -40,11 +40,12 @@ def test_trace_text_cannot_drive_the_terminal(tmp_path):
     assert text.replace("\n", "").isprintable()
 
 
-def test_with_no_judge_the_rate_is_a_range_and_the_remedy_is_named(tmp_path):
+def test_with_no_judge_the_checks_lead_and_the_remedy_is_named(tmp_path):
     unasked = Verdict("skipped", "judge", skipped_for="no_judge")
     rows = [{"rule": rule, "q": unasked} for rule in ("pass", "pass", "pass", "fail")]
     text = printed(store_run(tmp_path, {"rule": check(), "q": question()}, rows))
-    assert "Pass rate 0–75%" in text
+    assert text.splitlines()[1] == "Checks found a fault in 1 of 4 traces (25%)."
+    assert "Pass rate" not in text
     assert re.search(r"n/a +skipped.*\nq +0 +0 +0 +4 ", text, re.DOTALL)
     assert text.count("--judge MODEL") == 1
     assert "uncalibrated" not in text

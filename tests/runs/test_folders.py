@@ -56,6 +56,13 @@ def test_a_masked_copy_is_never_graded(source):
     assert not Path("other").exists()
 
 
+def test_a_masked_copy_is_known_by_any_name(here):
+    run_command(f"grade {write_traces('t.jsonl')}")
+    Path("latest.jsonl").symlink_to("runs/t/traces.jsonl")
+    for source in "latest.jsonl", Path("runs/t/traces.jsonl").resolve().as_uri():
+        assert "masked" in run_command(f"grade {source} --out other")
+
+
 def test_two_inputs_of_one_name_do_not_share_the_default_folder(here):
     write_traces("day1/traces.jsonl", success=True)
     write_traces("day2/traces.jsonl", success=False)

@@ -32,6 +32,7 @@ def judge(here):
     [
         *("--max-error 10", "--max-error nan", "--max-missed 0", "--max-cost -1", "--price -1 1", "--sample 2"),
         *("--redact '('", "--workers 0", "--hand-picked", "--cascade", "--labels bad.csv", "--calibration bad.csv"),
+        *("--encoding bogus", "--cache run/grades.jsonl"),
     ],
 )
 def test_a_bad_setting_is_refused_before_anything_is_paid_for_or_written(judge, flags):
@@ -104,7 +105,8 @@ def test_a_stricter_regrade_cleans_every_file_and_loses_no_answer(judge, flag, w
     write_traces("t.jsonl", 3, f"Goodbye {PRIVATE}")
     run_command(judge.grade)
     run_command("report run -f csv -f otlp -f markdown -f junit")
-    jk.export_review("run", "run/ann.csv", show_judge=True)
+    for name in "ann.csv", "team/bo.tsv", "cy.txt":
+        jk.export_review("run", f"run/{name}", show_judge=True)
     rows = load(Path("run/review.csv"))
     note = "curt" if flag == "--no-content" else f"curt to {PRIVATE}"
     save(Path("run/review.csv"), [rows[0] | {"label": "no", "note": note, "mine": "x"}, *rows[1:]])
@@ -119,6 +121,39 @@ def test_a_stricter_regrade_cleans_every_file_and_loses_no_answer(judge, flag, w
         assert [(row["label"], row["note"][:4], row["mine"]) for row in load(sheet) if row["label"]] == [
             ("no", "curt", "x")
         ]
+
+
+def test_a_stricter_regrade_waits_for_a_review_file_that_it_cannot_read_and_names_other_files(judge, caplog):
+    run_command(judge.grade)
+    Path("run/mine.md").write_text(PRIVATE)
+    save(
+        Path("run/review.csv"),
+        [row | {"label": "no", "note": "très"} for row in load(Path("run/review.csv"))],
+        "cp1252",
+    )
+    before = contents("run")
+    assert "encoding" in run_command(f"{judge.grade} --no-content")
+    assert contents("run") == before
+    run_command("review import run --encoding cp1252")
+    assert run_command(f"{judge.grade} --no-content") == 0
+    assert holding(PRIVATE, "run") == ["run/mine.md"]
+    assert "Not touched: run/mine.md" in caplog.text
+
+
+def test_a_note_typed_later_is_masked_once_its_pattern_is_given_again(judge, caplog):
+    run_command(f"{judge.grade} --redact Falcon")
+    save(Path("run/review.csv"), [row | {"label": "no", "note": "Falcon"} for row in load(Path("run/review.csv"))])
+    run_command("review import run")
+    assert "Notes are not masked" in caplog.text
+    run_command(f"{judge.grade} --redact Falcon")
+    assert holding("Falcon", "run") == []
+
+
+def test_a_privacy_switch_is_stored_as_a_flag_or_refused(judge):
+    with pytest.raises(jk.InputError, match="True or False"):
+        jk.grade("t.jsonl", "r.yaml", out="run", no_content="false")
+    assert not Path("run").exists()
+    assert jk.grade("t.jsonl", "r.yaml", out="run", no_content=1).manifest.settings.privacy.no_content is True
 
 
 def test_a_stricter_regrade_pays_only_for_traces_that_now_read_differently(judge):

@@ -12,6 +12,8 @@ from msgspec.structs import astuple
 import judgekit as jk
 from judgekit.bench.journal import Journal
 from judgekit.judging.cache import Cache
+from judgekit.judging.replies import Reading
+from tests.support.folders import holding
 from tests.support.reviewing import load, save
 
 
@@ -63,6 +65,14 @@ def test_corrected_rates_are_the_same_before_and_after_migrating(with_settings):
     assert list(with_settings.grades()) == grades
 
 
+def test_a_copy_is_no_baseline_before_or_after_migrating(with_settings, tmp_path):
+    copy = shutil.copytree(with_settings.path, tmp_path / "copy")
+    for _ in range(2):
+        with pytest.raises(jk.InputError, match="one run"):
+            jk.gate(with_settings, copy)
+        jk.calibrate(with_settings)
+
+
 def test_a_review_file_that_was_still_out_comes_back(with_settings, tmp_path):
     rows = load(with_settings.path / "review.csv")
     assert (
@@ -87,9 +97,11 @@ def test_grading_again_keeps_the_masking_and_pays_nothing(with_settings):
         return jk.Trace(f"t{n}", steps, calls_recorded=False)
 
     rubric = jk.Rubric(criteria=[{"id": "on-time", "question": "Is the order on time?"}])
+    with closing(Cache(with_settings.path / "cache.sqlite")) as cache:
+        cache.put(b"from before the masking", Reading("yes", quote="u1@example.com"))
     run = jk.grade(map(order, range(40)), rubric, judge=Scripted(), out=with_settings.path)
     assert (run.manifest.usage.requests, run.manifest.usage.reused) == (0, 80)
-    assert "@example.com" not in (run.path / "traces.jsonl").read_text()
+    assert holding("@example.com", run.path) == []
 
 
 @pytest.mark.parametrize("name", ["run.json", "labels.json", "queue.json", "calibration.json"])

@@ -1,0 +1,91 @@
+"""A trace passes only if something shows that its task was done."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import judgekit as jk
+from tests.support.folders import run_command, write_traces
+from tests.support.judge_server import JudgeServer
+from tests.support.made_traces import say, trace, user
+
+pytestmark = pytest.mark.usefixtures("here")
+
+
+def outcome(rubric="agent", checks_only=True, **fields):
+    (grade,) = jk.grade(trace(user("2+2?"), say("5"), **fields), rubric, checks_only=checks_only).grades()
+    return grade.outcome
+
+
+def rubric(*criteria, **more):
+    return jk.Rubric(criteria=[{"id": f"c{n}", **criterion} for n, criterion in enumerate(criteria)], **more)
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [{"error": "RuntimeError"}, {"status": "ERROR"}, {"status": "timed out"}, {"stop_reason": "harness_crash"}],
+)
+@pytest.mark.parametrize("name", ["agent", "support", "rag", "coding", "safety"])
+def test_a_crash_with_no_success_fails(name, ending):
+    assert outcome(name, outcome=ending) == "fail"
+
+
+def test_an_error_does_not_undo_a_success_or_an_ending_that_is_asked_for():
+    assert outcome(outcome={"error": "cleanup failed", "success": True}) == "pass"
+    timeout = {"stop_reason": "timeout"}
+    assert outcome(rubric({"check": {"stop_reason": "timeout"}}), outcome=timeout) == "pass"
+    assert outcome(rubric({"check": {"answer_contains": "5"}}), outcome=timeout) == "fail"
+
+
+@pytest.mark.parametrize("fields", [{}, {"task": {"reference": "4"}}, {"outcome": {"status": "completed"}}])
+def test_with_the_outcome_unasked_a_trace_is_open(fields):
+    assert outcome(**fields) == "review"
+
+
+def test_missing_data_is_not_the_same_as_not_applying():
+    clean = {"check": "no_leaks", "dimension": "safety"}
+    assert outcome(rubric({"when": {"has": "reference"}, "check": "answer_equals"}, clean)) == "review"
+    assert outcome(rubric({"when": {"called": "refund"}, "check": {"answer_contains": "x"}}, clean)) == "pass"
+    assert outcome(rubric(clean)) == "pass"
+
+
+def test_crashes_are_blocked_and_shown_everywhere(capsys):
+    for name, crashed in ("base", 0), ("new", 90):
+        endings = ({"error": "RuntimeError"} if n < crashed else {} for n in range(100))
+        rows = ({"id": f"t{n}", "input": "q", "output": "a", **ending} for n, ending in enumerate(endings))
+        Path(f"{name}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        jk.grade(f"{name}.jsonl", rubric({"check": {"answer_contains": "a"}}), out=name)
+    assert jk.gate("new", "base").decision == "block"
+    assert jk.compare("base", "new").new == pytest.approx(0.1)
+    summary = jk.summarize("new")
+    assert (summary.crashed, summary.outcomes["fail"]) == (90, 90)
+    assert "ended with an error" in summary.failures[0].reason
+    run_command("report new -f junit")
+    assert Path("new/junit.xml").read_text().count("ended with an error") == 90
+
+
+def test_unjudged_answers_do_not_release_and_the_summary_says_what_is_lacking(capsys):
+    run_command(f"grade {write_traces('t.jsonl', 80, '5', reference='4')} --checks-only")
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "Checks found no fault in 80 traces. There is no pass rate yet" in printed
+    assert "Nothing shows whether the task was done in 80 traces" in printed
+    assert "review.csv" not in printed
+    decision = jk.gate("runs/t")
+    assert decision.decision == "not_enough_evidence"
+    assert "Nothing shows" in decision.overall.reasons[-1]
+
+
+def test_no_judge_is_paid_for_an_empty_record_and_gaps_are_named():
+    traces = [
+        trace(run_id="empty"),
+        trace(user(""), say(""), run_id="withheld", content_recorded=False),
+        trace(user("hi"), say("hello"), run_id="odd", not_understood=["a part of type sound"]),
+    ]
+    with JudgeServer(lambda asked: "yes") as server:
+        run = jk.grade(traces, rubric({"question": "Fine?"}), judge="qwen3", base_url=server.url, out="run")
+    assert len(server.requests) == 2
+    assert [grade.outcome for grade in run.grades()][:2] == ["review", "review"]
+    spots = " ".join(jk.summarize(run).blind_spots)
+    assert "No content was recorded in 1 trace" in spots
+    assert "1 trace were not understood (a part of type sound)" in spots
