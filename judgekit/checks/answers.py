@@ -1,33 +1,44 @@
 """The final answer against what it should be."""
 
 import re
-import unicodedata
+from collections.abc import Callable
+from fractions import Fraction
 from typing import Any, Literal
 
-import msgspec
 from pydantic import Field, NonNegativeFloat
 
 from judgekit.checks.base import Check
+from judgekit.checks.doubt import at_most_maybe, every, some, unanimous
+from judgekit.checks.equality import same, same_items
+from judgekit.checks.fences import fences
 from judgekit.checks.fields import dig, recorded
+from judgekit.checks.numbers import Exact, Number, agree, numbers
 from judgekit.checks.patterns import Pattern, find
+from judgekit.checks.phrases import MAX_TEXT, contains
+from judgekit.checks.references import items, reference, satisfied
 from judgekit.checks.schemas import Schema, violation
-from judgekit.checks.values import brief, difference, parsed
+from judgekit.checks.stance import declared, denied, hedged, only_a_bound
+from judgekit.checks.typography import plain, typed, unmarked
+from judgekit.checks.values import brief, decoded, json_values
 from judgekit.errors import MissingData
 from judgekit.plumbing.text import as_text
 from judgekit.plumbing.yamlfile import Names
 from judgekit.records.trace import Trace
 from judgekit.records.verdict import Verdict
 
-_NUMBER = re.compile(r"(?<![A-Za-z0-9.])(-?)[$€£¥]?((?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?(?:[eE][-+]?\d+)?|\.\d+)")
-_SEPARATOR = re.compile(r"[,;\n，；、]")
+_ROUNDING = 1e-9
 
 
 class AnswerEquals(Check):
     """The answer equals the expected value.
 
-    `value` defaults to the task's reference. Text is compared without regard to spacing, a final full stop or (unless
-    `match_case` is set) case; JSON and numbers by value. `field` picks one part of a JSON answer, as in `items[0].sku`.
-    `any_order` compares lists, or text separated by commas or lines, in any order.
+    `value` defaults to the task's reference. Text is compared without regard to spacing, typography, markup, a final
+    full stop or (unless `match_case` is set) case; JSON and numbers by value. `field` picks one part of a JSON answer,
+    as in `items[0].sku`. `any_order` compares lists, or text separated by commas or lines, in any order.
+
+    It is `unsure` if the two differ only in accents, punctuation, articles or a unit, if code fences disagree or the
+    prose around one may overrule it, or if the reference is blank. Any of Inspect's targets passes. With a list from
+    elsewhere, an answer that equals just one item is `unsure`.
 
     Example: {answer_equals: {field: city, value: 北京}}
     """
@@ -38,37 +49,48 @@ class AnswerEquals(Check):
     match_case: bool = False
 
     def run(self, trace: Trace) -> Verdict:
-        wanted, given = _or_reference(self.value, trace), _answer(trace, self.field)
-        if self.field and self.value is None and isinstance(parsed(wanted), dict):
-            wanted = recorded(dig(parsed(wanted), self.field), f"{self.field} in its reference")
-        same = not difference(self._comparable(wanted), self._comparable(given))
-        return _about(trace, same, self.field, given, "" if same else f", not {brief(wanted)}")
+        wanted = reference(trace, self.field) if self.value is None else self.value
+        if self.field:
+            found, given = _in_field(trace, self.field, lambda given: self._equal(wanted, given, trace))
+        else:
+            given = _answer(trace)
+            found = self._equal(wanted, given, trace)
+            found = found or some([found, self._fenced(wanted, given, trace)])
+        ending = {True: "", False: f", not {brief(wanted)}", None: f", which may or may not mean {brief(wanted)}"}
+        return _about(trace, found, self.field, given, ending[found])
 
-    def _comparable(self, value: Any) -> Any:
-        value = parsed(value)
-        if not self.any_order:
-            return self._normal(value)
-        if isinstance(value, str):
-            value = [part for part in _SEPARATOR.split(value) if part.strip()]
-        items = value if isinstance(value, list) else [value]
-        return sorted(msgspec.json.encode(self._normal(item), order="sorted") for item in items)
+    def _fenced(self, wanted: Any, answer: str, trace: Trace) -> bool | None:
+        fenced = fences(answer)
+        if not fenced.bodies:
+            return False
+        found = unanimous(self._equal(wanted, body, trace) for body in fenced.bodies)
+        # Beside a fence that holds one word or number, prose that goes on may well give another.
+        rivalled = not fenced.bodies[-1].startswith(("{", "[")) and (
+            declared(fenced.prose) or re.search(r"\d", fenced.prose)
+        )
+        return at_most_maybe(found) if fenced.contested or rivalled else found
 
-    def _normal(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self._normal(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._normal(item) for item in value]
-        if isinstance(value, str):
-            text = _plain(value, self.match_case).rstrip(".。")
-            value = read if isinstance(read := parsed(text), int | float) else text
-        return int(value) if isinstance(value, float) and value.is_integer() else value
+    def _equal(self, wanted: Any, given: Any, trace: Trace) -> bool | None:
+        if self.any_order:
+            return same_items(wanted, given, match_case=self.match_case)
+        whole = same(wanted, given, match_case=self.match_case)
+        if whole or self.value is not None or not isinstance(wanted, list) or not items(wanted):
+            return whole
+        each = [same(one, given, match_case=self.match_case) for one in items(wanted)]
+        listed = isinstance(given, str) and decoded(given) is given and same_items(wanted, given, match_case=False)
+        return some([whole, satisfied(each, trace), at_most_maybe(listed)])
 
 
 class AnswerContains(Check):
     """The answer contains the expected text.
 
     `text` is one text or several, and defaults to the task's reference. `need` says whether `all` or `any` of them must
-    appear. A number does not count inside a longer one: 40 is not in 400.
+    appear. Words count whole (`no` is not in "know"), though a lower-case `text` of five letters or more may end in -s,
+    -ed or -ing. Numbers count by value: 1000 is in "1,000", and 40 is not in "400" or "-40".
+
+    It is `unsure` if the mention is negated ("not Paris") or differs in accents or punctuation, and if a reference is
+    blank or is only a guess in the answer ("Paris or Lyon"). Without `need`, any of Inspect's targets passes and all of
+    tau-bench's outputs must appear; a part of any other list in the reference is `unsure`.
 
     Example: {answer_contains: [A17, refund]}
     """
@@ -78,20 +100,27 @@ class AnswerContains(Check):
     match_case: bool = False
 
     def run(self, trace: Trace) -> Verdict:
-        wanted = _or_reference(self.text, trace)
-        texts = [as_text(one) for one in wanted] if isinstance(wanted, list | tuple) else [as_text(wanted)]
-        answer = _plain(_answer(trace), self.match_case)
-        found = [text for text in texts if mentions(answer, _plain(text, self.match_case))]
-        absent = [text for text in texts if text not in found]
-        if absent and (self.need == "all" or not found):
-            return Verdict.of(False, f"the answer does not contain {brief(absent[0])}", answer_step(trace))
-        return Verdict.of(True, f"the answer contains {brief(found[0])}", answer_step(trace))
+        texts = [as_text(one) for one in items(self.text or reference(trace))]
+        if not texts:
+            raise MissingData("the text to look for is blank")
+        answer = _answer(trace)
+        each = [contains(answer, text, match_case=self.match_case, as_answer=not self.text) for text in texts]
+        if self.text or "need" in self.model_fields_set:
+            found = every(each) if self.need == "all" else some(each)
+        else:
+            found = satisfied(each, trace)
+        if found not in each:
+            reason = "the answer contains only part of the reference. Say which is meant: `need: all` or `need: any`"
+            return _verdict(trace, None, reason)
+        verb = {True: "contains", False: "does not contain", None: "may or may not mean"}[found]
+        return _verdict(trace, found, f"the answer {verb} {brief(texts[each.index(found)])}")
 
 
 class AnswerMatches(Check):
     """The answer has a match for the regular expression `pattern`.
 
-    Start it with `(?i)` to ignore case. A search that takes over a second is stopped, and is `unsure`.
+    Start it with `(?i)` to ignore case. A search that takes over a second is stopped, and is `unsure`. So is a match
+    that only curly quotes, dashes, special spaces or Windows line ends prevent.
 
     Example: {answer_matches: '(?i)ticket T-[0-9]+'}
     """
@@ -100,10 +129,17 @@ class AnswerMatches(Check):
     field: str | None = None
 
     def run(self, trace: Trace) -> Verdict:
-        given = _answer(trace, self.field)
-        found = given is not None and bool(find(self.pattern, as_text(given), first_only=True))
-        ending = f", which {'matches' if found else 'does not match'} {self.pattern}"
-        return _about(trace, found, self.field, given, ending)
+        found, given = _in_field(trace, self.field, self._matches)
+        verb = {True: "matches", False: "does not match", None: "may or may not match"}[found]
+        return _about(trace, found, self.field, given, f", which {verb} {self.pattern}")
+
+    def _matches(self, given: Any) -> bool | None:
+        text = as_text(given)
+        if find(self.pattern, text, first_only=True):
+            return True
+        # A pattern that names such characters means them.
+        retyped = self.pattern.isascii() and not re.search(r"\\[xur]", self.pattern) and typed(text) != text
+        return None if retyped and find(self.pattern, typed(text), first_only=True) else False
 
 
 class AnswerCloseTo(Check):
@@ -111,37 +147,75 @@ class AnswerCloseTo(Check):
 
     `value` defaults to the task's reference. It may be off by `tolerance`, or by the share `relative` of itself. Where
     an answer has several numbers, `pick` says which is meant: `first`, `last` or `any`. Without `pick` the last one
-    passes, and a match only among the others is `unsure`.
+    passes, and a match only among the others is `unsure`. With no margin given, whole numbers must be equal.
+
+    It reads signs, separators (1,000 and 3,5), fractions, powers, percentages, scales (5 million, 5k, 5万), LaTeX and
+    numbers in English or Chinese words. It is `unsure` if the verdict turns on how a number is read, as with (500) or
+    1.000, if the number is negated, a limit or the end of a range, or if it is left as a sum such as 2 + 3.
 
     Example: {answer_close_to: {value: 3.14, tolerance: 0.01}}
     """
 
-    value: float | None = None
+    value: Exact | None = None
     tolerance: NonNegativeFloat = 0
-    relative: NonNegativeFloat = 1e-9
+    relative: NonNegativeFloat = _ROUNDING
     pick: Literal["first", "last", "any"] | None = None
     field: str | None = None
 
     def run(self, trace: Trace) -> Verdict:
-        references = _numbers(_or_reference(self.value, trace))
-        if len(references) != 1:
+        expected = items(reference(trace, self.field) if self.value is None else self.value)
+        readings = [numbers(unmarked(plain(as_text(one)[:MAX_TEXT]))) for one in expected]
+        if not readings or any(len(read) != 1 or read[0].value is None for read in readings):
             raise MissingData("the reference is not one number")
-        (wanted,), numbers = references, _numbers(_answer(trace, self.field))
-        if not numbers:
-            return Verdict.of(False, f"the answer has no number; {wanted:.12g} was expected", answer_step(trace))
-        # The last factor forgives binary rounding: 1.1 is within 0.1 of 1.
-        margin = max(self.tolerance, self.relative * abs(wanted)) * (1 + 1e-9)
-        close = [number for number in numbers if abs(number - wanted) <= margin]
-        meant = close[0] if close and self.pick == "any" else numbers[0 if self.pick == "first" else -1]
-        if close and meant not in close and not self.pick:
-            return Verdict.unsure(f"the answer has {close[0]:.12g} but ends on {meant:.12g}", answer_step(trace))
-        return Verdict.of(meant in close, f"the answer is {meant:.12g}; {wanted:.12g} was expected", answer_step(trace))
+        # A float has no second reading.
+        wanted = [
+            n._replace(others=()) if isinstance(one, float) else n for one, (n,) in zip(expected, readings, strict=True)
+        ]
+        found, given = _in_field(
+            trace, self.field, lambda given: satisfied([self._states(as_text(given), one) for one in wanted], trace)
+        )
+        shown = " or ".join(one.text.removesuffix(".0") for one in wanted)
+        verb = {True: "gives", False: "does not give", None: "may or may not mean"}[found]
+        return _about(trace, found, self.field, given, f", which {verb} {shown}")
+
+    def _states(self, answer: str, wanted: Number) -> bool | None:
+        if len(answer) > MAX_TEXT:
+            found = self._states(answer[:MAX_TEXT] if self.pick == "first" else answer[-MAX_TEXT:], wanted)
+            return found or None
+        marked = plain(answer)
+        text = unmarked(marked)
+        given = numbers(text)
+        each = {number: self._meets(wanted, number, text) for number in given}
+        if self.pick == "any" or not given:
+            return some(each.values())
+        meant = ([number for number in given if number.role != "aside"] or given)[0 if self.pick == "first" else -1]
+        found = None if meant.value is None else each[meant]
+        if self.pick:
+            return found
+        if found is False:
+            return at_most_maybe(some(each.values()))
+        # "The answer is 41" is not undone by a 42 that merely comes later.
+        claims = [number for number in numbers(unmarked(declared(marked)))[:1] if number.role == "stated"]
+        return None if any(agree(wanted, claim, self._close) is False for claim in claims) else found
+
+    def _meets(self, wanted: Number, number: Number, text: str) -> bool | None:
+        found = agree(wanted, number, self._close)
+        place = text, number.start, number.end
+        return None if found and (denied(*place) or hedged(*place) or only_a_bound(text, number.start)) else found
+
+    def _close(self, wanted: Fraction, given: Fraction) -> bool:
+        relative = Fraction(str(self.relative)) * abs(wanted)
+        if self.relative == _ROUNDING:
+            # The default forgives binary rounding, not the last digits of a large number.
+            relative = min(relative, Fraction(1, 10**6))
+        return abs(given - wanted) <= max(Fraction(str(self.tolerance)), relative) * (1 + Fraction(1, 10**9))
 
 
 class AnswerSchema(Check):
     """The answer is JSON, bare or in a code fence, and is valid.
 
-    `schema` is a JSON Schema whose `$ref`s point only inside itself. Without one, any JSON passes.
+    `schema` is a JSON Schema whose `$ref`s point only inside itself. Without one, any JSON passes. If several
+    fences hold JSON and only some of it is valid, the verdict is `unsure`.
 
     Example: {answer_schema: {type: object, required: [city]}}
     """
@@ -151,10 +225,10 @@ class AnswerSchema(Check):
     json_schema: Schema = Field({}, alias="schema")
 
     def run(self, trace: Trace) -> Verdict:
-        answer = _answer(trace)
-        value = parsed(answer)
-        problem = "not JSON" if value is answer else violation(self.json_schema, value)
-        return Verdict.of(not problem, f"the answer is invalid: {problem}" if problem else "", answer_step(trace))
+        problems = [violation(self.json_schema, value) for value in json_values(_answer(trace))] or ["not JSON"]
+        found = unanimous(not problem for problem in problems)
+        subject = "one of the answer's code fences" if found is None else "the answer"
+        return _verdict(trace, found, "" if found else f"{subject} is invalid: {next(filter(None, problems))}")
 
 
 def answer_step(trace: Trace) -> int | None:
@@ -162,7 +236,7 @@ def answer_step(trace: Trace) -> int | None:
 
 
 def mentions(text: str, part: str) -> bool:
-    """Whether `part` is in `text`, other than inside a longer number."""
+    """Whether `part` is in `text`, other than inside a longer number. For finding leaks, so inside a word counts."""
     if part not in text:
         return False
     before = r"(?<!\d)(?<!\d[.,])" if part[:1].isdigit() else ""
@@ -170,29 +244,28 @@ def mentions(text: str, part: str) -> bool:
     return bool(re.search(before + re.escape(part) + after, text))
 
 
-def _answer(trace: Trace, field: str | None = None) -> Any:
-    answer = recorded(trace.answer, "answer")
-    return dig(parsed(answer), field) if field else answer
+def _answer(trace: Trace) -> str:
+    return recorded(trace.answer, "answer")
 
 
-def _or_reference(value: Any, trace: Trace) -> Any:
-    if value is not None:
-        return value
-    return recorded(None if trace.task.reference in ("", []) else trace.task.reference, "reference")
+def _in_field(trace: Trace, field: str | None, test: Callable[[Any], bool | None]) -> tuple[bool | None, Any]:
+    """What a test finds of the answer, or of its `field` in each piece of JSON that has it, and the value tested."""
+    answer = _answer(trace)
+    if not field:
+        return test(answer), answer
+    values = [value for whole in json_values(answer) if (value := dig(whole, field)) is not None]
+    if not values:
+        return False, None
+    found = unanimous(map(test, values))
+    overruled = decoded(answer) is answer and fences(answer).contested
+    return at_most_maybe(found) if overruled else found, values[-1]
 
 
-def _about(trace: Trace, passed: bool, field: str | None, given: Any, ending: str) -> Verdict:
+def _about(trace: Trace, found: bool | None, field: str | None, given: Any, ending: str) -> Verdict:
     subject = f"the answer's {field}" if field else "the answer"
-    return Verdict.of(
-        passed, f"{subject} is {'missing' if given is None else brief(given)}{ending}", answer_step(trace)
-    )
+    return _verdict(trace, found, f"{subject} is {'missing' if given is None else brief(given)}{ending}")
 
 
-def _plain(text: str, match_case: bool) -> str:
-    text = " ".join(unicodedata.normalize("NFKC", text).split())
-    return text if match_case else text.casefold()
-
-
-def _numbers(value: Any) -> list[float]:
-    text = unicodedata.normalize("NFKC", as_text(value)).replace("−", "-")
-    return [float(sign + digits.replace(",", "")) for sign, digits in _NUMBER.findall(text)]
+def _verdict(trace: Trace, found: bool | None, reason: str) -> Verdict:
+    step = answer_step(trace)
+    return Verdict.unsure(reason, step) if found is None else Verdict.of(found, reason, step)

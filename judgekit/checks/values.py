@@ -1,27 +1,34 @@
 """Reading and comparing JSON values, and showing them in a reason."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
 
 from judgekit.checks.calls import named
+from judgekit.checks.fences import fences
 from judgekit.plumbing.text import as_text
 
-_FENCE = re.compile(r"```(?:json)?\n(.*?)```", re.DOTALL | re.IGNORECASE)
+
+def decoded(text: str) -> Any:
+    """The JSON that a text is, or else the text itself."""
+    try:
+        return msgspec.json.decode(text.removeprefix("\ufeff"))
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        return text
+
+
+def json_values(text: str) -> list[Any]:
+    """The JSON that a text is, or else that of each code fence that holds any."""
+    if (value := decoded(text)) is not text:
+        return [value]
+    return [value for body in fences(text).bodies if (value := decoded(body)) is not body]
 
 
 def parsed(value: Any) -> Any:
-    """The JSON that a text holds, bare or in a code fence; anything else as it is."""
-    if not isinstance(value, str):
-        return value
-    for text in (value, *_FENCE.findall(value)[-1:]):
-        try:
-            return msgspec.json.decode(text)
-        except (msgspec.DecodeError, RecursionError, UnicodeError):
-            continue
-    return value
+    """The JSON that a text holds, bare or in its last code fence of JSON; anything else as it is."""
+    found = json_values(value) if isinstance(value, str) else []
+    return found[-1] if found else value
 
 
 def brief(value: Any, limit: int = 200) -> str:

@@ -1,0 +1,173 @@
+"""The numbers in a text, each with every value that a reader could give it."""
+
+import re
+from collections.abc import Callable
+from fractions import Fraction
+from functools import cache
+from operator import eq
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import AfterValidator, WithJsonSchema
+
+from judgekit.checks.numerals import CHINESE, ENGLISH, SCALE, TERM, scaled, spelt_value, term_readings
+from judgekit.checks.typography import LETTER, UNSPACED
+
+Exact = Annotated[
+    int | float,
+    AfterValidator(lambda number: float(number) if abs(number) <= 2**53 else number),
+    WithJsonSchema({"type": "number"}),
+]
+"""A number in a rubric: a float, unless that would lose digits."""
+
+_UNITS = {
+    "percent": "%",
+    "per cent": "%",
+    "百分之": "%",
+    "dollar": "$",
+    "usd": "$",
+    "euro": "€",
+    "eur": "€",
+    "gbp": "£",
+}
+_ABBREVIATIONS = {"k": 10**3, "m": 10**6, "mn": 10**6, "mm": 10**6, "b": 10**9, "bn": 10**9, "t": 10**12, "tn": 10**12}
+_OPERATOR = r"(?:[+×*÷^/·]|\b(?:x|times|plus|minus|divided by|over)\b)"
+
+_OPERAND_BEFORE = re.compile(
+    rf"(?:[\dπ)] ?{_OPERATOR} ?\(?|[\d)] - |\b[a-z] ?[+/] ?|[√^]\(?|\b(?:sqrt|log|ln)[({{]|root of )$"
+)
+_OPERAND_AFTER = re.compile(
+    rf"\)? ?{_OPERATOR} ?[-(√π]*\d| - \d|\)?\^| ?[π√]|/[π(]|\\[a-z]| (?:squared|cubed|factorial)\b"
+)
+_RANGE_BEFORE = re.compile(r"(?:\d%? ?(?:~|to|到|至) ?|\d%?-|between \S+ and |between |± ?|\+/)$", re.IGNORECASE)
+_RANGE_AFTER = re.compile(r"(?: ?(?:~|to|到|至) ?|-)[$€£]?\d")
+_CODE_BEFORE = re.compile(rf"(?:{LETTER}-|\d[:/_]|\d-\d+-)$")
+_CODE_AFTER = re.compile(r"[:/_]\d|-\d+-\d")
+_ENTRY = re.compile(r"(?:^|[:=|\n]|\b(?:is|was|of|are|were)) ?\($")
+_COUNTED = re.compile(rf"[个個只人天年次岁本件条元度种名位张倍]|(?![{UNSPACED}])")
+
+
+class Number(NamedTuple):
+    start: int
+    end: int
+    text: str
+    value: Fraction | None
+    """The usual reading. None for what was not worked out, such as 9^9^9 or the 3 of 2 + 3."""
+    others: tuple[Fraction, ...]
+    unit: str
+    """A currency sign, % or nothing."""
+    role: Literal["stated", "doubtful", "aside"]
+    """The end of a range is doubtful. What may be no quantity at all, as in GPT-4 or "one moment", is an aside."""
+
+
+def numbers(text: str) -> list[Number]:
+    """Every number in a plain, unmarked text."""
+    found = (_number(match) for match in _pattern().finditer(text) if not match["code"])
+    return [number for number in found if number]
+
+
+def agree(wanted: Number, given: Number, close: Callable[[Fraction, Fraction], bool] = eq) -> bool | None:
+    """Whether two numbers are the same. None if that depends on how one of them is read."""
+    if wanted.text.casefold() == given.text.casefold() and given.role in ("stated", wanted.role):
+        return True
+    if wanted.unit and given.unit and wanted.unit != given.unit:
+        return False
+    wanted, given = _beside(wanted, given), _beside(given, wanted)
+    if wanted.value is not None and given.value is not None and close(wanted.value, given.value):
+        return wanted.role == given.role == "stated" or None
+    # A reference's other readings count only against the answer's usual one, or 1,5 would be like 1,7.
+    pairs = [(wanted.value, other) for other in given.others] + [(other, given.value) for other in wanted.others[:1]]
+    return None if any(a is not None and b is not None and close(a, b) for a, b in pairs) else False
+
+
+def _beside(number: Number, other: Number) -> Number:
+    """45% is 45 beside a count of percent, and 0.45 beside a share."""
+    if number.unit != "%" or other.unit or number.value is None:
+        return number
+    share = number.value / 100
+    if other.value and abs(other.value) < 1:
+        return number._replace(value=share, others=(number.value, *number.others))
+    return number._replace(others=(share, *number.others))
+
+
+@cache
+def _pattern() -> re.Pattern[str]:
+    # A dash is a sign unless it joins two things, as in A-17 and 10-20.
+    sign = rf"(?<!{LETTER})(?<![\d%)\]°-])[-+]|(?<!\d )\b(?:minus|negative) |负|零下"
+    return re.compile(
+        rf"(?P<sign>{sign})?(?:(?P<currency>[$€£¥₹]|\b(?:usd|eur|gbp)|百分之) ?(?P<inner>-)?)?"
+        rf"(?:(?(currency)|(?<!{LETTER}))(?<!\d)(?<!{LETTER}\^)(?<!{LETTER}\^-)"
+        r"(?:(?P<code>\d+(?!(?:\.\d{3})+(?!\.?\d))(?:\.\d+){2,}|(?!\d+(?:e\d+\b|[xt]\d))\d+[a-z]+\d\w*)"
+        rf"|(?:(?P<whole>\d{{1,9}})(?: |-| and )(?=\d\d?/\d\d?(?![\d/])))?(?P<term>{TERM})"
+        rf"(?:(?<!/\d)(?<!/\d\d) ?/ ?(?P<below>-?(?>{TERM}))(?!/\d))?"
+        rf"(?:(?P<scale>{SCALE})|(?P<short>(?(currency) ?(?:[kmbt]n?|mm)|(?:k|(?-i:[MB])| ?[bm]n)))\b)?)"
+        rf"|\b(?P<english>{ENGLISH})|(?P<chinese>{CHINESE})|(?<![\w.])(?P<version>v\d+(?:\.\d+)+))"
+        r"(?: ?(?P<unit>%|per ?cent\b|(?:dollar|euro)s?\b|(?:usd|eur|gbp)\b|[€£](?! ?\d)))?",
+        re.IGNORECASE,
+    )
+
+
+def _number(match: re.Match[str]) -> Number | None:
+    start, end = match.span()
+    before, after = match.string[max(0, start - 30) : start], match.string[end : end + 30]
+    if match["version"] or (match["chinese"] and len(match[0]) == 1 and not _COUNTED.match(after)):
+        return None
+    value, *others = _readings(match, after)
+    if (match["sign"] or "+") != "+" or match["inner"]:
+        value, *others = (reading and -reading for reading in (value, *others))
+    role = _role(match, before, after)
+    if value and _may_be_negative(before, after):
+        others.append(-value)
+        # In "the fee ($50)" they are only brackets.
+        if not before.endswith("(") or before.endswith("$(") or _ENTRY.search(before):
+            role = "doubtful"
+    if role != "aside" and (_OPERAND_BEFORE.search(before) or _OPERAND_AFTER.match(after)):
+        value, others, role = None, [value, *others], "doubtful"
+    unit = (match["currency"] or match["unit"] or "").lower().removesuffix("s")
+    known = tuple(other for other in others if other is not None)
+    return Number(start, end, match[0], value, known, _UNITS.get(unit, unit), role)
+
+
+def _readings(match: re.Match[str], after: str) -> list[Fraction | None]:
+    if not match["term"]:
+        return [spelt_value(match["english"] or match["chinese"])]
+    readings = term_readings(match["term"])
+    first = readings[0]
+    if match["below"]:
+        below = term_readings(match["below"].lstrip("-"))[0]
+        if first is None or not below:
+            return [None]
+        share = first / (-below if match["below"].startswith("-") else below)
+        # 8/10 may be a mark of 8.
+        readings = [int(match["whole"] or 0) + share, *([first] if below in (10, 100) else [])]
+    if match["scale"]:
+        return [None if reading is None else scaled(reading, match["scale"]) for reading in readings]
+    if short := (match["short"] or "").strip():
+        times = [reading and reading * _ABBREVIATIONS.get(short.lower(), 1) for reading in readings]
+        # 300K may be a temperature, and 12B a seat.
+        return [*times, first] if short.isupper() and not match["currency"] else times
+    if first and (letter := re.match(r" ?([kmb])\b", after, re.IGNORECASE)):
+        return [*readings, first * _ABBREVIATIONS[letter[1].lower()]]
+    return readings
+
+
+def _may_be_negative(before: str, after: str) -> bool:
+    in_accounts = before.endswith("(") and after.startswith(")")
+    return in_accounts or before.endswith(("= - ", "is - ")) or bool(re.match(r"[^.,\d]{0,10} below zero", after))
+
+
+def _role(match: re.Match[str], before: str, after: str) -> Literal["stated", "doubtful", "aside"]:
+    term = match["term"] or ""
+    if match[0].lower() in ("one", "half", "a half", "一"):
+        alone = re.search(r"(?:^|[:=是为]|\b(?:is|was|are|only|just|exactly)) ?$", before, re.IGNORECASE)
+        return "stated" if alone and not re.match(r"[ -]?\w", after) else "aside"
+    if _CODE_BEFORE.search(before) or _CODE_AFTER.match(after):
+        # The year of a date and the number of a ticket stand for themselves; the 4 of GPT-4 does not.
+        return "stated" if len(term) > 2 else "aside"
+    if re.search(r"[\w.] ?\[$", before) and after.startswith("]"):
+        return "aside"
+    if _RANGE_BEFORE.search(before) or _RANGE_AFTER.match(after) or re.match(r"0\d", term):
+        return "doubtful"
+    # 12A is a seat, twenty-first an ordinal, and 三万五 short for 35,000.
+    if re.match(r"[ABD]\b|-(?:first|second)\b", after) or re.search(r"[百千万][一二三四五六七八九\d]$", match[0]):
+        return "doubtful"
+    return "stated"

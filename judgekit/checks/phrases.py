@@ -1,0 +1,192 @@
+"""Texts compared word by word, and the numbers in them by value. None means that it depends on the reading."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import islice
+from typing import NamedTuple
+
+from judgekit.checks.doubt import at_most_maybe, every, some
+from judgekit.checks.numbers import Number, agree, numbers
+from judgekit.checks.stance import declared, denied, hedged, only_a_bound
+from judgekit.checks.typography import LETTER, UNSPACED, plain, unaccented, unmarked
+
+MAX_TEXT = 50_000
+"""The most characters that are read word by word."""
+
+_SLIGHT = frozenset([*",.'\"-!?:;()_", "the", "a", "an"])
+_ENDINGS = ("s", "es", "ed", "ing")
+_NOT_A_CHOICE = re.compile(r"\w[.'-]$|°$")
+
+
+class Token(NamedTuple):
+    start: int
+    end: int
+    text: str
+    number: Number | None = None
+
+
+def same_text(wanted: str, given: str, *, match_case: bool) -> bool | None:
+    """Whether two texts say the same. A difference only of accents, punctuation, articles or a unit leaves doubt."""
+    wanted, given = _bare(wanted), _bare(given)
+    if wanted == given or (not match_case and wanted.casefold() == given.casefold()):
+        return True
+    if max(len(wanted), len(given)) > MAX_TEXT:
+        return None if min(len(wanted), len(given)) > MAX_TEXT / 2 else False
+    ours, theirs = _tokens(wanted, match_case), _tokens(given, match_case)
+    if len(ours) == len(theirs) == 1 and (a := ours[0].number) and (b := theirs[0].number):
+        if a.value is None or b.value is None:
+            return None if a.value is b.value else False
+        return agree(a, b) if (a.unit == "%") == (b.unit == "%") else at_most_maybe(agree(a, b))
+    if (found := _aligned(ours, theirs)) is not False:
+        return found
+    ours, theirs = _essential(ours), _essential(theirs)
+    short, long = sorted((ours, theirs), key=len)
+    if len(short) == 1 and short[0].number and len(long) <= 4 and not any(token.number for token in long[1:]):
+        return at_most_maybe(_aligned(short, long[:1]))
+    return at_most_maybe(bool(ours) and _aligned(ours, theirs))
+
+
+def contains(text: str, part: str, *, match_case: bool, as_answer: bool) -> bool | None:
+    """Whether `text` has `part`, in whole words. `as_answer` asks also that it is not just one guess among others."""
+    text, part = plain(text), plain(part)
+    if not any(map(str.isalnum, part)):
+        return part in text
+    if len(text) > MAX_TEXT:
+        return _in_long_text(text, part, match_case, as_answer)
+    found = _asserted(unmarked(text), _bare(part) if as_answer else unmarked(part), match_case, as_answer)
+    if as_answer or unmarked(part) == part:
+        return found
+    # A rubric that spells out markup may be asking for it.
+    return (part in text if match_case else part.casefold() in text.casefold()) or at_most_maybe(found)
+
+
+def _in_long_text(text: str, part: str, match_case: bool, as_answer: bool) -> bool | None:
+    """Only the surroundings of the first places where the part is spelt out are read."""
+    places = list(islice(re.finditer(re.escape(part).replace(r"\ ", r"\s"), text, re.IGNORECASE), 100))
+    excerpts = " | ".join(text[max(0, place.start() - 100) : place.end() + 100] for place in places)
+    if len(excerpts) <= MAX_TEXT and contains(excerpts, part, match_case=match_case, as_answer=as_answer):
+        return True
+    return None if places or numbers(part[:MAX_TEXT]) else False
+
+
+def _asserted(text: str, part: str, match_case: bool, as_answer: bool) -> bool | None:
+    wanted = _tokens(part, match_case)
+    if not wanted:
+        return False
+    tokens = _tokens(text, match_case, with_numbers=any(token.number for token in wanted))
+    is_choice = len(part) == 1 and part.isascii() and part.isalpha()
+    found: bool | None = False
+    for start, end, finding in _places(wanted, tokens, stem=not as_answer and part.islower()):
+        if is_choice:
+            finding = _is_choice(text, start)
+        if finding is False:
+            continue
+        if denied(text, start, end):
+            found = None  # even if it was asserted before, as it may be taken back
+        elif as_answer and (hedged(text, start, end) or (wanted[0].number and only_a_bound(text, start))):
+            found = found or None
+        else:
+            found = some([found, finding])
+    if found is False:
+        ours = _essential(wanted)
+        return None if ours and any(_places(ours, _essential(tokens), stem=False)) else False
+    if found and is_choice and as_answer:
+        return _chosen(text, part.upper())
+    return found
+
+
+def _places(wanted: Sequence[Token], tokens: Sequence[Token], *, stem: bool) -> Iterator[tuple[int, int, bool | None]]:
+    """Each stretch that is, or may be, what is wanted. With `stem`, its last word may have an ending."""
+    first = wanted[0]
+    for index, token in enumerate(tokens[: max(0, len(tokens) - len(wanted) + 1)]):
+        if first.text in token.text or (first.number and token.number):
+            stretch = tokens[index : index + len(wanted)]
+            if (finding := _aligned(wanted, stretch)) is False:
+                finding = _inflected(wanted[-1].text, stretch[-1], stem)
+                if finding is not False:
+                    finding = every([finding, _aligned(wanted[:-1], stretch[:-1])])
+            if finding is not False:
+                yield token.start, stretch[-1].end, finding
+
+
+def _inflected(word: str, token: Token, stem: bool) -> bool | None:
+    if token.number or len(word) < 3 or word not in token.text:
+        return False
+    if token.text in [word + ending for ending in _ENDINGS] or (word[-1] == "e" and token.text == f"{word}d"):
+        return (stem and len(word) > 4) or None
+    # Other languages join endings and articles that are not known here.
+    return False if token.text.isascii() else None
+
+
+def _aligned(wanted: Sequence[Token], given: Sequence[Token]) -> bool | None:
+    if len(wanted) != len(given):
+        return False
+    findings = []
+    for index, (ours, theirs) in enumerate(zip(wanted, given, strict=True)):
+        finding: bool | None = ours.text == theirs.text
+        if ours.number and theirs.number and not (finding and ours.text.isalpha()):
+            finding = agree(ours.number, theirs.number)
+            # Python 3.10 is not Python 3.1.
+            version = index and "." in ours.text and "." in theirs.text and ours.text != theirs.text
+            if ours.number.unit not in ("", theirs.number.unit) or (version and not theirs.number.unit):
+                finding = at_most_maybe(finding)
+        if finding is False:
+            return False
+        findings.append(finding)
+    return every(findings)
+
+
+def _is_choice(text: str, at: int) -> bool | None:
+    """Whether a lone letter is the name of a choice, rather than an article, a pronoun or an initial."""
+    before, after = text[max(0, at - 3) : at], text[at + 1 : at + 20]
+    if _NOT_A_CHOICE.search(before) or re.match(r"[.'-][A-Za-z]", after):
+        return False
+    if text[at] not in "aAiI" or not re.match(r" (?!(?:is|and|or|because)\b)[\w$\"]", after):
+        return True
+    if text[at] != "A":
+        return False
+    return True if re.search(r"\w $", before) else None
+
+
+def _chosen(text: str, letter: str) -> bool | None:
+    """A text that goes through several choices has to say which is its answer."""
+    named = {found[0] for found in re.finditer(r"\b[A-J]\b", text) if _is_choice(text, found.start())}
+    if named <= {letter}:
+        return True
+    choice = re.match(r"\W*(?:option )?([A-J])\b(?!\)?(?:,| and| or|/) ?\(?[A-J]\b)", declared(text))
+    return choice[1] == letter if choice else None
+
+
+def _bare(text: str) -> str:
+    """Without markup, a final full stop, or quotes around it."""
+    text = unmarked(plain(text)).replace("\n", " ")
+    bare = text.rstrip(". ")
+    if len(bare) > 2 and bare[0] == bare[-1] and bare[0] in "\"'":
+        bare = bare[1:-1].rstrip(". ")
+    return bare or text
+
+
+def _essential(tokens: Sequence[Token]) -> list[Token]:
+    kept = [token for token in tokens if token.text not in _SLIGHT] or tokens
+    return [token if token.text.isascii() else token._replace(text=unaccented(token.text)) for token in kept]
+
+
+@cache
+def _word() -> re.Pattern[str]:
+    # To `re`, the vowel signs of Hebrew, Arabic and the Indic scripts are not letters.
+    inside = rf"{LETTER}|[\d\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0970-\u0dff]"
+    return re.compile(rf"(?:{inside})+(?:'[tT]\b|(?:\+\+|#)(?!\w)|(?<=\d)(?:\.\d+)+)?|[{UNSPACED}]|\S")
+
+
+def _tokens(text: str, match_case: bool, *, with_numbers: bool = True) -> list[Token]:
+    tokens, position = [], 0
+    for number in [*(numbers(text) if with_numbers else ()), None]:
+        words = _word().finditer(text, position, number.start if number else len(text))
+        tokens += [Token(word.start(), word.end(), word[0] if match_case else word[0].casefold()) for word in words]
+        if number:
+            tokens.append(
+                Token(number.start, number.end, number.text if match_case else number.text.casefold(), number)
+            )
+            position = number.end
+    return tokens
