@@ -225,7 +225,10 @@ class AnswerSchema(Check):
     json_schema: Schema = Field({}, alias="schema")
 
     def run(self, trace: Trace) -> Verdict:
-        problems = [violation(self.json_schema, value) for value in json_values(_answer(trace))] or ["not JSON"]
+        answer = _answer(trace)
+        problems = [violation(self.json_schema, value) for value in json_values(answer)]
+        if not problems or _has_broken_json(answer):
+            problems.append("not JSON")
         found = unanimous(not problem for problem in problems)
         subject = "one of the answer's code fences" if found is None else "the answer"
         return _verdict(trace, found, "" if found else f"{subject} is invalid: {next(filter(None, problems))}")
@@ -257,8 +260,12 @@ def _in_field(trace: Trace, field: str | None, test: Callable[[Any], bool | None
     if not values:
         return False, None
     found = unanimous(map(test, values))
-    overruled = decoded(answer) is answer and fences(answer).contested
+    overruled = decoded(answer) is answer and (fences(answer).contested or _has_broken_json(answer))
     return at_most_maybe(found) if overruled else found, values[-1]
+
+
+def _has_broken_json(answer: str) -> bool:
+    return any(body.startswith(("{", "[")) and decoded(body) is body for body in fences(answer).bodies)
 
 
 def _about(trace: Trace, found: bool | None, field: str | None, given: Any, ending: str) -> Verdict:

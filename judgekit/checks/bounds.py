@@ -92,4 +92,4 @@ def _amounts(value: Any) -> list[Fraction | None]:
     if number.unit == "%" and number.value is not None:
         return [number.value, number.value / 100]
     # A lone value is no list, and a comma before three digits marks thousands.
-    return [number.value, *number.others] if number.role == "doubtful" or text[-1].isupper() else [number.value]
+    return [number.value] if number.role == "stated" and "," in text else [number.value, *number.others]

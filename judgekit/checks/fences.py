@@ -8,7 +8,8 @@ from judgekit.checks.typography import typed
 
 # A word after the marks names a language only if the line ends there, or JSON follows.
 _FENCE = re.compile(
-    r"(?P<marks>(?<!`)`{3,}+|^~{3,}+)(?:[ \t]*+(?:[A-Za-z][\w+-]*+)?[ \t]*+\r?\n|json)?(?P<body>.*?)(?P=marks)",
+    r"(?P<marks>(?<!`)`{3,}+|^~{3,}+)(?:(?P<block>[ \t]*+(?:[A-Za-z][\w+-]*+)?[ \t]*+\r?\n)|json)?"
+    r"(?P<body>.*?)(?(block)(?:^[ \t]*+(?P=marks)|(?P=marks)(?=[ \t.]*+\r?$))|(?P=marks))",
     re.DOTALL | re.MULTILINE,
 )
 _MOST_MARKS = 100

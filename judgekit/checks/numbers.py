@@ -75,7 +75,9 @@ def agree(wanted: Number, given: Number, close: Callable[[Fraction, Fraction], b
     if wanted.value is not None and given.value is not None and close(wanted.value, given.value):
         return wanted.role == given.role == "stated" or None
     # A reference's other readings count only against the answer's usual one, or 1,5 would be like 1,7.
-    pairs = [(wanted.value, other) for other in given.others] + [(other, given.value) for other in wanted.others[:1]]
+    pairs = [(wanted.value, other) for other in given.others]
+    if given.role == "stated":
+        pairs += [(other, given.value) for other in wanted.others[:1]]
     return None if any(a is not None and b is not None and close(a, b) for a, b in pairs) else False
 
 

@@ -88,7 +88,7 @@ def _asserted(text: str, part: str, match_case: bool, as_answer: bool) -> bool |
             found = found or None
         else:
             found = some([found, finding])
-    if found is False:
+    if found is False and not is_choice:
         ours = _essential(wanted)
         return None if ours and any(_places(ours, _essential(tokens), stem=False)) else False
     if found and is_choice and as_answer:
@@ -159,12 +159,13 @@ def _chosen(text: str, letter: str) -> bool | None:
 
 
 def _bare(text: str) -> str:
-    """Without markup, a final full stop, or quotes around it."""
+    """Without markup, a final full stop, quotes around it, or the brackets of a choice such as (B)."""
     text = unmarked(plain(text)).replace("\n", " ")
     bare = text.rstrip(". ")
     if len(bare) > 2 and bare[0] == bare[-1] and bare[0] in "\"'":
         bare = bare[1:-1].rstrip(". ")
-    return bare or text
+    choice = re.fullmatch(r"\(?([A-Za-z])\)", bare)
+    return choice[1] if choice else bare or text
 
 
 def _essential(tokens: Sequence[Token]) -> list[Token]:
