@@ -65,9 +65,8 @@ class AnswerEquals(Check):
             return False
         found = unanimous(self._equal(wanted, body, trace) for body in fenced.bodies)
         # Beside a fence that holds one word or number, prose that goes on may well give another.
-        rivalled = not fenced.bodies[-1].startswith(("{", "[")) and (
-            declared(fenced.prose) or re.search(r"\d", fenced.prose)
-        )
+        goes_on = re.search(r"\w", fenced.ending) or re.search(r"\d", fenced.prose) or declared(fenced.prose)
+        rivalled = goes_on and not fenced.bodies[-1].startswith(("{", "["))
         return at_most_maybe(found) if fenced.contested or rivalled else found
 
     def _equal(self, wanted: Any, given: Any, trace: Trace) -> bool | None:
@@ -103,8 +102,10 @@ class AnswerContains(Check):
         texts = [as_text(one) for one in items(self.text or reference(trace))]
         if not texts:
             raise MissingData("the text to look for is blank")
-        answer = _answer(trace)
-        each = [contains(answer, text, match_case=self.match_case, as_answer=not self.text) for text in texts]
+        answer = _unescaped(_answer(trace))
+        each = [
+            contains(answer, _unescaped(text), match_case=self.match_case, as_answer=not self.text) for text in texts
+        ]
         if self.text or "need" in self.model_fields_set:
             found = every(each) if self.need == "all" else some(each)
         else:
@@ -182,7 +183,7 @@ class AnswerCloseTo(Check):
         if len(answer) > MAX_TEXT:
             found = self._states(answer[:MAX_TEXT] if self.pick == "first" else answer[-MAX_TEXT:], wanted)
             return found or None
-        marked = plain(answer)
+        marked = plain(_unescaped(answer))
         text = unmarked(marked)
         given = numbers(text)
         each = {number: self._meets(wanted, number, text) for number in given}
@@ -262,6 +263,13 @@ def _in_field(trace: Trace, field: str | None, test: Callable[[Any], bool | None
     found = unanimous(map(test, values))
     overruled = decoded(answer) is answer and (fences(answer).contested or _has_broken_json(answer))
     return at_most_maybe(found) if overruled else found, values[-1]
+
+
+def _unescaped(text: str) -> str:
+    """JSON writes a line break as a backslash and a letter, which would join the next word."""
+    if "\\" not in text or not json_values(text):
+        return text
+    return re.sub(r"\\(.)", lambda escape: "\n" if escape[1] in "nrt" else escape[1], as_text(text))
 
 
 def _has_broken_json(answer: str) -> bool:

@@ -23,6 +23,8 @@ def same(wanted: Any, given: Any, *, match_case: bool) -> bool | None:
     if isinstance(wanted, list) and isinstance(given, list):
         pairs = zip(wanted, given, strict=False)
         return len(wanted) == len(given) and every(same(a, b, match_case=match_case) for a, b in pairs)
+    if wanted is None or given is None:
+        return wanted is given
     if isinstance(wanted, dict | list) or isinstance(given, dict | list):
         return False
     if not isinstance(wanted, str) and not isinstance(given, str):
@@ -47,7 +49,7 @@ def _listings(value: Any) -> list[list[Any]]:
     value = _structure(value)
     if not isinstance(value, str):
         return [value if isinstance(value, list) else [value]]
-    text = _BULLET.sub("", value)
+    text = _BULLET.sub("", value.strip().removeprefix("[").removesuffix("]"))
     separators = (_SEPARATOR, r"[;\n；、，]|,(?!\d{3}\b)", r"[;\n；、]")
     splits = {tuple(item.strip() for item in re.split(mark, text) if item.strip()) for mark in separators}
     return [list(split) for split in splits]

@@ -19,6 +19,8 @@ class Fences(NamedTuple):
     bodies: list[str]
     """Without those that the prose rejects outright, as "Not" on the line before does."""
     prose: str
+    ending: str
+    """The prose after the last fence."""
 
     @property
     def contested(self) -> bool:
@@ -36,4 +38,4 @@ def fences(text: str) -> Fences:
             if not denied(lead, len(lead), len(lead)):
                 bodies.append(fence["body"].strip())
             position = fence.end()
-    return Fences(bodies, "\n".join([*prose, text[position:]]))
+    return Fences(bodies, "\n".join([*prose, text[position:]]), text[position:])

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, WithJsonSchema
 from judgekit.checks.numerals import CHINESE, ENGLISH, SCALE, TERM, scaled, spelt_value, term_readings
 from judgekit.checks.typography import LETTER, UNSPACED
 
+Role = Literal["stated", "doubtful", "aside"]
 Exact = Annotated[
     int | float,
     AfterValidator(lambda number: float(number) if abs(number) <= 2**53 else number),
@@ -30,19 +31,36 @@ _UNITS = {
     "gbp": "£",
 }
 _ABBREVIATIONS = {"k": 10**3, "m": 10**6, "mn": 10**6, "mm": 10**6, "b": 10**9, "bn": 10**9, "t": 10**12, "tn": 10**12}
-_OPERATOR = r"(?:[+×*÷^/·]|\b(?:x|times|plus|minus|divided by|over)\b)"
+_OPERATOR = r"(?:[+×*÷^/·]|\b(?:x|times|plus|minus|divided by|over|out of)\b|分之)"
 
-_OPERAND_BEFORE = re.compile(
-    rf"(?:[\dπ)] ?{_OPERATOR} ?\(?|[\d)] - |\b[a-z] ?[+/] ?|[√^]\(?|\b(?:sqrt|log|ln)[({{]|root of )$"
+# What makes a number only part of a quantity that is not worked out here.
+_PART_BEFORE = re.compile(
+    rf"(?:[\dπ)] ?{_OPERATOR} ?\(?|[\d)] - |\b[a-z] ?[+/] ?|-\("  # a sum
+    r"|[√^]\(?|root of |\b(?:sqrt|log|ln|exp|sin|cos|tan)(?:_\w+)? ?\(?|(?:\\[a-z]+|[]}])\{"  # an argument
+    r"|\b1 in |\d(?:'|点| ?(?:hours?|h|minutes?|min|feet|ft),? (?:and )?))$"  # odds, a time or a height
 )
-_OPERAND_AFTER = re.compile(
-    rf"\)? ?{_OPERATOR} ?[-(√π]*\d| - \d|\)?\^| ?[π√]|/[π(]|\\[a-z]| (?:squared|cubed|factorial)\b"
+_PART_AFTER = re.compile(
+    rf"\)? ?{_OPERATOR} ?[-(√π]*\d| - \d|\)?\^| ?[π√‰]|/[π(]|\.?\\[a-z]|['点]\d|[xyzin]\b"
+    r"| (?:squared|cubed|factorial|halves|thirds|fourths|fifths|tenths)\b"
+    r"| ?(?i:mil|mill|mio|mrd|mln|bln|mill?i?[oó]n\w+|milh\w+"
+    r"|mill?iard\w*|mille|tausend|grand|тыс\w*|млн|млрд|милли[оа]\w+)\b"
 )
-_RANGE_BEFORE = re.compile(r"(?:\d%? ?(?:~|to|到|至) ?|\d%?-|between \S+ and |between |± ?|\+/)$", re.IGNORECASE)
+_MEASURE = re.compile(
+    r" ?(°[CF]|(?:[kcm]?m|[km]?g|lb|oz|ft|ml|mi|m?s|sec|min|h|hr|[KMGT]B|(?:kilo|centi|milli)?(?:met(?:er|re)|gram)"
+    r"|mile|pound|inch|feet|second|minute|hour|day|week|month|year|cent)(?=(?:e?s)?\b))"
+)
+_RANGE_BEFORE = re.compile(
+    r"(?:\d%? ?(?:~|to|到|至) ?|\d%?-|between \S+ and |between |± ?|\+/|\(-?[\d.]+, )$", re.IGNORECASE
+)
 _RANGE_AFTER = re.compile(r"(?: ?(?:~|to|到|至) ?|-)[$€£]?\d")
 _CODE_BEFORE = re.compile(rf"(?:{LETTER}-|\d[:/_]|\d-\d+-)$")
 _CODE_AFTER = re.compile(r"[:/_]\d|-\d+-\d")
 _ENTRY = re.compile(r"(?:^|[:=|\n]|\b(?:is|was|of|are|were)) ?\($")
+_COUNT_BEFORE = re.compile(r"(?:^|[:=是为]|\b(?:is|was|are|has|have|had|only|just|exactly)) ?$", re.IGNORECASE)
+_PRONOUN_AFTER = re.compile(
+    r"-| (?:of|an?|the|that|who|which|way|thing|more|moment|day|possib\w+|might|could|can|must)\b"
+)
+_DOUBT_AFTER = re.compile(r"[ABDs]\b|-(?:first|second)\b|\+(?!\w)")
 _COUNTED = re.compile(rf"[个個只人天年次岁本件条元度种名位张倍]|(?![{UNSPACED}])")
 
 
@@ -55,7 +73,9 @@ class Number(NamedTuple):
     others: tuple[Fraction, ...]
     unit: str
     """A currency sign, % or nothing."""
-    role: Literal["stated", "doubtful", "aside"]
+    measure: str
+    """A common unit of measure that follows, as it is spelt."""
+    role: Role
     """The end of a range is doubtful. What may be no quantity at all, as in GPT-4 or "one moment", is an aside."""
 
 
@@ -67,15 +87,16 @@ def numbers(text: str) -> list[Number]:
 
 def agree(wanted: Number, given: Number, close: Callable[[Fraction, Fraction], bool] = eq) -> bool | None:
     """Whether two numbers are the same. None if that depends on how one of them is read."""
+    comparable = wanted.measure == given.measure or not (wanted.measure and given.measure)
     if wanted.text.casefold() == given.text.casefold() and given.role in ("stated", wanted.role):
-        return True
+        return comparable or None
     if wanted.unit and given.unit and wanted.unit != given.unit:
         return False
     wanted, given = _beside(wanted, given), _beside(given, wanted)
     if wanted.value is not None and given.value is not None and close(wanted.value, given.value):
-        return wanted.role == given.role == "stated" or None
+        return (comparable and wanted.role == given.role == "stated") or None
     # A reference's other readings count only against the answer's usual one, or 1,5 would be like 1,7.
-    pairs = [(wanted.value, other) for other in given.others]
+    pairs: list[tuple[Fraction | None, Fraction | None]] = [(wanted.value, other) for other in given.others]
     if given.role == "stated":
         pairs += [(other, given.value) for other in wanted.others[:1]]
     return None if any(a is not None and b is not None and close(a, b) for a, b in pairs) else False
@@ -98,7 +119,7 @@ def _pattern() -> re.Pattern[str]:
     return re.compile(
         rf"(?P<sign>{sign})?(?:(?P<currency>[$€£¥₹]|\b(?:usd|eur|gbp)|百分之) ?(?P<inner>-)?)?"
         rf"(?:(?(currency)|(?<!{LETTER}))(?<!\d)(?<!{LETTER}\^)(?<!{LETTER}\^-)"
-        r"(?:(?P<code>\d+(?!(?:\.\d{3})+(?!\.?\d))(?:\.\d+){2,}|(?!\d+(?:e\d+\b|[xt]\d))\d+[a-z]+\d\w*)"
+        r"(?:(?P<code>\d+(?!(?:\.\d{3})+(?!\.?\d))(?:\.\d+){2,}|0x\w+|(?!\d+(?:e\d+\b|[xt]\d))\d+[a-z]+\d\w*)"
         rf"|(?:(?P<whole>\d{{1,9}})(?: |-| and )(?=\d\d?/\d\d?(?![\d/])))?(?P<term>{TERM})"
         rf"(?:(?<!/\d)(?<!/\d\d) ?/ ?(?P<below>-?(?>{TERM}))(?!/\d))?"
         rf"(?:(?P<scale>{SCALE})|(?P<short>(?(currency) ?(?:[kmbt]n?|mm)|(?:k|(?-i:[MB])| ?[bm]n)))\b)?)"
@@ -122,11 +143,12 @@ def _number(match: re.Match[str]) -> Number | None:
         # In "the fee ($50)" they are only brackets.
         if not before.endswith("(") or before.endswith("$(") or _ENTRY.search(before):
             role = "doubtful"
-    if role != "aside" and (_OPERAND_BEFORE.search(before) or _OPERAND_AFTER.match(after)):
+    if role != "aside" and (_PART_BEFORE.search(before) or _PART_AFTER.match(after)):
         value, others, role = None, [value, *others], "doubtful"
     unit = (match["currency"] or match["unit"] or "").lower().removesuffix("s")
     known = tuple(other for other in others if other is not None)
-    return Number(start, end, match[0], value, known, _UNITS.get(unit, unit), role)
+    measure = _MEASURE.match(after)
+    return Number(start, end, match[0], value, known, _UNITS.get(unit, unit), measure[1] if measure else "", role)
 
 
 def _readings(match: re.Match[str], after: str) -> list[Fraction | None]:
@@ -147,29 +169,37 @@ def _readings(match: re.Match[str], after: str) -> list[Fraction | None]:
         times = [reading and reading * _ABBREVIATIONS.get(short.lower(), 1) for reading in readings]
         # 300K may be a temperature, and 12B a seat.
         return [*times, first] if short.isupper() and not match["currency"] else times
+    if first and re.match(r" cents?\b", after):
+        return [*readings, first / 100]
     if first and (letter := re.match(r" ?([kmb])\b", after, re.IGNORECASE)):
         return [*readings, first * _ABBREVIATIONS[letter[1].lower()]]
     return readings
 
 
 def _may_be_negative(before: str, after: str) -> bool:
-    in_accounts = before.endswith("(") and after.startswith(")")
-    return in_accounts or before.endswith(("= - ", "is - ")) or bool(re.match(r"[^.,\d]{0,10} below zero", after))
+    if before.endswith("(") and after.startswith(")"):
+        return True
+    # A lone "- 5" may be an item of a list, and ledgers write 5-.
+    spaced = before.endswith(("= - ", "is - ")) or (before == "- " and "\n" not in after)
+    return spaced or bool(re.match(r"-$|[^.,\d]{0,10} below zero", after))
 
 
-def _role(match: re.Match[str], before: str, after: str) -> Literal["stated", "doubtful", "aside"]:
+def _role(match: re.Match[str], before: str, after: str) -> Role:
     term = match["term"] or ""
     if match[0].lower() in ("one", "half", "a half", "一"):
-        alone = re.search(r"(?:^|[:=是为]|\b(?:is|was|are|only|just|exactly)) ?$", before, re.IGNORECASE)
-        return "stated" if alone and not re.match(r"[ -]?\w", after) else "aside"
+        return "stated" if _COUNT_BEFORE.search(before) and not _PRONOUN_AFTER.match(after) else "aside"
     if _CODE_BEFORE.search(before) or _CODE_AFTER.match(after):
         # The year of a date and the number of a ticket stand for themselves; the 4 of GPT-4 does not.
         return "stated" if len(term) > 2 else "aside"
-    if re.search(r"[\w.] ?\[$", before) and after.startswith("]"):
+    cited = after.startswith("]") and re.search(r"[\w.] ?\[$", before)
+    heads_item = (
+        after[:2] in (". ", ") ") and before[-1:] in "\n" and len(term) < 3 and f"\n2{after[:2]}" in match.string
+    )
+    if cited or heads_item:
         return "aside"
     if _RANGE_BEFORE.search(before) or _RANGE_AFTER.match(after) or re.match(r"0\d", term):
         return "doubtful"
-    # 12A is a seat, twenty-first an ordinal, and 三万五 short for 35,000.
-    if re.match(r"[ABD]\b|-(?:first|second)\b", after) or re.search(r"[百千万][一二三四五六七八九\d]$", match[0]):
+    # 12A is a seat, 1990s a decade, twenty-first an ordinal, 40+ a limit, and 三万五 short for 35,000.
+    if _DOUBT_AFTER.match(after) or re.search(r"[百千万][一二三四五六七八九\d]$", match[0]):
         return "doubtful"
     return "stated"

@@ -14,6 +14,7 @@ from judgekit.checks.typography import LETTER, UNSPACED, plain, unaccented, unma
 MAX_TEXT = 50_000
 """The most characters that are read word by word."""
 
+_MOST_PAIRS = 2_000_000
 _SLIGHT = frozenset([*",.'\"-!?:;()_", "the", "a", "an"])
 _ENDINGS = ("s", "es", "ed", "ing")
 _NOT_A_CHOICE = re.compile(r"\w[.'-]$|°$")
@@ -28,7 +29,7 @@ class Token(NamedTuple):
 
 def same_text(wanted: str, given: str, *, match_case: bool) -> bool | None:
     """Whether two texts say the same. A difference only of accents, punctuation, articles or a unit leaves doubt."""
-    wanted, given = _bare(wanted), _bare(given)
+    wanted, given = (_bare(text).replace("\n", " ") for text in (wanted, given))
     if wanted == given or (not match_case and wanted.casefold() == given.casefold()):
         return True
     if max(len(wanted), len(given)) > MAX_TEXT:
@@ -75,11 +76,15 @@ def _asserted(text: str, part: str, match_case: bool, as_answer: bool) -> bool |
     if not wanted:
         return False
     tokens = _tokens(text, match_case, with_numbers=any(token.number for token in wanted))
+    if len(wanted) * len(tokens) > _MOST_PAIRS:
+        return part in text or None
     is_choice = len(part) == 1 and part.isascii() and part.isalpha()
     found: bool | None = False
     for start, end, finding in _places(wanted, tokens, stem=not as_answer and part.islower()):
         if is_choice:
             finding = _is_choice(text, start)
+        elif as_answer and part.lower() == "no" and re.match(r" \w", text[end : end + 2]):
+            finding = None  # as in "no idea"
         if finding is False:
             continue
         if denied(text, start, end):
@@ -160,7 +165,7 @@ def _chosen(text: str, letter: str) -> bool | None:
 
 def _bare(text: str) -> str:
     """Without markup, a final full stop, quotes around it, or the brackets of a choice such as (B)."""
-    text = unmarked(plain(text)).replace("\n", " ")
+    text = unmarked(plain(text))
     bare = text.rstrip(". ")
     if len(bare) > 2 and bare[0] == bare[-1] and bare[0] in "\"'":
         bare = bare[1:-1].rstrip(". ")

@@ -3,22 +3,24 @@
 import re
 
 _NOT = r"(?:\b(?:not|never|no|neither|nor|cannot|without|except|rather than|instead of|other than|unlike)|n't)"
-_FILLER = r"(?:a|an|the|be|been|in|at|on|to|of|it|it's|is|was|that|think|believe|equal|really|actually|exactly|option)"
+_FILLER = (
+    r"(?:a|an|the|be|been|in|at|on|to|of|it|it's|is|was|that|think|believe|equal|really|actually|exactly|option|answer)"
+)
 _OPENING = r"[ \"'(]*$"
 _DENIED_BEFORE = re.compile(
-    rf"(?:{_NOT}(?: {_FILLER})* |\bnon-?|不是|并非|不在|不等于|没有|不|≠|!=){_OPENING}", re.IGNORECASE
+    rf"(?:{_NOT}(?: {_FILLER})* |\bnon-?|\bex-|(?<!\S)~~|不是|并非|不在|不等于|没有|不|≠|!=){_OPENING}", re.IGNORECASE
 )
 _DENIED_AFTER = re.compile(
     r"[\"')]* (?:is|was|are|would be)(?: (?:wrong|incorrect|false)\b|(?: not|n't) (?:it\b|the\b|correct|right|true))"
-    r"|\? no\b|ではな|ではありません|じゃな|不是|不对",
+    r"|\? no\b|-free\b|ではな|ではありません|じゃな|不是|不对",
     re.IGNORECASE,
 )
 _HEDGED_BEFORE = re.compile(
-    r"(?:\b(?:or|either|maybe|perhaps|possibly|whether|(?:might|may|could) be|(?:sure|know) if)"
+    r"(?:\b(?:or|either|maybe|perhaps|possibly|whether|(?:might|may|could) be|yes and|(?:sure|know|say|tell) if)"
     rf"(?: {_FILLER})* |或者?|可能是|也许是){_OPENING}",
     re.IGNORECASE,
 )
-_HEDGED_AFTER = re.compile(r"[\"')]*(?:,? or (?!so\b)|\?|或|还是)", re.IGNORECASE)
+_HEDGED_AFTER = re.compile(r"[\"')]*(?:,? or (?!so\b)| and no\b(?! )|\?|或|还是)", re.IGNORECASE)
 _BOUND_BEFORE = re.compile(
     r"(?:\b(?:(?:more|less|fewer|greater) than|at (?:least|most)|up to|over|under|above|below) |(?: |^)[<>]=?|[≤≥]) ?$",
     re.IGNORECASE,
@@ -28,7 +30,9 @@ _RETRACTION = re.compile(
     r"|n't|不是|错|但",
     re.IGNORECASE,
 )
-_DECLARATION = re.compile(r"\banswer(?: is:?|:| =)|\\boxed|####|答案[是为:]", re.IGNORECASE)
+_DECLARATION = re.compile(
+    r"\b(?:answer|(?:correct|best|right) (?:option|choice))(?: is:?|:| =)|\\boxed|####|答案[是为:]", re.IGNORECASE
+)
 _REACH = 40
 
 
