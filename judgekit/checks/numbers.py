@@ -60,7 +60,7 @@ _COUNT_BEFORE = re.compile(r"(?:^|[:=是为]|\b(?:is|was|are|has|have|had|only|j
 _PRONOUN_AFTER = re.compile(
     r"-| (?:of|an?|the|that|who|which|way|thing|more|moment|day|possib\w+|might|could|can|must)\b"
 )
-_DOUBT_AFTER = re.compile(r"[ABDs]\b|-(?:first|second)\b|\+(?!\w)")
+_DOUBT_AFTER = re.compile(r"[ABD]\b|-(?:first|second)\b|\+(?!\w)")
 _COUNTED = re.compile(rf"[个個只人天年次岁本件条元度种名位张倍]|(?![{UNSPACED}])")
 
 
@@ -138,7 +138,7 @@ def _number(match: re.Match[str]) -> Number | None:
     if (match["sign"] or "+") != "+" or match["inner"]:
         value, *others = (reading and -reading for reading in (value, *others))
     role = _role(match, before, after)
-    if value and _may_be_negative(before, after):
+    if value and value > 0 and _may_be_negative(before, after):
         others.append(-value)
         # In "the fee ($50)" they are only brackets.
         if not before.endswith("(") or before.endswith("$(") or _ENTRY.search(before):
@@ -197,9 +197,9 @@ def _role(match: re.Match[str], before: str, after: str) -> Role:
     )
     if cited or heads_item:
         return "aside"
-    if _RANGE_BEFORE.search(before) or _RANGE_AFTER.match(after) or re.match(r"0\d", term):
+    if _RANGE_BEFORE.search(before) or _RANGE_AFTER.match(after) or re.match(r"0\d|\d{3}0s", term + after[:1]):
         return "doubtful"
-    # 12A is a seat, 1990s a decade, twenty-first an ordinal, 40+ a limit, and 三万五 short for 35,000.
+    # 12A is a seat, twenty-first an ordinal, 40+ a limit, and 三万五 short for 35,000.
     if _DOUBT_AFTER.match(after) or re.search(r"[百千万][一二三四五六七八九\d]$", match[0]):
         return "doubtful"
     return "stated"

@@ -15,7 +15,7 @@ MAX_TEXT = 50_000
 """The most characters that are read word by word."""
 
 _MOST_PAIRS = 2_000_000
-_SLIGHT = frozenset([*",.'\"-!?:;()_", "the", "a", "an"])
+_SLIGHT = frozenset([*",.'\"-!?:;()_", "&", "and", "the", "a", "an", "of", "st", "nd", "rd", "th"])
 _ENDINGS = ("s", "es", "ed", "ing")
 _NOT_A_CHOICE = re.compile(r"\w[.'-]$|°$")
 
@@ -94,11 +94,17 @@ def _asserted(text: str, part: str, match_case: bool, as_answer: bool) -> bool |
         else:
             found = some([found, finding])
     if found is False and not is_choice:
-        ours = _essential(wanted)
-        return None if ours and any(_places(ours, _essential(tokens), stem=False)) else False
+        return None if _resembles(_essential(wanted), _essential(tokens)) else False
     if found and is_choice and as_answer:
         return _chosen(text, part.upper())
     return found
+
+
+def _resembles(wanted: Sequence[Token], tokens: Sequence[Token]) -> bool:
+    # July 4, 1776 is also written 4 July 1776.
+    is_date = len(wanted) in (2, 3) and bool(wanted[0].number) != bool(wanted[1].number)
+    orders = [wanted, [wanted[1], wanted[0], *wanted[2:]]] if is_date else [wanted]
+    return any(any(_places(order, tokens, stem=False)) for order in orders)
 
 
 def _places(wanted: Sequence[Token], tokens: Sequence[Token], *, stem: bool) -> Iterator[tuple[int, int, bool | None]]:
@@ -132,9 +138,10 @@ def _aligned(wanted: Sequence[Token], given: Sequence[Token]) -> bool | None:
         finding: bool | None = ours.text == theirs.text
         if ours.number and theirs.number and not (finding and ours.text.isalpha()):
             finding = agree(ours.number, theirs.number)
-            # Python 3.10 is not Python 3.1.
-            version = index and "." in ours.text and "." in theirs.text and ours.text != theirs.text
-            if ours.number.unit not in ("", theirs.number.unit) or (version and not theirs.number.unit):
+            # Python 3.10 is not Python 3.1, and in flag{1e3} there is no power.
+            respelt = index and ours.text != theirs.text
+            name = respelt and (("." in ours.text and "." in theirs.text) or wanted[index - 1].text in "{_#")
+            if ours.number.unit not in ("", theirs.number.unit) or (name and not theirs.number.unit):
                 finding = at_most_maybe(finding)
         if finding is False:
             return False

@@ -127,6 +127,9 @@ CONTAINS = [
     ("ZIP 2134", "02134", "unsure"),
     ("a 5-year plan", "5", "pass"),
     ("May 5, 2020", "2020", "pass"),
+    ("4 July 1776", "July 4, 1776", "unsure"),
+    ("July 14th, 1776", "July 4, 1776", "fail"),
+    ("flag{1e3}", "flag{1000}", "unsure"),
     # References
     ("nonsense", " ", "unsure"),
     ("nonsense", "\n", "unsure"),
@@ -236,6 +239,7 @@ CLOSE_TO = [
     ("42, says GPT-4", "42", "pass"),
     ("It is 42 [1]", "42", "pass"),
     ("10 - 4 = 6", "6", "pass"),
+    ("(–5)", "-5", "pass"),
     # Separators
     ("3,5", "3.5", "pass"),
     ("3,5", "35", "fail"),
