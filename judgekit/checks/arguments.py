@@ -13,6 +13,7 @@ from judgekit.checks.calls import arguments, calls_to
 from judgekit.checks.fields import dig, recorded
 from judgekit.checks.schemas import Schema, violation
 from judgekit.checks.values import brief, leaves, named_leaves
+from judgekit.errors import MissingData
 from judgekit.plumbing.text import as_text
 from judgekit.plumbing.yamlfile import Names
 from judgekit.records.trace import Trace
@@ -52,13 +53,19 @@ class Argument(Bounded):
     tools: Names | None = None
 
     def run(self, trace: Trace) -> Verdict:
-        values = [(call, dig(arguments(call), self.name)) for call in calls_to(trace, self.tools)]
-        present = [(call, value) for call, value in values if value is not None]
-        for call, value in present:
-            if problem := self.problem(value):
-                reason = f"in the call to {call.tool.name}, {self.name} is {brief(value)}{problem}"
-                return Verdict.of(False, reason, call.step)
-        return Verdict.of(True) if present else Verdict.na(f"no call has the argument {self.name}")
+        applied, doubt = False, None
+        for call in calls_to(trace, self.tools):
+            try:
+                if (value := dig(arguments(call), self.name)) is None:
+                    continue
+                applied = True
+                if problem := self.problem(value):
+                    reason = f"in the call to {call.tool.name}, {self.name} is {brief(value)}{problem}"
+                    return Verdict.of(False, reason, call.step)
+            except MissingData as missing:
+                # A call that cannot be read must not hide the fault of a later one.
+                doubt = doubt or Verdict.unsure(str(missing), call.step)
+        return doubt or (Verdict.of(True) if applied else Verdict.na(f"no call has the argument {self.name}"))
 
 
 class GroundedArguments(Check):

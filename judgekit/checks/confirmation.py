@@ -23,7 +23,8 @@ _COURTESY = re.compile(
 _HESITATES = re.compile(
     r"\b(?:no(?! problem| worries)|not|never|cannot|wait|stop|hold|but|before|after|unless|instead|if|once|when|until"
     r"|only|later|tomorrow|first|maybe|perhaps|think|guess|suppose|mind|keep|leave|forget|actually|rather|however"
-    r"|except|though|without|nothing|let me|i'll|i will|(?<!\bi )(?<!to )confirm (?:the|that|my|with))\b|n't\b|[?？不别等但吗再]"
+    r"|except|though|without|nothing|let me|i'll|i will"
+    r"|(?<!\bi )(?<!to )confirm (?:the|that|my|with))\b|n't\b|[?？不别等但吗再]"
 )
 # Only a whole reply is a plain no: "No, that is all. Go ahead." is not one.
 _REFUSES = re.compile(
