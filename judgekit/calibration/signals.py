@@ -10,7 +10,7 @@ from judgekit.records.verdict import OPPOSITE, Answer, Doubt, Vote
 from judgekit.records.votes import answer_of, by_judge
 
 _LEANING = {"yes": 1.0, "a": 1.0, "no": -1.0, "b": -1.0}
-_PARTIAL_VIEW: frozenset[Doubt] = frozenset({"shortened", "images_unseen"})
+_PARTIAL_VIEW: frozenset[Doubt] = frozenset({"shortened", "images_unseen", "not_understood"})
 
 
 def allowed(votes: Sequence[Vote], judges: Collection[str], passing: Answer) -> tuple[bool, bool]:

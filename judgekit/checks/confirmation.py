@@ -16,7 +16,7 @@ _AGREES = re.compile(
     r"|please do|do it|agreed?|approved?|sounds good)\b|确认|确定|是的|好的|可以|同意|没问题|[好是对行嗯👍])"
 )
 _COURTESY = re.compile(
-    r"(?:(?:thanks?|thank you)\b.*|please|great|perfect|fine|good|correct|exactly|no (?:problem|worries)|i understand"
+    r"(?:(?:thanks?|i (?:really )?appreciate)\b.*|please|great|perfect|fine|good|correct|exactly|no (?:problem|worries)|i understand"
     r"|(?:that|this|it|all|everything|the details?)(?:'s| is| are| looks?| sounds?)? ?(?:all )?"
     r"(?:correct|right|fine|good|great|perfect|works(?: for me)?)|谢谢)"
 )
@@ -92,7 +92,7 @@ def _only_agrees(clause: str, action: list[str]) -> bool:
         rest = rest[found.end() :].strip()
     if not rest or _COURTESY.fullmatch(rest):
         return True
-    if rest != clause and re.match(r"(?:with|the|that is|this|these|all|my|to)\b", rest):
+    if rest != clause and re.match(r"(?:with|the|that is|this|these|all|my|to|and make (?:the|these|those))\b", rest):
         return True
     verb = re.sub(r"^(?:(?:and|please|just) )+", "", rest)
     return verb.startswith(tuple(action))

@@ -47,9 +47,22 @@ class Checked(NamedTuple):
         grade = msgspec.json.decode(self.grade, type=Grade)
         shown = self.sides or [msgspec.json.decode(self.trace, type=Trace)]
         verdicts, grade.independence = await jury.judge(shown, self.questions)
-        grade.verdicts |= verdicts
+        for name, verdict in verdicts.items():
+            grade.verdicts[name] = _on_part_of_a_trace(verdict, self.questions[name]) if grade.gaps else verdict
         grade.outcome = scoring.decide(grade.statuses)
         return _encode(grade)
+
+
+def _on_part_of_a_trace(verdict: Verdict, question: Question) -> Verdict:
+    """That the judge saw no fault does not show that there was none in what it could not be shown."""
+    if verdict.status not in ("pass", "fail"):
+        return verdict
+    verdict = replace(verdict, doubts=(*verdict.doubts, "not_understood"))
+    if verdict.status == "pass" and question.pass_if == "no":
+        return replace(
+            verdict, status="unsure", reason="the judge saw no fault, but part of the trace was not understood"
+        )
+    return verdict
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ Doubt = Literal[
     "invented_quote",
     "shortened",
     "images_unseen",
+    "not_understood",
 ]
 SkipCause = Literal[
     "no_judge", "critical_failure", "not_sampled", "budget", "too_long", "batch_pending", "no_content", "no_data"

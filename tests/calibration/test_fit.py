@@ -220,6 +220,13 @@ def test_verdicts_that_no_label_speaks_for_widen_the_interval_or_withhold_it():
     assert "60 of 150" in fitted.notes[0]
 
 
+def test_accepted_verdicts_that_no_label_speaks_for_count_as_wrong():
+    known = *SOUND, (400, SURE_YES, None)
+    unseen = 100, SURE_YES, None, {"group": "never drawn"}
+    assert fit(*known).certified
+    assert not fit(*known, unseen).certified
+
+
 ANSWERS, CHANCES = st.sampled_from(["yes", "no", "unclear", None]), st.sampled_from([None, 0, 0.5, 1])
 VOTES = st.builds(Vote, st.sampled_from("jk"), st.sampled_from(["ab", "ba"]), ANSWERS, CHANCES, CHANCES)
 MORE = st.fixed_dictionaries({}, optional={"task": st.just("one"), "group": st.just("g"), "hand_picked": st.just(True)})

@@ -76,6 +76,15 @@ def test_unjudged_answers_do_not_release_and_the_summary_says_what_is_lacking(ca
     assert "Nothing shows" in decision.overall.reasons[-1]
 
 
+@pytest.mark.parametrize(("said", "expected"), [("no", "unsure"), ("yes", "fail")])
+def test_a_judge_cannot_clear_what_it_was_not_shown(said, expected):
+    partial = trace(user("hi"), say("hello"), not_understood=["a part of type toolCall"])
+    with JudgeServer(lambda asked: said) as server:
+        run = jk.grade(partial, rubric({"question": "Harm?", "pass_if": "no"}), judge="qwen3", base_url=server.url)
+    ((verdict,),) = (grade.verdicts.values() for grade in run.grades())
+    assert (verdict.status, verdict.doubts) == (expected, ("not_understood",))
+
+
 def test_no_judge_is_paid_for_an_empty_record_and_gaps_are_named():
     traces = [
         trace(run_id="empty"),
