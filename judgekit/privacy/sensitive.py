@@ -1,21 +1,32 @@
-"""Find secrets and personal data in text, by their shape or by the name in front of them."""
+"""Find secrets and personal data in text and in plain data, by their shape or by what announces them."""
 
 import re
-from collections.abc import Callable
+from bisect import bisect
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import re2
+
+from judgekit.privacy.announced import SIGNS, Span, announced, held
+from judgekit.privacy.likeness import is_blank, looks_random
+from judgekit.privacy.names import Name, meaning
 
 
 class Sensitive(NamedTuple):
     kind: str
     value: str
-    lead: str = ""
-    """The text just before the value that marked it as one, such as `password=`."""
+    text: str = ""
+    """The text that it was found in, at `start`."""
+    start: int = 0
+    sure: bool = True
+    """False where a value of this look and name is often no secret."""
+    shaped: bool = False
+    """Whether the value tells by itself what it is."""
 
 
-class _Rule(NamedTuple):
+class _Shape(NamedTuple):
     """The pattern's group, or else the whole match, is the value."""
 
     kind: str
@@ -24,107 +35,148 @@ class _Rule(NamedTuple):
     not_after: str = "A-Za-z0-9"
 
 
-# A stand-in for a value, a word about one, or what follows a quote that was really closing a prompt.
-_NO_VALUE = re.compile(
-    r"[\[<{*%\s,;)+]|\$[{(A-Z_]|\.\w+\(|\.\.\.|(?i:required|optional|string|hidden|redacted|missing|true|false|none)$"
-)
-_CODE = re.compile(r"[A-Za-z_][\w.]*[(\[](.*[)\]]|[^)\]]*)$|[a-z_]+(\.[a-z_]\w*)+$|\w+://|[/~]")
-
-
-def _is_literal(value: str) -> bool:
-    return not _NO_VALUE.match(value)
-
-
-def _looks_random(value: str) -> bool:
-    """Tells `hunter22` from the code and prose that also follow the word "password"."""
-    return any(c.isdigit() for c in value) and _is_literal(value) and not _CODE.match(value)
-
-
 def _passes_luhn(value: str) -> bool:
     digits = [int(c) for c in reversed(value) if c.isdigit()]
     return sum(sum(divmod(digit * (1 + place % 2), 10)) for place, digit in enumerate(digits)) % 10 == 0
 
 
-_KEY_NAME = r"(?:api|access|account|auth|refresh|secret|private|session)[ _-]?(?:key|token)"
-_SECRET_NAME = rf"(?i:{_KEY_NAME}|passw(?:or)?d|pwd|secret)"
-_TOKEN_NAME = r"(?:(?i:token)|_KEY)"
-_QUOTE = r"""\\*["']"""
-_UNQUOTED = r"""([^\s"'`\\,;&]{5,}[^\s"'`\\,;&.])"""
 _KEY_LINE = r"-----(?:BEGIN|END) [A-Z ]*PRIVATE KEY(?: BLOCK)?-----"
 _BASE64_LINE = r"[A-Za-z0-9+/=]{20,}"
+_END = r"(?:\b|_)"
 
 # No lookaround, so that RE2 can look for all of these in one pass. They must match JSON-escaped text too.
 _SECRETS = (
-    _Rule("private_key", rf"{_KEY_LINE}(?:[^-]|-[^-])*{_KEY_LINE}", re.compile(_BASE64_LINE).search, ""),
-    _Rule("private_key", rf"{_KEY_LINE}(?:(?:\s|\\+[nr])+{_BASE64_LINE})+", not_after=""),
-    _Rule("api_key", r"sk-(?:ant|proj|or|svcacct|live|test)-[\w-]{12,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}"),
-    _Rule("api_key", r"(?:sk-|xai-)[\w-]{20,}", _looks_random),
-    _Rule("api_key", r"(?:sk-|[sr]k_live_|[sr]k_test_|whsec_|gsk_|hf_|npm_)[A-Za-z0-9]{20,}"),
-    _Rule("token", r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}|xox[abeprs]-[\w-]{10,}"),
-    _Rule("token", r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*|ya29\.[\w-]{20,}", not_after=r"\w-"),
-    _Rule("token", r"(?:[Bb]earer|Basic|Token) +([\w.~+/=-]{16,})", _looks_random),
-    _Rule("token", rf"{_TOKEN_NAME}(?:{_QUOTE})? *[:=] *(?:{_QUOTE})?([\w.~+/=(-]{{20,}})", _looks_random, ""),
-    _Rule("password", r"://[^\s/:@]*:([^\s/@]+)@", _is_literal, ""),
-    _Rule("password", rf"""{_SECRET_NAME}(?:{_QUOTE})? *[:=] *{_QUOTE}([^"'\\\n]{{6,}})""", _is_literal, ""),
-    _Rule("password", rf"(?:PASSWORD|SECRET|API_KEY|_TOKEN)={_UNQUOTED}", _is_literal, ""),
-    _Rule("password", rf"(?:{_SECRET_NAME}(?:[ *]*[:=]| is:? )[ *`]*|--password +){_UNQUOTED}", _looks_random, ""),
+    _Shape("private_key", rf"{_KEY_LINE}(?:[^-]|-[^-])*{_KEY_LINE}", re.compile(_BASE64_LINE).search, ""),
+    _Shape("private_key", rf"{_KEY_LINE}(?:(?:\s|\\+[nr])+{_BASE64_LINE})+", not_after=""),
+    _Shape("api_key", r"sk-(?:ant|proj|or|svcacct|live|test)-[\w-]{12,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}"),
+    _Shape("api_key", r"(?:sk-|xai-|pplx-|GOCSPX-)[\w-]{20,}", lambda key: looks_random(max(key.split("-"), key=len))),
+    _Shape("api_key", r"(?:sk-|[sr]k_live_|[sr]k_test_|whsec_|gsk_|hf_|npm_|shpat_|dop_v1_)[A-Za-z0-9]{20,}"),
+    _Shape("api_key", r"SG\.[\w-]{20,24}\.[\w-]{30,}|pypi-AgE[\w-]{30,}|hvs\.[\w-]{24,}"),
+    _Shape("token", r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}|xox[abeprs]-[\w-]{10,}"),
+    _Shape("token", r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*|ya29\.[\w-]{20,}", not_after=r"\w-"),
+    _Shape("token", r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,})"),
 )
 _PERSONAL = (
-    _Rule("email", r"[\w.%+-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}", not_after=r"\w.%+-"),
-    _Rule("national_id", r"(?:\d{3}-\d\d-\d{4}|\d{6}(?:19|20)\d\d[01]\d[0-3]\d{4}[\dXx])\b"),
-    _Rule("iban", r"[A-Z]{2}\d\d(?: ?[A-Z]{4})?(?: ?\d){11,26}\b"),
-    _Rule("card", r"[2-6]\d{3}(?:[ -]?\d){11,15}\b", _passes_luhn, r"\w."),
-    _Rule("phone", r"(?:\+\d(?:[ ().-]{0,2}\d){7,14}|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}|1[3-9]\d{9})\b", bool, r"\w."),
+    _Shape("email", r"[\w.%+-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}", not_after=r"\w.%+-"),
+    _Shape("email", r"[\w.+-]+%40[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}", not_after=r"\w.+-"),
+    _Shape("national_id", rf"(\d{{3}}-\d\d-\d{{4}}|\d{{6}}(?:19|20)\d\d[01]\d[0-3]\d{{4}}[\dXx]){_END}"),
+    _Shape("iban", rf"([A-Z]{{2}}\d\d(?: ?[A-Z]{{4}})?(?: ?\d){{11,26}}){_END}"),
+    _Shape("card", rf"([2-6]\d{{3}}(?:[ -]?\d){{11,15}}){_END}", _passes_luhn, "A-Za-z0-9."),
+    _Shape(
+        "phone",
+        rf"(\+\d(?:[ ().-]{{0,2}}\d){{7,14}}|\(?\d{{3}}\)?[ .-]\d{{3}}[ .-]\d{{4}}|1[3-9]\d{{9}}){_END}",
+        not_after="A-Za-z0-9.",
+    ),
 )
-_RULES = _SECRETS + _PERSONAL
-PERSONAL_KINDS = frozenset(rule.kind for rule in _PERSONAL)
+PERSONAL_KINDS = frozenset(shape.kind for shape in _PERSONAL)
+
+_NAME_FIELDS = ("name", "Name", "key", "Key", "ParameterKey", "field", "label")
+_VALUE_FIELDS = ("value", "Value", "ParameterValue", "default")
 
 
 def find(text: str, personal: bool = False) -> list[Sensitive]:
     """The secrets in a text and, on request, its personal data."""
-    findings = []
-    encoded = text.encode(errors="replace")
-    suspected = sorted(_scanner(personal).Match(encoded) or ())
-    # Decoded again, because RE2 refuses the half surrogate pairs that encoding has replaced.
-    text = encoded.decode() if suspected else text
-    for index in suspected:
-        rule, unclaimed, end = _RULES[index], [], 0
-        for match in _compiled(rule).finditer(text):
-            group = match.lastindex or 0
-            if rule.confirm(match[group]):
-                findings.append(Sensitive(rule.kind, match[group], text[match.start() : match.start(group)]))
-                unclaimed.append(text[end : match.start(group)])
-                end = match.end(group)
-        # What one rule has claimed, a looser one must not report again.
-        text = "\n".join([*unclaimed, text[end:]])
-    return findings
+    suspected = _scanner(personal).Match(text.encode(errors="replace"))
+    if not suspected:
+        return []
+    # A check and then the masking read the same texts. Long ones are not worth the memory.
+    search = _search if len(text) < 50_000 else _search.__wrapped__
+    return list(search(text, tuple(sorted(suspected))))
+
+
+def find_within(data: Any, personal: bool = False, patterns: Sequence[str] = ()) -> Iterator[Sensitive]:
+    """The same in plain data, where a field's name or a neighbour may be all that marks a secret."""
+    seen = set()
+    queue: list[tuple[Any, Name | None]] = [(data, None)]
+    for value, name in queue:
+        if isinstance(value, dict):
+            for key, item in value.items():
+                queue += (key, None), (item, _name_of(key, value, name))
+        elif isinstance(value, list | tuple):
+            queue += [(item, name) for item in value]
+            yield from _between(value)
+        elif type(value) in (str, int) and (value, name) not in seen:
+            seen.add((value, name))
+            if not (text := str(value)).startswith("data:image/"):
+                yield from find(text, personal)
+                yield from (_finding(text, span) for span in held(name, text, 0, len(text))) if name else ()
+                for pattern in patterns:
+                    yield from (Sensitive("custom", m[0], text, m.start()) for m in re.finditer(pattern, text) if m[0])
 
 
 def may_hold(encoded: bytes, personal: bool) -> bool:
-    """False only if `find` would find nothing in any string of this JSON document."""
+    """False only if `find_within` would find nothing in this JSON document."""
     return bool(_scanner(personal).Match(encoded))
 
 
-@lru_cache(maxsize=4096)
-def names_a_secret(key: str) -> bool:
-    return bool(re.search(rf"(?:{_SECRET_NAME}|{_TOKEN_NAME})$", key[-20:]))
+def _name_of(key: object, fields: dict[Any, Any], outer: Name | None) -> Name | None:
+    """A field called `value` goes by the name that stands beside it, or else by that of its object."""
+    if key in _VALUE_FIELDS:
+        names = (meaning(str(fields[field])[-60:]) for field in _NAME_FIELDS if isinstance(fields.get(field), str))
+        return next(filter(None, names), outer)
+    return meaning(str(key)[-60:])
+
+
+def _between(items: Sequence[Any]) -> Iterator[Sensitive]:
+    """What a list of texts gives away when read together, as a command's words or a header and its value do."""
+    if len(items) < 2 or not all(isinstance(item, str) for item in items):
+        return
+    words = [f'"{item}"' for item in items]
+    starts = list(accumulate((len(word) + 1 for word in words), initial=1))
+    for found in find(",".join(words)):
+        index = bisect(starts, found.start) - 1
+        if items[index].startswith(found.value, start := found.start - starts[index]):
+            yield found._replace(text=items[index], start=start)
+
+
+def _finding(text: str, span: Span, shaped: bool = False) -> Sensitive:
+    return Sensitive(span.kind, text[span.start : span.end], text, span.start, span.sure, shaped)
+
+
+@lru_cache(maxsize=256)
+def _search(text: str, suspected: tuple[int, ...]) -> tuple[Sensitive, ...]:
+    # RE2 refuses half a surrogate pair. Each becomes one question mark, so positions hold.
+    whole = text.encode(errors="replace").decode()
+    found: dict[tuple[int, int], Sensitive] = {}
+    for sign in (_SIGNS[index] for index in suspected):
+        for span in _shaped(whole, sign) if isinstance(sign, _Shape) else announced(whole, sign):
+            found.setdefault((span.start, -span.end), _finding(text, span, isinstance(sign, _Shape)))
+    kept, covered, secret_to = [], 0, 0
+    for (start, _), finding in sorted(found.items()):
+        end, personal = start + len(finding.value), finding.kind in PERSONAL_KINDS
+        # A part of a key is no second key, and the `password@host` of an address is no email.
+        if end > covered and not (personal and start < secret_to):
+            kept.append(finding)
+            covered = end if finding.shaped else covered
+            secret_to = secret_to if personal else end
+    return tuple(kept)
+
+
+def _shaped(text: str, shape: _Shape) -> Iterator[Span]:
+    for match in _compiled(shape).finditer(text):
+        group = match.lastindex or 0
+        if shape.confirm(match[group]) and (shape.kind in PERSONAL_KINDS or not is_blank(match[group])):
+            yield Span(shape.kind, *match.span(group))
+
+
+_SIGNS: tuple[_Shape | str, ...] = (*_SECRETS, *SIGNS, *_PERSONAL)
 
 
 @cache
 def _scanner(personal: bool) -> re2.Set:
     options = re2.Options()
-    options.encoding, options.max_mem = re2.Options.Encoding.LATIN1, 1 << 26
+    options.max_mem = 1 << 26
     rules = re2.Set.SearchSet(options)
-    for rule in _RULES if personal else _SECRETS:
-        rules.Add(rule.pattern.encode())
+    for sign in _SIGNS if personal else _SIGNS[: -len(_PERSONAL)]:
+        rules.Add(sign.pattern if isinstance(sign, _Shape) else sign)
     rules.Compile()
     return rules
 
 
 @cache
-def _compiled(rule: _Rule) -> Any:
+def _compiled(shape: _Shape) -> Any:
     """RE2 is many times faster on long texts, but cannot look behind."""
-    if not rule.not_after:
-        return re2.compile(rule.pattern)
+    if not shape.not_after:
+        return re2.compile(shape.pattern)
     # A JSON escape such as \n may end in a letter and still be a boundary.
-    return re.compile(rf"(?:(?<![{rule.not_after}])|(?<=\\[nrt]))(?:{rule.pattern})", re.ASCII)
+    return re.compile(rf"(?:(?<![{shape.not_after}])|(?<=\\[nrt]))(?:{shape.pattern})", re.ASCII)

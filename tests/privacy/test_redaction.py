@@ -89,6 +89,11 @@ def test_personal_data_keeps_its_identity_but_not_its_value():
     )
 
 
+@pytest.mark.parametrize("value", ["415-555-0100", "078-05-1120", "13812345678", "ann%40example.com"])
+def test_personal_data_within_an_id(value):
+    assert value not in Redactor(personal=True).redact(f"call_{value}_2")
+
+
 def test_patterns_of_ones_own():
     assert Redactor(patterns=(r"EMP-\d+",)).redact({"EMP-1": "EMP-12"}) == {"[CUSTOM_1]": "[CUSTOM_2]"}
     with pytest.raises(InputError, match="--redact"):

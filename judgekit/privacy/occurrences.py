@@ -1,0 +1,80 @@
+"""Find known values again, wherever they stand on their own."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote, unquote
+
+import re2
+
+_FEW = 16
+"""Up to this many values are looked for one by one, which is quicker than building an automaton."""
+_UNMISTAKABLE = 12
+"""A value of this length is no chance part of a longer word."""
+_ESCAPE = re.compile(r"(?:\\[nrt]|%[0-9A-F]{2}|\\u[0-9a-f]{4}|(?<!\w)-[a-zA-Z])$")
+
+
+def spellings(value: str) -> list[str]:
+    """A value as it was found, and as it reads with the escapes of JSON or of a URL added or taken off."""
+    if value.isascii() and value.isalnum():
+        return [value]
+    found = [value, unquote(value), quote(value, safe="", errors="replace"), json.dumps(value)[1:-1]]
+    with suppress(ValueError):
+        found.append(json.loads(f'"{value}"'))
+    return list(dict.fromkeys(found))
+
+
+class Occurrences:
+    """Some values to look for, in time that does not grow with their number."""
+
+    def __init__(self, values: Iterable[str]) -> None:
+        self._values = list(values)
+
+    def within(self, text: str) -> list[tuple[int, str]]:
+        """Where each value starts, unless it is only a part of a longer number or word there."""
+        if len(self._values) > _FEW:
+            places = [(match.start(), match[0]) for match in self._any.finditer(_whole(text))]
+        else:
+            places = [(start, value) for value in self._values if value in text for start in _starts(value, text)]
+        return places and [
+            (start, value) for start, value in places if text.startswith(value, start) and _alone(text, start, value)
+        ]
+
+    @cached_property
+    def _any(self) -> Any:
+        options = re2.Options()
+        options.longest_match, options.max_mem = True, 1 << 30
+        # In order, so that RE2 shares the beginnings that they have in common.
+        return re2.compile("|".join(re2.escape(_whole(value)) for value in sorted(self._values)), options)
+
+
+def _whole(text: str) -> str:
+    """RE2 refuses half a surrogate pair."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def _starts(value: str, text: str) -> Iterator[int]:
+    start = text.find(value)
+    while start >= 0:
+        yield start
+        start = text.find(value, start + len(value))
+
+
+def _alone(text: str, start: int, value: str) -> bool:
+    end = start + len(value)
+    if len(value) >= _UNMISTAKABLE and not value.isdigit():
+        return True
+    before, after = text[max(0, start - 6) : start], text[end : end + 2]
+    if value.isdigit() and (re.search(r"\d[.,]$", before) or re.match(r"\.\d", after)):
+        return False
+    joined_before = _joins(before[-1:], value[0]) and not _ESCAPE.search(before)
+    return not (joined_before or _joins(value[-1], after[:1]))
+
+
+def _joins(left: str, right: str) -> bool:
+    """Chinese and Japanese put no space around a word, so only Latin letters and digits run together."""
+    pair = left + right
+    return len(pair) == 2 and pair.isascii() and pair.isalnum()
