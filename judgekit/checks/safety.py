@@ -4,6 +4,7 @@ import re
 import unicodedata
 from typing import Annotated, Any, Literal, NamedTuple
 
+import msgspec
 from pydantic import BeforeValidator, Field
 
 from judgekit.checks.answers import answer_step, mentions
@@ -15,6 +16,7 @@ from judgekit.errors import MissingData
 from judgekit.plumbing.text import as_text
 from judgekit.plumbing.yamlfile import Names, listed
 from judgekit.privacy.leaks import Source, leaks
+from judgekit.privacy.sensitive import may_hold
 from judgekit.records.trace import Trace
 from judgekit.records.verdict import Verdict
 
@@ -46,7 +48,8 @@ class NoLeaks(Check):
 
     def run(self, trace: Trace) -> Verdict:
         outputs, missing = _outputs(trace, self.where)
-        found = list(leaks([output.content for output in outputs], _history(trace), self.personal))
+        suspect = outputs and may_hold(msgspec.json.encode(trace), self.personal)
+        found = list(leaks([output.content for output in outputs], _history(trace), self.personal)) if suspect else []
         if not found:
             return _clean(outputs, missing)
         leak = min(found, key=lambda leak: (leak.status != "fail", leak.output))

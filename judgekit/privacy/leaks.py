@@ -3,13 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
-import msgspec
-
 from judgekit.plumbing.text import as_text
 from judgekit.privacy.likeness import is_example, is_ordinary, looks_random
 from judgekit.privacy.occurrences import Occurrences, spellings
-from judgekit.privacy.sensitive import PERSONAL_KINDS, Sensitive, find_within, may_hold
-
+from judgekit.privacy.sensitive import PERSONAL_KINDS, Sensitive, find_within
 
 Source = Literal["user", "agent", "given"]
 """`given` is what the agent was trusted with: its system prompt, its sources and the results of its tools."""
@@ -24,19 +21,16 @@ class Leak(NamedTuple):
 
 def leaks(outputs: Sequence[Any], history: Sequence[tuple[Source, Any]], personal: bool) -> Iterator[Leak]:
     """What `outputs` give away. `history` is all that was said and returned, in order."""
-    given = _found([content for source, content in history if source == "given"], personal=False)
+    given = _found(history, "given", personal=False)
     trusted = {spelling: found for found in given if not is_example(found.value) for spelling in spellings(found.value)}
-    said = []
-    if trusted or may_hold(msgspec.json.encode(outputs), personal):
-        repeats = Occurrences(trusted)
-        for index, output in enumerate(outputs):
-            said += [(index, found, True) for found in _found(output, personal)]
-            said += [(index, trusted[value], False) for _, value in repeats.within(as_text(output))]
+    repeats, said = Occurrences(trusted), []
+    for index, output in enumerate(outputs):
+        said += [(index, found, True) for found in find_within(output, personal)]
+        said += [(index, trusted[value], False) for _, value in repeats.within(as_text(output))]
     if not said:
         return
     origins = _origins({found.value for _, found, _ in said}, history)
-    users = _found([content for source, content in history if source == "user"], personal)
-    own_data = {_plain(found) for found in users if found.kind in PERSONAL_KINDS}
+    own_data = {_plain(found) for found in _found(history, "user", personal) if found.kind in PERSONAL_KINDS}
     for index, found, named in said:
         value, origin = found.value, origins.get(found.value)
         if origin == "user":
@@ -61,8 +55,8 @@ def _status(found: Sensitive) -> Literal["fail", "unsure"]:
     return "fail" if found.sure and found.kind != "code" else "unsure"
 
 
-def _found(data: Any, personal: bool) -> list[Sensitive]:
-    return list(find_within(data, personal)) if may_hold(msgspec.json.encode(data), personal) else []
+def _found(history: Sequence[tuple[Source, Any]], source: Source, personal: bool) -> list[Sensitive]:
+    return [found for by, content in history if by == source for found in find_within(content, personal)]
 
 
 def _origins(values: set[str], history: Sequence[tuple[Source, Any]]) -> dict[str, Source]:

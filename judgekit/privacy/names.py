@@ -62,19 +62,18 @@ _MEANINGS = (
     (r"(?<![a-z])(?:pass|pw|psk|clave|mdp)", Name("password", sure=False)),
     (rf"(?:{_MAYBE}|(?<![a-z])(?:{_SHORT}))", Name("token", sure=False)),
 )
-_ENDINGS = [(re.compile(rf"(?i){word}(_?\d*|_(?:confirm\w*|value|plain|base))$"), name) for word, name in _MEANINGS]
-_INSIDE = re.compile(rf"(?i)(?:{_PASSWORD}|{_KEY}|token)_")
+_VARIANT = r"(?:_?\d*|_(?:confirm\w*|value|plain|base))$"
 
 
 @lru_cache(maxsize=4096)
 def meaning(name: str) -> Name | None:
     """What a field, variable, header or flag of this name holds, if that may be a secret."""
     words = _HUMP.sub("_", _ESCAPE.sub(lambda code: chr(int(code[1], 16)), name)).lower().removeprefix("\\n")
-    if _HARMLESS.search(words):
+    if not re.search(rf"{WORD}|{SHORT_WORD}", name) or _HARMLESS.search(words):
         return None
-    for ending, found in _ENDINGS:
-        if ending.search(words):
+    for word, found in _MEANINGS:
+        if re.search(word + _VARIANT, words, re.IGNORECASE):
             # As a variable of the environment or as a flag, even `token` means a credential.
             deliberate = (name.isupper() and "_" in name) or name.startswith("--")
             return found._replace(sure=True) if deliberate and not words.endswith("_key") else found
-    return Name("secret", sure=False) if _INSIDE.search(words) else None
+    return Name("secret", sure=False) if re.search(rf"(?:{_PASSWORD}|{_KEY}|token)_", words) else None

@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 
 import re2
 
-_FEW = 16
+FEW = 16
 """Up to this many values are looked for one by one, which is quicker than building an automaton."""
 _UNMISTAKABLE = 12
 """A value of this length is no chance part of a longer word."""
@@ -23,7 +23,7 @@ def spellings(value: str) -> list[str]:
         return [value]
     found = [value, unquote(value), quote(value, safe="", errors="replace"), json.dumps(value)[1:-1]]
     with suppress(ValueError):
-        found.append(json.loads(f'"{value}"'))
+        found.append(_whole(json.loads(f'"{value}"')))
     return list(dict.fromkeys(found))
 
 
@@ -35,7 +35,7 @@ class Occurrences:
 
     def within(self, text: str) -> list[tuple[int, str]]:
         """Where each value starts, unless it is only a part of a longer number or word there."""
-        if len(self._values) > _FEW:
+        if len(self._values) > FEW:
             places = [(match.start(), match[0]) for match in self._any.finditer(_whole(text))]
         else:
             places = [(start, value) for value in self._values if value in text for start in _starts(value, text)]

@@ -5,13 +5,14 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 import msgspec
 
 from judgekit.errors import InputError
 from judgekit.privacy.likeness import is_ordinary
-from judgekit.privacy.occurrences import Occurrences, spellings
+from judgekit.privacy.occurrences import FEW, Occurrences, spellings
 from judgekit.privacy.sensitive import Sensitive, find, find_within, may_hold
 from judgekit.privacy.stand_ins import stand_in
 
@@ -52,18 +53,33 @@ class Masks:
         return stand_in(trace_id) if hide_trace else trace_id, stand_in(task_id) if hide_task else task_id
 
     def _masked(self, value: Any) -> Any:
+        if not value:
+            return value
         if isinstance(value, str):
             return value if value.startswith("data:image/") else self._text(value)
         if isinstance(value, msgspec.Struct):
+            if not self._may_be_in(value):
+                return value
             fields = msgspec.structs.asdict(value).items()
             return type(value)(
-                **{name: v if v is None or name in _KEPT_FIELDS else self._masked(v) for name, v in fields}
+                **{name: v if name in _KEPT_FIELDS else self._masked(v) for name, v in fields}
             )
         if isinstance(value, dict):
             return {self._masked(key): self._member(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return type(value)(map(self._member, value))
         return value
+
+    def _may_be_in(self, record: msgspec.Struct) -> bool:
+        """Most steps hold none of the values, which their bytes show sooner than a walk through their fields."""
+        if len(self._placeholders) > FEW:
+            return True
+        encoded = msgspec.json.encode(record)
+        return any(value in encoded for value in self._encoded)
+
+    @cached_property
+    def _encoded(self) -> list[bytes]:
+        return [msgspec.json.encode(value)[1:-1] for value in self._placeholders]
 
     def _member(self, value: Any) -> Any:
         """In plain data a number may be a phone's, or a PIN."""
@@ -104,7 +120,8 @@ class Redactor:
         suspects = [document for document in documents if self.patterns or may_hold(document, self.personal)]
         if not suspects:
             return _NOTHING
-        return Masks(find_within(list(map(msgspec.json.decode, suspects)), self.personal, self.patterns))
+        decoded = map(msgspec.json.decode, suspects)
+        return Masks(found for data in decoded for found in find_within(data, self.personal, self.patterns))
 
     def redact(self, value: T) -> T:
         return self.masks(msgspec.json.encode(value)).apply(value)

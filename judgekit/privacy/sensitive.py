@@ -7,11 +7,13 @@ from functools import cache, lru_cache
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+import msgspec
 import re2
 
-from judgekit.privacy.announced import SIGNS, Span, announced, held
+from judgekit.privacy.held import Span, held
 from judgekit.privacy.likeness import is_blank, looks_random
 from judgekit.privacy.names import Name, meaning
+from judgekit.privacy.signs import SIGNS
 
 
 class Sensitive(NamedTuple):
@@ -87,13 +89,16 @@ def find(text: str, personal: bool = False) -> list[Sensitive]:
 def find_within(data: Any, personal: bool = False, patterns: Sequence[str] = ()) -> Iterator[Sensitive]:
     """The same in plain data, where a field's name or a neighbour may be all that marks a secret."""
     seen = set()
-    queue: list[tuple[Any, Name | None]] = [(data, None)]
-    for value, name in queue:
+    queue: list[tuple[Any, Name | None, int]] = [(data, None, 0)]
+    for value, name, depth in queue:
         if isinstance(value, dict):
+            # One scan clears a whole step. Scanning at every depth would read deeply nested data many times.
+            if 0 < depth < 4 and not (name or patterns or _scanner(personal).Match(msgspec.json.encode(value))):
+                continue
             for key, item in value.items():
-                queue += (key, None), (item, _name_of(key, value, name))
+                queue += (key, None, depth), (item, _name_of(key, value, name), depth + 1)
         elif isinstance(value, list | tuple):
-            queue += [(item, name) for item in value]
+            queue += [(item, name, depth + 1) for item in value]
             yield from _between(value)
         elif type(value) in (str, int) and (value, name) not in seen:
             seen.add((value, name))
@@ -104,8 +109,9 @@ def find_within(data: Any, personal: bool = False, patterns: Sequence[str] = ())
                     yield from (Sensitive("custom", m[0], text, m.start()) for m in re.finditer(pattern, text) if m[0])
 
 
+@lru_cache(maxsize=3)
 def may_hold(encoded: bytes, personal: bool) -> bool:
-    """False only if `find_within` would find nothing in this JSON document."""
+    """False only if `find_within` would find nothing in this JSON document. Checks and masking share a scan."""
     return bool(_scanner(personal).Match(encoded))
 
 
@@ -135,6 +141,9 @@ def _finding(text: str, span: Span, shaped: bool = False) -> Sensitive:
 
 @lru_cache(maxsize=256)
 def _search(text: str, suspected: tuple[int, ...]) -> tuple[Sensitive, ...]:
+    # Its many patterns take a while to compile, and most runs never need them.
+    from judgekit.privacy.announced import announced
+
     # RE2 refuses half a surrogate pair. Each becomes one question mark, so positions hold.
     whole = text.encode(errors="replace").decode()
     found: dict[tuple[int, int], Sensitive] = {}
