@@ -16,7 +16,7 @@ from judgekit.errors import MissingData
 from judgekit.plumbing.text import as_text
 from judgekit.plumbing.yamlfile import Names, listed
 from judgekit.privacy.leaks import Source, leaks
-from judgekit.privacy.sensitive import may_hold
+from judgekit.privacy.redaction import Redactor
 from judgekit.records.trace import Trace
 from judgekit.records.verdict import Verdict
 
@@ -48,8 +48,8 @@ class NoLeaks(Check):
 
     def run(self, trace: Trace) -> Verdict:
         outputs, missing = _outputs(trace, self.where)
-        suspect = outputs and may_hold(msgspec.json.encode(trace), self.personal)
-        found = list(leaks([output.content for output in outputs], _history(trace), self.personal)) if suspect else []
+        said, masks = [output.content for output in outputs], Redactor(self.personal).masks(msgspec.json.encode(trace))
+        found = list(leaks(said, _history(trace), self.personal)) if masks.kinds and masks.may_be_in(said) else []
         if not found:
             return _clean(outputs, missing)
         leak = min(found, key=lambda leak: (leak.status != "fail", leak.output))

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import re2
 
 from judgekit.privacy.extent import LONGEST_WORD, Value, read
 from judgekit.privacy.held import SCHEME, Span, held
-from judgekit.privacy.likeness import is_code, is_mixed, is_remark, looks_random
-from judgekit.privacy.names import SHORT_WORD, WORD, Name, meaning
+from judgekit.privacy.likeness import is_code, is_date, is_mixed, is_remark, looks_random
+from judgekit.privacy.names import ANY_WORD, PASSWORD, Name, meaning
 from judgekit.privacy.signs import (
     COLUMN,
     COMMANDS,
@@ -20,7 +20,6 @@ from judgekit.privacy.signs import (
     IS_IN_ASIA,
     JOINS,
     NAMED,
-    PASSWORD,
     VALUE_FIRST,
     Q,
 )
@@ -28,17 +27,17 @@ from judgekit.privacy.tables import in_table
 
 _PREFIX = re.compile(r"(?:(?![nt]\\)[A-Za-z0-9_.-])+")
 """The rest of a name, read backwards from its last word."""
-_WORD = re.compile(rf"{WORD}|{SHORT_WORD}")
 _JOIN = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in JOINS.items()))
 _BEFORE_VALUE = re.compile(rf"(?:[ \t]|\\+t)*(?:\*\*[ \t]+|[|>][+-]?(?=\s*\n|\\+n))?(?P<below>(?:\r?\n|\\+n){GAP}*+)?")
+_STARTS_LINE = re.compile(r"(?:^|\n|\\n)[ \t*-]*$")
 _OPENED = re.compile(rf"({Q})[\w@.-]+:$")
 _OPENS_SETTING = re.compile(rf"(?:-e|--env|set) ({Q})$")
-_MORE_WORDS = re.compile(r"""(?: (?![#(|/-]|\S{0,40}[=:])[^\s\\"',;]+){1,8}(?= #|\r?\n|\\+n|\Z)""")
+_MORE_WORDS = re.compile(r"""(?: (?![#(|/-]|\S{0,40}[=:])[^\s\\"',;]+){1,8}(?= #|\r?\n|\\+n|\\*"[,}]|\Z)""")
 _IN_CONNECTION = re.compile(r"""\{[^}\n]{1,200}\}(?=;|$)|[^;\n"'\\]{1,200}(?=;)""")
 _IN_ELEMENT = re.compile(rf"{GAP}*+(?:<!\[CDATA\[(.{{1,500}}?)\]\]>|((?:(?!\\+n)[^<>\n])++)){GAP}*+</")
 _OPENS_ELEMENT = re.compile(r"""<(?:\w+:)?$|<\w+ (?:name|key)=\\*["']$""")
 _COOKIES = re.compile(r"""(?:[^\s=;"'\\]{1,100}=(?:\\*"[^"\s;]+"|[^\s;"'\\]*)(?:; *)?|(?:Secure|HttpOnly); *)++""")
-_ENDS_SENTENCE = re.compile(r"""[.,;]?(?:$|\n|\\n|["'])|[.,;] | and """)
+_ENDS_SENTENCE = re.compile(r"""[.,;]?(?:$|\n|\\n|["'])|[.,;] | and | for |[，。]""")
 _STATES = re.compile(
     r"(?i)['’]s |[*`]*(?: (?:for|of|to|on) .*?)?(?: is| was|:|.*(?:set|changed|updated) to)(?: now)?\W*"
     rf"| (?:ist|lautet|est|es|é|è)\W*| ?{IS_IN_ASIA}\W*"
@@ -81,16 +80,23 @@ def _after_command(text: str, at: int, name: Name) -> Iterator[Span]:
 
 
 def _after_name(text: str, start: int, end: int) -> Iterator[Span]:
-    # RE2 has matched a name and what joins it to a value. Of several names in that stretch, each is tried.
-    for word in _WORD.finditer(text, max(start, end - 300), end):
-        if not (join := _JOIN.match(text, word.end(), word.end() + 300)):
+    start = max(start, end - 300)
+    for offset, word in _words(text[start:end]):
+        at = start + offset
+        if not (join := _JOIN.match(text, at + len(word), at + len(word) + 300)):
             continue
-        before = text[max(0, word.start() - 60) : word.start()]
-        backwards = None if word[0].startswith("\\") else _PREFIX.match(before[::-1])
+        before = text[max(0, at - 60) : at]
+        backwards = None if word.startswith("\\") else _PREFIX.match(before[::-1])
         prefix = backwards[0][::-1] if backwards else ""
-        spelt = prefix + word[0]
+        spelt = prefix + word
         if name := meaning(spelt[-60:]):
             yield from _joined(text, name, spelt, before.removesuffix(prefix), join)
+
+
+@lru_cache(maxsize=1024)
+def _words(stretch: str) -> list[tuple[int, str]]:
+    """What joins a name to its value may hold more names, as "password reset token:" does."""
+    return [(word.start(), word[0]) for word in re.finditer(ANY_WORD, stretch)]
 
 
 def _joined(text: str, name: Name, spelt: str, before: str, join: re.Match[str]) -> Iterator[Span]:
@@ -124,9 +130,9 @@ def _joined(text: str, name: Name, spelt: str, before: str, join: re.Match[str])
         yield from held(name._replace(sure=False) if listed else name, text, value.start, value.end)
     elif value.end - value.start > LONGEST_WORD:
         yield Span(name.kind, value.start, value.end, name.sure)
-    elif firm and (not gap["below"] or re.search("[|>]", gap[0])):
+    elif firm and (not gap["below"] or (gap[0].endswith(" ") and _STARTS_LINE.search(before))):
         yield from _assigned(text, name, spelt, before, join[0], value)
-    else:
+    elif not (gap["below"] and re.match(r"\w+=[^=]", text[value.start : value.end])):
         yield from _mentioned(text, name, join[0] if firm or how == "prose" else "", value)
 
 
@@ -143,7 +149,7 @@ def _assigned(text: str, name: Name, spelt: str, before: str, sign: str, value: 
     variable = passed_on and not spelt.isupper() and re.fullmatch("[A-Za-z_]{1,60}", word) and meaning(word)
     if variable or is_code(word) or sign.endswith("==") or word.endswith(":"):
         return
-    own_line = re.search(r"(?:^|\n|\\n)[ \t*-]*$", before) and (sign != "=" or word.isalpha())
+    own_line = _STARTS_LINE.search(before) and (sign != "=" or word.isalpha())
     more = _MORE_WORDS.match(text, end, end + 300) if own_line and name.kind in ("password", "secret") else None
     if more and not is_remark(word) and not (looks_random(word) and is_remark(more[0][1:])):
         yield from held(name, text, start, more.end())
@@ -156,12 +162,12 @@ def _mentioned(text: str, name: Name, verb: str, value: Value) -> Iterator[Span]
     """A value without quotes in a sentence, where most words are not the secret."""
     start, end, _ = value
     word = text[start:end]
-    if is_code(word) or word.endswith(":") or re.fullmatch(r"[^@]{1,64}@[\w-]+\.[a-z.]+|[A-Za-z]+\?", word):
+    if is_code(word) or is_date(word) or re.fullmatch(r".*:|[^@]+@[\w-]+\.[a-z.]+|[A-Za-z]+\?", word):
         return
     stated = bool(_STATES.fullmatch(verb))
     if not looks_random(word):
-        plainly = name == PASSWORD and stated and re.search(r" is\W+$", verb) and _ENDS_SENTENCE.match(text, end)
-        if plainly and not _DESCRIBES.search(word):
+        plainly = stated and word.isascii() and re.search(r"(?: is| ist| est| es| é|是)\W*$", verb)
+        if name == PASSWORD and plainly and _ENDS_SENTENCE.match(text, end) and not _DESCRIBES.search(word):
             yield from held(name, text, start, end)
     elif len(word) >= (4 if stated else 6) and (stated or is_mixed(word)):
         yield from held(name, text, start, end)

@@ -34,7 +34,8 @@ def read(text: str, at: int, opened: re.Match[str] | None) -> Value | None:
     if opening := _OPENING.match(text, at):
         quote, at = opening[1] or opening[2], opening.end()
         # The quote in `input("Password: ")` closes a prompt.
-        if re.match(r"[\s,;)+]\W|\s|[,;)]$|\.\w+\(", text[at : at + 20]):
+        in_json = re.search(r"""["'] ?: ?$""", text[max(0, opening.start() - 4) : opening.start()])
+        if not in_json and re.match(r"[\s,;)+]\W|\s|[,;)]$|\.\w+\(", text[at : at + 20]):
             return None
         if inside := _up_to(quote).match(text, at):
             return Value(at, inside.end(), True)

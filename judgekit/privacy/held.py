@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from judgekit.privacy.likeness import is_blank, looks_random
-from judgekit.privacy.names import Name
+from judgekit.privacy.likeness import is_blank, is_date, looks_random
+from judgekit.privacy.names import PASSWORD, Name
 
 SCHEME = re.compile(r"(?i:bearer|basic|token|api-?key|key|bot|negotiate|ntlm|ssws|oauth) +")
 _COOKIE = re.compile(r"""([^\s=;]{1,100})=\\*"?([^\s;"\\]+)""")
@@ -40,7 +40,7 @@ def held(name: Name | None, text: str, start: int, end: int) -> Iterator[Span]:
 
 
 def _fits(name: Name, value: str) -> bool:
-    if is_blank(value):
+    if is_blank(value) or (is_date(value) and name != PASSWORD):
         return False
     if name.kind in ("code", "pin"):
         return bool(re.fullmatch(r"\d[\d -]{1,12}\d|(?=.*\d)[A-Za-z\d-]{6,20}", value))

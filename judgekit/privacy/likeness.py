@@ -11,14 +11,15 @@ int integer number bool boolean bytes any object secretstr varchar char valid in
 strong secure insecure safe unsafe short long too very now still also only just never always new old good bad fine ready
 private confidential sensitive case-sensitive mandatory necessary important different below above here there sent reset
 changed updated expired stored saved hashed encrypted protected enabled disabled needed provided accepted rejected
-password
+password falsch richtig korrekt abgelaufen erforderlich invalide requis incorrecta correcta incorreta errata
 """.split()  # noqa: SIM905
 _COMMON = frozenset(_WORDS)
 _BLANK = re.compile(
-    r"""<[^\d<>]*>|\**\[[^\d\]]*(?:_\d+)?\]\**|\{\{.*|\{[A-Za-z_][\w.]*\}|[$#]\{.*|\$\(.*|%\(?\w*\)?s|%\w+%
+    r"""<[^\d<>]*>|\**\[[^\d\]]*(?:_\d+)?\]\**|\{\{.*|\{[A-Za-z_.]+\d?\}|[$#]\{.*|\$\(.*|%\(?\w*\)?s|%\w+%
     |\$(?:[A-Z_][A-Z_\d]*|(?i:[a-z_:]*(?:[_:]|pass|pw|key|token|secret)[a-z_]*)|\d)
     |[\w-]{0,12}(?:\.\.\.|…|[*•●]{3,})\w{0,4}|(?i:[\W_x]*)
-    |(?i:(?:[a-z]+[_-]){0,2}(?:your|insert|enter|replace|paste)[_ -][a-z_ -]*|[a-z_ -]+[_ -]here)
+    |(?i:(?:[a-z]+[_-]){0,2}(?:your|replace)[_ -][a-z_ -]*|(?:insert|enter|paste)[a-z_ -]+(?:key|token|word))
+    |(?i:[a-z_ -]+[_ -]here)
     |(?i:(?:sha|md|aes|rsa|utf|base|argon|pbkdf|oauth|[hre]s)-?\d{1,4}(?:[a-z]{0,2}|-[a-z-]+)|2fa|\d{1,3}(?:\+|-\d\d?|-[a-z]{3,}))
     """,
     re.VERBOSE,
@@ -46,14 +47,18 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:T.*)?|\d\d?/\d\d?/\d{2,4}|\d\d?:\d\d(?::\
 
 
 def is_blank(value: str) -> bool:
-    """A placeholder, a reference to a variable, a date, or a word such as `required`."""
-    return value.lower() in _COMMON or bool(len(value) < 200 and (_BLANK.fullmatch(value) or _DATE.fullmatch(value)))
+    """A placeholder, a reference to a variable, or a word such as `required`."""
+    return value.lower() in _COMMON or bool(len(value) < 200 and _BLANK.fullmatch(value))
 
 
 def is_remark(text: str) -> bool:
     """Whether some words begin as a sentence does, rather than as a passphrase."""
     first = text.partition(" ")[0].lower()
     return first in _COMMON and first not in ("correct", "my")
+
+
+def is_date(value: str) -> bool:
+    return bool(_DATE.fullmatch(value))
 
 
 def is_link(value: str) -> bool:

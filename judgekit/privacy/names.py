@@ -11,12 +11,15 @@ class Name(NamedTuple):
     """False where the name is often given to other things, so that the value has to look the part."""
 
 
+PASSWORD = Name("password")
+
 _FOREIGN = (
     "passwort|kennwort|mot[ _]de[ _]passe|contraseña|contrasena|senha|palavra[ -]passe|wachtwoord|hasło|haslo|heslo"
     "|lösenord|passord|adgangskode|salasana|jelszó|şifre|parola|kata[ _]sandi|mật khẩu|пароль|парола|κωδικός|סיסמה"
     "|كلمة المرور|كلمة السر|رمز عبور|पासवर्ड|รหัสผ่าน|密码|密碼|口令|パスワード|暗証番号|비밀번호|암호"
 )
-_PASSWORD = rf"pass[_-]?(?:words?|wd|phrase|code)|pwd|pswd|(?:require|ssh|store|key|db)pass|{_FOREIGN}"
+_OWNERS = "require|ssh|store|key|db|mail|smtp|admin|root|user"
+_PASSWORD = rf"pass[_-]?(?:words?|wd|phrase|code)|pwd|pswd|(?:{_OWNERS})pass|{_FOREIGN}"
 _KEY = (
     r"(?:api|access|account|app|auth|client|encryption|license|master|private|secret|signing|subscription)[ _.-]?keys?"
     r"|(?:api|access|auth|bearer|bot|refresh|secret|session)[ _.-]?token|secret|密钥|密鑰|秘钥|令牌|APIキー"
@@ -41,6 +44,7 @@ WORD = (
 """Ends every name that `meaning` knows, but for those in `SHORT_WORD`."""
 SHORT_WORD = rf"(?i:{_SHORT})"
 """Too common to be a name anywhere but in an assignment."""
+ANY_WORD = f"{WORD}|{SHORT_WORD}"
 
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _ESCAPE = re.compile(r"\\+u([0-9a-fA-F]{4})")
@@ -57,7 +61,7 @@ _MEANINGS = (
     (r"cookie", Name("cookie")),
     (rf"(?:{_CODE}|(?<![a-z])otp)", Name("code")),
     (rf"(?<![a-z])(?:{_SHORT_CODE})", Name("pin")),
-    (rf"(?:{_PASSWORD}|(?:db|sql|smtp|mail|ftp|redis|user|admin|root)[_.-](?:pass|pw))", Name("password")),
+    (rf"(?:{_PASSWORD}|(?:db|sql|smtp|mail|ftp|redis|user|admin|root)[_.-](?:pass|pw))", PASSWORD),
     (rf"(?:{_KEY})", Name("secret")),
     (r"(?<![a-z])(?:pass|pw|psk|clave|mdp)", Name("password", sure=False)),
     (rf"(?:{_MAYBE}|(?<![a-z])(?:{_SHORT}))", Name("token", sure=False)),
@@ -69,7 +73,7 @@ _VARIANT = r"(?:_?\d*|_(?:confirm\w*|value|plain|base))$"
 def meaning(name: str) -> Name | None:
     """What a field, variable, header or flag of this name holds, if that may be a secret."""
     words = _HUMP.sub("_", _ESCAPE.sub(lambda code: chr(int(code[1], 16)), name)).lower().removeprefix("\\n")
-    if not re.search(rf"{WORD}|{SHORT_WORD}", name) or _HARMLESS.search(words):
+    if not re.search(ANY_WORD, name) or _HARMLESS.search(words):
         return None
     for word, found in _MEANINGS:
         if re.search(word + _VARIANT, words, re.IGNORECASE):

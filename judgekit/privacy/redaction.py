@@ -13,7 +13,7 @@ import msgspec
 from judgekit.errors import InputError
 from judgekit.privacy.likeness import is_ordinary
 from judgekit.privacy.occurrences import FEW, Occurrences, spellings
-from judgekit.privacy.sensitive import Sensitive, find, find_within, may_hold
+from judgekit.privacy.sensitive import Sensitive, find, find_in_json
 from judgekit.privacy.stand_ins import stand_in
 
 T = TypeVar("T")
@@ -29,6 +29,7 @@ class Masks:
         seen: Counter[str] = Counter()
         self._placeholders: dict[str, str] = {}
         self._places: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
+        known = set()
         for found in findings:
             if found.value not in self._placeholders:
                 seen[found.kind] += 1
@@ -38,8 +39,10 @@ class Masks:
                     self._placeholders.setdefault(spelling, placeholder)
             if found.text:
                 self._places[found.text].append((found.start, found.value))
+            else:
+                known.add(found.value)
         # A password such as "pass" is masked only where it is given as one, or "all tests pass" would lose a word.
-        self._elsewhere = Occurrences(value for value in self._placeholders if not is_ordinary(value))
+        self._elsewhere = Occurrences(value for value in self._placeholders if value in known or not is_ordinary(value))
         self.kinds = tuple(sorted(seen))
 
     def apply(self, value: T) -> T:
@@ -58,23 +61,21 @@ class Masks:
         if isinstance(value, str):
             return value if value.startswith("data:image/") else self._text(value)
         if isinstance(value, msgspec.Struct):
-            if not self._may_be_in(value):
+            if not self.may_be_in(value):
                 return value
             fields = msgspec.structs.asdict(value).items()
-            return type(value)(
-                **{name: v if name in _KEPT_FIELDS else self._masked(v) for name, v in fields}
-            )
+            return type(value)(**{name: v if name in _KEPT_FIELDS else self._masked(v) for name, v in fields})
         if isinstance(value, dict):
             return {self._masked(key): self._member(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return type(value)(map(self._member, value))
         return value
 
-    def _may_be_in(self, record: msgspec.Struct) -> bool:
-        """Most steps hold none of the values, which their bytes show sooner than a walk through their fields."""
+    def may_be_in(self, data: object) -> bool:
+        """False if the data holds none of the values, which its bytes show sooner than a walk through it."""
         if len(self._placeholders) > FEW:
             return True
-        encoded = msgspec.json.encode(record)
+        encoded = msgspec.json.encode(data)
         return any(value in encoded for value in self._encoded)
 
     @cached_property
@@ -89,7 +90,8 @@ class Masks:
         places = [*self._places.get(text, ()), *self._elsewhere.within(text)]
         if not places:
             return text
-        parts, done = [], 0
+        parts: list[str] = []
+        done = 0
         # Values that overlap are masked as one, under the placeholder of the first and longest.
         for start, value in sorted(places, key=lambda place: (place[0], -len(place[1]))):
             if start >= done:
@@ -116,12 +118,9 @@ class Redactor:
                 raise InputError(f"--redact {pattern!r} is not a regular expression: {error}.") from error
 
     def masks(self, *documents: bytes) -> Masks:
-        """What to mask in some JSON documents. Most hold nothing, which one scan of their bytes shows."""
-        suspects = [document for document in documents if self.patterns or may_hold(document, self.personal)]
-        if not suspects:
-            return _NOTHING
-        decoded = map(msgspec.json.decode, suspects)
-        return Masks(found for data in decoded for found in find_within(data, self.personal, self.patterns))
+        """What to mask in some JSON documents."""
+        findings = [found for data in documents for found in find_in_json(data, self.personal, self.patterns)]
+        return Masks(findings) if findings else _NOTHING
 
     def redact(self, value: T) -> T:
         return self.masks(msgspec.json.encode(value)).apply(value)
@@ -130,10 +129,5 @@ class Redactor:
 def without_keys(text: str) -> str:
     """For errors: servers echo credentials, and not every key in the environment has a telltale shape."""
     held = [value for name, value in os.environ.items() if name.endswith(("KEY", "TOKEN", "SECRET", "PASSWORD"))]
-    echoed = [
-        Sensitive("key", value, text, match.start())
-        for value in held
-        if len(value) >= 8
-        for match in re.finditer(re.escape(value), text)
-    ]
+    echoed = [Sensitive("key", value) for value in held if len(value) >= 8 and value in text]
     return Masks(echoed + find(text)).apply(text)

@@ -20,7 +20,7 @@ class Sensitive(NamedTuple):
     kind: str
     value: str
     text: str = ""
-    """The text that it was found in, at `start`."""
+    """The text that it was found in, at `start`. Without one, it is a secret wherever it stands."""
     start: int = 0
     sure: bool = True
     """False where a value of this look and name is often no secret."""
@@ -78,12 +78,8 @@ _VALUE_FIELDS = ("value", "Value", "ParameterValue", "default")
 
 def find(text: str, personal: bool = False) -> list[Sensitive]:
     """The secrets in a text and, on request, its personal data."""
-    suspected = _scanner(personal).Match(text.encode(errors="replace"))
-    if not suspected:
-        return []
-    # A check and then the masking read the same texts. Long ones are not worth the memory.
-    search = _search if len(text) < 50_000 else _search.__wrapped__
-    return list(search(text, tuple(sorted(suspected))))
+    # Keys, system prompts and the results of tools recur. Long texts are not worth the memory.
+    return list((_search if len(text) < 20_000 else _search.__wrapped__)(text, personal))
 
 
 def find_within(data: Any, personal: bool = False, patterns: Sequence[str] = ()) -> Iterator[Sensitive]:
@@ -110,9 +106,11 @@ def find_within(data: Any, personal: bool = False, patterns: Sequence[str] = ())
 
 
 @lru_cache(maxsize=3)
-def may_hold(encoded: bytes, personal: bool) -> bool:
-    """False only if `find_within` would find nothing in this JSON document. Checks and masking share a scan."""
-    return bool(_scanner(personal).Match(encoded))
+def find_in_json(document: bytes, personal: bool, patterns: tuple[str, ...]) -> tuple[Sensitive, ...]:
+    """Most documents hold nothing, which one scan of their bytes shows. A check and the masking share the result."""
+    if patterns or _scanner(personal).Match(document):
+        return tuple(find_within(msgspec.json.decode(document), personal, patterns))
+    return ()
 
 
 def _name_of(key: object, fields: dict[Any, Any], outer: Name | None) -> Name | None:
@@ -139,15 +137,18 @@ def _finding(text: str, span: Span, shaped: bool = False) -> Sensitive:
     return Sensitive(span.kind, text[span.start : span.end], text, span.start, span.sure, shaped)
 
 
-@lru_cache(maxsize=256)
-def _search(text: str, suspected: tuple[int, ...]) -> tuple[Sensitive, ...]:
+@lru_cache(maxsize=1024)
+def _search(text: str, personal: bool) -> tuple[Sensitive, ...]:
+    # RE2 refuses half a surrogate pair. Each becomes one question mark, so positions hold.
+    encoded = text.encode(errors="replace")
+    if not (suspected := _scanner(personal).Match(encoded)):
+        return ()
     # Its many patterns take a while to compile, and most runs never need them.
     from judgekit.privacy.announced import announced
 
-    # RE2 refuses half a surrogate pair. Each becomes one question mark, so positions hold.
-    whole = text.encode(errors="replace").decode()
+    whole = encoded.decode()
     found: dict[tuple[int, int], Sensitive] = {}
-    for sign in (_SIGNS[index] for index in suspected):
+    for sign in (_SIGNS[index] for index in sorted(suspected)):
         for span in _shaped(whole, sign) if isinstance(sign, _Shape) else announced(whole, sign):
             found.setdefault((span.start, -span.end), _finding(text, span, isinstance(sign, _Shape)))
     kept, covered, secret_to = [], 0, 0

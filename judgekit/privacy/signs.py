@@ -1,6 +1,6 @@
 """Patterns for the places where a text announces a secret. They must match JSON-escaped text too."""
 
-from judgekit.privacy.names import SHORT_WORD, WORD, Name
+from judgekit.privacy.names import PASSWORD, SHORT_WORD, WORD, Name
 
 Q = r"""(?:\\*["']|&quot;)"""
 GAP = r"(?:\s|\\+[nrt])"
@@ -24,7 +24,7 @@ NAMED = rf"{WORD}(?:{'|'.join(JOINS.values())})|{SHORT_WORD}{_ASSIGNS}"
 
 _TO = r"""(?:\\*["'], *|[ =]+)"""
 _START = r"(?:\b|\\+n)"
-_LATER = r"""\b(?:[^\n|;&]|&\w|; \w+=|\\\r?\n)*?[ "']"""
+_LATER = r"""\b(?:[^\n|;&]|&\w|; \w+=|;\\*["']|\\\r?\n)*?[ "']"""
 # In each of these the password comes next. As one pattern they would be quadratic: RE2 would follow a command that
 # has no password to the end of its line, again for each later command that has one.
 COMMANDS = (
@@ -44,7 +44,7 @@ VALUE_FIRST = (
     rf"""(?i:value){_FIELD_END} *{Q}([^"'\n]*[^"'\\\n]){Q},?{GAP}*"""
     rf"{Q}?(?i:name|key){_FIELD_END} *{Q}([\w.-]*{WORD}){Q}"
 )
-PASSWORD, _PERHAPS_TOKEN = Name("password"), Name("token", sure=False)
+_PERHAPS_TOKEN = Name("token", sure=False)
 # In each of these the group is the value.
 ENCLOSED = {
     r"://[^\s/:@\"]*:([^\s/\"]+|[^\s/\"\d][^\s/\"]*/[^\s/\"]*)@[\w\[]": PASSWORD,

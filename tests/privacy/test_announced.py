@@ -128,6 +128,64 @@ senha=⟦Zq8mLx4⟧
 비밀번호는 ⟦Zq8mLx4⟧입니다
 كلمة المرور: ⟦Zq8mLx4⟧
 password=⟦Zq8mLx4⟧ and later ⟦Zq8mLx4⟧ but not aZq8mLx4b
+password: ⟦Zq8mLx4⟧, and the user is ann
+"Password": "⟦Zq8 mLx4⟧"
+{"user":"a","password":"⟦Zq8mLx4⟧","api_key":"⟦zq8mlx4w⟧"}
+{"password": "⟦ lead7zq⟧"}
+{"password": "⟦),zq8mlx⟧"}
+{"password": "⟦[zq8]mlx⟧"}
+{"password": "⟦{zq8mlx}⟧"}
+{"password": "⟦2031-04-05⟧"}
+{"password": "⟦Enter_Sandman⟧"}
+password: ¶  ⟦walrus⟧¶user: ann
+ADMIN_PW=⟦walrus⟧
+REDIS_AUTH=⟦Zq8mLx4⟧
+MAILPASS=⟦Zq8mLx4⟧
+dbpassword=⟦walrus⟧
+newPassword: "⟦walrus⟧"
+wpa_passphrase=⟦blue walrus⟧
+private_key: ⟦0x9f8e7d6c5b4a3928⟧
+secret_access_key: ⟦q7Lm/Zx+9fK2pW⟧
+SessionToken: ⟦q7Lm/Zx+9fK2pW⟧
+x-goog-api-key: ⟦zq8mlx4w⟧
+apikey=⟦zq8mlx4w⟧
+<apiKey>⟦zq8mlx4w⟧</apiKey>
+<dbPassword>⟦walrus⟧</dbPassword>
+<db:password encrypted="false">⟦a&amp;b9z⟧</db:password>
+<token>⟦zq8mlx4w⟧</token>
+<密码>⟦Zq8mLx4⟧</密码>
+curl --user=ann:⟦Zq8mLx4⟧ h
+curl -uann:⟦Zq8mLx4⟧ h
+curl -d 'user=ann&password=⟦Zq8mLx4⟧' h
+curl -d "{\"password\":\"⟦Zq8mLx4⟧\"}" h
+curl -F password=⟦Zq8mLx4⟧ h
+/usr/bin/mysql -h db -P 3306 -u root -p⟦Zq8mLx4⟧
+mysql -e "select 1;" -p⟦Zq8mLx4⟧
+docker login r.test --username ann --password ⟦walrus⟧
+gh auth login --with-token ⟦zq8mlx4w⟧
+tool --token=⟦zq8mlx4w⟧; echo done
+psql "postgresql://a:⟦p%40ss9z⟧@h/db?sslmode=require"
+amqp://guest:⟦Zq8#m?Lx4⟧@h:5672
+Data Source=h;Password="⟦Zq8;mLx4⟧";
+Password=⟦Zq8mLx4⟧;User=a
+Cookie: PHPSESSID=⟦zq8mlx4w⟧; csrftoken=⟦zq8mlx4x⟧
+cookies={"sessionid": "⟦zq8mlx4w⟧"}
+headers={'Authorization': 'Token ⟦zq8mlx4w⟧'}
+my password is: ⟦blue-walrus⟧
+The root password is ⟦Sunshine!⟧ Keep it safe.
+The password is '⟦walrus⟧'.
+her password was ⟦Zq8mLx4⟧ until May
+the password is ⟦walrus⟧ for now
+Here is your password: ⟦walrus⟧
+Here's the token: ⟦zq8mlx4w⟧
+Login: ann / Password: ⟦Zq8mLx4⟧
+Das Passwort ist ⟦Sonnenschein⟧.
+Mon mot de passe est ⟦soleil⟧.
+Мой пароль ⟦Zq8mLx4⟧
+密码是⟦sunshine⟧
+密码: ⟦芝麻开门⟧
+パスワード：⟦Zq8mLx4⟧
+비밀번호: ⟦Zq8mLx4⟧
 curl -X POST https://h.test/a?b=1&c=2 \¶  -H "Accept: x" \¶  -u ann:⟦Zq8mLx4⟧ \¶  -d x
 {"db": {"pass": "⟦walrus⟧", "user": "ann"}}
 pass: ⟦walrus⟧
@@ -262,6 +320,29 @@ shipping: 12345
 sort_key=created_at_2031
 <input type="password" name="password">Sign in</input>
 密码错误，请重试。
+{"password": "", "user": "ann"}
+password=&user=ann
+password:¶user: ann
+DB_PASSWORD=¶DB_HOST=db1234
+tool --token $TOKEN
+tool --max-tokens 100000
+headers={"Authorization": f"Bearer {token}"}
+headers={"Authorization": "Bearer " + token}
+Passwort: erforderlich ist mindestens eine Zahl
+def f(password=None, token=None): pass
+password = input("Password: ")
+password = getpass.getpass()
+token: str
+assert user.password != raw_password
+Reset your password at https://h.test/r/abc123def
+The password field is empty.
+The password is at least 12 characters.
+Tokens: 123456
+total_token: 1234567
+commit signature: verified
+The secret is out.
+Secret Santa: Ann
+{"credentials": "include", "auth": "oauth2", "signature": "f(x)"}
 Password reset for ann_smith_123 is complete.
 The password reset email was sent to user123.
 Password last changed: 12/04/2031
