@@ -150,7 +150,7 @@ def _assigned(text: str, name: Name, spelt: str, before: str, sign: str, value: 
     if variable or is_code(word) or sign.endswith("==") or word.endswith(":"):
         return
     own_line = _STARTS_LINE.search(before) and (sign != "=" or word.isalpha())
-    more = _MORE_WORDS.match(text, end, end + 300) if own_line and name.kind in ("password", "secret") else None
+    more = _MORE_WORDS.match(text, end, end + 300) if own_line and name.kind == "password" else None
     if more and not is_remark(word) and not (looks_random(word) and is_remark(more[0][1:])):
         yield from held(name, text, start, more.end())
         if not looks_random(word):
@@ -167,7 +167,7 @@ def _mentioned(text: str, name: Name, verb: str, value: Value) -> Iterator[Span]
     stated = bool(_STATES.fullmatch(verb))
     if not looks_random(word):
         plainly = stated and word.isascii() and re.search(r"(?: is| ist| est| es| é|是)\W*$", verb)
-        if name == PASSWORD and plainly and _ENDS_SENTENCE.match(text, end) and not _DESCRIBES.search(word):
+        if name.chosen and plainly and _ENDS_SENTENCE.match(text, end) and not _DESCRIBES.search(word):
             yield from held(name, text, start, end)
     elif len(word) >= (4 if stated else 6) and (stated or is_mixed(word)):
         yield from held(name, text, start, end)

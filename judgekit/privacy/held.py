@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from judgekit.privacy.likeness import is_blank, is_date, looks_random
-from judgekit.privacy.names import PASSWORD, Name
+from judgekit.privacy.names import Name
 
 SCHEME = re.compile(r"(?i:bearer|basic|token|api-?key|key|bot|negotiate|ntlm|ssws|oauth) +")
 _COOKIE = re.compile(r"""([^\s=;]{1,100})=\\*"?([^\s;"\\]+)""")
@@ -40,7 +40,7 @@ def held(name: Name | None, text: str, start: int, end: int) -> Iterator[Span]:
 
 
 def _fits(name: Name, value: str) -> bool:
-    if is_blank(value) or (is_date(value) and name != PASSWORD):
+    if is_blank(value) or (is_date(value) and not name.chosen):
         return False
     if name.kind in ("code", "pin"):
         return bool(re.fullmatch(r"\d[\d -]{1,12}\d|(?=.*\d)[A-Za-z\d-]{6,20}", value))
@@ -48,7 +48,7 @@ def _fits(name: Name, value: str) -> bool:
         shortest = 12 if name.kind != "password" and value.replace(".", "").isdigit() else 6
         return len(value) >= shortest and (looks_random(value) or bool(_NO_WORD.search(value)))
     sentence = value.count(" ") > 1 and _ABOUT_IT.search(value)
-    return len(value) >= (3 if name.kind == "password" else 4) and not sentence
+    return len(value) >= (3 if name.chosen else 4) and not sentence
 
 
 def _in_link(text: str, start: int) -> bool:

@@ -9,9 +9,11 @@ class Name(NamedTuple):
     kind: str
     sure: bool = True
     """False where the name is often given to other things, so that the value has to look the part."""
+    chosen: bool = False
+    """Whether people choose such values, so that a plain word may be one."""
 
 
-PASSWORD = Name("password")
+PASSWORD = Name("password", chosen=True)
 
 _FOREIGN = (
     "passwort|kennwort|mot[ _]de[ _]passe|contraseña|contrasena|senha|palavra[ -]passe|wachtwoord|hasło|haslo|heslo"
@@ -62,7 +64,7 @@ _MEANINGS = (
     (rf"(?:{_CODE}|(?<![a-z])otp)", Name("code")),
     (rf"(?<![a-z])(?:{_SHORT_CODE})", Name("pin")),
     (rf"(?:{_PASSWORD}|(?:db|sql|smtp|mail|ftp|redis|user|admin|root)[_.-](?:pass|pw))", PASSWORD),
-    (rf"(?:{_KEY})", Name("secret")),
+    (rf"(?:{_KEY})", Name("password")),
     (r"(?<![a-z])(?:pass|pw|psk|clave|mdp)", Name("password", sure=False)),
     (rf"(?:{_MAYBE}|(?<![a-z])(?:{_SHORT}))", Name("token", sure=False)),
 )
@@ -80,4 +82,4 @@ def meaning(name: str) -> Name | None:
             # As a variable of the environment or as a flag, even `token` means a credential.
             deliberate = (name.isupper() and "_" in name) or name.startswith("--")
             return found._replace(sure=True) if deliberate and not words.endswith("_key") else found
-    return Name("secret", sure=False) if re.search(rf"(?:{_PASSWORD}|{_KEY}|token)_", words) else None
+    return Name("token", sure=False) if re.search(rf"(?:{_PASSWORD}|{_KEY}|token)_", words) else None
