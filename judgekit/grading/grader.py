@@ -13,6 +13,7 @@ from judgekit.errors import MissingData
 from judgekit.grading.facts import facts_of, task_key
 from judgekit.privacy.redaction import Redactor
 from judgekit.privacy.settings import Privacy
+from judgekit.privacy.stand_ins import stand_in
 from judgekit.records.grade import NO_CONTENT, Grade, Scoring
 from judgekit.records.trace import ASKED, Trace
 from judgekit.records.verdict import Question, Verdict
@@ -114,7 +115,7 @@ class Grader:
         if questions and not (trace.content_recorded and (trace.steps or trace.answer is not None)):
             verdicts |= dict.fromkeys(questions, _EMPTY)
             questions = {}
-        elif trace.run_id not in self.labelled and (not sampled or (failed_critically and not self.judge_all)):
+        elif (not sampled or (failed_critically and not self.judge_all)) and not self._is_labelled(trace.run_id):
             verdicts |= dict.fromkeys(questions, _ALREADY_FAILED if sampled else _NOT_SAMPLED)
             questions = {}
         grade = Grade(trace.run_id, "review", verdicts, trace.task.id, trace.content_hash, trace.trial, facts_of(trace))
@@ -127,7 +128,10 @@ class Grader:
             for name, text in questions.items()
             if self.has_judge
         }
-        return Checked(trace.run_id, encoded_grade, stored, asked)
+        return Checked(grade.id, encoded_grade, stored, asked)
+
+    def _is_labelled(self, run_id: str) -> bool:
+        return bool(self.labelled) and (run_id in self.labelled or stand_in(run_id) in self.labelled)
 
     def _ending(self, trace: Trace, verdicts: dict[str, Verdict]) -> Literal["fail", "skipped"] | None:
         if trace.outcome.crash and not trace.outcome.succeeded:
@@ -147,11 +151,12 @@ class Grader:
         if self.privacy.no_content:
             grade.facts.metadata = {}
             grade.verdicts = {name: replace(verdict, reason="", quote="") for name, verdict in grade.verdicts.items()}
-        encoded = _encode(_with_questions(trace, filled_in)), _encode(grade)
-        masks = self._redactor.masks(*encoded)
+        encoded = _encode(_with_questions(trace, filled_in))
+        # Only free text is read and masked: a found value may also occur in a criterion's id, or in "pass".
+        words = [{"reason": v.reason, "quote": v.quote} for v in grade.verdicts.values() if v.reason or v.quote]
+        masks = self._redactor.masks(encoded, _encode((grade.facts, grade.gaps, words)))
         if not masks.kinds:
-            return *encoded, filled_in
-        # Only free text is masked: a found value may also occur in a criterion's id, or in "pass".
+            return encoded, _encode(grade), filled_in
         grade.facts, grade.redacted = masks.apply(grade.facts), masks.kinds
         grade.gaps = masks.apply(grade.gaps)
         for name, verdict in grade.verdicts.items():
@@ -159,7 +164,9 @@ class Grader:
                 verdict, reason=masks.apply(verdict.reason), quote=masks.apply(verdict.quote)
             )
         filled_in = {name: masks.apply(text) for name, text in filled_in.items()}
-        return _encode(_with_questions(masks.apply(trace), filled_in)), _encode(grade), filled_in
+        grade.id, grade.task_id = masks.ids(grade.id, grade.task_id)
+        trace = masks.apply(replace(trace, run_id=grade.id, task=replace(trace.task, id=grade.task_id)))
+        return _encode(_with_questions(trace, filled_in)), _encode(grade), filled_in
 
 
 def _with_questions(trace: Trace, filled_in: dict[str, str]) -> Trace:

@@ -31,9 +31,13 @@ class Comparer:
         applying = [c for c in self._criteria.values() if c.applies_to(a) and not (c.settle(a) or c.settle(b))]
         texts = {criterion.id: text for criterion in applying if (text := _common_text(criterion, a, b))}
         verdicts = {criterion.id: _NOT_COMPARABLE for criterion in applying}
-        grade = Grade(name, "review", verdicts, a.task.id, fingerprint(a.content_hash, b.content_hash))
+        shown = _anonymous(a), _anonymous(b), list(texts.values())
         # Masked together, so that a value has the same placeholder in both runs.
-        a, b, masked = self._prompts.redactor.redact((_anonymous(a), _anonymous(b), list(texts.values())))
+        masks = self._prompts.redactor.masks(msgspec.json.encode((name, shown)))
+        name, task_id = masks.ids(name, a.task.id)
+        grade = Grade(name, "review", verdicts, task_id, fingerprint(a.content_hash, b.content_hash))
+        a, b, masked = masks.apply(shown)
+        a = replace(a, task=replace(a.task, id=task_id))
         texts = dict(zip(texts, masked, strict=True))
         asked = {key: _for_people(self._criteria[key], text) for key, text in texts.items()}
         stored = msgspec.json.encode(_side_by_side(name, a, b, asked))

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from judgekit.errors import InputError, suggest
 from judgekit.plumbing.files import fingerprint
 from judgekit.plumbing.tables import plain_name
+from judgekit.privacy.stand_ins import id_digest, stand_in
 from judgekit.records.grade import CriterionInfo, Grade
 from judgekit.records.label import Label, reference
 from judgekit.records.units import unit_of
-from judgekit.runs.state import Snapshot
+from judgekit.runs.state import Draft, Snapshot
 
 _TRACE, _CRITERION = slice(0, 16), slice(16, 22)
 
@@ -75,8 +76,26 @@ def applying(run: Snapshot, labels: Collection[Label]) -> list[Label]:
     return [label for label in labels if label.row in keys]
 
 
+def follow_ids(draft: Draft) -> Callable[[str], str]:
+    """After grading again: name each trace in the labels and the queue as the grades now do, by id or by stand-in.
+
+    Returns that renaming, for the review files.
+    """
+    current = {id_digest(grade.id): grade.id for grade in draft.grades()}
+    redactor, queue = draft.settings.privacy.redactor, draft.queue
+
+    def renamed(name: str) -> str:
+        return current.get(id_digest(name)) or (name if redactor.redact(name) == name else stand_in(name))
+
+    draft.labels.history = [replace(label, id=renamed(label.id)) for label in draft.labels.history]
+    queue.rows = [replace(row, trace_id=renamed(row.trace_id)) for row in queue.rows]
+    for pool in (pool for draws in queue.draws.values() for draw in draws for pool in draw.pools.values()):
+        pool.asked, pool.earlier = list(map(renamed, pool.asked)), list(map(renamed, pool.earlier))
+    return renamed
+
+
 def _trace_key(trace_id: str) -> str:
-    return f"r_{fingerprint(trace_id)}"[_TRACE]
+    return f"r_{id_digest(trace_id)}"[_TRACE]
 
 
 def _criterion_key(criterion: str) -> str:
@@ -104,7 +123,7 @@ class _Index:
             raise InputError(f"this run has no criterion {label.criterion!r}. {remedy}")
         if criterion not in grade.verdicts:
             raise InputError(f"{criterion} does not cover the task of trace {grade.id!r}.")
-        if named not in (None, criterion) or (label.id != grade.id and self._is_trace(label.id)):
+        if named not in (None, criterion) or (id_digest(label.id) != id_digest(grade.id) and self._is_trace(label.id)):
             raise InputError("`row` belongs to another trace or criterion. Clear it, if this is a row that you added.")
         if problem := unit_of(self._criteria[criterion].kind).mismatch(label.answer):
             raise InputError(f"{criterion} {problem}.")
