@@ -15,11 +15,12 @@ from msgspec.structs import replace
 
 from judgekit.calibration import Calibration
 from judgekit.errors import InputError
-from judgekit.grading.cleaning import clean
+from judgekit.grading.cleaning import clean, rename_traces
 from judgekit.grading.grader import Checked
 from judgekit.grading.options import Settings
 from judgekit.plumbing.files import FORMAT_VERSION, StrPath, fingerprint
 from judgekit.privacy.settings import Privacy
+from judgekit.privacy.stand_ins import id_digest
 from judgekit.records.grade import Scoring
 from judgekit.records.run_files import CACHE, GRADES, MANIFEST, REVIEW, TRACES, require_apart
 from judgekit.review.changes import Update
@@ -96,6 +97,8 @@ class Job:
             asked: set[bytes] | None = set() if stricter else None
             self._write(draft, prompts, stream, asked)
             self._finish(manifest)
+            if MANIFEST in draft.earlier.files:
+                rename_traces(draft)
             if stricter:
                 clean(draft, asked or ())
             notice = _set_aside(draft, stricter) if MANIFEST in draft.earlier.files else None
@@ -198,11 +201,11 @@ def _set_aside(draft: Draft, stricter: bool) -> str | None:
         return None
     draft.queue.rows = []
     try:
-        gone = {hash((grade.id, grade.content_hash)) for grade in earlier.grades()}
+        gone = {hash((id_digest(grade.id), grade.content_hash)) for grade in earlier.grades()}
     except InputError:
         # Grading again is the remedy for damaged grades.
         return None
-    gone.difference_update(hash((grade.id, grade.content_hash)) for grade in draft.grades())
+    gone.difference_update(hash((id_digest(grade.id), grade.content_hash)) for grade in draft.grades())
     if not gone and set(earlier.manifest.places) <= set(now.places):
         return None
     change = f"{len(gone):,} of its traces are changed or gone" if gone else "it was made from other files"

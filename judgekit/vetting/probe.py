@@ -20,6 +20,7 @@ from judgekit.plumbing.aio import in_order, run_sync
 from judgekit.plumbing.files import StrPath
 from judgekit.plumbing.keywords import spelt_out
 from judgekit.privacy.settings import Privacy
+from judgekit.privacy.stand_ins import stand_in
 from judgekit.records.label import Label, by_item, reference
 from judgekit.records.trace import Trace
 from judgekit.records.usage import Usage
@@ -62,6 +63,7 @@ def probe(
     loaded, privacy = Rubric.load(rubric, settings.checks), settings.privacy(Privacy())
     prompts = Prompts(settings.prompts, loaded.context, privacy.redactor)
     labels = by_item(gather_labels(settings.labels, loaded.scoring().criteria, encoding=settings.encoding))
+    labels |= {(stand_in(trace_id), name): given for (trace_id, name), given in labels.items()}
     grader = Grader(loaded, privacy, has_judge=True, judge_all=True)
     problems: list[str] = []
     sources, given = sources_or_traces(traces, settings)
