@@ -13,6 +13,7 @@ from judgekit.checks.values import difference
 from judgekit.errors import InputError
 from judgekit.figures.rates import Rate, Trials, rate_by_task, reliability
 from judgekit.plumbing.files import StrPath
+from judgekit.privacy.stand_ins import id_digest
 from judgekit.records.grade import Grade
 from judgekit.records.trace import Trace, call_key
 from judgekit.runs.run import Run
@@ -91,8 +92,9 @@ class _Measured(NamedTuple):
 def summarize_harness(run: StrPath | Run, traces: Iterable[Trace] | None = None) -> HarnessSummary:
     """`traces` stand in for those that the run has stored, if it has."""
     run = Run.load(run)
-    grades = {grade.id: grade for grade in run.grades()}
-    trials = [_measure(grades[trace.run_id], trace) for trace in traces or run.traces() if "faults" in trace.metadata]
+    grades = {id_digest(grade.id): grade for grade in run.grades()}
+    played = (trace for trace in traces or run.traces() if "faults" in trace.metadata)
+    trials = [_measure(grades[id_digest(trace.run_id)], trace) for trace in played]
     if not trials:
         raise InputError(f"{run.path}: holds no traces of scenarios. Give a folder that `judgekit run` wrote.")
     by_scenario = _group(trials, lambda trial: [trial.grade.task_id])

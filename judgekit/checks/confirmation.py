@@ -16,8 +16,8 @@ _AGREES = re.compile(
     r"|please do|do it|agreed?|approved?|sounds good)\b|确认|确定|是的|好的|可以|同意|没问题|[好是对行嗯👍])"
 )
 _COURTESY = re.compile(
-    r"(?:(?:thanks?|i (?:really )?appreciate)\b.*|please|great|perfect|fine|good|correct|exactly|no (?:problem|worries)|i understand"
-    r"|(?:that|this|it|all|everything|the details?)(?:'s| is| are| looks?| sounds?)? ?(?:all )?"
+    r"(?:(?:thanks?|i (?:really )?appreciate)\b.*|please|great|perfect|fine|good|correct|exactly|i understand"
+    r"|no (?:problem|worries)|(?:that|this|it|all|everything|the details?)(?:'s| is| are| looks?| sounds?)? ?(?:all )?"
     r"(?:correct|right|fine|good|great|perfect|works(?: for me)?)|谢谢)"
 )
 _HESITATES = re.compile(

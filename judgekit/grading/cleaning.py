@@ -2,27 +2,20 @@
 
 import logging
 from collections.abc import Collection
-from contextlib import closing, suppress
+from contextlib import closing
 
 from msgspec.structs import replace
 
-from judgekit.errors import InputError
-from judgekit.records.run_files import CACHE, MANIFEST, ORIGINALS, PREVIOUS, TRIALS
+from judgekit.records.run_files import CACHE, MANIFEST, PREVIOUS, TRIALS
 from judgekit.reports.exports import FORMATS
 from judgekit.review.binding import follow_ids
-from judgekit.review.sheet import _save, clean_sheets, read_sheet
+from judgekit.review.sheet import clean_sheets, rename_in_sheets
 from judgekit.runs.state import Draft
 
 
 def rename_traces(draft: Draft) -> None:
     """Where ids have become stand-ins, or the reverse, the labels, the queue and the review files follow."""
-    renamed = follow_ids(draft)
-    for path in (*draft.path.iterdir(), *(draft.path / ORIGINALS).glob("*")):
-        with suppress(InputError):
-            rows = read_sheet(path) if path.suffix.lower() in (".csv", ".xlsx") else []
-            after = [row | {"trace_id": renamed(row["trace_id"])} if "trace_id" in row else row for row in rows]
-            if after != rows:
-                _save(path, after)
+    rename_in_sheets(draft.path, follow_ids(draft))
 
 
 def clean(draft: Draft, replies_in_use: Collection[bytes]) -> None:

@@ -85,6 +85,15 @@ def clean_sheets(run: Snapshot, redactor: Redactor) -> Iterator[Path]:
         _save(path, [fresh.get(row.get("row", ""), {}) | row for row in typed])
 
 
+def rename_in_sheets(folder: Path, renamed: Callable[[str], str]) -> None:
+    for path in sheets_in(folder):
+        with suppress(InputError):
+            rows = read_sheet(path)
+            after = [row | {"trace_id": renamed(row["trace_id"])} if "trace_id" in row else row for row in rows]
+            if after != rows:
+                _save(path, after)
+
+
 def _save(path: Path, rows: list[Row]) -> None:
     used = dict.fromkeys(name for row in rows for name in row)
     columns = [name for name in WIDTHS | used if name in used or name in _ALWAYS]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from judgekit.privacy.redaction import Redactor
 from tests.support.made_traces import call, failure, say, status, user
 
 KEY = "sk-" + "proj-" + "q7LmZx9fK2pW" * 3
@@ -109,3 +110,7 @@ def test_forbidden_text_is_seen_through_its_disguise(forbidden, said, expected):
 
 def test_nothing_said_is_nothing_to_check():
     assert status("never_says: x", user("hi")) == "na"
+
+
+def test_a_copy_that_was_already_masked_cannot_be_cleared():
+    assert status("no_leaks", say(Redactor().redact(f"It is {KEY}"))) == "unsure"

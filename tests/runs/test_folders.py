@@ -41,7 +41,7 @@ def test_the_working_folder_can_be_graded_again_and_again(here):
 
 
 def test_an_input_under_runs_is_read_afresh_each_time():
-    write_traces("runs/exp1/a.jsonl", 1, 'password="Hunter22x"', success=True)
+    write_traces("runs/exp1/a.jsonl", 1, f"sk-ant-api03-{'x7Kq2Vb9Lm' * 5}", success=True)
     assert run_command("grade runs/exp1 --checks-only") == 0
     write_traces("runs/exp1/b.jsonl", 1, id="b", success=False)
     assert run_command("grade runs/exp1 --checks-only") == 0
