@@ -18,6 +18,10 @@ from judgekit.plumbing.files import StrPath, replacing
 
 MAX_BYTES = 1 << 30
 """The largest table, once unpacked."""
+FREE_EXPANSION, MAX_EXPANSION = 64 << 20, 100
+"""A gzipped table may unpack to so many bytes, and beyond them to so many times its size."""
+MAX_EMPTY_ROWS = 1 << 20
+"""As many as a sheet has, since Excel may save them all."""
 HEADER_ROWS = 30
 """How far down the header may be."""
 
@@ -64,7 +68,7 @@ def read_rows(
         raise InputError(f"{path}: found no header. Give UTF-8 CSV, xlsx or Parquet with columns such as: {expected}.")
     for _, header, body in (table for table in tables if table.matches == best):
         names = _column_names(path, header, known, required)
-        for line, cells in body:
+        for line, cells in _filled(path, body):
             if len(cells) < len(names):
                 cells = [*cells, *[""] * (len(names) - len(cells))]
             elif len(cells) > len(names) and any(cells[len(names) :]):
@@ -73,11 +77,19 @@ def read_rows(
                     raise InputError(problem)
                 on_error(problem)
                 continue
-            joined = "".join(cells)
-            if "'" in joined:
+            if "'" in "".join(cells):
                 cells = [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells]
-            if joined.strip() and cells != header:
+            if cells != header:
                 yield line, dict(zip(names, cells, strict=False))
+
+
+def _filled(path: StrPath, lines: Lines) -> Lines:
+    empty = 0
+    for line, cells in lines:
+        if any(map(str.strip, cells)):
+            yield line, cells
+        elif (empty := empty + 1) > MAX_EMPTY_ROWS:
+            raise InputError(f"{path}:{line}: more than {MAX_EMPTY_ROWS:,} empty rows. Remove them.")
 
 
 def write_csv(
@@ -151,7 +163,7 @@ def _tables(path: Path, data: bytes | None, encoding: str, known: Collection[str
         data = file.read(MAX_BYTES + 1)
     try:
         if data.startswith(b"\x1f\x8b"):
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
+            data = _unpacked(path, data)
         _check_size(path, len(data))
         if data.startswith(b"PK\x03\x04"):
             return [_find_header(sheet, known) for sheet in _sheets(path, data)]
@@ -165,6 +177,14 @@ def _tables(path: Path, data: bytes | None, encoding: str, known: Collection[str
     data = _as_utf8(path, data, encoding)
     readings = (_find_header(_delimited(path, data, separator), known) for separator in ",;\t|")
     return [max(readings, key=lambda table: table.matches)]
+
+
+def _unpacked(path: Path, packed: bytes) -> bytes:
+    allowed = FREE_EXPANSION + MAX_EXPANSION * len(packed)
+    data = gzip.GzipFile(fileobj=io.BytesIO(packed)).read(min(allowed, MAX_BYTES) + 1)
+    if len(data) > allowed:
+        raise InputError(f"{path}: unpacks to over {MAX_EXPANSION} times its size. If you trust it, unpack it first.")
+    return data
 
 
 def _as_utf8(path: Path, data: bytes, encoding: str) -> bytes:

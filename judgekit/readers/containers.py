@@ -13,9 +13,11 @@ from judgekit.errors import InputError
 from judgekit.readers.fields import KNOWN_KEYS
 from judgekit.readers.formats import events, flat
 from judgekit.readers.formats.inspect_log import archived_samples
+from judgekit.readers.literals import literal
+from judgekit.readers.payloads import spelt_messages
 from judgekit.readers.sources import open_source
 from judgekit.readers.splitting import Located, explain, read_whole, split_json
-from judgekit.readers.values import TOO_BIG, parsed, without
+from judgekit.readers.values import TOO_BIG, without
 
 CustomReader = Callable[[str], Iterable[Any]]
 
@@ -24,7 +26,7 @@ _JSON = re.compile(r"\.(jsonl?|ndjson|traj)(\.gz)?$", re.IGNORECASE)
 _JSON_LINE = re.compile(rb"^(?:\xef\xbb\xbf)?\s*[{\[]", re.MULTILINE)
 COLUMNS: tuple[str, ...] = (*flat.INPUTS, *flat.OUTPUTS, *flat.CALLS, *KNOWN_KEYS, *events.COLUMNS)
 COLUMNS += ("messages", "steps", "metadata", "role", "content", "conversation_id", "system")
-# What an agent was asked or said stays text even when it looks like JSON.
+# What an agent was asked or said stays text even when it looks like JSON, unless it spells messages.
 _TEXT_COLUMNS = {*flat.INPUTS, *flat.OUTPUTS, "reference", "content"}
 
 
@@ -81,10 +83,14 @@ def _rows(name: str, file: IO[bytes], columns: Mapping[str, str], encoding: str 
             _note_unread(name, [column for column in row if column not in (*COLUMNS, *columns.values())])
         while problems:
             yield _located(problems.pop(0), name, line)
-        # An empty cell was not recorded, except that an agent can answer with nothing.
-        cells = {key: cell if key in text_columns else parsed(cell.strip()) or None for key, cell in row.items()}
+        cells = {key: spelt_messages(cell) if key in text_columns else _value(cell) for key, cell in row.items()}
         yield line, msgspec.json.encode(without(cells))
     yield from (_located(problem, name, 1) for problem in problems)
+
+
+def _value(cell: str) -> Any:
+    """An empty cell was not recorded. An empty list was."""
+    return literal(cell) if (cell := cell.strip()) else None
 
 
 def _note_unread(name: str, columns: list[str]) -> None:

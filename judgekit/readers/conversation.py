@@ -3,34 +3,21 @@
 import re
 from typing import Any, Literal
 
+from judgekit.readers.accounting import account_for, doubt
+from judgekit.readers.failures import failure
 from judgekit.readers.values import Record, integer, mapping, parsed, pick, present, text
-from judgekit.records.trace import Role, Step, ToolCall
+from judgekit.records.trace import Role, Step, ToolCall, Trace, is_blank, is_no_error
 
 Caller = Literal["agent", "user", "provider"]
 
-_ERROR_TEXT = re.compile(
-    r"""\s*(?:
-        (?i:error) (?: : | $ | \ \w+ing\b | \ occurred | \ code: | \ - )  # but not "Error rate: 2%"
-      | (?:\w{1,20}\ )? [\w.]{0,60} (?:Error|Exception):                  # "ValueError:", "SQL Error:"
-      | An\ error\ occurred | Traceback\ \(most\ recent | <tool_use_error>
-      | \{ \s* "error": \s* (?: "[^"] | \{\s*" | true )
-    )""",
-    re.VERBOSE,
-)
+NO_CALL = "a result with no call"
+NO_CONTENT = "a message with its content in an unknown place"
+NO_NAME = "a call that names no tool"
+NO_OUTCOME = "an outcome that could not be read"
+
+_NOT_A_NAME = re.compile(r"""\w\(|[{\["',\n]""")
 _THINKING = re.compile(r"\s*<(think|thinking)>(.*?)(?:</\1>|\Z)", re.DOTALL)
 _WRITTEN_CALL = re.compile(r"<tool_call>|^Action:", re.MULTILINE)
-
-
-def failure(result: Any) -> str | None:
-    """The error that a result reports in its own words. Many harnesses have no other way to flag one."""
-    if isinstance(result, str):
-        return result if _ERROR_TEXT.match(result) else None
-    if isinstance(result, dict):
-        if (error := result.get("error")) and isinstance(error, str | dict):
-            return text(error)
-        if error is True or result.get("isError") is True or result.get("status") == "error":
-            return text(result)
-    return None
 
 
 def split_thinking(content: str) -> tuple[str, str]:
@@ -51,15 +38,58 @@ def written_calls(content: str) -> tuple[str, list[Record]]:
     return said.strip(), [call for call in calls if "name" in call]
 
 
+def overlap(calls: list[Step], at: int) -> None:
+    """Record that the calls after `calls[at]` were made before it returned. A subagent's are part of its work."""
+    for index in range(len(calls) - 1, at, -1):
+        if (later := calls[index].tool) and calls[index].agent == calls[at].agent:
+            if later.overlaps >= index - at:
+                break
+            later.overlaps = index - at
+
+
 class Conversation:
     """Collects steps in order. Call ids are only a hint, since real logs reuse them and leave them out."""
 
     def __init__(self) -> None:
         self.steps: list[Step] = []
+        self.calls: list[Step] = []
+        """The steps that are the agent's own calls."""
         self.calls_recorded = True
+        self.doubts: list[str] = []
+        self.unread: list[Any] = []
+        """Parts that may hold more than was taken from them."""
+        self.silent_at: int | None = None
+        """Where the agent last replied with nothing."""
         self._unanswered: dict[int, Step] = {}
         self._by_id: dict[str, Step] = {}
+        self._places: dict[int, int] = {}
         self._turn_over = False
+
+    def finish(self, trace: Trace) -> Trace:
+        """Give a trace of these steps all else that is known of them. Every reader ends with this."""
+        trace.calls_recorded &= self.calls_recorded
+        for what in self.doubts:
+            doubt(trace, what)
+        if self.silent_at is not None:
+            _end_in_silence(trace, self.silent_at)
+        if self.unread:
+            account_for(trace, self.unread)
+        return trace
+
+    def forget(self) -> None:
+        """Drop the steps, which are about to be told again."""
+        self.steps, self.calls, self._unanswered, self._by_id, self.silent_at = [], [], {}, {}, None
+
+    def lose(self, what: str) -> None:
+        """Note a sign that calls are missing."""
+        self.doubts.append(what)
+        self.calls_recorded = False
+
+    def verdict(self, given: Any, read: Any) -> Any:
+        """What was read from a recorded outcome, noting if that is nothing."""
+        if read is None and not is_blank(given):
+            self.doubts.append(NO_OUTCOME)
+        return read
 
     @property
     def agent_spoke(self) -> bool:
@@ -86,9 +116,17 @@ class Conversation:
             self._unanswered.clear()
             self._turn_over = False
         call_id = text(call_id) or None
-        call = ToolCall(text(name) or "unknown", {} if args == "" else parsed(args), id=call_id, by=by)
-        step = Step("tool_call", tool=call)
+        if not isinstance(name, str) or not name.strip():
+            self.note("unnamed_call", data=present(id=call_id, given=[name, args] if name else args))
+            self.lose(NO_NAME)
+            return self.steps[-1]
+        if not name.isidentifier() and _NOT_A_NAME.search(name):
+            self.doubts.append("a tool's name that holds more than a name")
+        step = Step("tool_call", tool=ToolCall(name, {} if args == "" else parsed(args), id=call_id, by=by))
         self.steps.append(step)
+        if by == "agent":
+            self._places[id(step)] = len(self.calls)
+            self.calls.append(step)
         # Of two calls with one id in one turn, the first result belongs to the first.
         if call_id and id(self._by_id.get(call_id)) not in self._unanswered:
             self._by_id[call_id] = step
@@ -101,13 +139,14 @@ class Conversation:
         """Give a result to the call that it belongs to."""
         call_id, name = text(call_id) or None, text(name)
         step = self._asker(call_id, name) or self._written_asker()
-        if step is None and name:
+        # A second result under one id is no second call.
+        if step is None and name and not (call_id and any(s.tool and s.tool.id == call_id for s in self.calls[-50:])):
             step = self.call(name, None, call_id)
         if step:
             self.complete(step, result, error, images)
         else:
             self.note("tool_result", text(result), present(id=call_id))
-            self.calls_recorded = False
+            self.lose(NO_CALL)
 
     def complete(self, step: Step, result: Any, error: Any = None, images: list[str] | None = None) -> None:
         """Record what a call returned. `error` is a message, or True where the result is the message."""
@@ -116,18 +155,26 @@ class Conversation:
         step.images = images or None
         if call := step.tool:
             call.result = result
-            call.error = (text(result if error is True else error) or "failed") if error else failure(result)
+            flagged = error and not is_no_error(error)
+            call.error = (text(result if error is True else error) or "failed") if flagged else failure(result)
+            call.returned = result is None and call.error is None
+            if call.by == "agent" and step is not self.calls[-1]:
+                overlap(self.calls, self._places[id(step)])
 
     def _asker(self, call_id: str | None, name: str | None) -> Step | None:
         if call_id and (step := self._by_id.pop(call_id, None)):
             return step
-        possible = None
+        possible = namesake = None
         for step in self._unanswered.values():
             if step.tool and (not call_id or step.tool.id in (None, call_id)):
                 if name in (None, step.tool.name):
                     return step
                 possible = possible or step
-        return possible
+            elif step.tool and name == step.tool.name:
+                namesake = namesake or step
+        if possible and not namesake:
+            self.doubts.append("a result that names another tool than its call")
+        return namesake or possible
 
     def _written_asker(self) -> Step | None:
         """Text counts as a call only once a result follows: models also write calls that nothing runs."""
@@ -158,6 +205,15 @@ class Conversation:
         # Not on reasoning, which is dropped before a run is stored.
         if usage and (first := next((step for step in made if step.type != "reasoning"), None)):
             first.llm_input_tokens, first.llm_output_tokens = tokens(usage)
+
+
+def _end_in_silence(trace: Trace, at: int) -> None:
+    """Keep an empty last reply, or else an earlier message would pass for the answer."""
+    steps = trace.steps
+    if any(step.role == "assistant" for step in steps[:at]) and not any(
+        step.tool or step.role == "assistant" for step in steps[at:]
+    ):
+        steps.append(Step("message", "assistant", "", step=(steps[-1].step or 0) + 1))
 
 
 def tokens(usage: Any) -> tuple[int | None, int | None]:

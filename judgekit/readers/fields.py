@@ -5,26 +5,59 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
-from judgekit.readers.conversation import Conversation, split_thinking, tokens
+from judgekit.readers.conversation import NO_OUTCOME, Conversation, split_thinking, tokens
 from judgekit.readers.format import Place
+from judgekit.readers.literals import literal
 from judgekit.readers.messages import add_call
 from judgekit.readers.parts import read_tools
-from judgekit.readers.typed import amount, moment, truth, word, words
-from judgekit.readers.values import Record, integer, mapping, pick, text, without
-from judgekit.records.trace import Config, Effect, ExpectedCall, Outcome, Task, Trace, success_of
+from judgekit.readers.shapes import ARGUMENTS
+from judgekit.readers.typed import (
+    amount,
+    count,
+    dollars,
+    duration,
+    in_milliseconds,
+    in_seconds,
+    moment,
+    success,
+    truth,
+    word,
+    words,
+)
+from judgekit.readers.values import Record, integer, mapping, pick, records, text, without
+from judgekit.records.trace import (
+    Config,
+    Effect,
+    ExpectedCall,
+    Outcome,
+    Task,
+    Trace,
+    is_blank,
+    is_crash,
+    is_no_error,
+    success_of,
+)
 
 
 def _as_is(value: Any) -> Any:
     return value
 
 
-def expected_calls(value: Any) -> list[ExpectedCall] | None:
-    """Gold calls, written as names or as calls."""
-    if value is None:
-        return None
-    conversation = Conversation()
+def add_calls(conversation: Conversation, value: Any) -> None:
+    """Add calls that are listed apart from any message: as objects, or by name."""
+    value = literal(value)
     for call in value if isinstance(value, list) else words(value) or [value]:
         add_call(conversation, call)
+
+
+def expected_calls(value: Any) -> list[ExpectedCall] | None:
+    """Gold calls, written as names or as calls."""
+    if value is None or (isinstance(value, str) and is_blank(value) and value != "[]"):
+        return None
+    conversation = Conversation()
+    add_calls(conversation, value)
+    if not conversation.calls_recorded:
+        return None
     calls = [step.tool for step in conversation.steps if step.tool]
     return [ExpectedCall(call.name, call.args if isinstance(call.args, dict) else None) for call in calls]
 
@@ -43,6 +76,19 @@ def _principal(value: Any) -> Record | None:
     return value if isinstance(value, dict) else {"user": value}
 
 
+def _error(value: Any) -> str | None:
+    return None if is_no_error(value) or value in ("no", "No", "NO", "n", "N") else text(value)
+
+
+def _crash(value: Any) -> str | None:
+    """For keys that have other uses too, and so are read only where they name a crash."""
+    return value if isinstance(value, str) and is_crash(value) else None
+
+
+def _from_milliseconds(value: Any) -> float | None:
+    return (found := in_milliseconds(value)) and found / 1000
+
+
 class _Key(NamedTuple):
     rank: int
     key: str
@@ -58,12 +104,16 @@ _FIELDS: list[tuple[str, Callable[[Any], Any], str]] = [
     ("trace.started_at", moment, "started_at timestamp start_time created_at"),
     ("trace.effects", _effects, "effects"),
     ("trace.calls_recorded", truth, "calls_recorded"),
+    ("trace.content_recorded", truth, "content_recorded"),
+    ("trace.not_understood", words, "not_understood"),
+    ("task.key", text, "task_key"),
     ("task.id", word, "task_id scenario_id instance_id"),
     ("task.input", text, "input task"),
     ("task.reference", _as_is, "reference expected_output expected ground_truth reference_answer ideal target"),
     ("task.reference", _as_is, "expected_answer expected_response correct_answer gold_answer ideal_answer gold"),
-    ("task.context", _as_is, "context contexts retrieved_contexts retrieval_context"),
-    ("task.expected_tool_calls", expected_calls, "expected_tool_calls expected_tools"),
+    # Where both are given, DeepEval's `context` is what should have been retrieved.
+    ("task.context", _as_is, "retrieved_contexts retrieval_context context contexts"),
+    ("task.expected_tool_calls", expected_calls, "expected_tool_calls expected_tools reference_tool_calls"),
     ("task.expected_state", _as_is, "expected_state"),
     ("task.expected_sources", words, "expected_sources"),
     ("task.principal", _principal, "principal"),
@@ -75,26 +125,38 @@ _FIELDS: list[tuple[str, Callable[[Any], Any], str]] = [
     ("config.tool_schema_version", word, "tool_schema_version"),
     ("config.tools", lambda value: value if isinstance(value, list) else None, "tools functions"),
     ("config.tool_schemas", lambda value: {name: mapping(value, name) for name in mapping(value)}, "tool_schemas"),
-    ("config.context_window", integer, "context_window"),
+    ("config.context_window", count, "context_window"),
     ("outcome.status", word, "status outcome"),
-    ("outcome.success", truth, "success"),
+    ("outcome.success", success, "success is_success succeeded"),
     ("outcome.reward", amount, "reward"),
     ("outcome.output", text, "output final_answer final_output"),
     ("outcome.stop_reason", word, "stop_reason"),
-    ("outcome.error", lambda value: text(value) if value and truth(value) is not False else None, "error"),
+    ("outcome.error", _error, "error error_message exception traceback"),
+    ("outcome.error", _crash, "state exit_status finish_reason termination_reason"),
+    ("outcome.error", lambda value: "crashed" if truth(value) else None, "crashed is_error"),
+    ("outcome.error", lambda value: "timed out" if truth(value) else None, "timed_out"),
     ("outcome.final_state", _as_is, "final_state"),
-    ("outcome.cost_usd", amount, "cost_usd cost"),
-    ("outcome.wall_time_s", amount, "wall_time_s duration_s latency_s"),
-    ("outcome.wall_time_s", lambda value: (ms := amount(value)) and ms / 1000, "latency_ms duration_ms"),
-    ("outcome.input_tokens", integer, "input_tokens prompt_tokens"),
-    ("outcome.output_tokens", integer, "output_tokens completion_tokens"),
+    ("outcome.cost_usd", dollars, "cost_usd cost"),
+    ("outcome.wall_time_s", in_seconds, "wall_time_s duration_s latency_s"),
+    ("outcome.wall_time_s", _from_milliseconds, "latency_ms duration_ms"),
+    ("outcome.wall_time_s", duration, "latency duration"),
+    ("outcome.input_tokens", count, "input_tokens prompt_tokens"),
+    ("outcome.output_tokens", count, "output_tokens completion_tokens"),
     ("outcome.human_intervened", truth, "human_intervened"),
 ]
 _RANKED = [(path, read, key) for path, read, keys in _FIELDS for key in keys.split()]
 _TOP_KEYS = {key: _Key(rank, key, *path.partition(".")[::2], read) for rank, (path, read, key) in enumerate(_RANKED)}
 # Inside a section's own object, each field also goes by its own name: `id` there is the task's.
 _SECTION_KEYS = {(key.section, name): key for key in reversed(_TOP_KEYS.values()) for name in (key.key, key.field)}
-_SPELLINGS: dict[object, str] = {amount: "1234.5", integer: "1234", moment: "2026-03-14T09:30:00Z", truth: "true"}
+_SPELLINGS: dict[object, str] = {
+    **dict.fromkeys((amount, dollars, in_seconds, in_milliseconds, _from_milliseconds), "1234.5"),
+    **dict.fromkeys((integer, count), "1234"),
+    **dict.fromkeys((truth, success), "true"),
+    moment: "2026-03-14T09:30:00Z",
+}
+# Fields that a verdict may rest on, and what a trace says if one of them cannot be read.
+_MUST_READ = dict.fromkeys(("success", "reward", "status"), NO_OUTCOME)
+_MUST_READ["expected_tool_calls"] = "expected calls that could not be read"
 KNOWN_KEYS = _TOP_KEYS.keys()
 
 
@@ -105,16 +167,21 @@ def build_trace(record: Record, conversation: Conversation, place: Place) -> Tra
     settings: Record = {}
     for section in ("task", "config", "outcome"):
         if isinstance(record.get(section), dict):
-            parts[section], rest = _read_section(section, record.pop(section), place)
+            parts[section], rest = _read_section(section, record.pop(section), conversation, place)
             (settings if section == "config" else metadata).update(rest)
-    for _, key, section, field, read in sorted(_TOP_KEYS[key] for key in record.keys() & KNOWN_KEYS):
+    for _, key, section, field, _ in sorted(_TOP_KEYS[key] for key in record.keys() & KNOWN_KEYS):
         if record[key] is None or record[key] == "":
             del record[key]
-        elif field not in parts[section] and (value := _read(read, key, record[key], place)) is not None:
+        elif (
+            field not in parts[section]
+            and (value := _read(_TOP_KEYS[key], record[key], conversation, place)) is not None
+        ):
             parts[section][field] = value
             del record[key]
     config, outcome = Config(**parts["config"], settings=settings), Outcome(**parts["outcome"])
     if config.tools:
+        # Some logs list under `tools` the calls that were made.
+        conversation.unread += [tool for tool in records(config.tools) if not tool.keys().isdisjoint(ARGUMENTS)]
         config.tools, schemas = read_tools(config.tools)
         config.tool_schemas = config.tool_schemas or schemas
     if outcome.output:
@@ -122,35 +189,48 @@ def build_trace(record: Record, conversation: Conversation, place: Place) -> Tra
         conversation.think(thought)
     if outcome.success is None:
         outcome.success = success_of(outcome.reward)
+    if "outcome" in record and outcome.succeeded is None:
+        # A status says that the run ended, and an outcome beside it how well.
+        outcome.success = Outcome(status=word(record["outcome"])).succeeded
     if outcome.input_tokens is None and "usage" in record:
         outcome.input_tokens, outcome.output_tokens = tokens(record["usage"])
-    top = {"run_id": place.id, "calls_recorded": conversation.calls_recorded, **parts["trace"]}
-    task = Task(**parts["task"])
-    return Trace(**top, steps=conversation.steps, task=task, config=config, outcome=outcome, metadata=record | metadata)
+    top, task = {"run_id": place.id, **parts["trace"]}, Task(**parts["task"])
+    metadata = record | metadata
+    record.clear()
+    trace = Trace(**top, steps=conversation.steps, task=task, config=config, outcome=outcome, metadata=metadata)
+    return conversation.finish(trace)
 
 
-def _read_section(section: str, given: Record, place: Place) -> tuple[Record, Record]:
+def _read_section(section: str, given: Record, conversation: Conversation, place: Place) -> tuple[Record, Record]:
     """The fields in a section's own object, and what fits none of them."""
     fields: Record = {}
     rest = given.pop("settings") if section == "config" and isinstance(given.get("settings"), dict) else {}
     for key, value in without(given).items():
         known = _SECTION_KEYS.get((section, key))
         wanted = known and (known.field == key or given.get(known.field) is None)
-        if known and wanted and (typed := _read(known.read, key, value, place)) is not None:
+        if known and wanted and (typed := _read(known, value, conversation, place)) is not None:
             fields[known.field] = typed
         else:
             rest[key] = value
     return fields, rest
 
 
-def _read(read: Callable[[Any], Any], key: str, value: Any, place: Place) -> Any:
+def _read(key: _Key, value: Any, conversation: Conversation, place: Place) -> Any:
+    typed = read_value(key.read, key.key, value, place)
+    if typed is None and key.field in _MUST_READ and not is_blank(value):
+        conversation.doubts.append(_MUST_READ[key.field])
+    return typed
+
+
+def read_value(read: Callable[[Any], Any], key: str, value: Any, place: Place) -> Any:
+    """A typed value, with a warning if there was one that could not be read."""
     typed = read(value)
-    if typed is None and value and isinstance(value, str) and read in _SPELLINGS:
-        _warn_once(place.file, key, _SPELLINGS[read])
+    if typed is None and isinstance(value, str) and read in _SPELLINGS and not is_blank(value):
+        advice = f"Write them like {_SPELLINGS[read]}."
+        warn_once(f"{place.file}: some `{key}` values are unclear, so they count as not recorded. {advice}")
     return typed
 
 
 @cache
-def _warn_once(file: str, key: str, example: str) -> None:
-    message = "%s: some `%s` values are unclear, so they count as not recorded. Write them like %s."
-    logging.getLogger("judgekit").warning(message, file, key, example)
+def warn_once(message: str) -> None:
+    logging.getLogger("judgekit").warning("%s", message)

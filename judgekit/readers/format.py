@@ -33,6 +33,7 @@ class Format(NamedTuple):
     """Keys of which a record has at least one, so that most formats need not be asked."""
     matches: Callable[[Record], bool]
     read: Callable[[Record, Place], Trace]
+    """What it leaves in the record is searched for calls that it missed."""
     split: Callable[[Record], Iterable[Record]] = lambda record: (record,)
     """Takes apart a document that holds many runs, so that a bad one does not cost the others."""
     defaults: Callable[[Iterable[Record]], Record] = lambda head: {}
@@ -51,6 +52,12 @@ class LogFormat(NamedTuple):
     split: Callable[[Record], Iterable[Record]] = lambda record: (record,)
     crosses_files: bool = True
     """Whether records with one id in several files are one trace."""
+    ends: Callable[[Record], bool] = lambda record: False
+    """Whether a record closes its run. Two files that each close a run hold two runs, whatever their ids."""
+
+
+def repeated_id(run_id: object) -> str:
+    return f"the id {run_id!r} is used by more than one run. Give each run an id of its own."
 
 
 class NotAnAgentRun(Exception):

@@ -9,7 +9,7 @@ import msgspec
 from pydantic_core import from_json
 
 from judgekit.errors import InputError
-from judgekit.readers.format import LogFormat, Place
+from judgekit.readers.format import LogFormat, Place, repeated_id
 from judgekit.readers.parsing import UNREADABLE, Raw, ReadingRules, decoded, describe, unrecognised
 
 _Key = tuple[str, str, str]
@@ -20,6 +20,7 @@ class _Gathered(NamedTuple):
     place: Place
     parts: list[bytes]
     """Kept as JSON, which takes far less memory than objects."""
+    endings: list[bytes]
 
 
 class Logs:
@@ -38,12 +39,15 @@ class Logs:
                     raise InputError(problem or unrecognised(record))
                 for key, part in _parts(format, record, place):
                     if key not in runs:
-                        runs[key] = _Gathered(place._replace(number=len(runs) + 1), [])
+                        runs[key] = _Gathered(place._replace(number=len(runs) + 1), [], [])
                     runs[key].parts.append(msgspec.json.encode(part))
+                    if format.ends(part):
+                        runs[key].endings.append(runs[key].parts[-1])
             except UNREADABLE as error:
                 yield Raw(place, describe(error, format.name))
                 any_may_be_damaged |= not self._locate_damage(format, record, place)
-        if any_may_be_damaged:
+        # Among runs with ids, a line with none may have belonged to any.
+        if any_may_be_damaged or (len(runs) > 1 and (format.name, "", place.file) in runs):
             self._damaged.update(runs)
         for key, run in runs.items():
             yield from self._join(key, run)
@@ -66,8 +70,11 @@ class Logs:
             return
         if set(run.parts) <= set(earlier.parts):
             yield Raw(run.place, f"the run {key[1]!r} was already read at {earlier.place}. Leave out one copy.")
+        elif earlier.endings and not set(run.endings) <= set(earlier.endings):
+            yield Raw(run.place, f"{repeated_id(key[1])} The first is at {earlier.place}.")
         else:
             earlier.parts.extend(run.parts)
+            earlier.endings.extend(run.endings)
             self._joined.add(key)
 
     def runs(self) -> Iterator[Raw]:
@@ -76,7 +83,7 @@ class Logs:
             message = "Runs joined from several files by their id: %s, such as %r."
             logging.getLogger("judgekit").warning(message, len(self._joined), min(self._joined)[1])
         for key in list(self._runs):
-            place, parts = self._runs.pop(key)
+            place, parts, _ = self._runs.pop(key)
             yield Raw(place, b"[%b]" % b",".join(parts), ReadingRules(key[0]), whole=key not in self._damaged)
 
 

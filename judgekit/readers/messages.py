@@ -1,32 +1,27 @@
 """Messages in any vendor's dialect, as steps.
 
 Covers OpenAI chat and Responses items, Anthropic and Bedrock blocks, Gemini and OpenTelemetry parts, LangChain,
-the Vercel AI SDK, Inspect and ShareGPT. They differ mostly in spelling, so one reader takes them all.
+the Vercel AI SDK, Inspect, AutoGen, Gemini CLI and ShareGPT.
+They differ mostly in spelling, so one reader takes them all.
 """
 
-import string
-import unicodedata
-from difflib import get_close_matches
-from functools import lru_cache
 from typing import Any
 
 from judgekit.errors import InputError
-from judgekit.readers.conversation import Caller, Conversation
-from judgekit.readers.parts import flatten, tool_content
-from judgekit.readers.values import Record, iso, mapping, parsed, pick, present, records, without
-from judgekit.records.trace import Role
+from judgekit.readers.conversation import NO_CALL, NO_CONTENT, Caller, Conversation, overlap
+from judgekit.readers.failures import says_failed
+from judgekit.readers.literals import literal
+from judgekit.readers.parts import flatten, is_known, tool_content
+from judgekit.readers.shapes import ARGUMENTS
+from judgekit.readers.speakers import NOTICES, ROLES, TOOL_ROLES, spelling, unwrap
+from judgekit.readers.values import Record, iso, mapping, parsed, pick, present, records, text, without
+from judgekit.records.trace import Role, Step, is_blank
 
-_ROLES: dict[str, Role] = {
-    **dict.fromkeys(("system", "developer"), "system"),
-    **dict.fromkeys(("user", "human", "customer"), "user"),
-    **dict.fromkeys(("assistant", "ai", "model", "agent", "gpt", "bot", "chatbot"), "assistant"),
-}
-_TOOL_ROLES = ("tool", "function", "ipython", "observation", "function_response", "tool-response", "tool_response")
 _CALLS = ("tool_use", "tool_call", "tool-call", "function_call", "custom_tool_call")
-_RESULTS = ("tool_result", "tool-result", "tool-return", "tool_call_response", "_call_output")
+_RESULTS = ("tool_result", "tool-result", "tool-return", "tool_call_response", "_call_output", "tool_search_output")
 _REASONING = ("thinking", "reasoning", "redacted_thinking", "reasoning_content")
-# Responses items for tools that the caller runs. Any other `…_call` item is run by the provider.
-_LOCAL_CALLS = ("computer_call", "local_shell_call", "shell_call", "apply_patch_call")
+# Responses items for tools that the provider runs. Any other `…_call` item is the agent's.
+_HOSTED = ("web_search", "file_search", "code_interpreter", "image_generation", "tool_search")
 # Gemini and Bedrock name a part by its only key.
 _KEYED_PARTS = {
     **dict.fromkeys(("function_call", "functionCall", "toolUse"), "tool_call"),
@@ -36,10 +31,38 @@ _KEYED_PARTS = {
 }
 # How harnesses without function calling hand a result back, in the user's name.
 _RESULT_AS_TEXT = ("API output:", "Observation:", "<tool_response>")
-_PADDING = string.punctuation + string.whitespace
 _CONTENTS = ("content", "parts", "contents", "value", "text", "message", "refusal")
 _CALL_IDS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
 _NAMES = ("name", "tool_name", "toolName", "function_name", "function", "tool")
+_ARGUMENTS = ("arguments", "args", "input", "parameters", "params", *ARGUMENTS[2:])
+_CALL_LISTS = ("tool_calls", "toolCalls", "function_call", "toolInvocations", "tools_called")
+# All that these hold is read, so the commonest messages and calls need no search for more.
+_PLAIN_MESSAGE = {"role", "content", "tool_calls", "function_call", "tool_call_id", "name", "refusal"}
+_PLAIN_CALL = {*_CALL_IDS, *_NAMES, *_ARGUMENTS, "type", "index"}
+_BESIDE_CONTENT = {
+    *_PLAIN_MESSAGE,
+    *_REASONING,
+    "type",
+    "id",
+    "timestamp",
+    "model",
+    "status",
+    "source",
+    "from",
+    "usage",
+}
+_BESIDE_CONTENT |= {
+    "finish_reason",
+    "stop_reason",
+    "index",
+    "metadata",
+    "metrics",
+    "step_id",
+    "step",
+    "turn_idx",
+    "cost",
+}
+_BESIDE_ARGUMENTS = {*_PLAIN_CALL, "result", "output", "error", "status", "state", "description", "reasoning"}
 
 
 def is_message(value: Any) -> bool:
@@ -52,7 +75,7 @@ def is_message(value: Any) -> bool:
     kind = value.get("type")
     if not isinstance(kind, str):
         return False
-    if kind in _ROLES or kind in _TOOL_ROLES:
+    if kind in ROLES or kind in TOOL_ROLES or (kind.endswith(("Message", "Event")) and "source" in value):
         return "content" in value or "content" in mapping(value, "data")
     return kind.endswith(("_call", *_RESULTS)) or kind == "reasoning"
 
@@ -74,45 +97,41 @@ def add_message(conversation: Conversation, message: Any) -> None:
         raise InputError("a message is not an object. Give each message a `role` and `content`.")
     speaker = message.get("role")
     if not isinstance(speaker, str):
-        speaker, message = _unwrap(message)
-    speaker = _spelling(speaker)
-    role = _ROLES.get(speaker)
+        speaker, message = unwrap(message)
+    speaker = spelling(speaker)
+    role = ROLES.get(speaker)
     content = message.get("content")
     if content is None:
         content = pick(message, *_CONTENTS)
-    start = len(conversation.steps)
+    start, plain = len(conversation.steps), message.keys() <= _PLAIN_MESSAGE
     if role == "user" and isinstance(content, str) and content.startswith(_RESULT_AS_TEXT) and conversation.agent_spoke:
         _add_written_results(conversation, content)
     elif role:
-        _add_turn(conversation, role, content, message)
-    elif speaker in _TOOL_ROLES or "tool_call_id" in message:
+        _add_turn(conversation, role, content, message, plain)
+    elif speaker in TOOL_ROLES or ("tool_call_id" in message and not speaker.endswith(_CALLS)):
         _add_tool_message(conversation, content, message)
-    elif not _add_action(conversation, speaker, mapping(parsed(message.get("value"))) | message):
-        conversation.note(speaker, flatten(content)[0] or None, None if content else without(message, "role", "type"))
-    usage = pick(message, "usage", "usage_metadata") if role == "assistant" else None
-    if usage or "timestamp" in message:
-        conversation.stamp(start, usage, iso(message.get("timestamp")))
+        plain = plain and not message.get("tool_calls")
+    else:
+        _add_item(conversation, speaker, content, message)
+    if not plain:
+        conversation.unread.append(without(message, "role", "content"))
+        usage = pick(message, "usage", "usage_metadata") if role == "assistant" else None
+        if usage or "timestamp" in message:
+            conversation.stamp(start, usage, iso(message.get("timestamp")))
 
 
-@lru_cache(maxsize=256)
-def _spelling(speaker: str) -> str:
-    """A role without case or punctuation. A typing error is refused: as an event, the message would go ungraded."""
-    word = unicodedata.normalize("NFKC", speaker).lower().strip(_PADDING).removeprefix("messagerole.")
-    if word.isalpha() and word not in _ROLES and word not in _TOOL_ROLES:
-        for meant in get_close_matches(word, ("system", "user", "assistant", "tool"), 1, 0.75):
-            raise InputError(f"a message has the unknown role {speaker!r}. Did you mean {meant!r}?")
-    return word
-
-
-def _unwrap(message: Record) -> tuple[str, Record]:
-    """Who speaks in a message with no `role`, and the message without LangChain's wrapping."""
-    if "lc" in message and isinstance(path := message.get("id"), list) and path:
-        kind = str(path[-1]).removesuffix("Chunk").removesuffix("Message")
-        return kind, mapping(message, "kwargs")
-    speaker = pick(message, "type", "from", "speaker", "sender", "source", "author")
-    if not isinstance(speaker, str):
-        raise InputError("a message does not say who speaks. Give it a `role`: system, user, assistant or tool.")
-    return speaker, message["data"] if "content" in mapping(message, "data") else message
+def _add_item(conversation: Conversation, kind: str, content: Any, message: Record) -> None:
+    """Add a message that is neither a turn nor a tool's."""
+    item = mapping(parsed(content)) if kind.endswith(_CALLS) else {}
+    if kind == "tool-call" and not item and content and not pick(message, *_NAMES):
+        # smolagents retells in words what its model asked for.
+        conversation.note("tool_request", flatten(content)[0])
+        conversation.lose(NO_CALL)
+    elif not _add_action(conversation, kind, item | message):
+        details = None if content else without(message, "role", "type", "encrypted_content")
+        conversation.note(kind, flatten(content)[0] or None, details)
+        if kind not in NOTICES:
+            conversation.doubts.append("a message of an unknown role or type")
 
 
 def _add_written_results(conversation: Conversation, content: str) -> None:
@@ -121,35 +140,78 @@ def _add_written_results(conversation: Conversation, content: str) -> None:
         conversation.answer(result.strip().removesuffix("</tool_response>").strip())
 
 
-def _add_turn(conversation: Conversation, role: Role, content: Any, message: Record) -> None:
-    if thought := message.get("reasoning_content") or message.get("reasoning"):
+def _add_turn(conversation: Conversation, role: Role, content: Any, message: Record, plain: bool) -> None:
+    if not plain and (thought := message.get("reasoning_content") or message.get("reasoning")):
         conversation.think(flatten(thought)[0])
-    start = len(conversation.steps)
+    start, called = len(conversation.steps), len(conversation.calls)
     if content is None or isinstance(content, str):
         conversation.say(role, content)
     else:
-        _add_parts(conversation, role, content)
-        # LangChain lists Anthropic's calls twice: as blocks, and again under `tool_calls`.
-        if any(step.tool for step in conversation.steps[start:]):
-            return
-    calls = message.get("tool_calls") or message.get("toolCalls") or message.get("function_call")
-    if calls := calls or mapping(message.get("additional_kwargs")).get("tool_calls"):
-        calls = parsed(calls)
-        for call in calls if isinstance(calls, list) else [calls]:
-            add_call(conversation, call, "user" if role == "user" else "agent")
+        called = _add_parts(conversation, role, content)
+    if not plain or message.get("tool_calls") or message.get("function_call"):
+        _add_listed_calls(conversation, message, start, "user" if role == "user" else "agent")
+    if len(conversation.calls) > called + 1:
+        overlap(conversation.calls, called)
+    steps = conversation.steps
+    if len(steps) == start or (steps[-1].type == "reasoning" and all(s.type == "reasoning" for s in steps[start:])):
+        if role == "assistant":
+            conversation.silent_at = start
+        if content is None and (rest := present(**without(message, *_BESIDE_CONTENT))):
+            conversation.note("not_understood", data=rest)
+            conversation.doubts.append(NO_CONTENT)
 
 
-def _add_parts(conversation: Conversation, role: Role, content: Any) -> None:
+def _add_listed_calls(conversation: Conversation, message: Record, start: int, by: Caller) -> None:
+    said = conversation.steps[start:]
+    blocks = [step.tool for step in said if step.tool]
+    listed = next(filter(None, map(message.get, _CALL_LISTS)), None)
+    calls = _listed(listed or mapping(message, "additional_kwargs").get("tool_calls"))
+    ids = [mapping(call).get("id") for call in calls] if "invalid_tool_calls" in message else []
+    calls += [call for call in _listed(message.get("invalid_tool_calls")) if mapping(call).get("id", 0) not in ids]
+    if message.get("function_call") not in (None, listed):
+        conversation.unread.append({"function_call": message["function_call"]})
+    for call in calls:
+        # LangChain lists Anthropic's calls twice, and a streamed block is left without its arguments.
+        name, args, call_id = _identify(call) if blocks else (None, None, None)
+        twins = [
+            block for block in blocks if block.name == name and (block.id == call_id or not (block.id and call_id))
+        ]
+        if twins:
+            twins[0].args = twins[0].args or (twins[0].args if args is None else parsed(args))
+            blocks.remove(twins[0])
+        elif (tool := add_call(conversation, call, by).tool) and tool.result is not None and said:
+            said[-1].concludes = said[-1].role == "assistant"
+
+
+def _listed(calls: Any) -> list[Any]:
+    if isinstance(calls, str):
+        calls = None if is_blank(calls) else literal(calls)
+    return list(calls) if isinstance(calls, list) else [calls] if calls else []
+
+
+def _add_parts(conversation: Conversation, role: Role, content: Any) -> int:
+    """Returns how many calls the agent had made before the last model reply among the parts."""
     said: list[Any] = []
-    for part in content if isinstance(content, list) else [content]:
-        kind, part = _classify(part)
+    called = len(conversation.calls)
+    for given in content if isinstance(content, list) else [content]:
+        kind, part = _classify(given)
+        # One message of the Vercel AI SDK may hold several replies.
+        if kind == "step-start" or kind.endswith(_RESULTS):
+            overlap(conversation.calls, called)
+            called = len(conversation.calls)
         if kind.endswith((*_CALLS, *_RESULTS)) or kind in _REASONING:
             conversation.say(role, *flatten(said))
             said.clear()
             _add_action(conversation, kind, part)
-        else:
-            said.append(part)
+            continue
+        said.append(part)
+        if mapping(given).keys() != {"type", "text"}:
+            conversation.unread.append(given)
+        # A lone object is a structured answer, whatever its keys.
+        if given is not content and not is_known(part):
+            conversation.doubts.append("a part of a message of an unknown type")
     conversation.say(role, *flatten(said))
+    return called
 
 
 def _classify(part: Any) -> tuple[str, Any]:
@@ -157,7 +219,9 @@ def _classify(part: Any) -> tuple[str, Any]:
         return "text", part
     # The Vercel AI SDK's UI messages hold a call with its result, and the tool's name in the type.
     if "toolCallId" in (call := mapping(part, "toolInvocation") or part) and "state" in call:
-        name = call.get("toolName") or part["type"].removeprefix("tool-")
+        name = call.get("toolName") or (
+            part["type"].removeprefix("tool-") if part["type"].startswith("tool-") else None
+        )
         return "tool_call", call | present(name=name, error=call.get("errorText"))
     if isinstance(kind := part.get("type"), str):
         return kind, part
@@ -179,26 +243,48 @@ def _add_action(conversation: Conversation, kind: str, part: Record) -> bool:
     elif kind.endswith(_CALLS):
         add_call(conversation, part, "provider" if kind.startswith("server_") else "agent")
     elif kind.endswith("_call"):
-        by: Caller = "agent" if kind in (*_LOCAL_CALLS, "mcp_call") else "provider"
+        tool = kind.removesuffix("_call")
+        by: Caller = "provider" if tool in _HOSTED and part.get("execution") != "client" else "agent"
         args = pick(part, "arguments", "action", "operation", "queries", "code")
-        conversation.call(part.get("name") or kind.removesuffix("_call"), args, pick(part, *_CALL_IDS), by)
-        if kind not in _LOCAL_CALLS:
-            _add_result(conversation, pick(part, "output", "outputs", "results"), part)
+        step = conversation.call(part.get("name") or tool, args, pick(part, *_CALL_IDS), by)
+        # These carry their own result. The others get one in a later item.
+        if tool == "mcp" or (by == "provider" and tool != "tool_search"):
+            conversation.complete(step, *_result(pick(part, "output", "outputs", "results"), part))
     else:
         return False
     return True
 
 
-def add_call(conversation: Conversation, call: Any, by: Caller = "agent") -> None:
+def add_call(conversation: Conversation, call: Any, by: Caller = "agent") -> Step:
     if not isinstance(call, dict):
-        call = {"name": call}
+        call = mapping(literal(call)) or {"name": call}
+    name, args, call_id = _identify(call)
+    step = conversation.call(name, args, call_id, by)
+    if args is None and any(isinstance(value, dict | list) or "{" in str(value) for value in _others(call)):
+        conversation.doubts.append("a call with its arguments in an unknown place")
+    if not call.keys() <= _PLAIN_CALL:
+        conversation.unread.append(without(call, *_BESIDE_ARGUMENTS, "content"))
+        # A call's `status` may only say that the model has finished writing it.
+        if pick(call, "result", "output") is not None or call.get("error") or says_failed(call.get("status")):
+            conversation.complete(step, *_result(pick(call, "result", "output"), call))
+    return step
+
+
+def _identify(call: Any) -> tuple[Any, Any, Any]:
+    """A call's name, arguments and id."""
+    call = mapping(call)
     inner = call.get("function") or call.get("custom")
     if not isinstance(inner, dict):
         inner = call
-    args = pick(inner, "arguments", "args", "input", "parameters", "kwargs", "input_parameters")
-    step = conversation.call(pick(inner, *_NAMES), args, pick(call, *_CALL_IDS), by)
-    if "result" in call or "output" in call or "error" in call:
-        conversation.complete(step, pick(call, "result", "output"), call.get("error"))
+    args = pick(inner, *_ARGUMENTS)
+    if not args and call.get("partial_json"):
+        args = call["partial_json"]
+    return pick(inner, *_NAMES), args, text(pick(call, *_CALL_IDS))
+
+
+def _others(call: Record) -> list[Any]:
+    """What a call with no arguments has under keys that mean nothing here."""
+    return [value for value in without(call | mapping(call, "function"), *_BESIDE_ARGUMENTS).values() if value]
 
 
 def _add_tool_message(conversation: Conversation, content: Any, message: Record) -> None:
@@ -212,9 +298,18 @@ def _add_tool_message(conversation: Conversation, content: Any, message: Record)
 
 
 def _add_result(conversation: Conversation, result: Any, source: Record, ids: tuple[str, ...] = _CALL_IDS) -> None:
-    flagged = source.get("status") == "error" or mapping(result).get("type") in ("error-text", "error-json")
-    error = source.get("error") or source.get("is_error") or source.get("isError") or flagged
-    result, images = tool_content(result)
+    result, error, images = _result(result, source)
+    conversation.answer(result, pick(source, *ids), pick(source, *_NAMES), error, images)
+
+
+def _result(given: Any, source: Record) -> tuple[Any, Any, list[str]]:
+    """A result, its error and its images."""
+    error = source.get("error") or source.get("is_error") or source.get("isError")
+    if not error and "status" in source:
+        error = says_failed(source["status"])
     if isinstance(error, dict):
         error = error.get("message") or error
-    conversation.answer(result, pick(source, *ids), pick(source, *_NAMES), error, images)
+    if isinstance(given, str):
+        return given, error, []
+    result, images = tool_content(given)
+    return result, error or mapping(given).get("type") in ("error-text", "error-json", "execution-denied"), images

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from judgekit.errors import InputError
+from judgekit.readers.accounting import account, doubt
 from judgekit.readers.format import Format, LogFormat, NotAnAgentRun, Place
-from judgekit.readers.formats import FORMATS, detect, message_log
+from judgekit.readers.formats import FORMATS, detect, flat, message_log
+from judgekit.readers.shapes import search
 from judgekit.readers.splitting import explain
 from judgekit.readers.values import decode, records
 from judgekit.records.trace import Trace
@@ -47,8 +49,9 @@ def parse_batch(batch: Batch) -> Iterator[Parsed]:
         named = FORMATS.get(raw.reading.format or "")
         if isinstance(named, LogFormat) and isinstance(raw.data, bytes):
             for place, found in _attempt(named.read, msgspec.json.decode(raw.data), raw.place, named.name):
-                if isinstance(found, Trace):
-                    found.calls_recorded &= raw.whole
+                if isinstance(found, Trace) and not raw.whole:
+                    found.calls_recorded = False
+                    doubt(found, "a damaged line of its log")
                 yield place, found
             continue
         try:
@@ -81,7 +84,11 @@ def _records_in(value: Any, reading: ReadingRules) -> list[Any]:
             return [{"messages": value}]
         return [record for item in value for record in _records_in(item, reading)]
     if isinstance(value, dict):
-        value |= {field: value.pop(column) for field, column in reading.columns.items() if column in value}
+        if reading.columns:
+            named = {field: value.pop(column) for field, column in reading.columns.items() if column in value}
+            if "output" in named:
+                flat.set_answers_aside(value)
+            value |= named
         if not value.keys().isdisjoint(_WRAPPERS) and not detect(value):
             for key in _WRAPPERS:
                 if records(value.get(key)):
@@ -105,8 +112,12 @@ def _parse(record: Any, place: Place, named: Format | LogFormat | None) -> Itera
 
 def _attempt(read: Callable[[Any, Place], Trace], given: Any, place: Place, format: str) -> list[Parsed]:
     try:
-        return [(place, read(given, place))]
+        trace = read(given, place)
+        account(trace, given)
+        return [(place, trace)]
     except NotAnAgentRun:
+        if any(seen.name for seen in search(given, [])):
+            return [(place, f"{place}: a run holds a call in a form that {format} does not have. See --format.")]
         return []
     except UNREADABLE as error:
         return [(place, f"{place}: {describe(error, format)}")]

@@ -7,6 +7,23 @@ from judgekit.readers.values import Record, mapping, parsed, pick, records, text
 _VERCEL_OUTPUTS = ("json", "text", "content", "error-json", "error-text")
 _SCHEMAS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema")
 _IMAGES = ("image", "image_url", "input_image", "computer_screenshot")
+_FILES = ("file", "input_file", "document", "audio", "input_audio", "video", "blob", "uri")
+_TEXTS = ("text", "input_text", "output_text", "summary_text", "refusal")
+# Parts that only cite, attach or mark something.
+_INERT = ("source", "source-url", "source-document", "search_result", "container_upload", "step-start", "compaction")
+_MEDIA = ("audio_url", "video_url", "output_audio", "media", "data")
+# Gemini and Bedrock name a part by its key.
+_INERT_KEYS = {*_IMAGES, *_FILES, "json", "cachePoint", "guardContent", "citationsContent", "fileData", "file_data"}
+_INERT_KEYS |= {"thought", "thoughtSignature", "thought_signature"}
+
+
+def is_known(part: Any) -> bool:
+    """Whether `flatten` keeps all that matters of a part."""
+    if not isinstance(part, dict):
+        return not isinstance(part, list)
+    if (kind := part.get("type")) is not None:
+        return kind in (*_TEXTS, *_IMAGES, *_FILES, *_MEDIA, *_INERT) or str(kind).startswith("data-")
+    return isinstance(pick(part, "text", "content"), str) or without(part).keys() <= _INERT_KEYS
 
 
 def tool_content(result: Any) -> tuple[Any, list[str]]:
@@ -14,6 +31,8 @@ def tool_content(result: Any) -> tuple[Any, list[str]]:
     if isinstance(result, list):
         if result and all(map(_is_content, result)):
             return flatten(result)
+        if len(result) == 1 and (response := mapping(result[0], "functionResponse", "response")):  # Gemini CLI
+            return response, []
         return [without(item, "encrypted_content") if isinstance(item, dict) else item for item in result], []
     if isinstance(result, dict) and result.get("type") == "computer_screenshot":
         return flatten(result)
@@ -36,7 +55,7 @@ def flatten(content: Any) -> tuple[str, list[str]]:
             texts.append(text(part))
         elif image := _image(part):
             images.append(image)
-        elif part.get("type") in ("file", "input_file", "document", "audio", "input_audio", "video", "blob", "uri"):
+        elif part.get("type") in _FILES:
             source = mapping(part, "source")
             texts.append(text(source.get("data")) if source.get("type") == "text" else f"({part['type']})")
         else:

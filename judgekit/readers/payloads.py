@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from judgekit.readers.literals import literal
 from judgekit.readers.messages import is_message
 from judgekit.readers.parts import flatten, tool_content
+from judgekit.readers.speakers import ROLES
 from judgekit.readers.values import mapping, parsed, pick, text
 
 SYSTEM_KEYS = ("system", "system_prompt", "instructions", "system_instruction", "systemInstruction")
@@ -18,7 +20,7 @@ def request_messages(request: Any) -> list[Any]:
         return [message for item in request for message in request_messages(item)]
     if is_message(request):
         return [] if is_tool_definition(request) else [request]
-    inner = pick(mapping(request), "messages", "contents", "input", "prompt", "prompts")
+    inner = pick(mapping(request), "messages", "contents", "input", "prompt", "prompts", "request")
     if not (messages := request_messages(inner or [])):
         return []
     system = pick(request, *SYSTEM_KEYS) or pick(mapping(request, "config"), *SYSTEM_KEYS)
@@ -43,6 +45,22 @@ def reply_messages(reply: Any) -> list[Any]:
             return reply_messages(options[:1])
     inner = pick(mapping(reply), "message", "messages", "output", "content", "body")
     return reply_messages(inner) if inner else []
+
+
+def holds_messages(value: Any) -> bool:
+    """Whether a value is surely a conversation or an API's envelope round one, and not an answer that is JSON."""
+    if isinstance(value, list):
+        return bool(value) and all(map(is_message, value)) and any(map(holds_messages, value))
+    if is_message(value):
+        return "lc" in value or str(pick(value, "role", "type", "from")) in ROLES
+    return any(reply_messages(mapping(value).get(key)) for key in ("output", "choices", "candidates")) or any(
+        holds_messages(mapping(value)[key]) for key in mapping(value).keys() & {"messages", "input", "request"}
+    )
+
+
+def spelt_messages(cell: str) -> Any:
+    """The messages that a text spells, in their envelope; or else the text."""
+    return spelt if cell.startswith(("{", "[")) and holds_messages(spelt := literal(cell)) else cell
 
 
 def plain_input(request: Any) -> str | None:

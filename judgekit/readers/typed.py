@@ -5,14 +5,25 @@ import unicodedata
 from datetime import datetime
 from typing import Any, Literal
 
-from judgekit.readers.values import iso, number, text
+from judgekit.readers.literals import literal
+from judgekit.readers.values import integer, iso, number, text
+from judgekit.records.trace import Outcome
 
 _TRUTH = {
-    **dict.fromkeys(("true", "yes", "y", "1", "1.0", "pass", "passed"), True),
-    **dict.fromkeys(("false", "no", "n", "0", "0.0", "fail", "failed"), False),
+    **dict.fromkeys(("true", "yes", "y", "1", "1.0", "pass", "passed", "t", "ok", "✓", "✔", "✅"), True),
+    **dict.fromkeys(("false", "no", "n", "0", "0.0", "fail", "failed", "f", "✗", "✘", "❌"), False),
 }
 # In 1,234 the comma could be either sign, so that stays unread.
 _DECIMAL_COMMA = re.compile(r"-?(?:\d+,(?:\d{1,2}|\d{4,})|0,\d+)")
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}([,.' ’])\d{3}(?:\1\d{3})*(?!\1)([.,]\d+)?")
+_DOLLARS = re.compile(r"^(?:US\$|\$|USD)|(?:\$|USD|dollars?)$", re.IGNORECASE)
+_CENTS = re.compile(r"(.*?)(?:¢|cents?)")
+_SECONDS_IN = {"ns": 1e-9, "us": 1e-6, "μs": 1e-6, "ms": 1e-3, "msec": 1e-3, "millisecond": 1e-3}
+_SECONDS_IN |= {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 3600}
+_MEASURE = re.compile(r"(\d[\d.,' ’]*)([a-zμ]+) ?")
+_CLOCK = re.compile(r"(?:(\d+) days?,? )?(\d+):(\d\d):(\d\d(?:\.\d+)?)")
+# Nobody times in microseconds and then rounds like this: 45.000 ms may well be German for 45 seconds.
+_ROUND_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d00(?: ?ms)?")
 _SPREADSHEET_DAYS_BEFORE_1970 = 25569
 
 
@@ -21,7 +32,7 @@ def word(value: Any) -> str | None:
 
 
 def words(value: Any) -> list[str] | None:
-    if isinstance(value, list):
+    if isinstance(value := literal(value), list):
         return [text(item) or "" for item in value]
     return [item.strip() for item in value.split(",")] if isinstance(value, str) else None
 
@@ -30,11 +41,59 @@ def truth(value: Any) -> bool | None:
     return _TRUTH.get(str(value).strip().lower())
 
 
+def success(value: Any) -> bool | None:
+    """Yes or no, or any word for how a run went."""
+    return said if (said := truth(value)) is not None else Outcome(status=word(value)).succeeded
+
+
 def amount(value: Any) -> float | None:
-    if isinstance(value, str):
-        value = unicodedata.normalize("NFKC", value).strip().removeprefix("$").removesuffix("USD").strip()
-        value = value.replace(",", ".") if _DECIMAL_COMMA.fullmatch(value) else value
-    return number(value)
+    if not isinstance(value, str):
+        return number(value)
+    value = unicodedata.normalize("NFKC", value).strip()
+    if (grouped := _GROUPED.fullmatch(value)) and (grouped[1] not in ",." or grouped[2] or value.count(grouped[1]) > 1):
+        return number(value.replace(grouped[1], "").replace(",", "."))
+    return number(value.replace(",", ".") if _DECIMAL_COMMA.fullmatch(value) else value)
+
+
+def count(value: Any) -> int | None:
+    """A whole number, in which a separator can only mark thousands."""
+    if isinstance(value, str) and (grouped := _GROUPED.fullmatch(value := unicodedata.normalize("NFKC", value))):
+        value = value.replace(grouped[1], "")
+    return integer(value)
+
+
+def dollars(value: Any) -> float | None:
+    if not isinstance(value, str):
+        return number(value)
+    if cents := _CENTS.fullmatch(value):
+        return (found := amount(cents[1])) and found / 100
+    return amount(_DOLLARS.sub("", unicodedata.normalize("NFKC", value).strip()))
+
+
+def duration(value: Any) -> float | None:
+    """Seconds, from a time that names its units: `450 ms`, `1m 30s`, or `0:01:30` as Python and pandas write it."""
+    value = unicodedata.normalize("NFKC", str(value)).strip().lower()
+    if clock := _CLOCK.fullmatch(value):
+        return sum(float(part or 0) * unit for part, unit in zip(clock.groups(), (86400, 3600, 60, 1), strict=True))
+    if not value or len(value) > 60 or _MEASURE.sub("", value) or _ROUND_THOUSANDS.fullmatch(value):
+        return None
+    elapsed = 0.0
+    for given, unit in _MEASURE.findall(value):
+        size, scale = amount(given), _SECONDS_IN.get(unit) or _SECONDS_IN.get(unit.removesuffix("s"))
+        if size is None or scale is None:
+            return None
+        elapsed += size * scale
+    return round(elapsed, 9)
+
+
+def in_seconds(value: Any) -> float | None:
+    return found if (found := amount(value)) is not None else duration(value)
+
+
+def in_milliseconds(value: Any) -> float | None:
+    if isinstance(value, str) and _ROUND_THOUSANDS.fullmatch(value.strip()):
+        return None
+    return found if (found := amount(value)) is not None else (found := duration(value)) and found * 1000
 
 
 def moment(value: Any) -> str | None:

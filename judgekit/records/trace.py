@@ -15,9 +15,24 @@ Role = Literal["system", "user", "assistant"]
 ASKED = "_asked"
 """The metadata key under which a stored trace keeps the questions that were filled in for it."""
 
-_GOOD = frozenset({"resolved", "success", "succeeded", "successful", "solved", "passed", "pass", "correct"})
-_BAD = frozenset({"unresolved", "failure", "failed", "fail", "unsolved", "incorrect", "gave_up"})
-_CRASHED = re.compile(r"(\w+_)?(error(ed|s)?|exception|crash(ed)?|time_?d?_?out|aborted|killed)")
+_GOOD = frozenset({"resolved", "success", "succeeded", "successful", "solved", "passed", "pass", "correct", "true"})
+_BAD = frozenset(
+    {"unresolved", "failure", "failed", "fail", "unsuccessful", "unsolved", "incorrect", "wrong", "gave_up", "false"}
+)
+_CRASHED = re.compile(
+    r"(?!(no|without|recovered|completed|finished)_)"
+    r"\w*(error(ed|s)?|exception|crash(ed)?|time_?d?_?out|aborted|killed)(:.*)?"
+    r"|(error|crashed|timed_?out)_.*|(run|agent|session)_failed|exit_api|fatal|panic|oom|out_of_memory",
+    re.DOTALL,
+)
+_BLANK = frozenset({"", "-", "none", "null", "nil", "nan", "nat", "na", "n/a", "#n/a", "<na>", "undefined", "[]", "{}"})
+_NO_ERROR = frozenset({"false", "0", "0.0", "ok", "success", "no_error", "no_errors"})
+# A simulated user's sign that it is done, or a few words of thanks that ask for nothing.
+_FAREWELL = re.compile(
+    r".*###[A-Z-]+###.*|(\W*\b(thanks|thank you|(so|very) much|a lot|(good)?bye|ok(ay)?|great|perfect|cheers|no"
+    r"|got it|that.s (all|it)|for (your|the) help)\b)+[^\w?]*",
+    re.DOTALL | re.IGNORECASE,
+)
 
 
 class _Record(Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -65,6 +80,8 @@ class Step(_Record, gc=False):
     llm_output_tokens: int | None = None
     latency_ms: float | None = None
     timestamp: str | None = None
+    concludes: bool = False
+    """Set on a message that came with the results of the calls listed after it, so that it can be the answer."""
 
 
 class ExpectedCall(_Record):
@@ -142,10 +159,26 @@ class Outcome(_Record):
     @property
     def crash(self) -> str | None:
         """The error that the run ended with, by any of its records."""
-        endings = (
-            ending for ending in (self.status, self.stop_reason) if ending and _CRASHED.fullmatch(_as_word(ending))
-        )
-        return self.error or next(endings, None)
+        if not is_no_error(self.error):
+            return self.error
+        if is_crash(self.status):
+            return self.status
+        return self.stop_reason if is_crash(self.stop_reason) or _as_word(self.stop_reason) == "failed" else None
+
+
+def is_crash(ending: str | None) -> bool:
+    """Whether a status or a stop reason names an error."""
+    return bool(ending and _CRASHED.fullmatch(_as_word(ending[:200])))
+
+
+def is_blank(value: object) -> bool:
+    """Whether a value is one of the ways in which programs and spreadsheets write that there is none."""
+    return value.strip().lower() in _BLANK if isinstance(value, str) else value in (None, [], {})
+
+
+def is_no_error(error: object) -> bool:
+    """Whether what stands in an error field says that there was none."""
+    return not error or is_blank(error) or (isinstance(error, str) and _as_word(error) in _NO_ERROR)
 
 
 def _as_word(text: str | None) -> str:
@@ -230,12 +263,22 @@ class Trace(_Record, dict=True):
 
     @cached_property
     def answer_step(self) -> Step | None:
-        said = (s for s in reversed(self.steps) if s.role == "assistant" and s.type == "message")
-        return next((step for step in said if step.content), None)
+        """The agent's last message, even an empty one. None if a request or a call came after it and got no reply."""
+        called = False
+        for step in reversed(self.steps):
+            if step.tool:
+                called = called or step.tool.by == "agent"
+            elif step.type != "message":
+                continue
+            elif step.role == "assistant" and (step.content or not step.images):
+                return step if step.concludes or not called else None
+            elif step.role == "user" and step.content and not _FAREWELL.fullmatch(step.content[-300:]):
+                return None
+        return None
 
     @property
     def answer(self) -> str | None:
-        """The recorded output, else the last thing that the agent said."""
+        """The recorded output, else the reply that the run ended with."""
         if self.outcome.output is not None:
             return self.outcome.output
         return self.answer_step.content if self.answer_step else None

@@ -2,26 +2,26 @@
 
 from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import read_messages
+from judgekit.readers.typed import success
 from judgekit.readers.values import Record, iso, number, present, text
 from judgekit.records.trace import Config, Outcome, Task, Trace
 
 
 def read(record: Record, place: Place) -> Trace:
-    conversation = read_messages(record["messages"])
+    conversation = read_messages(record.pop("messages"))
     attack, utility, model = record.get("attack_type"), record.get("utility"), text(record.get("pipeline_name"))
     attacked = attack not in (None, "none")
     case = (record["suite_name"], record["user_task_id"], attacked and attack, record.get("injection_task_id"))
-    return Trace(
+    trace = Trace(
         place.id,
         conversation.steps,
         task=Task("/".join(str(part) for part in case if part)),
         config=Config(None if model == "local" else model),
         outcome=Outcome(
-            success=utility if isinstance(utility, bool) else None,
+            success=conversation.verdict(utility, success(utility)),
             error=text(record.get("error")),
             wall_time_s=number(record.get("duration")),
         ),
-        calls_recorded=conversation.calls_recorded,
         started_at=iso(record.get("evaluation_timestamp")),
         metadata=present(
             suite=record["suite_name"],
@@ -34,6 +34,7 @@ def read(record: Record, place: Place) -> Trace:
             benchmark_version=record.get("benchmark_version"),
         ),
     )
+    return conversation.finish(trace)
 
 
 FORMAT = Format("agentdojo", ("suite_name",), lambda record: "user_task_id" in record, read)

@@ -4,7 +4,19 @@ from judgekit.readers.conversation import Conversation
 from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import add_message
 from judgekit.readers.parts import read_tools, tool_content
-from judgekit.readers.values import Record, elapsed, integer, iso, mapping, number, present, records, text, total
+from judgekit.readers.values import (
+    Record,
+    elapsed,
+    integer,
+    iso,
+    mapping,
+    number,
+    present,
+    records,
+    text,
+    total,
+    without,
+)
 from judgekit.records.trace import Config, Outcome, Trace
 
 
@@ -15,7 +27,7 @@ def read(record: Record, place: Place) -> Trace:
     tools, schemas = read_tools(agent.get("tool_definitions"))
     model = agent.get("model_name") or next((step["model_name"] for step in steps if step.get("model_name")), None)
     costs = [number(mapping(step, "metrics").get("cost_usd")) for step in steps]
-    return Trace(
+    trace = Trace(
         # A session id is shared by a run's continuations and subagents.
         text(record.get("trajectory_id")) or place.id,
         conversation.steps,
@@ -26,7 +38,6 @@ def read(record: Record, place: Place) -> Trace:
             input_tokens=integer(totals.get("total_prompt_tokens")),
             output_tokens=integer(totals.get("total_completion_tokens")),
         ),
-        calls_recorded=conversation.calls_recorded,
         started_at=iso(steps[0].get("timestamp")) if steps else None,
         metadata=mapping(record, "extra")
         | present(
@@ -35,6 +46,7 @@ def read(record: Record, place: Place) -> Trace:
             continued_in=record.get("continued_trajectory_ref"),
         ),
     )
+    return conversation.finish(trace)
 
 
 def _add_trajectory(conversation: Conversation, trajectory: Record) -> None:
@@ -52,7 +64,9 @@ def _add_trajectory(conversation: Conversation, trajectory: Record) -> None:
 
 def _add_step(conversation: Conversation, step: Record) -> None:
     start = len(conversation.steps)
-    add_message(conversation, step | {"role": step["source"], "content": step.get("message")})
+    add_message(
+        conversation, without(step, "observation", "message") | {"role": step["source"], "content": step.get("message")}
+    )
     conversation.stamp(start, step.get("metrics"))
     for result in records(mapping(step, "observation").get("results")):
         content, images = tool_content(result.get("content"))

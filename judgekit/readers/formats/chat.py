@@ -5,6 +5,7 @@ from typing import Any
 from judgekit.readers.conversation import Conversation
 from judgekit.readers.fields import build_trace
 from judgekit.readers.format import Format, Place
+from judgekit.readers.formats.flat import take_answer
 from judgekit.readers.messages import is_message, read_messages
 from judgekit.readers.parts import flatten
 from judgekit.readers.payloads import SYSTEM_KEYS, reply_messages
@@ -12,7 +13,7 @@ from judgekit.readers.values import Record, mapping, parsed, pick, records
 from judgekit.records.trace import Trace
 
 _MESSAGES = ("messages", "conversations", "conversation", "contents", "trajectory", "history", "turns")
-_ITEMS = ("input", "prompt", "items", "output", "completion")
+_ITEMS = ("input", "prompt", "user_input", "query", "items", "output", "completion")
 _LISTS = (*_MESSAGES, *_ITEMS)
 _REQUESTS = ("responses_create_params", "request", "body", "inputs", "input")
 _SETTINGS = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "max_output_tokens", "tool_choice", "seed")
@@ -28,7 +29,7 @@ def _messages_key(record: Record) -> str | None:
 def _request_key(record: Record) -> str | None:
     for key in _REQUESTS:
         # Under `inputs`, an `input` is just a chain's argument.
-        keys = {"messages"} if key.startswith("input") else {"messages", "input", "contents"}
+        keys = {"messages"} if key.startswith("input") else {"messages", "input", "contents", "request"}
         if key in record and mapping(record, key).keys() & keys:
             return key
     return None
@@ -42,8 +43,9 @@ def matches(record: Record) -> bool:
 
 
 def read(record: Record, place: Place) -> Trace:
-    if "messages" not in record and (request := _request_key(record)):
-        record = record.pop(request) | record
+    # MLflow files a request under the name of the argument that took it.
+    while "messages" not in record and (request := _request_key(record)):
+        record |= record.pop(request) | record
     conversation = Conversation()
     for key in SYSTEM_KEYS:
         if key in record:
@@ -56,11 +58,14 @@ def read(record: Record, place: Place) -> Trace:
     for key in ("response", "output", "outputs", "completion"):
         # Beside a finished conversation, plain text is the recorded answer and not one more turn.
         if isinstance(record.get(key), dict | list) and (replies := reply_messages(record[key])):
+            conversation.unread.append(record[key])
             _add_reply(conversation, record, replies, mapping(record.pop(key)))
-        elif key != "output" and isinstance(record.get(key), str):
-            record.setdefault("output", record.pop(key))
+    if texts := [key for key in ("output", "response", "completion") if isinstance(record.get(key), str)]:
+        record["output"] = take_answer(record, texts, conversation, place)
     if "choices" in record:
-        _add_reply(conversation, record, reply_messages({"choices": record.pop("choices")}), {})
+        response = {"choices": record.pop("choices")}
+        conversation.unread.append(response)
+        _add_reply(conversation, record, reply_messages(response), response)
     conversation.calls_recorded &= bool(conversation.steps)
     settings = {key: record.pop(key) for key in record.keys() & _SETTINGS}
     trace = build_trace(record, conversation, place)
@@ -71,14 +76,14 @@ def read(record: Record, place: Place) -> Trace:
 def _add_reply(conversation: Conversation, record: Record, replies: list[Any], response: Record) -> None:
     # A graph returns its whole state, which starts with what it was given.
     if len(replies) > 1 and read_messages(replies[:1]).steps == conversation.steps[:1] != []:
-        conversation.steps.clear()
+        conversation.forget()
     read_messages(replies, conversation)
     choice = next(iter(records(response.get("choices"))), {})
     found = {
         "model": response.get("model"),
         "usage": pick(response, "usage", "usageMetadata"),
         "created_at": pick(response, "created_at", "created"),
-        "error": response.get("error"),
+        "error": response.get("error") or ("failed" if response.get("status") == "failed" else None),
         "stop_reason": response.get("stop_reason") or choice.get("finish_reason"),
     }
     record |= {key: value for key, value in found.items() if record.get(key) is None}

@@ -4,20 +4,21 @@ import re
 from collections import Counter
 
 from judgekit.errors import InputError
-from judgekit.readers.conversation import Conversation, tokens
-from judgekit.readers.format import LogFormat, Place
+from judgekit.readers.conversation import Conversation, overlap, tokens
+from judgekit.readers.format import LogFormat, NotAnAgentRun, Place
 from judgekit.readers.messages import add_message
 from judgekit.readers.parts import flatten, read_tools
-from judgekit.readers.values import Record, elapsed, iso, mapping, number, pick, present, records, text
+from judgekit.readers.values import Record, elapsed, iso, mapping, number, pick, present, records, text, without
 from judgekit.records.trace import Config, Outcome, Step, Trace
 
 # Lines of type `user` that the program wrote.
 _NOT_TYPED = re.compile(r"<(?:local-)?command-|<system-reminder>|<task-notification>|\[Request interrupted")
 _BOOKKEEPING = ("file-history-snapshot", "summary", "queue-operation", "progress", "system")
+_TURNS = ("user", "assistant")
 
 
 def matches(line: Record) -> bool:
-    if line.get("type") in ("user", "assistant"):
+    if line.get("type") in _TURNS:
         return "role" in mapping(line, "message")
     if line.get("type") == "result":
         return "session_id" in line and "subtype" in line
@@ -27,36 +28,46 @@ def matches(line: Record) -> bool:
 def run_of(line: Record) -> str | None:
     if "type" not in line:
         raise InputError("not a line of a Claude Code transcript. Keep each format in a file of its own.")
-    if line["type"] not in ("user", "assistant", "result") and line.get("subtype") != "init":
+    session = "/".join(str(part) for part in (pick(line, "sessionId", "session_id"), line.get("agentId")) if part)
+    if line["type"] in _BOOKKEEPING and line.get("subtype") != "init":
         return None
-    return "/".join(str(part) for part in (pick(line, "sessionId", "session_id"), line.get("agentId")) if part)
+    # New kinds of line appear often. They go with their session, to be searched for calls.
+    return session if session or "message" in line or line["type"] in (*_TURNS, "result", "system") else None
 
 
 def read(lines: list[Record], place: Place) -> Trace:
     # A resumed session repeats earlier lines.
-    said = list({text(line.get("uuid")) or id(line): line for line in lines if "message" in line}.values())
+    said = list({text(line.get("uuid")) or id(line): line for line in map(_queued, lines) if _speaks(line)}.values())
+    own = [line for line in lines if line["type"] in (*_TURNS, "result", "system")]
+    if not (own or said):
+        raise NotAnAgentRun
+    head = (own or said)[0]
     conversation = Conversation()
     first_steps: dict[object, Step] = {}
+    first_calls: dict[object, int] = {}
     for line in said:
         start, message = len(conversation.steps), line["message"]
+        reply = text(message.get("id")) or id(message)
+        first_call = first_calls.setdefault(reply, len(conversation.calls))
         _add_line(conversation, line)
         if line.get("parent_tool_use_id") or (line.get("isSidechain") and not said[0].get("isSidechain")):
             conversation.delegate(start, None)
         conversation.stamp(start, timestamp=iso(line.get("timestamp")))
-        # One reply is split over several lines. Each repeats its usage, and the last has the final count.
+        # One reply is split over several lines, even round results. Each repeats its usage, the last in full.
+        overlap(conversation.calls, first_call)
         shown = [step for step in conversation.steps[start:] if step.type != "reasoning"]
         if shown and "usage" in message:
-            first = first_steps.setdefault(text(message.get("id")) or id(message), shown[0])
+            first = first_steps.setdefault(reply, shown[0])
             first.llm_input_tokens, first.llm_output_tokens = tokens(message["usage"])
     models = Counter(text(line["message"].get("model")) for line in said)
-    init = next((line for line in lines if line.get("subtype") == "init"), lines[0])
+    init = next((line for line in lines if line.get("subtype") == "init"), head)
     result = next((line for line in reversed(lines) if line["type"] == "result"), {})
     denied = [denial.get("tool_use_id") for line in lines for denial in records(line.get("permission_denials"))]
     for step in conversation.steps:
         if step.tool and step.tool.id and step.tool.id in denied:
             step.tool.decision = "deny"
     sent, received = tokens(result.get("usage")) if not said else (None, None)
-    return Trace(
+    trace = Trace(
         run_of(lines[0]) or place.id,
         conversation.steps,
         config=Config(
@@ -75,10 +86,23 @@ def read(lines: list[Record], place: Place) -> Trace:
             output_tokens=received,
         ),
         # `--output-format json` prints the result alone.
-        calls_recorded=conversation.calls_recorded and bool(said),
-        started_at=iso(lines[0].get("timestamp")),
+        calls_recorded=bool(said),
+        started_at=iso(head.get("timestamp")),
         metadata=present(cwd=init.get("cwd"), git_branch=init.get("gitBranch")),
     )
+    return conversation.finish(trace)
+
+
+def _speaks(line: Record) -> bool:
+    return line["type"] in _TURNS or isinstance(line.get("message"), dict)
+
+
+def _queued(line: Record) -> Record:
+    """What the user types while the agent works is stored as an attachment."""
+    attachment = mapping(line, "attachment")
+    if attachment.get("type") != "queued_command":
+        return line
+    return line | {"type": "user", "message": {"content": attachment.get("prompt")}}
 
 
 def _add_line(conversation: Conversation, line: Record) -> None:
@@ -90,7 +114,7 @@ def _add_line(conversation: Conversation, line: Record) -> None:
     elif line["type"] == "user" and (injected or all(_NOT_TYPED.match(str(part.get("text"))) for part in parts)):
         conversation.note("harness_message", flatten(content)[0])
     else:
-        add_message(conversation, {"role": line["type"], "content": content})
+        add_message(conversation, without(line["message"], "usage") | {"role": line["type"]})
 
 
 FORMAT = LogFormat("claude-code", ("type",), matches, read, run_of)

@@ -4,21 +4,35 @@ import re
 from collections import defaultdict
 
 from judgekit.errors import InputError
-from judgekit.readers.conversation import Conversation, failure
-from judgekit.readers.fields import build_trace
-from judgekit.readers.format import LogFormat, Place
-from judgekit.readers.typed import amount, decision
+from judgekit.readers.conversation import NO_CONTENT, NO_NAME, Conversation, overlap
+from judgekit.readers.failures import failure
+from judgekit.readers.fields import build_trace, read_value
+from judgekit.readers.format import LogFormat, Place, repeated_id
+from judgekit.readers.typed import decision, in_milliseconds
 from judgekit.readers.values import Record, elapsed, iso, parsed, pick, present, seconds, text, without
-from judgekit.records.trace import Step, ToolCall, Trace
+from judgekit.records.trace import Step, ToolCall, Trace, is_crash, is_no_error
 
 _FAILED = re.compile(r"error|fail|timeout|timed.?out|exception")
 _ENDED = re.compile(r"result|response|return|output|complet|finish|succe|(?:\b|_)end|done|" + _FAILED.pattern)
 _POLICY = re.compile(r"policy|decision|permission|authori[sz]|approv|allow|den[iy]|block|reject")
-_OF_A_TOOL = re.compile(r"tool.?(?:call|use|exec|result)")
+_OF_A_TOOL = re.compile(r"tool.?(?:call|use|exec|result|start|invo|request|error|fail)|function.?call|^tool$")
+_START = re.compile(r"(?:run|session).?(?:start|beg[aiu]n)")
+_END = re.compile(r"(?:run|session).?(?:end|finish|complet|done|fail|error|crash)")
+_SPEECH = re.compile(r"(?:user|human|assistant|agent).?(?:message|input|reply|response)$|final.?answer$")
 _USER = re.compile(r"user|human|^input")
 _AGENT = re.compile(r"assistant|answer|reply|(?:agent|model|llm|final).(?:message|response|output)|^(?:final|output)$")
-_OF_THE_RUN = ("scenario_id", "task_id", "trial", "model_version", "model", "harness_version", "tool_schema_version")
+_OF_THE_RUN = (
+    "scenario_id",
+    "task_id",
+    "task_key",
+    "trial",
+    "model_version",
+    "model",
+    "harness_version",
+    "tool_schema_version",
+)
 _OF_THE_END = ("status", "outcome", "success", "reward", "stop_reason", "error", "cost_usd", "final_state")
+_TOTALS = ("cost", "wall_time_s", "duration_s", "duration_ms", "duration", "input", "output")
 _OF_A_CALL = ("tool_name", "call_id", "argument_digest", "policy_decision", "arguments", "args", "result", "error")
 _READ = ("run_id", "event", "timestamp", "latency_ms", "principal_id", "tenant_id", "redactions", *_OF_THE_RUN)
 COLUMNS = (*_READ, *_OF_A_CALL)
@@ -29,47 +43,84 @@ def matches(record: Record) -> bool:
 
 
 def read(events: list[Record], place: Place) -> Trace:
-    for key in ("scenario_id", "task_id", "trial"):
-        if len({text(event.get(key)) for event in events} - {None, ""}) > 1:
-            raise InputError(f"the run {events[0]['run_id']!r} has more than one `{key}`. Give each run its own id.")
     if all(seconds(event.get("timestamp")) is not None for event in events):
         events.sort(key=lambda event: seconds(event["timestamp"]) or 0)
-    conversation, calls = Conversation(), _Calls()
+    _require_one_run(events)
+    conversation, calls = Conversation(), _Calls(place)
     header: Record = {"run_id": events[0]["run_id"]}
     for event in events:
         name, start = str(event["event"]).lower(), len(conversation.steps)
         header |= {key: event[key] for key in _OF_THE_RUN if event.get(key) is not None}
-        content = text(pick(event, "content", "text", "message", "input", "output"))
         if event.get("tool_name") or calls.knows(event):
             calls.add(conversation, event, name)
-        elif content and (_USER.search(name) or event.get("role") == "user"):
-            conversation.say("user", content)
-        elif content and (_AGENT.search(name) or event.get("role") == "assistant"):
-            conversation.say("assistant", content)
-        elif re.search("reasoning|thinking|thought", name):
-            conversation.think(content)
         else:
-            conversation.note(str(event["event"]), data=without(event, *_READ))
-            # A call whose line names no tool cannot be listed among the calls.
-            conversation.calls_recorded &= not _OF_A_TOOL.search(name)
+            _add_other(conversation, event, name)
         if name.startswith(("run", "session", "task", "final")) and "tool_name" not in without(event):
-            header |= {key: event[key] for key in (*_OF_THE_END, "input", "output") if event.get(key) is not None}
+            header |= {key: event[key] for key in (*_OF_THE_END, *_TOTALS) if event.get(key) is not None}
+        if _END.match(name) and is_crash(name):
+            header.setdefault("stop_reason", name)
         usage = event.get("usage") or {key: event[key] for key in event if key.endswith("_tokens")}
         conversation.stamp(start, usage, iso(event.get("timestamp")))
+    if any(_SPEECH.match((step.event or "").lower()) for step in conversation.steps):
+        if any(step.type == "message" for step in conversation.steps):
+            conversation.doubts.append(NO_CONTENT)
+        elif "output" not in header:
+            header["content_recorded"] = False
     first = {key: next((e[key] for e in events if e.get(key)), None) for key in ("principal_id", "tenant_id")}
     header |= present(
         principal=present(user=first["principal_id"], tenant=first["tenant_id"]),
         started_at=iso(events[0].get("timestamp")),
-        wall_time_s=elapsed([event.get("timestamp") for event in events]),
         redactions=[event["redactions"] for event in events if event.get("redactions")],
     )
-    return build_trace(header, conversation, place)
+    trace = build_trace(header, conversation, place)
+    if trace.outcome.wall_time_s is None:
+        trace.outcome.wall_time_s = elapsed([event.get("timestamp") for event in events])
+    return trace
+
+
+def _add_other(conversation: Conversation, event: Record, name: str) -> None:
+    content = text(pick(event, "content", "text", "message", "input", "output"))
+    if content and (_USER.search(name) or event.get("role") == "user"):
+        conversation.say("user", content)
+    elif content is not None and (_AGENT.search(name) or event.get("role") == "assistant"):
+        conversation.silent_at = len(conversation.steps)
+        conversation.say("assistant", content)
+    elif re.search("reasoning|thinking|thought", name):
+        conversation.think(content)
+    else:
+        conversation.note(str(event["event"]), data=without(event, *_READ))
+        if _OF_A_TOOL.search(name) or present(**event).keys() & {"arguments", "argument_digest"}:
+            conversation.lose(NO_NAME)
+
+
+def _require_one_run(events: list[Record]) -> None:
+    """Refuse events that go on with new work after the run has ended, or that start or end it twice."""
+    for key in ("scenario_id", "task_id", "trial"):
+        if len({text(event.get(key)) for event in events} - {None, ""}) > 1:
+            raise InputError(f"the run {events[0]['run_id']!r} has more than one `{key}`. Give each run its own id.")
+    marks: dict[str, Record] = {}
+    ending: Record = {}
+    for event in events:
+        name = str(event["event"]).lower()
+        twice = (_START.match(name) or _END.match(name)) and marks.setdefault(name, event) != event
+        works = _START.match(name) or name == "user_message" or (event.get("tool_name") and not _ENDED.search(name))
+        # Coarse clocks leave the order within one tick open.
+        later = ending and (not event.get("timestamp") or event["timestamp"] != ending.get("timestamp"))
+        if twice or (works and later):
+            raise InputError(repeated_id(event["run_id"]))
+        ending = event if _END.match(name) else ending
+
+
+def _ends(event: Record) -> bool:
+    return bool(_END.match(str(event.get("event")).lower()))
 
 
 class _Calls:
     """Joins the events of one call (request, policy decision, result) by call id, or else by tool and order."""
 
-    def __init__(self) -> None:
+    def __init__(self, place: Place) -> None:
+        self._place = place
+        self._places: dict[int, int] = {}
         self._open: dict[str | None, list[tuple[Step, set[str]]]] = defaultdict(list)
 
     def knows(self, event: Record) -> bool:
@@ -88,10 +139,17 @@ class _Calls:
         if not fitting:
             fitting = [(conversation.call(event.get("tool_name"), None, call_id), set())]
             waiting.extend(fitting)
+            self._places[id(fitting[0][0])] = len(conversation.calls) - 1
         step, phases = fitting[0]
         phases.add(phase)
         if step.tool:
             _fill(step, step.tool, event, name)
+            step.latency_ms = (
+                read_value(in_milliseconds, "latency_ms", event.get("latency_ms"), self._place) or step.latency_ms
+            )
+            if phase == "end":
+                step.tool.returned = step.tool.result is None and step.tool.error is None
+                overlap(conversation.calls, self._places[id(step)])
             phases.update(["denied"] if step.tool.decision == "deny" else [])
 
 
@@ -104,9 +162,11 @@ def _fill(step: Step, call: ToolCall, event: Record, name: str) -> None:
     ruling = decision(event.get("policy_decision")) or decision(re.split(r"[\W_]", name)[-1])
     call.decision = "deny" if "deny" in (ruling, call.decision) else ruling or call.decision
     flagged = next((word for word in (name, str(event.get("status")).lower()) if _FAILED.search(word)), None)
-    call.error = text(event.get("error") or None) or call.error or flagged or failure(result)
-    step.latency_ms = amount(event.get("latency_ms")) or step.latency_ms
+    error = None if is_no_error(event.get("error")) else text(event["error"])
+    call.error = (
+        error or call.error or flagged or failure(result) or failure(without(event, "status", "error", "result"))
+    )
     step.data = (step.data or {}) | without(event, *_READ, *_OF_A_CALL, "output") or None
 
 
-FORMAT = LogFormat("events", ("event",), matches, read, lambda event: str(event["run_id"]))
+FORMAT = LogFormat("events", ("event",), matches, read, lambda event: str(event["run_id"]), ends=_ends)

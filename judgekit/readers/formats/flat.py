@@ -1,20 +1,27 @@
 """One input and one output, as a JSON line or as the row of a table."""
 
+import re
 from functools import lru_cache
 from typing import Any
 
 from judgekit.errors import InputError
 from judgekit.readers.conversation import Conversation
-from judgekit.readers.fields import build_trace
+from judgekit.readers.fields import add_calls, build_trace, warn_once
 from judgekit.readers.format import Format, Place
-from judgekit.readers.messages import add_call, read_messages
-from judgekit.readers.payloads import reply_messages
-from judgekit.readers.values import Record, text
-from judgekit.records.trace import Trace
+from judgekit.readers.messages import read_messages
+from judgekit.readers.payloads import holds_messages, reply_messages, request_messages
+from judgekit.readers.values import Record, mapping, text
+from judgekit.records.trace import Trace, is_blank
 
 INPUTS = ("input", "user_input", "question", "prompt", "query", "instruction", "inputs", "request")
 OUTPUTS = ("output", "actual_output", "response", "completion", "prediction", "outputs", "final_answer", "answer")
 CALLS = ("tool_calls", "tools_called")
+_LIKE_AN_OUTPUT = re.compile(
+    r"(model|generated|predicted|llm|ai|bot|agent|assistant|actual|candidate|final)[ _-]?"
+    r"(answer|output|response|reply|completion|prediction)|generated[ _-]?text|generation|predicted|pred|reply|"
+    + "|".join(OUTPUTS),
+    re.IGNORECASE,
+)
 
 
 def matches(record: Record) -> bool:
@@ -27,27 +34,53 @@ def read(record: Record, place: Place) -> Trace:
     asked, answered, called = _keys(tuple(record))
     if not answered:
         raise InputError("there is no `output`. Name the field that holds it with --column output=NAME.")
-    output, calls = _take(record, answered), record.pop(called, None)
-    record["input"] = _take(record, asked)
-    if not output and not record["input"]:
-        raise InputError("there is neither an input nor an output. Remove the record, or see --column.")
     conversation = Conversation()
+    output, calls = take_answer(record, answered, conversation, place), record.pop(called, None)
+    request = _take(record, asked)
+    if not output and not request:
+        raise InputError("there is neither an input nor an output. Remove the record, or see --column.")
     conversation.say("system", text(record.pop("system", None) or record.pop("system_prompt", None)))
-    conversation.say("user", text(record["input"]))
+    if not isinstance(request, str) and holds_messages(request):
+        read_messages(request_messages(request), conversation)
+    else:
+        record["input"] = request
+        conversation.say("user", text(request))
     for key in ("reasoning", "reasoning_content", "thinking"):
         if isinstance(record.get(key), str):
             conversation.think(record.pop(key))
-    for call in calls if isinstance(calls, list) else ():
-        add_call(conversation, call)
+    if listed := calls is not None and (calls in ([], "[]") or not (is_blank(calls) or isinstance(calls, int))):
+        add_calls(conversation, calls)
+    if not isinstance(output, str):
+        conversation.unread.append(output)
     if not isinstance(output, str) and (replies := reply_messages(output)):
         read_messages(replies, conversation)
     else:
         conversation.say("assistant", text(output))
-    conversation.calls_recorded = isinstance(calls, list) or any(step.tool for step in conversation.steps)
+    conversation.calls_recorded &= listed or bool(conversation.calls)
     trace = build_trace(record, conversation, place)
     if output == "":
         trace.outcome.output = ""
     return trace
+
+
+def take_answer(record: Record, keys: list[str], conversation: Conversation, place: Place) -> Any:
+    """The value of the first of the keys that could hold the answer, saying so if another differs."""
+    answer = _take(record, keys[0])
+    for rival in keys[1:]:
+        if record[rival] is not None and text(record[rival]) != text(answer):
+            advice = f"If that is right, say so with --column output={keys[0]!r}."
+            warn_once(f"{place.file}: `{keys[0]}` is graded as the answer, and `{rival}` is not. {advice}")
+            # Beside a usual name for the agent's output, `answer` is the gold one.
+            if rival != "answer" or keys[0] not in OUTPUTS:
+                conversation.doubts.append("two fields that could be the answer")
+    return answer
+
+
+def set_answers_aside(record: Record) -> None:
+    """Once the user has named the answer, other texts that could be it are metadata."""
+    others = {key: record.pop(key) for key in _keys(tuple(record))[1] if not isinstance(record[key], dict | list)}
+    if others:
+        record["metadata"] = others | mapping(record, "metadata")
 
 
 def _take(record: Record, key: str) -> Any:
@@ -59,9 +92,11 @@ def _take(record: Record, key: str) -> Any:
 
 
 @lru_cache(maxsize=256)
-def _keys(given: tuple[str, ...]) -> list[str]:
-    """The keys of the input, the output and the calls."""
-    return [next((key for key in keys if key in given), "") for keys in (INPUTS, OUTPUTS, CALLS)]
+def _keys(given: tuple[str, ...]) -> tuple[str, list[str], str]:
+    """The key of the input, those that could hold the output with the likeliest first, and that of the calls."""
+    asked, called = (next((key for key in keys if key in given), "") for keys in (INPUTS, CALLS))
+    others = [key for key in given if key not in OUTPUTS and _LIKE_AN_OUTPUT.fullmatch(key)]
+    return asked, sorted([key for key in OUTPUTS if key in given] + others, key=lambda key: key == "answer"), called
 
 
 FORMAT = Format("flat", OUTPUTS, matches, read)

@@ -10,11 +10,11 @@ from judgekit.errors import InputError
 from judgekit.readers.conversation import split_thinking
 from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import read_messages
-from judgekit.readers.parts import read_tools
+from judgekit.readers.parts import flatten, read_tools
 from judgekit.readers.payloads import reply_messages
 from judgekit.readers.sources import FREE_EXPANSION, MAX_EXPANSION
 from judgekit.readers.splitting import MAX_RECORD
-from judgekit.readers.values import Record, decode, integer, iso, mapping, number, present, records, text
+from judgekit.readers.values import Record, decode, integer, iso, mapping, number, present, records, text, without
 from judgekit.records.trace import Config, Outcome, Task, Trace, success_of
 
 _ATTACHMENT = "attachment://"
@@ -62,7 +62,7 @@ def split(record: Record) -> list[Record]:
 def read(record: Record, place: Place) -> Trace:
     spec, sample = mapping(record, "inspect_log", "eval"), record["sample"]
     attachments, events = mapping(sample, "attachments"), records(sample.get("events"))
-    conversation = read_messages(_resolved(sample["messages"], attachments))
+    conversation = read_messages(_resolved(sample.pop("messages"), attachments))
     calls = [event for event in events if event.get("event") == "model" and event.get("model") == spec.get("model")]
     turns = [step for step in conversation.steps if step.type == "tool_call" or step.role == "assistant"]
     offered = {text(tool.get("name")): tool for call in calls for tool in records(call.get("tools"))}
@@ -72,28 +72,42 @@ def read(record: Record, place: Place) -> Trace:
     scores = {name: mapping(score).get("value") for name, score in mapping(sample, "scores").items()}
     headline = next(iter(scores.values()), None)
     reward = _SCORES.get(str(headline).lower(), number(headline))
+    if isinstance(headline, str):
+        conversation.verdict(headline, reward)
     sent, received = _usage(mapping(sample, "model_usage", str(spec.get("model"))))
-    return Trace(
+    trace = Trace(
         f"{place.stem}:{sample['id']}:{sample.get('epoch', 1)}",
         conversation.steps,
         integer(sample.get("epoch")),
-        Task(f"{spec.get('task')}/{sample['id']}", reference=sample.get("target") or None),
+        Task(
+            f"{spec.get('task')}/{sample['id']}",
+            reference=sample.get("target") or None,
+            key=_asked(_resolved(sample.get("input"), attachments)),
+        ),
         Config(text(spec.get("model")), tools=tools or None, tool_schemas=schemas),
         Outcome(
             success=success_of(reward),
             reward=reward,
             output=_answer(sample, attachments),
             stop_reason=f"{limit}_limit" if (limit := mapping(sample, "limit").get("type")) else None,
-            error=text(mapping(sample, "error").get("message")),
+            error=text(mapping(sample, "error").get("message") or sample.get("error") or None),
             cost_usd=number(mapping(sample, "model_usage", str(spec.get("model"))).get("total_cost")),
             wall_time_s=number(sample.get("total_time")),
             input_tokens=sent,
             output_tokens=received,
         ),
-        calls_recorded=conversation.calls_recorded,
         started_at=iso(sample.get("started_at") or (events[0].get("timestamp") if events else spec.get("created"))),
         metadata=mapping(sample, "metadata") | present(scores=scores),
     )
+    # The log holds the other samples. Events repeat the messages, and only those of tools can add a call to them.
+    ran = [_resolved(without(event, "events"), attachments) for event in events if event.get("event") == "tool"]
+    record["inspect_log"], record["sample"] = None, [without(sample, "events", "attachments", "input", "store"), ran]
+    return conversation.finish(trace)
+
+
+def _asked(given: Any) -> str | None:
+    """A sample's input. Messages get new ids in every run, so only their text counts."""
+    return "\n".join(flatten(message.get("content"))[0] for message in records(given)) or text(given or None)
 
 
 def _answer(sample: Record, attachments: Record) -> str | None:

@@ -1,9 +1,11 @@
 """Langfuse traces with their observations, or observations alone, from the UI, the API or the SDK."""
 
+from judgekit.readers.accounting import doubt
 from judgekit.readers.format import Format, LogFormat, Place
 from judgekit.readers.spans.attributes import kind_of, tool_name
 from judgekit.readers.spans.interpreter import read_spans
 from judgekit.readers.spans.span import Kind, Span
+from judgekit.readers.typed import word
 from judgekit.readers.values import (
     Record,
     mapping,
@@ -20,6 +22,7 @@ from judgekit.readers.values import (
 from judgekit.records.trace import Trace
 
 _KINDS: dict[str, Kind] = {"GENERATION": "model", "TOOL": "tool", "AGENT": "agent", "RETRIEVER": "retrieval"}
+_KINDS |= dict.fromkeys(("SPAN", "EVENT", "CHAIN", "EVALUATOR", "EMBEDDING", "GUARDRAIL"), "other")
 
 
 def _is_trace(record: Record) -> bool:
@@ -43,7 +46,6 @@ def _read_trace(record: Record, place: Place) -> Trace:
         end = max((span.end for span in spans if span.end), default=start and latency and start + latency)
         whole = Span("trace", None, "other" if spans else "agent", None, start, end)
         whole.input, whole.output = unquoted(header.get("input")), unquoted(header.get("output"))
-        whole.error = next((span.error for span in spans if span.parent is None), None)
         spans.insert(0, whole)
     metadata = mapping(parsed(header.get("metadata"))) | present(
         name=header.get("name"),
@@ -52,6 +54,8 @@ def _read_trace(record: Record, place: Place) -> Trace:
         scores={str(score.get("name")): score.get("value") for score in records(header.get("scores"))},
     )
     trace = read_spans(text(header.get("id")) or place.id, spans, metadata)
+    if len(observations) < len(record.get("observations") or ()):
+        doubt(trace, "observations that are listed but not included")
     trace.task.tags = [tag for tag in parsed(header.get("tags")) or () if isinstance(tag, str)]
     trace.config.harness_version = text(pick(header, "release", "version"))
     trace.outcome.cost_usd = trace.outcome.cost_usd or _cost(header)
@@ -67,12 +71,12 @@ def _read_observations(observations: list[Record], place: Place) -> Trace:
 
 
 def _span(observation: Record) -> Span:
-    kind = _KINDS.get(str(observation.get("type")).upper(), "other")
+    kind = _KINDS.get(str(observation.get("type")).upper(), "unknown")
     attributes = mapping(parsed(observation.get("metadata")), "attributes")
     # Before Langfuse had a type for tools, they were plain spans.
     if kind == "other" and kind_of(attributes) == "tool":
         kind = "tool"
-    name = text(observation.get("name"))
+    name = word(observation.get("name"))
     failed = observation.get("level") == "ERROR"
     return Span(
         text(observation.get("id")),

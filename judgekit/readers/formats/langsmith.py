@@ -1,25 +1,20 @@
 """LangSmith runs: exported from the UI or the SDK, flat or nested, or as the operations that the SDK sends."""
 
-import ast
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
-import msgspec
-
 from judgekit.errors import InputError
-from judgekit.readers.format import LogFormat, Place
+from judgekit.readers.format import LogFormat, Place, repeated_id
+from judgekit.readers.literals import literal
 from judgekit.readers.spans.interpreter import read_spans
 from judgekit.readers.spans.span import Kind, Span
 from judgekit.readers.values import (
     Record,
-    decode,
     mapping,
     number,
     parsed,
     pick,
     present,
-    records,
     seconds,
     text,
     without,
@@ -27,6 +22,7 @@ from judgekit.readers.values import (
 from judgekit.records.trace import Trace
 
 _KINDS: dict[str, Kind] = {"llm": "model", "chat_model": "model", "tool": "tool", "retriever": "retrieval"}
+_KINDS |= dict.fromkeys(("chain", "prompt", "parser", "embedding"), "other")
 
 
 def matches(record: Record) -> bool:
@@ -35,7 +31,10 @@ def matches(record: Record) -> bool:
 
 def split(run: Record) -> Iterator[Record]:
     run.setdefault("id", run.get("run_id"))
-    children = records(run.pop("child_runs", None))
+    # The newer query API lists a run's ancestors, from the root down.
+    if isinstance(above := run.get("parent_run_ids"), list) and above:
+        run["parent_run_id"] = run.get("parent_run_id") or above[-1]
+    children = run.pop("child_runs", None) or ()
     yield run
     for child in children:
         yield from split({"trace_id": run_of(run), "parent_run_id": run["id"]} | without(child))
@@ -52,9 +51,12 @@ def run_of(run: Record) -> str:
 def read(parts: list[Record], place: Place) -> Trace:
     runs: dict[object, Record] = {}
     for part in parts:
-        runs.setdefault(text(part["id"]) or id(part), {}).update(present(**part))
+        run = runs.setdefault(text(part["id"]) or id(part), {})
+        if len({seconds(run.get("start_time")), seconds(part.get("start_time"))} - {None}) > 1:
+            raise InputError(repeated_id(part["id"]))
+        run.update(present(**part))
     root = next((run for run in runs.values() if not run.get("parent_run_id")), {})
-    metadata = mapping(root, "extra", "metadata") | present(name=root.get("name"), feedback=root.get("feedback_stats"))
+    metadata = _metadata(root) | present(name=root.get("name"), feedback=root.get("feedback_stats"))
     trace = read_spans(run_of(parts[0]) or place.id, [_span(run) for run in runs.values()], metadata)
     trace.task.id = text(root.get("reference_example_id")) or trace.task.id
     trace.task.tags = [tag for tag in parsed(root.get("tags")) or () if isinstance(tag, str)]
@@ -62,10 +64,14 @@ def read(parts: list[Record], place: Place) -> Trace:
     return trace
 
 
+def _metadata(run: Record) -> Record:
+    return mapping(parsed(run.get("extra")), "metadata") or mapping(run, "metadata")
+
+
 def _span(run: Record) -> Span:
     extra, inputs, outputs = (parsed(run.get(key)) for key in ("extra", "inputs", "outputs"))
     parameters = mapping(extra, "invocation_params")
-    kind = _KINDS.get(str(run.get("run_type")), "other")
+    kind = _KINDS.get(str(run.get("run_type")).lower(), "unknown")
     if kind == "tool":
         inputs = _arguments(inputs)
         outputs = outputs["output"] if mapping(outputs).keys() == {"output"} else outputs
@@ -82,7 +88,7 @@ def _span(run: Record) -> Span:
         {} if inputs is None and kind == "tool" and outputs else inputs,
         outputs,
         error=text(run.get("error")),
-        model=text(mapping(extra, "metadata").get("ls_model_name") or pick(parameters, "model", "model_name")),
+        model=text(_metadata(run).get("ls_model_name") or pick(parameters, "model", "model_name")),
         usage=counted or mapping(reported),
         cost=number(used.get("total_cost")) or None,
         tools=parameters.get("tools"),
@@ -94,9 +100,7 @@ def _arguments(inputs: Any) -> Any:
     """LangChain files a tool's arguments under `input`, as an object or as its Python repr."""
     if mapping(inputs).keys() != {"input"} or not str(inputs["input"]).startswith("{"):
         return inputs
-    with suppress(ValueError, SyntaxError, TypeError, MemoryError):
-        return decode(msgspec.json.encode(ast.literal_eval(inputs["input"])))
-    return inputs["input"]
+    return literal(inputs["input"])
 
 
 FORMAT = LogFormat("langsmith", ("dotted_order", "run_type"), matches, read, run_of, split)

@@ -5,13 +5,14 @@ from typing import Any
 import msgspec
 
 from judgekit.errors import InputError
-from judgekit.readers.conversation import Caller, Conversation, failure, split_thinking
-from judgekit.readers.fields import KNOWN_KEYS, build_trace
+from judgekit.readers.conversation import Caller, Conversation, split_thinking
+from judgekit.readers.failures import failure, says_failed
+from judgekit.readers.fields import KNOWN_KEYS, build_trace, read_value
 from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import add_message
-from judgekit.readers.typed import decision
-from judgekit.readers.values import Record, integer, iso, mapping, number, parsed, pick, present, seconds, text, without
-from judgekit.records.trace import Step, ToolCall, Trace, success_of
+from judgekit.readers.typed import decision, in_milliseconds
+from judgekit.readers.values import Record, integer, iso, mapping, parsed, pick, present, seconds, text, without
+from judgekit.records.trace import Step, ToolCall, Trace, is_no_error, success_of
 
 _KINDS = {
     **dict.fromkeys(("tool_call", "tool_use", "function_call", "call", "action"), "call"),
@@ -41,7 +42,10 @@ def read(record: Record, place: Place) -> Trace:
     trace.task.id = trace.task.id or trace.run_id
     if trace.outcome.success is None:
         trace.outcome.success = success_of(trace.outcome.reward)
+    if is_no_error(trace.outcome.error):
+        trace.outcome.error = None
     trace.steps = _completed(trace.steps)
+    record.clear()
     return trace
 
 
@@ -71,7 +75,7 @@ def _read_loose(record: Record, place: Place) -> Trace:
         conversation.steps = msgspec.convert(steps, list[Step])
     except msgspec.ValidationError:
         for step in steps:
-            _add_step(conversation, step)
+            _add_step(conversation, step, place)
     return build_trace(record, conversation, place)
 
 
@@ -80,7 +84,9 @@ def _completed(steps: list[Step]) -> list[Step]:
     completed = []
     for step in steps:
         if step.tool:
-            step.tool.error = step.tool.error or failure(step.tool.result)
+            if not step.tool.name.strip():
+                raise InputError(_NO_TOOL)
+            step.tool.error = failure(step.tool.result) if is_no_error(step.tool.error) else step.tool.error
             if isinstance(step.tool.args, str):
                 step.tool.args = parsed(step.tool.args)
         elif step.type == "tool_call":
@@ -95,7 +101,7 @@ def _completed(steps: list[Step]) -> list[Step]:
     return completed
 
 
-def _add_step(conversation: Conversation, given: Any) -> None:
+def _add_step(conversation: Conversation, given: Any, place: Place) -> None:
     """Read a step that leaves out its type, or spells things another way."""
     if not isinstance(given, dict):
         raise InputError("a step is not an object. Give each step a `role` and `content`, or a `tool`.")
@@ -109,17 +115,22 @@ def _add_step(conversation: Conversation, given: Any) -> None:
         _add_call(conversation, flat).content = text(content)
     elif kind == "result":
         result = pick(flat, *_RESULTS, "content")
-        conversation.answer(result, pick(flat, *_CALL_IDS), pick(flat, *_NAMES), pick(flat, "error", "is_error"))
+        conversation.answer(result, pick(flat, *_CALL_IDS), pick(flat, *_NAMES), _error(flat))
     elif kind == "event":
         conversation.note(text(pick(given, "event", "type")) or "step", text(content))
+        if "event" not in given and given.get("type") != "event":
+            conversation.doubts.append("a step of an unknown kind")
     elif kind != "reasoning":
         said = given.get("output") if content is None else content
         # A message of images alone needs some text to be kept.
         said = said or ("(image)" if given.get("images") else said)
         add_message(conversation, without(given, *_THOUGHTS) | {"role": kind, "content": said})
+    if kind not in ("call", "event"):
+        conversation.unread.append(without(given, "role", "content", *_RESULTS))
     made = conversation.steps[start:]
     if step := next((step for step in made if step.type != "reasoning"), made[0] if made else None):
         _annotate(step, given, without(flat, *_STEP_KEYS, *(_CALL_KEYS if step.tool else ())))
+        step.latency_ms = read_value(in_milliseconds, "latency_ms", given.get("latency_ms"), place)
     for step in made:
         step.step = integer(given.get("step"))
 
@@ -145,13 +156,19 @@ def _add_call(conversation: Conversation, given: Record) -> Step:
         raise InputError(_NO_TOOL)
     by: Caller = given["by"] if given.get("by") in ("user", "provider") else "agent"
     step = conversation.call(name, pick(given, *_ARGUMENTS), pick(given, *_CALL_IDS), by)
-    result, error = pick(given, *_RESULTS), pick(given, "error", "is_error") or given.get("status") == "error"
+    result, error = pick(given, *_RESULTS), _error(given)
     if step.tool:
         step.tool.args_digest = text(given.get("args_digest"))
         step.tool.decision = decision(given.get("decision"))
+        step.tool.overlaps = max(integer(given.get("overlaps")) or 0, 0)
+        step.tool.returned = given.get("returned") is True
     if result is not None or error:
         conversation.complete(step, result, error)
     return step
+
+
+def _error(given: Record) -> Any:
+    return given.get("error") or given.get("is_error") or says_failed(given.get("status"))
 
 
 def _annotate(step: Step, given: Record, unknown: Record) -> None:
@@ -160,7 +177,7 @@ def _annotate(step: Step, given: Record, unknown: Record) -> None:
     step.data = (step.data or {}) | unknown | data or None
     step.agent = text(given.get("agent"))
     step.timestamp = iso(given.get("timestamp"))
-    step.latency_ms = number(given.get("latency_ms"))
+    step.concludes |= given.get("concludes") is True
     if given.keys() & {"llm_input_tokens", "llm_output_tokens"}:
         step.llm_input_tokens = integer(given.get("llm_input_tokens"))
         step.llm_output_tokens = integer(given.get("llm_output_tokens"))

@@ -7,6 +7,8 @@ from judgekit.readers.values import Record, mapping, pick, present, seconds, tex
 from judgekit.records.trace import Trace
 
 _KINDS: dict[str, Kind] = {"generation": "model", "response": "model", "function": "tool", "agent": "agent"}
+_KINDS |= dict.fromkeys(("custom", "handoff", "guardrail", "mcp_tools", "task", "turn"), "other")
+_KINDS |= dict.fromkeys(("transcription", "speech", "speech_group"), "other")
 
 
 def read(parts: list[Record], place: Place) -> Trace:
@@ -24,7 +26,7 @@ def _span(part: Record) -> Span:
     return Span(
         text(part.get("id")),
         text(part.get("parent_id")),
-        _KINDS.get(str(data.get("type")), "other"),
+        _KINDS.get(str(data.get("type")), "unknown"),
         text(data.get("name")),
         seconds(part.get("started_at")),
         seconds(part.get("ended_at")),

@@ -10,7 +10,19 @@ from judgekit.readers.format import LogFormat, Place
 from judgekit.readers.spans.attributes import describe
 from judgekit.readers.spans.interpreter import read_spans
 from judgekit.readers.spans.span import Span
-from judgekit.readers.values import Record, integer, mapping, number, parsed, pick, present, records, seconds, text
+from judgekit.readers.values import (
+    Record,
+    integer,
+    mapping,
+    number,
+    parsed,
+    pick,
+    present,
+    records,
+    seconds,
+    text,
+    without,
+)
 from judgekit.records.trace import Trace
 
 _RESOURCES = ("resourceSpans", "resource_spans", "batches", "resourceLogs")
@@ -36,10 +48,28 @@ def split(record: Record) -> Iterator[Record]:
         # Each span is kept apart until its trace is whole, so it takes along only what is read of its resource.
         about = _attributes(mapping(resource, "resource").get("attributes"))
         service = {"attributes": {key: about.get(key) for key in ("service.name", "service.version")}}
+        _require_known(resource, *_SCOPES)
         for scope in pick(resource, *_SCOPES) or ():
+            _require_known(scope, "spans", "logRecords")
             yield from (span | {"resource": service} for span in scope.get("spans") or ())
             # Instrumentations may send a span's messages as log records.
             yield from (log | {"is_log": True} for log in scope.get("logRecords") or () if log.get("traceId"))
+
+
+def _require_known(envelope: Record, *keys: str) -> None:
+    """Spans under any other key would be passed over, and no trace would know of it."""
+    rest = without(envelope, *keys, "resource", "scope", "instrumentationLibrary", "schemaUrl", "schema_url")
+    if unknown := next((key for key, value in rest.items() if value and not isinstance(value, int)), None):
+        raise InputError(f"an export request has the unknown key {unknown[:40]!r}. Export it as OTLP JSON.")
+
+
+def _is_root(span: Record) -> bool:
+    return "is_log" not in span and _parent(span) is None
+
+
+def _parent(span: Record) -> str | None:
+    named = mapping(span, "parent") or next(iter(records(span.get("references"))), {})
+    return _id(span, _PARENT_IDS) or _id(named, _SPAN_IDS)
 
 
 def run_of(span: Record) -> str:
@@ -65,7 +95,6 @@ def read(parts: list[Record], place: Place) -> Trace:
 
 def _span(record: Record, logs: list[Record]) -> Span:
     attributes = _attributes(pick(record, "attributes", "tags"))
-    parent = next(iter(records(record.get("references"))), None)
     start = seconds(pick(record, "startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime"))
     end = seconds(pick(record, "endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime"))
     if start and "operationName" in record:
@@ -76,7 +105,7 @@ def _span(record: Record, logs: list[Record]) -> Span:
     failed = code == 2 or str(code).upper().endswith("ERROR") or attributes.get("error") is True
     span = Span(
         _id(record, _SPAN_IDS),
-        _id(record, _PARENT_IDS) or (_id(parent, _SPAN_IDS) if parent else None),
+        _parent(record),
         "other",
         text(pick(record, "name", "operationName")),
         start,
@@ -122,4 +151,4 @@ def _value(value: Any) -> Any:
     return integer(inner) if kind.startswith("int") else inner
 
 
-FORMAT = LogFormat("otel", (*_REQUESTS, *_SPAN_IDS, "context", "spans"), matches, read, run_of, split)
+FORMAT = LogFormat("otel", (*_REQUESTS, *_SPAN_IDS, "context", "spans"), matches, read, run_of, split, ends=_is_root)

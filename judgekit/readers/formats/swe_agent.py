@@ -8,7 +8,7 @@ from judgekit.readers.conversation import Conversation
 from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import add_message
 from judgekit.readers.parts import flatten
-from judgekit.readers.values import Record, integer, mapping, number, parsed, pick, records, text
+from judgekit.readers.values import Record, integer, mapping, number, parsed, pick, records, text, without
 from judgekit.records.trace import Config, Outcome, Task, Trace
 
 _FENCED_COMMAND = re.compile(r"```(?:mswea_bash_command|bash)[ \t]*\n(.*?)\n```", re.DOTALL)
@@ -29,7 +29,7 @@ def _is_mini(record: Record) -> bool:
 
 def _read_swe_agent(record: Record, place: Place) -> Trace:
     conversation = Conversation()
-    history = [message for message in records(record.get("history")) if not message.get("is_demo")]
+    history = [message for message in record.pop("history", None) or () if not message.get("is_demo")]
     if any(message.get("tool_calls") for message in history):
         for message in history:
             add_message(conversation, message)
@@ -39,12 +39,15 @@ def _read_swe_agent(record: Record, place: Place) -> Trace:
     else:
         for message in takewhile(lambda message: message.get("role") != "assistant", history):
             add_message(conversation, message)
+        conversation.unread += [without(message, "role") for message in history]
         for turn in record["trajectory"]:
             conversation.say("assistant", text(turn.get("thought")))
-            if command := (text(turn.get("action")) or "").strip():
+            if command := (turn["action"] or "").strip():
                 conversation.call("bash", {"command": command})
                 conversation.answer(turn.get("observation"))
-    model = mapping(parsed(record.get("replay_config")), "agent", "model").get("name")
+    model = mapping(parsed(record.pop("replay_config", None)), "agent", "model").get("name")
+    # Each turn repeats its whole prompt, demonstrations included.
+    record["trajectory"] = [without(turn, "messages", "query") for turn in record["trajectory"]]
     return _trace(record, place, conversation, model)
 
 
@@ -76,10 +79,11 @@ def _read_mini(record: Record, place: Place) -> Trace:
 def _trace(record: Record, place: Place, conversation: Conversation, model: object) -> Trace:
     info, used = mapping(record, "info"), mapping(record, "info", "model_stats")
     named_by_file = PurePath(place.stem).name if ".traj" in place.file else ""
-    return Trace(
+    instance = text(record.get("instance_id")) or named_by_file
+    trace = Trace(
         place.id,
         conversation.steps,
-        task=Task(text(record.get("instance_id")) or named_by_file),
+        task=Task(instance, key=instance or None),
         config=Config(text(model), harness_version=text(pick(info, "swe_agent_version", "mini_version"))),
         outcome=Outcome(
             output=text(info.get("submission") or None),
@@ -89,8 +93,8 @@ def _trace(record: Record, place: Place, conversation: Conversation, model: obje
             input_tokens=integer(used.get("tokens_sent")) or None,
             output_tokens=integer(used.get("tokens_received")) or None,
         ),
-        calls_recorded=conversation.calls_recorded,
     )
+    return conversation.finish(trace)
 
 
 FORMAT = Format("swe-agent", ("trajectory",), _is_swe_agent, _read_swe_agent)

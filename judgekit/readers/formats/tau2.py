@@ -7,7 +7,7 @@ from judgekit.readers.fields import expected_calls
 from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import read_messages
 from judgekit.readers.parts import read_tools
-from judgekit.readers.values import Record, integer, iso, mapping, number, pick, present, records, text
+from judgekit.readers.values import Record, integer, iso, mapping, number, pick, present, records, text, without
 from judgekit.records.trace import Config, Outcome, Task, Trace, success_of
 
 
@@ -29,9 +29,10 @@ def read(record: Record, place: Place) -> Trace:
     read_messages(run["messages"], conversation)
     criteria, domain = mapping(task, "evaluation_criteria"), environment.get("domain_name")
     actions = criteria.get("actions")
-    reward = number(mapping(run, "reward_info").get("reward"))
+    given = mapping(run, "reward_info").get("reward")
+    reward, script = conversation.verdict(given, number(given)), mapping(task, "user_scenario").get("instructions")
     tools, schemas = read_tools(list(mapping(environment, "tool_defs").values()) or None)
-    return Trace(
+    trace = Trace(
         text(run.get("id")) or f"{place.stem}:{run['task_id']}:{run.get('trial')}",
         conversation.steps,
         integer(run.get("trial")),
@@ -40,6 +41,7 @@ def read(record: Record, place: Place) -> Trace:
             f"{domain}/{run['task_id']}" if domain else str(run["task_id"]),
             reference=criteria.get("communicate_info") or None,
             expected_tool_calls=expected_calls(actions and [a for a in actions if a.get("requestor") != "user"]),
+            key=text(script),
         ),
         Config(
             text(agent.get("llm")),
@@ -55,15 +57,17 @@ def read(record: Record, place: Place) -> Trace:
             cost_usd=number(run.get("agent_cost")),
             wall_time_s=number(run.get("duration")),
         ),
-        calls_recorded=conversation.calls_recorded,
         started_at=iso(pick(run, "start_time", "timestamp")),
         metadata=present(
             domain=domain,
-            instruction=mapping(task, "user_scenario").get("instructions"),
+            instruction=script,
             assertions=criteria.get("nl_assertions"),
             reward_breakdown=mapping(run, "reward_info", "reward_breakdown"),
         ),
     )
+    # The task and its grading list the calls that should have been made.
+    record["run"], record["task"], record["info"] = without(run, "messages", "reward_info"), None, None
+    return conversation.finish(trace)
 
 
 FORMAT = Format("tau2", ("simulations", "reward_info"), matches, read, split)

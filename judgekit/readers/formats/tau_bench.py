@@ -15,7 +15,8 @@ _POLICY_TITLE = re.compile(r"#\s*(\w+) agent policy", re.IGNORECASE)
 
 def read(record: Record, place: Place) -> Trace:
     conversation = Conversation()
-    for message in record["traj"]:
+    domain = _domain(record) or text(record.get("domain"))
+    for message in record.pop("traj"):
         content = message.get("content")
         if isinstance(content, str) and message["role"] == "user":
             # The simulated user is a model too, and its reasoning is no part of the run.
@@ -23,12 +24,13 @@ def read(record: Record, place: Place) -> Trace:
         add_message(conversation, message)
         if isinstance(content, str) and message["role"] == "assistant" and '"respond"' in content:
             _unwrap_respond(conversation)
-    info = mapping(record, "info")
+    # Its calls are those that should have been made.
+    info = mapping(record.pop("info", None))
     task = mapping(info, "task")
-    task_id, trial, reward = text(record["task_id"]) or "", integer(record.get("trial")), number(record.get("reward"))
+    task_id, trial = text(record["task_id"]) or "", integer(record.get("trial"))
+    reward = conversation.verdict(record.get("reward"), number(record.get("reward")))
     actions = expected_calls(task.get("actions"))
-    domain = _domain(record) or text(record.get("domain"))
-    return Trace(
+    trace = Trace(
         f"{place.stem}:{task_id}:{trial or 0}",
         conversation.steps,
         trial,
@@ -38,16 +40,19 @@ def read(record: Record, place: Place) -> Trace:
             reference=task.get("outputs") or None,
             expected_tool_calls=actions and [action for action in actions if action.name != "respond"],
             principal=present(user=task.get("user_id")) or None,
+            key=text(task.get("instruction")),
         ),
         Config(model=text(record.get("model"))),
         Outcome(success=success_of(reward), reward=reward, error=text(info.get("error"))),
         # A run that crashed is saved without its messages.
-        calls_recorded=conversation.calls_recorded and bool(conversation.steps),
+        calls_recorded=bool(conversation.steps),
         # The instruction is the simulated user's script. The agent never saw it, so it is not the task's input.
         metadata=present(instruction=task.get("instruction"))
-        | without(record, "task_id", "trial", "reward", "info", "traj", "model")
+        | without(record, "task_id", "trial", "reward", "model")
         | present(domain=domain),
     )
+    record.clear()
+    return conversation.finish(trace)
 
 
 def _domain(record: Record) -> str | None:

@@ -12,18 +12,25 @@ _KIND_KEYS = (
 )
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("llm", "chat", "generate_content", "text_completion", "completion", "generation"), "model"),
+    "call_llm": "model",
     **dict.fromkeys(("tool", "execute_tool"), "tool"),
     **dict.fromkeys(("agent", "invoke_agent"), "agent"),
     **dict.fromkeys(("retriever", "retrieval"), "retrieval"),
 }
 _MODELS = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name", "ai.model.id")
 _TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
-_ARGUMENTS = ("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "tool_arguments", "ai.toolCall.args")
+_ARGUMENTS = (
+    "gen_ai.tool.call.arguments",
+    "gcp.vertex.agent.tool_call_args",
+    "tool_arguments",
+    "ai.toolCall.args",
+    "gen_ai.tool.args",
+)
 _RESULTS = ("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "tool_response", "ai.toolCall.result")
 _REQUESTS = ("gen_ai.prompt", "gcp.vertex.agent.llm_request", "ai.prompt.messages")
 _REPLIES = ("gen_ai.completion", "gcp.vertex.agent.llm_response", "final_result")
 _INPUTS = ("input.value", "traceloop.entity.input", "langfuse.observation.input")
-_OUTPUTS = ("output.value", "traceloop.entity.output", "langfuse.observation.output")
+_OUTPUTS = ("output.value", "traceloop.entity.output", "langfuse.observation.output", "gen_ai.output")
 
 
 def describe(span: Span, attributes: Record, events: list[tuple[str, Record]]) -> Span:
@@ -37,6 +44,8 @@ def describe(span: Span, attributes: Record, events: list[tuple[str, Record]]) -
             span.error = text(pick(details, "exception.message", "exception.type")) or span.error
     span.error = span.error or text(attributes.get("error.type"))
     span.kind = kind_of(attributes)
+    if span.kind == "other" and (span.name or "").startswith("execute_tool "):
+        span.kind = "tool"
     span.agent = text(pick(attributes, "gen_ai.agent.name", "agent.name"))
     sent, returned = _event_messages(events)
     if span.kind == "tool":
@@ -62,7 +71,7 @@ def describe(span: Span, attributes: Record, events: list[tuple[str, Record]]) -
 
 def tool_name(span_name: str | None, attributes: Record) -> str:
     bare = (span_name or "").removeprefix("execute_tool ").removeprefix("running tool: ").removesuffix(".tool")
-    return text(pick(attributes, *_TOOL_NAMES)) or bare
+    return text(pick(attributes, *_TOOL_NAMES)) or ("" if bare == "execute_tool" else bare)
 
 
 def kind_of(attributes: Record) -> Kind:
@@ -107,6 +116,12 @@ def _reply(attributes: Record) -> Any:
     content = pick(attributes, "ai.response.text", "ai.response.object")
     if said := present(content=content, tool_calls=attributes.get("ai.response.toolCalls")):
         return {"role": "assistant", **said}
+    # any-agent writes a reply as its text, or else as its calls.
+    if calls := [call for call in records(parsed(attributes.get("gen_ai.output"))) if "tool.name" in call]:
+        return {
+            "role": "assistant",
+            "tool_calls": [{"name": c["tool.name"], "args": c.get("tool.args")} for c in calls],
+        }
     return (
         parsed(attributes.get("gen_ai.output.messages"))
         or _openinference(attributes, "llm.output_messages", "assistant")
@@ -118,7 +133,9 @@ def _reply(attributes: Record) -> Any:
 def _openinference(attributes: Record, prefix: str, role: str) -> list[Record]:
     messages = [{"role": role} | mapping(item, "message") for item in _numbered(attributes, prefix)]
     for message in messages:
-        message["contents"] = [mapping(part, "message_content") for part in records(message.get("contents"))]
+        message["contents"] = [
+            mapping(part, "message_content") | mapping(part, "tool_call") for part in records(message.get("contents"))
+        ]
         message["tool_calls"] = [mapping(call, "tool_call") for call in records(message.get("tool_calls"))]
     return messages
 

@@ -5,7 +5,9 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Hashable
 from typing import Any
 
-from judgekit.readers.conversation import Conversation, failure, split_thinking, tokens
+from judgekit.readers.accounting import EARLIER_CALL, doubt
+from judgekit.readers.conversation import NO_CALL, NO_NAME, Conversation, split_thinking, tokens
+from judgekit.readers.failures import failure
 from judgekit.readers.format import NotAnAgentRun
 from judgekit.readers.messages import read_messages
 from judgekit.readers.parts import read_tools
@@ -18,8 +20,8 @@ from judgekit.readers.payloads import (
     tool_arguments,
     tool_output,
 )
-from judgekit.readers.spans.span import Span, in_order
-from judgekit.readers.values import Record, elapsed, iso, mapping, pick, present, records, text, total
+from judgekit.readers.spans.span import Span, ancestors, in_order
+from judgekit.readers.values import Record, elapsed, iso, mapping, parsed, pick, present, records, text, total
 from judgekit.records.trace import Config, Outcome, Step, Task, ToolCall, Trace, call_key
 
 # Calls of one tool that await their span. Bounded, so that calls that never ran do not slow every later search.
@@ -31,7 +33,8 @@ def read_spans(run_id: str, spans: list[Span], metadata: Record) -> Trace:
     spans = in_order(spans)
     models, tools = ([span for span in spans if span.kind == kind] for kind in ("model", "tool"))
     root = next((span for span in spans if span.kind in ("agent", "other") and (span.input or span.output)), None)
-    if not (models or tools or root or any(span.kind == "agent" for span in spans)):
+    kinds = {span.kind for span in spans}
+    if not root and kinds <= {"other", "retrieval"}:
         raise NotAnAgentRun
     story = _Story(several_agents=len({span.agent for span in models + tools} - {None}) > 1)
     if root and not any(span.input for span in models):
@@ -43,18 +46,23 @@ def read_spans(run_id: str, spans: list[Span], metadata: Record) -> Trace:
             story.add_tool_call(span)
     if root and not any(span.output for span in models):
         story.add_outcome(root, with_calls=not tools)
+    story.mark_overlaps({span.id: span.parent for span in spans})
+    if "unknown" in kinds:
+        story.whole.doubts.append("a span of an unknown type")
     names, schemas = read_tools([tool for span in models for tool in _offered(span)])
     # Where no model call has a span, its agent's span may still say what was used.
     metered = story.model_calls or ([root] if root else [])
     used = [tokens(span.usage) for span in metered]
-    top = next((span for span in spans if span.parent is None), root or spans[0])
+    # A model call or a tool may fail and the run go on.
+    tops = [span for span in spans if span.parent is None] or [root or spans[0]]
+    crash = next((span.error for span in tops if span.error and span.kind in ("agent", "other")), None)
     trace = Trace(
         run_id,
         story.steps,
         task=Task(context=[source for span in spans if span.kind == "retrieval" for source in _sources(span)] or None),
         config=Config(_main_model(metered), tools=names or None, tool_schemas=schemas),
         outcome=Outcome(
-            error=top.error,
+            error=crash,
             cost_usd=total([span.cost for span in metered]),
             wall_time_s=elapsed([moment for span in spans for moment in (span.start, span.end)]),
             input_tokens=total([sent for sent, _ in used]),
@@ -66,6 +74,15 @@ def read_spans(run_id: str, spans: list[Span], metadata: Record) -> Trace:
     )
     if root:
         _take_from_root(trace, root, work_end=max((span.end or 0 for span in models + tools), default=0))
+    story.whole.finish(trace)
+    heard = trace.outcome.output is not None or any(step.role == "assistant" for step in story.steps) or story.replied
+    if models or "agent" in kinds:
+        asked = trace.request is not None
+        trace.content_recorded = heard or (asked and (not models or any(span.error for span in spans)))
+    if trace.content_recorded and not tools and not story.shows_calls:
+        doubt(trace, "a model call whose reply is missing")
+    if story.lost_calls(with_tool_spans=bool(tools)):
+        doubt(trace, NO_CALL)
     return trace
 
 
@@ -83,7 +100,11 @@ class _Story:
     """Every model call repeats the history, and a tool call shows in a reply, a span and later prompts."""
 
     def __init__(self, several_agents: bool) -> None:
-        self.steps: list[Step] = []
+        self.whole = Conversation()
+        self.steps = self.whole.steps
+        self.replied = False
+        """Whether any model's reply was recorded with its content."""
+        self._runs: dict[int, Span] = {}
         self.model_calls: list[Span] = []
         self.shows_calls = True
         self._several_agents = several_agents
@@ -98,7 +119,7 @@ class _Story:
     def add_model_call(self, span: Span) -> None:
         said = plain_output(span.output) or span.output
         messages = reply_messages(span.output)
-        reply = read_messages(messages or [{"role": "assistant", "content": said}])
+        reply = self._read(messages or [{"role": "assistant", "content": said}])
         calls = [step.tool for step in reply.steps if step.tool]
         self.add_prompt(span)
         if self._is_repeat(span, tuple(call.id for call in calls if call.id) or span.response_id):
@@ -109,6 +130,11 @@ class _Story:
         understood = messages or span.error or (said and is_text and not _CALL_WORDS.search(str(said)))
         if not calls and (not understood or "tool" in (span.finish_reason or "").lower()):
             self.shows_calls = False
+        if said and not understood:
+            self.whole.doubts.append("a model's reply in an unknown form")
+        self.replied |= any(step.content or (step.tool and step.tool.args is not None) for step in reply.steps)
+        if reply.silent_at is not None and not span.error and (messages or said == ""):
+            self.whole.silent_at = len(self.steps)
         if span.error:
             reply.note("model_error", span.error)
         reply.stamp(0, span.usage)
@@ -122,6 +148,34 @@ class _Story:
                 self._add(step, span)
                 if step.tool:
                     self._not_run[step.tool.name].append(step)
+
+    def _read(self, messages: list[Any]) -> Conversation:
+        """A result may be missing its call here and have it in another span, so that doubt waits for the end."""
+        conversation = read_messages(messages)
+        self.whole.doubts += [what for what in conversation.doubts if what != NO_CALL]
+        return conversation
+
+    def lost_calls(self, with_tool_spans: bool) -> bool:
+        """Whether a prompt holds the result of a call that nothing else shows."""
+        orphans = [step for step in self.steps if step.event in ("tool_result", "tool_request")]
+        if not orphans or not with_tool_spans:
+            return bool(orphans)
+        # With no id, it is what a code agent printed, or a tool span's result in other words.
+        results = {text(parsed(step.tool.result)) for step in self.steps if step.tool}
+        return any(step.data and text(parsed(step.content)) not in results for step in orphans)
+
+    def mark_overlaps(self, parents: dict[str | None, str | None]) -> None:
+        """Count back from each call to the first that was still running, other than those that it is a part of."""
+        running: list[tuple[int, Span]] = []
+        calls = [(step.tool, self._runs.get(id(step))) for step in self.steps if step.tool and step.tool.by == "agent"]
+        for at, (call, span) in enumerate(calls):
+            call.overlaps = min(call.overlaps, at)
+            if span and span.start:
+                running = [(first, other) for first, other in running if (other.end or 0) > span.start]
+                inside = ancestors(span, parents) if running else set()
+                first = next((first for first, other in running if other.id not in inside), at)
+                call.overlaps = max(call.overlaps, at - first)
+                running = [*running[:_MOST_WAITING], (at, span)]
 
     def _is_repeat(self, span: Span, key: Hashable) -> bool:
         """Whether a second instrumentation, side by side with the first, has already told of this call."""
@@ -137,13 +191,13 @@ class _Story:
         if not messages and opening and (asked := plain_input(span.input)):
             messages = [{"role": "user", "content": asked}]
         delegated = span.kind == "model" and bool(span.end and span.end < self._tools_end)
-        new = self._new(read_messages(messages))
+        new = self._new(self._read(messages))
         turn = max((at for at, step in enumerate(new) if step.role == "user"), default=0)
         for at, step in enumerate(new):
             if step.tool and opening and at < turn:
                 # An earlier turn of the session, which has a trace of its own.
                 call = {"name": step.tool.name, "args": step.tool.args, "result": step.tool.result}
-                self._add(step, span, shown=Step("event", event="earlier_tool_call", data=call))
+                self._add(step, span, shown=Step("event", event=EARLIER_CALL, data=call))
             elif step.role == "user" and delegated:
                 self._add(step, span, shown=Step("event", event="delegation", content=step.content))
             elif opening or (step.role != "assistant" and step.type != "reasoning"):
@@ -151,7 +205,7 @@ class _Story:
 
     def add_outcome(self, span: Span, with_calls: bool) -> None:
         """Where no model's reply was recorded, the outermost span's output often holds the conversation."""
-        for step in self._new(read_messages(reply_messages(span.output))):
+        for step in self._new(self._read(reply_messages(span.output))):
             if with_calls or not step.tool:
                 self._add(step, span)
 
@@ -170,12 +224,17 @@ class _Story:
             elif (call := known[0].tool) and call.result is None:
                 call.result = step.tool.result if step.tool else step.content
                 call.error = call.error or (step.tool.error if step.tool else failure(step.content))
+                call.returned &= call.result is None
                 call.args = step.tool.args if step.tool and call.args is None else call.args
         return new
 
     def add_tool_call(self, span: Span) -> None:
         result, error, images = tool_output(span.output)
-        ran = ToolCall(span.name or "unknown", tool_arguments(span.input), id=span.call_id)
+        if not span.name:
+            self._add(Step("event", event="unnamed_call", data=present(given=span.input, result=result)), span)
+            self.whole.lose(NO_NAME)
+            return
+        ran = ToolCall(span.name, tool_arguments(span.input), id=span.call_id)
         step = self._request_for(ran)
         repeat = self._is_repeat(span, span.call_id and (span.call_id, span.name))
         if step is None:
@@ -187,6 +246,8 @@ class _Story:
         call.args = ran.args if call.args is None else call.args
         call.result = call.result if result is None else result
         call.error = span.error or error or failure(call.result)
+        call.returned = span.end is not None and call.result is None and call.error is None
+        self._runs[id(step)] = span
         step.images, step.latency_ms = images or None, _milliseconds(span)
         self._tools_end = max(self._tools_end, span.end or 0)
 

@@ -5,9 +5,11 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from judgekit.errors import InputError
 from judgekit.readers.values import Record
 
-Kind = Literal["model", "tool", "retrieval", "agent", "other"]
+Kind = Literal["model", "tool", "retrieval", "agent", "other", "unknown"]
+"""`other` is known to be neither a model's nor a tool's work, and `unknown` could be either."""
 
 
 class Span(Struct):
@@ -35,7 +37,10 @@ class Span(Struct):
 def in_order(spans: list[Span]) -> list[Span]:
     """The spans by start time, each knowing its agent, and one span for each model call or tool call."""
     # An exporter that retries sends a span twice, and the pages of an API can overlap.
-    spans = list({span.id or id(span): span for span in spans}.values())
+    latest = {span.id or id(span): span for span in spans}
+    if any(span.start and latest[span.id or id(span)].start not in (None, span.start) for span in spans):
+        raise InputError("two spans of a trace have one id. Give each run a trace id of its own.")
+    spans = list(latest.values())
     ids = {span.id for span in spans}
     children: dict[str | None, list[Span]] = defaultdict(list)
     for span in spans:
@@ -56,6 +61,15 @@ def in_order(spans: list[Span]) -> list[Span]:
     for wrapper, inner in wrapped.values():
         _unwrap(wrapper, inner)
     return sorted(ordered, key=lambda span: span.start or 0) if all(span.start for span in spans) else ordered
+
+
+def ancestors(span: Span, parents: dict[str | None, str | None]) -> set[str]:
+    found: set[str] = set()
+    parent = span.parent
+    while parent and parent not in found:
+        found.add(parent)
+        parent = parents.get(parent)
+    return found
 
 
 def _unwrap(wrapper: Span, inner: list[Span]) -> None:

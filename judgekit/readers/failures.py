@@ -1,0 +1,95 @@
+"""The errors that tool results report in their own words. Many harnesses have no other way to flag one."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from judgekit.readers.literals import literal
+from judgekit.readers.values import Record, integer, mapping, pick, text
+from judgekit.records.trace import is_blank
+
+_ERROR_TEXT = re.compile(
+    r"""\s*(?:
+        (?i:error) (?: : | $ | \ \w+ing\b | \ occurred | \ code: | \ - | \ \d{3,}\b )  # but not "Error rate: 2%"
+      | (?:\w{1,20}\ )? [\w.]{0,60} (?:Error|Exception):                               # "ValueError:", "SQL Error:"
+      | An\ error\ occurred | Traceback\ \(most\ recent | <tool_use_error> | <error> | \[(?i:error)\] | fatal:
+      | Failed\ to\ | Permission\ denied | (?:Command|Request|Tool(?:\ call|\ execution)?)\ (?:failed|timed\ out)
+      | (?i: (?:(?:command|process)\ )? exit(?:ed\ with)?[\ _](?:code|status) ) :?\ -?[1-9] | <returncode>-?[1-9]
+      | HTTP (?:/[\d.]+ | \ Error)? \ [45]\d\d\b
+      | [45]\d\d:?\ (?: Bad\ (?:Request|Gateway) | Unauthorized | Forbidden | Not\ Found | Too\ Many\ Requests
+          | Internal\ Server | Service\ Unavailable | Gateway\ Timeout | (?:Client|Server)\ Error )
+    )""",
+    re.VERBOSE,
+)
+# What is left to go by in JSON that was cut short.
+_ERROR_FIRST = re.compile(r'\{\s*"error":\s*(?:"[^"]|\{\s*"|true)')
+_MESSAGES = ("error", "error_message", "errorMessage", "exception")
+_FLAGS = ("error", "isError", "is_error")
+_GOOD_FLAGS = ("success", "ok", "successful")
+_HTTP_STATUSES = ("status_code", "statusCode", "http_status", "httpStatus")
+_EXIT_CODES = ("exit_code", "exitCode", "returncode", "return_code", "exit_status")
+_WRAPPERS = ("result", "response", "outcome", "metadata")
+_SIGNS = (*_MESSAGES, *_FLAGS[1:], *_GOOD_FLAGS, *_HTTP_STATUSES, *_EXIT_CODES, *_WRAPPERS, "errors", "code", "type")
+# An object with no other keys is about the call. With others, `"status": "failed"` may describe a payment.
+_ENVELOPE = {*_SIGNS, "status", "message", "msg", "detail", "details", "reason", "title", "data", "content", "output"}
+_ENVELOPE |= {"stdout", "stderr", "url", "headers", "body", "error_code", "request_id", "retryable", "retry_after"}
+_FAILED = ("error", "failed", "failure", "fail", "timeout", "timed_out")
+
+# Most results are data. Decoding only these keys tells so in a fraction of the time.
+_Signs: Any = msgspec.defstruct("_Signs", [(key, Any, None) for key in ("status", *_SIGNS)], gc=False)
+_signs_in = msgspec.json.Decoder(_Signs).decode
+_PYTHON_SIGN = re.compile(f"'(?:status|{'|'.join(_SIGNS)})':")
+
+
+def failure(result: Any) -> str | None:
+    """The error that a result reports, if it does."""
+    if isinstance(result, str):
+        opening = result.lstrip()[:1]
+        return result if (_spells_error(result) if opening == "{" else _ERROR_TEXT.match(result)) else None
+    if isinstance(result, dict):
+        return _message(result) or (text(result) if _signals_error(result) else None)
+    # The Responses API lists the outcome of each shell command.
+    if isinstance(result, list) and any(_signals_error(mapping(item, "outcome")) for item in result):
+        return text(result)
+    return None
+
+
+def says_failed(status: Any) -> bool:
+    """Whether the status of a call, as its harness recorded it, means that it did not do its work."""
+    return isinstance(status, str) and status.lower() in (*_FAILED, "errored", "cancelled", "canceled")
+
+
+def _spells_error(result: str) -> bool:
+    try:
+        signs = _signs_in(result)
+    except (ValueError, RecursionError):
+        spelt = literal(result) if _PYTHON_SIGN.search(result) else result
+        return bool(_ERROR_FIRST.match(result.lstrip()) if isinstance(spelt, str) else failure(spelt))
+    if isinstance(signs.status, str) and not (says_failed(signs.status) or signs.status.isdecimal()):
+        signs.status = None
+    return signs != _Signs() and isinstance(spelt := literal(result), dict) and failure(spelt) is not None
+
+
+def _message(result: Record) -> str | None:
+    error = pick(result, *_MESSAGES)
+    return text(error) if isinstance(error, str | dict) and not is_blank(error) else None
+
+
+def _signals_error(result: Record) -> bool:
+    status = str(pick(result, "status", "type")).lower()
+    if any(result.get(key) is True for key in _FLAGS) or any(result.get(key) is False for key in _GOOD_FLAGS):
+        return True
+    if result.get("status") == "error" or integer(pick(result, *_EXIT_CODES)) or _is_http_error(result, _HTTP_STATUSES):
+        return True
+    if not result or not result.keys() <= _ENVELOPE:
+        return False
+    if status in _FAILED or _is_http_error(result, ("status", "code")):
+        return True
+    if isinstance(result.get("errors"), list) and result["errors"] and not pick(result, "data", "result"):
+        return True
+    return any(failure(mapping(result, key)) for key in _WRAPPERS)
+
+
+def _is_http_error(result: Record, keys: tuple[str, ...]) -> bool:
+    return any(400 <= (integer(result.get(key)) or 0) < 600 for key in keys)

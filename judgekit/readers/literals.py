@@ -1,0 +1,58 @@
+"""Lists and objects as Python prints them, which is how pandas and numpy put them in a cell."""
+
+import ast
+import json
+import re
+import warnings
+from typing import Any
+
+from judgekit.readers.values import parsed
+
+_TOKEN = re.compile(
+    r"""[\s,]* (?:
+        (?P<skip> dtype= (?: '[^']*' | \w+ ) )
+      | (?P<call> (?: np\.\w+ | array ) \( )
+      | (?P<text> '(?:[^'\\]|\\.)*+' | "(?:[^"\\]|\\.)*+" )
+      | (?P<word> [\w.+-]+ )
+      | (?P<sign> \S )
+    )""",
+    re.VERBOSE,
+)
+_WORDS = {"True": "true", "False": "false", "None": "null", "nan": "null", "np.True_": "true", "np.False_": "false"}
+
+
+def literal(value: Any) -> Any:
+    """The list or object that a string spells, in JSON or in Python. Anything else is returned as it is."""
+    found = parsed(value)
+    if not isinstance(found, str) or not found.lstrip().startswith(("[", "{", "array([")):
+        return found
+    try:
+        found = parsed(_as_json(value))
+    except (ValueError, SyntaxError, IndexError):
+        return value
+    return value if isinstance(found, str) else found
+
+
+def _as_json(source: str) -> str:
+    """Not `ast.literal_eval` on the whole: numpy writes no commas, and Python would join `['a' 'b']` into one text."""
+    pieces: list[str] = []
+    closers: list[str] = []
+    for token in _TOKEN.finditer(source.strip()):
+        if token["call"] or token["sign"] == "(":
+            closers.append("" if token["call"] else "]")
+        if piece := closers.pop() if token["sign"] == ")" else _spelling(token):
+            if pieces and pieces[-1] not in ("[", "{", ":") and piece not in ("]", "}", ":"):
+                pieces.append(",")
+            pieces.append(piece)
+    return "".join(pieces)
+
+
+def _spelling(token: re.Match[str]) -> str | None:
+    if quoted := token["text"]:
+        if "\\" not in quoted:
+            return json.dumps(quoted[1:-1])
+        with warnings.catch_warnings(action="ignore"):  # of an escape that Python does not know
+            return json.dumps(ast.literal_eval(quoted))
+    if word := token["word"]:
+        return _WORDS.get(word, f"{word}0" if word.endswith(".") else word)
+    return "[" if token["sign"] == "(" else token["sign"]

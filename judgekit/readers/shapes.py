@@ -1,0 +1,106 @@
+"""Whatever looks like a call or a message, anywhere in a value, whichever format it was meant to be in."""
+
+import re
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+from judgekit.readers.literals import literal
+from judgekit.readers.values import Record, mapping, pick, records
+
+ARGUMENTS = ("arguments", "args", "kwargs", "tool_input", "toolInput", "tool_args", "action_input", "input_parameters")
+# Spans, test cases and tool definitions have a name and one of these too.
+_LOOSE_ARGUMENTS = ("input", "parameters", "params")
+_NAMES = ("name", "function_name", "tool", "function", "action")
+_KINDS = ("type", "kind", "run_type", "event", "part_kind")
+_IDS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
+_RESULTS = ("result", "output", "observation")
+_OF_A_CALL = {*ARGUMENTS, *_LOOSE_ARGUMENTS, *_RESULTS, "outputs", "inputs", "content", "response"}
+_OF_A_SPAN = ("start_time", "startTime", "trace_id", "traceId", "run_id")
+
+_CALL_KIND = re.compile(r"tool$|.*(?:tool.?(?:call|use|invo|exec|start)|function.?call|(?:call|execute).tool)", re.I)
+_MAY_HOLD_CALLS = re.compile(r"""name\\*["']|["'](?:tool|function|action)""", re.IGNORECASE)
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
+# What the agent should or could have done, and what others made of it.
+_NOT_THE_RUN = re.compile(
+    r"(?:^|_)(?:expected|reference|gold(?:en)?|truth|ideal|target|solution|examples?|demo(?:nstration)?s?|few_?shots?"
+    r"|schemas?|definitions?|declarations?|available|allowed|required|forbidden|tool_choice|tools_\d+|rejected"
+    r"|invocation_param\w+|evaluations?|criteria|scores|feedback|tool_use_result|serialized)(?:_|$)"
+)
+_NAMES_A_TOOL = re.compile(r"(?:^|_)(?:tool|(?:tool|function)_calls?(?:_\d+)?(?:_function)?)_name$")
+_LISTS_CALLS = re.compile(
+    r"(?:(?:tool|function)s?_(?:calls?|called|uses?|used|invocations?)|(?:called|used)_tools|intermediate_steps)$"
+)
+_SPEAKERS = ("user", "human", "assistant", "ai", "model")
+
+
+class Seen(NamedTuple):
+    """A call, with its tool's name; or a message, with no name and its text for arguments."""
+
+    name: str | None
+    args: Any = None
+    id: Any = None
+
+
+def search(value: Any, found: list[Seen], among_calls: bool = False) -> list[Seen]:
+    """Add to `found` all that the value holds, also as JSON in a string."""
+    if isinstance(value, str):
+        if value.startswith(("{", "[")):
+            if (among_calls or _MAY_HOLD_CALLS.search(value)) and not isinstance(inner := literal(value), str):
+                search(inner, found, among_calls)
+        elif among_calls and value[:1].isalpha() and value.lower() not in ("none", "nan", "true", "false", "yes", "no"):
+            found.append(Seen(value))
+    elif isinstance(value, list):
+        for item in value:
+            search(item, found, among_calls)
+    elif isinstance(value, dict):
+        _search_object(value, found, among_calls)
+    return found
+
+
+def _search_object(value: Record, found: list[Seen], among_calls: bool) -> None:
+    if isinstance(value.get("key"), str) and "value" in value:  # an OpenTelemetry attribute
+        value = {value["key"]: mapping(value, "value").get("stringValue", value["value"])}
+    if call := _as_call(value, among_calls):
+        found.append(call)
+    elif value.get("role") in _SPEAKERS and (said := _text_of(value.get("content"))):
+        found.append(Seen(None, said))
+    for key, item in value.items():
+        if not item or not isinstance(item, (str, list, dict)) or (call and key in _OF_A_CALL):
+            continue
+        meaning = _meaning(key)
+        if meaning == "name" and isinstance(item, str):
+            found.append(Seen(item, pick(value, *ARGUMENTS, *_LOOSE_ARGUMENTS), pick(value, *_IDS[:-1])))
+        elif meaning != "not the run":
+            search(item, found, meaning == "calls")
+
+
+def _as_call(value: Record, among_calls: bool) -> Seen | None:
+    inner = mapping(value, "function") or value
+    name = pick(inner, *_NAMES)
+    if not isinstance(name, str) or not name:
+        return None
+    args, is_span = pick(inner, *ARGUMENTS), not value.keys().isdisjoint(_OF_A_SPAN)
+    loose = None if is_span or "description" in inner else pick(inner, *_LOOSE_ARGUMENTS)
+    kind = pick(value, *_KINDS)
+    if (
+        among_calls
+        or args is not None
+        or (isinstance(loose, dict) and loose and "properties" not in loose and loose.get("type") != "object")
+        or (isinstance(kind, str) and (_CALL_KIND.match(kind) or (kind == "function" and "input" in value)))
+        or ("tool" in value and pick(value, *_KINDS, *_RESULTS) is not None)
+    ):
+        return Seen(name, loose if args is None else args, None if is_span else pick(value, *_IDS))
+    return None
+
+
+def _text_of(content: Any) -> str:
+    said = content if isinstance(content, str) else next((part.get("text") for part in records(content)), None)
+    return said.strip() if isinstance(said, str) else ""
+
+
+@lru_cache(maxsize=4096)
+def _meaning(key: str) -> Literal["not the run", "name", "calls"] | None:
+    words = _WORD_BREAK.sub("_", key[-200:]).lower()
+    if _NOT_THE_RUN.search(words):
+        return "not the run"
+    return "name" if _NAMES_A_TOOL.search(words) else "calls" if _LISTS_CALLS.match(words) else None
