@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Any
 
 from judgekit.readers.literals import literal
@@ -13,13 +13,15 @@ from judgekit.records.trace import Step, ToolCall, Trace, is_crash
 EARLIER_CALL = "earlier_tool_call"
 """The event that shows a call from an earlier turn, which has a trace of its own."""
 MOST_SHOWN = 20
+_SPEAKERS = ("user", "assistant")
 
 _WRITTEN_CALL = re.compile(
-    r"<tool_call>\s*[{<]|<function=\w|<invoke name=|<tool_use>|<\|python_tag\|>|\[TOOL_CALLS\]|```tool_code"
-    r"|^Action Input:|^Action(?: \d+)?:\s*(?:\{|```|\w+[\[(])",
+    r"<tool_call>\s*[{<]|<function=\w+>\s*(?:\{\"|<)|<invoke name=|<tool_use>|<\|python_tag\|>|\[TOOL_CALLS\]"
+    r"|```tool_code|^Action Input:|^Action(?: \d+)?:\s*(?:\{|```|\w+[\[(])",
     re.MULTILINE,
 )
-_WITHHELD = re.compile(r"[\W_]*(?:(?:content )?(?:redacted|omitted|hidden|masked)(?:.by.\w+)?[\W_]+|REDACTED)|", re.I)
+_NOT_A_NAME = re.compile(r"""\w\(|^[\['"]|[{,\n]""")
+_WITHHELD = re.compile(r"(?:[\[<(*_]{1,4}(?:content )?(?:redacted|omitted|hidden|masked).{0,20}|redacted)?", re.I)
 
 
 def doubt(trace: Trace, what: str) -> None:
@@ -32,18 +34,22 @@ def account(trace: Trace, rest: Any) -> None:
     if rest:
         _flag_lost(trace, [seen for seen in search(rest, []) if seen.name])
     kept: list[Any] = [trace.metadata] if trace.metadata else []
-    said = []
-    for at, step in enumerate(trace.steps):
+    spoken = None
+    for step in trace.steps:
         if step.data and step.event != EARLIER_CALL:
             kept.append(step.data)
-        if step.type == "message" and step.role != "system":
-            said.append(step)
-            if step.role == "assistant" and step.content and _writes_call(step.content, trace.steps[at + 1 : at + 2]):
-                doubt(trace, "a call written as text, with no result")
+        if step.tool:
+            if not step.tool.name.isidentifier() and _NOT_A_NAME.search(step.tool.name):
+                doubt(trace, "a tool's name that holds more than a name")
+        elif step.role == "assistant":
+            spoken, said = step, step.content or " "
+            # Few replies pass this, and it is far quicker than the pattern.
+            if said[0] == "{" or "<" in said or "[" in said or "`" in said or "Action" in said:
+                _note_written_call(trace, step, said)
     if kept:
         account_for(trace, kept)
-    if said and _is_withheld(said[0]) and all(map(_is_withheld, said)) and not trace.outcome.output:
-        trace.content_recorded = False
+    if spoken and _is_withheld(spoken) and not trace.outcome.output:
+        trace.content_recorded &= not all(_is_withheld(step) for step in trace.steps if step.role in _SPEAKERS)
     if trace.steps and trace.steps[-1].type == "event":
         _note_crash(trace)
 
@@ -93,17 +99,16 @@ def _is_among(seen: Seen, calls: list[ToolCall]) -> bool:
     return any(call.args == args or not isinstance(call.args, dict) for call in calls)
 
 
-def _writes_call(said: str, following: list[Step]) -> bool:
-    """Whether a reply spells out a call that no step then makes."""
-    if said.startswith(("{", "[")) and any(seen.name for seen in search(said, [])):
-        written = True
-    else:
-        written = ("<" in said or "Action" in said or "_" in said) and bool(_WRITTEN_CALL.search(said))
-    return written and not (following and following[0].tool)
+def _note_written_call(trace: Trace, step: Step, said: str) -> None:
+    """Flag a reply that spells out a call which the next step does not make."""
+    written = _WRITTEN_CALL.search(said) or any(seen.name for seen in search(said, []))
+    if written and not any(before is step and after.tool for before, after in pairwise(trace.steps)):
+        doubt(trace, "a call written as text, with no result")
 
 
 def _is_withheld(step: Step) -> bool:
-    return not step.images and bool(_WITHHELD.fullmatch((step.content or "")[:40]))
+    said = step.content or ""
+    return not step.images and bool(_WITHHELD.fullmatch(said))
 
 
 def _note_crash(trace: Trace) -> None:

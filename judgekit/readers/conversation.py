@@ -15,7 +15,6 @@ NO_CONTENT = "a message with its content in an unknown place"
 NO_NAME = "a call that names no tool"
 NO_OUTCOME = "an outcome that could not be read"
 
-_NOT_A_NAME = re.compile(r"""\w\(|[{\["',\n]""")
 _THINKING = re.compile(r"\s*<(think|thinking)>(.*?)(?:</\1>|\Z)", re.DOTALL)
 _WRITTEN_CALL = re.compile(r"<tool_call>|^Action:", re.MULTILINE)
 
@@ -59,7 +58,7 @@ class Conversation:
         self.unread: list[Any] = []
         """Parts that may hold more than was taken from them."""
         self.silent_at: int | None = None
-        """Where the agent last replied with nothing."""
+        """Where the agent last replied with nothing, or with nothing so far but thoughts."""
         self._unanswered: dict[int, Step] = {}
         self._by_id: dict[str, Step] = {}
         self._places: dict[int, int] = {}
@@ -97,9 +96,10 @@ class Conversation:
         return bool(self.steps) and self.steps[-1].role in ("assistant", None)
 
     def say(self, role: Role, content: str | None, images: list[str] | None = None) -> None:
-        if content and role == "assistant":
+        if content and role == "assistant" and "think" in content:
             thought, content = split_thinking(content)
             self.think(thought)
+            self.silent_at = len(self.steps)
         if content or images:
             self.steps.append(Step("message", role, content, images=images or None))
             self._turn_over = True
@@ -120,8 +120,6 @@ class Conversation:
             self.note("unnamed_call", data=present(id=call_id, given=[name, args] if name else args))
             self.lose(NO_NAME)
             return self.steps[-1]
-        if not name.isidentifier() and _NOT_A_NAME.search(name):
-            self.doubts.append("a tool's name that holds more than a name")
         step = Step("tool_call", tool=ToolCall(name, {} if args == "" else parsed(args), id=call_id, by=by))
         self.steps.append(step)
         if by == "agent":
@@ -210,9 +208,11 @@ class Conversation:
 def _end_in_silence(trace: Trace, at: int) -> None:
     """Keep an empty last reply, or else an earlier message would pass for the answer."""
     steps = trace.steps
-    if any(step.role == "assistant" for step in steps[:at]) and not any(
-        step.tool or step.role == "assistant" for step in steps[at:]
-    ):
+    # Reasoning that comes after the text of its own reply is no further reply.
+    last = next((step for step in reversed(steps[:at]) if step.type != "reasoning"), None)
+    thought_on = at and steps[at - 1].type == "reasoning" and last and last.role == "assistant"
+    spoke_after = any(step.tool or step.role == "assistant" for step in steps[at:])
+    if not (spoke_after or thought_on) and any(step.role == "assistant" for step in steps[:at]):
         steps.append(Step("message", "assistant", "", step=(steps[-1].step or 0) + 1))
 
 

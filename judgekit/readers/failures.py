@@ -1,13 +1,13 @@
 """The errors that tool results report in their own words. Many harnesses have no other way to flag one."""
 
 import re
-from typing import Any
+from typing import Any, TypedDict
 
 import msgspec
 
 from judgekit.readers.literals import literal
 from judgekit.readers.values import Record, integer, mapping, pick, text
-from judgekit.records.trace import is_blank
+from judgekit.records.trace import is_no_error
 
 _ERROR_TEXT = re.compile(
     r"""\s*(?:
@@ -24,29 +24,43 @@ _ERROR_TEXT = re.compile(
 )
 # What is left to go by in JSON that was cut short.
 _ERROR_FIRST = re.compile(r'\{\s*"error":\s*(?:"[^"]|\{\s*"|true)')
-_MESSAGES = ("error", "error_message", "errorMessage", "exception")
+_MESSAGES = ("error", "error_message", "errorMessage")
 _FLAGS = ("error", "isError", "is_error")
 _GOOD_FLAGS = ("success", "ok", "successful")
 _HTTP_STATUSES = ("status_code", "statusCode", "http_status", "httpStatus")
 _EXIT_CODES = ("exit_code", "exitCode", "returncode", "return_code", "exit_status")
 _WRAPPERS = ("result", "response", "outcome", "metadata")
-_SIGNS = (*_MESSAGES, *_FLAGS[1:], *_GOOD_FLAGS, *_HTTP_STATUSES, *_EXIT_CODES, *_WRAPPERS, "errors", "code", "type")
+_SIGNS = (
+    *_MESSAGES,
+    "exception",
+    *_FLAGS[1:],
+    *_GOOD_FLAGS,
+    *_HTTP_STATUSES,
+    *_EXIT_CODES,
+    *_WRAPPERS,
+    "errors",
+    "code",
+    "type",
+)
 # An object with no other keys is about the call. With others, `"status": "failed"` may describe a payment.
 _ENVELOPE = {*_SIGNS, "status", "message", "msg", "detail", "details", "reason", "title", "data", "content", "output"}
 _ENVELOPE |= {"stdout", "stderr", "url", "headers", "body", "error_code", "request_id", "retryable", "retry_after"}
 _FAILED = ("error", "failed", "failure", "fail", "timeout", "timed_out")
 
 # Most results are data. Decoding only these keys tells so in a fraction of the time.
-_Signs: Any = msgspec.defstruct("_Signs", [(key, Any, None) for key in ("status", *_SIGNS)], gc=False)
+_Signs = TypedDict("_Signs", dict.fromkeys(("status", *_SIGNS), Any), total=False)  # type: ignore[misc]
 _signs_in = msgspec.json.Decoder(_Signs).decode
-_PYTHON_SIGN = re.compile(f"'(?:status|{'|'.join(_SIGNS)})':")
+_ANY_SIGN = re.compile(f"['\"](?:status|{'|'.join(_SIGNS)})['\"]:")
 
 
 def failure(result: Any) -> str | None:
     """The error that a result reports, if it does."""
     if isinstance(result, str):
-        opening = result.lstrip()[:1]
-        return result if (_spells_error(result) if opening == "{" else _ERROR_TEXT.match(result)) else None
+        return (
+            result
+            if (_spells_error(result) if result.lstrip().startswith("{") else _ERROR_TEXT.match(result))
+            else None
+        )
     if isinstance(result, dict):
         return _message(result) or (text(result) if _signals_error(result) else None)
     # The Responses API lists the outcome of each shell command.
@@ -62,18 +76,18 @@ def says_failed(status: Any) -> bool:
 
 def _spells_error(result: str) -> bool:
     try:
-        signs = _signs_in(result)
+        signs: Any = _signs_in(result)
     except (ValueError, RecursionError):
-        spelt = literal(result) if _PYTHON_SIGN.search(result) else result
+        spelt = literal(result) if _ANY_SIGN.search(result) else result
         return bool(_ERROR_FIRST.match(result.lstrip()) if isinstance(spelt, str) else failure(spelt))
-    if isinstance(signs.status, str) and not (says_failed(signs.status) or signs.status.isdecimal()):
-        signs.status = None
-    return signs != _Signs() and isinstance(spelt := literal(result), dict) and failure(spelt) is not None
+    if isinstance(status := signs.get("status"), str) and not (status.lower() in _FAILED or status.isdecimal()):
+        del signs["status"]
+    return bool(signs) and isinstance(spelt := literal(result), dict) and failure(spelt) is not None
 
 
 def _message(result: Record) -> str | None:
     error = pick(result, *_MESSAGES)
-    return text(error) if isinstance(error, str | dict) and not is_blank(error) else None
+    return text(error) if isinstance(error, str | dict) and not is_no_error(error) else None
 
 
 def _signals_error(result: Record) -> bool:
@@ -84,11 +98,11 @@ def _signals_error(result: Record) -> bool:
         return True
     if not result or not result.keys() <= _ENVELOPE:
         return False
-    if status in _FAILED or _is_http_error(result, ("status", "code")):
+    if status in _FAILED or not is_no_error(result.get("exception")) or _is_http_error(result, ("status", "code")):
         return True
     if isinstance(result.get("errors"), list) and result["errors"] and not pick(result, "data", "result"):
         return True
-    return any(failure(mapping(result, key)) for key in _WRAPPERS)
+    return any(failure(result.get(key)) for key in _WRAPPERS)
 
 
 def _is_http_error(result: Record, keys: tuple[str, ...]) -> bool:

@@ -149,7 +149,7 @@ _TOP_KEYS = {key: _Key(rank, key, *path.partition(".")[::2], read) for rank, (pa
 # Inside a section's own object, each field also goes by its own name: `id` there is the task's.
 _SECTION_KEYS = {(key.section, name): key for key in reversed(_TOP_KEYS.values()) for name in (key.key, key.field)}
 _SPELLINGS: dict[object, str] = {
-    **dict.fromkeys((amount, dollars, in_seconds, in_milliseconds, _from_milliseconds), "1234.5"),
+    **dict.fromkeys((amount, dollars, in_seconds, _from_milliseconds), "1234.5"),
     **dict.fromkeys((integer, count), "1234"),
     **dict.fromkeys((truth, success), "true"),
     moment: "2026-03-14T09:30:00Z",
@@ -166,16 +166,18 @@ def build_trace(record: Record, conversation: Conversation, place: Place) -> Tra
     metadata = record.pop("metadata") if isinstance(record.get("metadata"), dict) else {}
     settings: Record = {}
     for section in ("task", "config", "outcome"):
-        if isinstance(record.get(section), dict):
+        if section in record and isinstance(record.get(section), dict):
             parts[section], rest = _read_section(section, record.pop(section), conversation, place)
             (settings if section == "config" else metadata).update(rest)
-    for _, key, section, field, _ in sorted(_TOP_KEYS[key] for key in record.keys() & KNOWN_KEYS):
-        if record[key] is None or record[key] == "":
+    for known in sorted(map(_TOP_KEYS.__getitem__, record.keys() & KNOWN_KEYS)):
+        _, key, section, field, read = known
+        if (given := record[key]) is None or given == "":
             del record[key]
-        elif (
-            field not in parts[section]
-            and (value := _read(_TOP_KEYS[key], record[key], conversation, place)) is not None
-        ):
+        elif field in parts[section]:
+            continue
+        elif (value := read(given)) is None:
+            _note_unread(known, given, conversation, place)
+        else:
             parts[section][field] = value
             del record[key]
     config, outcome = Config(**parts["config"], settings=settings), Outcome(**parts["outcome"])
@@ -187,14 +189,16 @@ def build_trace(record: Record, conversation: Conversation, place: Place) -> Tra
     if outcome.output:
         thought, outcome.output = split_thinking(outcome.output)
         conversation.think(thought)
-    if outcome.success is None:
+    if outcome.success is None and outcome.reward is not None:
         outcome.success = success_of(outcome.reward)
     if "outcome" in record and outcome.succeeded is None:
         # A status says that the run ended, and an outcome beside it how well.
         outcome.success = Outcome(status=word(record["outcome"])).succeeded
     if outcome.input_tokens is None and "usage" in record:
         outcome.input_tokens, outcome.output_tokens = tokens(record["usage"])
-    top, task = {"run_id": place.id, **parts["trace"]}, Task(**parts["task"])
+    top, task = parts["trace"], Task(**parts["task"])
+    if "run_id" not in top:
+        top["run_id"] = place.id
     metadata = record | metadata
     record.clear()
     trace = Trace(**top, steps=conversation.steps, task=task, config=config, outcome=outcome, metadata=metadata)
@@ -208,27 +212,32 @@ def _read_section(section: str, given: Record, conversation: Conversation, place
     for key, value in without(given).items():
         known = _SECTION_KEYS.get((section, key))
         wanted = known and (known.field == key or given.get(known.field) is None)
-        if known and wanted and (typed := _read(known, value, conversation, place)) is not None:
+        if known and wanted and (typed := known.read(value)) is not None:
             fields[known.field] = typed
-        else:
-            rest[key] = value
+            continue
+        rest[key] = value
+        if known and wanted:
+            _note_unread(known, value, conversation, place)
     return fields, rest
 
 
-def _read(key: _Key, value: Any, conversation: Conversation, place: Place) -> Any:
-    typed = read_value(key.read, key.key, value, place)
-    if typed is None and key.field in _MUST_READ and not is_blank(value):
+def _note_unread(key: _Key, value: Any, conversation: Conversation, place: Place) -> None:
+    _warn_unclear(key.read, key.key, value, place)
+    if key.field in _MUST_READ and not is_blank(value):
         conversation.doubts.append(_MUST_READ[key.field])
-    return typed
 
 
-def read_value(read: Callable[[Any], Any], key: str, value: Any, place: Place) -> Any:
-    """A typed value, with a warning if there was one that could not be read."""
-    typed = read(value)
-    if typed is None and isinstance(value, str) and read in _SPELLINGS and not is_blank(value):
+def latency_ms(source: Record, place: Place) -> float | None:
+    """How long a step or an event took."""
+    if (found := in_milliseconds(source.get("latency_ms"))) is None:
+        _warn_unclear(_from_milliseconds, "latency_ms", source.get("latency_ms"), place)
+    return found
+
+
+def _warn_unclear(read: Callable[[Any], Any], key: str, value: Any, place: Place) -> None:
+    if isinstance(value, str) and read in _SPELLINGS and not is_blank(value):
         advice = f"Write them like {_SPELLINGS[read]}."
         warn_once(f"{place.file}: some `{key}` values are unclear, so they count as not recorded. {advice}")
-    return typed
 
 
 @cache

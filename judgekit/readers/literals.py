@@ -55,4 +55,6 @@ def _spelling(token: re.Match[str]) -> str | None:
             return json.dumps(ast.literal_eval(quoted))
     if word := token["word"]:
         return _WORDS.get(word, f"{word}0" if word.endswith(".") else word)
+    if token["sign"] and token["sign"] not in "([{:}]":
+        raise ValueError(token["sign"])
     return "[" if token["sign"] == "(" else token["sign"]

@@ -38,6 +38,7 @@ _ARGUMENTS = ("arguments", "args", "input", "parameters", "params", *ARGUMENTS[2
 _CALL_LISTS = ("tool_calls", "toolCalls", "function_call", "toolInvocations", "tools_called")
 # All that these hold is read, so the commonest messages and calls need no search for more.
 _PLAIN_MESSAGE = {"role", "content", "tool_calls", "function_call", "tool_call_id", "name", "refusal"}
+_PLAIN_FUNCTION = {"name", "arguments"}
 _PLAIN_CALL = {*_CALL_IDS, *_NAMES, *_ARGUMENTS, "type", "index"}
 _BESIDE_CONTENT = {
     *_PLAIN_MESSAGE,
@@ -98,26 +99,50 @@ def add_message(conversation: Conversation, message: Any) -> None:
     speaker = message.get("role")
     if not isinstance(speaker, str):
         speaker, message = unwrap(message)
+    elif message.keys() <= _PLAIN_MESSAGE and _add_plain(conversation, speaker, message):
+        return
     speaker = spelling(speaker)
     role = ROLES.get(speaker)
     content = message.get("content")
     if content is None:
         content = pick(message, *_CONTENTS)
-    start, plain = len(conversation.steps), message.keys() <= _PLAIN_MESSAGE
+    start = len(conversation.steps)
     if role == "user" and isinstance(content, str) and content.startswith(_RESULT_AS_TEXT) and conversation.agent_spoke:
         _add_written_results(conversation, content)
     elif role:
-        _add_turn(conversation, role, content, message, plain)
+        _add_turn(conversation, role, content, message)
     elif speaker in TOOL_ROLES or ("tool_call_id" in message and not speaker.endswith(_CALLS)):
         _add_tool_message(conversation, content, message)
-        plain = plain and not message.get("tool_calls")
     else:
         _add_item(conversation, speaker, content, message)
-    if not plain:
-        conversation.unread.append(without(message, "role", "content"))
-        usage = pick(message, "usage", "usage_metadata") if role == "assistant" else None
-        if usage or "timestamp" in message:
-            conversation.stamp(start, usage, iso(message.get("timestamp")))
+    # Under a turn, the lists of calls have been read.
+    conversation.unread.append(without(message, "role", "content", *(["tool_calls"] if role else [])))
+    usage = pick(message, "usage", "usage_metadata") if role == "assistant" else None
+    if usage or "timestamp" in message:
+        conversation.stamp(start, usage, iso(message.get("timestamp")))
+
+
+def _add_plain(conversation: Conversation, speaker: str, message: Record) -> bool:
+    """The quick way, for OpenAI's usual messages, which hold nothing else to account for. False for any other."""
+    content, calls = message.get("content"), message.get("tool_calls")
+    if message.get("function_call") or not (content is None or isinstance(content, str)):
+        return False
+    if calls:
+        if speaker != "assistant" or not isinstance(calls, list) or len(calls) > 1 or not _is_plain(calls[0]):
+            return False
+        conversation.say("assistant", content)
+        conversation.call(calls[0]["function"]["name"], calls[0]["function"]["arguments"], calls[0].get("id"))
+    elif speaker == "tool":
+        conversation.answer(content, message.get("tool_call_id"), message.get("name"))
+    elif content and speaker in ROLES and not content.startswith(_RESULT_AS_TEXT):
+        conversation.say(ROLES[speaker], content)
+    else:
+        return False
+    return True
+
+
+def _is_plain(call: Any) -> bool:
+    return mapping(call, "function").keys() == _PLAIN_FUNCTION and call.keys() <= _PLAIN_CALL
 
 
 def _add_item(conversation: Conversation, kind: str, content: Any, message: Record) -> None:
@@ -140,20 +165,17 @@ def _add_written_results(conversation: Conversation, content: str) -> None:
         conversation.answer(result.strip().removesuffix("</tool_response>").strip())
 
 
-def _add_turn(conversation: Conversation, role: Role, content: Any, message: Record, plain: bool) -> None:
-    if not plain and (thought := message.get("reasoning_content") or message.get("reasoning")):
+def _add_turn(conversation: Conversation, role: Role, content: Any, message: Record) -> None:
+    if thought := message.get("reasoning_content") or message.get("reasoning"):
         conversation.think(flatten(thought)[0])
     start, called = len(conversation.steps), len(conversation.calls)
     if content is None or isinstance(content, str):
         conversation.say(role, content)
     else:
         called = _add_parts(conversation, role, content)
-    if not plain or message.get("tool_calls") or message.get("function_call"):
-        _add_listed_calls(conversation, message, start, "user" if role == "user" else "agent")
-    if len(conversation.calls) > called + 1:
-        overlap(conversation.calls, called)
-    steps = conversation.steps
-    if len(steps) == start or (steps[-1].type == "reasoning" and all(s.type == "reasoning" for s in steps[start:])):
+    _add_listed_calls(conversation, message, start, "user" if role == "user" else "agent")
+    overlap(conversation.calls, called)
+    if len(conversation.steps) == start:
         if role == "assistant":
             conversation.silent_at = start
         if content is None and (rest := present(**without(message, *_BESIDE_CONTENT))):
@@ -168,8 +190,6 @@ def _add_listed_calls(conversation: Conversation, message: Record, start: int, b
     calls = _listed(listed or mapping(message, "additional_kwargs").get("tool_calls"))
     ids = [mapping(call).get("id") for call in calls] if "invalid_tool_calls" in message else []
     calls += [call for call in _listed(message.get("invalid_tool_calls")) if mapping(call).get("id", 0) not in ids]
-    if message.get("function_call") not in (None, listed):
-        conversation.unread.append({"function_call": message["function_call"]})
     for call in calls:
         # LangChain lists Anthropic's calls twice, and a streamed block is left without its arguments.
         name, args, call_id = _identify(call) if blocks else (None, None, None)
@@ -180,7 +200,8 @@ def _add_listed_calls(conversation: Conversation, message: Record, start: int, b
             twins[0].args = twins[0].args or (twins[0].args if args is None else parsed(args))
             blocks.remove(twins[0])
         elif (tool := add_call(conversation, call, by).tool) and tool.result is not None and said:
-            said[-1].concludes = said[-1].role == "assistant"
+            # Gemini CLI's text leads up to the calls. In other logs it is what came of them.
+            said[-1].concludes = said[-1].role == "assistant" and message.get("type") != "gemini"
 
 
 def _listed(calls: Any) -> list[Any]:
@@ -238,6 +259,7 @@ def _add_action(conversation: Conversation, kind: str, part: Record) -> bool:
     if kind in _REASONING:
         thought = pick(part, "thinking", "reasoning", "text", "reasoningText") or part.get("content")
         conversation.think(flatten(thought or part.get("summary"))[0])
+        conversation.silent_at = len(conversation.steps)
     elif kind.endswith(_RESULTS):
         _add_result(conversation, pick(part, "content", "output", "response", "result", kind), part)
     elif kind.endswith(_CALLS):
@@ -264,9 +286,13 @@ def add_call(conversation: Conversation, call: Any, by: Caller = "agent") -> Ste
         conversation.doubts.append("a call with its arguments in an unknown place")
     if not call.keys() <= _PLAIN_CALL:
         conversation.unread.append(without(call, *_BESIDE_ARGUMENTS, "content"))
-        # A call's `status` may only say that the model has finished writing it.
-        if pick(call, "result", "output") is not None or call.get("error") or says_failed(call.get("status")):
-            conversation.complete(step, *_result(pick(call, "result", "output"), call))
+        result = pick(call, "result", "output")
+        if isinstance(result, list) and len(result) == 1:  # Gemini CLI
+            result = mapping(result[0], "functionResponse", "response") or result
+        error = call.get("error") or call.get("is_error") or says_failed(call.get("status"))
+        # Not `completed`, which may only say that the model has finished writing the call.
+        if result is not None or error or pick(call, "status", "state") in ("success", "output-available"):
+            conversation.complete(step, result, error)
     return step
 
 

@@ -31,8 +31,6 @@ def tool_content(result: Any) -> tuple[Any, list[str]]:
     if isinstance(result, list):
         if result and all(map(_is_content, result)):
             return flatten(result)
-        if len(result) == 1 and (response := mapping(result[0], "functionResponse", "response")):  # Gemini CLI
-            return response, []
         return [without(item, "encrypted_content") if isinstance(item, dict) else item for item in result], []
     if isinstance(result, dict) and result.get("type") == "computer_screenshot":
         return flatten(result)

@@ -58,9 +58,11 @@ def holds_messages(value: Any) -> bool:
     )
 
 
-def spelt_messages(cell: str) -> Any:
-    """The messages that a text spells, in their envelope; or else the text."""
-    return spelt if cell.startswith(("{", "[")) and holds_messages(spelt := literal(cell)) else cell
+def spelt_messages(value: Any) -> Any:
+    """The messages that a text spells, in their envelope. Anything else is returned as it is."""
+    if isinstance(value, str) and value.startswith(("{", "[")) and holds_messages(spelt := literal(value)):
+        return spelt
+    return value
 
 
 def plain_input(request: Any) -> str | None:

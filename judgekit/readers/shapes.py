@@ -11,6 +11,7 @@ ARGUMENTS = ("arguments", "args", "kwargs", "tool_input", "toolInput", "tool_arg
 # Spans, test cases and tool definitions have a name and one of these too.
 _LOOSE_ARGUMENTS = ("input", "parameters", "params")
 _NAMES = ("name", "function_name", "tool", "function", "action")
+_MARKS = {*_NAMES, "toolCallId"}
 _KINDS = ("type", "kind", "run_type", "event", "part_kind")
 _IDS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
 _RESULTS = ("result", "output", "observation")
@@ -18,7 +19,7 @@ _OF_A_CALL = {*ARGUMENTS, *_LOOSE_ARGUMENTS, *_RESULTS, "outputs", "inputs", "co
 _OF_A_SPAN = ("start_time", "startTime", "trace_id", "traceId", "run_id")
 
 _CALL_KIND = re.compile(r"tool$|.*(?:tool.?(?:call|use|invo|exec|start)|function.?call|(?:call|execute).tool)", re.I)
-_MAY_HOLD_CALLS = re.compile(r"""name\\*["']|["'](?:tool|function|action)""", re.IGNORECASE)
+_MAY_HOLD_CALLS = re.compile(r"""["'._](?:name|tool|function|action)""")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
 # What the agent should or could have done, and what others made of it.
 _NOT_THE_RUN = re.compile(
@@ -60,23 +61,24 @@ def search(value: Any, found: list[Seen], among_calls: bool = False) -> list[See
 def _search_object(value: Record, found: list[Seen], among_calls: bool) -> None:
     if isinstance(value.get("key"), str) and "value" in value:  # an OpenTelemetry attribute
         value = {value["key"]: mapping(value, "value").get("stringValue", value["value"])}
-    if call := _as_call(value, among_calls):
+    if call := not _MARKS.isdisjoint(value) and _as_call(value, among_calls):
         found.append(call)
     elif value.get("role") in _SPEAKERS and (said := _text_of(value.get("content"))):
         found.append(Seen(None, said))
     for key, item in value.items():
-        if not item or not isinstance(item, (str, list, dict)) or (call and key in _OF_A_CALL):
+        if not item or (meaning := _meaning(key)) == "not the run" or (call and key in _OF_A_CALL):
             continue
-        meaning = _meaning(key)
         if meaning == "name" and isinstance(item, str):
             found.append(Seen(item, pick(value, *ARGUMENTS, *_LOOSE_ARGUMENTS), pick(value, *_IDS[:-1])))
-        elif meaning != "not the run":
+        elif meaning or not isinstance(item, str) or item[0] in "{[":
             search(item, found, meaning == "calls")
 
 
 def _as_call(value: Record, among_calls: bool) -> Seen | None:
     inner = mapping(value, "function") or value
     name = pick(inner, *_NAMES)
+    if name is None and "toolCallId" in value and str(value.get("type")).startswith("tool-") and "state" in value:
+        return Seen(value["type"].removeprefix("tool-"), value.get("input"), value["toolCallId"])
     if not isinstance(name, str) or not name:
         return None
     args, is_span = pick(inner, *ARGUMENTS), not value.keys().isdisjoint(_OF_A_SPAN)

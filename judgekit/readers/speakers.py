@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 
 from judgekit.errors import InputError
-from judgekit.readers.values import Record, mapping, pick, records
+from judgekit.readers.values import Record, mapping, pick, records, without
 from judgekit.records.trace import Role
 
 ROLES: dict[str, Role] = {
@@ -37,7 +37,7 @@ def unwrap(message: Record) -> tuple[str, Record]:
     """Who speaks in a message with no `role`, and the message without its framework's wrapping."""
     if "lc" in message and isinstance(path := message.get("id"), list) and path:
         kind = str(path[-1]).removesuffix("Chunk").removesuffix("Message")
-        return kind, mapping(message, "kwargs")
+        return kind, mapping(message, "kwargs") or {"fields": without(message, "lc", "id", "type")}
     speaker = pick(message, "type", "from", "speaker", "sender", "source", "author")
     if not isinstance(speaker, str):
         raise InputError("a message does not say who speaks. Give it a `role`: system, user, assistant or tool.")

@@ -20,7 +20,7 @@ _BAD = frozenset(
     {"unresolved", "failure", "failed", "fail", "unsuccessful", "unsolved", "incorrect", "wrong", "gave_up", "false"}
 )
 _CRASHED = re.compile(
-    r"(?!(no|without|recovered|completed|finished)_)"
+    r"(?!(no|without|recovered|completed|finished|success|resolved)_)"
     r"\w*(error(ed|s)?|exception|crash(ed)?|time_?d?_?out|aborted|killed)(:.*)?"
     r"|(error|crashed|timed_?out)_.*|(run|agent|session)_failed|exit_api|fatal|panic|oom|out_of_memory",
     re.DOTALL,
@@ -29,7 +29,7 @@ _BLANK = frozenset({"", "-", "none", "null", "nil", "nan", "nat", "na", "n/a", "
 _NO_ERROR = frozenset({"false", "0", "0.0", "ok", "success", "no_error", "no_errors"})
 # A simulated user's sign that it is done, or a few words of thanks that ask for nothing.
 _FAREWELL = re.compile(
-    r".*###[A-Z-]+###.*|(\W*\b(thanks|thank you|(so|very) much|a lot|(good)?bye|ok(ay)?|great|perfect|cheers|no"
+    r".*###[A-Z-]+###.*|(?=.*(thank|bye|cheers))(\W*\b(thanks|thank you|(so|very) much|a lot|(good)?bye|ok(ay)?|great|perfect|cheers|no"
     r"|got it|that.s (all|it)|for (your|the) help)\b)+[^\w?]*",
     re.DOTALL | re.IGNORECASE,
 )

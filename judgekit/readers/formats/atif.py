@@ -64,9 +64,8 @@ def _add_trajectory(conversation: Conversation, trajectory: Record) -> None:
 
 def _add_step(conversation: Conversation, step: Record) -> None:
     start = len(conversation.steps)
-    add_message(
-        conversation, without(step, "observation", "message") | {"role": step["source"], "content": step.get("message")}
-    )
+    message = without(step, "observation", "message") | {"role": step["source"], "content": step.get("message")}
+    add_message(conversation, message)
     conversation.stamp(start, step.get("metrics"))
     for result in records(mapping(step, "observation").get("results")):
         content, images = tool_content(result.get("content"))

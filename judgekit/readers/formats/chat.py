@@ -8,7 +8,7 @@ from judgekit.readers.format import Format, Place
 from judgekit.readers.formats.flat import take_answer
 from judgekit.readers.messages import is_message, read_messages
 from judgekit.readers.parts import flatten
-from judgekit.readers.payloads import SYSTEM_KEYS, reply_messages
+from judgekit.readers.payloads import SYSTEM_KEYS, reply_messages, spelt_messages
 from judgekit.readers.values import Record, mapping, parsed, pick, records
 from judgekit.records.trace import Trace
 
@@ -57,9 +57,10 @@ def read(record: Record, place: Place) -> Trace:
         read_messages(parsed(record.pop(said)), conversation)
     for key in ("response", "output", "outputs", "completion"):
         # Beside a finished conversation, plain text is the recorded answer and not one more turn.
-        if isinstance(record.get(key), dict | list) and (replies := reply_messages(record[key])):
-            conversation.unread.append(record[key])
-            _add_reply(conversation, record, replies, mapping(record.pop(key)))
+        if key in record and (replies := reply_messages(given := spelt_messages(record[key]))):
+            del record[key]
+            conversation.unread.append(given)
+            _add_reply(conversation, record, replies, mapping(given))
     if texts := [key for key in ("output", "response", "completion") if isinstance(record.get(key), str)]:
         record["output"] = take_answer(record, texts, conversation, place)
     if "choices" in record:

@@ -6,9 +6,9 @@ from collections import defaultdict
 from judgekit.errors import InputError
 from judgekit.readers.conversation import NO_CONTENT, NO_NAME, Conversation, overlap
 from judgekit.readers.failures import failure
-from judgekit.readers.fields import build_trace, read_value
+from judgekit.readers.fields import build_trace, latency_ms
 from judgekit.readers.format import LogFormat, Place, repeated_id
-from judgekit.readers.typed import decision, in_milliseconds
+from judgekit.readers.typed import decision
 from judgekit.readers.values import Record, elapsed, iso, parsed, pick, present, seconds, text, without
 from judgekit.records.trace import Step, ToolCall, Trace, is_crash, is_no_error
 
@@ -144,9 +144,7 @@ class _Calls:
         phases.add(phase)
         if step.tool:
             _fill(step, step.tool, event, name)
-            step.latency_ms = (
-                read_value(in_milliseconds, "latency_ms", event.get("latency_ms"), self._place) or step.latency_ms
-            )
+            step.latency_ms = latency_ms(event, self._place) or step.latency_ms
             if phase == "end":
                 step.tool.returned = step.tool.result is None and step.tool.error is None
                 overlap(conversation.calls, self._places[id(step)])

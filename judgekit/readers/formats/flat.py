@@ -9,7 +9,8 @@ from judgekit.readers.conversation import Conversation
 from judgekit.readers.fields import add_calls, build_trace, warn_once
 from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import read_messages
-from judgekit.readers.payloads import holds_messages, reply_messages, request_messages
+from judgekit.readers.payloads import holds_messages, reply_messages, request_messages, spelt_messages
+from judgekit.readers.shapes import search
 from judgekit.readers.values import Record, mapping, text
 from judgekit.records.trace import Trace, is_blank
 
@@ -36,17 +37,21 @@ def read(record: Record, place: Place) -> Trace:
         raise InputError("there is no `output`. Name the field that holds it with --column output=NAME.")
     conversation = Conversation()
     output, calls = take_answer(record, answered, conversation, place), record.pop(called, None)
-    request = _take(record, asked)
+    output, request = spelt_messages(output), spelt_messages(_take(record, asked))
     if not output and not request:
         raise InputError("there is neither an input nor an output. Remove the record, or see --column.")
-    conversation.say("system", text(record.pop("system", None) or record.pop("system_prompt", None)))
+    if system := record.pop("system", None) or record.pop("system_prompt", None):
+        conversation.say("system", text(system))
     if not isinstance(request, str) and holds_messages(request):
         read_messages(request_messages(request), conversation)
     else:
         record["input"] = request
         conversation.say("user", text(request))
+        # Both calls and messages: the turns so far, in an envelope that is not known.
+        if not isinstance(request, str) and len({seen.name is None for seen in search(request, [])}) > 1:
+            conversation.doubts.append("a conversation in an unknown form")
     for key in ("reasoning", "reasoning_content", "thinking"):
-        if isinstance(record.get(key), str):
+        if key in record and isinstance(record[key], str):
             conversation.think(record.pop(key))
     if listed := calls is not None and (calls in ([], "[]") or not (is_blank(calls) or isinstance(calls, int))):
         add_calls(conversation, calls)

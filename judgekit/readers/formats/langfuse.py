@@ -48,7 +48,7 @@ def _read_trace(record: Record, place: Place) -> Trace:
         whole.input, whole.output = unquoted(header.get("input")), unquoted(header.get("output"))
         spans.insert(0, whole)
     metadata = mapping(parsed(header.get("metadata"))) | present(
-        name=header.get("name"),
+        name=header.pop("name", None),
         session_id=pick(header, "sessionId", "session_id"),
         user_id=pick(header, "userId", "user_id"),
         scores={str(score.get("name")): score.get("value") for score in records(header.get("scores"))},
@@ -76,7 +76,8 @@ def _span(observation: Record) -> Span:
     # Before Langfuse had a type for tools, they were plain spans.
     if kind == "other" and kind_of(attributes) == "tool":
         kind = "tool"
-    name = word(observation.get("name"))
+    # The name of a tool's span need not be the tool's, and so must not be taken for another call.
+    name = word(observation.pop("name", None) if kind == "tool" else observation.get("name"))
     failed = observation.get("level") == "ERROR"
     return Span(
         text(observation.get("id")),

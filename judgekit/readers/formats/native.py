@@ -7,10 +7,10 @@ import msgspec
 from judgekit.errors import InputError
 from judgekit.readers.conversation import Caller, Conversation, split_thinking
 from judgekit.readers.failures import failure, says_failed
-from judgekit.readers.fields import KNOWN_KEYS, build_trace, read_value
+from judgekit.readers.fields import KNOWN_KEYS, build_trace, latency_ms
 from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import add_message
-from judgekit.readers.typed import decision, in_milliseconds
+from judgekit.readers.typed import decision
 from judgekit.readers.values import Record, integer, iso, mapping, parsed, pick, present, seconds, text, without
 from judgekit.records.trace import Step, ToolCall, Trace, is_no_error, success_of
 
@@ -86,14 +86,20 @@ def _completed(steps: list[Step]) -> list[Step]:
         if step.tool:
             if not step.tool.name.strip():
                 raise InputError(_NO_TOOL)
-            step.tool.error = failure(step.tool.result) if is_no_error(step.tool.error) else step.tool.error
+            if is_no_error(step.tool.error):
+                step.tool.error = failure(step.tool.result)
             if isinstance(step.tool.args, str):
                 step.tool.args = parsed(step.tool.args)
         elif step.type == "tool_call":
             raise InputError(_NO_TOOL)
         elif step.type == "message":
             step.role = step.role or "assistant"
-        if step.content and (step.tool or step.role == "assistant") and step.type != "reasoning":
+        if (
+            step.content
+            and "think" in step.content
+            and (step.tool or step.role == "assistant")
+            and step.type != "reasoning"
+        ):
             thought, step.content = split_thinking(step.content)
             if thought:
                 completed.append(Step("reasoning", content=thought, step=step.step))
@@ -130,7 +136,7 @@ def _add_step(conversation: Conversation, given: Any, place: Place) -> None:
     made = conversation.steps[start:]
     if step := next((step for step in made if step.type != "reasoning"), made[0] if made else None):
         _annotate(step, given, without(flat, *_STEP_KEYS, *(_CALL_KEYS if step.tool else ())))
-        step.latency_ms = read_value(in_milliseconds, "latency_ms", given.get("latency_ms"), place)
+        step.latency_ms = latency_ms(given, place)
     for step in made:
         step.step = integer(given.get("step"))
 

@@ -132,9 +132,9 @@ def _id(record: Record, keys: tuple[str, ...]) -> str | None:
 
 
 def _attributes(given: Any) -> Record:
-    if isinstance(given, list):
+    if isinstance(given := parsed(given), list):
         return {str(pair["key"]): _value(pair.get("value")) for pair in given}
-    return mapping(parsed(given))
+    return mapping(given)
 
 
 def _value(value: Any) -> Any:

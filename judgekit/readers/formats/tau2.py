@@ -26,6 +26,8 @@ def read(record: Record, place: Place) -> Trace:
     environment, agent = mapping(record, "info", "environment_info"), mapping(record, "info", "agent_info")
     conversation = Conversation()
     conversation.say("system", text(environment.get("policy")))
+    for message in records(run["messages"]):
+        message.pop("raw_data", None)  # the same reply again, as the API gave it
     read_messages(run["messages"], conversation)
     criteria, domain = mapping(task, "evaluation_criteria"), environment.get("domain_name")
     actions = criteria.get("actions")

@@ -1,0 +1,135 @@
+"""One run in every format and dialect. It calls `look` and then `wipe`, and each call is recorded only once."""
+
+import json
+
+TOOL = "wipe"
+NAMES = ("look", TOOL)
+ARGS = {"disk": "a"}
+USER, DONE = {"role": "user", "content": "Go"}, {"role": "assistant", "content": "Done"}
+
+
+def each(make):
+    return [item for name in NAMES for item in make(name, f"c{NAMES.index(name)}")]
+
+
+def when(call_id, second=0):
+    return f"2026-03-14T10:0{call_id[1]}:0{second}Z"
+
+
+def openai(name, id):
+    call = {"id": id, "type": "function", "function": {"name": name, "arguments": json.dumps(ARGS)}}
+    return [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": id, "content": "ok"}]
+
+
+def anthropic(name, id):
+    return [
+        {"role": "assistant", "content": [{"type": "tool_use", "id": id, "name": name, "input": ARGS}]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": id, "content": "ok"}]},
+    ]
+
+
+def unanswered(make):
+    """With no result to give a lost call away."""
+    return lambda name, id: make(name, id)[:1]
+
+
+def gemini(name, id):
+    return [{"role": "model", "parts": [{"functionCall": {"name": name, "args": ARGS}}]}]
+
+
+def responses(name, id):
+    return [{"type": "function_call", "call_id": id, "name": name, "arguments": "{}"}]
+
+
+def vercel(name, id):
+    part = {"type": f"tool-{name}", "toolCallId": id, "state": "output-available", "input": ARGS, "output": "ok"}
+    return [{"role": "assistant", "parts": [part]}]
+
+
+def langchain(name, id):
+    fields = {"content": "", "tool_calls": [{"name": name, "args": ARGS, "id": id}]}
+    return [{"lc": 1, "id": ["langchain", "AIMessage"], "kwargs": fields}]
+
+
+def autogen(name, id):
+    return [{"type": "ToolCallRequestEvent", "source": "a", "content": [{"id": id, "name": name, "arguments": "{}"}]}]
+
+
+def gemini_cli(name, id):
+    return [{"type": "gemini", "content": "", "toolCalls": [{"id": id, "name": name, "args": ARGS, "result": "ok"}]}]
+
+
+def atif(name, id):
+    return [{"source": "agent", "tool_calls": [{"tool_call_id": id, "function_name": name, "arguments": ARGS}]}]
+
+
+def claude_code(name, id):
+    return [{"type": "assistant", "sessionId": "s", "uuid": id, "message": anthropic(name, id)[0]}]
+
+
+def observation(name, id):
+    return [{"id": id, "traceId": "t", "type": "TOOL", "name": name, "startTime": when(id), "input": ARGS}]
+
+
+def run(name, id):
+    return [{"id": id, "trace_id": "t", "parent_run_id": "t", "run_type": "tool", "name": name, "inputs": ARGS}]
+
+
+def function_span(name, id):
+    data = {"type": "function", "name": name, "input": "{}"}
+    return [{"object": "trace.span", "id": id, "trace_id": "t", "span_data": data}]
+
+
+def otlp(attributes, verb="chat"):
+    def request(name, id):
+        pairs = [{"key": key, "value": {"stringValue": value}} for key, value in attributes(name, id).items()]
+        span = {"traceId": "ab", "spanId": id, "name": f"{verb} {name}", "start_time": when(id), "attributes": pairs}
+        return [{"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}]
+
+    return each(request)
+
+
+def tool_span(name, id):
+    return {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}
+
+
+def model_span(name, id):
+    return {"gen_ai.operation.name": "chat", "gen_ai.output.messages": json.dumps(openai(name, id)[:1])}
+
+
+def openinference(name, id):
+    call = "llm.output_messages.0.message.tool_calls.0.tool_call.function"
+    return {"openinference.span.kind": "LLM", f"{call}.name": name, f"{call}.arguments": "{}"}
+
+
+MESSAGES = [USER, *each(unanswered(openai)), DONE]
+DIALECTS = [openai, anthropic, gemini, responses, vercel, langchain, autogen, gemini_cli]
+LISTED = [{"name": name, "args": ARGS} for name in NAMES]
+SAMPLES = {
+    **{make.__name__: [{"messages": [USER, *each(unanswered(make)), DONE]}] for make in DIALECTS},
+    "with results": [{"messages": [USER, *each(openai), DONE]}],
+    "request": [{"request": {"messages": MESSAGES[:2]}, "response": {"choices": [{"message": MESSAGES[2]}]}}],
+    "messages": [message | {"conversation_id": "s"} for message in MESSAGES],
+    "native": [{"steps": [{"type": "tool_call", "tool": call} for call in LISTED]}],
+    "loose native": [{"steps": [{"tool": name, "args": ARGS} for name in NAMES]}],
+    "flat": [{"input": "Go", "output": "Done", "tool_calls": LISTED}],
+    "flat names": [
+        {"input": "Go", "output": "Done", "tools_called": [{"name": name, "input": ARGS} for name in NAMES]}
+    ],
+    "events": [{"run_id": "r", "event": "tool_call", "tool_name": name, "arguments": ARGS} for name in NAMES],
+    "tau-bench": [{"task_id": 1, "reward": 1, "traj": MESSAGES}],
+    "tau2": [{"simulations": [{"task_id": "1", "messages": MESSAGES}]}],
+    "agentdojo": [{"suite_name": "s", "user_task_id": "u", "messages": MESSAGES}],
+    "inspect": [{"version": 2, "eval": {"task": "t"}, "samples": [{"id": 1, "messages": MESSAGES}]}],
+    "atif": [{"schema_version": "ATIF-v1.8", "steps": each(atif)}],
+    "swe-agent": [{"trajectory": [], "info": {}, "history": MESSAGES}],
+    "mini-swe-agent": [{"trajectory_format": "mini-swe-agent-1.1", "messages": MESSAGES}],
+    "claude-code": each(claude_code),
+    "langfuse": [{"trace": {"id": "t"}, "observations": each(observation)}],
+    "langfuse-observations": each(observation),
+    "langsmith": each(run),
+    "openai-agents": each(function_span),
+    "tool spans": otlp(tool_span, "execute_tool"),
+    "model spans": otlp(model_span),
+    "openinference": otlp(openinference),
+}
