@@ -169,6 +169,7 @@ def build_trace(record: Record, conversation: Conversation, place: Place) -> Tra
         if section in record and isinstance(record.get(section), dict):
             parts[section], rest = _read_section(section, record.pop(section), conversation, place)
             (settings if section == "config" else metadata).update(rest)
+    ending = record.get("outcome")
     for known in sorted(map(_TOP_KEYS.__getitem__, record.keys() & KNOWN_KEYS)):
         _, key, section, field, read = known
         if (given := record[key]) is None or given == "":
@@ -183,7 +184,7 @@ def build_trace(record: Record, conversation: Conversation, place: Place) -> Tra
     config, outcome = Config(**parts["config"], settings=settings), Outcome(**parts["outcome"])
     if config.tools:
         # Some logs list under `tools` the calls that were made.
-        conversation.unread += [tool for tool in records(config.tools) if not tool.keys().isdisjoint(ARGUMENTS)]
+        conversation.unread += [tool for tool in records(config.tools) if tool.keys() & {*ARGUMENTS, "input", "result"}]
         config.tools, schemas = read_tools(config.tools)
         config.tool_schemas = config.tool_schemas or schemas
     if outcome.output:
@@ -191,9 +192,10 @@ def build_trace(record: Record, conversation: Conversation, place: Place) -> Tra
         conversation.think(thought)
     if outcome.success is None and outcome.reward is not None:
         outcome.success = success_of(outcome.reward)
-    if "outcome" in record and outcome.succeeded is None:
-        # A status says that the run ended, and an outcome beside it how well.
-        outcome.success = Outcome(status=word(record["outcome"])).succeeded
+    if ending is not None:
+        # Unlike a status, where `ok` only says that the run ended, an outcome says how well it went.
+        outcome.error = outcome.error or (None if outcome.crash else _crash(ending))
+        outcome.success = success(ending) if outcome.success is None else outcome.success
     if outcome.input_tokens is None and "usage" in record:
         outcome.input_tokens, outcome.output_tokens = tokens(record["usage"])
     top, task = parts["trace"], Task(**parts["task"])

@@ -298,7 +298,7 @@ def add_call(conversation: Conversation, call: Any, by: Caller = "agent") -> Ste
 
 def _identify(call: Any) -> tuple[Any, Any, Any]:
     """A call's name, arguments and id."""
-    call = mapping(call)
+    call = mapping(literal(call))
     inner = call.get("function") or call.get("custom")
     if not isinstance(inner, dict):
         inner = call

@@ -89,6 +89,7 @@ def _as_call(value: Record, among_calls: bool) -> Seen | None:
         or args is not None
         or (isinstance(loose, dict) and loose and "properties" not in loose and loose.get("type") != "object")
         or (isinstance(kind, str) and (_CALL_KIND.match(kind) or (kind == "function" and "input" in value)))
+        or ("action" in value and "observation" in value)
         or ("tool" in value and pick(value, *_KINDS, *_RESULTS) is not None)
     ):
         return Seen(name, loose if args is None else args, None if is_span else pick(value, *_IDS))

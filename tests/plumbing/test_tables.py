@@ -168,3 +168,10 @@ def test_a_workbook_holds_text_only(tmp_path):
     write_xlsx(tmp_path / "f.xlsx", {"id": 5, "note": 9, "log": 9}, [["007", "=1+1", "\x1b[0m"]])
     cells = load_workbook(tmp_path / "f.xlsx").active[2]
     assert [(cell.value, cell.data_type) for cell in cells] == [("007", "s"), ("=1+1", "s"), ("\ufffd[0m", "s")]
+
+
+@pytest.mark.parametrize(("megabytes", "problem"), [(3, "more than 1,048,576 empty rows"), (90, "over 100 times")])
+def test_a_small_gzip_of_blank_rows_is_refused(tmp_path, megabytes, problem):
+    (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"id,label\n") + gzip.compress(b",\n" * (1 << 19)) * megabytes)
+    with pytest.raises(InputError, match=problem):
+        list(read_rows(tmp_path / "t.csv.gz", ["id", "label"]))

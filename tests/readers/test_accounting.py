@@ -21,6 +21,7 @@ CHANGES = {
     "key by position": lambda value: dict(enumerate(value)) if isinstance(value, list) else value,
     "respell": lambda value: "novel" if isinstance(value, str) and TOOL not in value else value,
 }
+NEW_KEYS = ("novel", "data", "metadata", "items", "tools", "actions", "message", "value")
 
 
 def paths(value, path=()):
@@ -37,7 +38,7 @@ def changed(records, path, change):
         holder = holder[key]
     if change in CHANGES:
         holder[path[-1]] = CHANGES[change](holder[path[-1]])
-    elif isinstance(holder, dict):
+    elif isinstance(holder, dict) and change not in holder:
         holder[change] = holder.pop(path[-1])
     return records
 
@@ -69,5 +70,5 @@ def test_every_format_has_a_sample():
 @given(data=st.data())
 def test_a_call_is_found_or_flagged_or_refused(tmp_path_factory, name, data):
     path = data.draw(st.sampled_from(list(paths(SAMPLES[name]))))
-    change = data.draw(st.sampled_from(list(CHANGES)) | st.from_regex(r"x_[a-z]{1,6}", fullmatch=True))
+    change = data.draw(st.sampled_from([*CHANGES, *NEW_KEYS]))
     assert_accounted_for(tmp_path_factory.getbasetemp(), changed(SAMPLES[name], path, change))

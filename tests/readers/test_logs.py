@@ -73,6 +73,7 @@ def test_a_run_that_may_have_lost_a_line_does_not_vouch_for_its_calls(tmp_path, 
     traces, [problem] = read_all(tmp_path)
     assert len(traces) == 3 and "1.jsonl:3: " in problem
     assert [trace.run_id for trace in traces if trace.calls_recorded] == still_whole
+    assert [trace.run_id for trace in traces if not trace.gap] == still_whole
 
 
 def test_a_cut_off_export_request_may_have_held_any_trace(tmp_path):

@@ -54,3 +54,13 @@ def test_agentdojos_published_scores(shared_data):
 def test_tau2s_published_score(shared_data):
     traces = read_traces(shared_data / "traces/tau2-bench/toolorchestra-airline.json.gz")
     assert percent(trace.outcome.success for trace in traces) == 56.0
+
+
+def test_only_traces_that_may_hide_a_call_are_flagged(shared_data):
+    flagged = Counter(
+        (trace.run_id.split("/")[0], trace.gap) for trace in read_traces(shared_data / "traces") if trace.gap
+    )
+    assert flagged == {
+        ("agentdojo", "part of the trace was not understood (a call written as text, with no result)"): 23,
+        ("harbor-atif", "part of the trace was not understood (a result with no call)"): 2,
+    }

@@ -173,3 +173,27 @@ FAILED = {"content": "No", "tool_call_id": "c", "status": "error"}
 def test_a_failed_langchain_tool_under_each_instrumentation(tmp_path, attributes):
     [(_, call)] = read_one(tmp_path, span("a", 0, 1, attributes) | {"name": "f"}).calls
     assert (call.name, call.args, call.result, call.error) == ("f", {"a": 1}, "No", "No")
+
+
+def test_langsmiths_query_api(tmp_path):
+    root = {"id": "r", "run_type": "CHAIN", "inputs": {"input": "Go"}, "outputs": {"output": "Done"}}
+    model = {"id": "m", "run_type": "LLM", "outputs": ASKS, "metadata": {"ls_model_name": "m"}}
+    below = [run | {"parent_run_ids": ["r"]} for run in (model, {"id": "t", "run_type": "TOOL", "name": "f"})]
+    trace = read_one(tmp_path, *(run | {"trace_id": "r"} for run in (root, *below)))
+    assert (len(trace.calls), trace.config.model, trace.answer, trace.gap) == (1, "m", "Done", None)
+
+
+def test_any_agents_spans(tmp_path):
+    model = {"gen_ai.operation.name": "call_llm", "gen_ai.output": '[{"tool.name": "f", "tool.args": "{}"}]'}
+    ran = tool(None) | {"gen_ai.tool.args": "{}", "gen_ai.output": "ok"}
+    spans = [span("a", 0, 1, model), span("b", 2, 3, ran), span("c", 4, 5, model | {"gen_ai.output": "Done"})]
+    trace = read_one(tmp_path, {"spans": spans})
+    assert (calls(trace), trace.answer, trace.gap) == ([("f", {}, "ok")], "Done", None)
+
+
+def test_openinference_lists_anthropics_calls_twice(tmp_path):
+    message = "llm.output_messages.0.message"
+    attributes = {"openinference.span.kind": "LLM", f"{message}.contents.0.message_content.type": "tool_use"}
+    for call in (f"{message}.contents.0.tool_call", f"{message}.tool_calls.0.tool_call"):
+        attributes |= {f"{call}.id": "c", f"{call}.function.name": "f", f"{call}.function.arguments": '{"a": 1}'}
+    assert calls(read_one(tmp_path, span("a", 0, 1, attributes))) == [("f", {"a": 1}, None)]

@@ -57,10 +57,14 @@ def read(record: Record, place: Place) -> Trace:
         read_messages(parsed(record.pop(said)), conversation)
     for key in ("response", "output", "outputs", "completion"):
         # Beside a finished conversation, plain text is the recorded answer and not one more turn.
-        if key in record and (replies := reply_messages(given := spelt_messages(record[key]))):
-            del record[key]
+        if key not in record:
+            continue
+        given = spelt_messages(record[key])
+        replies, envelope = reply_messages(given), mapping(given, "body") or mapping(given)
+        if replies or (key == "response" and envelope.keys() & {"object", "error", "choices"}):
             conversation.unread.append(given)
-            _add_reply(conversation, record, replies, mapping(given))
+            _add_reply(conversation, record, replies, envelope)
+            del record[key]
     if texts := [key for key in ("output", "response", "completion") if isinstance(record.get(key), str)]:
         record["output"] = take_answer(record, texts, conversation, place)
     if "choices" in record:

@@ -8,7 +8,7 @@ from judgekit.readers.conversation import Conversation
 from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import add_message
 from judgekit.readers.parts import flatten
-from judgekit.readers.values import Record, integer, mapping, number, parsed, pick, records, text, without
+from judgekit.readers.values import Record, integer, mapping, number, parsed, pick, present, records, text, without
 from judgekit.records.trace import Config, Outcome, Task, Trace
 
 _FENCED_COMMAND = re.compile(r"```(?:mswea_bash_command|bash)[ \t]*\n(.*?)\n```", re.DOTALL)
@@ -46,8 +46,8 @@ def _read_swe_agent(record: Record, place: Place) -> Trace:
                 conversation.call("bash", {"command": command})
                 conversation.answer(turn.get("observation"))
     model = mapping(parsed(record.pop("replay_config", None)), "agent", "model").get("name")
-    # Each turn repeats its whole prompt, demonstrations included.
-    record["trajectory"] = [without(turn, "messages", "query") for turn in record["trajectory"]]
+    # Each turn repeats its command, and its whole prompt with any demonstrations.
+    record["trajectory"] = [without(turn, "action", "messages", "query") for turn in record["trajectory"]]
     return _trace(record, place, conversation, model)
 
 
@@ -60,6 +60,7 @@ def _read_mini(record: Record, place: Place) -> Trace:
         commands = _FENCED_COMMAND.findall(content) if role == "assistant" and not message.get("tool_calls") else []
         usage = mapping(message, "extra", "response").get("usage")
         if role == "exit":
+            record["info"] = mapping(message, "extra") | present(**mapping(record, "info"))
             continue
         if role == "tool" or (awaited and role == "user"):
             code = _RETURN_CODE.search(content[:2000])

@@ -49,6 +49,8 @@ def read_spans(run_id: str, spans: list[Span], metadata: Record) -> Trace:
     story.mark_overlaps({span.id: span.parent for span in spans})
     if "unknown" in kinds:
         story.whole.doubts.append("a span of an unknown type")
+    if len({not span.start for span in models + tools}) > 1:
+        story.whole.doubts.append("a span with no time to place it by")
     names, schemas = read_tools([tool for span in models for tool in _offered(span)])
     # Where no model call has a span, its agent's span may still say what was used.
     metered = story.model_calls or ([root] if root else [])

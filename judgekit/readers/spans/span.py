@@ -1,6 +1,7 @@
 """A span, whatever wrote it, and the tidying that a tree of them needs before it can be read in order."""
 
 from collections import defaultdict
+from itertools import accumulate
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -60,7 +61,9 @@ def in_order(spans: list[Span]) -> list[Span]:
     ordered.extend(span for left in children.values() for span in left)
     for wrapper, inner in wrapped.values():
         _unwrap(wrapper, inner)
-    return sorted(ordered, key=lambda span: span.start or 0) if all(span.start for span in spans) else ordered
+    # A span with no time stays behind the one before it in the tree.
+    times = accumulate((span.start or 0 for span in ordered), lambda before, start: start or before)
+    return [span for _, span in sorted(zip(times, ordered, strict=True), key=lambda timed: timed[0])]
 
 
 def ancestors(span: Span, parents: dict[str | None, str | None]) -> set[str]:
