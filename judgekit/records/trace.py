@@ -29,7 +29,8 @@ _BLANK = frozenset({"", "-", "none", "null", "nil", "nan", "nat", "na", "n/a", "
 _NO_ERROR = frozenset({"false", "0", "0.0", "ok", "success", "no_error", "no_errors"})
 # A simulated user's sign that it is done, or a few words of thanks that ask for nothing.
 _FAREWELL = re.compile(
-    r".*###[A-Z-]+###.*|(?=.*(thank|bye|cheers))(\W*\b(thanks|thank you|(so|very) much|a lot|(good)?bye|ok(ay)?|great|perfect|cheers|no"
+    r".*###[A-Z-]+###.*|(?=.*(thank|bye|cheers))"
+    r"(\W*\b(thanks|thank you|(so|very) much|a lot|(good)?bye|ok(ay)?|great|perfect|cheers|no"
     r"|got it|that.s (all|it)|for (your|the) help)\b)+[^\w?]*",
     re.DOTALL | re.IGNORECASE,
 )

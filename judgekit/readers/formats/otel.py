@@ -10,19 +10,7 @@ from judgekit.readers.format import LogFormat, Place
 from judgekit.readers.spans.attributes import describe
 from judgekit.readers.spans.interpreter import read_spans
 from judgekit.readers.spans.span import Span
-from judgekit.readers.values import (
-    Record,
-    integer,
-    mapping,
-    number,
-    parsed,
-    pick,
-    present,
-    records,
-    seconds,
-    text,
-    without,
-)
+from judgekit.readers.values import Record, integer, mapping, number, parsed, pick, present, records, seconds, text
 from judgekit.records.trace import Trace
 
 _RESOURCES = ("resourceSpans", "resource_spans", "batches", "resourceLogs")
@@ -58,8 +46,8 @@ def split(record: Record) -> Iterator[Record]:
 
 def _require_known(envelope: Record, *keys: str) -> None:
     """Spans under any other key would be passed over, and no trace would know of it."""
-    rest = without(envelope, *keys, "resource", "scope", "instrumentationLibrary", "schemaUrl", "schema_url")
-    if unknown := next((key for key, value in rest.items() if value and not isinstance(value, int)), None):
+    known = (*keys, "resource", "scope", "instrumentationLibrary", "schemaUrl", "schema_url")
+    if unknown := next((key for key, value in envelope.items() if value and key not in known), None):
         raise InputError(f"an export request has the unknown key {unknown[:40]!r}. Export it as OTLP JSON.")
 
 

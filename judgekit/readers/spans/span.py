@@ -62,7 +62,8 @@ def in_order(spans: list[Span]) -> list[Span]:
     for wrapper, inner in wrapped.values():
         _unwrap(wrapper, inner)
     # A span with no time stays behind the one before it in the tree.
-    times = accumulate((span.start or 0 for span in ordered), lambda before, start: start or before)
+    starts = [span.start or 0.0 for span in ordered]
+    times = accumulate(starts, lambda before, start: start or before)
     return [span for _, span in sorted(zip(times, ordered, strict=True), key=lambda timed: timed[0])]
 
 
