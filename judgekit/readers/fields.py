@@ -19,6 +19,7 @@ from judgekit.readers.typed import (
     in_milliseconds,
     in_seconds,
     moment,
+    run_seconds,
     success,
     truth,
     word,
@@ -85,10 +86,6 @@ def _crash(value: Any) -> str | None:
     return value if isinstance(value, str) and is_crash(value) else None
 
 
-def _from_milliseconds(value: Any) -> float | None:
-    return (found := in_milliseconds(value)) and found / 1000
-
-
 class _Key(NamedTuple):
     rank: int
     key: str
@@ -138,7 +135,7 @@ _FIELDS: list[tuple[str, Callable[[Any], Any], str]] = [
     ("outcome.final_state", _as_is, "final_state"),
     ("outcome.cost_usd", dollars, "cost_usd cost"),
     ("outcome.wall_time_s", in_seconds, "wall_time_s duration_s latency_s"),
-    ("outcome.wall_time_s", _from_milliseconds, "latency_ms duration_ms"),
+    ("outcome.wall_time_s", run_seconds, "latency_ms duration_ms"),
     ("outcome.wall_time_s", duration, "latency duration"),
     ("outcome.input_tokens", count, "input_tokens prompt_tokens"),
     ("outcome.output_tokens", count, "output_tokens completion_tokens"),
@@ -149,7 +146,7 @@ _TOP_KEYS = {key: _Key(rank, key, *path.partition(".")[::2], read) for rank, (pa
 # Inside a section's own object, each field also goes by its own name: `id` there is the task's.
 _SECTION_KEYS = {(key.section, name): key for key in reversed(_TOP_KEYS.values()) for name in (key.key, key.field)}
 _SPELLINGS: dict[object, str] = {
-    **dict.fromkeys((amount, dollars, in_seconds, _from_milliseconds), "1234.5"),
+    **dict.fromkeys((amount, dollars, in_seconds, run_seconds), "1234.5"),
     **dict.fromkeys((integer, count), "1234"),
     **dict.fromkeys((truth, success), "true"),
     moment: "2026-03-14T09:30:00Z",
@@ -232,7 +229,7 @@ def _note_unread(key: _Key, value: Any, conversation: Conversation, place: Place
 def latency_ms(source: Record, place: Place) -> float | None:
     """How long a step or an event took."""
     if (found := in_milliseconds(source.get("latency_ms"))) is None:
-        _warn_unclear(_from_milliseconds, "latency_ms", source.get("latency_ms"), place)
+        _warn_unclear(run_seconds, "latency_ms", source.get("latency_ms"), place)
     return found
 
 

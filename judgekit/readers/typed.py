@@ -24,6 +24,7 @@ _MEASURE = re.compile(r"(\d[\d.,' ’]*)([a-zμ]+) ?")
 _CLOCK = re.compile(r"(?:(\d+) days?,? )?(\d+):(\d\d):(\d\d(?:\.\d+)?)")
 # Nobody times in microseconds and then rounds like this: 45.000 ms may well be German for 45 seconds.
 _ROUND_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d00(?: ?ms)?")
+_FEW_THOUSANDS = re.compile(r"[1-9]\d?\.\d{3}(?: ?ms)?")
 _SPREADSHEET_DAYS_BEFORE_1970 = 25569
 
 
@@ -94,6 +95,13 @@ def in_milliseconds(value: Any) -> float | None:
     if isinstance(value, str) and _ROUND_THOUSANDS.fullmatch(value.strip()):
         return None
     return found if (found := amount(value)) is not None else (found := duration(value)) and found * 1000
+
+
+def run_seconds(milliseconds: Any) -> float | None:
+    """A whole run's time. One that reads `1.450` took a second and a half more likely than a millisecond and a half."""
+    if isinstance(milliseconds, str) and _FEW_THOUSANDS.fullmatch(milliseconds.strip()):
+        return None
+    return (found := in_milliseconds(milliseconds)) and found / 1000
 
 
 def moment(value: Any) -> str | None:

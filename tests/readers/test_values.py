@@ -64,6 +64,7 @@ def test_a_ragas_conversation(tmp_path):
         ("latency_ms", "812.345", 0.812345),
         ("latency_ms", "45,000", None),
         ("latency_ms", "45.000", None),
+        ("latency_ms", "1.453", None),
         ("latency_s", "1,5 seconds", 1.5),
         ("latency_s", "3 parsecs", None),
         ("duration", "1m 30s", 90),

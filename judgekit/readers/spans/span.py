@@ -1,7 +1,6 @@
 """A span, whatever wrote it, and the tidying that a tree of them needs before it can be read in order."""
 
 from collections import defaultdict
-from itertools import accumulate
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -62,8 +61,9 @@ def in_order(spans: list[Span]) -> list[Span]:
     for wrapper, inner in wrapped.values():
         _unwrap(wrapper, inner)
     # A span with no time stays behind the one before it in the tree.
-    starts = [span.start or 0.0 for span in ordered]
-    times = accumulate(starts, lambda before, start: start or before)
+    times: list[float] = []
+    for span in ordered:
+        times.append(span.start or (times[-1] if times else 0))
     return [span for _, span in sorted(zip(times, ordered, strict=True), key=lambda timed: timed[0])]
 
 
