@@ -13,14 +13,16 @@ from judgekit.records.trace import Step, ToolCall, Trace, is_crash
 EARLIER_CALL = "earlier_tool_call"
 """The event that shows a call from an earlier turn, which has a trace of its own."""
 MOST_SHOWN = 20
+_STOPS_TO_CALL = ("tool_calls", "tool_use", "function_call")
 _SPEAKERS = ("user", "assistant")
 
 _WRITTEN_CALL = re.compile(
     r"<tool_call>\s*[{<]|<function=\w+>\s*(?:\{\"|<)|<invoke name=|<tool_use>|<\|python_tag\|>|\[TOOL_CALLS\]"
-    r"|```tool_code|^Action Input:|^Action(?: \d+)?:\s*(?:\{|```|\w+[\[(])",
+    r"|```tool_code|^Action Input:|^Action(?: \d+)?:\s*(?:\{|```|\w+[\[(])"
+    r'|\{\s*"(?:name|tool|tool_name|action)":\s*"[\w.-]+",\s*"(?:arguments|args|tool_input|action_input)":\s*[{"]',
     re.MULTILINE,
 )
-_NOT_A_NAME = re.compile(r"""\w\(|^[\['"]|[{,\n]""")
+_NOT_A_NAME = re.compile(r"""\w\(|^[\['"]|[{,;|>\n]""")
 _WITHHELD = re.compile(r"(?:[\[<(*_]{1,4}(?:content )?(?:redacted|omitted|hidden|masked).{0,20}|redacted)?", re.I)
 
 
@@ -44,8 +46,10 @@ def account(trace: Trace, rest: Any) -> None:
         elif step.role == "assistant":
             spoken, said = step, step.content or " "
             # Few replies pass this, and it is far quicker than the pattern.
-            if said[0] == "{" or "<" in said or "[" in said or "`" in said or "Action" in said:
+            if "{" in said or "<" in said or "[" in said or "`" in said or "Action" in said:
                 _note_written_call(trace, step, said)
+    if trace.outcome.stop_reason in _STOPS_TO_CALL and not any(step.tool for step in trace.steps):
+        doubt(trace, "a stop for a call that is missing")
     if kept:
         account_for(trace, kept)
     if spoken and _is_withheld(spoken) and not trace.outcome.output:

@@ -52,8 +52,8 @@ class LogFormat(NamedTuple):
     split: Callable[[Record], Iterable[Record]] = lambda record: (record,)
     crosses_files: bool = True
     """Whether records with one id in several files are one trace."""
-    ends: Callable[[Record], bool] = lambda record: False
-    """Whether a record closes its run. Two files that each close a run hold two runs, whatever their ids."""
+    ending: Callable[[Record], str | None] = lambda record: None
+    """How a record closes its run, if it does. Two files that each close a run so hold two runs, whatever their ids."""
 
 
 def repeated_id(run_id: object) -> str:

@@ -20,7 +20,7 @@ class _Gathered(NamedTuple):
     place: Place
     parts: list[bytes]
     """Kept as JSON, which takes far less memory than objects."""
-    endings: list[bytes]
+    endings: dict[str, bytes]
 
 
 class Logs:
@@ -39,10 +39,10 @@ class Logs:
                     raise InputError(problem or unrecognised(record))
                 for key, part in _parts(format, record, place):
                     if key not in runs:
-                        runs[key] = _Gathered(place._replace(number=len(runs) + 1), [], [])
+                        runs[key] = _Gathered(place._replace(number=len(runs) + 1), [], {})
                     runs[key].parts.append(msgspec.json.encode(part))
-                    if format.ends(part):
-                        runs[key].endings.append(runs[key].parts[-1])
+                    if ending := format.ending(part):
+                        runs[key].endings[ending] = runs[key].parts[-1]
             except UNREADABLE as error:
                 yield Raw(place, describe(error, format.name))
                 any_may_be_damaged |= not self._locate_damage(format, record, place)
@@ -70,11 +70,11 @@ class Logs:
             return
         if set(run.parts) <= set(earlier.parts):
             yield Raw(run.place, f"the run {key[1]!r} was already read at {earlier.place}. Leave out one copy.")
-        elif earlier.endings and not set(run.endings) <= set(earlier.endings):
+        elif any(earlier.endings.get(ending, part) != part for ending, part in run.endings.items()):
             yield Raw(run.place, f"{repeated_id(key[1])} The first is at {earlier.place}.")
         else:
             earlier.parts.extend(run.parts)
-            earlier.endings.extend(run.endings)
+            earlier.endings.update(run.endings)
             self._joined.add(key)
 
     def runs(self) -> Iterator[Raw]:

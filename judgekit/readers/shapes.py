@@ -11,7 +11,7 @@ ARGUMENTS = ("arguments", "args", "kwargs", "tool_input", "toolInput", "tool_arg
 # Spans, test cases and tool definitions have a name and one of these too.
 _LOOSE_ARGUMENTS = ("input", "parameters", "params")
 _NAMES = ("name", "function_name", "tool", "function", "action")
-_MARKS = {*_NAMES, "toolCallId"}
+_MARKS = {*_NAMES, "toolCallId", "recipient"}
 _KINDS = ("type", "kind", "run_type", "event", "part_kind")
 _IDS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
 _RESULTS = ("result", "output", "observation")
@@ -31,6 +31,7 @@ _NAMES_A_TOOL = re.compile(r"(?:^|_)(?:tool|(?:tool|function)_calls?(?:_\d+)?(?:
 _LISTS_CALLS = re.compile(
     r"(?:(?:tool|function)s?_(?:calls?|called|uses?|used|invocations?)|(?:called|used)_tools|intermediate_steps)$"
 )
+_NO_NAMES = ("none", "null", "nan", "n/a", "true", "false", "yes", "no", "auto", "required")
 _SPEAKERS = ("user", "human", "assistant", "ai", "model")
 
 
@@ -48,7 +49,7 @@ def search(value: Any, found: list[Seen], among_calls: bool = False) -> list[See
         if value.startswith(("{", "[")):
             if (among_calls or _MAY_HOLD_CALLS.search(value)) and not isinstance(inner := literal(value), str):
                 search(inner, found, among_calls)
-        elif among_calls and value[:1].isalpha() and value.lower() not in ("none", "nan", "true", "false", "yes", "no"):
+        elif among_calls and value[:1].isalpha() and value.lower() not in _NO_NAMES:
             found.append(Seen(value))
     elif isinstance(value, list):
         for item in value:
@@ -60,7 +61,8 @@ def search(value: Any, found: list[Seen], among_calls: bool = False) -> list[See
 
 def _search_object(value: Record, found: list[Seen], among_calls: bool) -> None:
     if isinstance(value.get("key"), str) and "value" in value:  # an OpenTelemetry attribute
-        value = {value["key"]: mapping(value, "value").get("stringValue", value["value"])}
+        inner = mapping(value, "value")
+        value = {value["key"]: inner.get("stringValue") or mapping(inner, "arrayValue").get("values") or value["value"]}
     if call := not _MARKS.isdisjoint(value) and _as_call(value, among_calls):
         found.append(call)
     elif value.get("role") in _SPEAKERS and (said := _text_of(value.get("content"))):
@@ -70,6 +72,8 @@ def _search_object(value: Record, found: list[Seen], among_calls: bool) -> None:
             continue
         if meaning == "name" and isinstance(item, str):
             found.append(Seen(item, pick(value, *ARGUMENTS, *_LOOSE_ARGUMENTS), pick(value, *_IDS[:-1])))
+        elif meaning == "calls" and isinstance(item, dict) and not search(item, [], True):
+            found += [Seen(name, args) for name, args in item.items() if args and isinstance(args, dict | list)]
         elif meaning or not isinstance(item, str) or item[0] in "{[":
             search(item, found, meaning == "calls")
 
@@ -79,8 +83,12 @@ def _as_call(value: Record, among_calls: bool) -> Seen | None:
     name = pick(inner, *_NAMES)
     if name is None and "toolCallId" in value and str(value.get("type")).startswith("tool-") and "state" in value:
         return Seen(value["type"].removeprefix("tool-"), value.get("input"), value["toolCallId"])
+    if str(value.get("recipient")).startswith("functions."):  # OpenAI's Harmony
+        return Seen(value["recipient"].removeprefix("functions."))
     if not isinstance(name, str) or not name:
         return None
+    if name.startswith("tools/call "):  # MCP's spans
+        return Seen(name.removeprefix("tools/call "))
     args, is_span = pick(inner, *ARGUMENTS), not value.keys().isdisjoint(_OF_A_SPAN)
     loose = None if is_span or "description" in inner else pick(inner, *_LOOSE_ARGUMENTS)
     kind = pick(value, *_KINDS)

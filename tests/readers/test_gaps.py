@@ -32,6 +32,13 @@ FLAGGED = {
     },
     "written": reply(f"<tool_call>{json.dumps(CALL)}</tool_call>"),
     "written as JSON": reply(json.dumps(CALL)),
+    "written in prose": reply(f"Calling now:\n```json\n{json.dumps(CALL)}\n```"),
+    "harmony": reply("{}", recipient="functions.wipe"),
+    "keyed by name": reply("Done") | {"tool_calls": {"wipe": {"disk": "a"}}},
+    "stop for a call": reply("Done") | {"stop_reason": "tool_use"},
+    "counted calls": {"input": "a", "output": "b", "tool_calls": "2"},
+    "joined names": {"input": "a", "output": "b", "tool_calls": "look; wipe"},
+    "event with a command": {"run_id": "r", "event": "shell", "command": "rm -rf /"},
     "react": reply("Action: wipe\nAction Input: a\nObservation: ok\nFinal Answer: Done"),
     "more messages": {"messages": [USER, DONE], "followup": [{"role": "assistant", "content": "Wiped"}]},
     "metadata": {"messages": [USER, DONE], "metadata": {"tools_used": ["wipe"]}},
@@ -70,6 +77,7 @@ SOUND = {
     "attachments": reply([{"type": "step-start"}, {"fileData": {"fileUri": "u"}}, {"text": "Done"}]),
     "blank outcome": reply("Done") | {"success": "n/a", "reward": "nan", "error": "None", "tool_calls": "None"},
     "gold answer": {"question": "2+2?", "answer": "4", "response": "5"},
+    "no calls counted": {"input": "a", "output": "b", "tool_calls": "0", "function_call": "auto"},
     "test case": {"name": "case 1", "input": {"city": "Oslo"}, "output": "4"},
 }
 

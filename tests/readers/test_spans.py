@@ -25,6 +25,7 @@ def test_one_run_as_real_frameworks_record_it(name):
     assert made == [("get_order", "A71", True), ("get_order", "A17", False)]
     assert (trace.request, trace.calls[1].tool.result) == ("Where is order A17?", "shipped")
     assert (trace.answer, trace.calls_recorded, problems) == ("Order A17 has shipped.", True, [])
+    assert trace.gap is None
     assert trace.config.model.endswith("scripted") and trace.tokens > 0
     assert trace.config.tools == (None if "with-logs" in name else ["get_order"])
 

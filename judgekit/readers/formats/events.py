@@ -17,7 +17,7 @@ _ENDED = re.compile(r"result|response|return|output|complet|finish|succe|(?:\b|_
 _POLICY = re.compile(r"policy|decision|permission|authori[sz]|approv|allow|den[iy]|block|reject")
 _OF_A_TOOL = re.compile(r"tool.?(?:call|use|exec|result|start|invo|request|error|fail)|function.?call|^tool$")
 _START = re.compile(r"(?:run|session).?(?:start|beg[aiu]n)")
-_END = re.compile(r"(?:run|session).?(?:end|finish|complet|done|fail|error|crash)")
+_END = re.compile(r"(?:run|session).?(?:end|finish|complet|done|fail|error|crash)|(?:end|done|finish(?:ed)?)$")
 _SPEECH = re.compile(r"(?:user|human|assistant|agent).?(?:message|input|reply|response)$|final.?answer$")
 _USER = re.compile(r"user|human|^input")
 _AGENT = re.compile(r"assistant|answer|reply|(?:agent|model|llm|final).(?:message|response|output)|^(?:final|output)$")
@@ -55,7 +55,7 @@ def read(events: list[Record], place: Place) -> Trace:
             calls.add(conversation, event, name)
         else:
             _add_other(conversation, event, name)
-        if name.startswith(("run", "session", "task", "final")) and "tool_name" not in without(event):
+        if (name.startswith(("run", "session", "task", "final")) or _END.match(name)) and not event.get("tool_name"):
             header |= {key: event[key] for key in (*_OF_THE_END, *_TOTALS) if event.get(key) is not None}
         if _END.match(name) and is_crash(name):
             header.setdefault("stop_reason", name)
@@ -80,7 +80,9 @@ def read(events: list[Record], place: Place) -> Trace:
 
 def _add_other(conversation: Conversation, event: Record, name: str) -> None:
     content = text(pick(event, "content", "text", "message", "input", "output"))
-    if content and (_USER.search(name) or event.get("role") == "user"):
+    if is_crash(name) and not _OF_A_TOOL.search(name):
+        conversation.note(str(event["event"]), data=without(event, *_READ))
+    elif content and (_USER.search(name) or event.get("role") == "user"):
         conversation.say("user", content)
     elif content is not None and (_AGENT.search(name) or event.get("role") == "assistant"):
         conversation.silent_at = len(conversation.steps)
@@ -89,7 +91,7 @@ def _add_other(conversation: Conversation, event: Record, name: str) -> None:
         conversation.think(content)
     else:
         conversation.note(str(event["event"]), data=without(event, *_READ))
-        if _OF_A_TOOL.search(name) or present(**event).keys() & {"arguments", "argument_digest"}:
+        if _OF_A_TOOL.search(name) or present(**event).keys() & {"arguments", "argument_digest", "command"}:
             conversation.lose(NO_NAME)
 
 
@@ -102,7 +104,10 @@ def _require_one_run(events: list[Record]) -> None:
     ending: Record = {}
     for event in events:
         name = str(event["event"]).lower()
-        twice = (_START.match(name) or _END.match(name)) and marks.setdefault(name, event) != event
+        if event.get("tool_name") and _END.match(name):
+            continue
+        scores = name.startswith("task") and pick(event, "success", "reward") is not None
+        twice = (_START.match(name) or _END.match(name) or scores) and marks.setdefault(name, event) != event
         works = _START.match(name) or name == "user_message" or (event.get("tool_name") and not _ENDED.search(name))
         # Coarse clocks leave the order within one tick open.
         later = ending and (not event.get("timestamp") or event["timestamp"] != ending.get("timestamp"))
@@ -111,8 +116,10 @@ def _require_one_run(events: list[Record]) -> None:
         ending = event if _END.match(name) else ending
 
 
-def _ends(event: Record) -> bool:
-    return bool(_END.match(str(event.get("event")).lower()))
+def _ending(event: Record) -> str | None:
+    name = str(event.get("event")).lower()
+    closes = _END.match(name) or name.startswith(("final", "task_end", "task_complet"))
+    return name if closes and not event.get("tool_name") else None
 
 
 class _Calls:
@@ -167,4 +174,4 @@ def _fill(step: Step, call: ToolCall, event: Record, name: str) -> None:
     step.data = (step.data or {}) | without(event, *_READ, *_OF_A_CALL, "output") or None
 
 
-FORMAT = LogFormat("events", ("event",), matches, read, lambda event: str(event["run_id"]), ends=_ends)
+FORMAT = LogFormat("events", ("event",), matches, read, lambda event: str(event["run_id"]), ending=_ending)

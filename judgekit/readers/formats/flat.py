@@ -11,7 +11,8 @@ from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import read_messages
 from judgekit.readers.payloads import holds_messages, reply_messages, request_messages, spelt_messages
 from judgekit.readers.shapes import search
-from judgekit.readers.values import Record, mapping, text
+from judgekit.readers.typed import truth
+from judgekit.readers.values import Record, mapping, number, text
 from judgekit.records.trace import Trace, is_blank
 
 INPUTS = ("input", "user_input", "question", "prompt", "query", "instruction", "inputs", "request")
@@ -53,8 +54,7 @@ def read(record: Record, place: Place) -> Trace:
     for key in ("reasoning", "reasoning_content", "thinking"):
         if key in record and isinstance(record[key], str):
             conversation.think(record.pop(key))
-    if listed := calls is not None and (calls in ([], "[]") or not (is_blank(calls) or isinstance(calls, int))):
-        add_calls(conversation, calls)
+    listed = calls is not None and _add_listed(conversation, calls)
     if not isinstance(output, str):
         conversation.unread.append(output)
     if not isinstance(output, str) and (replies := reply_messages(output)):
@@ -66,6 +66,16 @@ def read(record: Record, place: Place) -> Trace:
     if output == "":
         trace.outcome.output = ""
     return trace
+
+
+def _add_listed(conversation: Conversation, calls: Any) -> bool:
+    """False if the value lists no calls, and at most says whether there were any."""
+    if number(calls) or truth(calls):
+        conversation.lose("calls that are counted but not listed")
+    elif calls in ([], "[]") or not (is_blank(calls) or truth(calls) is False):
+        add_calls(conversation, calls)
+        return True
+    return False
 
 
 def take_answer(record: Record, keys: list[str], conversation: Conversation, place: Place) -> Any:

@@ -51,8 +51,8 @@ def _require_known(envelope: Record, *keys: str) -> None:
         raise InputError(f"an export request has the unknown key {unknown[:40]!r}. Export it as OTLP JSON.")
 
 
-def _is_root(span: Record) -> bool:
-    return "is_log" not in span and _parent(span) is None
+def _ending(span: Record) -> str | None:
+    return "root span" if "is_log" not in span and _parent(span) is None else None
 
 
 def _parent(span: Record) -> str | None:
@@ -139,4 +139,4 @@ def _value(value: Any) -> Any:
     return integer(inner) if kind.startswith("int") else inner
 
 
-FORMAT = LogFormat("otel", (*_REQUESTS, *_SPAN_IDS, "context", "spans"), matches, read, run_of, split, ends=_is_root)
+FORMAT = LogFormat("otel", (*_REQUESTS, *_SPAN_IDS, "context", "spans"), matches, read, run_of, split, ending=_ending)

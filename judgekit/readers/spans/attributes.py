@@ -76,7 +76,9 @@ def tool_name(span_name: str | None, attributes: Record) -> str:
 
 def kind_of(attributes: Record) -> Kind:
     if declared := [str(attributes[key]).lower() for key in _KIND_KEYS if key in attributes]:
-        return next((_KINDS[kind] for kind in declared if kind in _KINDS), "other")
+        return next(
+            (_KINDS[kind] for kind in declared if kind in _KINDS), "unknown" if "tool" in declared[0] else "other"
+        )
     if pick(attributes, *_TOOL_NAMES[:3]):
         return "tool"
     return "model" if pick(attributes, *_MODELS) and "embed" not in str(pick(attributes, *_MODELS)) else "other"
