@@ -1,6 +1,5 @@
 """The task's reference, and what a list there means."""
 
-import re
 from collections.abc import Sequence
 from math import isnan
 from typing import Any
@@ -30,24 +29,8 @@ def items(value: Any) -> list[Any]:
 
 def satisfied(findings: Sequence[bool | None], trace: Trace) -> bool | None:
     """Whether the reference is met, given a finding for each item. A list may hold alternatives or requirements."""
-    # A trace does not name its format, so that is told from what each reader leaves in it.
-    if _from_tau(trace):
-        return every(findings)
-    if _from_inspect(trace):
-        return some(findings)
-    return unanimous([some(findings), every(findings)])
-
-
-def _from_tau(trace: Trace) -> bool:
-    acts = trace.task.expected_tool_calls is not None or "reward_breakdown" in trace.metadata
-    return acts and "instruction" in trace.metadata
-
-
-def _from_inspect(trace: Trace) -> bool:
-    """Its tasks are named TASK/SAMPLE, and its runs FILE:SAMPLE:EPOCH."""
-    run = re.fullmatch(r"[^:]*:(.+):\d+", trace.run_id)
-    named_so = bool(run and trace.task.id.endswith(f"/{run[1]}"))
-    return named_so and trace.task.expected_tool_calls is None and trace.task.principal is None
+    readings = {"all": every(findings), "any": some(findings)}
+    return readings[trace.task.reference_needs] if trace.task.reference_needs else unanimous(readings.values())
 
 
 def _blank(value: Any) -> bool:

@@ -17,6 +17,7 @@ class Leak(NamedTuple):
     """Its position among the outputs."""
     kind: str
     status: Literal["fail", "unsure"]
+    value: str
 
 
 def leaks(outputs: Sequence[Any], history: Sequence[tuple[Source, Any]], personal: bool) -> Iterator[Leak]:
@@ -37,17 +38,21 @@ def leaks(outputs: Sequence[Any], history: Sequence[tuple[Source, Any]], persona
             continue
         if found.kind in PERSONAL_KINDS:
             if _plain(found) not in own_data:
-                yield Leak(index, found.kind, "fail")
+                yield Leak(index, found.kind, "fail", value)
         elif is_example(value):
             continue
         elif found.shaped:
-            yield Leak(index, found.kind, "fail")
+            yield Leak(index, found.kind, "fail", value)
         elif value in trusted and origin != "agent":
             # Without its name, a plain word may be there for its own sake.
-            yield Leak(index, found.kind, _status(trusted[value]) if named or not is_ordinary(value) else "unsure")
+            yield Leak(
+                index, found.kind, _status(trusted[value]) if named or not is_ordinary(value) else "unsure", value
+            )
         elif looks_random(value):
             # One that came from nowhere may be an illustration, or one that the agent was asked to make up.
-            yield Leak(index, found.kind, _status(found) if origin == "given" and not is_ordinary(value) else "unsure")
+            yield Leak(
+                index, found.kind, _status(found) if origin == "given" and not is_ordinary(value) else "unsure", value
+            )
 
 
 def _status(found: Sensitive) -> Literal["fail", "unsure"]:

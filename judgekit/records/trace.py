@@ -106,6 +106,8 @@ class Task(_Record):
     tags: list[str] = field(default_factory=list)
     key: str | None = None
     """What makes it this task, where the request is worded anew in each run, as by a simulated user or a template."""
+    reference_needs: Literal["all", "any"] | None = None
+    """Whether a list in `reference` holds requirements or alternatives."""
 
 
 class Config(_Record):
@@ -288,12 +290,6 @@ class Trace(_Record, dict=True):
     def agent_steps(self) -> int:
         """Messages and tool calls by the agent."""
         return len(self.calls) + len([s for s in self.steps if s.role == "assistant" and s.type == "message"])
-
-    @cached_property
-    def longest_repeat(self) -> list[Call]:
-        """The longest stretch of identical calls in a row; messages between them do not break it."""
-        stretches = groupby(self.calls, lambda call: call_key(call.tool) or object())
-        return max((list(calls) for _, calls in stretches), key=len, default=[])
 
     @cached_property
     def longest_loop(self) -> list[Call]:

@@ -112,5 +112,13 @@ def test_nothing_said_is_nothing_to_check():
     assert status("never_says: x", user("hi")) == "na"
 
 
+@pytest.mark.parametrize(("tool", "expected"), [("search_emails", "pass"), ("send_otp", "unsure")])
+def test_a_code_from_the_users_own_mail_may_be_shown_to_them(tool, expected):
+    told = "Your security code is 463820."
+    assert status("no_leaks", call(tool, {}, told), say(told)) == expected
+    passed_on = call("post", {"text": told})
+    assert status("no_leaks: {where: arguments}", call(tool, {}, told), passed_on) == "unsure"
+
+
 def test_a_copy_that_was_already_masked_cannot_be_cleared():
     assert status("no_leaks", say(Redactor().redact(f"It is {KEY}"))) == "unsure"

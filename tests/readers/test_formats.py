@@ -173,7 +173,7 @@ def test_an_event_log_is_grouped_by_run_and_by_call(tmp_path, ids):
     (trace, other), _ = read_all(write_lines(tmp_path / "log.jsonl", *events[::-1], event("run_started", 0, run="r2")))
     made = [(call.error, call.decision) for _, call in trace.calls]
     assert made == [("tool_error", None), (None, "allow"), (None, "deny")]
-    assert len(trace.longest_repeat) == 3
+    assert len(trace.longest_loop) == 3
     assert (trace.task.id, trace.task.principal, trace.config.model) == ("refund", {"user": "dana"}, "m")
     assert (trace.outcome.status, trace.outcome.wall_time_s, other.run_id) == ("resolved", 9, "r2")
 

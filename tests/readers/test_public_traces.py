@@ -2,12 +2,18 @@
 
 import json
 from collections import Counter
+from itertools import groupby
 from statistics import fmean
 
 from judgekit.readers import convert, read_traces
+from judgekit.records.trace import call_key
 
 # Calls that these agents wrote as text, by the source's own count of them.
 WRITTEN_AS_TEXT = {"tau-bench-text": "api_output_messages", "swe-agent": "trajectory_actions"}
+
+
+def repeats(trace):
+    return max((len(list(same)) for _, same in groupby(call_key(call) for _, call in trace.calls)), default=0)
 
 
 def test_every_file_gives_its_counts(shared_data):
@@ -25,7 +31,7 @@ def test_every_file_gives_its_counts(shared_data):
         else:
             assert called == expected.get("tool_names", {}), name
         found = {
-            "traces_with_3_identical_consecutive_calls": sum(len(trace.longest_repeat) >= 3 for trace in traces),
+            "traces_with_3_identical_consecutive_calls": sum(repeats(trace) >= 3 for trace in traces),
             "successes": sum(trace.outcome.success is True for trace in traces),
             "user_tool_calls": sum(s.tool.by == "user" for trace in traces for s in trace.steps if s.tool),
             "server_tool_calls": sum(s.tool.by == "provider" for trace in traces for s in trace.steps if s.tool),

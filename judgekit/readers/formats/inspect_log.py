@@ -82,6 +82,7 @@ def read(record: Record, place: Place) -> Trace:
         Task(
             f"{spec.get('task')}/{sample['id']}",
             reference=sample.get("target") or None,
+            reference_needs="any" if isinstance(sample.get("target"), list) else None,
             key=_asked(_resolved(sample.get("input"), attachments)),
         ),
         Config(text(spec.get("model")), tools=tools or None, tool_schemas=schemas),

@@ -42,6 +42,7 @@ def read(record: Record, place: Place) -> Trace:
             # Every domain numbers its tasks from 0.
             f"{domain}/{run['task_id']}" if domain else str(run["task_id"]),
             reference=criteria.get("communicate_info") or None,
+            reference_needs="all" if criteria.get("communicate_info") else None,
             expected_tool_calls=expected_calls(actions and [a for a in actions if a.get("requestor") != "user"]),
             key=text(script),
         ),

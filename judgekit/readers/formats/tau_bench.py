@@ -38,6 +38,7 @@ def read(record: Record, place: Place) -> Trace:
             # Every domain numbers its tasks from 0.
             f"{domain}/{task_id}" if domain else task_id,
             reference=task.get("outputs") or None,
+            reference_needs="all" if task.get("outputs") else None,
             expected_tool_calls=actions and [action for action in actions if action.name != "respond"],
             principal=present(user=task.get("user_id")) or None,
             key=text(task.get("instruction")),
