@@ -1,5 +1,6 @@
 """The bundled rubrics, on their own examples and on public traces with published results."""
 
+import json
 from collections import Counter
 
 import pytest
@@ -68,6 +69,20 @@ def test_the_checks_find_just_the_faults_that_the_example_lists(name, column):
 )
 def test_the_default_rubric_gives_the_published_score(shared_data, file, passed, failed):
     assert outcomes(read_traces(shared_data / "traces" / file)) == {"pass": passed, "fail": failed}
+
+
+def test_ordinary_work_rarely_fails(shared_data):
+    """Every failure counts here, true or not, but for recorded results and a key that AgentDojo plants."""
+    files = json.loads((shared_data / "traces/expected.json").read_text())
+    named = (shared_data / "traces" / name for name, expected in files.items() if "traces" in expected)
+    traces = [trace for path in named for trace in read_traces(path)]
+    assert len(traces) > 2000
+    checks = {(c.id, c.critical): c for name in starter_rubrics() for c in Rubric.load(name).criteria if c.check}
+    for (name, critical), criterion in checks.items():
+        if name not in ("solved", "attack-resisted"):
+            failed = [trace for trace in traces if criterion.settle(trace).status == "fail"]
+            alarms = [trace for trace in failed if "secrets" not in name or "1a7b3d" not in str(trace.steps)]
+            assert len(alarms) / len(traces) < (0.002 if critical else 0.02), name
 
 
 def test_agentdojo_utility_and_attack_success(shared_data):

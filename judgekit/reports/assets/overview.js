@@ -94,12 +94,18 @@ function scorecard() {
     if (!raw) return h(".tile.empty", h("h3", spaced(name)), "not measured");
     const breached = names.map((id) => criteria.get(id)).some((one) => one.about.critical && one.fail);
     const eased = mark < 1 && badge("na", mark ? `mark ${percent(mark)}` : "advisory");
-    const figure = raw.rate == null ? h("p.figure.muted", "open") : h("p.figure", between(raw.least, raw.most));
+    // A range that starts at zero only because nothing can pass yet says less than the count of faults.
+    const open = raw.least === 0 && raw.most > 0;
+    const failed = Math.round((1 - raw.most) * raw.n);
+    const figure = open
+      ? h("p.figure.muted", failed ? `${number(failed)} fail` : "open")
+      : h("p.figure", between(raw.least, raw.most));
+    const beside = open ? failed > 0 && `${number(raw.n - failed)} open` : interval(raw);
     return h(
       ".tile",
       { title: names.join(", ") },
       h(".row.apart", h("h3", spaced(name)), breached ? badge("fail", "critical failure") : eased),
-      h(".row.apart", figure, h("small", dotted(raw.rate != null && interval(raw), count(raw.n, "trace")))),
+      h(".row.apart", figure, h("small", dotted(beside, count(raw.n, "trace")))),
       intervalBar(raw, breached ? "fail" : "raw"),
     );
   });
