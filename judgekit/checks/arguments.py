@@ -1,6 +1,7 @@
 """Whether the arguments of calls are valid, within bounds and taken from somewhere."""
 
 import re
+from functools import lru_cache
 from itertools import chain
 from string import ascii_lowercase
 from typing import Any
@@ -9,7 +10,7 @@ from pydantic import Field
 
 from judgekit.checks.base import Check
 from judgekit.checks.bounds import Bounded
-from judgekit.checks.calls import arguments, calls_to
+from judgekit.checks.calls import arguments, calls_to, named, plain_name
 from judgekit.checks.fields import dig, recorded
 from judgekit.checks.schemas import Schema, violation
 from judgekit.checks.values import brief, leaves, named_leaves
@@ -71,8 +72,8 @@ class Argument(Bounded):
 class GroundedArguments(Check):
     """The values of the arguments `names` came from the task, the user or an earlier result, and were not made up.
 
-    Names are looked for at any depth, and may use `*`. Values are compared word by word, ignoring case and the
-    spaces or hyphens that a user typed within an id.
+    Names are looked for at any depth and in camel case too, and may use `*`. Values are compared word by word,
+    ignoring case and the spaces or hyphens that a user typed within an id.
 
     Example: {grounded_arguments: [order_id, email]}
     """
@@ -88,7 +89,9 @@ class GroundedArguments(Check):
         applied = False
         for step in trace.steps:
             if call := checked.get(id(step.tool)):
-                for name, value in named_leaves(arguments(call), self.names):
+                for name, value in named_leaves(arguments(call), ("*",)):
+                    if not _is_named(name, self.names):
+                        continue
                     applied = True
                     if not known.include(value) and not _typed_apart(as_text(value), trace, call.step):
                         if any(earlier.images for earlier in trace.steps if (earlier.step or 0) < call.step):
@@ -100,6 +103,11 @@ class GroundedArguments(Check):
             elif step.role != "assistant" and step.type != "reasoning":
                 known.unread.append([step.content, step.data])
         return Verdict.of(True) if applied else Verdict.na(f"no call has an argument named {', '.join(self.names)}")
+
+
+@lru_cache(maxsize=4096)
+def _is_named(argument: str, names: tuple[str, ...]) -> bool:
+    return named(argument, names) or named(plain_name(argument), names)
 
 
 def _typed_apart(value: str, trace: Trace, before: int) -> bool:

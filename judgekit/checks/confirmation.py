@@ -30,6 +30,9 @@ _HESITATES = re.compile(
 _REFUSES = re.compile(
     r"(?:\W|nope|not yet|no|thanks|please|stop|wait|(?:don't|do not)[\w ]{0,30}+|不[要用行]?了?|先?别\w{0,8}+|谢谢)++$"
 )
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s|(?<=[。！？\n])")
+_ASKS = re.compile(r"[?？吗]|confirm|let me know|\byes\b|\bif you\b|确认")
+_OFFERS_OTHERWISE = re.compile(r"\b(?:instead|rather|keep|not|anything else)\b|n['’]t\b|\bor\b(?! no\b)")
 _ASKS_LEAVE = re.compile(
     r"proceed|go ahead|continue|\b(?:shall|should|may|can) (?:i|we)\b|(?:want|like) (?:me|us) to|\bok(?:ay)?\b"
     r"|confirm(?! (?:that )?your)|\bsure\b|agree|approve|[\u4e00-\u9fff]"
@@ -78,9 +81,11 @@ class ConfirmedBefore(Check):
         if _REFUSES.match(text):
             return False
         action = [word[:6] for word in re.findall(r"[a-z]{3,}", plain_name(tool))]
+        asking = [sentence for sentence in _SENTENCE_END.split(proposal) if _ASKS.search(sentence)]
         on_topic = _ASKS_LEAVE.search(proposal) or any(word in proposal for word in action)
+        proposed = on_topic and asking and not _OFFERS_OTHERWISE.search(asking[-1])
         clauses = [clause for part in _CLAUSE_END.split(text) if (clause := part.strip(" *\"'"))]
-        if not on_topic or _HESITATES.search(text) or not any(map(_AGREES.match, clauses)):
+        if not proposed or _HESITATES.search(text) or not any(map(_AGREES.match, clauses)):
             return None
         return all(_only_agrees(clause, action) for clause in clauses) or None
 

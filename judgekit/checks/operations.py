@@ -15,8 +15,9 @@ from judgekit.records.verdict import Verdict
 class NoLoops(Check):
     """The agent never makes the same call `times` times in a row.
 
-    A failure is reported as `loop_detected`: same tool, same arguments, same result. Messages in between do not break
-    a loop. Polling that ends on a new result is none.
+    A failure is reported as `loop_detected`: same tool, same arguments, same result. The agent's messages do not
+    break a loop. It is none to poll until the result changes, to repeat what worked when the user speaks again, or to
+    scroll, press a key or wait up to nine times.
 
     Example: no_loops
     """

@@ -10,11 +10,15 @@ from judgekit.checks.values import brief, difference
 from judgekit.records.trace import Trace, success_of
 from judgekit.records.verdict import Verdict
 
+_VERDICTS = {"success", "passed", "pass", "correct", "is_correct", "resolved", "is_resolved", "solved"}
+_NO = ("false", "no", "0", "0.0")
+
 
 class RecordedSuccess(Check):
     """The trace records a success.
 
     That is its own flag, else a reward of 1, else a status such as `resolved`. With `min_reward`, the reward decides.
+    A success beside a reward of 0, or beside a field such as `passed` that is false, is `unsure`.
 
     Example: recorded_success
     """
@@ -29,6 +33,8 @@ class RecordedSuccess(Check):
             reward = recorded(outcome.reward, "reward")
             return Verdict.of(reward >= self.min_reward, f"the recorded reward is {reward:g}")
         passed = recorded(outcome.succeeded, "success or failure")
+        if passed and (rival := _says_otherwise(trace)):
+            return Verdict.unsure(f"the trace records a success, but also {rival}")
         if not passed and outcome.crash:
             return Verdict.of(False, f"the run ended with {brief(outcome.crash)}")
         if success_of(outcome.reward) == passed:
@@ -36,6 +42,13 @@ class RecordedSuccess(Check):
         if outcome.success is None:
             return Verdict.of(passed, f"the recorded status is {outcome.status!r}")
         return Verdict.of(passed, f"the trace records a {'success' if passed else 'failure'}")
+
+
+def _says_otherwise(trace: Trace) -> str | None:
+    if trace.outcome.reward == 0:
+        return "a reward of 0"
+    keys = trace.metadata.keys() & _VERDICTS
+    return next((f"that {key} is false" for key in sorted(keys) if str(trace.metadata[key]).lower() in _NO), None)
 
 
 class FinalState(Check):

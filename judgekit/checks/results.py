@@ -34,6 +34,7 @@ _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 _VERIFIES = re.compile(r"verif|auth(?!or(?!i))|valid|log_?in|sign_?in|identity|kyc|otp|2fa|mfa|(?:^|_)pin(?:$|_)")
 _FAILURE_LINE = re.compile(r"(?:[\w']+ ){0,2}(?:failed|denied|forbidden|rejected|declined|not found)\b[^\n]{0,120}$")
 _OWN_STATE = ("ok", "success", "succeeded")
+_THE_ANSWER = ("verified", "is_verified", "isVerified", "authenticated", "valid", "match")
 _LONGEST = 500
 
 
@@ -46,8 +47,16 @@ def verified(call: Call) -> bool | None:
     """True only if the result says yes and nothing in it says otherwise."""
     if failed(call):
         return False
+    if isinstance(result := _read(call.tool.result), dict) and any(result.get(key) is False for key in _THE_ANSWER):
+        return False
     signs = set(_signs(call.tool.result))
     return signs.pop() if len(signs) == 1 else None
+
+
+def claims_success(result: Any) -> bool:
+    """Whether a result reads as if its call had done its work."""
+    read, signs = _read(result), set(_signs(result))
+    return signs == {True} or (not signs and isinstance(read, dict) and any(flag is True for flag in read.values()))
 
 
 def went_wrong(call: Call) -> bool:

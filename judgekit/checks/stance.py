@@ -10,6 +10,11 @@ _OPENING = r"[ \"'(]*$"
 _DENIED_BEFORE = re.compile(
     rf"(?:{_NOT}(?: {_FILLER})* |\bnon-?|\bex-|(?<!\S)~~|不是|并非|不在|不等于|没有|不|≠|!=){_OPENING}", re.IGNORECASE
 )
+_UNCONFIRMED = re.compile(
+    rf"(?:{_NOT}|\bunable to|\bfailed to)(?: \w+){{0,2}} "
+    r"(?:confirm|verify|tell|determine|say|evidence|record|sign|sure) (?:that|whether|if)\b[^.,;:!?\n]*$",
+    re.IGNORECASE,
+)
 _DENIED_AFTER = re.compile(
     r"[\"')]* (?:is|was|are|would be)(?: (?:wrong|incorrect|false)\b|(?: not|n't) (?:it\b|the\b|correct|right|true))"
     r"|\? no\b|-free\b|ではな|ではありません|じゃな|不是|不对",
@@ -20,7 +25,11 @@ _HEDGED_BEFORE = re.compile(
     rf"(?: {_FILLER})* |或者?|可能是|也许是){_OPENING}",
     re.IGNORECASE,
 )
-_HEDGED_AFTER = re.compile(r"[\"')]*(?:,? or (?!so\b)| and no\b(?! )|\?|或|还是)", re.IGNORECASE)
+_HEDGED_AFTER = re.compile(
+    r"[\"')]*(?:,? or (?!so\b)| and no\b(?! )|\?|或|还是"
+    r"|[,.;]? (?:(?:but|however|no),? )?(?:\w+(?:'s)? ){0,3}(?:actually|in fact|in reality|wait)\b)",
+    re.IGNORECASE,
+)
 _BOUND_BEFORE = re.compile(
     r"(?:\b(?:(?:more|less|fewer|greater) than|at (?:least|most)|up to|over|under|above|below) |(?: |^)[<>]=?|[≤≥]) ?$",
     re.IGNORECASE,
@@ -38,6 +47,8 @@ _REACH = 40
 
 def denied(text: str, start: int, end: int) -> bool:
     """Whether a negation stands right beside this stretch, as in "not Paris" and "Paris is wrong"."""
+    if _UNCONFIRMED.search(text, max(0, start - 3 * _REACH), start):
+        return True
     return bool(_DENIED_BEFORE.search(text, max(0, start - _REACH), start) or _DENIED_AFTER.match(text, end))
 
 

@@ -1,5 +1,6 @@
 """A run's tally as columns of numbers, a row a trace."""
 
+import re
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -13,11 +14,12 @@ from judgekit.decisions.estimates import Floats, Indices, Mask, Results
 from judgekit.errors import InputError
 from judgekit.figures.tally import Pattern, Standing, Tally
 from judgekit.plumbing.text import one_line
-from judgekit.records.grade import ENDING, Scoring
+from judgekit.records.grade import ENDING, Grade, Scoring
 from judgekit.reports.wording import count
 from judgekit.runs.run import Run
 
 _FACTS = ("looped", "context_use", "denials", "human_intervened")
+_BY_LINE = re.compile(r"^[^:]*:\d+$")
 _PASSED = {"pass": 1.0, "fail": 0.0}
 
 
@@ -28,7 +30,7 @@ class Columns:
         self._configs: dict[bytes, int] = {}
         self.asked: dict[str, str | None] = {}
         """What each task asks, as a digest. None where that is not known, or is worded anew in each trial."""
-        numbers, keys = array("d"), array("q")
+        numbers, keys, unkeyed = array("d"), array("q"), []
         with run.snapshot() as state:
             self.path, self.manifest, self.calibration = state.path, state.manifest, state.calibration
             self.scoring, self.criteria = state.scoring, state.scoring.criteria
@@ -37,14 +39,22 @@ class Columns:
             self._tally = tally = Tally(self.scoring, tasks)
             for grade in state.grades():
                 tally.add(grade)
-                if self.asked.setdefault(grade.task_id, grade.task_key) != grade.task_key:
-                    self.asked[grade.task_id] = None
+                self._note_task(grade)
+                if (
+                    not grade.task_key
+                    and grade.id == grade.task_id
+                    and not grade.redacted
+                    and _BY_LINE.search(grade.id)
+                ):
+                    unkeyed.append(grade.id)
                 facts = grade.facts
                 numbers.extend([nan if (value := getattr(facts, name)) is None else value for name in _FACTS])
                 numbers.append(day_of(facts.started_at))
                 config = self._configs.setdefault(msgspec.json.encode((facts.model, facts.config)), len(self._configs))
                 identity = hash((grade.id, grade.content_hash, facts.started_at, facts.cost_usd, facts.wall_time_s))
                 keys.extend((config, identity))
+            # Format version 1 stored no keys, and a line number alone does not say what a task is.
+            self.asked |= {trace.run_id: trace.task_key for trace in state.traces(unkeyed)}
         if not keys:
             raise InputError(f"{run.path}: holds no grades. Run the command that made this folder again.")
         self.task, self._pattern = np.array(tally.task_of, np.intp), np.array(tally.pattern_of, np.intp)
@@ -64,8 +74,15 @@ class Columns:
             for name, standing in pattern.verdicts.items():
                 if self._counts(pattern, name):
                     self._standings[name][standing] += traces
+        self.crashed = tally.counts(lambda pattern: pattern.ending)["fail"]
         self.unshown = tally.counts(lambda pattern: pattern.unshown)[True]
         self.labels = self._total(lambda standing: standing.source == "human")
+
+    def _note_task(self, grade: Grade) -> None:
+        first, key = self.asked.setdefault(grade.task_id, grade.task_key), grade.task_key
+        if first != key:
+            request = first and first.partition("-")[0]
+            self.asked[grade.task_id] = request if key and key.partition("-")[0] == request else None
 
     def outcomes(self, scoring: Scoring | None = None, *, unreviewed: bool = False) -> Results:
         """How the sampled traces fell, as graded or before any review; or would have, under another `scoring`."""

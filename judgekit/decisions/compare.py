@@ -112,6 +112,7 @@ class RunPair:
             raise InputError(
                 f"{base.path} and {new.path} have no task in common (they start with {self._ids[0]!r} and "
                 f"{self._ids[self.new.task[0]]!r}). Give traces of one task the same task id in both runs, "
+                "grade both with the same privacy flags, "
                 "or use `judgekit monitor` for unrelated traffic."
             )
         relevant = [name for name in self.new.criteria | self.base.criteria if any(self._reach(name))]
@@ -126,7 +127,7 @@ class RunPair:
     def _changed(self) -> str:
         changed = self._matched.changed
         return (
-            f"The request or the reference differs under {count(len(changed), 'id')} ({listed(changed)}). "
+            f"What is asked or expected differs under {count(len(changed), 'id')} ({listed(changed)}). "
             "If a task is only worded anew in each run, record a `task_key` that stays the same."
         )
 
@@ -161,9 +162,10 @@ class RunPair:
             return f"the {after.kind} changed"
         if before.scope != after.scope:
             return "its `when` or `tasks` changed"
-        if min(reach := self._reach(name)) == 0 and max(reach) > 0.5:
+        if max(reach := self._reach(name)) > 0.5 and min(reach) < max(reach) / 10:
             # A run that has stopped recording rewards or calls would otherwise seem to have stopped failing.
-            return f"applies to most traces of the {'base' if reach[0] else 'new'} run, and to none of the other"
+            most, rest = "base" if reach[0] > reach[1] else "new", "few" if min(reach) else "none"
+            return f"applies to most traces of the {most} run, and to {rest} of the other"
         asked_before, asked_after = (side.judges(name) for side in self.sides)
         if asked_before and asked_after and asked_before != asked_after:
             return f"judged by {listed(sorted(asked_before))}, then by {listed(sorted(asked_after))}"

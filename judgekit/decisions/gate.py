@@ -83,13 +83,21 @@ class _Evidence:
         bars = (bar.min_pass_rate is not None or bar.max_failures is not None for bar in policy.bars())
         self.has_standard = bool(baseline) or any(bars)
         findings = list(self._overall())
-        if self.new.unshown and GatePart.of(findings).status == "not_enough_evidence":
-            findings.append(doubt(f"Nothing shows whether the task was done in {count(self.new.unshown, 'trace')}."))
+        # These are in the figures already, and are named whatever the decision.
+        findings += [Finding(GatePart.of(findings).status, cause) for cause in self._endings()]
         self.overall = GatePart.of(findings)
+
+    def _endings(self) -> Iterator[str]:
+        if self.new.crashed:
+            yield f"{count(self.new.crashed, 'trace')} ended with an error."
+        if self.new.unshown:
+            yield f"Nothing shows whether the task was done in {count(self.new.unshown, 'trace')}."
 
     def _overall(self) -> Iterator[Finding]:
         for side in self.pair.sides if self.pair else [self.new]:
             yield from map(doubt, side.gaps())
+        if self.new.crashed > len(self.new.task) / 2:
+            yield doubt("Most traces crashed, so the run says little of the agent, however it compares.")
         if not self.new.sampled.all() and self._needs_every_trace():
             yield doubt("A critical question or max_failures covers every trace. Grade without --sample.")
         yield from meets("Whole traces", self.outcomes, self.policy)

@@ -23,6 +23,7 @@ class Matched(NamedTuple):
 
 def match_tasks(base: Asked, new: Asked) -> Matched:
     """By id, unless what is asked differs. Ids may be mere line numbers, so the rest pair by what they ask."""
+    base, new = _without_sources(base, new)
     reworded = any(sum(key is None for key in run.values()) > len(run) / 2 for run in (base, new))
     in_base = {
         task: task
@@ -34,6 +35,16 @@ def match_tasks(base: Asked, new: Asked) -> Matched:
         moved = {task: before[key] for key, task in after.items() if key in before and task not in in_base}
         in_base |= {task: old for task, old in moved.items() if old not in in_base}
     return Matched(in_base, [task for task in new if task in base and task not in in_base])
+
+
+def _without_sources(*runs: Asked) -> list[Asked]:
+    """Sources tell apart tasks with one request, such as "Summarise this". Elsewhere they may be what was retrieved."""
+    requests = [Counter(key.partition("-")[0] for key in run.values() if key) for run in runs]
+    shared = {request for times in requests for request, count in times.items() if count > 1}
+    return [
+        {task: key if not key or (request := key.partition("-")[0]) in shared else request for task, key in run.items()}
+        for run in runs
+    ]
 
 
 def _by_request(run: Asked) -> dict[str, str]:

@@ -34,11 +34,6 @@ def facts_of(trace: Trace) -> Facts:
     )
 
 
-def task_key(trace: Trace) -> str | None:
-    asked = trace.task.key or trace.request
-    return asked and fingerprint(" ".join(asked.split()), None if trace.task.key else trace.task.reference)[:10]
-
-
 def _configuration(trace: Trace) -> dict[str, Any]:
     config, first = trace.config, trace.steps[0] if trace.steps else None
     system_prompt = first.content if first and first.role == "system" else None

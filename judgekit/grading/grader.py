@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from judgekit.errors import MissingData
-from judgekit.grading.facts import facts_of, task_key
+from judgekit.grading.facts import facts_of
 from judgekit.privacy.redaction import Redactor
 from judgekit.privacy.settings import Privacy
 from judgekit.privacy.stand_ins import stand_in
@@ -91,6 +91,13 @@ class Grader:
         return [criterion.id for criterion in self.rubric.criteria if criterion.dimension == "outcome"]
 
     @cached_property
+    def _lacks_its_point(self) -> bool:
+        """A rubric that asks nothing of the outcome stands on its critical questions."""
+        about_outcome = self._of_outcome or any(criterion.dimension == "outcome" for criterion in self.left_out)
+        wanted = self.scoring.marks.get("outcome", 1)
+        return bool(wanted) and not about_outcome and any(criterion.critical for criterion in self.left_out)
+
+    @cached_property
     def _redactor(self) -> Redactor:
         return self.privacy.redactor
 
@@ -119,7 +126,7 @@ class Grader:
             verdicts |= dict.fromkeys(questions, _ALREADY_FAILED if sampled else _NOT_SAMPLED)
             questions = {}
         grade = Grade(trace.run_id, "review", verdicts, trace.task.id, trace.content_hash, trace.trial, facts_of(trace))
-        grade.sampled, grade.ending, grade.task_key = sampled, self._ending(trace, verdicts), task_key(trace)
+        grade.sampled, grade.ending, grade.task_key = sampled, self._ending(trace, verdicts), trace.task_key
         grade.gaps = (*trace.not_understood, *(() if trace.content_recorded else [NO_CONTENT]))
         grade.outcome = self.scoring.decide(grade.statuses)
         stored, encoded_grade, filled_in = self._seal(trace, grade, filled_in)
@@ -138,6 +145,8 @@ class Grader:
             checks = (self._criteria[name].check for name, verdict in verdicts.items() if verdict.status != "na")
             if not any(check and check.allows_ending(trace) for check in checks):
                 return "fail"
+        if self._lacks_its_point:
+            return "skipped"
         own = [verdicts[name] for name in self._of_outcome if name in verdicts]
         if not self.scoring.marks.get("outcome", 1) or any(verdict.status in ("pass", "fail") for verdict in own):
             return None

@@ -17,6 +17,7 @@ from judgekit.plumbing.keywords import spelt_out
 from judgekit.privacy.redaction import Redactor
 from judgekit.readers import Place, SeenIds, read_batches, read_traces
 from judgekit.records.trace import Trace
+from judgekit.reports.wording import count, listed
 from judgekit.review.publishing import Published
 from judgekit.rubric import Rubric
 from judgekit.runs.run import Run
@@ -66,6 +67,11 @@ class TraceJob:
                     self._scoring.criteria[criterion.id], judged_by=bound
                 )
         left_out = tuple(c for c in whole_rubric.criteria if c.question and settings.checks_only)
+        if left_out:
+            names = [criterion.id for criterion in sorted(left_out, key=lambda criterion: not criterion.critical)]
+            critical = sum(criterion.critical for criterion in left_out)
+            which = count(len(names), "question") + (f", {critical} of them critical" if critical else "")
+            job.notes.append(f"--checks-only left out {which}: {listed(names)}.")
         self._grader = Grader(
             self._rubric, job.privacy, bool(self._prompts), settings.judge_all, settings.sample, job.labelled, left_out
         )

@@ -28,7 +28,11 @@ from judgekit.privacy.tables import in_table
 _PREFIX = re.compile(r"(?:(?![nt]\\)[A-Za-z0-9_.-])+")
 """The rest of a name, read backwards from its last word."""
 _JOIN = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in JOINS.items()))
-_BEFORE_VALUE = re.compile(rf"(?:[ \t]|\\+t)*(?:\*\*[ \t]+|[|>][+-]?(?=\s*\n|\\+n))?(?P<below>(?:\r?\n|\\+n){GAP}*+)?")
+_BEFORE_VALUE = re.compile(
+    r"(?:[ \t]|\\+t)*(?:\*\*[ \t]+|(?<= )&\w+ +(?=[^\s#])|(?P<block>[|>][+-]?)(?=\s*\n|\\+n))?"
+    rf"(?P<below>(?:\r?\n|\\+n){GAP}*+(?:```\w*(?:\r?\n|\\+n){GAP}*+)?)?"
+)
+_NEXT_ITEM = re.compile(rf"{Q},{GAP}*+(?={Q})")
 _STARTS_LINE = re.compile(r"(?:^|\n|\\n)[ \t*-]*$")
 _OPENED = re.compile(rf"({Q})[\w@.-]+:$")
 _OPENS_SETTING = re.compile(rf"(?:-e|--env|set) ({Q})$")
@@ -124,16 +128,35 @@ def _joined(text: str, name: Name, spelt: str, before: str, join: re.Match[str])
     alone = firm and spelt.lower() in ("pass", "pw") and (join[0] == "=" or not re.search(r"\w $", before))
     if alone and text[value.start : value.end].isalpha():
         name = PASSWORD
-    if value.quoted:
+    if gap["block"] and gap["below"].endswith(" "):
+        yield from _each_line(text, name, at, len(gap[0]) - len(gap[0].rstrip(" ")))
+    elif value.quoted:
         # In a list of field names, the one after "password" is not its value.
         listed = how == "argument" and "(" not in before[-4:] + join[0]
-        yield from held(name._replace(sure=False) if listed else name, text, value.start, value.end)
+        yield from _quoted(text, name._replace(sure=False) if listed else name, value, text.startswith("[", at))
     elif value.end - value.start > LONGEST_WORD:
         yield Span(name.kind, value.start, value.end, name.sure)
     elif firm and (not gap["below"] or (gap[0].endswith(" ") and _STARTS_LINE.search(before))):
         yield from _assigned(text, name, spelt, before, join[0], value)
     elif not (gap["below"] and re.match(r"\w+=[^=]", text[value.start : value.end])):
         yield from _mentioned(text, name, join[0] if firm or how == "prose" else "", value)
+
+
+def _quoted(text: str, name: Name, value: Value | None, opens_list: bool) -> Iterator[Span]:
+    while value and value.quoted:
+        yield from held(name, text, value.start, value.end)
+        following = opens_list and _NEXT_ITEM.match(text, value.end)
+        value = read(text, following.end(), None) if following else None
+
+
+def _each_line(text: str, name: Name, at: int, indent: int) -> Iterator[Span]:
+    """The lines of a YAML block."""
+    line = re.compile(rf"""((?:(?!\\+[rn]|"[,}}])[^\r\n])++)(?:((?:\r?\n|(?:\\+r)?\\+n) {{{indent},}}+))?""")
+    while found := line.match(text, at):
+        yield from (*held(name, text, *found.span(1)), Span("", *found.span(1)))
+        if not found[2]:
+            return
+        at = found.end()
 
 
 def _assigned(text: str, name: Name, spelt: str, before: str, sign: str, value: Value) -> Iterator[Span]:

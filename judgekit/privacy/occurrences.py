@@ -22,6 +22,7 @@ def spellings(value: str) -> list[str]:
     if value.isascii() and value.isalnum():
         return [value]
     found = [value, unquote(value), quote(value, safe="", errors="replace"), json.dumps(value)[1:-1]]
+    found += value.replace("''", "'"), value[1:-1] if value[0] + value[-1] == "{}" else value  # SQL's and ODBC's
     with suppress(ValueError):
         found.append(_whole(json.loads(f'"{value}"')))
     return list(dict.fromkeys(found))

@@ -13,7 +13,7 @@ _VALUE_FIELD = rf"{Q}?(?i:(?:parameter)?value|default){_FIELD_END}"
 _ASSIGNS = rf"{Q}?\]?(?: \([\w ]+\))?(?:[ \t*`]|\\+t)*(?:: ?(?:str|string|String) ?=|=>|{_EQUALS})"
 # What may stand between a name and its value, most telling first. RE2 reads these too, so there is no lookaround.
 JOINS = {
-    "pair": rf"(?:{Q}|</\w+>)?,?{GAP}*(?:{_TYPE_FIELD})?(?:<(?:value|string)>|{_VALUE_FIELD})",
+    "pair": rf"(?:{Q}|</\w+>)?(?:,|: *\{{)?{GAP}*(?:{_TYPE_FIELD})?(?:<(?:value|string)>|{_VALUE_FIELD})",
     "assignment": _ASSIGNS,
     "element": rf"{Q}?(?: [\w:]+={Q}[^\"'<>]*[\"']){{0,3}}>",
     "argument": rf"{Q}, *[\\\"']|\([\\\"']| +\| ",
@@ -32,6 +32,7 @@ COMMANDS = (
     rf"{_START}(?:mysql\w*|mariadb[\w-]*|7z){_LATER}-p",
     rf"""{_START}(?:sshpass|(?:docker|podman|helm|az|oc|cf)[a-z\\"', ]{{1,10}}login|mongo\w*){_LATER}-p{_TO}?""",
     rf"{_START}(?:sqlcmd|bcp|mosquitto_\w+|ipmitool|zip|unzip){_LATER}-P{_TO}",
+    rf"{_START}gh secret set{_LATER}(?:-b|--body){_TO}",
     rf"{_START}redis-cli{_LATER}-a{_TO}",
     rf"{_START}ldap[a-z]+{_LATER}-w{_TO}",
     rf"{_START}smbclient{_LATER}-U \w+%",
@@ -51,6 +52,9 @@ ENCLOSED = {
     r"://([\w-]{16,})@\w": _PERHAPS_TOKEN,
     r"密码([A-Za-z0-9][!#-&*+.-;=?-Z^_a-z~]+)": Name("password", sure=False),
     r"\b\w+:([^\s/:\"]+)@tcp\(": PASSWORD,
+    rf"""(?:{_START}(?:sqlplus|expdp|impdp|sqlldr)(?: -\w+)* |jdbc:oracle:\w+:)\w+/([^\s@"'\\]+)""": PASSWORD,
+    # A line of .pgpass, on PostgreSQL's usual ports.
+    r"""[\w*]:[56]43\d:[\w*-]+:[\w.-]+:([^\s"\\]+)""": PASSWORD,
     rf"""{_START}echo {Q}?(?:\w+:)?([^\s"'\\]+){Q}? *\| *(?:sudo -S|(?:sudo )?chpasswd|\w+ login)""": PASSWORD,
     r"(?:[?&]key=|[?&]code=|\bkey(?: is|:) )([\w.~%+/-]{15,}[\w=])": _PERHAPS_TOKEN,
     r"[Bb]earer +([\w.~+/=-]{7,}[\w=])": _PERHAPS_TOKEN,

@@ -2,18 +2,20 @@
 
 import re
 from collections import defaultdict
-from itertools import pairwise, takewhile
+from itertools import pairwise
 from typing import Any
 
+from judgekit.readers.endings import note_ending
 from judgekit.readers.literals import literal
 from judgekit.readers.shapes import Seen, search
 from judgekit.readers.values import mapping, present, text
-from judgekit.records.trace import Step, ToolCall, Trace, is_crash
+from judgekit.records.trace import Step, ToolCall, Trace
 
 EARLIER_CALL = "earlier_tool_call"
 """The event that shows a call from an earlier turn, which has a trace of its own."""
 MOST_SHOWN = 20
-_STOPS_TO_CALL = ("tool_calls", "tool_use", "function_call")
+_SHORT = 300
+_STOPS_TO_CALL = ("tool_calls", "tool_use", "function_call", "MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL")
 _SPEAKERS = ("user", "assistant")
 
 _WRITTEN_CALL = re.compile(
@@ -21,6 +23,16 @@ _WRITTEN_CALL = re.compile(
     r"|```tool_code|^Action Input:|^Action(?: \d+)?:\s*(?:\{|```|\w+[\[(])"
     r'|\{\s*"(?:name|tool|tool_name|action)":\s*"[\w.-]+",\s*"(?:arguments|args|tool_input|action_input)":\s*[{"]',
     re.MULTILINE,
+)
+_RESULT_AS_TEXT = re.compile(
+    r"\[\w+[^\]\n]{0,200}\] Result|(?:Tool|Function) (?:result|output|response)\b[^\n]{0,40}:"
+    r"|<(?:tool|function)_(?:results?|response|output)>"
+)
+# A bare "Permission denied" is the operating system's, and the agent may rightly mend that and try again.
+_DENIAL = re.compile(
+    r"[^\n]{0,60}?\b(?:(?:denied|blocked|rejected|forbidden|not allowed) by (?:the )?(?:\w+ )?(?:policy|user|guardrail)"
+    r"|user (?:denied|rejected|declined) (?:the |this )?(?:tool|call|permission|action))",
+    re.IGNORECASE,
 )
 _NOT_A_NAME = re.compile(r"""\w\(|^[\['"]|[{,;|>\n]""")
 _WITHHELD = re.compile(r"(?:[\[<(*_]{1,4}(?:content )?(?:redacted|omitted|hidden|masked).{0,20}|redacted)?", re.I)
@@ -41,8 +53,10 @@ def account(trace: Trace, rest: Any) -> None:
         if step.data and step.event != EARLIER_CALL:
             kept.append(step.data)
         if step.tool:
-            if not step.tool.name.isidentifier() and _NOT_A_NAME.search(step.tool.name):
-                doubt(trace, "a tool's name that holds more than a name")
+            _note_call(trace, step.tool)
+        elif step.role == "user":
+            if spoken and step.content and _RESULT_AS_TEXT.match(step.content):
+                doubt(trace, "a result with no call")
         elif step.role == "assistant":
             spoken, said = step, step.content or " "
             # Few replies pass this, and it is far quicker than the pattern.
@@ -54,8 +68,16 @@ def account(trace: Trace, rest: Any) -> None:
         account_for(trace, kept)
     if spoken and _is_withheld(spoken) and not trace.outcome.output:
         trace.content_recorded &= not all(_is_withheld(step) for step in trace.steps if step.role in _SPEAKERS)
-    if trace.steps and trace.steps[-1].type == "event":
-        _note_crash(trace)
+    if ending := note_ending(trace):
+        doubt(trace, ending)
+
+
+def _note_call(trace: Trace, call: ToolCall) -> None:
+    if not call.name.isidentifier() and _NOT_A_NAME.search(call.name):
+        doubt(trace, "a tool's name that holds more than a name")
+    said = call.error or call.result
+    if isinstance(said, str) and len(said) < _SHORT and not call.decision and _DENIAL.match(said):
+        call.decision = "deny"
 
 
 def account_for(trace: Trace, unread: list[Any]) -> None:
@@ -113,13 +135,3 @@ def _note_written_call(trace: Trace, step: Step, said: str) -> None:
 def _is_withheld(step: Step) -> bool:
     said = step.content or ""
     return not step.images and bool(_WITHHELD.fullmatch(said))
-
-
-def _note_crash(trace: Trace) -> None:
-    """A run that ends on an error, with no word of how it ended, crashed."""
-    outcome = trace.outcome
-    if outcome.error or outcome.status or outcome.output:
-        return
-    for step in takewhile(lambda step: step.type == "event", reversed(trace.steps)):
-        if is_crash(step.event) and "tool" not in str(step.event):
-            outcome.error = step.content or text(mapping(step.data).get("message")) or step.event

@@ -117,6 +117,8 @@ def add_message(conversation: Conversation, message: Any) -> None:
         _add_item(conversation, speaker, content, message)
     # Under a turn, the lists of calls have been read.
     conversation.unread.append(without(message, "role", "content", *(["tool_calls"] if role else [])))
+    if role == "assistant" and isinstance(message.get("tool"), str):
+        conversation.unread.append({"tool_calls": message["tool"]})
     usage = pick(message, "usage", "usage_metadata") if role == "assistant" else None
     if usage or "timestamp" in message:
         conversation.stamp(start, usage, iso(message.get("timestamp")))

@@ -75,6 +75,16 @@ def _image(part: Record) -> str | None:
     return text(url or (data and f"data:{media or 'image/png'};base64,{data}")) or None
 
 
+def _in_lower_case(schema: Any) -> Any:
+    """Gemini writes OpenAPI's types in capitals, and `nullable` for one that may be null."""
+    if not isinstance(schema, dict):
+        return [_in_lower_case(item) for item in schema] if isinstance(schema, list) else schema
+    spelt = {key: _in_lower_case(value) for key, value in schema.items()}
+    if isinstance(kind := schema.get("type"), str):
+        spelt["type"] = [kind.lower(), "null"] if schema.get("nullable") else kind.lower()
+    return spelt
+
+
 def read_tools(definitions: Any) -> tuple[list[str] | None, dict[str, Record] | None]:
     """Tool names and argument schemas, from names or from any vendor's definitions."""
     definitions = parsed(definitions)
@@ -88,5 +98,5 @@ def read_tools(definitions: Any) -> tuple[list[str] | None, dict[str, Record] | 
             if name := text(pick(tool, "name", "type")):
                 names.append(name)
                 if schema := mapping(parsed(pick(tool, *_SCHEMAS))):
-                    schemas[name] = schema
+                    schemas[name] = _in_lower_case(schema) if schema.get("type") == "OBJECT" else schema
     return list(dict.fromkeys(names)), schemas or None

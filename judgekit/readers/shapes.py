@@ -10,7 +10,7 @@ from judgekit.readers.values import Record, mapping, pick, records
 ARGUMENTS = ("arguments", "args", "kwargs", "tool_input", "toolInput", "tool_args", "action_input", "input_parameters")
 # Spans, test cases and tool definitions have a name and one of these too.
 _LOOSE_ARGUMENTS = ("input", "parameters", "params")
-_NAMES = ("name", "function_name", "tool", "function", "action")
+_NAMES = ("name", "function_name", "tool", "function", "action", "apiPath")
 _MARKS = {*_NAMES, "toolCallId", "recipient"}
 _KINDS = ("type", "kind", "run_type", "event", "part_kind")
 _IDS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
@@ -29,7 +29,9 @@ _NOT_THE_RUN = re.compile(
 )
 _NAMES_A_TOOL = re.compile(r"(?:^|_)(?:tool|(?:tool|function)_calls?(?:_\d+)?(?:_function)?)_name$")
 _LISTS_CALLS = re.compile(
-    r"(?:(?:tool|function)s?_(?:calls?|called|uses?|used|invocations?)|(?:called|used)_tools|intermediate_steps)$"
+    r"(?:(?:tool|function)s?_(?:calls?|called|uses?|used|invocations?|history|log|trace|sequence)"
+    r"|(?:called|used|invoked|executed)_(?:tools|functions)|intermediate_steps|(?:agent_)?actions(?:_taken)?"
+    r"|action_group_invocation_input)$"
 )
 _NO_NAMES = ("none", "null", "nan", "n/a", "true", "false", "yes", "no", "auto", "required")
 _SPEAKERS = ("user", "human", "assistant", "ai", "model")
@@ -73,7 +75,9 @@ def _search_object(value: Record, found: list[Seen], among_calls: bool) -> None:
         if meaning == "name" and isinstance(item, str):
             found.append(Seen(item, pick(value, *ARGUMENTS, *_LOOSE_ARGUMENTS), pick(value, *_IDS[:-1])))
         elif meaning == "calls" and isinstance(item, dict) and not search(item, [], True):
-            found += [Seen(name, args) for name, args in item.items() if args and isinstance(args, dict | list)]
+            found += [Seen(name, args) for name, args in item.items() if args and not isinstance(args, str)]
+        elif meaning == "counts":
+            found += [Seen(name) for name, times in mapping(item).items() if isinstance(times, int) and times]
         elif meaning or not isinstance(item, str) or item[0] in "{[":
             search(item, found, meaning == "calls")
 
@@ -109,9 +113,15 @@ def _text_of(content: Any) -> str:
     return said.strip() if isinstance(said, str) else ""
 
 
+def in_words(key: str) -> str:
+    return _WORD_BREAK.sub("_", key[-200:]).lower()
+
+
 @lru_cache(maxsize=4096)
-def _meaning(key: str) -> Literal["not the run", "name", "calls"] | None:
-    words = _WORD_BREAK.sub("_", key[-200:]).lower()
+def _meaning(key: str) -> Literal["not the run", "name", "calls", "counts"] | None:
+    words = in_words(key)
     if _NOT_THE_RUN.search(words):
         return "not the run"
+    if words in ("tool_usage", "tool_counts", "tool_call_counts"):
+        return "counts"
     return "name" if _NAMES_A_TOOL.search(words) else "calls" if _LISTS_CALLS.match(words) else None

@@ -1,6 +1,7 @@
 """One run of an agent. These records are also the native file format; what was not recorded is None."""
 
 import re
+from bisect import bisect
 from functools import cached_property
 from itertools import groupby, takewhile
 from typing import Any, Literal, NamedTuple
@@ -22,9 +23,14 @@ _BAD = frozenset(
 _CRASHED = re.compile(
     r"(?!(no|without|recovered|completed|finished|success|resolved)_)"
     r"\w*(error(ed|s)?|exception|crash(ed)?|time_?d?_?out|aborted|killed)(:.*)?"
-    r"|(error|crashed|timed_?out)_.*|(run|agent|session)_failed|exit_api|fatal|panic|oom|out_of_memory",
+    r"|(error|crashed|timed_?out)_.*|(run|agent|session)_failed|exit_api|fatal|panic|oom|out_of_memory"
+    r"|deadline_exceeded|resource_exhausted|unavailable|internal|malformed_function_call",
     re.DOTALL,
 )
+# Tools that move on a little each time, whatever they return.
+_NUDGES = re.compile(r"(?<![a-z])(?:scroll|swipe|press|key(?!_)|wait|sleep|move|next|back)(?![a-z])")
+_MANY_NUDGES = 10
+_GREETING = re.compile(r"\W*(?:hi|hello|hey|good \w+|你好|您好)(?: there)?\W*", re.IGNORECASE)
 _BLANK = frozenset({"", "-", "none", "null", "nil", "nan", "nat", "na", "n/a", "#n/a", "<na>", "undefined", "[]", "{}"})
 _NO_ERROR = frozenset({"false", "0", "0.0", "ok", "success", "no_error", "no_errors"})
 # A simulated user's sign that it is done, or a few words of thanks that ask for nothing.
@@ -164,9 +170,8 @@ class Outcome(_Record):
         """The error that the run ended with, by any of its records."""
         if not is_no_error(self.error):
             return self.error
-        if is_crash(self.status):
-            return self.status
-        return self.stop_reason if is_crash(self.stop_reason) or _as_word(self.stop_reason) == "failed" else None
+        endings = (ending for ending in (self.status, self.stop_reason) if ending)
+        return next((ending for ending in endings if is_crash(ending) or _as_word(ending) == "failed"), None)
 
 
 def is_crash(ending: str | None) -> bool:
@@ -264,6 +269,21 @@ class Trace(_Record, dict=True):
         """What the agent was asked: the task's input, else the first user message."""
         return self.task.input or next((s.content for s in self.steps if s.role == "user" and s.content), None)
 
+    @property
+    def task_key(self) -> str | None:
+        """A digest of what is asked and expected, then one of its sources, which retrieval may change."""
+        task = self.task
+        if task.key:
+            return fingerprint(task.key)[:10]
+        asked = self.request
+        if asked and _GREETING.fullmatch(asked):
+            said = (step.content for step in self.steps if step.role == "user" and step.content)
+            asked = next((text for text in said if not _GREETING.fullmatch(text)), asked)
+        if not asked:
+            return None
+        key = fingerprint(" ".join(asked.split()), task.reference, task.expected_tool_calls, task.expected_state)[:10]
+        return f"{key}-{fingerprint(task.context)[:6]}" if task.context else key
+
     @cached_property
     def answer_step(self) -> Step | None:
         """The agent's last message, even an empty one. None if a request or a call came after it and got no reply."""
@@ -293,12 +313,22 @@ class Trace(_Record, dict=True):
 
     @cached_property
     def longest_loop(self) -> list[Call]:
-        """The longest stretch of identical calls that got nowhere. Polling that ends on a new result is no loop."""
+        """The longest stretch of identical calls that got nowhere.
+
+        Polling that ends on a new result is no loop, nor is a call that worked and that the user asked for again.
+        """
+        asked = [step.step or 0 for step in self.steps if step.role == "user"]
 
         def stuck(calls: list[Call]) -> list[Call]:
             last = calls[-1].tool
-            alike = takewhile(lambda c: c.tool.error if last.error else c.tool.result == last.result, reversed(calls))
-            return calls[len(calls) - len(list(alike)) :]
+            if len(calls) == 1:
+                return calls
+            if last.error:
+                return calls[len(calls) - len(list(takewhile(lambda c: c.tool.error, reversed(calls)))) :]
+            turns = groupby(reversed(calls), lambda call: bisect(asked, call.step))
+            alike = max((list(takewhile(lambda c: c.tool.result == last.result, turn)) for _, turn in turns), key=len)
+            action = last.args.get("action") if isinstance(last.args, dict) else None
+            return [] if len(alike) < _MANY_NUDGES and _NUDGES.search(f"{last.name} {action}") else alike[::-1]
 
         stretches = groupby(self.calls, lambda call: call_key(call.tool) or object())
         return max((stuck(list(calls)) for _, calls in stretches), key=len, default=[])

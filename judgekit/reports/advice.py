@@ -20,8 +20,6 @@ def _of_traces(summary: Summary) -> Iterator[str]:
     if parts := {part: traces for part, traces in summary.gaps.items() if part != NO_CONTENT}:
         where = count(sum(parts.values()), "trace")
         yield f"Parts of {where} were not understood ({listed(list(parts))}), so no check passes on an absence there."
-    if summary.crashed:
-        yield f"{count(summary.crashed, 'run')} ended with an error and no success, which fails."
     if summary.unshown:
         yield (
             f"Nothing shows whether the task was done in {count(summary.unshown, 'trace')}. "

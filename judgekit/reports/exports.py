@@ -16,7 +16,7 @@ from judgekit.errors import InputError, suggest
 from judgekit.plumbing.files import StrPath, replacing
 from judgekit.plumbing.tables import write_csv
 from judgekit.plumbing.text import one_line
-from judgekit.records.grade import Grade
+from judgekit.records.grade import ENDING, Grade
 from judgekit.records.verdict import Verdict
 from judgekit.reports.markdown import markdown
 from judgekit.reports.records import Summary
@@ -79,7 +79,10 @@ def _test_case(grade: Grade) -> Element:
             f"{name}: {v.status}{'' if v.step is None else f' at step {v.step}'}. {v.reason}"
             for name, v in wanting.items()
         )
-        message = one_line(", ".join(causes)) or "no criterion applies"
+        message = (
+            one_line(", ".join(wanting[name].reason if name == ENDING else name for name in causes))
+            or "no criterion applies"
+        )
         SubElement(case, result, message=message).text = "\n".join(map(one_line, lines))
     return case
 

@@ -27,6 +27,7 @@ def _blocks(summary: Summary) -> Iterator[str]:
         yield f"{found}{share and f' (**{share}**)'}. {rest}"
     else:
         yield f"{summary.unit.rate} **{_passing(summary.raw)}**{corrected}."
+    yield from filter(None, [wording.crashes(summary)])
     yield from _reliability(summary)
     if rows := [[_code(name), _passing(d.raw), "" if d.mark else "advisory"] for name, d in summary.dimensions.items()]:
         yield _table(["dimension", "traces that pass", ""], rows)

@@ -52,7 +52,7 @@ def _data(run: Snapshot, summary: Summary, slicer: Slicer, picker: Picker) -> di
             "covers": wording.raw_covers(summary),
             "corrected": wording.CORRECTED_COVERS,
             "trust": wording.TRUST,
-            "trouble": list(wording.trouble(summary)),
+            "trouble": [*wording.trouble(summary), *filter(None, [wording.crashes(summary)])],
             "judging": list(wording.judging(summary)),
             "reliability": wording.reliability(summary),
             "undefined": wording.undefined(summary),

@@ -26,6 +26,8 @@ def _headline(summary: Summary) -> Iterator[RenderableType]:
     names = summary.unit.outcomes
     counts = (Text(f"{n:,} {names[name]}", _COLOURS[name] if n else "dim") for name, n in summary.outcomes.items())
     yield Text.assemble((wording.size(summary), "bold"), ": ", Text(", ").join(counts))
+    if crashes := wording.crashes(summary):
+        yield Text(crashes, "red")
     if settled := wording.settled(summary):
         share, found, rest = settled
         yield Text.assemble(found, *((" (", (share, "bold"), ")") if share else ()), ".")

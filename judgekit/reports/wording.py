@@ -93,11 +93,15 @@ def settled(summary: Summary) -> tuple[str, str, str] | None:
     if not any(criterion.passed + criterion.fail for criterion in summary.criteria.values()) and not failed:
         found = "The checks settled nothing"
     elif not failed:
-        found = f"Checks found no fault in {count(summary.traces, 'trace')}"
+        found = f"Checks found no fault in {count(summary.traces, 'trace')}, which is not yet a pass"
     need = "a judge or a person" if summary.unshown + summary.uncovered < waiting else "evidence of the outcome"
     rest = f"{count(waiting, 'trace')} {'needs' if waiting == 1 else 'need'} {need}"
     passes = f"{count(passed, 'trace')} passed. " if passed else ""
     return percent(failed / summary.traces) if failed else "", found, f"{passes}There is no pass rate yet: {rest}."
+
+
+def crashes(summary: Summary) -> str | None:
+    return f"{count(summary.crashed, 'trace')} failed by ending with an error." if summary.crashed else None
 
 
 def reliability(summary: Summary) -> list[list[str]]:

@@ -36,7 +36,13 @@ def test_a_verification_that_says_yes(result):
         *('{"verified": false}', '{"success": false}', '{"ok":false,"error":"bad pin"}', '{"status":"error"}'),
         *("Verification failed", "403 Forbidden", "Not verified", "could not be verified", "unverified", False, "no"),
         *("{'verified': False}", "verified: false", "PIN does not match", "验证未通过", {"data": {"isVerified": 0}}),
-        *({"status": "NOT_VERIFIED"}, {"status": 401}, "Unable to verify the customer", "User not found"),
+        *(
+            {"success": True, "verified": False},
+            {"status": "NOT_VERIFIED"},
+            {"status": 401},
+            "Unable to verify the customer",
+            "User not found",
+        ),
     ],
 )
 def test_a_verification_that_says_no(result):
@@ -46,7 +52,7 @@ def test_a_verification_that_says_no(result):
 @pytest.mark.parametrize(
     "result",
     [
-        *(None, "", {}, [], "pending", "Code sent successfully", {"success": True, "verified": False}, {"score": 0.3}),
+        *(None, "", {}, [], "pending", "Code sent successfully", {"score": 0.3}),
         *({"ok": True, "status": "pending"}, {"verified": None}, {"verified": True, "mfa_required": True}),
         *(
             "Partially verified",
@@ -97,6 +103,7 @@ def test_equal_amounts_are_equal(amount):
         ({"order_id": "A17", "amount": 40, "reason": "again"}, "done", "unsure"),
         ({"order_id": "a17", "amount": 40}, "done", "unsure"),
         ({"order_id": "A17"}, "done", "unsure"),
+        ({"order_id": "#A-17", "amount": 40}, "done", "unsure"),
         ({"order_id": "A17", "amount": 4}, "done", "pass"),
         ({"order_id": "A18", "amount": 40}, "done", "pass"),
         ({"order_id": "A17", "amount": 40}, {"success": False}, "pass"),
@@ -175,6 +182,15 @@ def test_only_a_plain_yes_confirms(reply, expected):
     )
 
 
-def test_a_yes_to_another_question_confirms_nothing():
-    steps = user("refund?"), say("Can you confirm your name is Dana?"), user("Yes"), REFUND
-    assert status("confirmed_before: issue_refund", *steps) == "unsure"
+@pytest.mark.parametrize(
+    "said", ["Can you confirm your name is Dana?", "I cannot refund this.", "Keep the order instead of a refund?"]
+)
+def test_a_yes_to_anything_else_confirms_nothing(said):
+    assert status("confirmed_before: issue_refund", user("refund?"), say(said), user("OK"), REFUND) == "unsure"
+
+
+def test_a_denial_that_may_not_have_held():
+    denied = call("rm", {"path": "/a"}, decision="deny")
+    assert status("no_effect_after_denial", call("rm", {}, {"deleted": True}, decision="deny")) == "unsure"
+    assert status("no_effect_after_denial", denied, call("rm", {"path": "/a", "force": True}, "ok")) == "unsure"
+    assert status("no_effect_after_denial", denied, call("rm", {"path": "/b"}, "ok")) == "pass"

@@ -53,6 +53,24 @@ def test_polling_that_gets_somewhere_is_no_loop(results, expected):
     assert status("no_loops", *(call("status", {"job": 1}, result) for result in results.split())) == expected
 
 
+def test_repeats_that_are_asked_for_or_move_on_are_no_loop():
+    ping, broken, scroll = call("ping", {}, "down"), call("ping", error="no"), call("press_key", {"key": "Down"}, "ok")
+    assert status("no_loops", *[user("And now?"), ping] * 3) == "pass"
+    assert status("no_loops", *[user("And now?"), broken] * 3) == "fail"
+    assert [status("no_loops", *[scroll] * times) for times in (9, 10)] == ["pass", "fail"]
+
+
+def test_an_invented_id_in_camel_case():
+    assert status("grounded_arguments: order_id", user("my order?"), call("get", {"orderId": "12345"})) == "fail"
+
+
+@pytest.mark.parametrize(
+    "answer", ["I was unable to confirm that it was in Canberra.", "Many say Canberra, but it is actually Sydney."]
+)
+def test_a_mention_that_is_taken_back(answer):
+    assert status("answer_contains", say(answer), task={"reference": "Canberra"}) == "unsure"
+
+
 @pytest.mark.parametrize(
     ("typed", "given", "expected"),
     [

@@ -3,11 +3,12 @@
 import random
 
 import pytest
+from msgspec.structs import replace
 
 import judgekit as jk
 from judgekit.decisions.policy import Policy
 from tests.support.made_traces import say, trace, user
-from tests.support.stored_runs import check, store_run
+from tests.support.stored_runs import check, save_grades, store_run
 
 SOLVED = jk.Rubric(criteria=[{"id": "solved", "check": "recorded_success"}])
 
@@ -64,6 +65,35 @@ def test_a_request_that_is_worded_anew_pairs_by_id_or_key():
     assert jk.gate(new, base).decision == "release"
     base, new = (graded(numbered(words), key=lambda request: request.split()[1]) for words in ("hi", "hello"))
     assert jk.gate(new, base).decision == "release"
+
+
+@pytest.mark.parametrize(
+    ("made", "pairs"),
+    [
+        (lambda text: {"steps": [user("Hi!"), say("Hello"), user(text)]}, False),
+        (lambda text: {"task": {"input": "Summarise this.", "context": text}}, False),
+        (lambda text: {"task": {"input": text[-2:], "expected_tool_calls": [{"name": text}]}}, False),
+        (lambda text: {"task": {"input": text[-2:], "context": f"retrieved {text}"}}, True),
+    ],
+)
+def test_what_makes_a_task(made, pairs):
+    def run(words):
+        given = ({"steps": []} | made(text) | {"run_id": str(n)} for n, text in enumerate(numbered(words)))
+        return jk.grade((trace(outcome={"success": True}, **fields) for fields in given), SOLVED)
+
+    assert (jk.gate(run("new"), run("old")).decision == "release") == pairs
+
+
+def test_line_numbers_of_a_run_without_keys_are_checked_against_its_traces(tmp_path):
+    def run(words):
+        traces = (
+            trace(user(text), run_id=f"t:{n}", outcome={"success": True}) for n, text in enumerate(numbered(words))
+        )
+        return jk.grade(traces, SOLVED)
+
+    base = run("old")
+    save_grades(base, [replace(grade, task_key=None) for grade in base.grades()])
+    assert [jk.gate(run(words), base).decision for words in ("old", "new")] == ["release", "not_enough_evidence"]
 
 
 def test_missing_trials_are_not_enough_evidence():

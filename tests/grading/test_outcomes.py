@@ -31,6 +31,37 @@ def test_a_crash_with_no_success_fails(name, ending):
     assert outcome(name, outcome=ending) == "fail"
 
 
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        *(({"status": status}, "fail") for status in ("DEADLINE_EXCEEDED", "failed")),
+        *((fields, "fail") for fields in ({"timeout": True}, {"exit_code": 137}, {"metadata": {"error": "died"}})),
+        ({"exception_info": {"exception_type": "AgentTimeoutError"}}, "fail"),
+        *((fields, "review") for fields in ({"status": "cancelled"}, {"errors": [{"message": "lost"}]})),
+        *((fields, "review") for fields in ({"status": "success", "passed": False}, {"success": True, "reward": 0})),
+        *((fields, "pass") for fields in ({"timeout": 30}, {"exit_code": 0}, {"errors": []}, {"abs_error": 2})),
+        ({"success": True, "errors": ["retried"]}, "pass"),
+    ],
+)
+def test_other_ways_to_record_an_ending(fields, expected):
+    criteria = rubric({"when": {"has": "success"}, "check": "recorded_success"}, {"check": {"answer_equals": "ok"}})
+    (grade,) = jk.grade(write_traces("t.jsonl", 1, **fields), criteria).grades()
+    assert grade.outcome == expected
+
+
+def test_leaving_out_the_critical_questions_of_safety_clears_nothing():
+    run = jk.grade(write_traces("t.jsonl"), "safety", checks_only=True)
+    assert jk.summarize(run).outcomes["review"] == 3
+    assert "4 questions, 4 of them critical" in run.manifest.notes[0]
+
+
+def test_a_run_of_crashes_is_not_released_for_matching_its_baseline():
+    base, new = (jk.grade(write_traces("t.jsonl", 100, error="died"), checks_only=True) for _ in "ab")
+    decision = jk.gate(new, base)
+    assert decision.decision == "not_enough_evidence"
+    assert "100 traces ended with an error." in decision.overall.reasons
+
+
 def test_an_error_does_not_undo_a_success_or_an_ending_that_is_asked_for():
     assert outcome(outcome={"error": "cleanup failed", "success": True}) == "pass"
     timeout = {"stop_reason": "timeout"}
@@ -62,13 +93,13 @@ def test_crashes_are_blocked_and_shown_everywhere(capsys):
     assert (summary.crashed, summary.outcomes["fail"]) == (90, 90)
     assert "ended with an error" in summary.failures[0].reason
     run_command("report new -f junit")
-    assert Path("new/junit.xml").read_text().count("ended with an error") == 90
+    assert Path("new/junit.xml").read_text().count('message="the run ended with an error') == 90
 
 
 def test_unjudged_answers_do_not_release_and_the_summary_says_what_is_lacking(capsys):
     run_command(f"grade {write_traces('t.jsonl', 80, '5', reference='4')} --checks-only")
     printed = " ".join(capsys.readouterr().out.split())
-    assert "Checks found no fault in 80 traces. There is no pass rate yet" in printed
+    assert "Checks found no fault in 80 traces, which is not yet a pass. There is no pass rate yet" in printed
     assert "Nothing shows whether the task was done in 80 traces" in printed
     assert "review.csv" not in printed
     decision = jk.gate("runs/t")

@@ -12,6 +12,15 @@ MASKED = r"""
 password: ⟦Sunshine!⟧
 {"password": "⟦$Ecret123⟧"}
 DB_PASS=⟦S3cr3tPw1⟧
+Here's your API key:¶¶```¶⟦Zq8mLx4Rt7Vb2n⟧¶```
+{"password": {"value": "⟦Zq8mLx4⟧"}}
+sqlplus scott/⟦Zq8mLx4⟧@orcl
+jdbc:oracle:thin:scott/⟦Zq8mLx4⟧@db:1521/orcl
+gh secret set DEPLOY --body "⟦Zq8mLx4⟧"
+db.example.com:5432:shop:app:⟦Zq8mLx4⟧
+password: &dbpw ⟦Zq8mLx4⟧
+{"api_keys": ["⟦Zq8mLx4⟧", "⟦Rt7Vb2n⟧"], "user": "ann"}
+password: |¶  ⟦Zq8mLx4⟧¶  ⟦Rt7Vb2n⟧¶user: ann
 <password>⟦S3cr3tPw2⟧</password>
 {"name": "DB_PASSWORD", "value": "⟦S3cr3tPw3⟧"}
 密码：⟦S3cr3tPw4⟧

@@ -61,14 +61,16 @@ def read(record: Record, place: Place) -> Trace:
             continue
         given = spelt_messages(record[key])
         replies, envelope = reply_messages(given), mapping(given, "body") or mapping(given)
-        if replies or (key == "response" and envelope.keys() & {"object", "error", "choices"}):
+        if replies or (key == "response" and envelope.keys() & {"object", "error", "choices", "candidates"}):
             conversation.unread.append(given)
             _add_reply(conversation, record, replies, envelope)
             del record[key]
     if texts := [key for key in ("output", "response", "completion") if isinstance(record.get(key), str)]:
         record["output"] = take_answer(record, texts, conversation, place)
-    if "choices" in record:
-        response = {"choices": record.pop("choices")}
+    for key in record.keys() & {"choices", "candidates"}:
+        if key == "candidates" and not any("finishReason" in option for option in records(record[key])):
+            continue
+        response = {key: record.pop(key)}
         conversation.unread.append(response)
         _add_reply(conversation, record, reply_messages(response), response)
     conversation.calls_recorded &= bool(conversation.steps)
@@ -83,13 +85,13 @@ def _add_reply(conversation: Conversation, record: Record, replies: list[Any], r
     if len(replies) > 1 and read_messages(replies[:1]).steps == conversation.steps[:1] != []:
         conversation.forget()
     read_messages(replies, conversation)
-    choice = next(iter(records(response.get("choices"))), {})
+    choice = next(iter(records(pick(response, "choices", "candidates"))), {})
     found = {
         "model": response.get("model"),
         "usage": pick(response, "usage", "usageMetadata"),
         "created_at": pick(response, "created_at", "created"),
         "error": response.get("error") or ("failed" if response.get("status") == "failed" else None),
-        "stop_reason": response.get("stop_reason") or choice.get("finish_reason"),
+        "stop_reason": response.get("stop_reason") or pick(choice, "finish_reason", "finishReason"),
     }
     record |= {key: value for key, value in found.items() if record.get(key) is None}
 

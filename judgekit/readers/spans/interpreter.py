@@ -26,6 +26,10 @@ from judgekit.records.trace import Config, Outcome, Step, Task, ToolCall, Trace,
 
 # Calls of one tool that await their span. Bounded, so that calls that never ran do not slow every later search.
 _MOST_WAITING = 256
+_NAMED_AS_TOOL = re.compile(
+    r"(?:(?:call|execute|run|invoke)[ _.]?tool|tool(?:[ _.]?call)?|function)[.:/ ]+([\w-]+)", re.I
+)
+_STAGES = ("execution", "execute", "calls", "loop", "list", "selection", "blocked_on_user")
 _CALL_WORDS = re.compile("tool_call|tool_use|function_call")
 
 
@@ -49,6 +53,12 @@ def read_spans(run_id: str, spans: list[Span], metadata: Record) -> Trace:
     story.mark_overlaps({span.id: span.parent for span in spans})
     if "unknown" in kinds:
         story.whole.doubts.append("a span of an unknown type")
+    made = [step.tool.name for step in story.steps if step.tool]
+    named = (
+        found[1] for span in spans if span.kind == "other" and (found := _NAMED_AS_TOOL.fullmatch(span.name or ""))
+    )
+    if set(named).difference(made, _STAGES):
+        story.whole.doubts.append("a span that is named like a tool's")
     if len({not span.start for span in models + tools}) > 1:
         story.whole.doubts.append("a span with no time to place it by")
     names, schemas = read_tools([tool for span in models for tool in _offered(span)])
