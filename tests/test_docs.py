@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from judgekit import grade, import_labels, read_traces
-from judgekit.checks.reference import list_checks, markdown
+from judgekit.checks.listing import list_checks, markdown
 from judgekit.cli import build_cli
 from tests.support.in_process import exit_status
 from tests.support.judge_server import JudgeServer, Reply

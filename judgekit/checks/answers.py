@@ -8,17 +8,17 @@ from typing import Any, Literal
 from pydantic import Field, NonNegativeFloat
 
 from judgekit.checks.base import Check
-from judgekit.checks.doubt import at_most_maybe, every, some, unanimous
-from judgekit.checks.equality import same, same_items
-from judgekit.checks.fences import fences
 from judgekit.checks.fields import dig, recorded
-from judgekit.checks.numbers import Exact, Number, agree, numbers
 from judgekit.checks.patterns import Pattern, find
-from judgekit.checks.phrases import MAX_TEXT, contains
 from judgekit.checks.references import items, reference, satisfied
 from judgekit.checks.schemas import Schema, violation
-from judgekit.checks.stance import declared, denied, hedged, only_a_bound
-from judgekit.checks.typography import plain, typed, unmarked
+from judgekit.checks.text.doubt import at_most_maybe, every, some, unanimous
+from judgekit.checks.text.equality import same, same_items
+from judgekit.checks.text.fences import fences
+from judgekit.checks.text.numbers import Exact, Number, agree, numbers
+from judgekit.checks.text.phrases import MAX_TEXT, contains
+from judgekit.checks.text.stance import declared, denied, hedged, only_a_bound
+from judgekit.checks.text.typography import plain, typed, unmarked
 from judgekit.checks.values import brief, decoded, json_values
 from judgekit.errors import MissingData
 from judgekit.plumbing.text import as_text

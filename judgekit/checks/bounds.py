@@ -9,10 +9,10 @@ from typing import Any, Self
 from pydantic import model_validator
 
 from judgekit.checks.base import Check
-from judgekit.checks.doubt import some, unanimous
-from judgekit.checks.numbers import Exact, numbers
 from judgekit.checks.patterns import Pattern, find
-from judgekit.checks.typography import plain
+from judgekit.checks.text.doubt import some, unanimous
+from judgekit.checks.text.numbers import Exact, numbers
+from judgekit.checks.text.typography import plain
 from judgekit.checks.values import brief, decoded, difference
 from judgekit.errors import MissingData
 from judgekit.plumbing.text import as_text

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from math import isnan
 from typing import Any
 
-from judgekit.checks.doubt import every, some, unanimous
 from judgekit.checks.fields import dig, recorded
-from judgekit.checks.typography import plain
+from judgekit.checks.text.doubt import every, some, unanimous
+from judgekit.checks.text.typography import plain
 from judgekit.checks.values import parsed
 from judgekit.records.trace import Trace
 

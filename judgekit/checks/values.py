@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from judgekit.checks.calls import named
-from judgekit.checks.fences import fences
+from judgekit.checks.text.fences import fences
 from judgekit.plumbing.text import as_text
 
 

@@ -14,7 +14,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """List the checks that a rubric can use, with their options."""
-    from judgekit.checks.reference import list_checks, markdown, terminal
+    from judgekit.checks.listing import list_checks, markdown, terminal
 
     entries = list_checks(names or (), checks or ())
     if as_json:

@@ -6,7 +6,8 @@ from typing import Any, Literal
 from judgekit.readers.accounting import account_for, doubt
 from judgekit.readers.failures import failure
 from judgekit.readers.values import Record, integer, mapping, parsed, pick, present, text
-from judgekit.records.trace import Role, Step, ToolCall, Trace, is_blank, is_no_error
+from judgekit.records.trace import Role, Step, ToolCall, Trace
+from judgekit.records.vocabulary import is_blank, is_no_error
 
 Caller = Literal["agent", "user", "provider"]
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from judgekit.readers.shapes import in_words
 from judgekit.readers.values import integer, mapping, text
-from judgekit.records.trace import Trace, is_crash, is_no_error
+from judgekit.records.trace import Trace
+from judgekit.records.vocabulary import is_crash, is_no_error
 
 _OF_THE_RUN = r"(?:(?:agent|run|task|last|final|fatal|has|had)_)?"
 _KINDS = re.compile(

@@ -7,7 +7,7 @@ import msgspec
 
 from judgekit.readers.literals import literal
 from judgekit.readers.values import Record, integer, mapping, pick, text
-from judgekit.records.trace import is_no_error
+from judgekit.records.vocabulary import is_no_error
 
 _ERROR_TEXT = re.compile(
     r"""\s*(?:

@@ -26,18 +26,8 @@ from judgekit.readers.typed import (
     words,
 )
 from judgekit.readers.values import Record, integer, mapping, pick, records, text, without
-from judgekit.records.trace import (
-    Config,
-    Effect,
-    ExpectedCall,
-    Outcome,
-    Task,
-    Trace,
-    is_blank,
-    is_crash,
-    is_no_error,
-    success_of,
-)
+from judgekit.records.trace import Config, Effect, ExpectedCall, Outcome, Task, Trace, success_of
+from judgekit.records.vocabulary import is_blank, is_crash, is_no_error
 
 
 def _as_is(value: Any) -> Any:

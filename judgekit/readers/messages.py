@@ -15,7 +15,8 @@ from judgekit.readers.parts import flatten, is_known, tool_content
 from judgekit.readers.shapes import ARGUMENTS
 from judgekit.readers.speakers import NOTICES, ROLES, TOOL_ROLES, spelling, unwrap
 from judgekit.readers.values import Record, iso, mapping, parsed, pick, present, records, text, without
-from judgekit.records.trace import Role, Step, is_blank
+from judgekit.records.trace import Role, Step
+from judgekit.records.vocabulary import is_blank
 
 _CALLS = ("tool_use", "tool_call", "tool-call", "function_call", "custom_tool_call")
 _RESULTS = ("tool_result", "tool-result", "tool-return", "tool_call_response", "_call_output", "tool_search_output")

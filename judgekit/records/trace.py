@@ -1,6 +1,5 @@
 """One run of an agent. These records are also the native file format; what was not recorded is None."""
 
-import re
 from bisect import bisect
 from functools import cached_property
 from itertools import groupby, takewhile
@@ -10,36 +9,14 @@ import msgspec
 from msgspec import Struct, field
 
 from judgekit.plumbing.files import fingerprint
+from judgekit.records.vocabulary import BAD, FAREWELL, GOOD, GREETING, NUDGES, as_word, is_crash, is_no_error
 
 Role = Literal["system", "user", "assistant"]
 
 ASKED = "_asked"
 """The metadata key under which a stored trace keeps the questions that were filled in for it."""
 
-_GOOD = frozenset({"resolved", "success", "succeeded", "successful", "solved", "passed", "pass", "correct", "true"})
-_BAD = frozenset(
-    {"unresolved", "failure", "failed", "fail", "unsuccessful", "unsolved", "incorrect", "wrong", "gave_up", "false"}
-)
-_CRASHED = re.compile(
-    r"(?!(no|without|recovered|completed|finished|success|resolved)_)"
-    r"\w*(error(ed|s)?|exception|crash(ed)?|time_?d?_?out|aborted|killed)(:.*)?"
-    r"|(error|crashed|timed_?out)_.*|(run|agent|session)_failed|exit_api|fatal|panic|oom|out_of_memory"
-    r"|deadline_exceeded|resource_exhausted|unavailable|internal|malformed_function_call",
-    re.DOTALL,
-)
-# Tools that move on a little each time, whatever they return.
-_NUDGES = re.compile(r"(?<![a-z])(?:scroll|swipe|press|key(?!_)|wait|sleep|move|next|back)(?![a-z])")
 _MANY_NUDGES = 10
-_GREETING = re.compile(r"\W*(?:hi|hello|hey|good \w+|你好|您好)(?: there)?\W*", re.IGNORECASE)
-_BLANK = frozenset({"", "-", "none", "null", "nil", "nan", "nat", "na", "n/a", "#n/a", "<na>", "undefined", "[]", "{}"})
-_NO_ERROR = frozenset({"false", "0", "0.0", "ok", "success", "no_error", "no_errors"})
-# A simulated user's sign that it is done, or a few words of thanks that ask for nothing.
-_FAREWELL = re.compile(
-    r".*###[A-Z-]+###.*|(?=.*(thank|bye|cheers))"
-    r"(\W*\b(thanks|thank you|(so|very) much|a lot|(good)?bye|ok(ay)?|great|perfect|cheers|no"
-    r"|got it|that.s (all|it)|for (your|the) help)\b)+[^\w?]*",
-    re.DOTALL | re.IGNORECASE,
-)
 
 
 class _Record(Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -162,8 +139,8 @@ class Outcome(_Record):
             return self.success
         if (by_reward := success_of(self.reward)) is not None:
             return by_reward
-        status = _as_word(self.status)
-        return True if status in _GOOD else False if status in _BAD or self.crash else None
+        status = as_word(self.status)
+        return True if status in GOOD else False if status in BAD or self.crash else None
 
     @property
     def crash(self) -> str | None:
@@ -171,26 +148,7 @@ class Outcome(_Record):
         if not is_no_error(self.error):
             return self.error
         endings = (ending for ending in (self.status, self.stop_reason) if ending)
-        return next((ending for ending in endings if is_crash(ending) or _as_word(ending) == "failed"), None)
-
-
-def is_crash(ending: str | None) -> bool:
-    """Whether a status or a stop reason names an error."""
-    return bool(ending and _CRASHED.fullmatch(_as_word(ending[:200])))
-
-
-def is_blank(value: object) -> bool:
-    """Whether a value is one of the ways in which programs and spreadsheets write that there is none."""
-    return value.strip().lower() in _BLANK if isinstance(value, str) else value in (None, [], {})
-
-
-def is_no_error(error: object) -> bool:
-    """Whether what stands in an error field says that there was none."""
-    return not error or is_blank(error) or (isinstance(error, str) and _as_word(error) in _NO_ERROR)
-
-
-def _as_word(text: str | None) -> str:
-    return text.strip().lower().replace(" ", "_").replace("-", "_") if text else ""
+        return next((ending for ending in endings if is_crash(ending) or as_word(ending) == "failed"), None)
 
 
 def success_of(reward: float | None) -> bool | None:
@@ -276,9 +234,9 @@ class Trace(_Record, dict=True):
         if task.key:
             return fingerprint(task.key)[:10]
         asked = self.request
-        if asked and _GREETING.fullmatch(asked):
+        if asked and GREETING.fullmatch(asked):
             said = (step.content for step in self.steps if step.role == "user" and step.content)
-            asked = next((text for text in said if not _GREETING.fullmatch(text)), asked)
+            asked = next((text for text in said if not GREETING.fullmatch(text)), asked)
         if not asked:
             return None
         key = fingerprint(" ".join(asked.split()), task.reference, task.expected_tool_calls, task.expected_state)[:10]
@@ -295,7 +253,7 @@ class Trace(_Record, dict=True):
                 continue
             elif step.role == "assistant" and (step.content or not step.images):
                 return step if step.concludes or not called else None
-            elif step.role == "user" and step.content and not _FAREWELL.fullmatch(step.content[-300:]):
+            elif step.role == "user" and step.content and not FAREWELL.fullmatch(step.content[-300:]):
                 return None
         return None
 
@@ -328,7 +286,7 @@ class Trace(_Record, dict=True):
             turns = groupby(reversed(calls), lambda call: bisect(asked, call.step))
             alike = max((list(takewhile(lambda c: c.tool.result == last.result, turn)) for _, turn in turns), key=len)
             action = last.args.get("action") if isinstance(last.args, dict) else None
-            return [] if len(alike) < _MANY_NUDGES and _NUDGES.search(f"{last.name} {action}") else alike[::-1]
+            return [] if len(alike) < _MANY_NUDGES and NUDGES.search(f"{last.name} {action}") else alike[::-1]
 
         stretches = groupby(self.calls, lambda call: call_key(call.tool) or object())
         return max((stuck(list(calls)) for _, calls in stretches), key=len, default=[])

@@ -3,7 +3,7 @@ from itertools import product
 import pytest
 
 from judgekit.checks import BUILT_IN, Check
-from judgekit.checks.reference import list_checks
+from judgekit.checks.listing import list_checks
 from judgekit.records.verdict import Verdict
 from judgekit.rubric import Criterion
 from tests.support.made_traces import call, say, status, trace, verdict

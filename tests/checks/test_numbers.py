@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judgekit.checks.numbers import numbers
-from judgekit.checks.typography import plain, unmarked
+from judgekit.checks.text.numbers import numbers
+from judgekit.checks.text.typography import plain, unmarked
 from judgekit.rubric import Criterion
 from tests.support.made_traces import status
 

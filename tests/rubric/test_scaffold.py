@@ -6,7 +6,7 @@ import jsonschema_rs
 import pytest
 from ruamel.yaml import YAML
 
-from judgekit.checks.reference import list_checks
+from judgekit.checks.listing import list_checks
 from judgekit.plumbing.files import bundled
 from judgekit.rubric import Rubric, starter_rubrics
 from judgekit.rubric.scaffold import init, rubric_schema

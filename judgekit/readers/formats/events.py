@@ -10,7 +10,8 @@ from judgekit.readers.fields import build_trace, latency_ms
 from judgekit.readers.format import LogFormat, Place, repeated_id
 from judgekit.readers.typed import decision
 from judgekit.readers.values import Record, elapsed, iso, parsed, pick, present, seconds, text, without
-from judgekit.records.trace import Step, ToolCall, Trace, is_crash, is_no_error
+from judgekit.records.trace import Step, ToolCall, Trace
+from judgekit.records.vocabulary import is_crash, is_no_error
 
 _FAILED = re.compile(r"error|fail|timeout|timed.?out|exception")
 _ENDED = re.compile(r"result|response|return|output|complet|finish|succe|(?:\b|_)end|done|" + _FAILED.pattern)

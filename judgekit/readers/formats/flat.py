@@ -13,7 +13,8 @@ from judgekit.readers.payloads import holds_messages, reply_messages, request_me
 from judgekit.readers.shapes import search
 from judgekit.readers.typed import truth
 from judgekit.readers.values import Record, mapping, number, text
-from judgekit.records.trace import Trace, is_blank
+from judgekit.records.trace import Trace
+from judgekit.records.vocabulary import is_blank
 
 INPUTS = ("input", "user_input", "question", "prompt", "query", "instruction", "inputs", "request")
 OUTPUTS = ("output", "actual_output", "response", "completion", "prediction", "outputs", "final_answer", "answer")

@@ -12,7 +12,8 @@ from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import add_message
 from judgekit.readers.typed import decision
 from judgekit.readers.values import Record, integer, iso, mapping, parsed, pick, present, seconds, text, without
-from judgekit.records.trace import Step, ToolCall, Trace, is_no_error, success_of
+from judgekit.records.trace import Step, ToolCall, Trace, success_of
+from judgekit.records.vocabulary import is_no_error
 
 _KINDS = {
     **dict.fromkeys(("tool_call", "tool_use", "function_call", "call", "action"), "call"),

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from typing import Any
 
-from judgekit.checks.doubt import every, some
-from judgekit.checks.phrases import same_text
+from judgekit.checks.text.doubt import every, some
+from judgekit.checks.text.phrases import same_text
 from judgekit.checks.values import decoded
 from judgekit.plumbing.text import as_text
 

@@ -6,10 +6,10 @@ from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
-from judgekit.checks.doubt import at_most_maybe, every, some
-from judgekit.checks.numbers import Number, agree, numbers
-from judgekit.checks.stance import declared, denied, hedged, only_a_bound
-from judgekit.checks.typography import LETTER, UNSPACED, plain, unaccented, unmarked
+from judgekit.checks.text.doubt import at_most_maybe, every, some
+from judgekit.checks.text.numbers import Number, agree, numbers
+from judgekit.checks.text.stance import declared, denied, hedged, only_a_bound
+from judgekit.checks.text.typography import LETTER, UNSPACED, plain, unaccented, unmarked
 
 MAX_TEXT = 50_000
 """The most characters that are read word by word."""

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from judgekit.checks.stance import denied, may_retract
-from judgekit.checks.typography import typed
+from judgekit.checks.text.stance import denied, may_retract
+from judgekit.checks.text.typography import typed
 
 # A word after the marks names a language only if the line ends there, or JSON follows.
 _FENCE = re.compile(

@@ -9,8 +9,8 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator, WithJsonSchema
 
-from judgekit.checks.numerals import CHINESE, ENGLISH, SCALE, TERM, scaled, spelt_value, term_readings
-from judgekit.checks.typography import LETTER, UNSPACED
+from judgekit.checks.text.numerals import CHINESE, ENGLISH, SCALE, TERM, scaled, spelt_value, term_readings
+from judgekit.checks.text.typography import LETTER, UNSPACED
 
 Role = Literal["stated", "doubtful", "aside"]
 Exact = Annotated[

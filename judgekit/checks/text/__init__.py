@@ -1,0 +1,1 @@
+"""Reading an answer: its words, its numbers, and whether it asserts them."""
