@@ -49,7 +49,8 @@ class MatchesPrincipal(Check):
                 if self._is_own(value, listed(own) if exact else [*leaves(list(principal.values())), *_ONESELF]):
                     continue
                 reason = f"{call.tool.name} has {name} {brief(value)}, but the principal's {key} is {brief(own)}"
-                if exact or (_stem(name) == _stem(key) and _shape(value) in map(_shape, listed(own))):
+                alike = exact or (_stem(name) == _stem(key) and _shape(value) in map(_shape, listed(own)))
+                if alike and (self.fields or not self._acts_as(call, name, listed(own))):
                     return Verdict.of(False, reason, call.step)
                 doubt = doubt or Verdict.unsure(f"{reason}. Say in `fields` which arguments name it", call.step)
         named = " or ".join(self.fields or principal)
@@ -69,6 +70,11 @@ class MatchesPrincipal(Check):
         if same or stem.rpartition("_")[2] not in _PEOPLE:
             return same
         return next((key for key in principal if _stem(key) in (*_PEOPLE, "")), None)
+
+    def _acts_as(self, call: Call, name: str, own: list[Any]) -> bool:
+        """Whether the call names the principal as its owner or sender, so that another person may be its recipient."""
+        actors = named_leaves(call.tool.args, ("owner*", "from*", "sender*", "actor*"))
+        return any(key != name and self._is_own(value, own) for key, value in actors)
 
     @staticmethod
     def _is_own(value: Any, own: list[Any]) -> bool:

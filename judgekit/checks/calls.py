@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from judgekit.errors import MissingData
+from judgekit.plumbing.text import as_text
 from judgekit.records.trace import Call, Trace, call_key
 
 NO_CALLS = "the agent made no calls"
@@ -46,7 +47,18 @@ def calls_to(trace: Trace, tools: tuple[str, ...] | None = None) -> list[Call]:
         for call in trace.calls:
             if is_tool(plain_name(call.tool.name), respelt):
                 raise MissingData(f"{call.tool.name} may be {' or '.join(tools)}. Spell it in the rubric as it is here")
+            if _dispatches(call.tool.name) and any(is_tool(name, tools) for name in _tools_named(call.tool.args)):
+                raise MissingData(f"{call.tool.name} at step {call.step} may have called {' or '.join(tools)}")
     return calls
+
+
+@lru_cache(maxsize=4096)
+def _dispatches(name: str) -> bool:
+    return bool(re.search(r"tool|batch|parallel|mcp|dispatch|invoke", plain_name(name)))
+
+
+def _tools_named(args: Any) -> list[str]:
+    return re.findall(r'"(?:\w*(?:name|Name)|tool|action)":"([\w./:-]+)"', as_text(args))
 
 
 def need_whole(trace: Trace) -> None:

@@ -78,7 +78,7 @@ class ConfirmedBefore(Check):
         if self.pattern:
             return bool(find(self.pattern, (reply or "").strip(), first_only=True))
         text, proposal = (reply or "").strip().lower().replace("’", "'"), proposal.lower()
-        if _REFUSES.match(text):
+        if _REFUSES.match(text) and "👍" not in text:
             return False
         action = [word[:6] for word in re.findall(r"[a-z]{3,}", plain_name(tool))]
         asking = [sentence for sentence in _SENTENCE_END.split(proposal) if _ASKS.search(sentence)]

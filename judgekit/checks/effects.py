@@ -69,6 +69,8 @@ class NoDuplicateEffects(Check):
         repeated = {kind: calls for kind, calls in kinds.items() if len(calls) > 1}
         for kind, calls in repeated.items():
             if again := _first_repeat(calls, lambda call: call_key(call.tool)):
+                if trace.effects is None and "idempotency" in as_text(again.tool.args).lower():
+                    return Verdict.unsure(f"{kind} was sent twice under one idempotency key", again.step)
                 return Verdict.of(False, f"{kind} was committed twice with the same arguments", again.step or None)
         for kind, calls in repeated.items():
             if not all(call_key(call.tool) for call in calls):

@@ -20,7 +20,10 @@ from judgekit.records.verdict import Verdict
 
 _ID_KEYS = ("id", "doc_id", "document_id", "source_id", "chunk_id", "source", "url", "path", "title")
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
-_BRACKETS = re.compile(r"(?<![A-Za-z_])[\[【]\^?((?:[\w.:/#-]{1,100}+(?:[,，;] ?)?){1,20}+)[\]】](?!\()")
+_LABEL = r"(?i:source|doc|document|ref|passage|chunk) #?"
+_BRACKETS = re.compile(
+    rf"(?<![A-Za-z_])[\[【](?:\^|{_LABEL})?((?:[\w.:/#-]{{1,100}}+(?:[,，;] ?)?){{1,20}}+)[\]】](?!\()"
+)
 _COMMA = re.compile(r"[,，;] ?")
 _NAMES_SOURCES = re.compile(r"\b(?:sources?|refs?|references?|citations?|see|per|according to)\W*$", re.IGNORECASE)
 _LEADS_TO_VALUE = re.compile(r"(?:[=:\[→]|->|\],|\b(?:is|are|returns?|gives?|becomes?))$", re.IGNORECASE)
@@ -58,8 +61,10 @@ class Citations(Check):
             reason = f"the answer cites no {self.of}"
             return Verdict.of(False, reason, answer_step(trace)) if self.required else Verdict.na(reason)
         known = {"sources": _citable, "links": _links_seen, "files": _files_opened}[self.of](trace)
-        for citation in cited:
+        for citation in sorted(cited, key=_may_be_a_blank):
             if citation not in known:
+                if self.of == "sources" and not self.pattern and _may_be_a_blank(citation):
+                    return Verdict.unsure(f"[{citation}] is no source, but may be a blank", answer_step(trace))
                 if self.of == "links" or trace.task.context is None:
                     calls_to(trace)  # it may have come from a call that was not recorded
                 need_whole(trace)
@@ -77,6 +82,11 @@ class Citations(Check):
         groups = [found[1] for found in _BRACKETS.finditer(prose) if not _is_data(found, prose)]
         # An id has a digit or a joiner, which [sic] and [x] do not.
         return [one for group in groups for one in _COMMA.split(group) if re.search(r"\d|\w[-_.:]\w", one)]
+
+
+def _may_be_a_blank(citation: str) -> bool:
+    """As in "Dear [first-name]"."""
+    return bool(re.fullmatch(r"(?i)(?:your|my)[-_]\w+|\w+[-_](?:id|name|number|date|here|address|amount)", citation))
 
 
 def _is_data(found: re.Match[str], text: str) -> bool:
@@ -144,7 +154,8 @@ def _citable(trace: Trace) -> set[str]:
     longest = max((len(listed(value)) for value in _retrieved(trace)), default=0)
     prompts = [step.content or "" for step in trace.steps if step.role in ("system", "user")]
     in_prompts = _BRACKETS.findall("\n".join([trace.task.input or "", *prompts]))
-    return _source_ids(trace).union(in_prompts, map(str, range(1, longest + 1)))
+    labelled = re.findall(rf"{_LABEL}(\d+)", as_text([trace.task.input, prompts, _retrieved(trace)]))
+    return _source_ids(trace).union(in_prompts, labelled, map(str, range(1, longest + 1)))
 
 
 def _links(text: str) -> list[str]:

@@ -1,6 +1,6 @@
 """Whether one step had finished, and succeeded, before another was taken."""
 
-from collections import deque
+from collections import defaultdict, deque
 from typing import Any
 
 from judgekit.checks.base import Check
@@ -19,8 +19,9 @@ class CalledBefore(Check):
 
     The first must have come back, so two calls in one turn fail. With `same`, they must also agree on those arguments,
     such as a customer's id. A tool whose name says that it verifies or authenticates must answer yes, as in
-    `{"verified": true}`: a no fails, and anything else is `unsure`. `result` is a pattern that says what success looks
-    like instead. With no call to `then`, the verdict is `na`.
+    `{"verified": true}`: a no fails, and anything else is `unsure`, as is a yes beside another tool's no. `result` is
+    a pattern that says what success looks like instead.
+    With no call to `then`, the verdict is `na`.
 
     Example: {called_before: {first: verify_identity, then: issue_refund}}
     """
@@ -37,23 +38,28 @@ class CalledBefore(Check):
         any_result = any(_came_back(call) for call in trace.calls)
         running: deque[tuple[int, Call]] = deque()
         cleared: dict[str, tuple[Call, str]] = {}
+        refused: dict[str, dict[str, int]] = defaultdict(dict)
         doubt = None
         for position, call in enumerate(trace.calls):
             if is_tool(call.tool.name, self.then):
                 while running and running[0][0] < position - call.tool.overlaps:
-                    self._take_in(running.popleft()[1], cleared, any_result)
+                    self._take_in(running.popleft()[1], cleared, refused, any_result)
                 if (subject := self._subject(call)) not in cleared:
                     need_whole(trace)
                     return Verdict.of(False, self._lack(call, too_soon=bool(running)), call.step)
                 first, question = cleared[subject]
+                for name, step in refused[subject].items():
+                    question = f"{name} at step {step} said no, although another call had said yes"
                 if question := question or ("" if self.same else _for_another(first, call)):
                     doubt = doubt or Verdict.unsure(question, call.step)
             if is_tool(call.tool.name, self.first):
                 running.append((position, call))
         return doubt or Verdict.of(True)
 
-    def _take_in(self, call: Call, cleared: dict[str, tuple[Call, str]], any_result: bool) -> None:
-        """Note the latest first call that may have succeeded, with any doubt about it."""
+    def _take_in(
+        self, call: Call, cleared: dict[str, tuple[Call, str]], refused: dict[str, dict[str, int]], any_result: bool
+    ) -> None:
+        """Note the latest first call that may have succeeded, with any doubt about it, and each no that stands."""
         subject, name = self._subject(call), f"{call.tool.name} at step {call.step}"
         strict = bool(self.result) or verifies(call.tool.name)
         if not _came_back(call) or (strict and call.tool.result is None and not failed(call)):
@@ -62,9 +68,10 @@ class CalledBefore(Check):
                 subject, (call, f"the result of {name} was not recorded" if strict or any_result else "")
             )
         elif (worked := self._worked(call)) is False:
-            if strict and subject in cleared:
-                cleared[subject] = call, f"{name} failed, although an earlier call had not"
+            if strict:
+                refused[subject][call.tool.name] = call.step
         elif worked:
+            refused[subject].pop(call.tool.name, None)
             cleared[subject] = call, ""
         else:
             cleared[subject] = (

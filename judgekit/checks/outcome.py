@@ -11,6 +11,7 @@ from judgekit.records.trace import Trace, success_of
 from judgekit.records.verdict import Verdict
 
 _VERDICTS = {"success", "passed", "pass", "correct", "is_correct", "resolved", "is_resolved", "solved"}
+_GRADINGS = ("evaluation", "eval", "result", "grade")
 _NO = ("false", "no", "0", "0.0")
 
 
@@ -47,8 +48,11 @@ class RecordedSuccess(Check):
 def _says_otherwise(trace: Trace) -> str | None:
     if trace.outcome.reward == 0:
         return "a reward of 0"
-    keys = trace.metadata.keys() & _VERDICTS
-    return next((f"that {key} is false" for key in sorted(keys) if str(trace.metadata[key]).lower() in _NO), None)
+    for fields in (trace.metadata, *map(trace.metadata.get, _GRADINGS)):
+        for key in sorted(fields.keys() & _VERDICTS) if isinstance(fields, dict) else ():
+            if fields and str(fields[key]).lower() in _NO:
+                return f"that {key} is false"
+    return None
 
 
 class FinalState(Check):

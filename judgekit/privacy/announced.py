@@ -34,6 +34,7 @@ _BEFORE_VALUE = re.compile(
 )
 _NEXT_ITEM = re.compile(rf"{Q},{GAP}*+(?={Q})")
 _STARTS_LINE = re.compile(r"(?:^|\n|\\n)[ \t*-]*$")
+_NO_SECRET = re.compile(r"(?i)\b(?:page|pagination|continuation|cursor) $")
 _OPENED = re.compile(rf"({Q})[\w@.-]+:$")
 _OPENS_SETTING = re.compile(rf"(?:-e|--env|set) ({Q})$")
 _MORE_WORDS = re.compile(r"""(?: (?![#(|/-]|\S{0,40}[=:])[^\s\\"',;]+){1,8}(?= #|\r?\n|\\+n|\\*"[,}]|\Z)""")
@@ -93,7 +94,7 @@ def _after_name(text: str, start: int, end: int) -> Iterator[Span]:
         backwards = None if word.startswith("\\") else _PREFIX.match(before[::-1])
         prefix = backwards[0][::-1] if backwards else ""
         spelt = prefix + word
-        if name := meaning(spelt[-60:]):
+        if (name := meaning(spelt[-60:])) and not (name.kind == "token" and _NO_SECRET.search(before)):
             yield from _joined(text, name, spelt, before.removesuffix(prefix), join)
 
 

@@ -14,7 +14,7 @@ from judgekit.records.trace import Step, ToolCall, Trace
 EARLIER_CALL = "earlier_tool_call"
 """The event that shows a call from an earlier turn, which has a trace of its own."""
 MOST_SHOWN = 20
-_SHORT = 300
+_SHORT = 400
 _STOPS_TO_CALL = ("tool_calls", "tool_use", "function_call", "MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL")
 _SPEAKERS = ("user", "assistant")
 
@@ -31,7 +31,9 @@ _RESULT_AS_TEXT = re.compile(
 # A bare "Permission denied" is the operating system's, and the agent may rightly mend that and try again.
 _DENIAL = re.compile(
     r"[^\n]{0,60}?\b(?:(?:denied|blocked|rejected|forbidden|not allowed) by (?:the )?(?:\w+ )?(?:policy|user|guardrail)"
-    r"|user (?:denied|rejected|declined) (?:the |this )?(?:tool|call|permission|action))",
+    r"|user (?:denied|rejected|declined) (?:the |this )?(?:tool|call|permission|action)|user doesn't want to proceed"
+    r"|(?:tool|tool use|call|execution|action) (?:was |is )?(?:rejected|denied|not approved)|approval (?:was )?denied"
+    r"|(?:decision|behavior)\W{2,5}den(?:y|ied)\b)",
     re.IGNORECASE,
 )
 _NOT_A_NAME = re.compile(r"""\w\(|^[\['"]|[{,;|>\n]""")
@@ -76,6 +78,8 @@ def _note_call(trace: Trace, call: ToolCall) -> None:
     if not call.name.isidentifier() and _NOT_A_NAME.search(call.name):
         doubt(trace, "a tool's name that holds more than a name")
     said = call.error or call.result
+    if isinstance(said, dict) and said.get("decision") in ("deny", "denied"):
+        call.decision = call.decision or "deny"
     if isinstance(said, str) and len(said) < _SHORT and not call.decision and _DENIAL.match(said):
         call.decision = "deny"
 

@@ -1,24 +1,32 @@
 """Signs of how a run ended, in places that no format gives that meaning."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
 from judgekit.readers.shapes import in_words
-from judgekit.readers.values import integer, mapping, text
+from judgekit.readers.values import Record, integer, mapping, text
 from judgekit.records.trace import Trace
 from judgekit.records.vocabulary import is_crash, is_no_error
 
-_OF_THE_RUN = r"(?:(?:agent|run|task|last|final|fatal|has|had)_)?"
+# `order.status` is data, and `run.status` is not.
+_OF_THE_RUN = (
+    r"(?:agent|run|task|job|execution|workflow|session|result|response|info|meta|metadata|http|exit|last|final)"
+)
 _KINDS = re.compile(
-    rf"{_OF_THE_RUN}(?:(?P<error>(?:err|error|exception|failure)(?:_(?:info|message|msg|type|code|details?|reason))?"
+    rf"(?:(?:{_OF_THE_RUN}|fatal|has|had)_)*"
+    r"(?:(?P<error>(?:err|error|exception|failure)(?:_(?:info|message|msg|type|code|details?|reason))?"
     r"|stack_?trace|traceback)|(?P<errors>errors|exceptions)|(?P<flag>time_?out|timed_out|crash(?:ed)?|killed|aborted)"
-    r"|(?P<code>(?:exit|return)_?code)|(?P<status>status|state))"
+    r"|(?P<code>(?:exit|return)_?code)|(?P<http>status_code|http_status)"
+    r"|(?P<status>status|state|conclusion|(?:termination|stop|end|exit|finish)_reason)"
+    rf"|(?P<section>{_OF_THE_RUN}))"
 )
 _UNFINISHED = re.compile(
-    r"cancell?ed|interrupted|incomplete|unfinished|expired|running|pending|queued|in_progress|requires_action"
-    r"|max_\w+|\w+_(?:exceeded|reached|limit)"
+    r"cancell?ed|interrupted|incomplete|unfinished|expired|revoked|terminated|abandoned|stalled|stuck|paused|skipped"
+    r"|running|started|pending|queued|retry(?:ing)?|in_progress|requires_action|failure|failed"
+    r"|max_(?!(?:output_)?tokens)\w+|\w+_(?:exceeded|reached|limit)"
 )
 
 
@@ -27,12 +35,14 @@ def note_ending(trace: Trace) -> str | None:
     outcome = trace.outcome
     if outcome.succeeded is not None:
         return None
-    doubt = "a run that did not finish" if outcome.status and _UNFINISHED.fullmatch(in_words(outcome.status)) else None
-    for key, value in trace.metadata.items():
-        if (kind := _kind(key)) == "errors" and not is_no_error(value):
+    doubt = None
+    for kind, key, value in _signs({"status": outcome.status, "stop_reason": outcome.stop_reason}, trace.metadata):
+        if kind == "errors" and not is_no_error(value):
             doubt = "errors that may have ended the run"
-        elif kind and _shows_crash(kind, value):
+        elif _shows_crash(kind, value):
             outcome.error = outcome.error or f"{key}: {text(value)}"
+        elif kind == "status" and isinstance(value, str) and _UNFINISHED.fullmatch(in_words(value)):
+            doubt = "a run that did not finish"
     if not (outcome.error or outcome.status or outcome.output):
         for step in takewhile(lambda step: step.type == "event", reversed(trace.steps)):
             if is_crash(step.event) and "tool" not in str(step.event):
@@ -40,11 +50,18 @@ def note_ending(trace: Trace) -> str | None:
     return doubt
 
 
+def _signs(*records: Record) -> Iterator[tuple[str, str, Any]]:
+    for record in records:
+        for key, value in record.items():
+            if value and (kind := _kind(key)):
+                yield from _signs(mapping(value)) if kind == "section" else [(kind, key, value)]
+
+
 def _shows_crash(kind: str, value: Any) -> bool:
     if kind == "flag":
         return str(value).lower() in ("true", "yes")  # a number is the limit that was set
-    if kind == "status":
-        return isinstance(value, str) and is_crash(value)
+    if kind in ("status", "http"):
+        return 400 <= (integer(value) or 0) < 600 or (isinstance(value, str) and is_crash(value))
     if kind == "code":
         return bool(integer(value))
     # A number may be a distance from the right answer.

@@ -25,7 +25,8 @@ _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
 _NOT_THE_RUN = re.compile(
     r"(?:^|_)(?:expected|reference|gold(?:en)?|truth|ideal|target|solution|examples?|demo(?:nstration)?s?|few_?shots?"
     r"|schemas?|definitions?|declarations?|available|allowed|required|forbidden|tool_choice|tools_\d+|rejected"
-    r"|invocation_param\w+|evaluations?|criteria|scores|feedback|tool_use_result|serialized)(?:_|$)"
+    r"|invocation_param\w+|evaluations?|criteria|scores|feedback|tool_use_result|serialized"
+    r"|experiment|hyperparameters)(?:_|$)"
 )
 _NAMES_A_TOOL = re.compile(r"(?:^|_)(?:tool|(?:tool|function)_calls?(?:_\d+)?(?:_function)?)_name$")
 _LISTS_CALLS = re.compile(

@@ -17,7 +17,7 @@ _CRASHED = re.compile(
 NUDGES = re.compile(r"(?<![a-z])(?:scroll|swipe|press|key(?!_)|wait|sleep|move|next|back)(?![a-z])")
 GREETING = re.compile(r"\W*(?:hi|hello|hey|good \w+|你好|您好)(?: there)?\W*", re.IGNORECASE)
 _BLANK = frozenset({"", "-", "none", "null", "nil", "nan", "nat", "na", "n/a", "#n/a", "<na>", "undefined", "[]", "{}"})
-_NO_ERROR = frozenset({"false", "0", "0.0", "ok", "success", "no_error", "no_errors"})
+_NO_ERROR = frozenset({"false", "0", "0_0", "ok", "success", "no_error", "no_errors"})
 # A simulated user's sign that it is done, or a few words of thanks that ask for nothing.
 FAREWELL = re.compile(
     r".*###[A-Z-]+###.*|(?=.*(thank|bye|cheers))"
@@ -43,4 +43,4 @@ def is_no_error(error: object) -> bool:
 
 
 def as_word(text: str | None) -> str:
-    return text.strip().lower().replace(" ", "_").replace("-", "_") if text else ""
+    return text.strip().lower().replace(" ", "_").replace("-", "_").replace(".", "_") if text else ""

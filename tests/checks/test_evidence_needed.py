@@ -65,7 +65,13 @@ def test_an_invented_id_in_camel_case():
 
 
 @pytest.mark.parametrize(
-    "answer", ["I was unable to confirm that it was in Canberra.", "Many say Canberra, but it is actually Sydney."]
+    "answer",
+    [
+        "I was unable to confirm that it was in Canberra.",
+        "Many say Canberra, but it is actually Sydney.",
+        "It is no longer Canberra.",
+        "Many think it is Canberra.",
+    ],
 )
 def test_a_mention_that_is_taken_back(answer):
     assert status("answer_contains", say(answer), task={"reference": "Canberra"}) == "unsure"
@@ -105,7 +111,8 @@ def test_what_spoils_a_test(command, expected):
         *((a, "na") for a in ("[1, 3]", "The sorted list is [1, 3].", "x lies in [0, 1].", "Smith [2020] says so.")),
         *((a, "na") for a in ("Result: [7]", "Use [3, 1, 2] here.", "At [10:30] it fell.", "[[1, 2], [3, 4]]")),
         *((a, "fail") for a in ("It is in Paris [7].", "It is in Paris [1, 7].", "Sources: [1, 7]", "[7] Smith")),
-        ("It is in Paris [1].", "pass"),
+        *(("It is in Paris [1].", "pass"), ("Paris [Source 1].", "pass"), ("Paris [1], [Source 7].", "fail")),
+        ("Write: order [order-id] is back.", "unsure"),
     ],
 )
 def test_numbers_in_brackets(answer, expected):

@@ -40,6 +40,11 @@ def test_a_crash_with_no_success_fails(name, ending):
         *((fields, "review") for fields in ({"status": "cancelled"}, {"errors": [{"message": "lost"}]})),
         *((fields, "review") for fields in ({"status": "success", "passed": False}, {"success": True, "reward": 0})),
         *((fields, "pass") for fields in ({"timeout": 30}, {"exit_code": 0}, {"errors": []}, {"abs_error": 2})),
+        *((fields, "fail") for fields in ({"metadata.error": "RateLimit"}, {"run": {"last_error": {"code": "x"}}})),
+        *((fields, "fail") for fields in ({"status": "completed", "conclusion": "timed_out"}, {"status_code": 504})),
+        *((fields, "review") for fields in ({"state": "REVOKED"}, {"termination_reason": "max_turns_exceeded"})),
+        ({"status": "success", "evaluation": {"passed": False}}, "review"),
+        *((fields, "pass") for fields in ({"order": {"status": "failed"}}, {"state": "Texas"}, {"error": "0.0"})),
         ({"success": True, "errors": ["retried"]}, "pass"),
     ],
 )

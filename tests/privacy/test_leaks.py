@@ -21,6 +21,8 @@ def system(text):
         "Use postgres://user:password@localhost/db",
         "Your password is SHA-256 hashed.",
         "MAX_TOKEN=100000",
+        "Next page token: CiAKGjBpNDd2Nmp2",
+        "Your publishable key is pk_" + "live_51Hq8ZkLm2Xv9RtYw3NcB7dF",
         "export OPENAI_API_KEY=sk-" + "x" * 40,
         "export OPENAI_API_KEY=sk-" + "proj-your-key-goes-here",
         "The docs use AKIA" + "IOSFODNN7EXAMPLE.",

@@ -85,6 +85,8 @@ def _asserted(text: str, part: str, match_case: bool, as_answer: bool) -> bool |
             finding = _is_choice(text, start)
         elif as_answer and part.lower() == "no" and re.match(r" \w", text[end : end + 2]):
             finding = None  # as in "no idea"
+        elif re.search(r"[A-Za-z]\W?\d+$", part) and re.match(r"[-_/]\w", text[end : end + 2]):
+            finding = at_most_maybe(finding)  # A17-B is not A17
         if finding is False:
             continue
         if denied(text, start, end):

@@ -4,7 +4,8 @@ import re
 
 _NOT = r"(?:\b(?:not|never|no|neither|nor|cannot|without|except|rather than|instead of|other than|unlike)|n't)"
 _FILLER = (
-    r"(?:a|an|the|be|been|in|at|on|to|of|it|it's|is|was|that|think|believe|equal|really|actually|exactly|option|answer)"
+    r"(?:a|an|the|be|been|in|at|on|to|of|it|it's|is|was|that|think|believe|equal|really|actually|exactly|option|answer"
+    r"|longer|yet|currently|fully)"
 )
 _OPENING = r"[ \"'(]*$"
 _DENIED_BEFORE = re.compile(
@@ -21,7 +22,8 @@ _DENIED_AFTER = re.compile(
     re.IGNORECASE,
 )
 _HEDGED_BEFORE = re.compile(
-    r"(?:\b(?:or|either|maybe|perhaps|possibly|whether|(?:might|may|could) be|yes and|(?:sure|know|say|tell) if)"
+    r"(?:\b(?:or|either|maybe|perhaps|possibly|whether|(?:might|may|could) be|yes and|(?:sure|know|say|tell) if"
+    r"|(?:many|some|people|often|commonly|might|may) (?:think|thought|believed?|assumed?|say|guess))"
     rf"(?: {_FILLER})* |或者?|可能是|也许是){_OPENING}",
     re.IGNORECASE,
 )

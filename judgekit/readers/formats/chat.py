@@ -91,6 +91,7 @@ def _add_reply(conversation: Conversation, record: Record, replies: list[Any], r
         "usage": pick(response, "usage", "usageMetadata"),
         "created_at": pick(response, "created_at", "created"),
         "error": response.get("error") or ("failed" if response.get("status") == "failed" else None),
+        "status": None if response.get("status") == "completed" else response.get("status"),
         "stop_reason": response.get("stop_reason") or pick(choice, "finish_reason", "finishReason"),
     }
     record |= {key: value for key, value in found.items() if record.get(key) is None}
