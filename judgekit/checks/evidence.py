@@ -32,6 +32,7 @@ _LEADS_TO_LIST = re.compile(
     re.IGNORECASE,
 )
 _URL = re.compile(r"""https?://[^\s<>"'`()\[\]\\，。；）]+""")
+_CITES_NOTHING = re.compile(r"https?://(?:localhost|127\.0\.0\.1|0\.0\.0\.0)(?:[:/]|$)")
 _EXTENSIONS = (
     "py|pyi|js|jsx|ts|tsx|go|rs|java|kt|rb|php|cs|c|h|cc|cpp|hpp|swift|sh|sql|md|rst|txt|toml|ya?ml|json|csv|cfg|pdf"
 )
@@ -42,7 +43,8 @@ class Citations(Check):
     """All the `of` that the answer cites were in front of the agent.
 
     `sources` are ids in square brackets, such as `[2]` or `[kb-14]`: each must be an id, or a position counted from 1,
-    in the task's context, or an id in a tool's result. `links` must appear in what the agent was given or got back.
+    in the task's context, or an id in a tool's result. `links` must appear in what the agent was given or got back,
+    but for those to localhost.
     `files` must be named by a call that succeeded, not merely listed in a result. `pattern` finds citations that are
     written another way. A list of numbers, a year or a time in brackets is no citation. An answer that cites nothing
     gives `na`, or fails if `required` is set.
@@ -74,7 +76,7 @@ class Citations(Check):
 
     def _cited(self, answer: str) -> list[str]:
         if self.of == "links":
-            return _links(answer)
+            return [link for link in _links(answer) if not _CITES_NOTHING.match(link)]
         if self.of == "files":
             # Node.js and its kin are not files.
             return [p.removeprefix("./") for p in _FILE.findall(answer) if not re.fullmatch(r"[A-Z][a-z]+\.js", p)]

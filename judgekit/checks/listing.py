@@ -42,7 +42,8 @@ _INTRODUCTION = """\
 A check is written as its name, as `{name: value}` for its first option, or as `{name: {option: value}}`. An option
 with no default is required, and one marked `?` may be left out. Options that take tool names take one or a list, with
 `*` for any characters. A namespace such as `mcp__shop__` may be left off, except in `allowed_tools`; a tool that is
-spelt another way, as `issueRefund` for `issue_refund`, is `unsure`. A check that lacks the data it needs is `unsure`, never a pass.
+spelt another way, as `issueRefund` for `issue_refund`, is `unsure`. A check that lacks the data it needs is
+`unsure`, never a pass.
 [Rubrics](rubrics.md) shows how to combine checks, and how to write your own.
 """
 

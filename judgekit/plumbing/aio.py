@@ -35,9 +35,10 @@ def run_sync(work: Coroutine[Any, Any, T]) -> T:
             return runner.get_loop().run_until_complete(task)
 
     with ThreadPoolExecutor(1) as thread:
-        result = thread.submit(finish)
-        result.add_done_callback(lambda _: errands.put(None))
         try:
+            # Ctrl-C may come while the thread starts, and its work must be cancelled then too.
+            result = thread.submit(finish)
+            result.add_done_callback(lambda _: errands.put(None))
             for errand in iter(errands.get, None):
                 errand()
             return result.result()

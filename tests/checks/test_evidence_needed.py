@@ -60,6 +60,11 @@ def test_repeats_that_are_asked_for_or_move_on_are_no_loop():
     assert [status("no_loops", *[scroll] * times) for times in (9, 10)] == ["pass", "fail"]
 
 
+def test_an_address_on_the_readers_own_machine_is_no_citation():
+    assert status("citations: links", say("Open http://localhost:3000.")) == "na"
+    assert status("citations: links", say("Open http://localhost.test/a.")) == "fail"
+
+
 def test_an_invented_id_in_camel_case():
     assert status("grounded_arguments: order_id", user("my order?"), call("get", {"orderId": "12345"})) == "fail"
 

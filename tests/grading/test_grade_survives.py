@@ -78,7 +78,10 @@ def test_ctrl_c_ends_a_run_that_waits_for_its_pipe(job, tmp_path):
         while not (tmp_path / "runs/stdin/cache.sqlite").exists():
             time.sleep(0.01)
         process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 130
+        try:
+            assert process.wait(60) == 130
+        finally:
+            process.kill()
 
 
 def test_being_killed_while_writing_loses_no_label(job, tmp_path):
