@@ -26,9 +26,10 @@ _BRACKETS = re.compile(
 )
 _COMMA = re.compile(r"[,，;] ?")
 _NAMES_SOURCES = re.compile(r"\b(?:sources?|refs?|references?|citations?|see|per|according to)\W*$", re.IGNORECASE)
-_LEADS_TO_VALUE = re.compile(r"(?:[=:\[→]|->|\],|\b(?:is|are|returns?|gives?|becomes?))$", re.IGNORECASE)
+_LEADS_TO_VALUE = re.compile(r"(?:[=:\[→]|->|\b(?:is|are|returns?|gives?|becomes?))$", re.IGNORECASE)
 _LEADS_TO_LIST = re.compile(
-    rf"{_LEADS_TO_VALUE.pattern}|\b(?:was|were|be|get|of|to|into|list|array|vector|interval|range|order|sort(?:ed|ing)?)$",
+    rf"{_LEADS_TO_VALUE.pattern}|\],$"
+    r"|\b(?:was|were|be|get|of|to|into|list|array|vector|interval|range|order|sort(?:ed|ing)?)$",
     re.IGNORECASE,
 )
 _URL = re.compile(r"""https?://[^\s<>"'`()\[\]\\，。；）]+""")

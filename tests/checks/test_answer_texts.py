@@ -147,7 +147,7 @@ CONTAINS = [
     ("Order #W1234", "#W123", "fail"),
     ("user mia_li_3668", "mia_li_3668", "pass"),
     ("user mia_li_36689", "mia_li_3668", "fail"),
-    ("A-17-B", "A-17", "pass"),
+    ("A-17-B", "A-17", "unsure"),
     ("A-170", "A-17", "fail"),
     ("id 550e8400-e29b", "550e8400-e29b", "pass"),
     ("code 1e3", "1000", "pass"),

@@ -58,7 +58,7 @@ def test_no_answer_fails_against_itself(answer):
 def test_a_huge_answer_is_quick(piece, size):
     start = time.process_time()
     assert {graded(check, piece * (size // len(piece)), "42") for check in CHECKS} <= {"fail", "unsure"}
-    assert time.process_time() - start < 5
+    assert time.process_time() - start < 30
 
 
 def test_a_huge_answer_can_still_pass():

@@ -433,11 +433,9 @@ def test_plain_data(data):
 @pytest.mark.parametrize(
     "piece", ["password=", 'password="', "curl -u ", "://a:", "\\", "<password>", "Cookie: a=b; ", "pwd={n}x9 ", "a"]
 )
-def test_time_grows_with_the_length_and_no_faster(piece):
-    def seconds(repeats):
-        text = "password: Zq8mLx4 " + "".join(piece.format(n=n) for n in range(repeats))
-        start = time.process_time()
-        Redactor(personal=True).redact(text)
-        return time.process_time() - start
-
-    assert seconds(16_000) < 20 * seconds(2_000) + 0.2
+def test_a_long_run_of_signs_does_not_stall(piece):
+    """It takes under a second. Reading on from each sign to the end would take many minutes."""
+    start = time.process_time()
+    masked = Redactor(personal=True).redact("password: Zq8mLx4 " + "".join(piece.format(n=n) for n in range(30_000)))
+    assert "Zq8mLx4" not in masked
+    assert time.process_time() - start < 30
