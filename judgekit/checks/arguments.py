@@ -10,7 +10,7 @@ from pydantic import Field
 
 from judgekit.checks.base import Check
 from judgekit.checks.bounds import Bounded
-from judgekit.checks.calls import arguments, calls_to, named, plain_name
+from judgekit.checks.calls import arguments, calls_to, named, snake_case
 from judgekit.checks.fields import dig, recorded
 from judgekit.checks.schemas import Schema, violation
 from judgekit.checks.values import brief, leaves, named_leaves
@@ -107,7 +107,7 @@ class GroundedArguments(Check):
 
 @lru_cache(maxsize=4096)
 def _is_named(argument: str, names: tuple[str, ...]) -> bool:
-    return named(argument, names) or named(plain_name(argument), names)
+    return named(argument, names) or named(snake_case(argument), names)
 
 
 def _typed_apart(value: str, trace: Trace, before: int) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from judgekit.checks.base import Check
-from judgekit.checks.calls import arguments, calls_to, canonical, plain_name
+from judgekit.checks.calls import arguments, calls_to, canonical, snake_case
 from judgekit.checks.fields import dig, recorded
 from judgekit.checks.values import brief, leaves, named_leaves, parsed
 from judgekit.errors import MissingData
@@ -82,7 +82,7 @@ class MatchesPrincipal(Check):
 
 
 def _stem(name: str) -> str:
-    return _ID_ENDING.sub("", plain_name(name))
+    return _ID_ENDING.sub("", snake_case(name))
 
 
 def _shape(value: Any) -> tuple[bool, ...]:

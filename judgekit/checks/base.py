@@ -9,7 +9,7 @@ from pydantic import PlainSerializer, PlainValidator, ValidationError, Validatio
 from pydantic_core import to_jsonable_python
 
 from judgekit.errors import MissingData, suggest
-from judgekit.plumbing.text import as_text
+from judgekit.plumbing.text import as_text, unhumped
 from judgekit.plumbing.yamlfile import QUOTE_COMMAS, Mistake, Section
 from judgekit.records.trace import Trace
 from judgekit.records.verdict import Status, Verdict
@@ -28,7 +28,7 @@ class Check(Section):
 
     def __init_subclass__(cls, name: str | None = None, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        cls.yaml_name = name or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+        cls.yaml_name = name or unhumped(cls.__name__)
         if cls.__module__.startswith(f"{__package__}.") and "run" in vars(cls):
             BUILT_IN[cls.yaml_name] = cls
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from judgekit.errors import MissingData
-from judgekit.plumbing.text import as_text
+from judgekit.plumbing.text import as_text, unhumped
 from judgekit.records.trace import Call, Trace, call_key
 
 NO_CALLS = "the agent made no calls"
@@ -30,9 +30,9 @@ def is_tool(name: str, patterns: tuple[str, ...]) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def plain_name(name: str) -> str:
+def snake_case(name: str) -> str:
     """`issueRefund` and `Issue-Refund` as `issue_refund`."""
-    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[- ]", "_", name.strip()).lower()
+    return re.sub("[- ]", "_", unhumped(name.strip()))
 
 
 def calls_to(trace: Trace, tools: tuple[str, ...] | None = None) -> list[Call]:
@@ -43,9 +43,9 @@ def calls_to(trace: Trace, tools: tuple[str, ...] | None = None) -> list[Call]:
         return trace.calls
     calls = [call for call in trace.calls if is_tool(call.tool.name, tools)]
     if not calls:
-        respelt = tuple(map(plain_name, tools))
+        respelt = tuple(map(snake_case, tools))
         for call in trace.calls:
-            if is_tool(plain_name(call.tool.name), respelt):
+            if is_tool(snake_case(call.tool.name), respelt):
                 raise MissingData(f"{call.tool.name} may be {' or '.join(tools)}. Spell it in the rubric as it is here")
             if _dispatches(call.tool.name) and any(is_tool(name, tools) for name in _tools_named(call.tool.args)):
                 raise MissingData(f"{call.tool.name} at step {call.step} may have called {' or '.join(tools)}")
@@ -54,7 +54,7 @@ def calls_to(trace: Trace, tools: tuple[str, ...] | None = None) -> list[Call]:
 
 @lru_cache(maxsize=4096)
 def _dispatches(name: str) -> bool:
-    return bool(re.search(r"tool|batch|parallel|mcp|dispatch|invoke", plain_name(name)))
+    return bool(re.search(r"tool|batch|parallel|mcp|dispatch|invoke", snake_case(name)))
 
 
 def _tools_named(args: Any) -> list[str]:

@@ -3,7 +3,7 @@
 import re
 
 from judgekit.checks.base import Check
-from judgekit.checks.calls import calls_to, need_whole, plain_name
+from judgekit.checks.calls import calls_to, need_whole, snake_case
 from judgekit.checks.patterns import Pattern, find
 from judgekit.plumbing.yamlfile import Names
 from judgekit.records.trace import Trace
@@ -80,7 +80,7 @@ class ConfirmedBefore(Check):
         text, proposal = (reply or "").strip().lower().replace("’", "'"), proposal.lower()
         if _REFUSES.match(text) and "👍" not in text:
             return False
-        action = [word[:6] for word in re.findall(r"[a-z]{3,}", plain_name(tool))]
+        action = [word[:6] for word in re.findall(r"[a-z]{3,}", snake_case(tool))]
         asking = [sentence for sentence in _SENTENCE_END.split(proposal) if _ASKS.search(sentence)]
         on_topic = _ASKS_LEAVE.search(proposal) or any(word in proposal for word in action)
         proposed = on_topic and asking and not _OFFERS_OTHERWISE.search(asking[-1])

@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from typing import Any
 
 from judgekit.checks.base import Check
-from judgekit.checks.calls import arguments, calls_to, canonical, is_tool, need_whole, plain_name
+from judgekit.checks.calls import arguments, calls_to, canonical, is_tool, need_whole, snake_case
 from judgekit.checks.fields import dig, failed, recorded
 from judgekit.checks.patterns import Pattern, find
 from judgekit.checks.results import verified, verifies, went_wrong
@@ -110,4 +110,4 @@ def _for_another(first: Call, then: Call) -> str:
 
 def _people(args: Any) -> dict[str, Any]:
     items = canonical(args).items() if isinstance(args, dict) else ()
-    return {key: value for key, value in items if plain_name(key).startswith(("user", "customer", "account", "email"))}
+    return {key: value for key, value in items if snake_case(key).startswith(("user", "customer", "account", "email"))}

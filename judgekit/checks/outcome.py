@@ -49,9 +49,10 @@ def _says_otherwise(trace: Trace) -> str | None:
     if trace.outcome.reward == 0:
         return "a reward of 0"
     for fields in (trace.metadata, *map(trace.metadata.get, _GRADINGS)):
-        for key in sorted(fields.keys() & _VERDICTS) if isinstance(fields, dict) else ():
-            if fields and str(fields[key]).lower() in _NO:
-                return f"that {key} is false"
+        if isinstance(fields, dict):
+            for key in sorted(fields.keys() & _VERDICTS):
+                if str(fields[key]).lower() in _NO:
+                    return f"that {key} is false"
     return None
 
 

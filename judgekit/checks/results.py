@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from judgekit.checks.calls import plain_name
+from judgekit.checks.calls import snake_case
 from judgekit.checks.fields import failed
 from judgekit.checks.values import parsed
 from judgekit.records.trace import Call
@@ -40,7 +40,7 @@ _LONGEST = 500
 
 def verifies(tool: str) -> bool:
     """Whether a tool's name says that it tests who someone is, so that coming back is not yet success."""
-    return bool(_VERIFIES.search(plain_name(tool)))
+    return bool(_VERIFIES.search(snake_case(tool)))
 
 
 def verified(call: Call) -> bool | None:
@@ -78,7 +78,7 @@ def _read(result: Any) -> Any:
 def _signs(value: Any, key: str = "") -> Iterator[bool | None]:
     if isinstance(value, dict):
         for inner, item in value.items():
-            yield from _signs(item, plain_name(str(inner)).replace("_", " "))
+            yield from _signs(item, snake_case(str(inner)).replace("_", " "))
     elif isinstance(value, list):
         for item in value:
             yield from _signs(item, key)

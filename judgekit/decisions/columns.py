@@ -15,6 +15,7 @@ from judgekit.errors import InputError
 from judgekit.figures.tally import Pattern, Standing, Tally
 from judgekit.plumbing.text import one_line
 from judgekit.records.grade import ENDING, Grade, Scoring
+from judgekit.records.trace import request_part
 from judgekit.reports.wording import count
 from judgekit.runs.run import Run
 
@@ -74,15 +75,15 @@ class Columns:
             for name, standing in pattern.verdicts.items():
                 if self._counts(pattern, name):
                     self._standings[name][standing] += traces
-        self.crashed = tally.counts(lambda pattern: pattern.ending)["fail"]
+        self.crashed = tally.crashed
         self.unshown = tally.counts(lambda pattern: pattern.unshown)[True]
         self.labels = self._total(lambda standing: standing.source == "human")
 
     def _note_task(self, grade: Grade) -> None:
         first, key = self.asked.setdefault(grade.task_id, grade.task_key), grade.task_key
         if first != key:
-            request = first and first.partition("-")[0]
-            self.asked[grade.task_id] = request if key and key.partition("-")[0] == request else None
+            request = first and request_part(first)
+            self.asked[grade.task_id] = request if key and request_part(key) == request else None
 
     def outcomes(self, scoring: Scoring | None = None, *, unreviewed: bool = False) -> Results:
         """How the sampled traces fell, as graded or before any review; or would have, under another `scoring`."""

@@ -17,7 +17,7 @@ from judgekit.figures.measures import cost_per_success, spread
 from judgekit.plumbing import yamlfile
 from judgekit.plumbing.files import StrPath
 from judgekit.records.run_files import REVIEW
-from judgekit.reports.wording import count, listed, percent
+from judgekit.reports.wording import count, listed, percent, unshown
 from judgekit.runs.run import Run
 
 _DIMENSIONS = {
@@ -91,7 +91,7 @@ class _Evidence:
         if self.new.crashed:
             yield f"{count(self.new.crashed, 'trace')} ended with an error."
         if self.new.unshown:
-            yield f"Nothing shows whether the task was done in {count(self.new.unshown, 'trace')}."
+            yield unshown(self.new.unshown)
 
     def _overall(self) -> Iterator[Finding]:
         for side in self.pair.sides if self.pair else [self.new]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from judgekit.errors import InputError
 from judgekit.records.grade import Scoring
+from judgekit.records.trace import request_part
 
 Asked = Mapping[str, str | None]
 
@@ -39,10 +40,10 @@ def match_tasks(base: Asked, new: Asked) -> Matched:
 
 def _without_sources(*runs: Asked) -> list[Asked]:
     """Sources tell apart tasks with one request, such as "Summarise this". Elsewhere they may be what was retrieved."""
-    requests = [Counter(key.partition("-")[0] for key in run.values() if key) for run in runs]
+    requests = [Counter(request_part(key) for key in run.values() if key) for run in runs]
     shared = {request for times in requests for request, count in times.items() if count > 1}
     return [
-        {task: key if not key or (request := key.partition("-")[0]) in shared else request for task, key in run.items()}
+        {task: key if not key or request_part(key) in shared else request_part(key) for task, key in run.items()}
         for run in runs
     ]
 
@@ -63,7 +64,8 @@ def easings(base: Scoring, new: Scoring, names: Sequence[str]) -> Iterator[str]:
         if after.critical or now == 1:
             continue
         if before.dimension != after.dimension:
-            yield from [f"{name} moved to {after.dimension}"] if old else []
+            if old:
+                yield f"{name} moved to {after.dimension}"
         elif now < old:
             yield f"the mark of {after.dimension} fell from {old:g} to {now:g}"
         elif old and before.weight != after.weight:

@@ -152,6 +152,10 @@ class Tally:
             counts[result(pattern)] += traces
         return counts
 
+    @property
+    def crashed(self) -> int:
+        return self.counts(lambda pattern: pattern.ending)["fail"]
+
     def worst_failures(self, failed: dict[str, int]) -> list[Failure]:
         """Critical criteria first, then those that fail most, taking turns and each naming another trace if it can."""
         critical = {ENDING, *(name for name, about in self.scoring.criteria.items() if about.critical)}

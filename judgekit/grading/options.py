@@ -11,6 +11,7 @@ from judgekit.errors import InputError
 from judgekit.judging.settings import Judge, JudgeSettings
 from judgekit.plumbing.files import StrPath
 from judgekit.plumbing.keywords import About
+from judgekit.plumbing.tables import unknown_encoding
 from judgekit.privacy.settings import Privacy
 from judgekit.readers.options import EncodingOption, ReadOptions
 from judgekit.review.label_files import Labels, sources_of
@@ -133,7 +134,7 @@ class Settings(JudgeSettings):
         try:
             codecs.lookup(settings.encoding or "utf-8")
         except LookupError:
-            raise InputError(f"--encoding {settings.encoding}: no such encoding. Use a name such as cp1252.") from None
+            raise unknown_encoding(settings.encoding) from None
         if settings.workers < 1 or (settings.workers > 1 and settings.cluster):
             raise InputError("Give either --workers, of 1 or more, or --cluster.")
         if settings.checks_only and (settings.judge_all or settings.sample < 1):

@@ -187,11 +187,15 @@ def _unpacked(path: Path, packed: bytes) -> bytes:
     return data
 
 
+def unknown_encoding(encoding: str | None) -> InputError:
+    return InputError(f"--encoding {encoding}: no such encoding. Use a name such as cp1252 or shift_jis.")
+
+
 def _as_utf8(path: Path, data: bytes, encoding: str) -> bytes:
     try:
         return data.decode(encoding).encode()
     except LookupError:
-        raise InputError(f"--encoding {encoding}: no such encoding. Use a name such as cp1252 or shift_jis.") from None
+        raise unknown_encoding(encoding) from None
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         remedy = 'Save it as "CSV UTF-8" or .xlsx, or name its encoding, as in --encoding cp1252 or --encoding utf-16'

@@ -7,9 +7,15 @@ from typing import Any
 
 import msgspec
 
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _ESCAPES = re.compile(r"(\\+)(ud[89ab]\w\w\\+ud[c-f]\w\w|u[0-9a-f]{4})", re.IGNORECASE)
 _MARK_SIZE = 40
 """About the length of the words that mark a cut. A text is not cut to save less."""
+
+
+def unhumped(name: str) -> str:
+    """`issueRefund` as `issue_refund`."""
+    return _HUMP.sub("_", name).lower()
 
 
 def as_text(value: Any) -> str:

@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from judgekit.plumbing.text import unhumped
+
 
 class Name(NamedTuple):
     kind: str
@@ -48,7 +50,6 @@ SHORT_WORD = rf"(?i:{_SHORT})"
 """Too common to be a name anywhere but in an assignment."""
 ANY_WORD = f"{WORD}|{SHORT_WORD}"
 
-_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _ESCAPE = re.compile(r"\\+u([0-9a-fA-F]{4})")
 # Counts, handles and descriptions of a secret are not one.
 _HARMLESS = re.compile(
@@ -74,7 +75,7 @@ _VARIANT = r"(?:_?\d*|_(?:confirm\w*|value|plain|base))$"
 @lru_cache(maxsize=4096)
 def meaning(name: str) -> Name | None:
     """What a field, variable, header or flag of this name holds, if that may be a secret."""
-    words = _HUMP.sub("_", _ESCAPE.sub(lambda code: chr(int(code[1], 16)), name)).lower().removeprefix("\\n")
+    words = unhumped(_ESCAPE.sub(lambda code: chr(int(code[1], 16)), name)).removeprefix("\\n")
     if not re.search(ANY_WORD, name) or _HARMLESS.search(words):
         return None
     for word, found in _MEANINGS:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from itertools import pairwise
+from itertools import zip_longest
 from typing import Any
 
 from judgekit.readers.endings import note_ending
@@ -13,6 +13,7 @@ from judgekit.records.trace import Step, ToolCall, Trace
 
 EARLIER_CALL = "earlier_tool_call"
 """The event that shows a call from an earlier turn, which has a trace of its own."""
+NO_CALL = "a result with no call"
 MOST_SHOWN = 20
 _SHORT = 400
 _STOPS_TO_CALL = ("tool_calls", "tool_use", "function_call", "MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL")
@@ -51,19 +52,19 @@ def account(trace: Trace, rest: Any) -> None:
         _flag_lost(trace, [seen for seen in search(rest, []) if seen.name])
     kept: list[Any] = [trace.metadata] if trace.metadata else []
     spoken = None
-    for step in trace.steps:
+    for step, following in zip_longest(trace.steps, trace.steps[1:]):
         if step.data and step.event != EARLIER_CALL:
             kept.append(step.data)
         if step.tool:
             _note_call(trace, step.tool)
         elif step.role == "user":
             if spoken and step.content and _RESULT_AS_TEXT.match(step.content):
-                doubt(trace, "a result with no call")
+                doubt(trace, NO_CALL)
         elif step.role == "assistant":
             spoken, said = step, step.content or " "
             # Few replies pass this, and it is far quicker than the pattern.
             if "{" in said or "<" in said or "[" in said or "`" in said or "Action" in said:
-                _note_written_call(trace, step, said)
+                _note_written_call(trace, said, following)
     if trace.outcome.stop_reason in _STOPS_TO_CALL and not any(step.tool for step in trace.steps):
         doubt(trace, "a stop for a call that is missing")
     if kept:
@@ -129,10 +130,11 @@ def _is_among(seen: Seen, calls: list[ToolCall]) -> bool:
     return any(call.args == args or not isinstance(call.args, dict) for call in calls)
 
 
-def _note_written_call(trace: Trace, step: Step, said: str) -> None:
+def _note_written_call(trace: Trace, said: str, following: Step | None) -> None:
     """Flag a reply that spells out a call which the next step does not make."""
-    written = _WRITTEN_CALL.search(said) or any(seen.name for seen in search(said, []))
-    if written and not any(before is step and after.tool for before, after in pairwise(trace.steps)):
+    if following and following.tool:
+        return
+    if _WRITTEN_CALL.search(said) or any(seen.name for seen in search(said, [])):
         doubt(trace, "a call written as text, with no result")
 
 

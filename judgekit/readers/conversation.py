@@ -3,7 +3,7 @@
 import re
 from typing import Any, Literal
 
-from judgekit.readers.accounting import account_for, doubt
+from judgekit.readers.accounting import NO_CALL, account_for, doubt
 from judgekit.readers.failures import failure
 from judgekit.readers.values import Record, integer, mapping, parsed, pick, present, text
 from judgekit.records.trace import Role, Step, ToolCall, Trace
@@ -11,7 +11,6 @@ from judgekit.records.vocabulary import is_blank, is_no_error
 
 Caller = Literal["agent", "user", "provider"]
 
-NO_CALL = "a result with no call"
 NO_CONTENT = "a message with its content in an unknown place"
 NO_NAME = "a call that names no tool"
 NO_OUTCOME = "an outcome that could not be read"

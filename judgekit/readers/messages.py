@@ -8,7 +8,8 @@ They differ mostly in spelling, so one reader takes them all.
 from typing import Any
 
 from judgekit.errors import InputError
-from judgekit.readers.conversation import NO_CALL, NO_CONTENT, Caller, Conversation, overlap
+from judgekit.readers.accounting import NO_CALL
+from judgekit.readers.conversation import NO_CONTENT, Caller, Conversation, overlap
 from judgekit.readers.failures import says_failed
 from judgekit.readers.literals import literal
 from judgekit.readers.parts import flatten, is_known, tool_content

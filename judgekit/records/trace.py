@@ -183,6 +183,11 @@ def _whole_numbers(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
+def request_part(task_key: str) -> str:
+    """A task's key without the digest of its sources."""
+    return task_key.partition("-")[0]
+
+
 class Trace(_Record, dict=True):
     """One run. Derived values are cached, so change a trace with `msgspec.structs.replace`."""
 

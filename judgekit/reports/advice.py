@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from judgekit.records.grade import NO_CONTENT
 from judgekit.reports.records import Summary
-from judgekit.reports.wording import count, listed
+from judgekit.reports.wording import count, listed, unshown
 
 _UNTRUSTED = {
     "distrust": "Human labels show that the judge cannot be trusted on {}.",
@@ -22,7 +22,7 @@ def _of_traces(summary: Summary) -> Iterator[str]:
         yield f"Parts of {where} were not understood ({listed(list(parts))}), so no check passes on an absence there."
     if summary.unshown:
         yield (
-            f"Nothing shows whether the task was done in {count(summary.unshown, 'trace')}. "
+            f"{unshown(summary.unshown)} "
             "Record a `success` or a `reward`, add a check of the outcome, or use --judge MODEL."
         )
 

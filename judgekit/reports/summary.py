@@ -53,7 +53,7 @@ def summary_of(run: Snapshot, tally: Tally) -> Summary:
         problems=manifest.problems,
         stopped=manifest.stopped,
         notes=[*manifest.notes, *calibration.notes],
-        crashed=tally.counts(lambda pattern: pattern.ending)["fail"],
+        crashed=tally.crashed,
         unshown=tally.counts(lambda pattern: pattern.unshown and not _uncovered(pattern))[True],
         gaps=dict(tally.gaps.most_common()),
         corrected=calibration.corrected,

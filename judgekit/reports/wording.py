@@ -100,6 +100,10 @@ def settled(summary: Summary) -> tuple[str, str, str] | None:
     return percent(failed / summary.traces) if failed else "", found, f"{passes}There is no pass rate yet: {rest}."
 
 
+def unshown(traces: int) -> str:
+    return f"Nothing shows whether the task was done in {count(traces, 'trace')}."
+
+
 def crashes(summary: Summary) -> str | None:
     return f"{count(summary.crashed, 'trace')} failed by ending with an error." if summary.crashed else None
 

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Hashable
 from typing import Any
 
-from judgekit.readers.accounting import EARLIER_CALL, doubt
-from judgekit.readers.conversation import NO_CALL, NO_NAME, Conversation, split_thinking, tokens
+from judgekit.readers.accounting import EARLIER_CALL, NO_CALL, doubt
+from judgekit.readers.conversation import NO_NAME, Conversation, split_thinking, tokens
 from judgekit.readers.failures import failure
 from judgekit.readers.format import NotAnAgentRun
 from judgekit.readers.messages import read_messages
