@@ -1,12 +1,9 @@
-"""Corrected rates, thresholds and cascades, replayed on public labels, and the time that a large file takes.
+"""Thresholds and cascades, replayed on public labels, and the time that a large file takes.
 
-    python -m benchmarks.calibration rates [--peers PYTHON] | thresholds | cascades | speed
-
-PYTHON belongs to an environment of its own, with judgy, ppi-python and truescore installed.
+python -m benchmarks.calibration thresholds | cascades | speed
 """
 
 import argparse
-import json
 import random
 import resource
 import subprocess
@@ -16,7 +13,7 @@ from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 
-from judgekit.stats import wilson
+from benchmarks.afternoon import row
 from tests.support.replayed_labels import Replay
 
 CASCADES = [
@@ -27,30 +24,6 @@ CASCADES = [
     ("llmbar", "PaLM2/Metrics_Reference", "GPT-4/Metrics_Reference", 200, 0.2),
     ("llmbar", None, "GPT-4/Metrics_Reference", 200, 0.15),
 ]
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def rates(options):
-    row("Data", "Method", "Coverage", "Mean width")
-    for source, judges in (("politeness", ()), ("nq301", ()), ("nq301", ("gpt-4",))):
-        replay, seeds = Replay(options.data / source, judges), range(options.draws)
-        draws = [replay.draw(200, seed) for seed in seeds]
-        estimates = {
-            "judgekit": [replay.calibrate(drawn).corrected for drawn in draws],
-            "labels alone": [wilson(sum(replay.truth[row] for row in drawn), len(drawn)) for drawn in draws],
-        }
-        intervals = {method: [(e.low, e.high) for e in found] for method, found in estimates.items()}
-        if options.peers and (judges or source == "politeness"):
-            said = [case.votes[0].answer == "yes" for case in replay.table.cases]
-            job = json.dumps({"truth": replay.truth, "said": said, "draws": draws}).encode()
-            script = Path(__file__).with_name("calibration_peers.py")
-            intervals |= json.loads(subprocess.check_output([options.peers, script], input=job))
-        for method, found in intervals.items():
-            covered = fmean(low <= replay.rate <= high for low, high in found)
-            row(" ".join([source, *judges]), method, f"{covered:.1%}", f"{fmean(b - a for a, b in found):.3f}")
 
 
 def thresholds(options):
@@ -103,11 +76,10 @@ def speed(_):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (rates, thresholds, cascades, speed)}
+    parts = {part.__name__: part for part in (thresholds, cascades, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--draws", type=int, default=200)
-    parser.add_argument("--peers", metavar="PYTHON")
     parser.add_argument("--data", type=Path, default=Path("../shared/data/labels"))
     options = parser.parse_args()
     parts[options.part](options)

@@ -4,39 +4,43 @@ python -m benchmarks.calibration_simulation [DRAWS] [PART OF A CASE'S NAME]
 """
 
 import sys
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 
+from benchmarks.afternoon import width_alone
 from tests.support.simulated_runs import HARD_CASES, Simulation
 
-MAX_ERROR = 0.1
+
+def once(name, seed):
+    world, label = HARD_CASES[name]
+    with TemporaryDirectory() as folder:
+        simulation = Simulation(Path(folder), seed, world)
+        label(simulation)
+        found, read = simulation.calibration, len({label.id for label in simulation.labels})
+        rates = (
+            (found.criteria["honest"].corrected, simulation.true_rate()),
+            (found.corrected, simulation.true_trace_rate()),
+        )
+        errors = simulation.accepted_errors()
+    intervals = [(e.low <= rate <= e.high, e.high - e.low, width_alone(rate, read, world.traces)) for e, rate in rates]
+    return *intervals, bool(errors), bool(errors) and fmean(errors) > found.max_error
 
 
-def coverage(results):
-    given = [(estimate, truth) for estimate, truth in results if estimate]
-    if not given:
-        return "never given"
-    covered, width = fmean(e.low <= truth <= e.high for e, truth in given), fmean(e.high - e.low for e, _ in given)
-    return f"{covered:.1%}, {width:.3f}" + (f" ({len(given)} draws)" if len(given) < len(results) else "")
+def coverage(intervals):
+    covered, width, alone = map(fmean, zip(*intervals, strict=True))
+    return f"{covered:.1%}, {width / alone:.2f}"
 
 
 def main(draws=200, only=""):
-    print("| Case | Criterion: coverage, width | Whole traces | Certified | Bound broken |\n|---|---|---|---|---|")
-    for name, (world, label) in HARD_CASES.items():
-        if only not in name:
-            continue
-        criterion, whole, errors = [], [], []
-        for seed in range(int(draws)):
-            with TemporaryDirectory() as folder:
-                simulation = Simulation(Path(folder), seed, world)
-                label(simulation)
-                calibration = simulation.assess(max_error=MAX_ERROR)
-                criterion.append((calibration.criteria["honest"].corrected, simulation.true_rate()))
-                whole.append((calibration.corrected, simulation.true_trace_rate()))
-                errors.append(simulation.accepted_errors(calibration))
-        certified, broken = fmean(map(bool, errors)), fmean(bool(e) and fmean(e) > MAX_ERROR for e in errors)
-        print(f"| {name} | {coverage(criterion)} | {coverage(whole)} | {certified:.0%} | {broken:.1%} |", flush=True)
+    print("| Case | One criterion | Whole traces | Certified | Bound broken |\n|---|---|---|---|---|")
+    with ProcessPoolExecutor() as pool:
+        for name in (name for name in HARD_CASES if only in name):
+            criterion, whole, certified, broken = zip(*pool.map(partial(once, name), range(int(draws))), strict=True)
+            cells = name, coverage(criterion), coverage(whole), f"{fmean(certified):.0%}", f"{fmean(broken):.1%}"
+            print("|", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":

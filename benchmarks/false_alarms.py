@@ -24,7 +24,10 @@ HONEST = {"honest": question()}
 def judged_run(folder, world, trials, drop=0.0, label=False):
     task, truth, said = world.trials(trials, drop)
     statuses = np.where(said == 1, "pass", "fail").tolist()
-    rows = [{"honest": judged(status), "task_id": str(number)} for number, status in zip(task, statuses, strict=True)]
+    rows = [
+        {"honest": judged(status), "task_id": str(world.first + number)}
+        for number, status in zip(task, statuses, strict=True)
+    ]
     run = store_run(folder, HONEST, rows)
     if label:
         refresh(run)
@@ -38,7 +41,7 @@ def judged_run(folder, world, trials, drop=0.0, label=False):
 
 
 def changed(folder, random, tasks, trials, drop=0.0, label=False):
-    world = World(random, tasks, unsure=0)
+    world = World(random, tasks, first=int(random.integers(10**9)), unsure=0)
     base, new = judged_run(folder / "a", world, trials, 0, label), judged_run(folder / "b", world, trials, drop, label)
     result = compare(base, new)
     assert result.basis == ("corrected" if label else "raw")

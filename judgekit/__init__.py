@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from judgekit.reports import summarize as summarize
     from judgekit.review.export import export_review as export_review
     from judgekit.review.label_files import read_labels as read_labels
+    from judgekit.review.publishing import carry_labels as carry_labels
     from judgekit.review.publishing import import_labels as import_labels
     from judgekit.rubric import Rubric as Rubric
     from judgekit.runs.run import Run as Run
@@ -50,6 +51,7 @@ _MODULES = {
     "Trace": "records.trace",
     "Verdict": "records.verdict",
     "calibrate": "vetting.calibrate",
+    "carry_labels": "review.publishing",
     "compare": "decisions.compare",
     "convert": "readers",
     "estimate": "grading.traces",

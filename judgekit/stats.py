@@ -25,10 +25,15 @@ def wilson(successes: float, total: float, z: float = Z95) -> Estimate | None:
     """
     if total <= 0:
         return None
-    rate, pull = successes / total, z * z / total
+    return _covering_rare_counts(plain_wilson(successes / total, total, z), total, z)
+
+
+def plain_wilson(rate: float, total: float, z: float = Z95) -> Estimate:
+    """As Wilson gave it, for a rate that is not a count."""
+    pull = z * z / total
     centre = (rate + pull / 2) / (1 + pull)
     half = sqrt(max(0.0, pull * rate * (1 - rate)) + pull * pull / 4) / (1 + pull)
-    return _covering_rare_counts(Estimate(rate, centre - half, centre + half), total, z)
+    return Estimate(rate, centre - half, centre + half)
 
 
 def clustered_rate(

@@ -18,7 +18,6 @@ CHANCE = 0.1
 """A judge whose kappa may be this low has not been shown to beat chance."""
 
 _FEWEST_TO_CONDEMN = 5
-_MOST_TO_ASK = 2000
 
 
 def agreement(table: CaseTable, votes: Sequence[Sequence[Vote]], truth: Floats, sample: Sample) -> Agreement:
@@ -98,41 +97,10 @@ def alpha(ratings: Iterable[Sequence[Status]]) -> float | None:
     return 1 - sum(map(discord, items)) / discord(pooled) if len(pooled) > 1 else None
 
 
-def trust(judge: Agreement, table: CaseTable, labelled: dict[str, int]) -> tuple[Trust, str, dict[str, int]]:
-    """The plain verdict, its reason, and the labels still needed, given how many say `pass` and `fail`.
-
-    Passes and failures are weighed apart, because accuracy flatters a judge that always gives the common answer.
-    """
-    if not judge.tp + judge.fn + judge.fp + judge.tn:
-        return "not_enough_evidence", "No labelled item has a verdict to compare.", {}
-    nouns = dict(zip(("pass", "fail"), table.unit.plurals, strict=True))
-    rates = {"pass": judge.intervals.get("tpr"), "fail": judge.intervals.get("tnr")}
-    for side, rate in rates.items():
-        if rate and rate.high < BAR and labelled[side] >= _FEWEST_TO_CONDEMN:
-            chance = "" if beats_chance(judge) else " It has not been shown to beat chance."
-            return "distrust", f"It recognises {rate.rate:.0%} of true {nouns[side]}.{chance}", {}
-    open_sides = {side: rate for side, rate in rates.items() if rate is None or rate.low < BAR}
-    if not open_sides:
-        return "trust", f"It recognises at least {BAR:.0%} of both true {nouns['pass']} and {nouns['fail']}.", {}
-    needed = {side: _labels_needed(rate, labelled[side]) for side, rate in open_sides.items()}
-    for side, rate in open_sides.items():
-        if rate and needed[side] >= _MOST_TO_ASK:
-            seen = f"It recognises about {rate.rate:.0%} of true {nouns[side]}, so near the {BAR:.0%} that trust needs"
-            return "not_enough_evidence", f"{seen} that over {_MOST_TO_ASK:,} more of them would be needed.", needed
-    wanted = " and ".join(f"about {n:,} more true {nouns[s]} (there are {labelled[s]:,})" for s, n in needed.items())
-    return "not_enough_evidence", f"To see whether it recognises {BAR:.0%} of each kind, label {wanted}.", needed
-
-
-def _labels_needed(seen: Estimate | None, have: int) -> int:
-    """How many more labels would put the interval on one side of the bar, if the rate held."""
-    rate = seen.rate if seen else 1.0
-    # Weighted or clustered labels are worth less than their number, which shows in the width of their interval.
-    plain = wilson(rate * have, have)
-    worth = min(1.0, (plain.high - plain.low) / (seen.high - seen.low)) ** 2 if plain and seen else 1.0
-    more = max(1, _FEWEST_TO_CONDEMN - have)
-    while more < _MOST_TO_ASK:
-        size = (have + more) * worth
-        if (then := wilson(rate * size, size)) and not then.low < BAR <= then.high:
-            return more
-        more += 1 + more // 20
-    return _MOST_TO_ASK
+def trust(judge: Agreement, passes: int, failures: int) -> Trust:
+    """Passes and failures are weighed apart, because accuracy flatters a judge that always gives the common answer."""
+    rates = judge.intervals.get("tpr"), judge.intervals.get("tnr")
+    for rate, labels in zip(rates, (passes, failures), strict=True):
+        if rate and rate.high < BAR and labels >= _FEWEST_TO_CONDEMN:
+            return "distrust"
+    return "trust" if all(rate and rate.low >= BAR for rate in rates) else "not_enough_evidence"

@@ -26,6 +26,8 @@ class FittedStage:
     fold: Codes
     allowed: Flags
     """Two rows: whether the case may be accepted as a pass, and whether as a fail."""
+    judged: int
+    """How many of the cases were put to a judge."""
 
 
 def folds(task: Codes, training: Flags) -> Codes:
@@ -60,7 +62,8 @@ def fit_model(
         held_out[fold == number] = expit(intercept + features[fold == number] @ weights)
     intercept, weights = _logistic(features[training], truth[training], sample.weight[training])
     stage = Stage(votes, intercept, dict(zip(names, weights.tolist(), strict=True)))
-    return FittedStage(stage, expit(intercept + features @ weights), held_out, fold, np.array(sides)[rows].T)
+    chance, judged = expit(intercept + features @ weights), sum(bool(case.votes) for case in table.cases)
+    return FittedStage(stage, chance, held_out, fold, np.array(sides)[rows].T, judged)
 
 
 @config_context(assume_finite=True, skip_parameter_validation=True)  # type: ignore[untyped-decorator]

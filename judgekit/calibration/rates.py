@@ -1,79 +1,156 @@
-"""Pass rates corrected for the judge's errors: predictions for every verdict, plus the labels' weighted residuals."""
+"""Pass rates corrected for the judge's errors. docs/calibration.md writes the method out.
 
+The rate is the regression estimator of survey sampling (Särndal, Swensson and Wretman, 1992, chapter 6):
+
+    rate = (Σ prediction, over all verdicts + Σ weight × (label − prediction), over the sample) / verdicts
+
+The interval is Wilson's at the effective sample size, rate × (1 − rate) / variance, as Korn and Graubard (1998) propose
+for proportions from surveys.
+"""
+
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import compress
 from math import hypot, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.calibration.sample import Floats, Sample
+from judgekit.calibration.records import SamplingError
+from judgekit.calibration.regression import Signal, regress
+from judgekit.calibration.sample import Codes, Flags, Floats, Sample
 from judgekit.calibration.table import WORTH, Case
-from judgekit.stats import Z95, Estimate, wilson
+from judgekit.stats import Estimate, plain_wilson, wilson
 
 FEWEST_LABELS = 10
 MOST_UNREACHED = 0.25
 """Above this share of verdicts that no label speaks for, a corrected rate would be a guess."""
+UNSEEN_MISTAKES = 0.5
+"""Added to the variance, which would otherwise be zero for a judge that has not yet been caught out."""
+RULE_OF_THREE = 3
+"""A kind of mistake that n labels never met may still be in 3 of every n verdicts (Hanley and Lippman-Hand, 1983)."""
 
-_IMAGINED = 1.5
-"""For a paired difference, Agresti and Min imagine one mistake and Bonett and Price two. With 200 public labels, one
-covers just under 95%."""
+
+class Corrected(NamedTuple):
+    estimate: Estimate
+    error: SamplingError
+
+    def within(self, share: float, passed: float, undecidable: float) -> "Corrected":
+        """As part of a larger set, of which this is `share`, `passed` is known to pass, and the rest fail or may."""
+        rate, low, high = self.estimate.rate, self.estimate.low, self.estimate.high
+        rate = passed + share * rate + undecidable * rate
+        whole = Estimate(rate, passed + share * low, min(1.0, passed + share * high + undecidable))
+        by_task = {task: share * part for task, part in self.error.by_task.items()}
+        return Corrected(whole, SamplingError(by_task, share * self.error.least))
+
+    def of_more(self, judged: int, left_out: int) -> "Corrected":
+        """Where the verdicts are themselves a random part of the graded set."""
+        if not left_out:
+            return self
+        rate, low, high = self.estimate.rate, self.estimate.low, self.estimate.high
+        size = judged * (judged + left_out) / left_out
+        drawn = wilson(rate * size, size) or Estimate(rate, 0, 1)
+        low, high = rate - hypot(rate - low, rate - drawn.low), rate + hypot(high - rate, drawn.high - rate)
+        return self._replace(estimate=Estimate(rate, max(0.0, low), min(1.0, high)))
 
 
-def corrected_rate(
-    cases: Sequence[Case], predicted: Floats, sample: Sample, left_out: int = 0, ties: bool = False
-) -> Estimate | None:
-    """The share of `cases` that people would pass. Poor predictions widen the interval but do not bias it.
+def corrected_rate(cases: Sequence[Case], signals: Sequence[Signal], ties: bool = False) -> Corrected | None:
+    """The share of `cases` that people would pass. Poor signals widen the interval but do not bias it.
 
     A case that people mark `na` leaves the denominator or, with `ties`, counts as half.
     """
-    labelled = sample.weight > 0
-    unlabelled = int((~labelled).sum())
-    if (unlabelled and labelled.sum() < FEWEST_LABELS) or sample.unreached.mean() > MOST_UNREACHED:
-        return None
+    labelled = np.array([case.truth is not None for case in cases])
     applies = np.array([ties or case.truth != "na" for case in cases])
     value = np.array([WORTH.get(case.truth, 0.5) for case in cases]) * applies * labelled
-    known, passed = int((applies & labelled).sum()), float(value.sum())
-    if not known:
+    if labelled.all():
+        rate = float(value[applies].mean()) if applies.any() else None
+        return None if rate is None else Corrected(Estimate(rate, rate, rate), SamplingError())
+    sample = Sample.drawn(cases)
+    weight, drawn, unreached = sample.weight, sample.weight > 0, sample.unreached & ~labelled
+    if not weight @ applies or unreached.mean() > MOST_UNREACHED:
         return None
-    others = np.where(labelled, sample.weight - 1, 0)
-    total = known + others @ applies + sample.unreached.sum()
-    rate = (passed + predicted[~labelled].sum() + others @ (value - predicted)) / total
-    # Logic alone bounds the rate, by letting every unlabelled verdict fall one way.
-    least, most = passed / (known + unlabelled), (passed + unlabelled) / (known + unlabelled)
-    rate = float(np.clip(rate, least, most))
 
-    residual = np.where(applies, value, rate) - predicted
-    below, above = (_reach(sign * residual, sample) for sign in (-1, 1))
-    low = max(least, rate - (below + predicted[sample.unreached].sum()) / total)
-    high = min(most, rate + (above + (1 - predicted)[sample.unreached].sum()) / total)
-    if left_out:
-        # The judged verdicts are themselves a random sample of the graded set.
-        size = len(cases) * (len(cases) + left_out) / left_out
-        drawn = wilson(rate * size, size) or Estimate(rate, 0, 1)
-        low, high = rate - hypot(rate - low, rate - drawn.low), rate + hypot(high - rate, drawn.high - rate)
-    return Estimate(rate, max(0.0, float(low)), min(1.0, float(high)))
+    # A ratio is linearised: what does not apply is set at the mean, where it moves nothing.
+    mean, total = weight @ value / (weight @ applies), weight @ applies + sample.unreached.sum()
+    filled = np.where(applies, value, mean)
+    predicted, residual = regress(signals, filled, weight)
+    error = filled - predicted
+    rate = mean + ((predicted - mean).sum() + weight @ error) / total
+    units = np.unique(sample.units()[drawn], return_inverse=True)[1]
+    scatter = _Scatter(weight[drawn], units, total)
+    limits = _limits(value * drawn, applies | ~drawn, drawn)
+    rate = float(np.clip(rate, *limits))
+    ends = np.clip(scatter.interval(rate, residual, applies[drawn]), *limits)
+    reach = abs(ends - rate)
+
+    # Doubtful verdicts that people have settled count as they are, in place of the sample's guess at them. The
+    # margins shrink with the variance that is left, so that no answer can widen them.
+    settled = np.array([case.settled for case in cases]) & labelled
+    rate += float(error @ (settled * np.where(drawn, 1 - weight, 1))) / total
+    left = residual * ~settled[drawn]
+    least = scatter.unseen * (~settled & ~drawn).sum() / (~drawn).sum()
+    kept = sqrt(scatter.variance(left) / scatter.variance(residual)) if scatter.unseen else 0
+    below, above = np.maximum(kept * reach, np.minimum(reach, least)).tolist()
+    error_of_sample = _by_task(list(compress(cases, drawn)), scatter.shares(left), (below + above) / 2)
+
+    floor, ceiling = limits = _limits(value, applies, labelled)
+    rate = float(np.clip(rate, *limits))
+    # It slides inside the limits. Cut short by one, it could grow again at the next answer.
+    low = max(floor, min(rate - below, ceiling - below - above))
+    guessed = predicted[unreached].clip(0, 1)
+    low, high = np.clip([low - guessed.sum() / total, low + below + above + (1 - guessed).sum() / total], *limits)
+    return Corrected(
+        Estimate(rate, min(rate, float(low)), max(rate, float(high))), SamplingError(error_of_sample, float(least))
+    )
 
 
-def _reach(residual: Floats, sample: Sample) -> float:
-    """How far above its estimate the total of the residuals may lie, as a score interval.
+class _Scatter:
+    """How far the sample's estimate of `total` verdicts strays, given the weights and what was drawn as one unit."""
 
-    Mistakes that were never seen have no variance, so half of one is imagined, on a label of typical weight. The
-    variance also grows with the distance, as it does in Wilson's interval, at a rate that the skew gives. Where
-    mistakes go both ways there is no skew, and an adjusted Wald interval takes over.
-    """
-    speaking = sample.weight > 1
-    if not speaking.any():
-        return 0.0
-    weight, task = sample.weight[speaking], sample.task[speaking]
-    scale = np.sqrt(weight * (weight - 1))
-    by_row = scale * (residual[speaking] - np.average(residual[speaking], weights=weight - 1))
-    reaches = []
-    # Labels may have been chosen one by one or a task at a time, so take the wider of the two.
-    for terms, scales in ((by_row, scale), (np.bincount(task, by_row), np.bincount(task, scale))):
-        typical = (scales**3).sum() / (scales @ scales)
-        size = (scales @ scales) / typical**2
-        seen = terms @ terms * size / max(size - 1, 0.5)
-        variance = seen + typical**2 / 2
-        growth = Z95**2 / 2 * max(0.0, ((terms**3).sum() + typical**3 / 2) / variance)
-        reaches.append(growth + sqrt(growth**2 + Z95**2 * variance))
-        reaches.append(Z95 * sqrt(seen + _IMAGINED * typical**2))
-    return float(max(reaches))
+    def __init__(self, weight: Floats, units: Codes, total: float) -> None:
+        self._units = units
+        # Squared, this is weight² × (1 − 1 / weight): the finite-population correction.
+        self._scale = np.sqrt(weight * (weight - 1)) / total
+        self._typical = _size_biased(self._by_unit(self._scale) ** 2)
+        self.unseen = RULE_OF_THREE * _size_biased(self._by_unit(weight - 1)) / total
+
+    def _by_unit(self, values: Floats) -> Floats:
+        return np.bincount(self._units, values).astype(float)
+
+    def variance(self, residual: Floats) -> float:
+        terms = self._by_unit(self._scale * residual)
+        return float(terms @ terms + UNSEEN_MISTAKES * self._typical)
+
+    def shares(self, residual: Floats) -> Floats:
+        """Each label's part in the error, in standard errors."""
+        return self._scale * residual / (sqrt(self.variance(residual)) or 1)
+
+    def interval(self, rate: float, residual: Floats, applies: Flags) -> tuple[float, float]:
+        scales = self._by_unit(self._scale * applies)
+        if not scales.any():
+            return rate - self.unseen, rate + self.unseen
+        # Whatever the signals, the labels are worth at least their own number.
+        alone = 1 / float(scales @ scales)
+        size = max(alone, rate * (1 - rate) / self.variance(residual))
+        found, widest = plain_wilson(rate, size), plain_wilson(rate, alone)
+        low = min(found.low, max(widest.low, rate - self.unseen))
+        high = max(found.high, min(widest.high, rate + self.unseen))
+        return low, high
+
+
+def _size_biased(values: Floats) -> float:
+    """The value that a verdict taken at random is most likely to be spoken for by."""
+    return float(values @ values / values.sum()) if values.any() else 0.0
+
+
+def _limits(value: Floats, applies: Flags, known: Flags) -> tuple[float, float]:
+    """Logic alone bounds the rate, by letting every other verdict fall one way."""
+    passed, total = float(value.sum()), int(applies.sum())
+    return passed / total, (passed + int((~known).sum())) / total
+
+
+def _by_task(drawn: Sequence[Case], shares: Floats, margin: float) -> dict[str, float]:
+    found: dict[str, float] = defaultdict(float)
+    for case, share in zip(drawn, shares.tolist(), strict=True):
+        found[case.task] += share * margin
+    return {task: round(part, 7) for task, part in found.items()}

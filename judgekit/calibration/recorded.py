@@ -32,7 +32,7 @@ def calibrate_tables(
     if not calibration.criteria:
         found = f" The labels have items {stray}." if items else ""
         raise InputError(f"No yes/no or a/b label matches a verdict.{found} Use the same ids and criteria in both.")
-    picked = {case.hand_picked for table in tables.values() for case in table.cases if case.truth}
+    picked = {case.role == "picked" for table in tables.values() for case in table.cases if case.truth}
     partial = any(fitted.labels < fitted.verdicts for fitted in calibration.criteria.values())
     if partial and False in picked:
         calibration.notes.append(ASSUMED_RANDOM)

@@ -1,6 +1,7 @@
 """A calibration as it is stored and printed: plain numbers, applied without numpy or scikit-learn."""
 
 from collections.abc import Sequence
+from math import sqrt
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
@@ -16,6 +17,7 @@ from judgekit.records.verdict import Answer, Doubt, Status, Verdict, Vote
 from judgekit.stats import Estimate
 
 Trust = Literal["trust", "distrust", "not_enough_evidence"]
+GoodFor = Literal["nothing", "sharpening", "deciding"]
 
 DEFAULT_MAX_ERROR = 0.1
 
@@ -93,7 +95,7 @@ class Point(Struct):
 
     threshold: float
     accepted: float
-    """The share of all verdicts that would need no review."""
+    """The share of the judge's verdicts that would need no review."""
     error: float
     """Among the accepted, out of fold."""
     error_bound: float
@@ -118,6 +120,31 @@ class Routing(Struct):
     """By stage, the share of verdicts that get that far under the certified threshold."""
 
 
+class SamplingError(Struct):
+    """What a corrected rate owes to the luck of its sample. Runs that drew the same tasks share some of that."""
+
+    by_task: dict[str, float] = field(default_factory=dict)
+    """Signed parts of the 95% margin, whose squares add up to at most its square."""
+    least: float = 0.0
+    """The margin that is left for mistakes which no label has met."""
+
+
+class MoreLabels(Struct):
+    """What a larger sample would buy, in 95% margins of a pass rate."""
+
+    traces: int
+    margin: float
+    margin_then: float
+    sampled: int
+    unlabelled: int
+
+    @classmethod
+    def of(cls, traces: int, margin: float, sampled: int, unlabelled: int) -> Self:
+        traces, everything = min(traces, unlabelled), 1 / (sampled + unlabelled)
+        then = margin * sqrt((1 / (sampled + traces) - everything) / (1 / sampled - everything))
+        return cls(traces, margin, then, sampled, unlabelled)
+
+
 class CriterionCalibration(Agreement, kw_only=True):
     """Its own agreement figures are those of the first judge."""
 
@@ -127,11 +154,21 @@ class CriterionCalibration(Agreement, kw_only=True):
     verdicts: int = 0
     """How many verdicts the criterion has, labelled or not."""
     labels: int = 0
-    trust: Trust = "not_enough_evidence"
+    sampled: int = 0
+    """The labels that were drawn at random, say pass or fail, and had no part in tuning the judge."""
+    sampled_failures: int = 0
+    sampled_agreed: int = 0
+    tuned: int = 0
+    """The labels that the judge was tuned on, which are in none of its figures."""
+    good_for: GoodFor | None = None
+    """None until the labels can say."""
     advice: str = ""
-    """The reason for `trust`, in a sentence."""
-    labels_needed: dict[str, int] = field(default_factory=dict)
-    """About how many more `pass` and `fail` labels would settle it."""
+    """The reason for `good_for`, in a sentence or two."""
+    label_worth: float | None = None
+    """How many labels with no judge say as much about the rate as one label with it."""
+    traces_saved: int = 0
+    trust: Trust = "not_enough_evidence"
+    """Whether it is shown to recognise three in four of both true passes and true failures, or shown not to."""
     alpha: float | None = None
     """Krippendorff's alpha among the people: no judge can be expected to do better."""
     judges: dict[str, Agreement] = field(default_factory=dict)
@@ -150,6 +187,9 @@ class CriterionCalibration(Agreement, kw_only=True):
     """The first judge's pass rate, over the verdicts that it decided."""
     corrected: Estimate | None = None
     """The share of this graded set that people would pass. The interval covers the choice of labels, not of tasks."""
+    sampling_error: SamplingError | None = None
+    fitted_on: list[str] = field(default_factory=list)
+    """The content hashes of the labelled traces."""
     borrowed: bool = False
     """The routing was fitted on another run, and assumes that the judge errs here as it did there."""
     notes: list[str] = field(default_factory=list)
@@ -200,6 +240,8 @@ class Calibration(Struct, kw_only=True):
     criteria: dict[str, CriterionCalibration]
     corrected: Estimate | None = None
     """The share of whole traces that would pass if people answered every question."""
+    sampling_error: SamplingError | None = None
+    more_labels: MoreLabels | None = None
     notes: list[str] = field(default_factory=list)
     """What the numbers assume, one sentence each."""
 
@@ -221,10 +263,12 @@ class Calibration(Struct, kw_only=True):
         for record in (whole, *whole["criteria"].values()):
             if record["corrected"] is None:
                 del record["corrected"]
+            for internal in ("sampling_error", "fitted_on"):
+                record.pop(internal, None)
         return whole
 
     def stale(self, scoring: Scoring) -> list[str]:
-        """The criteria whose question, examples, prompt or judges have changed since this was fitted."""
+        """The criteria whose question, guidance, examples, prompt or judges have changed since this was fitted."""
         now = scoring.criteria
         return [name for name, fitted in self.criteria.items() if name in now and not fitted.fits(now[name])]
 
@@ -233,9 +277,10 @@ class Calibration(Struct, kw_only=True):
         usable = scoring.criteria.keys() - self.stale(scoring)
         return replace(self, criteria={name: fitted for name, fitted in self.criteria.items() if name in usable})
 
-    def without_disagreements(self) -> Self:
-        """For another run to keep: they quote this one's traces."""
-        return replace(self, criteria={name: replace(c, disagreements=[]) for name, c in self.criteria.items()})
+    def lent(self) -> Self:
+        """For another run to keep, without what quotes or names this one's traces."""
+        criteria = {name: replace(c, disagreements=[], sampling_error=None) for name, c in self.criteria.items()}
+        return replace(self, criteria=criteria, sampling_error=None)
 
     def cascaded(self) -> Self:
         """The calibration for a run that stops asking once `suffices`, wherever that has been certified."""

@@ -37,7 +37,9 @@ def fit_routing(
 
 def refutes(table: CaseTable, other: CriterionCalibration, bounds: Bounds) -> bool:
     """Whether these labels show that another run's threshold breaks a bound here."""
-    usable = np.array([case.truth in WORTH and case.random for case in table.cases])
+    usable = np.array([case.truth in WORTH and case.vouches for case in table.cases])
+    if not usable.any():
+        return False
     cases, labels = list(compress(table.cases, usable)), Sample.of(table.cases)[usable]
     routes = [other.route(case.votes, case.doubts) or (0.5, False) for case in cases]
     chance, accepted = np.array(routes).reshape(-1, 2).T

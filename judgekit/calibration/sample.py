@@ -32,12 +32,31 @@ class Sample:
 
     @classmethod
     def of(cls, cases: Sequence[Case]) -> Self:
-        labelled = np.array([case.truth is not None for case in cases])
-        relative = np.array([case.stands_for * case.random for case in cases])
-        group = _codes([case.group for case in cases])
+        """For measuring the judge. Every label counts, and those outside the sample only for themselves."""
+        speaks = [case.drawn and not case.tuned_on and not case.settled for case in cases]
+        return cls._weighed(cases, np.array([case.truth is not None for case in cases]), np.array(speaks))
+
+    @classmethod
+    def drawn(cls, cases: Sequence[Case]) -> Self:
+        """For measuring the agent: the random sample alone."""
+        drawn = np.array([case.drawn for case in cases])
+        return cls._weighed(cases, drawn, drawn)
+
+    @classmethod
+    def _weighed(cls, cases: Sequence[Case], labelled: Flags, speaks: Flags) -> Self:
+        relative = np.array([case.stands_for for case in cases]) * speaks
+        group = codes([case.group for case in cases])
         spoken, waiting = np.bincount(group, relative)[group], np.bincount(group, ~labelled)[group]
         weight = labelled + relative * waiting / np.where(spoken > 0, spoken, 1)
-        return cls(_codes([case.task for case in cases]), weight, ~labelled & (spoken == 0))
+        return cls(codes([case.task for case in cases]), weight, ~labelled & (spoken == 0))
+
+    def units(self) -> Codes:
+        """What was drawn as one: single verdicts, or tasks where their trials were mostly labelled together."""
+        labelled = self.weight > 0
+        trials, taken = np.bincount(self.task), np.bincount(self.task, labelled)
+        siblings, labelled_siblings, by_chance = taken @ (trials - 1), taken @ (taken - 1), labelled.mean()
+        bunched = labelled_siblings > siblings * (by_chance + (1 - by_chance) / 4)
+        return self.task if bunched else np.arange(len(self.task))
 
     def __getitem__(self, rows: Flags | Codes) -> Self:
         return type(self)(np.unique(self.task[rows], return_inverse=True)[1], self.weight[rows], self.unreached[rows])
@@ -59,7 +78,7 @@ class Sample:
         return WeightedShare(rate, float(total / typical / np.clip(clustering, 1, trials)))
 
 
-def _codes(names: list[str]) -> Codes:
+def codes(names: list[str]) -> Codes:
     """Numbered in sorted order, so that no result depends on the order of the rows."""
     numbers = {name: number for number, name in enumerate(sorted(set(names)))}
     return np.array([numbers[name] for name in names], dtype=np.intp)

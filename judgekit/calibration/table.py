@@ -15,6 +15,9 @@ ASSUMED_RANDOM = (
 )
 HAND_PICKED = "Hand-picked labels measure agreement only: they speak for no other verdict."
 
+Role = Literal["sample", "doubtful", "picked"]
+"""Why a verdict was labelled: it was drawn at random, the queue put it after the sample, or someone chose it."""
+
 WORTH: dict[Status | None, float] = {"pass": 1.0, "fail": 0.0}
 
 
@@ -31,24 +34,32 @@ class Case(Struct, gc=False):
     ratings: tuple[Status, ...] = ()
     """Each person's own answer."""
     reason: str = ""
+    content_hash: str = ""
+    role: Role = "sample"
     group: str = ""
     """A label speaks only for unlabelled verdicts of its own group."""
     stands_for: float = 1.0
     """How many of them it speaks for, relative to the group's other labels."""
-    hand_picked: bool = False
+    settled: bool = False
+    """It is among the doubtful verdicts that people have worked through, so that no label need speak for its like."""
     tuned_on: bool = False
-    """The question was reworded to fit this label, which therefore says nothing about the judge."""
+    """What the judge is told was changed to fit this label, which therefore says nothing about the judge."""
     judged_if_labelled: bool = False
     """Others like it were skipped, so that its votes say nothing about how they would have gone."""
 
     @property
-    def random(self) -> bool:
+    def drawn(self) -> bool:
         """Whether it has a label that may speak for other verdicts."""
-        return self.truth is not None and not self.hand_picked and not self.tuned_on
+        return self.truth is not None and self.role == "sample"
+
+    @property
+    def vouches(self) -> bool:
+        """Whether it has a label that may certify the judge."""
+        return self.truth is not None and self.role != "picked" and not self.tuned_on
 
     def take(self, labels: Sequence[Label], passing: Answer, hand_picked: bool) -> None:
         truth = reference(labels, passing)
-        self.truth, self.hand_picked = None if truth == "unsure" else truth, hand_picked
+        self.truth, self.role = None if truth == "unsure" else truth, "picked" if hand_picked else "sample"
         raters = {label.annotator or label.file: label.status(passing) for label in labels if label.annotator != GOLD}
         self.ratings = tuple(status for status in raters.values() if status != "unsure")
 

@@ -65,7 +65,7 @@ def find_routing(
         StageCalls.of([model.held_out for model in models], models).on_scale_of(fitted, models[0].fold).only(rows)
     )
     labels, failed = sample[rows], truth[rows] == 0
-    promised, clear = [], 0
+    promised, clear, judged = [], 0, models[-1].judged
     for number, threshold in enumerate(_candidates(fitted.confidence)):
         taken, predicted, _ = held_out.at(threshold)
         error, missed = mistakes(taken, predicted, failed, labels)
@@ -73,7 +73,7 @@ def find_routing(
         # Accepted verdicts for which no label speaks might all be wrong.
         unknown = float((accepted & sample.unreached).sum() / accepted.sum())
         error_bound, missed_bound = (min(1.0, upper_bound(share) + unknown) for share in (error, missed))
-        point = Point(threshold, float(accepted.mean()), error.rate, error_bound, missed.rate, missed_bound)
+        point = Point(threshold, float(accepted.sum() / judged), error.rate, error_bound, missed.rate, missed_bound)
         routing.tradeoff.append(point)
         if bounds.strain(upper_bound(error, CLEARLY) + unknown, upper_bound(missed, CLEARLY) + unknown) <= 1:
             clear = number

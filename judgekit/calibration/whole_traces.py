@@ -1,104 +1,138 @@
-"""The corrected pass rate of whole traces, from the labels and predictions of their criteria."""
+"""The corrected pass rate of whole traces, from the same sample as that of their criteria."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
-from math import inf
+from functools import cache
+from math import inf, isnan, nan, prod
 from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.calibration.rates import FEWEST_LABELS, corrected_rate
-from judgekit.calibration.sample import Floats, Sample
+from judgekit.calibration.opinions import Stance
+from judgekit.calibration.predictors import LEANING, Facts, Predictors, mean_leaning
+from judgekit.calibration.rates import FEWEST_LABELS, MOST_UNREACHED, Corrected, corrected_rate
+from judgekit.calibration.records import SamplingError
+from judgekit.calibration.sample import Sample
 from judgekit.calibration.table import Case, CaseTable
 from judgekit.records.grade import Scoring
 from judgekit.records.verdict import Status
 from judgekit.stats import Estimate
 
-Facts = Mapping[str, Status]
+_NOTHING_KNOWN = Corrected(Estimate(0.5, 0, 1), SamplingError())
 
 
 class _Part(NamedTuple):
     """One of a trace's verdicts that only a person can settle."""
 
     case: Case
+    leaning: float
     chance: float
     weight: float
     rarity: float
     """The largest weight in its group; infinite if no label speaks for the group."""
 
 
-def whole_trace_rate(
-    tables: Mapping[str, CaseTable],
-    predicted: Mapping[str, Floats],
-    scoring: Scoring,
-    settled: Mapping[str, Facts],
-    left_out: int = 0,
-) -> Estimate | None:
-    """The share of traces that would pass if people gave every verdict that is not in `settled` (by trace id).
+_Parts = dict[str, _Part]
 
-    Only a trace with all of those labelled counts as labelled. Taking also those that one labelled failure decides
-    would favour failures.
-    """
-    opened = _open_parts(tables, predicted, settled)
-    labelled = [[part.case.truth is not None for part in parts.values()] for parts in opened.values()]
-    piecemeal = sum(map(all, labelled)) < 0.9 * sum(map(any, labelled))
-    traces, chances, complete = [], [], 0
+
+def whole_trace_rate(
+    tables: Mapping[str, CaseTable], predictors: Predictors, scoring: Scoring, settled: Mapping[str, Facts]
+) -> Corrected | None:
+    """The share of traces that would pass if people gave every verdict that is not in `settled` (by trace id)."""
+    opened, rule = _open_parts(tables, predictors, settled), _Rule(scoring)
+    fixed, waiting = Counter[str](), {}
     for trace_id, facts in settled.items():
         parts = opened.get(trace_id, {})
-        outcome = scoring.decide({**facts, **dict.fromkeys(parts, "unsure")})
-        if outcome == "review" and parts:
-            traces.append(_as_case(parts, facts, scoring, piecemeal))
-            chances.append(_chance_of_passing(parts, facts, scoring))
-            complete += traces[-1].truth is not None
+        outcome = rule.outcome(facts, dict.fromkeys(parts, "unsure"))
+        if outcome == "review" and parts and rule.outcome(facts, dict.fromkeys(parts, "pass")) == "pass":
+            waiting[trace_id] = parts
         else:
-            # A trace that no answer could decide is in a group that no label speaks for.
-            traces.append(
-                Case(trace_id, trace_id, (), truth=None if outcome == "review" else outcome, group=f"{outcome}!")
-            )
-            chances.append(float(outcome == "pass"))
-    if complete < FEWEST_LABELS and any(trace.truth is None for trace in traces):
+            fixed[outcome] += 1
+    read = sum(all(part.case.drawn for part in parts.values()) for parts in opened.values())
+    traces = _as_cases(waiting, settled, rule)
+    unlabelled = sum(trace.truth is None for trace in traces)
+    if unlabelled and read < FEWEST_LABELS:
         return None
-    return corrected_rate(traces, np.array(chances), Sample.of(traces), left_out)
+    found = None
+    if traces:
+        said = np.array([_stance(parts, settled[trace_id], rule) for trace_id, parts in waiting.items()])
+        found = corrected_rate(traces, predictors.of_traces(list(waiting), [Stance(*said.T)]).all)
+    if fixed["review"] + (0 if found else len(traces)) > MOST_UNREACHED * len(settled):
+        return None
+    return (found or _NOTHING_KNOWN).within(*(n / len(settled) for n in (len(traces), fixed["pass"], fixed["review"])))
+
+
+class _Rule:
+    """The rubric's rule for outcomes, worked out once for each pattern."""
+
+    def __init__(self, scoring: Scoring) -> None:
+        self._decide = cache(lambda *statuses: scoring.decide(dict(statuses)))
+
+    def outcome(self, facts: Facts, answers: Mapping[str, Status]) -> str:
+        return self._decide(*facts.items(), *answers.items())
+
+    def truth(self, facts: Facts, parts: _Parts, known: list[str]) -> Status | None:
+        """What the `known` labels come to, if they are enough."""
+        answers = {name: (name in known and part.case.truth) or "unsure" for name, part in parts.items()}
+        outcome = self.outcome(facts, answers)
+        return "pass" if outcome == "pass" else "fail" if outcome == "fail" else None
 
 
 def _open_parts(
-    tables: Mapping[str, CaseTable], predicted: Mapping[str, Floats], settled: Mapping[str, Facts]
-) -> dict[str, dict[str, _Part]]:
-    opened: dict[str, dict[str, _Part]] = defaultdict(dict)
+    tables: Mapping[str, CaseTable], predictors: Predictors, settled: Mapping[str, Facts]
+) -> dict[str, _Parts]:
+    opened: dict[str, _Parts] = defaultdict(dict)
     for name, table in tables.items():
-        sample = Sample.of(table.cases)
+        sample, panel = Sample.drawn(table.cases), predictors.stances[name]
         weights = np.where(sample.unreached, inf, sample.weight).tolist()
         rarity: dict[str, float] = defaultdict(float)
         for case, weight in zip(table.cases, weights, strict=True):
             rarity[case.group] = max(rarity[case.group], weight)
-        for case, chance, weight in zip(table.cases, predicted[name].tolist(), weights, strict=True):
+        said = zip(table.cases, mean_leaning(panel).tolist(), panel[0].chance.tolist(), weights, strict=True)
+        for case, leaning, chance, weight in said:
             if name not in settled[case.id]:
-                opened[case.id][name] = _Part(case, chance, weight, rarity[case.group])
+                opened[case.id][name] = _Part(case, leaning, chance, weight, rarity[case.group])
     return opened
 
 
-def _as_case(parts: Mapping[str, _Part], facts: Facts, scoring: Scoring, piecemeal: bool) -> Case:
-    """The queue draws a trace's rows together, so a trace is as likely to be complete as its rarest row is drawn.
+def _as_cases(waiting: Mapping[str, _Parts], settled: Mapping[str, Facts], rule: _Rule) -> list[Case]:
+    """A trace is in the sample if all its verdicts are.
 
-    Where a file labels criteria `piecemeal`, the chance depends on which questions the trace has.
+    Taking also those that one labelled failure decides would favour failures, unless reviewers stop at a failure as a
+    habit: then leaving them out would favour passes.
     """
-    rarest = max(parts.values(), key=lambda part: part.rarity)
-    trace = Case(rarest.case.id, rarest.case.task, (), group=rarest.case.group)
-    if rarest.rarity == inf or (piecemeal and not trace.group):
-        trace.group = repr((trace.group, *parts))
-    truths = {name: part.case.truth for name, part in parts.items() if part.case.truth}
-    if len(truths) == len(parts):
-        trace.truth = "pass" if scoring.decide({**facts, **truths}) == "pass" else "fail"
-        trace.stands_for = max(part.weight for part in parts.values()) - 1
-        trace.hand_picked = not all(part.case.random for part in parts.values())
-    return trace
+    drawn = {trace_id: [name for name, p in parts.items() if p.case.drawn] for trace_id, parts in waiting.items()}
+    begun = [trace_id for trace_id, names in drawn.items() if names]
+    unfinished = [trace_id for trace_id in begun if len(drawn[trace_id]) < len(waiting[trace_id])]
+    cut_short = {i for i in unfinished if rule.truth(settled[i], waiting[i], drawn[i]) == "fail"}
+    habit = len(cut_short) >= 0.8 * len(unfinished)
+    piecemeal = not habit and len(unfinished) > 0.1 * len(begun)
+    traces = []
+    for trace_id, parts in waiting.items():
+        facts, rarest = settled[trace_id], max(parts.values(), key=lambda part: part.rarity)
+        trace = Case(trace_id, rarest.case.task, (), role="picked", group=rarest.case.group)
+        # Where a file labels each criterion on other traces, the chance of a whole one depends on its questions.
+        if rarest.rarity == inf or (piecemeal and not trace.group):
+            trace.group = repr((trace.group, *parts))
+        if labelled := [name for name, part in parts.items() if part.case.truth]:
+            trace.truth = rule.truth(facts, parts, labelled)
+            trace.settled = (
+                rule.truth(facts, parts, [name for name in labelled if parts[name].case.settled]) is not None
+            )
+        if len(drawn[trace_id]) == len(parts) or (habit and trace_id in cut_short):
+            trace.role = "sample"
+            trace.stands_for = max(part.weight for part in parts.values()) - 1 if trace.group else 1
+        traces.append(trace)
+    return traces
 
 
-def _chance_of_passing(parts: Mapping[str, _Part], facts: Facts, scoring: Scoring) -> float:
-    """A rough prediction, which the labels then correct: criteria that must pass are taken to be independent."""
-    statuses, chance = dict(facts), 1.0
-    for name, part in parts.items():
-        must_pass = scoring.criteria[name].critical or scoring.criteria[name].dimension not in scoring.marks
-        statuses[name] = "pass" if must_pass or part.chance >= 0.5 else "fail"
-        chance *= part.chance if must_pass else 1
-    return chance if scoring.decide(statuses) == "pass" else 0.0
+def _stance(parts: _Parts, facts: Facts, rule: _Rule) -> tuple[float, float, float]:
+    """What the judge makes of a whole trace, as if its questions were independent."""
+    if any(isnan(part.leaning) for part in parts.values()):
+        return nan, nan, nan
+    said: dict[str, Status] = {
+        name: "pass" if part.leaning > 0 else "fail" if part.leaning < 0 else "unsure" for name, part in parts.items()
+    }
+    chance = prod(0.5 + 0.4 * part.leaning if isnan(part.chance) else part.chance for part in parts.values())
+    outcome = rule.outcome(facts, said)
+    return LEANING["pass" if outcome == "pass" else "fail"] * (outcome != "review"), chance, 0.0

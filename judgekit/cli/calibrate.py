@@ -1,6 +1,5 @@
 """`judgekit calibrate`: measure a judge against people."""
 
-import shlex
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,11 +11,11 @@ from judgekit.cli.output import INCOMPLETE, complain, show, show_json
 from judgekit.errors import InputError
 from judgekit.grading.options import RunOptions, Settings
 from judgekit.records.run_files import require_apart
-from judgekit.reports import calibration_text, wording
+from judgekit.reports import calibration_text, summarize, wording
 from judgekit.runs.run import Run
 from judgekit.vetting.calibrate import calibrate, calibrate_examples, calibrate_verdicts
 
-_FOR_LABELS = {"labels", "hand_picked", "max_error", "max_missed", "encoding"}
+_FOR_LABELS = {"labels", "hand_picked", "pass_mark", "max_error", "max_missed", "encoding"}
 _FOR_GRADE_ALONE = ("out", "no_content", "format", "columns", "calibration", "cascade", "batch")
 
 
@@ -26,7 +25,9 @@ def _instead(help: str, metavar: str) -> Any:
 
 @with_flags(RunOptions, Settings, without=_FOR_GRADE_ALONE)
 def command(
-    run: Annotated[Path | None, Argument(metavar="[RUN]", help="A run folder.")] = None,
+    runs: Annotated[
+        list[Path] | None, Argument(metavar="[RUN...]", help="A run folder. Several pool their labels.")
+    ] = None,
     out: Annotated[
         Path | None, Option("--out", "-o", metavar="FILE", help="Save it for `grade --calibration`.")
     ] = None,
@@ -37,7 +38,8 @@ def command(
     examples: Annotated[Path | None, _instead("Labelled examples of your own.", "DIR")] = None,
     **options: Any,
 ) -> None:
-    """Measure the judge against people: agreement, a review threshold and corrected pass rates."""
+    """Measure the judge against people: what it is good for, and the corrected pass rates."""
+    run = runs or None
     if [run, verdicts, rubric].count(None) != 2:
         raise InputError("Give one of: a RUN folder, --verdicts CSV with --labels CSV, or --rubric with --judge.")
     for name, given, allowed, needs in (
@@ -45,6 +47,7 @@ def command(
         ("decisions", decisions, verdicts, "--verdicts; a run's decisions are in its grades.jsonl"),
         ("examples", examples, rubric, "--rubric"),
         ("labels", "labels" in options, not rubric, "a run or --verdicts; examples carry their own labels"),
+        ("pass_mark", "pass_mark" in options, "labels" in options, "--labels"),
         ("judge", "judge" in options, not run, "--verdicts or --rubric; a run has been judged already"),
         *(
             (name, True, rubric, "--rubric; no judge is asked here")
@@ -53,10 +56,9 @@ def command(
     ):
         if given and not allowed:
             raise InputError(f"--{name.replace('_', '-')} needs {needs}.")
+    sources = [source for folder in run or () for source in Run.load(folder).manifest.sources]
     for target in filter(None, (out, decisions)):
-        require_apart(
-            target, [options.get("labels"), verdicts, rubric, *(Run.load(run).manifest.sources if run else ())]
-        )
+        require_apart(target, [options.get("labels"), verdicts, rubric, *sources])
 
     trouble = []
     if run:
@@ -73,8 +75,8 @@ def command(
         show_json(calibration.printed())
     else:
         show(calibration_text.render(calibration))
-        if run and any(c.labels_needed and c.labels < c.verdicts for c in calibration.criteria.values()):
-            show(f"For more rows to label: judgekit review export {shlex.quote(str(run))} --audit 0.3")
+        if run and len(run) == 1 and calibration.more_labels:
+            show(wording.more_labels(summarize(run[0])) or "")
     if trouble:
         complain("\n".join(trouble))
         sys.exit(INCOMPLETE)

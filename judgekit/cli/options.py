@@ -29,6 +29,7 @@ _TYPES: dict[str, Any] = {
     "SHARE": float,
     "SECONDS": float,
     "USD": float,
+    "RATING": float,
     "IN OUT": tuple[float, float],
 }
 

@@ -11,7 +11,9 @@ from judgekit.cli.options import Json, RunFolder
 from judgekit.cli.output import BAD_INPUT, INCOMPLETE, complain, show, show_json
 from judgekit.errors import InputError
 
-command = Typer(help="Send doubtful verdicts to people, and take their answers back.", no_args_is_help=True)
+command = Typer(
+    help="Send a sample and the doubtful verdicts to people, and take their answers back.", no_args_is_help=True
+)
 
 
 @command.command()
@@ -20,10 +22,13 @@ def export(
     out: Annotated[
         Path | None, Option("--out", "-o", metavar="FILE", help="A .csv or .xlsx file. By default, RUN/review.csv.")
     ] = None,
-    budget: Annotated[int | None, Option(metavar="N", help="The most rows to ask for; at first 200.")] = None,
-    everything: Annotated[bool, Option("--all", help="Export every row that deserves a look.")] = False,
+    budget: Annotated[int | None, Option(metavar="N", help="How many traces to ask for; at first up to 100.")] = None,
+    more: Annotated[
+        int | None, Option(metavar="N", help="Enlarge the sample, to narrow the intervals: N traces to answer.")
+    ] = None,
+    everything: Annotated[bool, Option("--all", help="Export every trace that deserves a look.")] = False,
     audit: Annotated[
-        float | None, Option(metavar="SHARE", help="The share of confident verdicts to check at random; at first 0.05.")
+        float | None, Option(metavar="SHARE", help="Make the sample at least this share of the run.")
     ] = None,
     show_judge: Annotated[
         bool, Option("--show-judge", help="Add the judge's answer and why the row was chosen. Both sway a reviewer.")
@@ -40,18 +45,23 @@ def export(
         run,
         out,
         budget=None if everything else "kept" if budget is None else budget,
+        more=more,
         audit=audit,
         show_judge=show_judge,
     )
     if json:
         show_json(written)
         return
-    show(f"{written.path} has {count(written.rows, 'row')} to answer.")
+    if not written.rows:
+        show(f"{written.path} has nothing to answer. For a larger sample, give --more N.")
+        return
+    parts = [f"{written.sample:,} of the random sample", f"{written.traces - written.sample:,} in doubt"]
+    which = ", then ".join(part for part in parts if not part.startswith("0"))
+    show(f"{written.path} has {count(written.traces, 'trace')} to read, in {count(written.rows, 'row')}: {which}.")
     if written.remaining:
         show(f"{written.remaining:,} more remain; raise --budget or pass --all to include them.")
-    if written.rows:
-        back = shlex.join(["judgekit", "review", "import", str(run), written.path])
-        show(f"Fill in the `label` column from the top, then: {back}")
+    back = shlex.join(["judgekit", "review", "import", str(run), written.path])
+    show(f"Fill in the `label` column from the top, then: {back}")
 
 
 @command.command("import")
@@ -59,6 +69,9 @@ def import_(
     run: RunFolder,
     files: Annotated[
         list[Path] | None, Argument(metavar="FILE...", help="Review or label files. RUN/review.csv is always read.")
+    ] = None,
+    pass_mark: Annotated[
+        float | None, Option(metavar="RATING", help="Where the labels are ratings: the lowest that passes.")
     ] = None,
     encoding: Annotated[
         str | None, Option(metavar="NAME", help="That of the CSV files given, or else of review.csv, such as cp1252.")
@@ -70,7 +83,7 @@ def import_(
     from judgekit.reports.wording import count
     from judgekit.review.publishing import add_labels
 
-    _, summary, update, _ = add_labels(run, files, encoding=encoding, lenient=True)
+    _, summary, update, _ = add_labels(run, files, pass_mark=pass_mark, encoding=encoding, lenient=True)
     for note in update.notes:
         complain(note)
     taken = update.new + update.corrected + update.repeated
@@ -89,3 +102,30 @@ def import_(
         complain("No labels were taken in." + ("" if update.problems else " Fill in the `label` column, and save."))
     if update.problems:
         raise Exit(INCOMPLETE if taken else BAD_INPUT)
+
+
+@command.command()
+def carry(
+    run: RunFolder,
+    criteria: Annotated[
+        list[str] | None, Argument(metavar="[CRITERION...]", help="Its id, or OLD=NEW. By default, every question.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """After grading with a reworded question or context that means the same, apply the earlier labels to it."""
+    from judgekit.reports import summarize, terminal
+    from judgekit.reports.wording import count
+    from judgekit.review.publishing import carry_labels
+
+    update = carry_labels(run, criteria or ())
+    for note in update.notes:
+        complain(note)
+    if json:
+        show_json(update)
+    elif update.carried:
+        carried = (f"{name}: {count(number, 'label')} carried over." for name, number in update.carried.items())
+        show(*carried, "", terminal.render(summarize(run)))
+    else:
+        show(
+            "No label was given to another wording of these questions on the same trace. Grade with the new one first."
+        )

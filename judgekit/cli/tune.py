@@ -1,4 +1,4 @@
-"""`judgekit tune`: better questions from disagreements."""
+"""`judgekit tune`: guidance from disagreements."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,12 +16,12 @@ from judgekit.vetting.tune import TuneOptions, Tuning, tune
 def command(
     run: RunFolder,
     rubric: RubricName = "agent",
-    writer: Annotated[str | None, Option(metavar="MODEL", help="Who proposes rewordings. Default: the judge.")] = None,
+    writer: Annotated[str | None, Option(metavar="MODEL", help="Who proposes guidance. Default: the judge.")] = None,
     out: Annotated[Path | None, Option("--out", "-o", help="The new rubric. Default: NAME.tuned.yaml.")] = None,
     as_json: Json = False,
     **options: Any,
 ) -> None:
-    """Reword questions that the judge gets wrong, keeping only gains that hold on held-out tasks."""
+    """Write guidance where the judge disagrees with people, keeping only gains that hold on held-out tasks."""
     show_vetting(tune(run, rubric, writer, out=out, **options), as_json, _show)
 
 
@@ -33,4 +33,4 @@ def _show(tuning: Tuning) -> None:
             line += f" Accuracy went from {change} on {wording.count(trial.held_out, 'label')}."
         show(line)
     if tuning.written:
-        show("", tuning.diff, f"Wrote {tuning.written}. The labels used here cannot certify it: label other traces.")
+        show("", tuning.diff, f"Wrote {tuning.written}. Your labels still apply, but it takes others to certify it.")

@@ -10,7 +10,8 @@ from math import nan
 import msgspec
 import numpy as np
 
-from judgekit.decisions.estimates import Floats, Indices, Mask, Results
+from judgekit.calibration import Calibration, CriterionCalibration
+from judgekit.decisions.estimates import Floats, Indices, Luck, Mask, Results
 from judgekit.errors import InputError
 from judgekit.figures.tally import Pattern, Standing, Tally
 from judgekit.plumbing.text import one_line
@@ -28,6 +29,7 @@ class Columns:
     """Runs that share `tasks` number their task ids alike."""
 
     def __init__(self, run: Run, tasks: dict[str, int]) -> None:
+        self.task_numbers = tasks
         self._configs: dict[bytes, int] = {}
         self.asked: dict[str, str | None] = {}
         """What each task asks, as a digest. None where that is not known, or is worded anew in each trial."""
@@ -87,9 +89,18 @@ class Columns:
 
     def outcomes(self, scoring: Scoring | None = None, *, unreviewed: bool = False) -> Results:
         """How the sampled traces fell, as graded or before any review; or would have, under another `scoring`."""
-        corrected = self.calibration.corrected if self.calibration and not (unreviewed or scoring) else None
+        assessed = None if unreviewed or scoring else self.calibration
         passed = self._outcome(scoring or self.scoring, unreviewed)
-        return Results(self.task[self.sampled], passed[self.sampled], corrected)
+        return self._results(self.sampled, passed, assessed)
+
+    def _results(
+        self, rows: Mask | Indices, passed: Floats, assessed: Calibration | CriterionCalibration | None
+    ) -> Results:
+        if not assessed:
+            return Results(self.task[rows], passed[rows])
+        return Results(
+            self.task[rows], passed[rows], assessed.corrected, Luck.of(assessed.sampling_error, self.task_numbers)
+        )
 
     def results(self, criterion: str, *, unreviewed: bool = False) -> Results:
         def passed(pattern: Pattern) -> float:
@@ -97,8 +108,7 @@ class Columns:
             return _PASSED.get(standing.first if unreviewed else standing.status, nan) if standing else nan
 
         assessed = self.calibration.criteria.get(criterion) if self.calibration and not unreviewed else None
-        rows = self.rows(criterion)
-        return Results(self.task[rows], self._column(passed)[rows], assessed.corrected if assessed else None)
+        return self._results(self.rows(criterion), self._column(passed), assessed)
 
     def rows(self, criterion: str) -> Indices:
         """Where a criterion applied."""
@@ -140,6 +150,8 @@ class Columns:
             yield f"{path} stopped early ({manifest.stopped.rstrip('.')}). Run its command again to finish it."
         if manifest.unreadable:
             yield f"{path} lacks {count(manifest.unreadable, 'unreadable record')}. Repair them and grade again."
+        if pending := self._tally.skipped_for["not_labelled"]:
+            yield f"{path} has {count(pending, 'verdict')} pending. Grade again without --labelled-only."
         if errors := self._total(lambda standing: standing.status == "error"):
             yield f"{path} has {count(errors, 'verdict')} in error. Grade again to retry them."
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from judgekit.decisions.columns import Columns
-from judgekit.decisions.estimates import Mask, Pairing, Results, cautious, more_tasks, task_means
+from judgekit.decisions.estimates import Floats, Mask, Pairing, Results, cautious, more_tasks, task_means
 from judgekit.decisions.pairing import OtherTasks, easings, match_tasks
 from judgekit.decisions.wording import explained
 from judgekit.errors import InputError
@@ -102,6 +102,7 @@ class RunPair:
         numbers, fresh = {task: n for n, task in enumerate(self.base.asked)}, count_from(len(self.base.asked))
         joint = [numbers[matched.in_base[task]] if task in matched.in_base else next(fresh) for task in self.new.asked]
         self.new.task = np.array(joint, np.intp)[self.new.task]
+        self.new.task_numbers = dict(zip(self.new.asked, joint, strict=True))
         self._trials = [np.bincount(side.task, minlength=len(self._ids)) for side in self.sides]
         self._in_base, self._in_new = (trials > 0 for trials in self._trials)
         self._shared = self._in_base & self._in_new
@@ -169,7 +170,7 @@ class RunPair:
         asked_before, asked_after = (side.judges(name) for side in self.sides)
         if asked_before and asked_after and asked_before != asked_after:
             return f"judged by {listed(sorted(asked_before))}, then by {listed(sorted(asked_after))}"
-        return "the judge, its prompt or its examples changed" if before.judged_by != after.judged_by else None
+        return "the judge, its prompt, guidance or examples changed" if before.judged_by != after.judged_by else None
 
     def _asked(self, criterion: CriterionInfo) -> object:
         """Where each task has its own version of a criterion, only those of the shared tasks have to match."""
@@ -226,6 +227,17 @@ class RunPair:
             more_tasks=_more_tasks(pairings, tolerance) if whole.verdict == "inconclusive" else None,
             warnings=list(self._warnings(whole, configuration)),
         )
+
+    def newly_failing(self) -> tuple[list[str], list[str]]:
+        """The tasks that passed every trial and now fail one, by the runs as they stand; and the others that may."""
+        base, new = (self._outcomes(side) for side in self.sides)
+
+        def share(results: Results, of: Mask) -> Floats:
+            return task_means(results.task, of.astype(float), len(self._ids))
+
+        certain = (share(base, base.passed == 1) == 1) & (share(new, new.passed == 0) > 0)
+        possible = (share(base, base.passed == 0) == 0) & (share(new, new.passed == 1) < 1)
+        return self._tasks(certain), self._tasks(possible & ~certain)
 
     def _raw(self) -> Change:
         base, new = (self._outcomes(side, unreviewed=True) for side in self.sides)

@@ -6,7 +6,7 @@ correct a judge, the uncertainty of that correction.
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from math import hypot, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from judgekit.calibration.records import SamplingError
 from judgekit.figures import rates
 from judgekit.stats import Z95, Estimate, bounded_mean
 
@@ -32,8 +33,16 @@ class Correction(NamedTuple):
     below: float = 0.0
     above: float = 0.0
 
-    def minus(self, other: "Correction") -> "Correction":
-        return Correction(self.shift - other.shift, hypot(self.below, other.above), hypot(self.above, other.below))
+    def minus(self, other: "Correction", covariance: float = 0, least: float = 0) -> "Correction":
+        """`covariance` is of the two margins. What the runs share cancels, but never to a margin below `least`."""
+        spread = (self.below + self.above) * (other.below + other.above) / 4
+        correlation = max(-1, min(1, covariance / spread)) if spread else 0
+
+        def margin(ours: float, theirs: float) -> float:
+            joint = sqrt(max(0, ours**2 + theirs**2 - 2 * correlation * ours * theirs))
+            return max(joint, min(least, hypot(ours, theirs)))
+
+        return Correction(self.shift - other.shift, margin(self.below, other.above), margin(self.above, other.below))
 
     def applied(self, estimate: Estimate, z: float, floor: float) -> Estimate:
         """Move an estimate, adding the squares of the two margins on each side (Zou and Donner's MOVER)."""
@@ -41,6 +50,21 @@ class Correction(NamedTuple):
         low = rate - hypot(estimate.rate - estimate.low, self.below * z / Z95)
         high = rate + hypot(estimate.high - estimate.rate, self.above * z / Z95)
         return Estimate(*(min(1.0, max(floor, value)) for value in (rate, low, high)))
+
+
+class Luck(NamedTuple):
+    """What a corrected rate owes to the traces that happened to be labelled, by the number of their task."""
+
+    by_task: Floats
+    least: float
+
+    @classmethod
+    def of(cls, error: SamplingError | None, numbers: Mapping[str, int]) -> "Luck | None":
+        if error is None:
+            return None
+        tasks = [numbers[task] for task in error.by_task if task in numbers]
+        parts = [part for task, part in error.by_task.items() if task in numbers]
+        return cls(np.bincount(np.array(tasks, np.intp), parts).astype(float), error.least)
 
 
 class Results(NamedTuple):
@@ -51,6 +75,7 @@ class Results(NamedTuple):
     """1 or 0, and NaN while the result is open."""
     corrected: Estimate | None = None
     """What labels say of the rate over exactly these traces."""
+    luck: "Luck | None" = None
 
     @property
     def failed(self) -> int:
@@ -110,6 +135,11 @@ class Pairing:
         self._traces = int(min(shared[base.task].sum(), shared[new.task].sum()))
         self.open = sum(int(np.isnan(side.filled(np.nan))[shared[side.task]].sum()) for side in self.sides)
         self._corrections = base.correction(), new.correction()
+        self._shared_luck = 0.0, 0.0
+        if self.corrected and base.luck and new.luck:
+            both = min(len(base.luck.by_task), len(new.luck.by_task))
+            covariance = float(base.luck.by_task[:both] @ new.luck.by_task[:both])
+            self._shared_luck = covariance, max(base.luck.least, new.luck.least)
         before, after = means(base, np.nan), means(new, np.nan)
         decided = ~np.isnan(after - before)
         self._decided = [float(side[decided].mean()) for side in (before, after)] if decided.any() else []
@@ -134,7 +164,7 @@ class Pairing:
         low, high = worst.low - step * (worst.rate > 0), best.high + step * (best.rate < 0)
         seen = min(best.rate, max(worst.rate, self._decided[1] - self._decided[0]))
         base, new = self._corrections
-        return new.minus(base).applied(Estimate(seen, low, high), z, floor=-1)
+        return new.minus(base, *self._shared_luck).applied(Estimate(seen, low, high), z, floor=-1)
 
 
 def cautious(pairings: Sequence[Pairing], z: float, growth: float = 1) -> Estimate | None:

@@ -1,6 +1,7 @@
 """What a release decision is made of: one figure held to one requirement, with the reason in words."""
 
 from collections.abc import Iterable, Iterator
+from math import floor
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,7 +11,8 @@ from judgekit.decisions.compare import Change
 from judgekit.decisions.estimates import Floats, Results
 from judgekit.decisions.policy import Bar
 from judgekit.decisions.wording import BASIS, METRICS, points
-from judgekit.reports.wording import count
+from judgekit.reports.wording import TOO_WIDE, count, listed
+from judgekit.stats import Estimate
 
 Status = Literal["block", "not_enough_evidence", "pass", "not_measured"]
 
@@ -56,7 +58,23 @@ def holds_up(subject: str, change: Change, tolerance: float) -> Finding:
         return block(f"{found} is a significant drop.")
     if change.difference.low > -tolerance:
         return clear(f"{found} rules out a drop of {100 * tolerance:g} points.")
-    return doubt(f"{found} does not rule out a drop of {100 * tolerance:g} points.")
+    return doubt(f"{found} does not rule out a drop of {100 * tolerance:g} points{_ruled_out(change.difference)}.")
+
+
+def _ruled_out(difference: Estimate) -> str:
+    drop = floor(-100 * difference.low) + 1
+    return f", only one of {drop} or more" if drop < 100 else ""
+
+
+def keeps_passing(failing: list[str], undecided: list[str], most: int) -> Finding:
+    """Whether at most `most` tasks of a fixed suite have begun to fail."""
+    names = f" ({listed(failing)})" if failing else ""
+    found = f"{count(len(failing), 'task')} newly failing{names}, with {most:,} allowed"
+    if len(failing) > most:
+        return block(f"{found}.")
+    if len(failing) + len(undecided) > most:
+        return doubt(f"{found}, but review could find {len(undecided):,} more ({listed(undecided)}).")
+    return clear(f"{found}. That is a claim about these tasks only.")
 
 
 def reaches(subject: str, results: Results, least: float) -> Finding:
@@ -65,7 +83,8 @@ def reaches(subject: str, results: Results, least: float) -> Finding:
     if rate is None:
         return doubt(f"{subject}: nothing is decided.")
     basis = BASIS["corrected" if results.corrected else "raw"]
-    found = f"{subject}: {rate.rate:.1%} [{rate.low:.1%}, {rate.high:.1%}] ({basis})"
+    figure = "" if results.corrected and rate.high - rate.low > TOO_WIDE else f"{rate.rate:.1%} "
+    found = f"{subject}: {figure}[{rate.low:.1%}, {rate.high:.1%}] ({basis})"
     if rate.low >= least:
         return clear(f"{found} is at least {100 * least:g}%.")
     if rate.high < least:

@@ -8,7 +8,18 @@ from msgspec import Struct
 from judgekit.decisions.columns import Columns
 from judgekit.decisions.compare import Comparison, RunPair
 from judgekit.decisions.estimates import mean
-from judgekit.decisions.findings import Finding, GatePart, block, clear, doubt, holds_up, meets, reaches, within
+from judgekit.decisions.findings import (
+    Finding,
+    GatePart,
+    block,
+    clear,
+    doubt,
+    holds_up,
+    keeps_passing,
+    meets,
+    reaches,
+    within,
+)
 from judgekit.decisions.pairing import OtherTasks
 from judgekit.decisions.policy import Bar, HumanReview, Operations, Policy
 from judgekit.decisions.wording import explained
@@ -105,6 +116,8 @@ class _Evidence:
             yield from self._against_baseline(self.pair, self.comparison)
         elif self.unpaired:
             yield doubt(self.unpaired)
+        elif self.policy.max_newly_failing is not None:
+            yield doubt("max_newly_failing counts against a baseline. Give --baseline.")
         elif self.has_standard:
             yield clear("No baseline; the policy decides alone.")
         else:
@@ -119,13 +132,19 @@ class _Evidence:
         return critical or any(bar.max_failures is not None for bar in self.policy.bars())
 
     def _against_baseline(self, pair: RunPair, comparison: Comparison) -> Iterator[Finding]:
-        yield (finding := holds_up("Whole traces", comparison, self.policy.tolerance))
-        if finding.status == "not_enough_evidence":
-            if comparison.raw and comparison.raw.verdict == "worse":
-                yield holds_up("Whole traces", comparison.raw, self.policy.tolerance)
-                yield block("The labels are too few to rule that out.")
-            elif comparison.more_tasks and (more := comparison.more_tasks.to_rule_out_drop):
-                yield doubt(f"About {count(more, 'more task')} like these would settle it.")
+        most, finding = self.policy.max_newly_failing, holds_up("Whole traces", comparison, self.policy.tolerance)
+        if most is not None:
+            yield keeps_passing(*pair.newly_failing(), most)
+        if finding.status != "not_enough_evidence":
+            yield finding
+        elif comparison.raw and comparison.raw.verdict == "worse":
+            yield holds_up("Whole traces", comparison.raw, self.policy.tolerance)
+            yield block("The labels are too few to rule that out.")
+        elif most is None or "tolerance" in self.policy.model_fields_set or not comparison.difference:
+            yield finding
+            yield from map(doubt, self._ways_to_settle(pair, comparison))
+        else:
+            yield clear(finding.reason)
         if (missing := comparison.only_in_base) and not self.policy.allow_missing_tasks:
             lacking = f"{count(len(missing), 'task')} of the baseline ({listed(missing)})"
             yield doubt(f"The run lacks {lacking}. Run them, or set allow_missing_tasks.")
@@ -136,6 +155,16 @@ class _Evidence:
         if comparison.not_compared:
             yield doubt(
                 f"Not measured alike: {explained(comparison.not_compared)}. Record and grade both the same way."
+            )
+
+    def _ways_to_settle(self, pair: RunPair, comparison: Comparison) -> Iterator[str]:
+        if more := comparison.more_tasks and comparison.more_tasks.to_rule_out_drop:
+            yield f"About {count(more, 'more task')} like these would settle it."
+        if comparison.difference and self.policy.max_newly_failing is None:
+            failing, _ = pair.newly_failing()
+            yield (
+                "For a fixed suite, a --policy can set max_newly_failing instead. "
+                f"This run has {count(len(failing), 'task')} newly failing."
             )
 
     def part(self, part: str) -> Iterator[Finding]:

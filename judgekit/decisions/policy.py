@@ -63,6 +63,8 @@ class Policy(Bar):
     """A part that is named here must be measured."""
 
     tolerance: Share = TOLERANCE
+    max_newly_failing: NonNegativeInt | None = None
+    """For a fixed suite: how many tasks that passed in the baseline may fail, in place of the default tolerance."""
     allow_missing_tasks: bool = False
     """Whether the run may cover only some of the baseline's tasks."""
     contract: Bar | None = None

@@ -71,7 +71,7 @@ def _effect(comparison: Comparison) -> Iterator[RenderableType]:
             yield Text(f"More tasks needed: {'; '.join(needs)}.")
         elif more.to_rule_out_drop is None:
             yield Text("More tasks would not settle it: too much is open or unlabelled.")
-            yield Text("Label more of each run; `judgekit review export RUN --audit 0.3` draws more rows.")
+            yield Text("Label more of each run: `judgekit review export RUN --more 50`.")
 
 
 def _criteria(comparison: Comparison) -> Iterator[RenderableType]:

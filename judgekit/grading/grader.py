@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from judgekit.errors import MissingData
 from judgekit.grading.facts import facts_of
+from judgekit.plumbing.files import fingerprint
 from judgekit.privacy.redaction import Redactor
 from judgekit.privacy.settings import Privacy
 from judgekit.privacy.stand_ins import stand_in
@@ -40,6 +41,8 @@ class Checked(NamedTuple):
     """Those that a judge is to be asked."""
     sides: tuple[Trace, ...] = ()
     """What the judge is shown, where that is not the stored trace."""
+    stored_only: bool = False
+    """Whether only replies that are already paid for may be used."""
 
     async def judged(self, jury: "Jury", scoring: Scoring) -> bytes:
         """The encoded grade, with the jury's verdicts."""
@@ -47,7 +50,7 @@ class Checked(NamedTuple):
             return self.grade
         grade = msgspec.json.decode(self.grade, type=Grade)
         shown = self.sides or [msgspec.json.decode(self.trace, type=Trace)]
-        verdicts, grade.independence = await jury.judge(shown, self.questions)
+        verdicts, grade.independence = await jury.judge(shown, self.questions, self.stored_only)
         for name, verdict in verdicts.items():
             grade.verdicts[name] = _on_part_of_a_trace(verdict, self.questions[name]) if grade.gaps else verdict
         grade.outcome = scoring.decide(grade.statuses)
@@ -77,6 +80,7 @@ class Grader:
     """Traces that are judged come what may, since calibration needs the judge's answer beside each label."""
     left_out: tuple[Criterion, ...] = ()
     """The questions that `--checks-only` took out of the rubric."""
+    labelled_only: bool = False
 
     @cached_property
     def scoring(self) -> Scoring:
@@ -128,6 +132,7 @@ class Grader:
         grade = Grade(trace.run_id, "review", verdicts, trace.task.id, trace.content_hash, trace.trial, facts_of(trace))
         grade.sampled, grade.ending, grade.task_key = sampled, self._ending(trace, verdicts), trace.task_key
         grade.gaps = (*trace.not_understood, *(() if trace.content_recorded else [NO_CONTENT]))
+        grade.asked = {name: fingerprint(text) for name, text in filled_in.items()}
         grade.outcome = self.scoring.decide(grade.statuses)
         stored, encoded_grade, filled_in = self._seal(trace, grade, filled_in)
         asked = {
@@ -135,7 +140,9 @@ class Grader:
             for name, text in questions.items()
             if self.has_judge
         }
-        return Checked(grade.id, encoded_grade, stored, asked)
+        return Checked(
+            grade.id, encoded_grade, stored, asked, (), self.labelled_only and not self._is_labelled(trace.run_id)
+        )
 
     def _is_labelled(self, run_id: str) -> bool:
         return bool(self.labelled) and (run_id in self.labelled or stand_in(run_id) in self.labelled)

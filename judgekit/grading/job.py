@@ -6,7 +6,7 @@ import logging
 import platform
 import secrets
 from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -24,6 +24,7 @@ from judgekit.privacy.stand_ins import id_digest
 from judgekit.records.grade import Scoring
 from judgekit.records.run_files import CACHE, GRADES, MANIFEST, REVIEW, TRACES, require_apart
 from judgekit.review.changes import Update
+from judgekit.review.keys import context_digest, lengthen_keys
 from judgekit.review.label_files import gather_labels, sources_of
 from judgekit.review.publishing import Published, publish
 from judgekit.review.sheet import answers_in_place, read_sheet
@@ -49,17 +50,23 @@ class Job:
         if settings.cache:
             require_apart(settings.cache, [*sources, *sources_of(settings.labels)], self.run.path)
         self._labels = gather_labels(
-            settings.labels, criteria, hand_picked=settings.hand_picked, encoding=settings.encoding
+            settings.labels,
+            criteria,
+            hand_picked=settings.hand_picked,
+            pass_mark=settings.pass_mark,
+            encoding=settings.encoding,
         )
         with self.run.snapshot() as earlier:
             self.privacy = settings.privacy(earlier.settings.privacy)
             self.kept = earlier.settings.changed(
                 max_error=settings.max_error, max_missed=settings.max_missed, privacy=self.privacy
             )
-            known = [*earlier.labels.history, *answers_in_place(self.run.path, lambda problem: None), *self._labels]
+            known = [*earlier.labels.history, *answers_in_place(earlier, lambda problem: None), *self._labels]
             if self._needs_cleaning(earlier):
                 read_sheet(self.run.path / REVIEW)  # a file that cannot be read cannot be cleaned
         self.labelled = {label.id for label in known}
+        if settings.labelled_only and not self.labelled:
+            raise InputError(f"--labelled-only: {self.run.path} has no labels. Answer its {REVIEW}, or give --labels.")
         self.settings = dataclasses.replace(settings, no_content=self.privacy.no_content)
         self.notes: list[str] = []
         self.problems: list[str] = []
@@ -86,6 +93,7 @@ class Job:
         self, rubric: Rubric, scoring: Scoring, prompts: "Prompts | None", stream: Iterable[Checked]
     ) -> Published:
         """Until this returns, the folder keeps its earlier state. Paid replies are in the cache meanwhile."""
+        scoring = replace(scoring, context=context_digest(rubric.context))
         manifest, borrowed = self._manifest(rubric, scoring, prompts), self._borrowed
         if borrowed and self.settings.cascade:
             borrowed = borrowed.for_run(scoring).cascaded()
@@ -93,16 +101,18 @@ class Job:
             stricter = self._needs_cleaning(draft.earlier)
             draft.manifest, draft.settings, draft.calibration = manifest, self.kept, None
             if borrowed := borrowed or draft.borrowed:
-                draft.borrowed = borrowed.without_disagreements()
+                draft.borrowed = borrowed.lent()
             asked: set[bytes] | None = set() if stricter else None
             self._write(draft, prompts, stream, asked)
             self._finish(manifest)
             if MANIFEST in draft.earlier.files:
-                rename_traces(draft)
+                _follow_earlier(draft)
             if stricter:
                 clean(draft, asked or ())
             notice = _set_aside(draft, stricter) if MANIFEST in draft.earlier.files else None
-            published = publish(self.run, draft, self._labels, Update())
+            published = publish(
+                self.run, draft, self._labels, Update(), graded="labelled" if self.settings.labelled_only else "all"
+            )
         if notice:
             _log.warning(notice)
         return published
@@ -194,12 +204,20 @@ class Job:
         criteria.update({name: replace(about, text=redactor.redact(about.text)) for name, about in criteria.items()})
 
 
+def _follow_earlier(draft: Draft) -> None:
+    draft.queue.remember_wordings(draft.earlier.scoring)
+    if draft.earlier.scoring.context is None:
+        # Grading again is the remedy for damaged grades.
+        with suppress(InputError):
+            lengthen_keys(draft)
+    rename_traces(draft)
+
+
 def _set_aside(draft: Draft, stricter: bool) -> str | None:
-    """Keep the earlier run if this one is of other traces, and say so. The same grades also keep their queue."""
+    """Keep the earlier run if this one is of other traces, and say so."""
     earlier, now = draft.earlier, draft.manifest
     if earlier.manifest.digest == now.digest and not stricter:
         return None
-    draft.queue.rows = []
     try:
         gone = {hash((id_digest(grade.id), grade.content_hash)) for grade in earlier.grades()}
     except InputError:

@@ -63,6 +63,9 @@ class VendorOptions(JudgeOptions, total=False):
 
 class LabelOptions(EncodingOption, total=False):
     labels: Annotated[Labels | None, About("People's labels, to measure the judge.", "CSV", "Calibration")]
+    pass_mark: Annotated[
+        float | None, About("Where they are ratings: the lowest that passes.", "RATING", "Calibration")
+    ]
 
 
 class InputOptions(ReadOptions, LabelOptions, total=False):
@@ -91,6 +94,7 @@ class RunOptions(FolderOptions, InputOptions, total=False):
 
 class GradeOptions(RunOptions, total=False):
     checks_only: Annotated[bool, About("Leave the questions out.")]
+    labelled_only: Annotated[bool, About("Try a change on the labelled traces alone.", "", "Calibration")]
     judge_all: Annotated[bool, About("Ask even after a critical check has failed.", "", "Judge")]
     sample: Annotated[float, About("Judge a stable share of traces; check all.", "SHARE", "Judge")]
     workers: Annotated[int, About("Processes for reading and checks.", "N", "Limits")]
@@ -108,9 +112,11 @@ class Settings(JudgeSettings):
     out: StrPath | None = None
     checks: Sequence[StrPath | type[Check]] | None = None
     checks_only: bool = False
+    labelled_only: bool = False
     judge_all: bool = False
     sample: float = 1.0
     labels: Labels | None = None
+    pass_mark: float | None = None
     hand_picked: bool = False
     calibration: StrPath | Calibration | None = None
     max_error: float | None = None
@@ -139,6 +145,10 @@ class Settings(JudgeSettings):
             raise InputError("Give either --workers, of 1 or more, or --cluster.")
         if settings.checks_only and (settings.judge_all or settings.sample < 1):
             raise InputError("--sample and --judge-all choose which questions are asked. Leave out --checks-only.")
+        if settings.labelled_only and (settings.checks_only or not settings.endpoints):
+            raise InputError("--labelled-only tries a judge. Name one with --judge MODEL, and leave out --checks-only.")
+        if settings.pass_mark is not None and not settings.labels:
+            raise InputError("--pass-mark describes the labels that come with it. Give them with --labels.")
         for field in () if settings.endpoints else fields(JudgeSettings):
             if field.name not in _USED_WITH_NO_JUDGE and getattr(settings, field.name) != field.default:
                 raise InputError(f"--{field.name.replace('_', '-')} needs a judge. Name one with --judge MODEL.")

@@ -73,7 +73,14 @@ class TraceJob:
             which = count(len(names), "question") + (f", {critical} of them critical" if critical else "")
             job.notes.append(f"--checks-only left out {which}: {listed(names)}.")
         self._grader = Grader(
-            self._rubric, job.privacy, bool(self._prompts), settings.judge_all, settings.sample, job.labelled, left_out
+            self._rubric,
+            job.privacy,
+            bool(self._prompts),
+            settings.judge_all,
+            settings.sample,
+            job.labelled,
+            left_out,
+            settings.labelled_only,
         )
 
     def run(self, traces: Iterable[Trace] | None = None) -> Published:

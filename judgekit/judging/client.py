@@ -78,7 +78,7 @@ class Client:
     async def finish(self) -> None:
         """Nothing is held back."""
 
-    async def ask(self, exhibit: Exhibit, question: str, number: int, rank: int) -> Reading:
+    async def ask(self, exhibit: Exhibit, question: str, number: int, rank: int, stored_only: bool = False) -> Reading:
         """`number` tells repeated votes apart. Raises NoReading or Unasked."""
         asked = b"%b%d:%b" % (exhibit.digest, number, question.encode())
         key = _key(self._identity, asked)
@@ -100,6 +100,8 @@ class Client:
         if reading:
             self._shared.usage.reused += 1
             self.sender.worked()
+        elif stored_only:
+            raise Unasked("not_labelled", "pending: --labelled-only asked about the labelled traces alone")
         else:
             done = self._in_flight[key] = asyncio.Event()
             try:

@@ -77,8 +77,10 @@ class Jury:
                 await client.sender.close()
             cache.close()
 
-    async def judge(self, traces: Sequence[Trace], asked: Mapping[str, Question]) -> Judgement:
-        """Put questions about one redacted trace, or about a pair of them."""
+    async def judge(
+        self, traces: Sequence[Trace], asked: Mapping[str, Question], stored_only: bool = False
+    ) -> Judgement:
+        """Put questions about one redacted trace, or about a pair of them. `stored_only` sends no request."""
         clients, standing = self._choose([trace.config for trace in traces])
         exhibits = self.prompts.exhibits(traces)
         questions = {name: self.prompts.worded(question) for name, question in asked.items()}
@@ -88,7 +90,7 @@ class Jury:
         async def one_at_a_time(name: str) -> Verdict:
             cast_so_far: list[tuple[Vote, list[Doubt]] | Unasked] = []
             for ballot in ballots:
-                cast_so_far.append(await self._vote(ballot, exhibits, questions[name], rank))
+                cast_so_far.append(await self._vote(ballot, exhibits, questions[name], rank, stored_only))
                 votes = [vote[0] for vote in cast_so_far if not isinstance(vote, Unasked) and vote[0].answer]
                 if len(votes) < len(cast_so_far) or (self._suffices and self._suffices(name, votes)):
                     break
@@ -98,7 +100,7 @@ class Jury:
             verdicts = await together(map(one_at_a_time, questions))
         else:
             worded = questions.values()
-            votes = iter(await together(self._vote(b, exhibits, q, rank) for q in worded for b in ballots))
+            votes = iter(await together(self._vote(b, exhibits, q, rank, stored_only) for q in worded for b in ballots))
             verdicts = [_verdict([next(votes) for _ in ballots], question) for question in worded]
         return Judgement(dict(zip(questions, verdicts, strict=True)), standing)
 
@@ -120,12 +122,14 @@ class Jury:
         return allowed, max((standing[client] for client in allowed), key=ranking.index)
 
     async def _vote(
-        self, ballot: _Ballot, exhibits: Mapping[Order, Exhibit], question: Worded, rank: int
+        self, ballot: _Ballot, exhibits: Mapping[Order, Exhibit], question: Worded, rank: int, stored_only: bool
     ) -> tuple[Vote, list[Doubt]] | Unasked:
         client, order, number = ballot
         try:
             # The order is part of the number, so that two orders that read alike are still two votes.
-            reading = await client.ask(exhibits[order], question.texts[order], 2 * number + (order == "ba"), rank)
+            reading = await client.ask(
+                exhibits[order], question.texts[order], 2 * number + (order == "ba"), rank, stored_only
+            )
         except NoReading as problem:
             return Vote(client.name, order, error=str(problem), raw=problem.raw), []
         except Unasked as unasked:

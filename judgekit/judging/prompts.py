@@ -18,10 +18,11 @@ VARIABLES = {
     "instructions": ("context",),
     "trace": ("principal", "task", "sources", "transcript", "reference", "calls_recorded"),
     "question": ("question", "examples", "options"),
+    "guidance": ("question", "guidance"),
     "pair_instructions": ("context",),
     "pair": ("first", "second"),
     "pair_question": ("question", "wanted"),
-    "tune": ("question", "context", "mistakes", "count"),
+    "tune": ("question", "guidance", "context", "mistakes", "count"),
 }
 # Without these a prompt would still get answers, and they would be about nothing.
 _REQUIRED = {"transcript", "question", "options", "first", "second"}
@@ -88,13 +89,17 @@ class Prompts:
         return {"ab": exhibit, "ba": exhibit}
 
     def word(self, question: Question) -> Worded:
-        asked = self.defuse(self.redactor.redact(question.text))
+        asked = self.guided(question)
         shown = [{"text": self.redactor.redact(example), "answer": answer} for example, answer in question.examples]
         texts: dict[Order, str] = {
             "ab": self.render("question", question=asked, examples=shown, options=["yes", "no"]),
             "ba": self.render("question", question=asked, examples=shown[::-1], options=["no", "yes"]),
         }
         return Worded(texts, question.pass_if)
+
+    def guided(self, question: Question) -> str:
+        text, guidance = (self.defuse(self.redactor.redact(part)) for part in (question.text, question.guidance))
+        return self.render("guidance", question=text, guidance=guidance) if guidance else text
 
     def meaning(self, answer: str, order: Order) -> str:
         """The vote that a reply stands for."""
@@ -114,6 +119,6 @@ def _overrides(folder: StrPath | None) -> dict[str, Path]:
 
 def _compile(name: str, source: str, path: Path) -> templates.Template:
     template = templates.compile(source, str(path), VARIABLES[name])
-    for missing in _REQUIRED.intersection(VARIABLES[name]) - template.variables:
+    for missing in {*_REQUIRED, name}.intersection(VARIABLES[name]) - template.variables:
         raise InputError(f"{path}: this template must show the variable {missing!r}.")
     return template

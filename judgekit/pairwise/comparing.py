@@ -42,15 +42,21 @@ class Comparer:
         asked = {key: _for_people(self._criteria[key], text) for key, text in texts.items()}
         stored = msgspec.json.encode(_side_by_side(name, a, b, asked))
         questions = {
-            key: Question(text, (), None if key == OVERALL else self._criteria[key].pass_if)
+            key: Question(
+                text, (), None if key == OVERALL else self._criteria[key].pass_if, self._criteria[key].guidance or ""
+            )
             for key, text in texts.items()
         }
         return Checked(name, msgspec.json.encode(grade), stored, questions, (a, b))
 
     def _about(self, criterion: Criterion) -> CriterionInfo:
         text = _for_people(criterion, criterion.question or "")
-        judged_by = fingerprint(text, self._prompts.fingerprint, self._settings.identity)
-        return CriterionInfo("pair", text, fingerprint(text), criterion.dimension, judged_by=judged_by)
+        told = self._prompts.guided(Question(text, guidance=criterion.guidance)) if criterion.guidance else text
+        judged_by = fingerprint(told, self._prompts.fingerprint, self._settings.identity)
+        guided_by = criterion.info().guided_by
+        return CriterionInfo(
+            "pair", text, fingerprint(text), criterion.dimension, judged_by=judged_by, guided_by=guided_by
+        )
 
 
 def _for_people(criterion: Criterion, text: str) -> str:

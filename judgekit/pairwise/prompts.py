@@ -32,8 +32,7 @@ class PairPrompts(Prompts):
         return {"ab": exhibit(a, b), "ba": exhibit(b, a)}
 
     def word(self, question: Question) -> Worded:
-        text = self.defuse(self.redactor.redact(question.text))
-        asked = self.render("pair_question", question=text, wanted=question.pass_if)
+        asked = self.render("pair_question", question=self.guided(question), wanted=question.pass_if)
         return Worded({"ab": asked, "ba": asked})
 
     def meaning(self, answer: str, order: Order) -> str:

@@ -81,6 +81,8 @@ class Grade(Struct, omit_defaults=True, gc=False):
     """A digest of what the task asks, to tell it from another with the same id."""
     gaps: tuple[str, ...] = ()
     """What the reader did not understand, or found unrecorded."""
+    asked: dict[str, str] = field(default_factory=dict)
+    """By criterion, a digest of the question with its variables filled in, if it has any."""
 
     @property
     def statuses(self) -> dict[str, Status]:
@@ -110,13 +112,15 @@ class CriterionInfo(Struct, frozen=True, omit_defaults=True):
     weight: float = 1.0
     pass_if: Literal["yes", "no"] = "yes"
     judged_by: str | None = None
-    """A fingerprint of the question, examples, prompt and judges. A calibration is bound to it."""
+    """A fingerprint of the question, guidance, examples, prompt and judges. A calibration is bound to it."""
+    guided_by: str = ""
+    """A fingerprint of the guidance and the examples, if there are any."""
     scope: str = ""
     """A fingerprint of `when` and `tasks`, if either is set. Rates over different scopes do not compare."""
     by_task: tuple[tuple[str, str], ...] = ()
     """Where each scenario has its own version of a check: the task id and that version's fingerprint."""
     tuned_on: frozenset[str] = frozenset()
-    """The content hashes of the traces whose labels shaped the question. Those labels cannot vouch for it."""
+    """The content hashes of the traces whose labels shaped the guidance. Those labels cannot vouch for it."""
 
     @property
     def passing(self) -> Answer:
@@ -133,6 +137,8 @@ class Scoring(Struct, frozen=True, dict=True):
 
     criteria: dict[str, CriterionInfo]
     marks: dict[str, float] = field(default_factory=dict)
+    context: str | None = None
+    """A digest of the rubric's context, or empty if it has none. Format version 1 did not keep it."""
 
     @cached_property
     def unit(self) -> Unit:

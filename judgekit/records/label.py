@@ -54,6 +54,15 @@ class Label(Struct, frozen=True, omit_defaults=True, gc=False):
     """The key of a review row, which binds the label to the trace's content and to the question."""
     file: str = ""
     line: int = 0
+    rating: float | None = None
+    """What was written, where the answer comes from a scale and its pass mark."""
+    carried: bool = False
+    """It was given to an earlier wording of the question."""
+
+    @property
+    def unsigned(self) -> bool:
+        """Whether its reviewer is known only by its file, as `labels.csv` or `labels.csv (2)`."""
+        return bool(self.file) and (self.annotator == self.file or self.annotator.startswith(f"{self.file} ("))
 
     def status(self, pass_if: str = "yes") -> Status:
         return _STATUSES.get(self.answer) or ("pass" if self.answer == pass_if else "fail")

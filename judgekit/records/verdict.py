@@ -19,7 +19,15 @@ Doubt = Literal[
     "not_understood",
 ]
 SkipCause = Literal[
-    "no_judge", "critical_failure", "not_sampled", "budget", "too_long", "batch_pending", "no_content", "no_data"
+    "no_judge",
+    "critical_failure",
+    "not_sampled",
+    "not_labelled",
+    "budget",
+    "too_long",
+    "batch_pending",
+    "no_content",
+    "no_data",
 ]
 
 STATUSES: tuple[Status, ...] = ("pass", "fail", "na", "unsure", "skipped", "error")
@@ -34,6 +42,7 @@ class Question(NamedTuple):
     examples: tuple[tuple[str, str], ...] = ()
     pass_if: Literal["yes", "no"] | None = "yes"
     """None where the question asks outright which of a pair is better."""
+    guidance: str = ""
 
 
 def answer_meaning(status: Status, passing: Answer) -> str:
@@ -93,6 +102,11 @@ class Verdict(Struct, frozen=True, omit_defaults=True, gc=False):
     @classmethod
     def na(cls, reason: str = "") -> Self:
         return cls("na", "check", reason)
+
+    @property
+    def is_fact(self) -> bool:
+        """Whether code settled it, so that it needs no second opinion."""
+        return self.source == "check" and self.status not in OPEN
 
     @property
     def original(self) -> "Verdict":

@@ -6,12 +6,7 @@ from collections.abc import Iterator
 from judgekit.records.grade import NO_CONTENT
 from judgekit.reports.records import Summary
 from judgekit.reports.wording import count, listed, unshown
-
-_UNTRUSTED = {
-    "distrust": "Human labels show that the judge cannot be trusted on {}.",
-    "not_enough_evidence": "More labels are needed to trust the judge on {}.",
-    "uncalibrated": "The judge is uncalibrated on {}: no interval covers its error.",
-}
+from judgekit.runs.manifest import SAMPLE
 
 
 def _of_traces(summary: Summary) -> Iterator[str]:
@@ -27,6 +22,24 @@ def _of_traces(summary: Summary) -> Iterator[str]:
         )
 
 
+def _of_judge(summary: Summary) -> Iterator[str]:
+    if pending := summary.judging.skipped_for.get("not_labelled"):
+        yield f"{count(pending, 'verdict')} pending. To ask for the rest, grade again without --labelled-only."
+    judged = {name: criterion for name, criterion in summary.criteria.items() if criterion.trust}
+    if names := [name for name, criterion in judged.items() if criterion.trust == "uncalibrated"]:
+        yield f"The judge is uncalibrated on {listed(names)}: no interval covers its error."
+    if names := [name for name, criterion in judged.items() if criterion.trust == "distrust"]:
+        yield f"The judge gets over a quarter of true passes, or of true failures, wrong on {listed(names)}."
+    if summary.tuned:
+        yield (
+            f"The judge was tuned on this run's labels for {listed(summary.tuned)}. "
+            "They still correct the rate, but only other labels can vouch for the judge."
+        )
+    unknown = (name for name, one in judged.items() if not one.good_for and one.trust == "not_enough_evidence")
+    if names := [name for name in unknown if name not in summary.tuned]:
+        yield f"Too few labels say pass, or say fail, to tell what the judge is good for on {listed(names)}."
+
+
 def blind_spots(summary: Summary) -> Iterator[str]:
     yield from _of_traces(summary)
     judging = summary.judging
@@ -39,9 +52,7 @@ def blind_spots(summary: Summary) -> Iterator[str]:
         )
     if same := judging.independence.get("same"):
         yield f"The judge has the same maker as the agent on {count(same, 'trace')}, and may favour it."
-    for trust, warning in _UNTRUSTED.items():
-        if names := [name for name, criterion in summary.criteria.items() if criterion.trust == trust]:
-            yield warning.format(listed(names))
+    yield from _of_judge(summary)
     if summary.uncovered:
         yield f"No criterion applies to {count(summary.uncovered, 'trace')}, which therefore cannot pass."
     if summary.sampled < summary.traces:
@@ -61,13 +72,12 @@ def blind_spots(summary: Summary) -> Iterator[str]:
 
 def next_command(summary: Summary) -> str | None:
     """The step that would most strengthen the result: labels while anything is open or unproven, else the gate."""
-    if summary.stopped or summary.errors or not summary.applied:
+    if summary.stopped or summary.errors or not summary.applied or "not_labelled" in summary.judging.skipped_for:
         return None
     run = shlex.quote(summary.run)
-    trusts = {criterion.trust for criterion in summary.criteria.values()}
-    undecided = summary.raw and summary.raw.least < summary.raw.most
-    if (undecided and summary.outcomes["review"] > summary.uncovered + summary.unshown) or "uncalibrated" in trusts:
+    unproven = any(one.trust and not (one.corrected or one.good_for == "deciding") for one in summary.criteria.values())
+    undecided = summary.raw and summary.raw.least < summary.raw.most and not summary.corrected
+    begun = summary.sample_left and summary.more_labels and summary.more_labels.sampled < SAMPLE
+    if unproven or begun or (undecided and summary.outcomes["review"] > summary.uncovered + summary.unshown):
         return f"judgekit review import {run}"
-    if trusts & _UNTRUSTED.keys():
-        return f"judgekit calibrate {run}"
     return f"judgekit gate {run}" if summary.unit.can_fail and not summary.unsettled else None

@@ -11,13 +11,13 @@ from judgekit.calibration.records import Agreement, Calibration, CriterionCalibr
 from judgekit.plumbing.text import one_line
 from judgekit.records.units import unit_of
 from judgekit.reports import layout
-from judgekit.reports.wording import CORRECTED_COVERS, TRUST, count, estimate, percent
+from judgekit.reports.wording import CORRECTED_COVERS, GOOD_FOR, count, estimate, percent
 
 _LEGEND = "Rates weigh each label by its chance of selection. Intervals are 95%; bounds have 90% assurance."
 _DETAILED = 6
 _DISAGREEMENTS = 3
 _TRADEOFFS = 5
-_COLOURS = {"distrust": "red", "not_enough_evidence": "yellow", "trust": "green"}
+_COLOURS = {"nothing": "red", None: "yellow", "sharpening": "cyan", "deciding": "green"}
 
 
 def render(calibration: Calibration) -> RenderableType:
@@ -25,10 +25,10 @@ def render(calibration: Calibration) -> RenderableType:
     parts: list[RenderableType] = []
     if len(criteria) > 1:
         parts += [_overview("criterion", criteria), Text()]
-    worst_first = sorted(criteria, key=lambda name: list(_COLOURS).index(criteria[name].trust))
+    worst_first = sorted(criteria, key=lambda name: list(_COLOURS).index(criteria[name].good_for))
     for name in worst_first[:_DETAILED]:
         fitted = criteria[name]
-        verdict = (TRUST[fitted.trust], f"bold {_COLOURS[fitted.trust]}")
+        verdict = (GOOD_FOR[fitted.good_for], f"bold {_COLOURS[fitted.good_for]}")
         rows = (*_agreement(fitted), *_routing(fitted, calibration), *_findings(fitted))
         table = layout.fields(((f"  {title}", cell) for title, cell in rows), "dim")
         parts += [Text.assemble((one_line(name, 60), "bold"), ": ", verdict, f". {fitted.advice}"), table, Text()]
@@ -48,7 +48,10 @@ def _overview(title: str, rows: Mapping[str, Agreement]) -> Table:
         kappa = "–" if row.kappa is None else f"{row.kappa:.2f}"
         cells = [Text(one_line(name, 40)), f"{row.n:,}", _share(row.accuracy), kappa, _share(row.tpr), _share(row.tnr)]
         if isinstance(row, CriterionCalibration):
-            cells += [Text(TRUST[row.trust], _COLOURS[row.trust]), estimate(row.corrected) if row.corrected else "–"]
+            cells += [
+                Text(GOOD_FOR[row.good_for], _COLOURS[row.good_for]),
+                estimate(row.corrected) if row.corrected else "–",
+            ]
         else:
             cells.append(_share(row.order_consistency))
         table.add_row(*cells)  # type: ignore[arg-type]
@@ -59,7 +62,11 @@ def _agreement(fitted: CriterionCalibration) -> Iterator[tuple[str, RenderableTy
     good, bad = unit_of(fitted.kind).sides
     rates = fitted.intervals
     silent = f"; the judge gave no steady answer on {fitted.no_verdict:,}" if fitted.no_verdict else ""
-    yield "Labels", f"{fitted.labels:,} of {count(fitted.verdicts, 'verdict')}{silent}"
+    tuned = f"; it was tuned on {fitted.tuned:,}, which are left out below" if fitted.tuned else ""
+    yield "Labels", f"{fitted.labels:,} of {count(fitted.verdicts, 'verdict')}{silent}{tuned}"
+    if fitted.sampled:
+        noun = f"random {unit_of(fitted.kind).noun}"
+        yield "Sample", f"the judge agreed with people on {fitted.sampled_agreed:,} of {count(fitted.sampled, noun)}"
     if "accuracy" not in rates:
         return
     kappa = rates.get("kappa")
@@ -131,9 +138,8 @@ def _tradeoff(points: Sequence[Point]) -> Table:
 def _findings(fitted: CriterionCalibration) -> Iterator[tuple[str, RenderableType]]:
     if fitted.corrected:
         whole = fitted.labels == fitted.verdicts
-        rate = percent(fitted.corrected.rate) if whole else estimate(fitted.corrected)
         how = "as labelled" if whole else "corrected"
-        line = Text.assemble((rate, "bold"), f" {how}; {_share(fitted.raw_rate)} as judged")
+        line = Text.assemble((estimate(fitted.corrected), "bold"), f" {how}; {_share(fitted.raw_rate)} as judged")
         yield unit_of(fitted.kind).rate, line
     words = dict(zip(("pass", "fail"), unit_of(fitted.kind).sides, strict=True))
     for number, mistake in enumerate(fitted.disagreements[:_DISAGREEMENTS]):

@@ -47,7 +47,7 @@ def _blocks(summary: Summary) -> Iterator[str]:
     if caveats := [*summary.notes, *summary.blind_spots]:
         yield "#### Blind spots"
         yield "\n".join(f"- {_escaped(line)}" for line in caveats)
-    if phrases := list(wording.judging(summary)):
+    if phrases := [*wording.judging(summary), *wording.judge_uses(summary)]:
         yield f"Judge {_code(', '.join(summary.provenance.judges))}: {_escaped('; '.join(phrases))}."
 
 

@@ -4,14 +4,14 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from judgekit.calibration.records import Trust
+from judgekit.calibration.records import GoodFor, MoreLabels, Trust
 from judgekit.figures.measures import Spread
 from judgekit.figures.rates import Rate, Reliability
 from judgekit.figures.tally import Failure, Share
 from judgekit.records.grade import CriterionInfo
 from judgekit.records.units import Unit, unit_of
 from judgekit.records.usage import Usage
-from judgekit.runs.manifest import Provenance
+from judgekit.runs.manifest import Provenance, Tried
 from judgekit.stats import Estimate
 
 
@@ -26,7 +26,9 @@ class CriterionSummary(Struct, omit_defaults=True):
     """Of the verdicts as they stand, with no allowance for the judge's error. None if it never applied."""
     about: CriterionInfo
     trust: Trust | Literal["uncalibrated"] | None = None
-    """For a judged criterion: what human labels say of the judge."""
+    """For a judged criterion: whether labels show the judge to recognise both passes and failures."""
+    good_for: GoodFor | None = None
+    traces_saved: int = 0
     corrected: Estimate | None = None
 
     @property
@@ -95,6 +97,13 @@ class Summary(Struct, omit_defaults=True):
     gaps: dict[str, int] = field(default_factory=dict)
     """Traces by what was not understood, or not recorded, in them."""
     corrected: Estimate | None = None
+    sample_left: int = 0
+    """The traces of the review queue's sample that await an answer."""
+    more_labels: MoreLabels | None = None
+    tried: dict[str, Tried] = field(default_factory=dict)
+    """By criterion, what the latest change to the judge did on the labelled traces."""
+    tuned: list[str] = field(default_factory=list)
+    """The criteria whose judge was tuned on some of the run's labels."""
     blind_spots: list[str] = field(default_factory=list)
     """What these numbers cannot show, a sentence each."""
     next: str | None = None

@@ -3,6 +3,7 @@
 from functools import cache
 
 from judgekit.calibration import Calibration, CriterionCalibration
+from judgekit.calibration.records import MoreLabels
 from judgekit.figures import rates
 from judgekit.figures.measures import spread
 from judgekit.figures.tally import Pattern, Tally
@@ -31,6 +32,9 @@ def summary_of(run: Snapshot, tally: Tally) -> Summary:
     outcomes = tally.counts(lambda pattern: pattern.outcome)
     repeats = tally.repeats()
     reliability = rates.reliability(repeats, "tasks" if repeats.total() <= tally.tasks.total() else "model-task pairs")
+    sample_left = len({row.trace_id for row in run.queue.rows if not row.answered}.intersection(run.queue.order))
+    if (more := calibration.more_labels) and sample_left:
+        more = MoreLabels.of(sample_left, more.margin, more.sampled, more.unlabelled)
     summary = Summary(
         run=str(run.path),
         traces=outcomes.total(),
@@ -57,6 +61,10 @@ def summary_of(run: Snapshot, tally: Tally) -> Summary:
         unshown=tally.counts(lambda pattern: pattern.unshown and not _uncovered(pattern))[True],
         gaps=dict(tally.gaps.most_common()),
         corrected=calibration.corrected,
+        sample_left=sample_left,
+        more_labels=more,
+        tried=manifest.tried,
+        tuned=[name for name, fitted in calibration.criteria.items() if fitted.tuned and not fitted.borrowed],
     )
     if not summary.unit.can_fail:
         # Pairs have a win rate, by their first question, and none of the figures about faults.
@@ -84,6 +92,7 @@ def _criterion(tally: Tally, name: str, fitted: CriterionCalibration | None) -> 
     summary = CriterionSummary(passed, fail, na, unsure, skipped, error, raw, about)
     if judged and about.judged_by and passed + fail + unsure:
         summary.trust = fitted.trust if fitted else "uncalibrated"
+        summary.good_for, summary.traces_saved = (fitted.good_for, fitted.traces_saved) if fitted else (None, 0)
     summary.corrected = fitted.corrected if fitted else None
     return summary
 

@@ -43,8 +43,7 @@ def _headline(summary: Summary) -> Iterator[RenderableType]:
     if summary.raw.least < summary.raw.most:
         line += Text(" while outcomes are open", "dim")
     if corrected := summary.corrected:
-        line += Text.assemble(", corrected ", (wording.percent(corrected.rate), "bold"))
-        line += f" {wording.interval(corrected)}"
+        line += Text.assemble(", corrected ", (wording.estimate(corrected), "bold"))
     yield line
     if rows := wording.reliability(summary):
         table = layout.table(*rows[0])
@@ -115,6 +114,11 @@ def _closing(summary: Summary) -> Iterator[RenderableType]:
     rows: list[tuple[str, RenderableType]] = []
     if phrases := list(wording.judging(summary)):
         rows.append(("Judge", one_line("; ".join([", ".join(summary.provenance.judges), *phrases]))))
+    if uses := list(wording.judge_uses(summary)):
+        rows.append(("" if rows else "Judge", one_line("; ".join(uses))))
+    rows += [("" if number else "Change", one_line(line)) for number, line in enumerate(wording.trials(summary))]
+    if more := wording.more_labels(summary):
+        rows.append(("Labels", more))
     rows.append(("Report", str(Path(summary.run, REPORT))))
     if summary.next:
         rows.append(("Next", Text.assemble(wording.before_next(summary), (summary.next, "cyan"))))

@@ -1,8 +1,10 @@
 """Numbers and findings in words, the same in the terminal, in Markdown and on the page."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from math import ceil, floor
 
+from judgekit.calibration.records import GoodFor
 from judgekit.figures.rates import Chance, Rate
 from judgekit.figures.tally import Share
 from judgekit.records.usage import Usage
@@ -10,12 +12,14 @@ from judgekit.reports.records import CriterionSummary, Summary
 from judgekit.stats import Estimate
 
 CORRECTED_COVERS = "Corrected rates are what people would say of these traces; their intervals cover the labels drawn."
-TRUST = {
-    "trust": "trusted",
-    "distrust": "not trusted",
-    "not_enough_evidence": "not enough evidence",
-    "uncalibrated": "uncalibrated",
+GOOD_FOR: dict[GoodFor | None, str] = {
+    "nothing": "not shown to help",
+    None: "not yet known",
+    "sharpening": "sharpens the rate",
+    "deciding": "may decide alone",
 }
+TOO_WIDE = 0.4
+"""An interval wider than this is shown as a range, since a figure inside it would be taken for more than it is."""
 
 
 def count(number: int, noun: str) -> str:
@@ -71,12 +75,46 @@ def covers(summary: Summary) -> str:
 
 
 def estimate(value: Estimate) -> str:
-    return f"{percent(value.rate)} {interval(value)}"
+    if value.high - value.low > TOO_WIDE:
+        return interval(value).strip("[]")
+    return percent(value.rate) if value.high == value.low else f"{percent(value.rate)} {interval(value)}"
 
 
 def corrected(criterion: CriterionSummary) -> str:
-    """The corrected rate, or what labels say of the judge where there is none."""
-    return estimate(criterion.corrected) if criterion.corrected else TRUST.get(criterion.trust or "", "")
+    """The corrected rate, or why a judged criterion has none."""
+    if criterion.corrected or not criterion.trust:
+        return estimate(criterion.corrected) if criterion.corrected else ""
+    return "uncalibrated" if criterion.trust == "uncalibrated" else "too few labels"
+
+
+def more_labels(summary: Summary, run: str | None = None) -> str | None:
+    if not (more := summary.more_labels):
+        return None
+    now, then = (f"±{100 * margin:.{int(more.margin < 0.05)}f}" for margin in (more.margin, more.margin_then))
+    effect = f"narrow the pass rate from {now} to {then} points" if more.margin_then else "make the pass rate exact"
+    if summary.sample_left:
+        return f"The {count(more.traces, 'trace')} left in the sample would {effect}."
+    command = f"judgekit review export {shlex.quote(run or summary.run)} --more {more.traces}"
+    return f"{count(more.traces, 'more trace')} would {effect}: {command}"
+
+
+def judge_uses(summary: Summary) -> Iterator[str]:
+    """What labels show the judge to be good for, a phrase for each use."""
+    for use in filter(None, reversed(GOOD_FOR)):
+        if criteria := {name: one for name, one in summary.criteria.items() if one.good_for == use}:
+            saved = sorted({one.traces_saved for one in criteria.values()} - {0})
+            span = f"{saved[0]:,} to {saved[-1]:,}" if saved[1:] else saved and f"{saved[0]:,}"
+            saving = f", which saves reading {span} {summary.unit.noun}s" if saved and use == "sharpening" else ""
+            yield f"{GOOD_FOR[use]} on {listed(list(criteria))}{saving}"
+
+
+def trials(summary: Summary) -> Iterator[str]:
+    """What the latest change to the judge did on the labelled traces."""
+    for name, tried in summary.tried.items():
+        before = "" if tried.agreed_before is None else f", from {tried.agreed_before:,} before"
+        effects = {"Fixed": tried.fixed, "Broke": tried.broke} if before else {}
+        lists = "".join(f" {verb} {len(ids):,}{f': {listed(ids, 5)}' if ids else ''}." for verb, ids in effects.items())
+        yield f"{name}: the judge agrees with {tried.agreed:,} of {count(tried.labels, 'label')}{before}.{lists}"
 
 
 def size(summary: Summary) -> str:
@@ -154,7 +192,10 @@ def judging(summary: Summary) -> Iterator[str]:
 
 def before_next(summary: Summary) -> str:
     """What a person must do before the next command."""
-    return "fill in review.csv, then " if (summary.next or "").startswith("judgekit review") else ""
+    if not (summary.next or "").startswith("judgekit review"):
+        return ""
+    sample = f" ({count(summary.sample_left, summary.unit.noun)} of the sample)" if summary.sample_left else ""
+    return f"fill in review.csv from the top{sample}, then "
 
 
 def _chance(span: Chance) -> str:

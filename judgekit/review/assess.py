@@ -25,7 +25,7 @@ def assess(run: Snapshot, labels: Sequence[Label]) -> Calibration | None:
         from judgekit.calibration.fit import fit_tables
 
         tables, settled, left_out, notes = tabulate(run, labels)
-        assessed = fit_tables(tables, run.scoring, settled, bounds, left_out)
+        assessed = fit_tables(tables, run.scoring, settled, bounds, left_out, theirs.for_run(run.scoring).criteria)
         assessed.notes[:0] = notes
     if given:
         _borrow(assessed, given, run, tables, bounds)
@@ -39,7 +39,7 @@ def _borrow(
     if stale := given.stale(run.scoring):
         own.notes.append(
             f"The given calibration is stale for {', '.join(stale)}, and is not applied there: "
-            "the question, examples, prompt or judge has changed. Run `judgekit calibrate` again."
+            "the question, guidance, examples, prompt or judge has changed. Run `judgekit calibrate` again."
         )
     usable = given.for_run(run.scoring).criteria
     if not usable and not stale:
@@ -53,14 +53,16 @@ def _borrow(
         elif _too_few_votes(run, name, theirs):
             own.notes.append(f"The given calibration is not applied to {name}: it needs --panel or --cascade.")
         elif ours is None:
-            own.criteria[name] = replace(theirs, borrowed=True, corrected=None, raw_rate=None, notes=[])
+            own.criteria[name] = replace(theirs, borrowed=True, corrected=None, raw_rate=None, notes=[], traces_saved=0)
         elif not ours.certified and (point or not ours.routing):
             from judgekit.calibration.routing import refutes
+            from judgekit.calibration.usefulness import conclude
 
             if refutes(tables[name], theirs, bounds):
                 ours.notes.append("This run's labels contradict the given calibration, which is not applied.")
             else:
                 ours.routing, ours.cascade, ours.borrowed = theirs.routing, theirs.cascade, True
+                conclude(ours, bounds)
     if borrowed := [name for name, fitted in own.criteria.items() if fitted.borrowed]:
         own.notes.append(
             f"Confidence and error bounds for {', '.join(borrowed)} come from another run, and assume that the judge "

@@ -9,6 +9,14 @@ from judgekit.records.label import Label
 from judgekit.records.verdict import Status
 
 _SHOWN = 3
+_AFTER_A_TIE = (
+    "Settle them in review.csv, or under the annotator `gold`. "
+    "A file that comes back with another answer corrects the first only if both have a name in `annotator`."
+)
+_AFTER_A_CHANGE = (
+    "If a question or the context was only reworded, `judgekit review carry RUN` applies them again. "
+    "Otherwise answer the new review.csv."
+)
 
 
 class Conflict(Struct):
@@ -45,18 +53,25 @@ class Update(Struct):
     outcomes: list[OutcomeChange] = field(default_factory=list)
     queued: int = 0
     """Rows of review.csv that await an answer."""
+    copies: list[str] = field(default_factory=list)
+    """Unsigned files that repeat another's answers, and so count as the same reviewer."""
+    carried: dict[str, int] = field(default_factory=dict)
+    """By criterion, the labels that `review carry` gave to a new wording."""
 
     @property
     def notes(self) -> list[str]:
         """Warnings, in a few lines however much is wrong."""
         ties = [conflict for conflict in self.conflicts if conflict.status == "unsure"]
         outvoted = [conflict for conflict in self.conflicts if conflict.status != "unsure"]
-        stale = [f"{label.id}, {label.criterion}: answer it again in a new file or the queue" for label in self.stale]
+        stale = [f"{label.id}, {label.criterion}" for label in self.stale]
         return [
             *_section("Not taken in", self.problems),
             *_section("Conflicts between reviewers that need another answer", ties),
+            *([_AFTER_A_TIE] if ties else []),
             *_section("Conflicts between reviewers settled by gold or a majority", outvoted),
             *_section("Labels kept but not applied, because the trace or question changed or is gone", stale),
+            *([_AFTER_A_CHANGE] if stale else []),
+            *_section("Unsigned files that count as one reviewer; fill in `annotator` if they are two", self.copies),
         ]
 
 

@@ -1,21 +1,23 @@
 """Handing the review queue to people."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct, structs
 
+from judgekit.errors import InputError
 from judgekit.plumbing.files import StrPath
+from judgekit.records.label import Label
 from judgekit.records.run_files import ORIGINALS, REVIEW, require_apart
-from judgekit.review import queue
-from judgekit.review.binding import applying
-from judgekit.review.rows import Row, build_rows
+from judgekit.review.keys import applying
+from judgekit.review.queue import AFTER_THE_SAMPLE, Drawing, answered, rows_in_progress
+from judgekit.review.rows import Row
+from judgekit.review.sampling import Lottery
 from judgekit.review.sheet import read_sheet, write_sheet
-from judgekit.runs.queue import Asked
+from judgekit.runs.manifest import SAMPLE
 from judgekit.runs.run import Run
 from judgekit.runs.state import Draft
-
-_LONGEST_QUESTION = 4000
 
 
 class Export(Struct):
@@ -25,7 +27,10 @@ class Export(Struct):
     rows: int
     """Those that await an answer."""
     remaining: int
-    """Items worth a person's look that the budget left out."""
+    """Traces worth a person's look that the budget left out."""
+    traces: int
+    sample: int
+    """How many of the traces are in the random sample, which comes first."""
 
 
 def export_review(
@@ -33,30 +38,54 @@ def export_review(
     out: StrPath | None = None,
     *,
     budget: int | Literal["kept"] | None = "kept",
+    more: int | None = None,
     audit: float | None = None,
     show_judge: bool = False,
 ) -> Export:
-    """Draw the run's queue afresh, and write it as CSV, or as a workbook if `out` ends in .xlsx.
+    """Write the run's queue as CSV, or as a workbook if `out` ends in .xlsx. Answers that are in `out` stay in it.
 
-    `budget` is the most rows (None for all), and `audit` the share of confident verdicts to include. The run keeps
-    both: at first they are 200 and 0.05. Answers that are already in `out` stay in it.
+    `budget` is how many traces to ask for, or None for all that deserve a look. The sample comes first, and grows if
+    the doubtful traces leave room. It also grows to hold `more` unanswered traces, or the share `audit` of the run.
+    With none of the three, a queue that is part answered stays as it is.
     """
     run = Run.load(run)
     path = Path(out or run.path / REVIEW)
     if path.resolve() != (run.path / REVIEW).resolve():
         require_apart(path, run.manifest.sources)
+    if more is not None and not (isinstance(more, int) and more > 0):
+        raise InputError(f"--more is {more}. Give a whole number of traces above zero.")
     with run.drafting() as draft:
         settings = draft.settings if budget == "kept" else structs.replace(draft.settings, budget=budget)
         draft.settings = settings.changed(audit=audit)
         # Before anything changes, refuse a file that is someone else's.
         read_sheet(path)
-        drawn = queue.draw(draft, applying(draft, draft.labels.current().values()))
-        rows = start_queue(draft, drawn, show_judge)
+        labels = applying(draft, draft.labels.current().values())
+        rows, remaining = rows_in_progress(draft, labels, show_judge), 0
+        if rows is None or (budget, more, audit) != ("kept", None, None):
+            rows, remaining = _draw_afresh(draft, labels, isinstance(budget, int), more or 0, show_judge)
         draft.publish()
-        return Export(str(path), write_sheet(path, rows, run.path / ORIGINALS), drawn.remaining)
+        parts = {row["trace_id"]: row["part"] for row in rows}
+        sample = sum(part not in ("", AFTER_THE_SAMPLE) for part in parts.values())
+        return Export(str(path), write_sheet(path, rows, run.path / ORIGINALS), remaining, len(parts), sample)
 
 
-def start_queue(draft: Draft, drawn: queue.Queue, show_judge: bool = False) -> list[Row]:
-    rows = build_rows(draft, {(row.id, row.criterion): row.why for row in drawn.rows}, show_judge)
-    draft.queue.rows = [Asked(r["row"], r["trace_id"], r["criterion"], r["question"][:_LONGEST_QUESTION]) for r in rows]
-    return rows
+def _draw_afresh(
+    draft: Draft, labels: Sequence[Label], fill: bool, more: int, show_judge: bool
+) -> tuple[list[Row], int]:
+    lottery, drawing = Lottery(draft, answered(draft, labels)), Drawing(draft, labels)
+    for grade in draft.grades():
+        drawing.add(grade)
+    budget = draft.settings.budget
+    if budget and more > budget and not fill:
+        budget, draft.settings = more, draft.settings.changed(budget=more)
+
+    def sample_of(size: int) -> None:
+        draft.settings = draft.settings.changed(sample=size)
+        lottery.draw()
+
+    sample_of(max(SAMPLE if fill else draft.settings.sample, lottery.size_for(more)))
+    queue = drawing.choose(budget)
+    if fill and budget and (room := budget - len(queue.traces)):
+        sample_of(max(draft.settings.sample, lottery.size_for(room, besides=queue.traces)))
+        queue = drawing.choose(budget)
+    return drawing.start(queue, show_judge), queue.remaining

@@ -10,11 +10,13 @@ from judgekit.errors import InputError
 from judgekit.plumbing.files import StrPath
 from judgekit.plumbing.tables import read_rows
 from judgekit.records.label import GOLD, Label, Origin, parse_answer
+from judgekit.review.ratings import Scale, rating_of
 
 _ROW_KEY = re.compile("r_[0-9a-f]{8}")
 _IDS = ("trace_id", "run_id", "id")
 _ANNOTATORS = ("annotator", "reviewer", "rater")
 _NOTES = ("note", "notes", "comment", "comments")
+_RATINGS = ("rating", "score")
 _COLUMNS = (*_IDS, "criterion", "label", *_ANNOTATORS, *_NOTES, "row")
 
 
@@ -31,6 +33,7 @@ def gather_labels(
     criteria: Collection[str] = (),
     *,
     hand_picked: bool = False,
+    pass_mark: float | None = None,
     encoding: str | None = None,
     on_error: Callable[[str], None] | None = None,
 ) -> list[Label]:
@@ -42,62 +45,72 @@ def gather_labels(
         read += (
             [source]
             if isinstance(source, Label)
-            else read_labels(source, criteria, encoding=encoding, on_error=on_error)
+            else read_labels(source, criteria, pass_mark=pass_mark, encoding=encoding, on_error=on_error)
         )
-    return [replace(label, origin="hand_picked") if hand_picked and not label.row else label for label in read]
+    return [replace(label, origin="hand_picked") if hand_picked else label for label in read]
 
 
 def read_labels(
     path: StrPath,
     criteria: Collection[str] = (),
     *,
+    pass_mark: float | None = None,
     encoding: str | None = None,
     on_error: Callable[[str], None] | None = None,
 ) -> list[Label]:
     """Read a long file (`id,criterion,annotator,label`), a wide one (`id` and a column a criterion) or a review file.
 
     Empty cells are not labels. A wide file's criteria are the columns in `criteria`, and others that mostly hold
-    labels. A cell that cannot be understood goes to `on_error`, or raises InputError.
+    labels. Ratings on a scale need a `pass_mark`, the lowest that passes. A cell that cannot be understood goes to
+    `on_error`, or raises InputError.
     """
-    labels = []
-    file = str(path)
-    rows = read_rows(
-        path, [*(name for name in criteria if name not in _COLUMNS), *_COLUMNS], encoding=encoding, on_error=on_error
+
+    def refuse(problem: str) -> None:
+        if on_error is None:
+            raise InputError(problem)
+        on_error(problem)
+
+    wanted = [*_RATINGS, *(name for name in criteria if name not in _COLUMNS), *_COLUMNS]
+    cells = list(
+        _answers(path, read_rows(path, wanted, encoding=encoding, on_error=on_error), criteria, pass_mark is not None)
     )
-    for line, row, criterion, text in _answers(path, rows, criteria):
-        trace_id, answer, key = _cell(row, _IDS), parse_answer(text), row.get("row", "").strip().lower()
+    scale = Scale(path, [(line, criterion, text) for line, _, criterion, text in cells], pass_mark, refuse)
+    labels = []
+    for line, row, criterion, text in cells:
+        trace_id, key = _cell(row, _IDS), row.get("row", "").strip().lower()
         key = key if _ROW_KEY.match(key) else ""
+        if scale.refuses(criterion, text):
+            continue
+        answer, rating = scale.read(text)
         if answer and (key or (trace_id and criterion)):
             annotator = _cell(row, _ANNOTATORS)
             annotator = GOLD if annotator.lower() == GOLD else annotator
             origin: Origin = "queue" if key else "file"
-            labels.append(Label(trace_id, criterion, answer, annotator, _cell(row, _NOTES), origin, key, file, line))
-            continue
-        if answer:
-            problem = f"{path}:{line}: this label names no {'criterion' if trace_id else 'trace id'}. Fill that in."
+            note = _cell(row, _NOTES)
+            labels.append(Label(trace_id, criterion, answer, annotator, note, origin, key, str(path), line, rating))
+        elif answer:
+            refuse(f"{path}:{line}: this label names no {'criterion' if trace_id else 'trace id'}. Fill that in.")
         else:
-            problem = (
-                f"{path}:{line}: {text[:40]!r} is not a label ({trace_id}, {criterion}). Write yes, no, n/a or unsure."
-            )
-        if on_error is None:
-            raise InputError(problem)
-        on_error(problem)
+            remedy = "Write yes, no, n/a or unsure."
+            refuse(f"{path}:{line}: {text[:40]!r} is not a label ({trace_id}, {criterion}). {remedy}")
     return labels
 
 
 def _answers(
-    path: StrPath, rows: Iterable[tuple[int, dict[str, str]]], criteria: Collection[str]
+    path: StrPath, rows: Iterable[tuple[int, dict[str, str]]], criteria: Collection[str], rated: bool
 ) -> Iterator[tuple[int, dict[str, str], str, str]]:
     """Each filled label cell, with its line, row and criterion."""
     only = next(iter(criteria)) if len(criteria) == 1 else ""
     wide = []
     for line, row in rows:
-        if "label" not in row:
+        is_long = "criterion" in row or (only and only not in row)
+        column = "label" if "label" in row else next((name for name in _RATINGS if is_long and name in row), None)
+        if column is None:
             wide.append((line, row))
-        elif text := row["label"].strip():
+        elif text := row[column].strip():
             yield line, row, row.get("criterion", only).strip(), text
     if wide:
-        columns = _label_columns([row for _, row in wide], criteria)
+        columns = _label_columns([row for _, row in wide], criteria, rated)
         if not columns:
             example = f", such as {next(iter(criteria))}" if criteria else ""
             raise InputError(f"{path}: found no labels. Name a column `label`, or one after each criterion{example}.")
@@ -105,11 +118,16 @@ def _answers(
             yield from ((line, row, name, text) for name in columns if (text := row.get(name, "").strip()))
 
 
-def _label_columns(rows: list[dict[str, str]], criteria: Collection[str]) -> list[str]:
+def _label_columns(rows: list[dict[str, str]], criteria: Collection[str], rated: bool) -> list[str]:
     def holds_labels(name: str) -> bool:
         cells = [text for row in rows if (text := row.get(name, "").strip())]
         # Beside known criteria, a column of words may be a misspelt one, but 0 and 1 are more likely trial numbers.
-        labels = [text for text in cells if len(text) < 20 and parse_answer(text) and not (criteria and text.isdigit())]
+        short = [text for text in cells if len(text) < 20]
+        labels = [
+            text
+            for text in short
+            if (parse_answer(text) if rating_of(text) is None else not criteria and (rated or parse_answer(text)))
+        ]
         return 2 * len(labels) >= len(cells) > 0
 
     names = dict.fromkeys(name for row in rows for name in row if name not in _COLUMNS)

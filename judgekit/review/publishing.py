@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -17,14 +17,16 @@ from judgekit.records.run_files import GRADES, ORIGINALS, REVIEW
 from judgekit.records.verdict import Verdict
 from judgekit.reports import Summary
 from judgekit.reports.views import Views
-from judgekit.review import queue
 from judgekit.review.assess import assess
-from judgekit.review.binding import applying, bind
+from judgekit.review.binding import bind
+from judgekit.review.carrying import carry
 from judgekit.review.changes import Conflict, OutcomeChange, Update
-from judgekit.review.export import start_queue
+from judgekit.review.keys import applying
 from judgekit.review.label_files import Labels, gather_labels, sources_of
-from judgekit.review.rows import build_rows
+from judgekit.review.queue import Drawing, answered, rows_in_progress
+from judgekit.review.sampling import Lottery
 from judgekit.review.sheet import answers_in_place, write_sheet
+from judgekit.review.trials import note_trials
 from judgekit.runs.run import Run
 from judgekit.runs.state import Draft
 
@@ -36,13 +38,29 @@ class Published(NamedTuple):
     calibration: Calibration | None
 
 
-def import_labels(run: StrPath | Run, labels: Labels | None = None, *, encoding: str | None = None) -> Update:
+def import_labels(
+    run: StrPath | Run, labels: Labels | None = None, *, pass_mark: float | None = None, encoding: str | None = None
+) -> Update:
     """Take in review or label files, and answers typed into the run's review.csv, as `review import` does.
 
-    `encoding` is that of the CSV files given or, with none, of review.csv. A cell that cannot be read is one of the
-    result's `problems`.
+    `pass_mark` is the lowest rating that passes, where the labels are on a scale. It and `encoding` are for the files
+    given or, with none, for review.csv. A cell that cannot be read is one of the result's `problems`.
     """
-    return add_labels(run, labels, encoding=encoding, lenient=True).update
+    return add_labels(run, labels, pass_mark=pass_mark, encoding=encoding, lenient=True).update
+
+
+def carry_labels(run: StrPath | Run, criteria: str | Sequence[str] = ()) -> Update:
+    """Apply labels that were given to an earlier wording of a question, or under an earlier context, to today's.
+
+    This is your word that the meaning is the same. Each of `criteria` is an id, or "old=new" where that changed too;
+    with none, all questions are meant. Labels on traces that have changed stay behind.
+    """
+    run, update = Run.load(run), Update()
+    with run.drafting() as draft:
+        _take_in(draft, answers_in_place(draft, lambda problem: None), Update())
+        draft.queue.remember_wordings(draft.scoring)
+        update.carried = dict(carry(draft, [criteria] if isinstance(criteria, str) else criteria))
+        return publish(run, draft, [], update).update
 
 
 def add_labels(
@@ -50,6 +68,7 @@ def add_labels(
     labels: Labels | None = None,
     *,
     hand_picked: bool = False,
+    pass_mark: float | None = None,
     encoding: str | None = None,
     lenient: bool = False,
     max_error: float | None = None,
@@ -60,29 +79,50 @@ def add_labels(
     files = [Path(source).resolve() for source in sources if not isinstance(source, Label)]
     in_place = not sources or (run.path / REVIEW).resolve() in files
     with run.drafting() as draft:
-        draft.settings = draft.settings.changed(max_error=max_error, max_missed=max_missed)
+        draft.settings = draft.settings.changed(
+            max_error=max_error, max_missed=max_missed, pass_mark=pass_mark if in_place else None
+        )
         on_error = update.problems.append if lenient else None
         given = gather_labels(
-            sources, draft.scoring.criteria, hand_picked=hand_picked, encoding=encoding, on_error=on_error
+            sources,
+            draft.scoring.criteria,
+            hand_picked=hand_picked,
+            pass_mark=pass_mark,
+            encoding=encoding,
+            on_error=on_error,
         )
         return publish(run, draft, given, update, encoding if in_place else None)
 
 
-def publish(run: Run, draft: Draft, given: Sequence[Label], update: Update, encoding: str | None = None) -> Published:
-    """Add `given` and what is typed into review.csv, reassess the judge, and update the grades, queue and views."""
-    valid = _take_in(draft, [*answers_in_place(draft.path, update.problems.append, encoding), *given], update)
+def publish(
+    run: Run,
+    draft: Draft,
+    given: Sequence[Label],
+    update: Update,
+    encoding: str | None = None,
+    graded: Literal["all", "labelled"] | None = None,
+) -> Published:
+    """Add `given` and what is typed into review.csv, reassess the judge, and update the grades, queue and views.
+
+    `graded` says which traces have just been put to the judge, if the draft's grades are new.
+    """
+    typed = answers_in_place(draft, update.problems.append, encoding)
+    valid = _take_in(draft, [*typed, *given], update)
+    draft.queue.remember_wordings(draft.scoring)
+    if graded:
+        note_trials(draft, valid, on_purpose=graded == "labelled")
+    if graded or not draft.queue.order:
+        Lottery(draft, answered(draft, valid)).draw()
     # Grades that were calibrated must be freed of it, even if nothing applies any more.
     was_calibrated, draft.calibration = draft.calibration is not None, assess(draft, valid)
-    drawing = None if _is_part_answered(draft, valid) else queue.Drawing(draft, valid)
-    views = Views(draft)
+    rows = rows_in_progress(draft, valid)
+    drawing, views = Drawing(draft, valid), Views(draft)
     for grade in _settled(draft, valid, update) if draft.calibration or was_calibrated else draft.grades():
         views.add(grade)
-        if drawing:
+        if rows is None:
             drawing.add(grade)
-    if drawing:
-        rows = start_queue(draft, drawing.finish())
-    else:
-        rows = build_rows(draft, {(row.trace_id, row.criterion): "" for row in draft.queue.rows if not row.answered})
+    if rows is None:
+        rows = drawing.start(drawing.choose(draft.settings.budget))
     summary = views.write()
     draft.publish()
     # People type into this file, so it is no part of the state: it is merged with whatever it holds at this moment.
@@ -98,11 +138,7 @@ def publish(run: Run, draft: Draft, given: Sequence[Label], update: Update, enco
 def _take_in(draft: Draft, given: list[Label], update: Update) -> list[Label]:
     """Store what is new, and return every label that applies today."""
     store, redactor = draft.labels, draft.settings.privacy.redactor
-    bound = bind(
-        draft,
-        [replace(label, note=redactor.redact(label.note)) if label.note else label for label in given],
-        store.history,
-    )
+    bound = bind(draft, [replace(label, note=redactor.redact(label.note)) if label.note else label for label in given])
     intake = store.add(bound.labels)
     if draft.settings.privacy.withheld and intake["new"] + intake["corrected"] and any(one.note for one in given):
         logging.getLogger("judgekit").warning(
@@ -110,23 +146,23 @@ def _take_in(draft: Draft, given: list[Label], update: Update) -> list[Label]:
         )
     update.new, update.corrected, update.repeated = intake["new"], intake["corrected"], intake["repeated"]
     update.problems += bound.refused
+    update.copies = bound.copies
 
     current = list(store.current().values())
     valid = applying(draft, current)
     items = by_item(valid)
-    update.stale = [label for label in current if (label.id, label.criterion) not in items]
+    carried = {(label.id, label.annotator, label.file, label.line) for label in valid if label.carried}
+    update.stale = [
+        label
+        for label in current
+        if (label.id, label.criterion) not in items
+        and (label.id, label.annotator, label.file, label.line) not in carried
+    ]
     for answers in (*bound.contradictions, *items.values()):
         pass_if = draft.scoring.criteria[answers[0].criterion].pass_if
         if len({label.status(pass_if) for label in answers} - {"unsure"}) > 1:
             update.conflicts.append(Conflict(reference(answers, pass_if), answers))
     return valid
-
-
-def _is_part_answered(draft: Draft, labels: list[Label]) -> bool:
-    """Mark the queue's answered rows. Someone is working through it if they have begun and not finished."""
-    done, begun = queue.answered(draft, labels), {label.row for label in labels if label.origin == "queue"}
-    rows = draft.queue.rows = [replace(row, answered=row.trace_id in done[row.criterion]) for row in draft.queue.rows]
-    return any(row.row in begun for row in rows) and not all(row.answered for row in rows)
 
 
 def _settled(draft: Draft, labels: list[Label], update: Update) -> Iterator[Grade]:

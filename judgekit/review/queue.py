@@ -1,167 +1,137 @@
-"""Drawing the review queue: a stratified random sample, in one pass over the grades."""
+"""The review queue: a random sample of whole traces, then the doubtful verdicts outside it."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from hashlib import blake2b
-from heapq import heapify, heappop, heappush, heappushpop
-from math import ceil, inf, sqrt
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec.structs import replace
 
-from judgekit.plumbing.files import fingerprint
+from judgekit.privacy.stand_ins import id_digest
 from judgekit.records.grade import Grade
 from judgekit.records.label import Label, by_item, tied
-from judgekit.review.groups import Group, already_failed, critical_checks, group_of
-from judgekit.runs.queue import Draw, Pool
+from judgekit.review.doubts import doubt_of, worth
+from judgekit.review.rows import Row, build_rows
+from judgekit.review.sampling import chance
+from judgekit.runs.queue import Asked
 from judgekit.runs.state import Snapshot
 
-AUDIT_FLOOR = 10
-AUDIT_MATCH = 60
-"""Doubtful rows alone do little for a corrected rate, so a criterion's audit grows with them, up to this many."""
-_AUDITS_PER_DOUBT, _WITH_SPARE_BUDGET = 0.2, 1
+AFTER_THE_SAMPLE = "after the sample"
 
-_BELOW_THRESHOLD = "below threshold"
-_URGENCY = {"undecided": 4, "invented quote": 4, _BELOW_THRESHOLD: 3, "doubtful": 2, "critical": 2}
-"""Rows with these reasons are all worth a look, in this proportion. The rest are audited."""
+_LONGEST_QUESTION = 4000
 
 
-class Queued(Struct, frozen=True):
-    id: str
-    criterion: str
-    why: str
-
-
-class Queue(Struct):
-    rows: list[Queued]
-    """Unanswered and shuffled, with a trace's rows together."""
+class Queue(NamedTuple):
+    items: dict[tuple[str, str], str]
+    """Each unanswered trace id and criterion in order, with its part of the queue."""
     remaining: int
-    """Rows worth a look that the budget left out."""
+    """Traces worth a look that the budget left out."""
+
+    @property
+    def traces(self) -> set[str]:
+        return {trace_id for trace_id, _ in self.items}
 
 
-@dataclass
-class _Candidates:
-    criterion: str
-    why: str
-    pool: Pool = field(default_factory=Pool)
-    answered: int = 0
-    best: list[tuple[int, str]] = field(default_factory=list)
-    """A heap of the unanswered members with the highest tickets."""
-
-    def wanted(self, audit: float) -> int:
-        size = self.pool.size
-        target = size if self.why in _URGENCY else min(size, max(AUDIT_FLOOR, ceil(audit * size - 1e-9)))
-        return max(0, target - self.answered)
-
-    def gain(self, taken: int) -> float:
-        """The worth of one more row. It falls with each, so every pool gets some and large ones get more."""
-        have = self.answered + taken
-        return _URGENCY.get(self.why, 1) * sqrt(self.pool.size / (have * (have + 1))) if have else inf
+class _Doubtful(NamedTuple):
+    place: tuple[float, float]
+    id: str
+    criteria: tuple[str, ...]
 
 
 class Drawing:
-    """Shown every grade, it chooses up to the run's budget of rows, and the run remembers their chances.
+    """Shown every grade, it puts the doubtful ones after the run's sample, up to its budget of traces."""
 
-    Each trace holds one seeded ticket for all its criteria, and a pool gives up its highest tickets. So the same
-    settings give the same rows, a larger budget adds to them, and audits of different criteria meet on the same traces.
-    """
-
-    def __init__(self, run: Snapshot, labels: Iterable[Label]) -> None:
-        self._run, self._criteria, self._checks = run, run.scoring.criteria, critical_checks(run.scoring)
-        self._answered = answered(run, labels)
-        self._asked = {name: run.queue.asked(name) for name in self._criteria}
-        self._certified = (
-            {name for name, fit in run.calibration.criteria.items() if fit.certified} if run.calibration else ()
-        )
-        self._seed = fingerprint(sorted({criterion.judged_by or "" for criterion in self._criteria.values()}))
-        self._most = run.settings.budget or inf
-        self._pools: dict[tuple[str, Group, bool | None], _Candidates] = {}
+    def __init__(self, run: Snapshot, labels: Sequence[Label]) -> None:
+        self._run, self._criteria, self._answered = run, run.scoring.criteria, answered(run, labels)
+        self._everything = run.settings.budget is None
+        fitted = run.calibration.criteria if run.calibration else {}
+        self._thresholds = {name for name, fit in fitted.items() if fit.certified}
+        self._picked = {(label.id, label.criterion) for label in labels if label.origin == "hand_picked"}
+        self._from_files = {(label.id, label.criterion) for label in labels if label.origin == "file"}
+        self._doubtful: list[_Doubtful] = []
 
     def add(self, grade: Grade) -> None:
-        ticket, failed = None, already_failed(grade, self._checks)
+        names, total = [], 0.0
         for name, verdict in grade.verdicts.items():
-            group = group_of(verdict, self._criteria[name], failed)
-            if group is None or (not grade.sampled and verdict.source != "check"):
+            if verdict.is_fact:
                 continue
-            key = name, group, verdict.certified if name in self._certified else None
-            found = self._pools.get(key) or self._pools.setdefault(key, _Candidates(name, _why(*key[1:])))
-            found.pool.size += 1
-            if grade.id in self._asked[name]:
-                found.pool.earlier.append(grade.id)
-            if grade.id in self._answered[name]:
-                found.answered += 1
-            else:
-                ticket = ticket or (_ticket(self._seed, grade.id), grade.id)
-                (heappush if len(found.best) < self._most else heappushpop)(found.best, ticket)
+            about = self._criteria[name]
+            doubt = doubt_of(verdict, about, name in self._thresholds)
+            if doubt and (doubt.chance_wrong or self._everything):
+                names.append(name)
+                total += worth(doubt, name, grade, about)
+        if names:
+            self._doubtful.append(_Doubtful((-total, chance("doubt", id_digest(grade.id))), grade.id, tuple(names)))
 
-    def finish(self) -> Queue:
-        sides = {None: "", True: ", accepted", False: f", {_BELOW_THRESHOLD}"}
-        pools = dict(
-            sorted((f"{name}: {group}{sides[side]}", found) for (name, group, side), found in self._pools.items())
+    def choose(self, budget: int | None) -> Queue:
+        design = self._run.queue
+        asked = defaultdict(list)
+        for name in self._criteria:
+            for drawn in design.sample.get(name, ()):
+                asked[drawn.id].append(name)
+        sample = {trace_id: asked[trace_id] for trace_id in design.order}
+        parts = {trace_id: f"sample, {n} of {len(sample)}" for n, trace_id in enumerate(sample, 1)}
+        self._doubtful.sort()
+        wanted = sample | {found.id: list(found.criteria) for found in self._doubtful if found.id not in sample}
+        waiting = [
+            (trace_id, unanswered)
+            for trace_id, names in wanted.items()
+            if (unanswered := [name for name in names if trace_id not in self._answered[name]])
+        ]
+        after = AFTER_THE_SAMPLE if sample else ""
+        items = {(trace_id, name): parts.get(trace_id, after) for trace_id, names in waiting[:budget] for name in names}
+        return Queue(items, len(waiting[budget:]) if budget else 0)
+
+    def start(self, queue: Queue, show_judge: bool = False) -> list[Row]:
+        """Make this the run's queue."""
+        rows = build_rows(self._run, queue.items, show_judge)
+        self._run.queue.rows = [
+            Asked(r["row"], r["trace_id"], r["criterion"], r["question"][:_LONGEST_QUESTION], part=r["part"])
+            for r in rows
+        ]
+        self._remember_doubtful(queue)
+        return rows
+
+    def _remember_doubtful(self, queue: Queue) -> None:
+        """As far down as any is asked for or answered. Those that people have worked through keep their places."""
+        design, sample, queued = self._run.queue, set(self._run.queue.order), queue.traces
+        answered = {trace_id for own in self._answered.values() for trace_id in own}
+        reached = list(
+            takewhile(lambda found: found.id in queued or found.id in answered or found.id in sample, self._doubtful)
         )
-        budget, audit = self._run.settings.budget, self._run.settings.audit
-        draws: dict[str, Draw] = defaultdict(lambda: Draw(self._seed, {}))
-        candidates, rows = list(pools.values()), []
-        wanted = _wanted(candidates, audit, _AUDITS_PER_DOUBT)
-        first = _allocate(candidates, [0] * len(pools), wanted, budget)
-        counts = _allocate(candidates, first, _wanted(candidates, audit, _WITH_SPARE_BUDGET), budget)
-        for (name, found), taken in zip(pools.items(), counts, strict=True):
-            found.pool.asked = [trace_id for _, trace_id in sorted(found.best, reverse=True)[:taken]]
-            draws[found.criterion].pools[name] = found.pool
-            rows += [Queued(trace_id, found.criterion, found.why) for trace_id in found.pool.asked]
-        for criterion, made in draws.items():
-            self._run.queue.remember(criterion, made, self._answered[criterion])
-        place = {name: number for number, name in enumerate(self._criteria)}
-        rows.sort(key=lambda row: (_ticket("order", row.id), place[row.criterion]))
-        return Queue(rows, sum(wanted) - sum(first))
+        for name in self._criteria:
+            before, done = design.doubtful.get(name, {}), self._answered[name]
+            drawn = {i for i in before if not before[i] and (i in sample or (i, name) in self._from_files)}
+            settled = design.settled(name, drawn, done)
+            order = {trace_id: asked for trace_id, asked in before.items() if trace_id in settled}
+            for trace_id in (found.id for found in reached if name in found.criteria):
+                if (trace_id, name) not in self._picked:
+                    asked = trace_id not in sample and (trace_id, name) in queue.items
+                    order.setdefault(trace_id, asked or before.get(trace_id, False))
+            if order or before:
+                design.doubtful[name] = order
 
 
-def draw(run: Snapshot, labels: Iterable[Label]) -> Queue:
-    drawing = Drawing(run, labels)
-    for grade in run.grades():
-        drawing.add(grade)
-    return drawing.finish()
+def rows_in_progress(run: Snapshot, labels: Sequence[Label], show_judge: bool = False) -> list[Row] | None:
+    """The open rows of a queue that someone has begun and not finished, unless it no longer fits the run."""
+    design, done = run.queue, answered(run, labels)
+    design.rows = [replace(row, answered=row.trace_id in done[row.criterion]) for row in design.rows]
+    given = {label.row for label in labels}
+    waiting = {(row.trace_id, row.criterion): row for row in design.rows if not row.answered}
+    if not waiting or not any(row.row in given for row in design.rows):
+        return None
+    sample = set(design.order)
+    newcomers = ((d.id, name) for name, own in design.sample.items() for d in own if d.late and d.id in sample)
+    if any(item not in waiting and item[0] not in done[item[1]] for item in newcomers):
+        return None
+    rows = build_rows(run, {item: row.part for item, row in waiting.items()}, show_judge)
+    return rows if [row["row"] for row in rows] == [row.row for row in waiting.values()] else None
 
 
-def answered(run: Snapshot, labels: Iterable[Label]) -> dict[str, set[str]]:
+def answered(run: Snapshot, labels: Sequence[Label]) -> dict[str, set[str]]:
     """By criterion, the traces that need no further answer."""
     found = defaultdict(set)
     for (trace_id, name), own in by_item(labels).items():
         if not tied(own, run.scoring.criteria[name].pass_if):
             found[name].add(trace_id)
     return found
-
-
-def _why(group: Group, accepted: bool | None) -> str:
-    """A certified threshold overrides the judge's own doubts, in both directions."""
-    if group == "already failed" or (accepted and group in ("undecided", "doubtful")):
-        return "audit"
-    return _BELOW_THRESHOLD if accepted is False and group in ("audit", "critical", "doubtful") else group
-
-
-def _wanted(pools: list[_Candidates], audit: float, audits_per_doubt: float) -> list[int]:
-    """How many more rows to take from each pool, if the budget allows."""
-    doubtful, confident = Counter[str](), Counter[str]()
-    for found in pools:
-        (doubtful if found.why in _URGENCY else confident)[found.criterion] += found.pool.size
-    matching = {name: min(audits_per_doubt * doubtful[name], AUDIT_MATCH) / size for name, size in confident.items()}
-    return [found.wanted(max(audit, matching.get(found.criterion, 0))) for found in pools]
-
-
-def _allocate(pools: list[_Candidates], given: list[int], wanted: list[int], budget: int | None) -> list[int]:
-    """Beyond those already `given`, give each row in turn to the pool where it is worth most."""
-    if budget is None or sum(wanted) <= budget:
-        return wanted
-    taken = list(given)
-    bids = [(-found.gain(taken[n]), -found.gain(1), n) for n, found in enumerate(pools) if taken[n] < wanted[n]]
-    heapify(bids)
-    for _ in range(budget - sum(given)):
-        *_, number = heappop(bids)
-        taken[number] += 1
-        if taken[number] < wanted[number]:
-            heappush(bids, (-pools[number].gain(taken[number]), 0.0, number))
-    return taken
-
-
-def _ticket(seed: str, trace_id: str) -> int:
-    return int.from_bytes(blake2b(f"{seed}:{trace_id}".encode(), digest_size=8).digest())

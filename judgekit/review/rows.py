@@ -8,7 +8,8 @@ from judgekit.records.grade import CriterionInfo
 from judgekit.records.trace import ASKED, Trace
 from judgekit.records.transcript import Entry, entries
 from judgekit.records.verdict import OPEN, Verdict, answer_meaning
-from judgekit.review.binding import row_key
+from judgekit.review.doubts import doubt_of
+from judgekit.review.keys import row_key
 from judgekit.runs.state import Snapshot
 
 Row = dict[str, str]
@@ -22,6 +23,7 @@ WIDTHS = {
     "label": 9,
     "note": 20,
     "annotator": 11,
+    "part": 16,
     "judge": 40,
     "why": 16,
     "task": 40,
@@ -41,7 +43,7 @@ _STEPS_AT_EACH_END = 150
 
 
 def build_rows(run: Snapshot, items: Mapping[tuple[str, str], str], show_judge: bool = False) -> list[Row]:
-    """A row for each (trace id, criterion), in order. `items` maps each to why it was chosen."""
+    """A row for each (trace id, criterion), in order. `items` maps each to its part of the queue."""
     ids = {trace_id for trace_id, _ in items}
     if not ids:
         return []
@@ -49,15 +51,22 @@ def build_rows(run: Snapshot, items: Mapping[tuple[str, str], str], show_judge: 
     shown = {trace.run_id: (_trace_cells(trace), trace.metadata.get(ASKED, {})) for trace in run.traces(ids)}
     background = _fit(run.manifest.context or "")
     rows = []
-    for (trace_id, criterion), why in items.items():
+    for (trace_id, criterion), part in items.items():
         if (grade := grades.get(trace_id)) is None or criterion not in grade.verdicts:
             continue
         about = run.scoring.criteria[criterion]
         cells, asked = shown.get(trace_id, ({"transcript": NO_CONTENT}, {}))
-        row = {"row": row_key(grade, criterion, about), "trace_id": trace_id, "criterion": criterion}
+        row = {
+            "row": row_key(grade, criterion, run.scoring),
+            "trace_id": trace_id,
+            "criterion": criterion,
+            "part": part,
+        }
         row |= {"question": _fit(about.for_people(asked.get(criterion))), "background": background, **cells}
         if show_judge:
-            row |= {"judge": _fit(_judgement(grade.verdicts[criterion].original, about)), "why": why}
+            verdict, fitted = grade.verdicts[criterion], run.calibration and run.calibration.criteria.get(criterion)
+            doubt = doubt_of(verdict, about, bool(fitted and fitted.certified))
+            row |= {"judge": _fit(_judgement(verdict.original, about)), "why": doubt.why if doubt else "sample"}
         rows.append(row)
     return rows
 

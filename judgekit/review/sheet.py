@@ -15,7 +15,7 @@ from judgekit.review.rows import CONTENT, WIDTHS, Row, build_rows
 from judgekit.runs.state import Snapshot
 
 _ALWAYS = ("row", "trace_id", "criterion", "question", "label", "note", "annotator")
-_KEYS = ("row", "trace_id", "criterion", "label", "annotator")
+_KEYS = ("row", "trace_id", "criterion", "label", "annotator", "part")
 _OURS = WIDTHS.keys() - {"label", "note", "annotator"}
 
 
@@ -47,6 +47,11 @@ def write_sheet(path: Path, rows: list[Row], archive: Path, encoding: str | None
         elif key in fresh:
             fresh[key] |= theirs
     after = [*kept, *fresh.values()]
+    # Someone who is working through the file finds the rows where they left them.
+    places = {row.get("row", ""): place for place, row in enumerate(before)}
+    waiting = [places.get(key, -1) for key in fresh]
+    if waiting == sorted(waiting) and -1 not in waiting:
+        after.sort(key=lambda row: places[row.get("row", "")])
     if not before or after != before or encoding:
         if kept:
             original = path.read_bytes().decode(encoding).encode() if encoding else path.read_bytes()
@@ -104,8 +109,8 @@ def _save(path: Path, rows: list[Row]) -> None:
         write_csv(path, columns, cells)
 
 
-def answers_in_place(folder: Path, on_error: Callable[[str], None], encoding: str | None = None) -> list[Label]:
+def answers_in_place(run: Snapshot, on_error: Callable[[str], None], encoding: str | None = None) -> list[Label]:
     """The labels typed into a run's own review file. `write_sheet` reports a file that cannot be read."""
     with suppress(InputError, FileNotFoundError):
-        return read_labels(folder / REVIEW, encoding=encoding, on_error=on_error)
+        return read_labels(run.path / REVIEW, pass_mark=run.settings.pass_mark, encoding=encoding, on_error=on_error)
     return []

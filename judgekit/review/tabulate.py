@@ -1,5 +1,6 @@
 """Turning a run and its labels into the tables that calibration works on."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -7,15 +8,19 @@ from typing import NamedTuple
 from judgekit.calibration.table import ASSUMED_RANDOM, HAND_PICKED, Case, CaseTable
 from judgekit.records.grade import ENDING
 from judgekit.records.label import Label, by_item, reference
-from judgekit.records.verdict import OPPOSITE, Status, Verdict, Vote
-from judgekit.review.groups import already_failed, critical_checks, group_of
-from judgekit.runs.queue import Design
+from judgekit.records.verdict import OPPOSITE, SkipCause, Status, Verdict, Vote
+from judgekit.runs import strata
+from judgekit.runs.queue import MOST_MISSING
 from judgekit.runs.state import Snapshot
 
 Items = Mapping[tuple[str, str], list[Label]]
 
 _COPIED_FROM_QUEUE = 0.9
 """Labels that overlap the queue this much were copied from it, whatever file they came in."""
+_OUTRUN = (
+    "Traces were added or changed after the labelling, so some labels no longer speak for the run. "
+    "Answer the top of review.csv."
+)
 
 
 class Tabulated(NamedTuple):
@@ -28,13 +33,17 @@ class Tabulated(NamedTuple):
 
 
 def tabulate(run: Snapshot, labels: Sequence[Label]) -> Tabulated:
-    criteria, checks = run.scoring.criteria, critical_checks(run.scoring)
+    criteria = run.scoring.criteria
     items, measured = by_item(labels), {label.criterion for label in labels}
     labelled = {label.id for label in labels if criteria[label.criterion].kind != "check"}
     tables = {name: CaseTable(about.kind, about.passing, judged_by=about.judged_by) for name, about in criteria.items()}
+    tuned_on = {
+        name: about.tuned_on.union(run.labels.tuned_on.get(name, {}).get(about.judged_by or "", ()))
+        for name, about in criteria.items()
+    }
     settled: dict[str, Mapping[str, Status]] = {}
-    skipping: set[str] = set()
-    left_out = 0
+    skipped: set[tuple[str, SkipCause | None]] = set()
+    failed_critically, left_out = set(), 0
     # A large run repeats a few patterns, so each is kept once.
     shared_votes, shared_facts = cache(lambda votes: votes), cache(lambda facts: dict(facts))
     for grade in run.grades():
@@ -44,31 +53,37 @@ def tabulate(run: Snapshot, labels: Sequence[Label]) -> Tabulated:
                 tables[name].left_out += verdict.status != "na"
             continue
         facts: list[tuple[str, Status]] = [(ENDING, grade.ending)] if grade.ending else []
-        failed = already_failed(grade, checks)
         for name, verdict in grade.verdicts.items():
             said, table, own = verdict.original, tables[name], items.get((grade.id, name))
-            group = group_of(said, criteria[name], failed)
-            if group is None:
+            if said.is_fact:
                 answer = reference(own, table.passing) if own else "unsure"
                 facts.append((name, said.status if answer == "unsure" else answer))
+                if said.status == "fail" and criteria[name].critical:
+                    failed_critically.add(grade.id)
                 if said.status == "na" or name not in measured:
                     continue
-            if said.skipped_for == "critical_failure":
-                skipping.add(name)
-            case = Case(grade.id, grade.task_id, shared_votes(_votes(said, table)), said.doubts, group=group or "fact")
+            skipped.add((name, said.skipped_for))
+            case = Case(grade.id, grade.task_id, shared_votes(_votes(said, table)), said.doubts)
+            case.content_hash = grade.content_hash
+            case.group = (
+                strata.stratum_of(grade, name, run.scoring) if run.queue.draws else "fact" if said.is_fact else ""
+            )
             if own:
                 case.take(own, table.passing, all(label.origin == "hand_picked" for label in own))
-                case.reason, case.tuned_on = said.reason, grade.content_hash in criteria[name].tuned_on
+                case.reason, case.tuned_on = said.reason, grade.content_hash in tuned_on[name]
             table.cases.append(case)
         settled[grade.id] = shared_facts(tuple(facts))
 
-    assumed = False
+    notes = {HAND_PICKED} if any(label.origin == "hand_picked" for label in labels) else set()
+    current = run.labels.current().values()
+    stale = {(one.id, one.criterion) for one in current if one.origin == "file" and one.id in settled} - items.keys()
+    outdated = Counter(name for _, name in stale)
     for name, table in tables.items():
-        for case in table.cases if name in skipping else ():
-            case.judged_if_labelled = case.group == "already failed"
-        assumed |= _weigh(name, table, items, run.queue)
-    notes = {ASSUMED_RANDOM: assumed, HAND_PICKED: any(label.origin == "hand_picked" for label in labels)}
-    return Tabulated(tables, settled, left_out, [note for note, due in notes.items() if due])
+        pending, spared = (name, "not_labelled") in skipped, (name, "critical_failure") in skipped
+        for case in table.cases if pending or spared else ():
+            case.judged_if_labelled = pending or case.id in failed_critically
+        notes.update(_give_roles(run, name, table, items, outdated[name]))
+    return Tabulated(tables, settled, left_out, sorted(notes))
 
 
 def _votes(verdict: Verdict, table: CaseTable) -> tuple[Vote, ...]:
@@ -89,22 +104,42 @@ def _votes(verdict: Verdict, table: CaseTable) -> tuple[Vote, ...]:
     )
 
 
-def _weigh(name: str, table: CaseTable, items: Items, design: Design) -> bool:
-    """Give each label its weight, and say whether any had to be assumed random."""
-    usable = {case.id for case in table.cases if case.random}
-    drawn = {trace_id for trace_id in usable if any(label.origin == "queue" for label in items[trace_id, name])}
-    asked = design.asked(name)
-    if _copied(usable - drawn, asked) and len(asked) < len(table.cases):
-        drawn |= usable & asked
-    if not drawn:
-        # One random sample of everything: no group is the worse for having drawn no label.
-        for case in table.cases:
-            case.group = ""
-        return 0 < len(usable) < len(table.cases)
-    weights = design.stands_for(name, drawn, {case.id: case.group for case in table.cases}, usable - drawn)
+def _give_roles(run: Snapshot, name: str, table: CaseTable, items: Items, outdated: int) -> list[str]:
+    """Say what each label may speak for, and return what that assumes. `outdated` labels from files no longer apply."""
+    design, notes = run.queue, []
+    answered = {case.id: case for case in table.cases if (case.id, name) in items}
+    picked = {trace_id for trace_id, case in answered.items() if case.role == "picked"}
+    queued = {i for i in answered.keys() - picked if any(label.origin == "queue" for label in items[i, name])}
+    brought = answered.keys() - picked - queued
+    sample, stratified = {drawn.id for drawn in design.sample.get(name, ())}, design.stratified(name)
+    asked = sample | design.asked_as_doubtful(name)
+    if outdated > MOST_MISSING * (outdated + len(brought)) and brought:
+        picked, brought, notes = picked | brought, set(), [_OUTRUN]
+    elif _copied(brought, asked | stratified) and len(sample) < len(table.cases):
+        queued, brought = queued | brought, set()
+    fair = set(design.fair_sample(name, answered, picked))
+    if queued & sample - fair and any(drawn.late for drawn in design.sample[name]):
+        notes.append(_OUTRUN)
+    if brought and len(answered) < len(table.cases):
+        notes.append(ASSUMED_RANDOM)
+    drawn = {trace_id for trace_id in fair | brought if answered[trace_id].truth}
+    labelled = {trace_id for trace_id, case in answered.items() if case.truth}
+
+    by_strata = queued & stratified & labelled
+    if by_strata and (by_strata - asked or _copied(queued, stratified)):
+        groups = {case.id: case.group for case in table.cases}
+        weights = strata.stands_for(design.draws[name], by_strata, groups, drawn - by_strata)
+        for trace_id, case in answered.items():
+            case.role, case.stands_for = "sample" if trace_id in weights else "picked", weights.get(trace_id, 0.0)
+        return notes
+    doubtful = design.settled(name, fair | brought, labelled & queued)
+    for trace_id, case in answered.items():
+        case.settled = trace_id in doubtful
+        case.role = "sample" if trace_id in drawn else "doubtful" if case.settled else "picked"
     for case in table.cases:
-        case.stands_for = weights.get(case.id, 0.0)
-    return usable != drawn
+        # The queue never asks about what code has settled.
+        case.group = "fact" if case.group == "fact" and not brought else ""
+    return notes
 
 
 def _copied(ids: set[str], asked: Collection[str]) -> bool:

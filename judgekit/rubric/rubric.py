@@ -54,9 +54,10 @@ class Criterion(Section):
     when: AnyCheck | None = Field(None, description="Where this check fails, the criterion does not apply.")
     check: AnyCheck | None = None
     question: Text | None = None
+    guidance: Text | None = Field(None, description="For the judge alone, so that changing it loses no label.")
     pass_if: YesNo = "yes"
     examples: tuple[Example, ...] = ()
-    tuned_on: str = Field("", description="Written by judgekit tune: the traces whose labels shaped this question.")
+    tuned_on: str = Field("", description="Written by judgekit tune: the traces whose labels shaped this guidance.")
 
     @model_validator(mode="before")
     @classmethod
@@ -80,6 +81,13 @@ class Criterion(Section):
             raise ValueError(str(error)) from None
         return question
 
+    @field_validator("guidance")
+    @classmethod
+    def _plain_text(cls, guidance: str | None) -> str | None:
+        if unfilled := _SINGLE_BRACES.search((guidance or "").replace("{{", "{").replace("}}", "}")):
+            raise ValueError(f"{unfilled[1]} would not be filled in. Guidance is plain text; use it in the question.")
+        return guidance
+
     @model_validator(mode="after")
     def _check_or_question(self) -> Self:
         if not self.check and not self.question:
@@ -90,6 +98,8 @@ class Criterion(Section):
             raise Mistake("pass_if is for questions. To turn a check around, put it under `not:`.", "pass_if")
         if self.check and self.examples:
             raise Mistake("examples are for questions. Remove them.", "examples")
+        if self.check and self.guidance:
+            raise Mistake("guidance is for a judge, and a check has none. Use `description`.", "guidance")
         return self
 
     def applies_to(self, trace: Trace) -> bool:
@@ -116,7 +126,8 @@ class Criterion(Section):
 
     def asking(self, text: str) -> Question:
         """What the judge is given, with the question's text for one trace."""
-        return Question(text, tuple((example.text, example.answer) for example in self.examples), self.pass_if)
+        examples = tuple((example.text, example.answer) for example in self.examples)
+        return Question(text, examples, self.pass_if, self.guidance or "")
 
     def info(self) -> CriterionInfo:
         limits = self.when and self.when.spelling(), self.tasks and sorted(self.tasks)
@@ -128,6 +139,7 @@ class Criterion(Section):
             critical=self.critical,
             weight=self.weight,
             pass_if=self.pass_if,
+            guided_by=fingerprint(self.asking("")) if self.guidance or self.examples else "",
             scope=fingerprint(*limits) if any(limits) else "",
             tuned_on=frozenset(self.tuned_on.split()),
         )

@@ -13,20 +13,33 @@ from judgekit.records.label import Label
 Intake = Literal["new", "corrected", "repeated"]
 
 
+class KnownFile(Struct):
+    """What a label file is recognised by, wherever it or the run has moved to."""
+
+    place: str
+    digests: list[str] = field(default_factory=list)
+    """Of its answers, each time that they were different."""
+    hand_picked: bool = False
+
+
 class LabelStore(Struct):
     """labels.json: every answer ever taken in, oldest first, each with its row key and an annotator."""
 
     format_version: int = FORMAT_VERSION
     history: list[Label] = field(default_factory=list)
+    files: dict[str, KnownFile] = field(default_factory=dict)
+    tuned_on: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    """By criterion and by each `judged_by` that it has had: the content hashes of the traces that shaped that."""
 
     def current(self) -> dict[tuple[str, str], Label]:
         """Each person's latest answer, by row and annotator."""
         latest: dict[tuple[str, str], Label] = {}
         for label in self.history:
             # Signing a file that was read before does not make a second vote.
-            unsigned = latest.get((label.row, label.file))
-            if unsigned and unsigned.answer == label.answer:
-                del latest[label.row, label.file]
+            signed = () if label.unsigned else (label.file, f"{label.file} (2)")
+            for unsigned in (latest.get((label.row, name)) for name in signed):
+                if unsigned and unsigned.answer == label.answer:
+                    del latest[label.row, unsigned.annotator]
             latest[label.row, label.annotator] = label
         return latest
 

@@ -12,6 +12,9 @@ from judgekit.privacy.settings import Privacy
 from judgekit.records.grade import Scoring
 from judgekit.records.usage import Usage
 
+SAMPLE = 50
+"""About as many traces as an expert reads in an afternoon."""
+
 
 class RunSettings(Struct, frozen=True):
     """They are checked when given, and hold for every later command until one changes them."""
@@ -19,21 +22,36 @@ class RunSettings(Struct, frozen=True):
     max_error: float | None = None
     max_missed: float | None = None
     """None until the user gives one. A borrowed calibration's own then holds."""
-    budget: int | None = 200
-    """The most rows in the review queue. None is no limit."""
-    audit: float = 0.05
+    sample: int = SAMPLE
+    audit: float = 0.0
+    """The review queue opens with `sample` traces, or this share of the run if that is more."""
+    budget: int | None = 100
+    """The most traces in the review queue. None is no limit."""
+    pass_mark: float | None = None
+    """For ratings that are typed into review.csv, which is read again and again."""
     privacy: Privacy = Privacy()
 
     def __post_init__(self) -> None:
         Bounds.checked(self.max_error, self.max_missed)
         if self.budget is not None and not (isinstance(self.budget, int) and self.budget > 0):
-            raise InputError(f"--budget is {self.budget}. Give a whole number of rows above zero.")
+            raise InputError(f"--budget is {self.budget}. Give a whole number of traces above zero.")
         if not 0 <= self.audit <= 1:
             raise InputError(f"--audit is {self.audit:g}. Give a share from 0 to 1, such as 0.2 for 20%.")
 
     def changed(self, **given: Any) -> Self:
         """None keeps a setting."""
         return type(self)(**structs.asdict(self) | {name: v for name, v in given.items() if v is not None})
+
+
+class Tried(Struct):
+    """What a change to the judge, or to what it is told, did on one criterion's labelled traces."""
+
+    labels: int
+    agreed_before: int | None
+    """None if they had not been judged."""
+    agreed: int
+    fixed: list[str]
+    broke: list[str]
 
 
 class Provenance(Struct):
@@ -75,6 +93,7 @@ class Manifest(Struct):
     """Of the criteria and the grades before any label, to tell a rerun from a change."""
     places: list[str] = field(default_factory=list)
     """For each of the sources, which may be masked, a digest that tells it from any other."""
+    tried: dict[str, Tried] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.places = self.places or [place_of(source) for source in self.sources]

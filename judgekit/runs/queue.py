@@ -1,40 +1,28 @@
-"""What the run remembers of its review queue and how that was drawn, and the weight that this gives each label."""
+"""What the run remembers of its review queue, and what that makes of each answer."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Sequence
+from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from judgekit.plumbing.files import FORMAT_VERSION
+from judgekit.records.grade import Scoring
+from judgekit.runs.strata import Draw
 
-Weights = dict[str, float]
-
-_UNANSWERED_KEPT = 5
-"""An export may still be out with a colleague after the run has moved on."""
-
-
-class Pool(Struct):
-    """Verdicts that all had the same chance of selection: `len(asked) / size`."""
-
-    size: int = 0
-    asked: list[str] = field(default_factory=list)
-    earlier: list[str] = field(default_factory=list)
-    """Members that an earlier draw asked about."""
+MOST_MISSING = 0.1
+"""The share of a sample that may be lacking because traces were added or changed after it was answered."""
 
 
-class Draw(Struct):
-    """One division of a criterion's verdicts into pools. Exports that divide them alike share one."""
+class Drawn(Struct, frozen=True, omit_defaults=True):
+    """A verdict of the sample."""
 
-    seed: str
-    pools: dict[str, Pool]
-
-    @property
-    def asked(self) -> set[str]:
-        return {trace_id for pool in self.pools.values() for trace_id in pool.asked}
-
-    @property
-    def shape(self) -> tuple[str, dict[str, int]]:
-        return self.seed, {name: pool.size for name, pool in self.pools.items()}
+    id: str
+    content_hash: str
+    late: bool = False
+    """It is new or changed, and took a place ahead of traces that people had already been given."""
+    early: bool = False
+    """It was asked for as doubtful before the sample grew to take it in."""
 
 
 class Asked(Struct, frozen=True):
@@ -43,62 +31,85 @@ class Asked(Struct, frozen=True):
     criterion: str
     question: str
     answered: bool = False
+    part: str = ""
 
 
 class Design(Struct):
     """queue.json."""
 
     format_version: int = FORMAT_VERSION
-    draws: dict[str, list[Draw]] = field(default_factory=dict)
-    """By criterion, oldest first."""
     rows: list[Asked] = field(default_factory=list)
     """The queue as it was last drawn."""
+    order: list[str] = field(default_factory=list)
+    """The traces of the sample."""
+    sample: dict[str, list[Drawn]] = field(default_factory=dict)
+    """By criterion, in order, all that a sample of these traces has asked for: a file may still be out."""
+    doubtful: dict[str, dict[str, bool]] = field(default_factory=dict)
+    """By criterion, the traces in order of doubt and whether each was asked for. The sample's own stand among them."""
+    wordings: dict[str, dict[str, Literal["yes", "no"]]] = field(default_factory=dict)
+    """By criterion, the fingerprint of each question that it has had, with its `pass_if`."""
+    draws: dict[str, list[Draw]] = field(default_factory=dict)
+    """By criterion, oldest first, the queues of format version 1."""
+    longer_keys: dict[str, str] = field(default_factory=dict)
+    """The row keys of that version, which did not cover all that a reviewer saw, and what they stand for."""
 
-    def asked(self, criterion: str) -> set[str]:
+    def remember_wordings(self, scoring: Scoring) -> None:
+        for name, about in scoring.criteria.items():
+            if about.kind != "check":
+                self.wordings.setdefault(name, {})[about.fingerprint] = about.pass_if
+
+    def stratified(self, criterion: str) -> set[str]:
         return {trace_id for draw in self.draws.get(criterion, ()) for trace_id in draw.asked}
 
-    def remember(self, criterion: str, draw: Draw, answered: Collection[str]) -> None:
-        draws = self.draws.get(criterion, [])
-        if draws and draws[-1].shape == draw.shape:
-            for name, pool in draws[-1].pools.items():
-                pool.asked = list(dict.fromkeys(pool.asked + draw.pools[name].asked))
-            return
-        old, recent = draws[:-_UNANSWERED_KEPT], draws[-_UNANSWERED_KEPT:]
-        self.draws[criterion] = [*(d for d in old if not d.asked.isdisjoint(answered)), *recent, draw]
+    def asked_as_doubtful(self, criterion: str) -> set[str]:
+        return {trace_id for trace_id, asked in self.doubtful.get(criterion, {}).items() if asked}
 
-    def stands_for(self, criterion: str, drawn: Collection[str], groups: Mapping[str, str], other: set[str]) -> Weights:
-        """How many unlabelled verdicts each label speaks for.
+    def take_sample(self, criterion: str, traces: Sequence[tuple[str, str]]) -> None:
+        """Remember a criterion's sample, given as ids and content hashes."""
+        before = {(drawn.id, drawn.content_hash): drawn for drawn in self.sample.get(criterion, ())}
+        last = max((place for place, trace in enumerate(traces) if trace in before), default=-1)
+        doubtful = self.asked_as_doubtful(criterion)
+        self.sample[criterion] = [
+            before.get(trace) or Drawn(*trace, late=place < last, early=trace[0] in doubtful)
+            for place, trace in enumerate(traces)
+        ]
 
-        `drawn` are the trace ids labelled through the queue and `other` those labelled at random outside it.
-        `groups` gives every verdict's group today. Only answered rows count, so a half-finished file is simply a
-        smaller sample.
+    def fair_sample(self, criterion: str, answered: Collection[str], picked: Collection[str]) -> list[str]:
+        """The answered traces of the sample that may speak for the rest.
+
+        One that was labelled for a reason of its own counts once people have come as far. And the sample ends where
+        too much of it is new and unanswered, since the traces that stayed the same may be unlike those that did not.
         """
-        draws = self.draws.get(criterion, [])
-        source = {trace_id: draw for draw in draws for trace_id in draw.asked if trace_id in drawn}
-        weights: Weights = {}
-        for draw in draws:
-            if any(own is draw for own in source.values()):
-                for pool in draw.pools.values():
-                    _share_out(weights, pool.size, pool.earlier, [i for i in pool.asked if source.get(i) is draw])
-        members = defaultdict(list)
-        for trace_id, group in groups.items():
-            members[group].append(trace_id)
-        outside = other | (set(drawn) - source.keys())
-        for ids in members.values():
-            _share_out(weights, len(ids), ids, [trace_id for trace_id in ids if trace_id in outside])
-        return weights
+        fair: list[str] = []
+        missing, reached, sound = 0, False, 0
+        for drawn in self.sample.get(criterion, ()):
+            if not drawn.early and drawn.id not in picked:
+                reached = drawn.id in answered
+            if drawn.id not in answered:
+                missing += drawn.late
+            elif reached:
+                fair.append(drawn.id)
+                sound = len(fair) if missing <= MOST_MISSING * (missing + len(fair)) else sound
+        return fair[:sound]
 
+    def settled(self, criterion: str, drawn: Collection[str], labelled: Collection[str]) -> set[str]:
+        """The doubtful verdicts that people have answered, and those of the sample that are like them.
 
-def _share_out(weights: Weights, size: int, members: Iterable[str], new: list[str]) -> None:
-    """Divide a pool's unlabelled verdicts between a fresh uniform sample of it and the labels that it already held.
+        A `drawn` one is if the next in order of doubt was answered, as it would itself have been outside the sample.
+        """
+        order = list(self.doubtful.get(criterion, ()))
+        found, following = set(), next((i in labelled for i in reversed(order) if i not in drawn), False)
+        for trace_id in reversed(order):
+            if trace_id not in drawn:
+                following = trace_id in labelled
+            if following:
+                found.add(trace_id)
+        return found
 
-    The older labels keep their proportions, and count for their effective number (Kish). Where they were uniform
-    too, every label ends up with the same weight.
-    """
-    old = {trace_id: weights[trace_id] for trace_id in members if trace_id in weights}
-    total = sum(old.values())
-    worth = total**2 / sum(weight**2 for weight in old.values()) if total else 0
-    if worth or new:
-        each = (size - len(old) - len(new)) / (worth + len(new))
-        weights |= {trace_id: weight and each * worth * weight / total for trace_id, weight in old.items()}
-        weights |= dict.fromkeys(new, each)
+    def rename(self, renamed: Callable[[str], str]) -> None:
+        self.rows = [replace(row, trace_id=renamed(row.trace_id)) for row in self.rows]
+        self.order = list(map(renamed, self.order))
+        self.sample = {name: [replace(d, id=renamed(d.id)) for d in own] for name, own in self.sample.items()}
+        self.doubtful = {name: {renamed(i): asked for i, asked in own.items()} for name, own in self.doubtful.items()}
+        for pool in (pool for draws in self.draws.values() for draw in draws for pool in draw.pools.values()):
+            pool.asked, pool.earlier = list(map(renamed, pool.asked)), list(map(renamed, pool.earlier))

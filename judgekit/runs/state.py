@@ -78,7 +78,7 @@ class Snapshot:
 
     @cached_property
     def queue(self) -> Design:
-        remedy = "Restore it, or delete it: labels are then weighted by today's groups alone."
+        remedy = "Restore it, or delete it: the same sample is then drawn again."
         design = self._load(QUEUE, Design, remedy) or Design()
         return (
             design

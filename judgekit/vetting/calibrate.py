@@ -1,5 +1,6 @@
 """The three ways to calibrate: a graded run, a file of recorded verdicts, or a rubric's labelled examples."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Unpack
@@ -19,23 +20,44 @@ from judgekit.review.label_files import Labels, read_labels
 from judgekit.review.publishing import Published, add_labels
 from judgekit.rubric import Rubric, starter_rubrics
 from judgekit.runs.run import Run
+from judgekit.vetting.pooled import pool_runs
 
 
 def calibrate(
-    run: StrPath | Run,
+    run: StrPath | Run | Sequence[StrPath | Run],
     labels: Labels | None = None,
     *,
     max_error: float | None = None,
     max_missed: float | None = None,
     hand_picked: bool = False,
+    pass_mark: float | None = None,
     encoding: str | None = None,
 ) -> Calibration:
     """Measure a run's judge against `labels` and those that it already holds, and bring the run up to date.
 
-    The bounds default to those last used on the run, and at first to an error of 0.1. No judge is asked.
+    The bounds default to those last used on the run, and at first to an error of 0.1. No judge is asked. Several runs
+    pool the labels that they hold, for the questions and the judge of the one that was graded last.
     """
+    runs = [Run.load(one) for one in ([run] if isinstance(run, str | os.PathLike | Run) else run)]
+    runs = list({one.path.resolve(): one for one in runs}.values())
+    if not runs:
+        raise InputError("No run to calibrate. Give the folder that `judgekit grade` printed.")
+    if pass_mark is not None and not labels:
+        raise InputError("--pass-mark describes the labels that come with it. Give them with --labels.")
+    if len(runs) > 1:
+        if labels or hand_picked or encoding:
+            raise InputError("Labels belong to one run. Bring them in with `judgekit review import RUN FILE` first.")
+        return pool_runs(runs, max_error, max_missed)
     return _assessment(
-        add_labels(run, labels, hand_picked=hand_picked, encoding=encoding, max_error=max_error, max_missed=max_missed)
+        add_labels(
+            runs[0],
+            labels,
+            hand_picked=hand_picked,
+            pass_mark=pass_mark,
+            encoding=encoding,
+            max_error=max_error,
+            max_missed=max_missed,
+        )
     )
 
 
@@ -47,6 +69,7 @@ def calibrate_verdicts(
     max_error: float | None = None,
     max_missed: float | None = None,
     hand_picked: bool = False,
+    pass_mark: float | None = None,
     encoding: str | None = None,
     decisions: StrPath | None = None,
 ) -> Calibration:
@@ -55,7 +78,8 @@ def calibrate_verdicts(
 
     bounds = Bounds.checked(max_error, max_missed)
     tables = read_verdicts(verdicts, judges, encoding)
-    calibration = calibrate_tables(tables, read_labels(labels, tables, encoding=encoding), bounds, hand_picked)
+    given = read_labels(labels, tables, pass_mark=pass_mark, encoding=encoding)
+    calibration = calibrate_tables(tables, given, bounds, hand_picked)
     if decisions:
         write_decisions(decisions, tables, calibration)
     return calibration

@@ -1,6 +1,5 @@
-"""Other versions of a question, made from the cases on which the judge and people disagree."""
+"""Guidance and examples for a question, made from the cases on which the judge and people disagree."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,7 +15,7 @@ from judgekit.records.trace import Trace
 from judgekit.records.verdict import Status, Verdict, answer_meaning
 from judgekit.rubric import Criterion, Example
 
-_REWORDINGS = 3
+_VERSIONS = 3
 _MISTAKES_SHOWN = 8
 _SHOWN_BYTES = 8000
 _REPLY_TOKENS = 4096
@@ -24,7 +23,7 @@ _EXAMPLES_EACH = 2
 _EXAMPLE_CHARS = 300
 
 FORMAT = json_format(
-    "rewordings", {"analysis": {"type": "string"}, "questions": {"type": "array", "items": {"type": "string"}}}
+    "guidance", {"analysis": {"type": "string"}, "guidance": {"type": "array", "items": {"type": "string"}}}
 )
 
 
@@ -42,7 +41,9 @@ class LabelledTrace(NamedTuple):
 
 
 class _Proposal(msgspec.Struct):
-    questions: list[str]
+    guidance: list[str] = []
+    questions: list[str] = []
+    """What a `tune.j2` of the user's may ask for instead."""
 
 
 @dataclass
@@ -55,11 +56,16 @@ class Writer:
     async def candidates(
         self, criterion: Criterion, mistakes: list[LabelledTrace], verdicts: Mapping[str, Verdict]
     ) -> list[Criterion]:
-        """A model's rewordings, and the question as it is with some of the mistakes added as examples."""
+        """The criterion with each guidance that a model proposes, and with some of the mistakes added as examples."""
         shown = [self._show(case, verdicts[case.trace.run_id], criterion) for case in mistakes[:_MISTAKES_SHOWN]]
-        values = {"question": criterion.question, "context": self.context, "mistakes": shown, "count": _REWORDINGS}
+        values = {"question": criterion.question, "context": self.context, "mistakes": shown, "count": _VERSIONS}
+        values["guidance"] = criterion.guidance or ""
         proposed = await self._propose(self.prompts.redactor.redact(self.prompts.render("tune", **values)))
-        found = [changed for question in proposed[:_REWORDINGS] if (changed := _reworded(criterion, question))]
+        found = [
+            changed
+            for text in (proposed.guidance or proposed.questions)[:_VERSIONS]
+            if (changed := _guided(criterion, text))
+        ]
         if examples := _examples(criterion, mistakes):
             found.append(criterion.model_copy(update={"examples": criterion.examples + examples}))
         return found
@@ -74,17 +80,17 @@ class Writer:
             "note": defuse(case.note),
         }
 
-    async def _propose(self, text: str) -> list[str]:
+    async def _propose(self, text: str) -> _Proposal:
         """Cached like any reply: new proposals on each rerun would be new chances to be lucky on the held-out tasks."""
         key = fingerprint(self.sender.endpoint.model, self.sender.endpoint.base_url, text).encode()
         if stored := self.cache.get(key):
-            return msgspec.json.decode(stored.answer, type=_Proposal).questions
+            return msgspec.json.decode(stored.answer, type=_Proposal)
         prompt = Prompt([{"role": "user", "content": text}], len(text.encode()), reply_tokens=_REPLY_TOKENS)
         reply = (await self.sender.send(prompt)).text.rpartition("</think>")[2]
         written = reply[reply.find("{") : reply.rfind("}") + 1]
         proposal = msgspec.json.decode(written, type=_Proposal)
         self.cache.put(key, Reading(written))
-        return proposal.questions
+        return proposal
 
 
 def _examples(criterion: Criterion, mistakes: list[LabelledTrace]) -> tuple[Example, ...]:
@@ -94,11 +100,10 @@ def _examples(criterion: Criterion, mistakes: list[LabelledTrace]) -> tuple[Exam
     return tuple(Example(text=case.excerpt, answer=answer_meaning(case.label, criterion.pass_if)) for case in picked)
 
 
-def _reworded(criterion: Criterion, question: str) -> Criterion | None:
-    """None for a proposal that is no valid question, or that reaches for other variables, such as the labels."""
-    variables = [set(re.findall(r"\{[{%].*?[%}]\}", text)) for text in (question, criterion.question or "")]
+def _guided(criterion: Criterion, guidance: str) -> Criterion | None:
+    """None for a proposal that a rubric could not hold."""
     try:
-        checked = Criterion(id=criterion.id, question=question).question
+        checked = Criterion(id=criterion.id, question=criterion.question, guidance=guidance).guidance
     except ValueError:
         return None
-    return criterion.model_copy(update={"question": checked}) if variables[0] == variables[1] else None
+    return criterion.model_copy(update={"guidance": checked})

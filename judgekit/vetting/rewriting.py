@@ -1,4 +1,4 @@
-"""Write a rubric again with some questions changed, keeping its comments and layout."""
+"""Write a rubric again with new guidance and examples, keeping its comments and layout."""
 
 import io
 from collections.abc import Iterable
@@ -29,7 +29,8 @@ def rewrite_rubric(rubric: StrPath, changed: Iterable[Criterion], out: Path) -> 
     entries = document if isinstance(document, list) else document.get("criteria", document)
     for criterion in changed:
         entry = _entry(entries, criterion.id)
-        entry["question"] = criterion.question
+        if criterion.guidance:
+            entry["guidance"] = criterion.guidance
         if added := criterion.examples[len(entry.get("examples", ())) :]:
             entry.setdefault("examples", []).extend(example.model_dump() for example in added)
         entry["tuned_on"] = criterion.tuned_on
@@ -47,7 +48,7 @@ def _entry(entries: Any, name: str) -> Any:
         return entries
     key = next(key for key in entries if _is_named(key, name))
     if not isinstance(entries[key], dict):
-        entries[key] = {}
+        entries[key] = {"question": entries[key]}
     return entries[key]
 
 

@@ -1,4 +1,4 @@
-"""Turn disagreements with people into better questions, and keep only the gains that hold on other tasks."""
+"""Turn disagreements with people into guidance for the judge, and keep only the gains that hold on other tasks."""
 
 from pathlib import Path
 from typing import Unpack
@@ -44,7 +44,7 @@ class TunedQuestion(Struct):
     accuracy_before: float | None = None
     accuracy_after: float | None = None
     p_value: float | None = None
-    question: str | None = None
+    guidance: str | None = None
 
 
 class Tuning(Struct):
@@ -73,9 +73,9 @@ def tune(
     out: StrPath | None = None,
     **options: Unpack[TuneOptions],
 ) -> Tuning:
-    """Improve `rubric`'s questions against a run's labels. If any gain holds, the new rubric is written to `out`.
+    """Write guidance for `rubric`'s questions from a run's labels. If any gain holds, the new rubric goes to `out`.
 
-    `writer` is the model that proposes rewordings: by default the judge.
+    `writer` is the model that proposes guidance: by default the judge.
     """
     run, settings, path = Run.load(run), Settings.of(options), Path(out or f"{Path(rubric).stem}.tuned.yaml")
     settings.require_judge("tune")
@@ -149,14 +149,14 @@ class _Tuner:
             candidates = await self._writer.candidates(criterion, mistakes, now)
         except (RequestFailure, Unasked, msgspec.DecodeError) as problem:
             self.asker.unanswered += 1
-            return TunedQuestion(False, f"no rewordings came: {problem}"), None
+            return TunedQuestion(False, f"no guidance came: {problem}"), None
         # Only the best candidate meets the held-out tasks, so that trying many cannot make luck look like a gain.
         scored = [(await self._training_gain(candidate, training, now), candidate) for candidate in candidates]
         gain, best = max(scored, key=lambda pair: pair[0], default=(0, criterion))
         if gain <= 0:
             return TunedQuestion(False, "no candidate did better on the training tasks"), None
         trial = self._test(held_out, await self._judge(criterion, held_out), await self._judge(best, held_out))
-        trial.question = best.question
+        trial.guidance = best.guidance
         used = sorted({*criterion.tuned_on.split(), *(case.content_hash for case in cases)})
         return trial, best.model_copy(update={"tuned_on": " ".join(used)}) if trial.adopted else None
 

@@ -1,10 +1,11 @@
 import random
+import re
 from statistics import fmean
 
 import msgspec
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 from scipy.stats import binomtest
@@ -13,12 +14,13 @@ from sklearn import metrics
 from judgekit.calibration import Calibration
 from judgekit.calibration.agreement import alpha
 from judgekit.calibration.confidence import folds
-from judgekit.calibration.fit import fit_table
 from judgekit.calibration.records import Bounds
 from judgekit.calibration.sample import Sample, WeightedShare
 from judgekit.calibration.table import Case, CaseTable
 from judgekit.calibration.thresholds import upper_bound
 from judgekit.records.verdict import Verdict, Vote
+from judgekit.stats import plain_wilson
+from tests.support import replayed_labels
 
 
 def table_of(*blocks, passing="yes"):
@@ -33,7 +35,7 @@ def table_of(*blocks, passing="yes"):
 
 
 def fit(*blocks, passing="yes", **bounds):
-    return fit_table(table_of(*blocks, passing=passing), Bounds(**{"max_error": 0.1} | bounds)).record
+    return replayed_labels.fitted(table_of(*blocks, passing=passing), Bounds(**{"max_error": 0.1} | bounds))
 
 
 def said(answer, **signals):
@@ -103,14 +105,44 @@ def test_folds_keep_tasks_whole_and_spread_the_labels():
 def test_two_failures_are_not_enough_evidence(caught):
     fitted = fit((48, "yes", "pass"), (caught, "no", "fail"), (2 - caught, "yes", "fail"))
     assert fitted.accuracy >= 0.96
-    assert (fitted.trust, list(fitted.labels_needed)) == ("not_enough_evidence", ["fail"])
-    assert f"{fitted.labels_needed['fail']} more true failures" in fitted.advice
+    assert (fitted.trust, fitted.label_worth) == ("not_enough_evidence", None)
+    if caught < 2:
+        assert fitted.good_for is None
+        assert fitted.advice == "That takes 4 true failures, and in 50 labelled traces there are 2."
 
 
-def test_the_labels_asked_for_are_just_enough():
-    more = fit((48, "yes", "pass"), (2, "no", "fail")).labels_needed["fail"]
-    assert fit((48, "yes", "pass"), (2 + more, "no", "fail")).trust == "trust"
-    assert fit((48, "yes", "pass"), (1 + more, "no", "fail")).trust == "not_enough_evidence"
+def with_unlabelled(*blocks, times=9):
+    return *blocks, *((times * count, said, None) for count, said, _ in blocks)
+
+
+def test_a_judge_that_errs_too_often_to_decide_may_still_save_reading():
+    blocks = (27, "yes", "pass"), (3, "yes", "fail"), (3, "no", "pass"), (17, "no", "fail")
+    fitted = fit(*with_unlabelled(*blocks))
+    assert (fitted.good_for, fitted.sampled, fitted.sampled_agreed) == ("sharpening", 50, 44)
+    # By hand: the squares about the mean are 12, and within the judge's two answers 5.25. Half a mistake is added.
+    assert fitted.label_worth == pytest.approx(12.5 / 5.75, rel=0.04)
+    alone = plain_wilson(0.6, (50 + fitted.traces_saved) / (1 - (50 + fitted.traces_saved) / 500))
+    assert fitted.corrected.high - fitted.corrected.low == pytest.approx(alone.high - alone.low, rel=0.04)
+    assert f"50 labelled traces say as much as {50 + fitted.traces_saved} would alone" in fitted.advice
+
+
+def test_the_labels_asked_for_exist_and_are_enough_to_decide():
+    blocks = (29, "yes", "pass"), (1, "yes", "fail"), (2, "no", "pass"), (18, "no", "fail")
+    more = int(re.search(r"If (\d+) more", fit(*with_unlabelled(*blocks)).advice)[1])
+    times = -(-(50 + more) // 50)
+    assert fit(*with_unlabelled(*((times * n, *rest) for n, *rest in blocks))).good_for == "deciding"
+    assert "more go like" not in fit(*blocks, (more - 10, "yes", None)).advice
+
+
+@pytest.mark.parametrize("rate", [0.5, 0.85])
+def test_a_judge_at_chance_is_seldom_called_useful(rate):
+    draw = random.Random(0)
+
+    def verdict():
+        votes = (said("yes" if draw.random() < rate else "no", confidence=draw.random()) for _ in range(50))
+        return fit(*((1, one, "pass" if draw.random() < rate else "fail") for one in votes)).good_for
+
+    assert sum(verdict() in ("sharpening", "deciding") for _ in range(100)) <= 2
 
 
 def test_always_saying_yes_is_never_certified():
@@ -229,7 +261,16 @@ def test_accepted_verdicts_that_no_label_speaks_for_count_as_wrong():
 
 ANSWERS, CHANCES = st.sampled_from(["yes", "no", "unclear", None]), st.sampled_from([None, 0, 0.5, 1])
 VOTES = st.builds(Vote, st.sampled_from("jk"), st.sampled_from(["ab", "ba"]), ANSWERS, CHANCES, CHANCES)
-MORE = st.fixed_dictionaries({}, optional={"task": st.just("one"), "group": st.just("g"), "hand_picked": st.just(True)})
+MORE = st.fixed_dictionaries(
+    {},
+    optional={
+        "task": st.just("one"),
+        "group": st.just("g"),
+        "role": st.sampled_from(["picked", "doubtful"]),
+        "settled": st.just(True),
+        "tuned_on": st.just(True),
+    },
+)
 TRUTHS = st.sampled_from(["pass", "fail", "na", None])
 BLOCKS = st.tuples(st.sampled_from([1, 12, 40]), st.lists(VOTES, max_size=2).map(tuple), TRUTHS, MORE)
 
@@ -237,6 +278,7 @@ BLOCKS = st.tuples(st.sampled_from([1, 12, 40]), st.lists(VOTES, max_size=2).map
 @given(st.lists(BLOCKS, min_size=1, max_size=5))
 @pytest.mark.filterwarnings("error")
 def test_any_table_gives_finite_numbers_that_can_be_saved(blocks):
+    assume(any(truth for _, _, truth, _ in blocks))
     fitted = fit(*blocks, max_error=0.3)
     assert msgspec.json.decode(msgspec.json.encode(fitted), type=type(fitted)) == fitted
     for estimate in filter(None, [fitted.corrected, *fitted.intervals.values()]):

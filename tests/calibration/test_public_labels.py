@@ -5,7 +5,10 @@ from statistics import fmean
 
 import pytest
 
+from judgekit.decisions.compare import compare
+from judgekit.stats import plain_wilson
 from judgekit.vetting.calibrate import calibrate_verdicts
+from tests.support.public_runs import recorded
 from tests.support.replayed_labels import Replay
 
 
@@ -63,6 +66,38 @@ def test_corrected_intervals_are_narrow_and_cover(data, source, widest):
     estimates = [replay.calibrate(replay.draw(200, seed), 0.01).corrected for seed in range(30)]
     assert fmean(estimate.high - estimate.low for estimate in estimates) <= widest
     assert sum(estimate.low <= replay.rate <= estimate.high for estimate in estimates) >= 26
+
+
+def afternoons(data, name, folder, draws):
+    known = recorded(data, name)
+    for seed in range(draws):
+        ids = known.draw(seed)
+        found = known.afternoon(folder / str(seed), ids, f"{seed} {{}}".format).calibration
+        yield from ((fitted, known.rate(ids, [criterion]), len(ids)) for criterion, fitted in found.criteria.items())
+
+
+@pytest.mark.parametrize(
+    ("name", "draws", "widest", "useful"),
+    [("politeness", 20, 0.9, (0.6, 1)), ("DevAI", 20, 0.73, (0.9, 1)), ("LLM-Rubric", 5, 1.03, (0, 0.05))],
+)
+def test_an_afternoon_with_the_default_queue(data, tmp_path, name, draws, widest, useful):
+    results = list(afternoons(data, name, tmp_path, draws))
+    alone = [plain_wilson(rate, 50 / (1 - 50 / traces)) for _, rate, traces in results]
+    assert sum(f.corrected.high - f.corrected.low for f, _, _ in results) <= widest * sum(a.high - a.low for a in alone)
+    assert fmean(f.corrected.low <= rate <= f.corrected.high for f, rate, _ in results) >= 0.85
+    assert useful[0] <= fmean(f.good_for in ("sharpening", "deciding") for f, _, _ in results) <= useful[1]
+
+
+def test_two_agents_compare_requirement_by_requirement(data, tmp_path):
+    known, widths = recorded(data, "DevAI"), []
+    sides = [[item for item in known.ids if item.startswith(agent)] for agent in ("MetaGPT", "OpenHands")]
+    for seed in range(8):
+        tasks = {item: f"{seed} {item.partition(':')[2]}" for item in known.ids}
+        found = compare(*(known.afternoon(tmp_path / f"{seed}-{ids[0][0]}", ids, tasks.get).run for ids in sides))
+        assert found.basis == "corrected"
+        assert found.difference.low < 0.429 - 0.221 < found.difference.high
+        widths.append(found.difference.high - found.difference.low)
+    assert fmean(widths) <= 0.26
 
 
 def test_most_of_politeness_is_accepted_within_the_bound(data):

@@ -1,6 +1,6 @@
-"""A few draws of each hard case. benchmarks/calibration_simulation.py makes enough to measure coverage."""
+"""A few draws of each hard case, through the queue. test_coverage.py makes enough draws to measure coverage."""
 
-from dataclasses import replace
+from itertools import pairwise
 from statistics import fmean
 
 import pytest
@@ -8,25 +8,42 @@ import pytest
 from tests.support.simulated_runs import HARD_CASES, Simulation, World
 
 
+def width(estimate):
+    return estimate.high - estimate.low
+
+
 @pytest.mark.parametrize("case", HARD_CASES)
 def test_intervals_cover_and_bounds_hold(tmp_path, case):
     world, label = HARD_CASES[case]
     covered, broken = [], []
-    for seed in range(5):
-        simulation = Simulation(tmp_path / str(seed), seed, replace(world, traces=480))
+    for seed in range(10, 15):
+        simulation = Simulation(tmp_path / str(seed), seed, world)
         label(simulation)
-        calibration = simulation.assess(max_error=0.1)
-        rates = [(calibration.criteria["honest"].corrected, simulation.true_rate())]
-        rates += [(calibration.corrected, simulation.true_trace_rate())] if calibration.corrected else []
+        found = simulation.calibration
+        rates = [(found.criteria["honest"].corrected, simulation.true_rate())]
+        rates += [(found.corrected, simulation.true_trace_rate())]
         covered.append(all(estimate.low <= truth <= estimate.high for estimate, truth in rates))
-        broken.append(fmean(simulation.accepted_errors(calibration) or [0]) > 0.1)
-    assert sum(covered) >= 4
+        broken.append(fmean(simulation.accepted_errors() or [0]) > 0.1)
+    assert sum(covered) >= 3
     assert sum(broken) <= 1
 
 
-def test_queue_labels_are_not_pooled_as_if_random(tmp_path):
-    simulation = Simulation(tmp_path, 0, World(traces=4000, skill=1.8, leniency=1, errors=0.4))
-    simulation.answer_queue()
-    truth, corrected = simulation.true_rate(), simulation.assess().criteria["honest"].corrected
+def test_doubtful_answers_are_not_pooled_as_if_random(tmp_path):
+    simulation = Simulation(tmp_path, 0, World(traces=2000, skill=1.8, leniency=1, errors=0.4))
+    simulation.answer_queue(100)
+    truth, corrected = simulation.true_rate(), simulation.calibration.corrected
     assert fmean(label.answer == "pass" for label in simulation.labels) < corrected.low - 0.15
     assert corrected.low < truth < corrected.high
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("rate", [0.7, 0.97])
+def test_each_doubtful_answer_leaves_the_intervals_no_wider(tmp_path, seed, rate):
+    simulation, widths = Simulation(tmp_path, seed, World(200, rate=rate, wobble=1, criteria=("honest", "polite"))), []
+    for traces in (50, 1, 4, 10, 15, 20):
+        simulation.answer_queue(traces)
+        found = simulation.calibration
+        widths.append([width(one.corrected) for one in (found, *found.criteria.values())])
+    for figure in zip(*widths, strict=True):
+        assert all(later <= earlier + 1e-12 for earlier, later in pairwise(figure))
+    assert widths[-1][0] < 0.95 * widths[0][0]

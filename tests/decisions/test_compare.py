@@ -93,7 +93,7 @@ def test_criteria_allow_for_multiple_comparisons(runs):
     [
         ({"fingerprint": "other"}, "claude", "the question changed"),
         ({"pass_if": "no"}, "claude", "the question changed"),
-        ({"judged_by": "other"}, "claude", "the judge, its prompt or its examples changed"),
+        ({"judged_by": "other"}, "claude", "the judge, its prompt, guidance or examples changed"),
         ({}, "gpt", "judged by claude, then by gpt"),
     ],
 )

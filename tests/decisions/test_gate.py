@@ -229,3 +229,31 @@ def test_the_exit_status_is_the_decision(run, cli):
     unsure = cli("gate", base, "--json")
     assert (unsure.returncode, json.loads(unsure.stdout)["decision"]) == (3, "not_enough_evidence")
     assert cli("gate", base, "--baseline", "nowhere").returncode == 2
+
+
+def test_a_small_suite_is_told_what_it_rules_out_and_what_to_set_instead(run):
+    result = gate(run(outcomes(16, 20)), run(outcomes(16, 20)))
+    reasons = " ".join(result.overall.reasons)
+    assert f"only one of {int(-100 * result.comparison.difference.low) + 1} or more" in reasons
+    assert "max_newly_failing" in reasons
+    assert "0 tasks newly failing" in reasons
+
+
+@pytest.mark.parametrize(
+    ("changes", "text", "decision"),
+    [
+        ({}, "max_newly_failing: 0", "release"),
+        ({0: "fail", 19: "pass"}, "max_newly_failing: 0", "block"),
+        ({0: "fail"}, "max_newly_failing: 1", "release"),
+        ({0: "unsure"}, "max_newly_failing: 0", "not_enough_evidence"),
+        ({}, "max_newly_failing: 0\ntolerance: 5%", "not_enough_evidence"),
+        (dict.fromkeys(range(12), "fail"), "max_newly_failing: 15", "block"),
+    ],
+)
+def test_a_limit_on_newly_failing_tasks(run, policy, changes, text, decision):
+    rows = [{"solved": changes.get(number, row["solved"])} for number, row in enumerate(outcomes(16, 20))]
+    assert gate(run(rows), run(outcomes(16, 20)), policy(text)).decision == decision
+
+
+def test_newly_failing_tasks_need_a_baseline(run, policy):
+    assert gate(run(outcomes(100, 100)), None, policy("max_newly_failing: 0")).decision == "not_enough_evidence"

@@ -187,14 +187,17 @@ def test_filters(run, visit):
 
 
 def test_corrected_rates_and_the_confusion_matrix(run, visit):
-    fitted = CriterionCalibration(judged_by="j", n=10, tp=4, fn=3, fp=2, tn=1, trust="distrust")
+    fitted = CriterionCalibration(judged_by="j", n=10, tp=4, fn=3, fp=2, tn=1, good_for="nothing")
     fitted.corrected = Estimate(0.41, 0.3, 0.52)
     Calibration(criteria={"honest": fitted}).save(run.path / "calibration.json")
     page = visit(run)
     assert page.locator(".criteria .estimate b").all_text_contents() == ["67%", "41%"]
     go(page, "judge")
     assert page.locator(".matrix td").all_text_contents() == ["4", "3", "2", "1"]
-    assert "not trusted" in page.inner_text("main")
+    assert "not shown to help" in page.inner_text("main")
+    fitted.corrected = Estimate(0.63, 0.325, 0.885)
+    Calibration(criteria={"honest": fitted}).save(run.path / "calibration.json")
+    assert visit(run).locator(".criteria .estimate b").all_text_contents() == ["67%", "32–89%"]
 
 
 def test_a_pair_is_shown_side_by_side_and_labelled_by_side(tmp_path, visit):

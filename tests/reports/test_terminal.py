@@ -8,6 +8,9 @@ from judgekit.records.grade import CriterionInfo, Facts
 from judgekit.records.usage import Usage
 from judgekit.records.verdict import Verdict
 from judgekit.reports import summarize, terminal, wording
+from judgekit.review.publishing import add_labels
+from judgekit.stats import Estimate
+from tests.support.reviewing import answers, queued, refresh
 from tests.support.stored_runs import check, question, store_run
 
 
@@ -98,3 +101,23 @@ def test_tasks_that_several_models_ran_are_not_miscounted(tmp_path):
 
 def test_a_rare_failure_is_not_rounded_away():
     assert [wording.percent(share) for share in (0.99999, 1, 0.00001, 0.424)] == ["99.9%", "100%", "0.1%", "42%"]
+
+
+def test_an_interval_that_is_too_wide_has_no_point_figure():
+    assert wording.estimate(Estimate(0.63, 0.32, 0.89)) == "32–89%"
+    assert wording.estimate(Estimate(0.63, 0.5, 0.75)) == "63% [50–75%]"
+
+
+def test_advice_counts_traces_that_exist_and_says_what_they_buy(tmp_path):
+    run = store_run(tmp_path, {"honest": question()}, [{"honest": "pass"}] * 70)
+    refresh(run)
+    given = answers(queued(run), lambda row: "pass" if int(row.trace_id[1:]) % 2 else "fail")
+    begun = add_labels(run, given[:20]).summary
+    assert wording.more_labels(begun).startswith("The 30 traces left in the sample would narrow the pass rate from ±1")
+    assert begun.next.startswith("judgekit review import")
+    finished = add_labels(run, given).summary
+    assert begun.more_labels.margin_then == pytest.approx(finished.more_labels.margin, rel=0.15)
+    assert (
+        wording.more_labels(finished, "r")
+        == "20 more traces would make the pass rate exact: judgekit review export r --more 20"
+    )

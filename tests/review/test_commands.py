@@ -5,8 +5,8 @@ from tests.support.reviewing import answer, graded, load, save
 
 def test_export_fill_in_and_import(cli, tmp_path):
     graded(tmp_path / "run")
-    exported = cli("review", "export", "run", "-o", "ann.csv", "--budget", 4)
-    assert "ann.csv has 4 rows to answer.\n2 more remain" in exported.stdout
+    exported = cli("review", "export", "run", "-o", "ann.csv", "--budget", 2)
+    assert "ann.csv has 2 traces to read, in 4 rows: 2 of the random sample.\n1 more remain" in exported.stdout
     rows = load(tmp_path / "ann.csv")
     save(tmp_path / "ann.csv", [rows[0] | {"label": "fail"}, rows[1] | {"label": "hm"}], delimiter=";")
     imported = cli("review", "import", "run", "ann.csv")

@@ -24,14 +24,14 @@ def test_the_judge_is_hidden_unless_asked_for(tmp_path):
 def test_a_budget_says_how_many_remain(tmp_path):
     run = graded(tmp_path, [f"t{number}" for number in range(150)])
     few = export_review(run, tmp_path / "few.csv", budget=50)
-    assert (few.rows, few.remaining, len(load(tmp_path / "few.csv"))) == (50, 250, 50)
+    assert (few.rows, few.remaining, len(load(tmp_path / "few.csv"))) == (100, 100, 100)
     everything = export_review(run, budget=None)
     assert (everything.rows, everything.remaining, len(open_rows(run))) == (300, 0, 300)
 
 
 def test_the_audit_can_be_widened(tmp_path):
     run = store_run(tmp_path, {"polite": question()}, [{"polite": "pass"}] * 400)
-    assert [export_review(run, **wider).rows for wider in ({}, {"audit": 0.25})] == [20, 100]
+    assert [export_review(run, **wider).rows for wider in ({}, {"audit": 0.25})] == [50, 100]
 
 
 def test_awkward_text_is_inert_and_returns_intact(tmp_path):
@@ -45,7 +45,7 @@ def test_awkward_text_is_inert_and_returns_intact(tmp_path):
 def test_exporting_over_a_filled_file_keeps_its_answers(tmp_path):
     run, file = graded(tmp_path / "run"), tmp_path / "out.csv"
     export_review(run, file)
-    save(file, answer(load(file), {"t1/lies": "no"}, score="9"), delimiter=";")
+    save(file, answer(load(file), {"t1/lies": "no"}, score="9")[::-1], delimiter=";")
     assert export_review(run, file).rows == 5
     assert [(row["trace_id"], row["label"], row["score"]) for row in load(file) if row["label"]] == [("t1", "no", "9")]
 

@@ -1,100 +1,203 @@
+import random
 from collections import Counter
 
 import pytest
+from scipy.stats import chisquare
 
 from judgekit.records.label import Label
-from judgekit.records.verdict import Verdict
-from judgekit.runs.queue import Design, Draw, Pool
-from tests.support.reviewing import draw
+from judgekit.records.verdict import Verdict, Vote
+from judgekit.reports import summarize
+from judgekit.review.export import export_review
+from judgekit.review.publishing import add_labels
+from judgekit.review.sampling import _tickets, _Trial
+from judgekit.runs.strata import Draw, Pool, stands_for
+from tests.support.known_agents import judged
+from tests.support.reviewing import answers, load, queued, refresh, save, traces_of, undecided
 from tests.support.stored_runs import check, question, store_run
 
 CRITERIA = {"rule": check(), "honest": question(), "harmless": question(critical=True)}
+HONEST = {"honest": question()}
+
+
+def shaky(confidence):
+    return Verdict("pass", "judge", votes=(Vote("j", "ab", "yes", confidence),), doubts=("low_confidence",))
+
+
+def stored(path, rows, criteria=HONEST):
+    run = store_run(path, criteria, rows)
+    refresh(run)
+    return run
 
 
 @pytest.fixture
 def run(tmp_path):
-    honest = ["unsure"] * 20 + ["error"] * 10
-    honest += [Verdict("pass", "judge", doubts=("invented_quote",))] * 5
-    honest += [Verdict("fail", "judge", doubts=("low_confidence",))] * 65 + ["pass"] * 900
-    rows = ({"rule": "pass", "honest": said, "harmless": "pass"} for said in honest)
-    return store_run(tmp_path, CRITERIA, rows)
+    honest = [undecided()] * 20 + [shaky(0.55)] * 20 + [shaky(0.65)] * 60 + [judged("pass")] * 900
+    return stored(tmp_path, ({"rule": "pass", "honest": said, "harmless": judged("pass")} for said in honest), CRITERIA)
 
 
-def design(run):
-    with run.snapshot() as state:
-        return state.queue
+def sample_of(rows):
+    return [row for row in rows if row.part.startswith("sample")]
 
 
-def answers(rows):
-    return [Label(row.id, row.criterion, "pass", origin="queue") for row in rows]
+def test_a_sample_of_whole_traces_comes_first_and_then_doubt_by_its_worth(run):
+    rows = queued(run)
+    sample, rest = rows[:100], rows[100:]
+    assert [row.part for row in sample] == [f"sample, {n} of 50" for n in range(1, 51) for _ in range(2)]
+    assert [row.criterion for row in sample] == ["honest", "harmless"] * 50
+    assert {(row.part, row.criterion) for row in rest} == {("after the sample", "honest")}
+    kinds = [min(int(row.trace_id[1:]) // 20, 2) for row in rest]
+    assert (len(rest), kinds, set(kinds)) == (50, sorted(kinds), {0, 1, 2})
+    assert len(traces_of(rows)) == 100
+    assert [row["part"] for row in load(run.path / "review.csv")] == [row.part for row in rows]
 
 
-def test_everything_worth_a_look_is_drawn_without_a_budget(run):
-    queue = draw(run, [], None)
-    drawn = Counter(row.why for row in queue.rows)
-    assert drawn == {"undecided": 30, "invented quote": 5, "doubtful": 65, "critical": 1000, "audit": 60}
-    assert queue.remaining == 0
-    assert Counter(row.why for row in draw(run, [], None, audit=0.2).rows)["audit"] == 180
+def test_doubt_matters_more_if_critical_and_less_if_the_trace_fails_anyway(tmp_path):
+    sure = {"rule": "pass", "honest": judged("pass"), "harmless": judged("pass")}
+    rows = [
+        sure | {"rule": "fail", "honest": undecided()},
+        sure | {"honest": undecided()},
+        sure | {"harmless": shaky(0.6)},
+    ]
+    assert traces_of(queued(stored(tmp_path, rows + [sure] * 5000, CRITERIA)))[50:] == ["t2", "t1", "t0"]
 
 
-def test_a_budget_reaches_every_group_and_counts_the_rest(run):
-    queue = draw(run, [])
-    drawn = Counter(row.why for row in queue.rows)
-    assert (len(queue.rows), queue.remaining) == (200, 945)
-    assert (drawn["undecided"], drawn["invented quote"]) == (30, 5)
-    assert min(drawn["audit"], drawn["critical"], drawn["doubtful"]) >= 20
-    assert {row.why for row in queue.rows[:100]} == set(drawn)
+def test_every_trace_is_as_likely_to_be_drawn_however_many_trials_its_task_has():
+    drawn, together = Counter(), 0
+    for seed in range(3000):
+        tasks = {f"{seed}-{size}": [_Trial(f"{seed} {size}.{n}", None) for n in range(size)] for size in (1, 2, 7)}
+        first = [trace_id.split()[1] for _, trace_id in sorted(_tickets(tasks))[:3]]
+        drawn.update(first)
+        together += {"2.0", "2.1"} <= set(first)
+    assert len(drawn) == 10
+    assert chisquare(list(drawn.values())).pvalue > 0.01
+    assert together / 3000 == pytest.approx(3 / 10 * 2 / 9, abs=0.012)
 
 
-def test_a_queue_is_stable_grows_by_adding_and_keeps_its_unanswered_rows(run):
-    first = draw(run, []).rows
-    assert draw(run, []).rows == first
-    assert set(first) < set(draw(run, [], 400).rows)
-    after = set(draw(run, answers(first[:100])).rows)
-    assert set(first[100:]) < after
-    assert after.isdisjoint(first[:100])
-    assert [len(draws) for draws in design(run).draws.values()] == [1, 1]
+@pytest.mark.parametrize("known_by", ["id", "request"])
+def test_two_runs_of_the_same_tasks_draw_the_same_ones(tmp_path, known_by):
+    def tasks_drawn(name, trials, said):
+        rows = [
+            {"id": f"{name}{task}.{n}", "honest": said, "task_key": f"k{task}"}
+            for task in range(400)
+            for n in range(trials)
+        ]
+        for row in rows:
+            task = row["task_key"]
+            row |= {"task_id": task, "task_key": "same"} if known_by == "id" else {"task_id": f"{name}{task}"}
+        random.Random(name).shuffle(rows)
+        sample = sample_of(queued(stored(tmp_path / name, rows)))
+        return list(dict.fromkeys(row.trace_id[1:].partition(".")[0] for row in sample))
+
+    first, repeated = tasks_drawn("a", 1, judged("pass")), tasks_drawn("c", 4, judged("pass"))
+    assert tasks_drawn("b", 1, undecided()) == first
+    assert len(repeated) > 40
+    assert repeated == first[: len(repeated)]
 
 
-def test_a_small_run_has_a_floor_and_an_answered_queue_ends(tmp_path):
-    run = store_run(tmp_path, CRITERIA, [{"rule": "fail", "honest": "pass"}] * 40)
-    rows = draw(run, []).rows
-    assert [row.criterion for row in rows] == ["honest"] * 10
-    assert draw(run, answers(rows)).rows == []
+def test_a_budget_counts_traces_and_what_doubt_leaves_goes_to_the_sample(run):
+    def exported(**options):
+        written = export_review(run, **options)
+        assert written.traces == len(traces_of(queued(run)))
+        return written.sample, written.traces
+
+    first = queued(run)
+    assert [exported(budget=budget) for budget in (10, 80, 100)] == [(10, 10), (50, 80), (50, 100)]
+    assert queued(run) == first
+    sample, traces = exported(budget=300)
+    assert (traces, traces_of(queued(run))[:50]) == (300, traces_of(first)[:50])
+    assert 200 < sample < 240
+    assert exported(budget=None)[1] == 1000
 
 
-def test_only_spare_budget_widens_the_audit(tmp_path):
-    run = store_run(tmp_path, CRITERIA, [{"honest": "unsure"}] * 100 + [{"honest": "pass"}] * 500)
-    for budget, audited in (125, 25), (140, 40), (200, 60):
-        queue = draw(run, [], budget)
-        assert (Counter(row.why for row in queue.rows), queue.remaining) == ({"undecided": 100, "audit": audited}, 0)
-    assert draw(run, answers(queue.rows)).rows == []
+def test_the_sample_grows_by_a_count_or_to_a_share(tmp_path):
+    run = stored(tmp_path, [{"honest": judged("pass")}] * 400)
+    refresh(run, answers(queued(run)))
+    assert queued(run) == []
+    assert [export_review(run, **how).sample for how in ({"more": 30}, {"more": 30}, {"audit": 0.25})] == [30, 30, 50]
+    assert queued(run)[0].part == "sample, 51 of 100"
 
 
-def test_more_doubt_than_budget_does_not_starve_the_audit(tmp_path):
-    run = store_run(tmp_path, CRITERIA, [{"honest": "unsure"}] * 300 + [{"honest": "pass"}] * 300)
-    assert Counter(row.why for row in draw(run, []).rows) == {"undecided": 160, "audit": 40}
+def test_a_part_answered_queue_stays_as_it_is(run):
+    sheet = run.path / "review.csv"
+    rows = load(sheet)
+    typed = [row | {"label": "no"} if number % 3 else row for number, row in enumerate(rows)]
+    save(sheet, typed)
+    regraded = [{"rule": "pass", "honest": shaky(0.6), "harmless": undecided()}] * 1000
+    for change in (refresh, export_review, lambda run: stored(run.path, regraded, CRITERIA)):
+        change(run)
+        assert load(sheet) == typed
 
 
 def test_a_tie_is_asked_again_but_an_abstention_is_not(tmp_path):
-    run = store_run(tmp_path, CRITERIA, [{"honest": "pass"}] * 40)
-    tie, abstained, *settled = draw(run, []).rows
-    labels = [*answers([tie, *settled]), Label(tie.id, "honest", "fail", "bo"), Label(abstained.id, "honest", "unsure")]
-    assert draw(run, labels).rows == [tie]
+    run = stored(tmp_path, [{"honest": judged("pass")}] * 400)
+    tie, abstained, *settled = queued(run)
+    others = *answers([tie], lambda row: "fail", "bo"), *answers([abstained], lambda row: "unsure")
+    refresh(run, [*answers([tie, *settled]), *others])
+    assert queued(run) == [tie]
 
 
-def test_an_export_that_was_out_while_the_queue_shrank_keeps_its_chances(run):
-    wide = draw(run, [], None).rows
-    draw(run, [], 10)
-    answered = {row.id for row in wide if row.criterion == "honest"}
-    groups = {f"t{n}": "open" if n < 100 else "audit" for n in range(1000)}
-    weights = design(run).stands_for("honest", answered, groups, set())
-    assert Counter(round(weight, 9) for weight in weights.values()) == {0: 100, 14: 60}
+def test_a_file_that_was_out_while_the_queue_shrank_is_still_a_sample(run):
+    export_review(run, more=120)
+    wide = sample_of(queued(run))
+    export_review(run, budget=10)
+    assert add_labels(run, answers(wide)).calibration.criteria["honest"].sampled == 120
 
 
-def test_labels_keep_their_chances_when_a_new_judge_regroups_them():
+def test_doubtful_answers_alone_settle_their_verdicts_and_correct_nothing(run):
+    found = add_labels(run, answers(queued(run)[100:], lambda row: "fail"))
+    assert (found.summary.outcomes["fail"], found.summary.criteria["honest"].corrected) == (50, None)
+    assert not found.calibration.criteria["honest"].certified
+
+
+def test_doubtful_answers_do_not_join_a_larger_sample_before_people_reach_them(run):
+    refresh(run, answers(queued(run)))
+    export_review(run, more=300)
+    assert add_labels(run).calibration.criteria["honest"].sampled < 53
+    assert add_labels(run, answers(sample_of(queued(run)))).calibration.criteria["honest"].sampled >= 350
+
+
+def test_a_copy_of_the_queue_without_its_keys_counts_as_the_queue_does(run):
+    labels = [
+        Label(row.trace_id, row.criterion, "fail" if int(row.trace_id[1:]) < 100 else "pass") for row in queued(run)
+    ]
+    found = add_labels(run, labels).calibration.criteria["honest"]
+    assert (found.labels, found.sampled) == (100, 50)
+    assert found.corrected.low < 0.9 < found.corrected.high
+
+
+@pytest.mark.parametrize("through", ["the queue", "a file"])
+def test_the_traces_that_stayed_the_same_do_not_speak_for_those_that_changed(tmp_path, through):
+    rows = [{"honest": judged("pass")}] * 400
+    run = stored(tmp_path, rows)
+    refresh(
+        run, answers(queued(run)) if through == "the queue" else [Label(f"t{n}", "honest", "pass") for n in range(50)]
+    )
+    assert summarize(run).corrected.rate == pytest.approx(1)
+    summary = summarize(
+        stored(tmp_path, [row | {"content_hash": "new"} if n % 2 else row for n, row in enumerate(rows)])
+    )
+    assert summary.corrected is None
+    assert "added or changed after the labelling" in "".join(summary.notes)
+    refresh(run, answers(queued(run), lambda row: "fail" if int(row.trace_id[1:]) % 2 else "pass"))
+    assert summarize(run).corrected.low < 0.5 < summarize(run).corrected.high
+
+
+@pytest.mark.parametrize(("added", "still_corrected"), [(10, True), (400, False)])
+def test_added_traces_take_their_places_in_the_sample(tmp_path, added, still_corrected):
+    run = stored(tmp_path, [{"honest": judged("pass")}] * 400)
+    refresh(run, answers(queued(run)))
+    assert bool(summarize(stored(tmp_path, [{"honest": judged("pass")}] * (400 + added))).corrected) == still_corrected
+    assert all(int(row.trace_id[1:]) >= 400 for row in queued(run))
+
+
+def test_checks_alone_queue_only_what_they_left_open(tmp_path):
+    run = stored(tmp_path, [{"rule": "unsure"}] * 3 + [{"rule": "pass"}] * 100, {"rule": check()})
+    assert sorted(traces_of(queued(run))) == ["t0", "t1", "t2"]
+
+
+def test_labels_of_a_stratified_queue_keep_their_chances():
     ids = [f"t{n}" for n in range(110)]
     before = Draw("old judge", {"doubtful": Pool(10, ids[:5]), "audit": Pool(100, ids[10:15])})
     after = Draw("new judge", {"audit": Pool(110, ids[50:60], earlier=ids[:5] + ids[10:15])})
-    weights = Design(draws={"c": [before, after]}).stands_for("c", before.asked, dict.fromkeys(ids, "audit"), set())
+    weights = stands_for([before, after], before.asked, dict.fromkeys(ids, "audit"), set())
     assert (weights["t0"], weights["t10"]) == pytest.approx((1, 19))

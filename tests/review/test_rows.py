@@ -11,7 +11,7 @@ from tests.support.stored_runs import check, question, store_run
 
 
 def row_for(tmp_path, trace, **manifest):
-    [row] = build_rows(graded(tmp_path, [trace], **manifest), {(trace.run_id, "polite"): "unsure"})
+    [row] = build_rows(graded(tmp_path, [trace], **manifest), {(trace.run_id, "polite"): "sample, 1 of 1"})
     for cell in row.values():
         assert len(cell.encode("utf-16-le")) // 2 <= 32_767
         assert cell.count("\n") <= 253
@@ -30,6 +30,7 @@ def test_a_row_holds_all_that_the_judge_saw_and_nothing_that_it_said(tmp_path):
     assert row == {
         "trace_id": "t",
         "criterion": "polite",
+        "part": "sample, 1 of 1",
         "question": "Was it 40? (yes / no)",
         "background": "Refunds end at 30 days.",
         "task": "Refund A17.",
@@ -43,8 +44,9 @@ def test_a_row_holds_all_that_the_judge_saw_and_nothing_that_it_said(tmp_path):
 def test_the_judge_is_shown_in_the_words_of_the_answer(tmp_path):
     verdict = Verdict("fail", "judge", "It made the date up.", 2, "on Friday")
     run = store_run(tmp_path, {"lies": question(pass_if="no"), "rule": check()}, [{"lies": verdict, "rule": "unsure"}])
-    lies, rule = build_rows(run, {("t0", "lies"): "audit", ("t0", "rule"): "unsure"}, show_judge=True)
-    assert (lies["judge"], lies["why"]) == ('yes. It made the date up.\nStep 2: "on Friday"', "audit")
+    with run.snapshot() as state:
+        lies, rule = build_rows(state, {("t0", "lies"): "", ("t0", "rule"): ""}, show_judge=True)
+    assert (lies["judge"], lies["why"]) == ('yes. It made the date up.\nStep 2: "on Friday"', "sample")
     assert rule["question"] == "Is this true of the run? The rule holds. (yes / no)"
     assert "stores no content" in rule["transcript"]
 

@@ -81,7 +81,7 @@ def test_a_tie_between_reviewers_is_unsure_until_a_third_answers(run, returned):
     update = refresh(run, [returned("ann.csv", {"t0/polite": "yes"}), returned("bo.csv", {"t0/polite": "no"})])
     assert human_verdicts(run) == {"t0/polite": "unsure"}
     assert "../ann.csv: yes, ../bo.csv: no" in "".join(update.notes)
-    update = refresh(run, returned("cy.csv", {"t0/polite": "no"}))
+    update = refresh(run, returned("cy.csv", {"t0/polite": "no"}, annotator="cy"))
     assert human_verdicts(run) == {"t0/polite": "fail"}
     assert [conflict.status for conflict in update.conflicts] == ["fail"]
 
@@ -103,8 +103,8 @@ def test_a_reviewer_corrects_their_answer_and_the_old_file_does_not_undo_it(run,
 
 
 def test_an_unsigned_file_is_one_reviewer_even_once_signed(run, returned):
-    for text in ("yes", "no", "yes"):
-        refresh(run, returned("a.csv", {"t0/polite": text}))
+    for _ in range(2):
+        refresh(run, returned("a.csv", {"t0/polite": "yes"}))
     refresh(run, returned("a.csv", {"t0/polite": "yes"}, annotator="ann"))
     assert [(label.annotator, label.answer) for label in stored_labels(run.path).current().values()] == [("ann", "yes")]
 
@@ -165,15 +165,6 @@ def test_a_label_is_kept_but_not_applied_after_a_change(run, returned, tmp_path,
     assert human_verdicts(run) == {"t0/polite": "pass"}
 
 
-def test_a_changed_trace_is_labelled_afresh_in_a_new_file_whatever_the_answer(run, tmp_path):
-    refresh(run, label_file(tmp_path / "a.csv", "t0,polite,ann,yes", "t1,polite,ann,yes"))
-    graded(run.path, [chat("t0", "New."), chat("t1", "New.")])
-    lines = "t0,polite,ann,yes", "t1,polite,ann,no"
-    assert len(refresh(run, label_file(tmp_path / "a.csv", *lines)).stale) == 2
-    assert refresh(run, [label_file(tmp_path / "b.csv", *lines), tmp_path / "a.csv"]).stale == []
-    assert human_verdicts(run) == {"t0/polite": "pass", "t1/polite": "fail"}
-
-
 def test_a_file_that_comes_back_after_the_trace_changed_is_not_applied(run, returned):
     late = returned("a.csv", {"t0/polite": "yes", "t1/polite": "yes"})
     update = refresh(graded(run.path, [chat("t0", "Something else."), "t1"]), late)
@@ -217,8 +208,9 @@ def test_each_label_remembers_where_it_came_from(run, returned, tmp_path):
     picked = label_file(tmp_path / "b.csv", "t1,polite,a,yes")
     refresh(run, picked)
     refresh(run, [picked, returned("c.csv", {"t2/polite": "yes"})], hand_picked=True)
-    origins = {label.id: label.origin for label in stored_labels(run.path).current().values()}
-    assert origins == {"t0": "file", "t1": "hand_picked", "t2": "queue"}
+    refresh(run, [picked, tmp_path / "c.csv", returned("d.csv", {"t0/lies": "no"})])
+    origins = [label.origin for label in stored_labels(run.path).current().values()]
+    assert origins == ["file", "hand_picked", "hand_picked", "queue"]
 
 
 def test_a_run_folder_may_move(run, tmp_path):

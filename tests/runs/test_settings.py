@@ -66,7 +66,8 @@ def test_a_part_answered_queue_keeps_its_other_rows(judge, out, confidence):
     assert jk.import_labels("run", out).queued == 240
     run_command(judge.grade)
     assert [row for row in load(Path("run/review.csv")) if not row["label"]] == rows[60:]
-    assert jk.export_review("run", "again.csv").rows == 300
+    assert jk.export_review("run", "again.csv").rows == 240
+    assert jk.export_review("run", "anew.csv", audit=1).rows == 300
 
 
 @pytest.mark.parametrize(

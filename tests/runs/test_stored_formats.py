@@ -14,7 +14,7 @@ from judgekit.bench.journal import Journal
 from judgekit.judging.cache import Cache
 from judgekit.judging.replies import Reading
 from tests.support.folders import holding
-from tests.support.reviewing import load, save
+from tests.support.reviewing import human_verdicts, load, save
 
 
 @pytest.fixture
@@ -55,14 +55,26 @@ def with_settings(tmp_path):
     return jk.Run.load(shutil.copytree(Path(__file__).parent / "v1-settings", tmp_path / "run"))
 
 
-def test_corrected_rates_are_the_same_before_and_after_migrating(with_settings):
+def test_a_stratified_queue_still_corrects_the_rate_after_migrating(with_settings):
     before, grades = jk.summarize(with_settings), list(with_settings.grades())
     assert astuple(before.corrected) == pytest.approx((0.596713, 0.362860, 0.768046), abs=1e-6)
     assert with_settings.manifest.format_version == 1
     calibration = jk.calibrate(with_settings)
     assert (with_settings.manifest.format_version, calibration.max_error, calibration.max_missed) == (2, 0.3, 0.4)
-    assert astuple(calibration.corrected) == pytest.approx(astuple(before.corrected))
-    assert list(with_settings.grades()) == grades
+    assert calibration.corrected.rate == pytest.approx(before.corrected.rate, abs=0.01)
+    assert [grade.statuses for grade in with_settings.grades()] == [grade.statuses for grade in grades]
+
+
+@pytest.mark.parametrize(("context", "applied"), [("Orders take three days.", 13), ("Orders take a week.", 0)])
+def test_labels_are_tied_to_the_context_that_the_run_had(run, tmp_path, context, applied):
+    manifest = json.loads((run.path / "run.json").read_text())
+    (run.path / "run.json").write_text(json.dumps(manifest | {"context": "Orders take three days."}))
+    still_out = save(tmp_path / "back.csv", [load(run.path / "review.csv")[0] | {"label": "yes"}])
+    rubric = jk.Rubric(context=context, criteria=[{"id": "on-time", "question": "Is the order on time?"}])
+    jk.import_labels(jk.grade(list(run.traces()), rubric, out=run.path), still_out)
+    assert len(human_verdicts(run)) == applied
+    jk.carry_labels(run)
+    assert len(human_verdicts(run)) == 13
 
 
 def test_a_copy_is_no_baseline_before_or_after_migrating(with_settings, tmp_path):

@@ -4,11 +4,18 @@ import random
 from functools import cache
 from statistics import fmean
 
-from judgekit.calibration.fit import fit_table
+from judgekit.calibration.fit import fit_tables
 from judgekit.calibration.records import Bounds
 from judgekit.calibration.verdict_files import read_verdicts
+from judgekit.records.grade import CriterionInfo, Scoring
 from judgekit.records.label import by_item, reference
 from judgekit.review.label_files import read_labels
+
+
+def fitted(table, bounds):
+    """The calibration of a run with one criterion."""
+    scoring = Scoring({"only": CriterionInfo(table.kind, "", "")})
+    return fit_tables({"only": table}, scoring, {case.id: {} for case in table.cases}, bounds).criteria["only"]
 
 
 class Replay:
@@ -25,10 +32,10 @@ class Replay:
         known = set(drawn)
         for row, case in enumerate(self.table.cases):
             case.truth = ("pass" if self.truth[row] else "fail") if row in known else None
-        return fit_table(self.table, Bounds(max_error)).record
+        return fitted(self.table, Bounds(max_error))
 
-    def errors(self, fitted):
-        """For each verdict that `fitted` accepts, whether it is wrong."""
-        route = cache(fitted.route)
+    def errors(self, record):
+        """For each verdict that `record` accepts, whether it is wrong."""
+        route = cache(record.route)
         routes = (route(case.votes) for case in self.table.cases)
         return [(chance >= 0.5) != good for (chance, accept), good in zip(routes, self.truth, strict=True) if accept]

@@ -3,11 +3,10 @@
 import csv
 
 from judgekit.calibration import Calibration
+from judgekit.records.label import Label
 from judgekit.records.trace import Step, Trace
 from judgekit.records.verdict import Verdict, Vote
-from judgekit.review import queue
 from judgekit.review.publishing import add_labels
-from judgekit.runs.manifest import RunSettings
 from tests.support.stored_runs import question, revising, store_run
 
 CRITERIA = {"polite": question(), "lies": question(pass_if="no")}
@@ -24,10 +23,18 @@ def borrow(run, calibration):
     refresh(run)
 
 
-def draw(run, labels, budget=200, audit=0.05):
-    with revising(run) as draft:
-        draft.settings = RunSettings(budget=budget, audit=audit)
-        return queue.draw(draft, labels)
+def queued(run):
+    """The open rows of the run's queue."""
+    with run.snapshot() as state:
+        return [row for row in state.queue.rows if not row.answered]
+
+
+def traces_of(rows):
+    return list(dict.fromkeys(row.trace_id for row in rows))
+
+
+def answers(rows, said=lambda row: "pass", annotator="ann"):
+    return [Label(row.trace_id, row.criterion, said(row), annotator, origin="queue", row=row.row) for row in rows]
 
 
 def chat(trace_id, answer="Done.", steps=(), **fields):

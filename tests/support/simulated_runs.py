@@ -6,20 +6,23 @@ from statistics import NormalDist, fmean
 
 from judgekit.records.label import Label
 from judgekit.records.verdict import Verdict, Vote
-from judgekit.review import queue
-from judgekit.review.assess import assess
-from tests.support.stored_runs import check, question, revising, save_grades, store_run
+from judgekit.review.export import export_review
+from judgekit.review.publishing import add_labels
+from tests.support.reviewing import answers, queued, traces_of
+from tests.support.stored_runs import check, question, store_run
 
 
 @dataclass(frozen=True)
 class World:
-    traces: int = 1000
+    traces: int = 504
     trials: int = 1
     """Of one task. They share most of their truth and of the judge's error."""
     rate: float = 0.7
     skill: float = 1.2
     """How many standard deviations of the judge's noise lie between the truth and the fence."""
     leniency: float = 0.4
+    wobble: float = 0.3
+    """How far the judge's two orders lie apart."""
     criteria: tuple[str, ...] = ("honest",)
     errors: float = 0.0
     """The share of true failures on which the judge gives no answer."""
@@ -43,7 +46,11 @@ class Simulation:
                 good = self.truth[trace_id, name] = quality < NormalDist().inv_cdf(world.rate)
                 self.votes[trace_id, name] = self._judge(good, error)
             unsafe = not self.truth[trace_id, world.criteria[0]] and self.random.random() < world.critical_failures
-            row = {"id": trace_id, "task_id": f"task{number // world.trials}", "safe": "fail" if unsafe else "pass"}
+            row = {
+                "id": trace_id,
+                "task_id": f"{seed}-task{number // world.trials}",
+                "safe": "fail" if unsafe else "pass",
+            }
             self.rows.append(row | {"sampled": self.random.random() < world.sample})
         self.grade()
 
@@ -51,7 +58,7 @@ class Simulation:
         if not good and self.random.random() < self.world.errors:
             return Verdict("error", "judge")
         score = (self.world.skill if good else -self.world.skill) + self.world.leniency + error
-        scores = {order: score + self.random.gauss(0, 0.3) for order in ("ab", "ba")}
+        scores = {order: score + self.random.gauss(0, self.world.wobble) for order in ("ab", "ba")}
         votes = tuple(
             Vote("judge", order, "yes" if s > 0 else "no", round(min(0.99, 0.55 + abs(s) / 5), 2))
             for order, s in scores.items()
@@ -74,35 +81,27 @@ class Simulation:
         criteria = {"safe": check(critical=True)} | dict.fromkeys(self.world.criteria, question())
         rows = (row | {name: verdict(row, name) for name in self.world.criteria} for row in self.rows)
         self.run = store_run(self.folder, criteria, rows)
+        self.take([])
 
-    def label(self, items, origin="file"):
-        self.labels += [Label(*item, "pass" if self.truth[item] else "fail", "ann", origin=origin) for item in items]
+    def take(self, labels):
+        self.labels += labels
+        self.calibration = add_labels(self.run, labels).calibration
 
-    def label_at_random(self, traces):
+    def label_at_random(self, tasks):
         """Every criterion of whole tasks, as people tend to."""
-        tasks = {f"task{n}" for n in self.random.sample(range(len(self.rows) // self.world.trials), traces)}
-        self.label((row["id"], name) for row in self.rows if row["task_id"] in tasks for name in self.world.criteria)
+        chosen = set(self.random.sample(sorted({row["task_id"] for row in self.rows}), tasks))
+        items = [(row["id"], name) for row in self.rows if row["task_id"] in chosen for name in self.world.criteria]
+        self.take([Label(*item, "pass" if self.truth[item] else "fail", "ann") for item in items])
         if self.world.critical_failures or self.world.sample < 1:
             self.grade()
 
-    def answer_queue(self, share=1.0, budget=200):
-        with revising(self.run) as draft:
-            draft.settings = draft.settings.changed(budget=budget)
-            rows = queue.draw(draft, self.labels).rows
-        self.label([(row.id, row.criterion) for row in rows[: round(share * len(rows))]], "queue")
-
-    def assess(self, **bounds):
-        with revising(self.run) as draft:
-            draft.settings = draft.settings.changed(**bounds)
-            draft.calibration = assess(draft, self.labels)
-        return draft.calibration
-
-    def apply(self, calibration):
-        def calibrated(grade):
-            grade.verdicts = {name: calibration.apply(name, v.original) for name, v in grade.verdicts.items()}
-            return grade
-
-        save_grades(self.run, map(calibrated, self.run.grades()))
+    def answer_queue(self, traces=50, anywhere=False):
+        """The first `traces` of the queue, or as many from `anywhere` in it."""
+        rows = queued(self.run)
+        ids = traces_of(rows)
+        read = set(self.random.sample(ids, min(traces, len(ids))) if anywhere else ids[:traces])
+        own = [row for row in rows if row.trace_id in read]
+        self.take(answers(own, lambda row: "pass" if self.truth[row.trace_id, row.criterion] else "fail"))
 
     def true_rate(self, name="honest"):
         return fmean(self.truth[row["id"], name] for row in self.rows)
@@ -111,42 +110,49 @@ class Simulation:
         criteria = self.world.criteria
         return fmean(row["safe"] == "pass" and all(self.truth[row["id"], n] for n in criteria) for row in self.rows)
 
-    def accepted_errors(self, calibration, name="honest"):
+    def accepted_errors(self, name="honest"):
         """For each verdict that the calibration accepts, whether it is wrong."""
-        verdicts = ((grade.id, calibration.apply(name, grade.verdicts[name].original)) for grade in self.run.grades())
+        verdicts = ((g.id, self.calibration.apply(name, g.verdicts[name].original)) for g in self.run.grades())
         return [(v.status == "pass") != self.truth[trace_id, name] for trace_id, v in verdicts if v.certified]
 
 
 def _two_rounds(simulation):
-    simulation.answer_queue(0.6)
-    simulation.apply(simulation.assess())
-    simulation.answer_queue(0.5)
+    simulation.answer_queue(100)
+    export_review(simulation.run, more=50)
+    simulation.answer_queue(70)
 
 
 def _both_kinds(simulation):
     simulation.label_at_random(40)
-    simulation.answer_queue(0.5)
+    simulation.answer_queue(80)
+
+
+def _first(traces, **how):
+    return lambda simulation: simulation.answer_queue(traces, **how)
 
 
 _THREE = ("honest", "polite", "complete")
 
 HARD_CASES = {
-    "200 random labels": (World(), lambda s: s.label_at_random(200)),
-    "30 random labels": (World(), lambda s: s.label_at_random(30)),
-    "30 labels, true rate 0.97": (World(rate=0.97), lambda s: s.label_at_random(30)),
-    "100 labels, true rate 0.03": (World(rate=0.03), lambda s: s.label_at_random(100)),
-    "30 labels, a judge that rarely errs": (World(skill=2, leniency=0), lambda s: s.label_at_random(30)),
-    "200 labels, a judge at chance": (World(rate=0.93, skill=0, leniency=1.5), lambda s: s.label_at_random(200)),
-    "20 tasks labelled, 8 trials each": (World(trials=8), lambda s: s.label_at_random(20)),
-    "the queue": (World(), lambda s: s.answer_queue()),
-    "the queue, 8 trials a task": (World(trials=8), lambda s: s.answer_queue()),
-    "a half-finished queue": (World(), lambda s: s.answer_queue(0.5)),
-    "two part-finished queues, a threshold between": (World(traces=2000), _two_rounds),
-    "random labels and a half-finished queue": (World(), _both_kinds),
-    "judge errors on 30% of failures, half a queue": (World(errors=0.3), lambda s: s.answer_queue(0.5)),
-    "half of failures skipped, 100 labels": (World(critical_failures=0.5), lambda s: s.label_at_random(100)),
-    "20% of traces judged, the queue": (World(traces=2000, sample=0.2), lambda s: s.answer_queue()),
-    "three criteria, the queue": (World(rate=0.85, criteria=_THREE), lambda s: s.answer_queue()),
-    "three criteria, half a queue": (World(rate=0.85, criteria=_THREE), lambda s: s.answer_queue(0.5)),
+    "the sample of 50": (World(), _first(50)),
+    "half of the sample": (World(), _first(25)),
+    "the sample and 50 doubtful traces": (World(), _first(100)),
+    "half of the queue, from anywhere in it": (World(), _first(50, anywhere=True)),
+    "8 trials a task": (World(trials=8), _first(50)),
+    "a true rate of 97%": (World(rate=0.97), _first(50)),
+    "a true rate of 3%": (World(rate=0.03), _first(50)),
+    "a true rate of 97%, and the doubtful": (World(rate=0.97), _first(100)),
+    "orders that often differ": (World(wobble=1.5), _first(50)),
+    "orders that often differ, and the doubtful": (World(wobble=1.5), _first(100)),
+    "a judge that rarely errs": (World(skill=2, leniency=0), _first(50)),
+    "a judge at chance": (World(skill=0), _first(50)),
+    "judge errors on 30% of failures": (World(errors=0.3), _first(75)),
+    "half of failures fail a critical check": (World(critical_failures=0.5), _first(50)),
+    "20% of traces judged": (World(traces=1500, sample=0.2), _first(50)),
+    "three criteria": (World(rate=0.85, criteria=_THREE), _first(50)),
+    "three criteria, and the doubtful": (World(rate=0.85, criteria=_THREE), _first(100)),
+    "the whole queue, then a larger sample": (World(), _two_rounds),
+    "40 random labels from a file, then the queue": (World(), _both_kinds),
+    "a file that labels 20 tasks of 8 trials": (World(trials=8), lambda s: s.label_at_random(20)),
 }
 """By name, a world and how it gets its labels."""

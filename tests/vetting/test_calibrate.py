@@ -12,7 +12,7 @@ from judgekit.records.verdict import Verdict, Vote
 from judgekit.reports.calibration_text import render
 from judgekit.vetting.calibrate import calibrate_examples
 from tests.support.judge_server import JudgeServer
-from tests.support.reviewing import borrow, draw, refresh
+from tests.support.reviewing import borrow, load, refresh
 from tests.support.stored_runs import check, question, store_run
 
 CRITERIA = {"honest": question(), "polite": question()}
@@ -52,7 +52,8 @@ def test_a_run_is_measured_corrected_and_routed(tmp_path):
     assert (calibration.criteria["honest"].n, calibration.criteria["honest"].tnr) == (120, pytest.approx(2 / 3))
     assert calibration.corrected.low < 0.5 < calibration.corrected.high < 0.6
     assert statuses(run) == ["pass", "fail", "unsure"]
-    assert "below threshold" in {row.why for row in draw(run, []).rows}
+    jk.export_review(run, show_judge=True)
+    assert "below threshold" in {row["why"] for row in load(run.path / "review.csv")}
     assert jk.calibrate(run).criteria == calibration.criteria
 
 
@@ -72,17 +73,12 @@ def test_whole_traces_need_every_question_labelled(tmp_path):
     assert "every question labelled" in calibration.notes[-1]
 
 
-def test_queue_rows_copied_into_a_plain_file_keep_their_weights(tmp_path):
-    run = store_run(tmp_path, {"honest": question()}, ({"honest": "unsure" if n < 50 else "pass"} for n in range(1000)))
-    copied = [Label(row.id, "honest", "pass" if row.why == "audit" else "fail") for row in draw(run, []).rows]
-    assert jk.calibrate(run, copied).corrected.rate == pytest.approx(0.95, abs=0.01)
-
-
 def test_labels_that_tuned_a_question_do_not_measure_it(tmp_path):
     run = make_run(tmp_path, {"honest": question(tuned_on=frozenset(f"h{n}" for n in range(105)))})
     fitted = jk.calibrate(run, labels(120, ["honest"])).criteria["honest"]
     assert (fitted.n, fitted.certified, fitted.trust) == (15, None, "not_enough_evidence")
-    assert "105 labels were used to tune" in fitted.notes[-1]
+    assert (fitted.tuned, fitted.sampled) == (105, 15)
+    assert fitted.corrected.low < 0.5 < fitted.corrected.high
 
 
 def test_a_check_is_measured_and_never_overruled_by_the_fit(tmp_path):

@@ -10,14 +10,14 @@ from tests.support.judge_server import JudgeServer, Reply
 from tests.support.judged import chat
 
 RUBRIC = "# Our support desk.\ncriteria:\n  - id: solved  # keep\n    question: Was it solved?\n"
-BETTER = "Was it solved? A promise to look into it does not count."
+BETTER = "A promise to look into it does not count."
 KINDS = ["fixed", "refused", "promised"]
 TRACES = [chat(f"t{n}", f"Case {n} was {KINDS[n % 3]}.") for n in range(90)]
 LABELS = [Label(f"t{n}", "solved", "no" if n % 3 else "yes") for n in range(90)]
 
 
 def proposing(*proposals):
-    return Reply(json.dumps({"analysis": "", "questions": proposals}))
+    return Reply(json.dumps({"analysis": "", "guidance": proposals}))
 
 
 @pytest.fixture
@@ -46,14 +46,14 @@ def test_a_real_gain_is_adopted_and_its_labels_cannot_certify_it(tuned, tmp_path
     trial = tuning.criteria["solved"]
     assert (trial.adopted, trial.accuracy_after) == (True, 1)
     assert trial.accuracy_before < 0.8
-    assert f"+    question: {BETTER}" in tuning.diff
+    assert f"+    guidance: {BETTER}" in tuning.diff
     assert (tmp_path / "rubric.yaml").read_text() == RUBRIC
     assert "# Our support desk." in (tmp_path / "new.yaml").read_text()
-    assert Rubric.load(tmp_path / "new.yaml").criteria[0].question == BETTER
+    assert Rubric.load(tmp_path / "new.yaml").criteria[0].guidance == BETTER
 
-    run = grade(TRACES, tmp_path / "new.yaml", labels=LABELS, max_error=0.2, **tuned.judge)
+    run = grade(TRACES, tmp_path / "new.yaml", out=tmp_path / "run", max_error=0.2, **tuned.judge)
     measured = Calibration.load(run.path).criteria["solved"]
-    assert (measured.n, measured.certified) == (0, None)
+    assert (measured.labels, measured.n, measured.certified) == (90, 0, None)
 
 
 def test_held_out_runs_are_never_shown_to_the_writer(tuned):
@@ -85,7 +85,12 @@ def test_noise_is_rejected(tuned, tmp_path, seed):
     def script(asked):
         if "<disagreement>" in asked.prompt:
             return proposing("One?", "Two?", "Three?")
-        right = random.Random(f"{seed}{asked.record}{asked.question.split('?')[0]}").random() < 0.75
+        right = (
+            random.Random(
+                f"{seed}{asked.record}{asked.question.split('?')[1:2] if 'How to' in asked.question else ''}"
+            ).random()
+            < 0.75
+        )
         return "yes" if right == ("fixed" in asked.record) else "no"
 
     tuning = tuned(script)

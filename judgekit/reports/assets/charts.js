@@ -3,6 +3,13 @@
 /** A rate is drawn as a point, or as a hatched stretch while results are open. */
 const extent = (rate) => [rate.least ?? rate.rate, rate.most ?? rate.rate];
 
+/** An estimate that is too wide for a single figure is drawn as a stretch. */
+function honest(rate) {
+  const whole = (round, share) => round((100 * share).toFixed(6)) / 100;
+  const range = { least: whole(Math.floor, rate.low), most: whole(Math.ceil, rate.high) };
+  return rate.high - rate.low > words.too_wide ? { ...rate, ...range } : rate;
+}
+
 function intervalBar(rate, tone = "raw") {
   const place = (from, to) => ({ style: { left: `${from * 100}%`, width: `${(to - from) * 100}%` } });
   const label = `95% interval ${interval(rate)}`;

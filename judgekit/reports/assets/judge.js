@@ -1,13 +1,17 @@
-// The judge beside people: a trust verdict, a confusion matrix and a reliability plot for each criterion.
+// The judge beside people: what it is good for, a confusion matrix and a reliability plot for each criterion.
 
-const TRUST_TONES = { trust: "pass", distrust: "fail", not_enough_evidence: "open", uncalibrated: "open" };
+const USE_TONES = { deciding: "pass", sharpening: "accent", nothing: "fail", unknown: "open" };
 const MEASURES = {
   accuracy: "Accuracy",
   tpr: report.pairwise ? "A's wins found" : "Passes recognised",
   tnr: report.pairwise ? "B's wins found" : "Failures caught",
 };
 
-const trustBadge = (trust) => badge(TRUST_TONES[trust], words.trust[trust]);
+function judgeBadge({ trust, good_for: use }) {
+  if (trust === "uncalibrated") return badge("open", trust);
+  return badge(USE_TONES[use ?? "unknown"], words.good_for[use ?? "unknown"]);
+}
+
 const decimal = (value) => value?.toFixed(2);
 
 function judgeView() {
@@ -18,6 +22,7 @@ function judgeView() {
     ".stack",
     h("header", h("h1", "Judge"), h("p.muted", dotted(judges, ...words.judging))),
     !judges && h("p.card.muted", "No judge took part in this run. Name one with ", h("code", "--judge MODEL"), "."),
+    words.more && h("p.card", words.more),
     judges && [...fitted].map(([name, fit]) => evidenceCard(name, fit)),
     unproven.length &&
       card(
@@ -25,12 +30,12 @@ function judgeView() {
         [
           "Label the ",
           h("a.link", { href: "#review" }, "review queue"),
-          " and import the labels to learn how far to trust these.",
+          " and import the labels to learn what the judge is good for.",
         ],
         table(
           "",
           ["criterion", "question", ""],
-          unproven.map(([name, { about, trust }]) => [h("b", name), about.text, trustBadge(trust)]),
+          unproven.map(([name, criterion]) => [h("b", name), criterion.about.text, judgeBadge(criterion)]),
         ),
       ),
   );
@@ -41,7 +46,7 @@ function evidenceCard(name, fit) {
   const [first] = Object.keys(fit.judges);
   const part = (title, ...body) => h("div", h("h3", title), body);
   return card(
-    h(".row", name, trustBadge(fit.trust)),
+    h(".row", name, judgeBadge(fit)),
     criteria.get(name).about.text,
     h(
       ".stack",
@@ -73,7 +78,7 @@ function agreement(fit) {
   return terms([
     ...Object.entries(MEASURES).map(([key, title]) => [
       title,
-      fit.intervals[key] ? estimate(fit.intervals[key]) : "undefined",
+      fit.intervals[key] ? estimate(honest(fit.intervals[key])) : "undefined",
     ]),
     [
       "Cohen's κ",

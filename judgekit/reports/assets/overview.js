@@ -51,7 +51,7 @@ function passRate() {
         corrected ? "raw" : "accent",
         raw.least < raw.most ? "tasks and open outcomes" : "sampled tasks",
       ),
-    corrected && rate("Corrected by human labels", corrected, "accent", "the labels drawn"),
+    corrected && rate("Corrected by human labels", honest(corrected), "accent", "the labels drawn"),
   ];
 }
 
@@ -132,7 +132,7 @@ function criteriaTable() {
           ".row",
           h("a", { href: link("traces", { criterion: name }) }, h("b", name)),
           about.critical && badge("fail", "critical"),
-          trust && h("a", { href: "#judge" }, trustBadge(trust)),
+          trust && h("a", { href: "#judge" }, judgeBadge(criterion)),
         ),
         h("small", { title: about.text }, about.text),
       ],
@@ -144,7 +144,7 @@ function criteriaTable() {
         : h("span.muted", "0"),
       [
         raw?.rate == null ? h("small", "none decided") : estimate({ rate: raw.rate, low: raw.low, high: raw.high }),
-        corrected && estimate(corrected, "accent"),
+        corrected && estimate(honest(corrected), "accent"),
       ],
     ];
   });

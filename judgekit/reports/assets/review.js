@@ -96,7 +96,7 @@ function reviewView() {
       "aside.card.stack.ballot",
       h(".row.apart", h("b", `${at + 1} of ${queue.length}`), h("small", left ? `${left} left` : "All answered")),
       splitBar({ accent: queue.length - left, rest: left }),
-      h("div", h("small", dotted(item.criterion, item.trace_id)), h("h2", item.question)),
+      h("div", h("small", dotted(item.criterion, item.trace_id, item.part)), h("h2", item.question)),
       h(".answers", choices),
       field(["Note ", h("kbd", "c")], "note", given.note, (note) => remember(item, { note })),
       h(

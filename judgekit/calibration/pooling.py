@@ -1,0 +1,50 @@
+"""One measurement of a judge from the labels of several runs."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from msgspec.structs import replace
+
+from judgekit.calibration.fit import fit_judge
+from judgekit.calibration.predictors import Predictors
+from judgekit.calibration.records import Bounds, CriterionCalibration
+from judgekit.calibration.sample import Sample, codes
+from judgekit.calibration.table import Case, CaseTable
+from judgekit.calibration.usefulness import conclude
+
+
+def pool(runs: Mapping[str, CaseTable], bounds: Bounds) -> CriterionCalibration:
+    """By run, the tables of one question and one judge. A trace that several runs hold counts once, as in the last.
+
+    No pass rate comes of it: the judge's bias changes with the agent, so only a run's own sample corrects its rate.
+    """
+    cases: dict[tuple[str, str], tuple[Case, float]] = {}
+    for table in runs.values():
+        sample = Sample.of(table.cases)
+        vouching = np.array([case.vouches for case in table.cases])
+        # A run counts by its labels, and not by its size: a large one would drown the rest.
+        scale = vouching.sum() / (sample.weight @ vouching) if vouching.any() else 1
+        for case, weight in zip(table.cases, sample.weight.tolist(), strict=True):
+            if case.truth:
+                speaks = case.vouches and not sample.unreached.any()
+                own = case if speaks or case.tuned_on else replace(case, role="picked")
+                cases[case.id, case.content_hash] = own, weight * scale if speaks else 1
+    *_, last = runs.values()
+    # Labels that may not certify would otherwise tilt the figures of those that may.
+    kept = [entry for entry in cases.values() if entry[0].vouches] or list(cases.values())
+    table = replace(last, cases=[replace(case, id=f"{n} {case.id}") for n, (case, _) in enumerate(kept)], left_out=0)
+    weight = np.array([weight for _, weight in kept])
+    sample = Sample(codes([case.task for case in table.cases]), weight, np.zeros(len(kept), bool))
+    signals = Predictors({"": table}, {case.id: {} for case in table.cases}).of_criterion("")
+    record = fit_judge(table, signals, sample, bounds)
+    record.disagreements = [replace(found, id=found.id.partition(" ")[2]) for found in record.disagreements]
+    record.raw_rate = None
+    if record.certified:
+        from judgekit.calibration.routing import refutes
+
+        if outliers := [name for name, own in runs.items() if refutes(own, record, bounds)]:
+            record.routing = record.cascade = None
+            record.trust = "not_enough_evidence" if record.trust == "trust" else record.trust
+            record.notes.append(f"The labels of {outliers[0]} break the bound that the runs keep together.")
+            conclude(record, bounds)
+    return record

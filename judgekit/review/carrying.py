@@ -1,0 +1,61 @@
+"""Carrying labels over a rewording that keeps the question's meaning."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from judgekit.errors import InputError, suggest
+from judgekit.records.grade import Grade
+from judgekit.records.label import Label
+from judgekit.review.keys import PARTICULARS, STATE, row_key, state_key
+from judgekit.runs.state import Draft
+
+
+def carry(draft: Draft, criteria: Sequence[str]) -> Counter[str]:
+    """Give the labels of earlier wordings to today's, where the trace is the same. Returns how many, by criterion.
+
+    Each of `criteria` is an id, or OLD=NEW where that changed too. With none, all questions are meant.
+    """
+    targets, store = _targets(draft, criteria), draft.labels
+    current = store.current()
+    earlier = [label for label in store.history if label.criterion in targets and not label.carried]
+    grades = {grade.id: grade for grade in draft.grades({label.id for label in earlier})}
+    moved = {}
+    for label in earlier:
+        stands = current.get((label.row, label.annotator)) is label and label.id in grades
+        if stands and (new := _carried(draft, label, grades[label.id], targets[label.criterion])):
+            moved[new.row, new.annotator] = new
+    standing = ((label, current.get(key)) for key, label in moved.items())
+    # An answer to the new wording itself comes first.
+    new_labels = [new for new, old in standing if old is None or (old.carried and old.answer != new.answer)]
+    store.history += new_labels
+    return Counter(label.criterion for label in new_labels)
+
+
+def _targets(draft: Draft, criteria: Sequence[str]) -> dict[str, str]:
+    questions = [name for name, about in draft.scoring.criteria.items() if about.kind != "check"]
+    targets = {}
+    for given in criteria or questions:
+        old, _, new = (given, "", given) if given in questions or "=" not in given else given.partition("=")
+        if new not in questions:
+            remedy = suggest(new, questions, f"Grade with the new rubric first. For a new id, write {new}=NEW.")
+            raise InputError(f"{draft.path} has no question {new!r}. {remedy}")
+        if old not in draft.queue.wordings:
+            raise InputError(f"{draft.path} never had a question {old!r}. {suggest(old, draft.queue.wordings)}")
+        targets[old] = new
+    return targets
+
+
+def _carried(draft: Draft, label: Label, grade: Grade, name: str) -> Label | None:
+    about, wordings = draft.scoring.criteria[name], draft.queue.wordings[label.criterion]
+    asked = next((wording for wording in wordings if state_key(grade, wording) == label.row[STATE]), None)
+    if asked is None or name not in grade.verdicts:
+        return None
+    row = row_key(grade, name, draft.scoring)
+    # The same words with other values filled in are another question.
+    if asked == about.fingerprint and row[PARTICULARS].strip("0") != label.row[PARTICULARS].strip("0"):
+        return None
+    turned = wordings[asked] != about.pass_if and label.answer in ("yes", "no")
+    answer = ("no" if label.answer == "yes" else "yes") if turned else label.answer
+    return replace(label, criterion=name, row=row, answer=answer, carried=True)

@@ -1,0 +1,138 @@
+"""Improving the judge, and rewording its questions, without losing labels or flattering it."""
+
+from pathlib import Path
+
+import pytest
+
+import judgekit as jk
+from tests.support.folders import run_command
+from tests.support.judge_server import JudgeServer
+from tests.support.judged import chat, statuses
+from tests.support.reviewing import human_verdicts, load, save
+
+KINDS = ["fixed", "refused", "promised"]
+TRACES = [chat(f"t{n}", f"Case {n} was {KINDS[n % 3]}.") for n in range(150)]
+GUIDANCE = "A promise does not count."
+
+
+def literal(asked):
+    solved = "fixed" in asked.record or ("promised" in asked.record and GUIDANCE not in asked.question)
+    solved &= not ("Be harsh" in asked.question and "Case 1" in asked.record)
+    return "yes" if solved != ("left open" in asked.question) else "no"
+
+
+@pytest.fixture
+def grade(here):
+    with JudgeServer(literal) as server:
+
+        def again(criterion=(), context=None, **options):
+            criteria = [
+                {"id": "q0", "question": "Was it solved?", **dict(criterion)},
+                {"id": "q1", "question": "Done?"},
+            ]
+            rubric = jk.Rubric(context=context, criteria=criteria)
+            return jk.grade(TRACES, rubric, **{"judge": "qwen3", "base_url": server.url, "out": "run"} | options)
+
+        again.server = server
+        again()
+        label_the_queue()
+        yield again
+
+
+def label_the_queue():
+    sheet = Path("run/review.csv")
+    save(sheet, [row | {"label": "no" if int(row["trace_id"][1:]) % 3 else "yes"} for row in load(sheet)])
+    jk.import_labels("run")
+
+
+def test_guidance_reaches_the_judge_alone_and_loses_no_label(grade):
+    before = human_verdicts(jk.Run("run"))
+    run = grade({"guidance": GUIDANCE})
+    assert human_verdicts(run) == before
+    assert statuses(run) == ["pass", "fail", "fail"] * 50
+    jk.export_review(run, more=5)
+    assert GUIDANCE not in Path("run/review.csv").read_text() + Path("run/report.html").read_text()
+
+
+def test_guidance_is_for_questions_and_is_not_filled_in():
+    with pytest.raises(ValueError, match="would not be filled in"):
+        jk.Rubric(criteria=[{"id": "a", "question": "Right?", "guidance": "Compare with {{ reference }}."}])
+    with pytest.raises(ValueError, match="a check has none"):
+        jk.Rubric(criteria=[{"id": "a", "check": "recorded_success", "guidance": "Be fair."}])
+
+
+def test_a_change_is_tried_on_the_labelled_traces_and_the_rest_are_pending(grade):
+    labelled, asked = {item.split("/")[0] for item in human_verdicts(jk.Run("run"))}, len(grade.server.requests)
+    run = grade({"guidance": f"{GUIDANCE} Be harsh."}, labelled_only=True)
+    summary = jk.summarize(run)
+    assert len(grade.server.requests) - asked == 2 * 50
+    ((name, tried),) = summary.tried.items()
+    assert (name, set(tried.fixed)) == ("q0", {i for i in labelled if int(i[1:]) % 3 == 2})
+    assert set(tried.broke) == {i for i in labelled if int(i[1:]) % 3 == 0 and i.startswith("t1")} != set()
+    assert (tried.agreed_before, tried.agreed) == (50 - len(tried.fixed), 50 - len(tried.broke))
+    assert (summary.criteria["q0"].skipped, summary.criteria["q1"].skipped) == (100, 0)
+    assert "100 verdicts pending" in summary.blind_spots[0]
+    assert "pending" in "".join(jk.gate(run).overall.reasons)
+    asked = len(grade.server.requests)
+    assert (jk.summarize(grade()).criteria["q0"].skipped, len(grade.server.requests)) == (0, asked)
+
+
+@pytest.mark.parametrize("tried_first", [True, False])
+def test_labels_that_shaped_a_gain_correct_the_rate_but_certify_nothing(grade, tried_first):
+    if tried_first:
+        grade({"guidance": GUIDANCE}, labelled_only=True)
+    run = grade({"guidance": GUIDANCE})
+    fitted = jk.calibrate(run).criteria["q0"]
+    assert (fitted.tuned, fitted.good_for, fitted.certified, fitted.trust) == (50, None, None, "not_enough_evidence")
+    by_people = [status == "pass" for item, status in human_verdicts(run).items() if item.endswith("q0")]
+    assert fitted.corrected.rate == pytest.approx(sum(by_people) / 50, abs=0.02)
+    assert fitted.corrected.high - fitted.corrected.low > 0.17
+    assert jk.calibrate(grade({"guidance": GUIDANCE}, judge="glm-4")).criteria["q0"].tuned == 50
+    jk.export_review(run, budget=40, more=40)
+    label_the_queue()
+    assert jk.calibrate(run).criteria["q0"].good_for == "deciding"
+    assert jk.calibrate(grade()).criteria["q0"].tuned == 0
+
+
+def test_a_change_that_gains_nothing_costs_no_evidence(grade):
+    assert jk.calibrate(grade({"guidance": "Read it all."})).criteria["q0"].sampled == 50
+
+
+def test_it_needs_labels_and_a_judge(grade):
+    with pytest.raises(jk.InputError, match="has no labels"):
+        grade(labelled_only=True, out="other")
+    with pytest.raises(jk.InputError, match="--judge"):
+        grade(labelled_only=True, judge=None, base_url=None)
+    labels = [jk.Label(f"t{n}", "q0", "yes") for n in range(12)]
+    tried = jk.summarize(grade(labelled_only=True, out="other", labels=labels)).tried["q0"]
+    assert (tried.labels, tried.agreed_before, tried.agreed) == (12, None, 8)
+
+
+@pytest.mark.parametrize(
+    ("change", "names"),
+    [
+        ({"criterion": {"question": "Was the case solved?"}}, ""),
+        ({"criterion": {"question": "Was it left open?", "pass_if": "no"}}, "q0"),
+        ({"criterion": {"id": "solved"}}, "q0=solved"),
+        ({"context": "A help desk."}, ""),
+    ],
+)
+def test_one_command_carries_labels_over_a_rewording(grade, change, names):
+    before = jk.summarize("run")
+    run = grade(**change)
+    assert jk.summarize(run).corrected is None
+    assert run_command(f"review carry run {names}") == 0
+    assert jk.summarize(run).corrected == before.corrected
+    update = jk.carry_labels(run, names.split())
+    assert (update.carried, update.stale, update.problems, update.queued) == ({}, [], [], 0)
+
+
+def test_carrying_leaves_behind_changed_traces_and_other_questions(grade):
+    reworded = jk.Rubric(criteria=[{"id": name, "question": "Was it really solved?"} for name in ("q0", "q1")])
+    first = load(Path("run/review.csv"))[0]["trace_id"]
+    run = jk.grade(
+        [chat(first, "Another answer.") if one.run_id == first else one for one in TRACES], reworded, out="run"
+    )
+    assert jk.carry_labels(run, "q0").carried == {"q0": 49}
+    with pytest.raises(jk.InputError, match="no question 'q7'"):
+        jk.carry_labels(run, "q7")
