@@ -127,13 +127,14 @@ def test_the_shell_examples(clone, tmp_path, monkeypatch, page):
 
     def script(asked):
         if "<disagreement>" in asked.prompt:
-            return Reply('{"questions": ["Is it so?"]}')
+            return Reply('{"guidance": ["It is so."]}')
         return "tie" if "<first_run>" in asked.prompt else "no"
 
     with JudgeServer(script) as server:
-        for run in ("today", "support", "traces"):
-            grade("traces.jsonl", "support", judge="qwen3", base_url=server.url, out=f"runs/{run}")
-        import_labels("runs/support", "labels.csv")
+        for run in ("today", "support", "traces", "last-week"):
+            grade("traces.jsonl", "support", judge=f"qwen3@{server.url}", out=f"runs/{run}")
+        for run in ("support", "last-week"):
+            import_labels(f"runs/{run}", "labels.csv")
         for line in "".join(blocks(f"docs/{page}.md", "sh")).splitlines():
             # Every judge that the page names becomes the one on loopback.
             assert exit_status(re.sub(r"--judge (?:\S+/)?(\S+)", rf"--judge \1@{server.url}", line)) == 0, line

@@ -6,14 +6,33 @@ import pytest
 
 import judgekit as jk
 from tests.support.in_process import exit_status
-from tests.support.reviewing import graded, human_verdicts, load, refresh, save
-from tests.support.stored_runs import question
+from tests.support.known_agents import judged
+from tests.support.reviewing import answers, graded, human_verdicts, load, queued, refresh, save, traces_of
+from tests.support.stored_runs import question, store_run
 from tests.test_docs import blocks
 
 
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+def test_the_worked_example(capsys):
+    def stored(failed):
+        run = store_run(
+            "runs/today",
+            {"resolved": question()},
+            ({"resolved": judged("fail" if f"t{n}" in failed else "pass")} for n in range(500)),
+        )
+        refresh(run)
+        return run
+
+    sample = traces_of(queued(stored([])))
+    run = stored([*sample[30:], *[f"t{n}" for n in range(500) if f"t{n}" not in sample][:180]])
+    passed = [*sample[:26], sample[30]]
+    refresh(run, answers(queued(run), lambda row: "pass" if row.trace_id in passed else "fail"))
+    assert exit_status("judgekit calibrate runs/today") == 0
+    assert set(blocks("docs/calibration.md", "text")[0].splitlines()) <= set(capsys.readouterr().out.splitlines())
 
 
 def test_calibration_from_python():
