@@ -92,7 +92,8 @@ def fit_judge(table: CaseTable, signals: Signals, sample: Sample, bounds: Bounds
     readings = [read(case.votes) for case in cases]
     record = _measure(table, readings, truth, sample)
     called, stated = np.array([(reading.called, reading.stated) for reading in readings]).T
-    record.raw_rate = None if np.isnan(called).all() else float(np.nanmean(called))
+    judged = np.nan_to_num(called, nan=0.5)[[bool(case.votes) for case in cases]] if table.unit.ties else called
+    record.raw_rate = None if np.isnan(judged).all() else float(np.nanmean(judged))
     record.raw_reliability = reliability(stated, truth, sample.weight)
 
     vouching = np.where([case.vouches for case in cases], truth, np.nan)

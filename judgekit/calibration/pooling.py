@@ -19,6 +19,7 @@ def pool(runs: Mapping[str, CaseTable], bounds: Bounds) -> CriterionCalibration:
     No pass rate comes of it: the judge's bias changes with the agent, so only a run's own sample corrects its rate.
     """
     cases: dict[tuple[str, str], tuple[Case, float]] = {}
+    tuned_on = {case.content_hash for table in runs.values() for case in table.cases if case.tuned_on}
     for table in runs.values():
         sample = Sample.of(table.cases)
         vouching = np.array([case.vouches for case in table.cases])
@@ -28,7 +29,8 @@ def pool(runs: Mapping[str, CaseTable], bounds: Bounds) -> CriterionCalibration:
             if case.truth:
                 speaks = case.vouches and not sample.unreached.any()
                 own = case if speaks or case.tuned_on else replace(case, role="picked")
-                cases[case.id, case.content_hash] = own, weight * scale if speaks else 1
+                tuned = case.content_hash in tuned_on
+                cases[case.id, case.content_hash] = replace(own, tuned_on=tuned), weight * scale if speaks else 1
     *_, last = runs.values()
     # Labels that may not certify would otherwise tilt the figures of those that may.
     kept = [entry for entry in cases.values() if entry[0].vouches] or list(cases.values())

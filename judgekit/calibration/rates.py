@@ -97,8 +97,13 @@ def corrected_rate(cases: Sequence[Case], signals: Sequence[Signal], ties: bool 
     rate = float(np.clip(rate, *limits))
     # It slides inside the limits. Cut short by one, it could grow again at the next answer.
     low = max(floor, min(rate - below, ceiling - below - above))
+    high = low + below + above
+    # What people could not decide may be unlike the rest, so its share of the run may fall either way.
+    abstained = sum(case.abstained for case in cases)
+    unknown = abstained / (abstained + drawn.sum())
+    low, high = low - unknown * (low - floor), high + unknown * (ceiling - high)
     guessed = predicted[unreached].clip(0, 1)
-    low, high = np.clip([low - guessed.sum() / total, low + below + above + (1 - guessed).sum() / total], *limits)
+    low, high = np.clip([low - guessed.sum() / total, high + (1 - guessed).sum() / total], *limits)
     return Corrected(
         Estimate(rate, min(rate, float(low)), max(rate, float(high))), SamplingError(error_of_sample, float(least))
     )

@@ -156,6 +156,8 @@ class CriterionCalibration(Agreement, kw_only=True):
     labels: int = 0
     sampled: int = 0
     """The labels that were drawn at random, say pass or fail, and had no part in tuning the judge."""
+    sampled_unasked: int = 0
+    """Those of them on which the judge was not asked, or did not reply."""
     sampled_failures: int = 0
     sampled_agreed: int = 0
     tuned: int = 0

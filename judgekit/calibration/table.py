@@ -42,6 +42,8 @@ class Case(Struct, gc=False):
     """How many of them it speaks for, relative to the group's other labels."""
     settled: bool = False
     """It is among the doubtful verdicts that people have worked through, so that no label need speak for its like."""
+    abstained: bool = False
+    """It is in the sample, and people could not say, or disagree."""
     tuned_on: bool = False
     """What the judge is told was changed to fit this label, which therefore says nothing about the judge."""
     judged_if_labelled: bool = False

@@ -30,14 +30,16 @@ def weigh_judge(record: CriterionCalibration, table: CaseTable, signals: Signals
     )
     rows = ~np.isnan(value)
     weight = np.maximum(Sample.drawn(table.cases).weight, 1)
-    labels, weight = value[rows], np.where(rows, weight, 0)
-    record.sampled, record.sampled_failures = len(labels), int((labels == 0).sum())
+    asked = rows & [any(vote.answer for vote in case.votes) for case in table.cases]
+    labels, weight = value[asked], np.where(rows, weight, 0)
+    record.sampled, record.sampled_unasked = int(rows.sum()), int((rows & ~asked).sum())
+    record.sampled_failures = int((labels == 0).sum())
     if len(labels) < FEWEST_LABELS or min(labels.sum(), record.sampled_failures) < FEWEST_OF_A_KIND:
         return
     # The test is of a score that was fixed before any label was seen, so no fit can flatter it.
-    score = centred(signals.own, len(rows))[rows] @ np.array([signal.expected for signal in signals.own])
+    score = centred(signals.own, len(rows))[asked] @ np.array([signal.expected for signal in signals.own])
     (correlation,) = correlations(score[:, None], labels)
-    size = len(np.unique(sample.units()[rows]))
+    size = len(np.unique(sample.units()[asked]))
     shown = correlation * sqrt(max(size - 2, 0)) > _SIGNIFICANT * sqrt(max(0, 1 - correlation**2))
     # Confidence alone can sort traces a little, but a judge whose answers may be at chance is not called useful.
     kappas = (judge.intervals.get("kappa") for judge in record.judges.values() or [record])
@@ -71,14 +73,25 @@ def conclude(record: CriterionCalibration, bounds: Bounds) -> None:
     if saving:
         record.good_for, record.advice = "sharpening", saving
     elif worth:
-        record.good_for = "nothing"
-        record.advice = f"In {sampled:,} labelled {noun}s, it does not follow people closely enough to count on."
+        kappa, record.good_for = record.intervals.get("kappa"), "nothing"
+        finding = "tends to give the opposite answer" if kappa and kappa.high < 0 else "adds too little to count on"
+        record.advice = f"In {sampled:,} labelled {noun}s, it {finding}."
+    elif record.sampled_unasked > sampled / 2:
+        record.advice = (
+            f"It has no answer on {record.sampled_unasked:,} of the labelled {noun}s. Grade again to ask it."
+        )
     elif record.tuned:
         record.advice = f"It was tuned on {record.tuned:,} of these labels, so it takes others to measure it."
     elif sampled < FEWEST_LABELS:
         record.advice = f"That takes {FEWEST_LABELS} labels drawn at random, and there {_are(sampled)}."
     else:
-        fewest, kind = min(zip((sampled - record.sampled_failures, record.sampled_failures), unit.plurals, strict=True))
+        fewest, kind = min(
+            zip(
+                (sampled - record.sampled_unasked - record.sampled_failures, record.sampled_failures),
+                unit.plurals,
+                strict=True,
+            )
+        )
         record.advice = (
             f"That takes {FEWEST_OF_A_KIND} true {kind}, and in {sampled:,} labelled {noun}s there {_are(fewest)}."
         )

@@ -103,7 +103,8 @@ def _as_cases(waiting: Mapping[str, _Parts], settled: Mapping[str, Facts], rule:
     """
     drawn = {trace_id: [name for name, p in parts.items() if p.case.drawn] for trace_id, parts in waiting.items()}
     begun = [trace_id for trace_id, names in drawn.items() if names]
-    unfinished = [trace_id for trace_id in begun if len(drawn[trace_id]) < len(waiting[trace_id])]
+    read = {i for i, parts in waiting.items() if all(part.case.drawn or part.case.abstained for part in parts.values())}
+    unfinished = [trace_id for trace_id in begun if trace_id not in read]
     cut_short = {i for i in unfinished if rule.truth(settled[i], waiting[i], drawn[i]) == "fail"}
     habit = len(cut_short) >= 0.8 * len(unfinished)
     piecemeal = not habit and len(unfinished) > 0.1 * len(begun)
@@ -119,7 +120,8 @@ def _as_cases(waiting: Mapping[str, _Parts], settled: Mapping[str, Facts], rule:
             trace.settled = (
                 rule.truth(facts, parts, [name for name in labelled if parts[name].case.settled]) is not None
             )
-        if len(drawn[trace_id]) == len(parts) or (habit and trace_id in cut_short):
+        trace.abstained = trace_id in read and trace.truth is None
+        if trace_id in read or (habit and trace_id in cut_short):
             trace.role = "sample"
             trace.stands_for = max(part.weight for part in parts.values()) - 1 if trace.group else 1
         traces.append(trace)

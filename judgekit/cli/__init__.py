@@ -19,10 +19,10 @@ GROUPS = {
         "convert": "Convert traces to judgekit's own format",
     },
     "Measure the judge": {
-        "review": "Send doubtful verdicts to people, and take their answers back",
+        "review": "Send a sample and the doubtful verdicts to people, and take their answers back",
         "calibrate": "Measure the judge against people, and correct the pass rate",
         "probe": "Test a judge with no labels",
-        "tune": "Reword the questions that the judge gets wrong",
+        "tune": "Write guidance where the judge disagrees with people",
     },
     "Decide": {
         "report": "Summarise a run, and export it for other tools",

@@ -70,6 +70,7 @@ def import_(
     files: Annotated[
         list[Path] | None, Argument(metavar="FILE...", help="Review or label files. RUN/review.csv is always read.")
     ] = None,
+    hand_picked: Annotated[bool, Option("--hand-picked", help="The labels in FILE are no random sample.")] = False,
     pass_mark: Annotated[
         float | None, Option(metavar="RATING", help="Where the labels are ratings: the lowest that passes.")
     ] = None,
@@ -83,14 +84,17 @@ def import_(
     from judgekit.reports.wording import count
     from judgekit.review.publishing import add_labels
 
-    _, summary, update, _ = add_labels(run, files, pass_mark=pass_mark, encoding=encoding, lenient=True)
+    _, summary, update, _ = add_labels(
+        run, files, hand_picked=hand_picked, pass_mark=pass_mark, encoding=encoding, lenient=True
+    )
     for note in update.notes:
         complain(note)
     taken = update.new + update.corrected + update.repeated
     if json:
         show_json(update)
     elif taken:
-        moves = Counter(f"{change.before} to {change.after}" for change in update.outcomes)
+        names = summary.unit.outcomes | {"review": "review" if summary.unit.can_fail else "tied or open"}
+        moves = Counter(f"{names[change.before]} to {names[change.after]}" for change in update.outcomes)
         moved = ", ".join(f"{times:,} from {move}" for move, times in moves.most_common()) or "none"
         show(
             f"{count(taken, 'label')}: {update.new:,} new, {update.corrected:,} corrected, "

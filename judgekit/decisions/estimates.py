@@ -85,6 +85,12 @@ class Results(NamedTuple):
     def open(self) -> int:
         return int(np.isnan(self.passed).sum())
 
+    @property
+    def missed(self) -> int:
+        """The failures that labels show the judge to have missed, without saying in which traces."""
+        expected = round(len(self.passed) * (1 - self.corrected.rate)) if self.corrected else 0
+        return max(0, expected - self.failed - self.open)
+
     def filled(self, unknown: float) -> Floats:
         """Open results as `unknown`, unless labels already account for them."""
         return np.nan_to_num(self.passed, nan=self.corrected.rate if self.corrected else unknown)

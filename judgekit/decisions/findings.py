@@ -66,7 +66,7 @@ def _ruled_out(difference: Estimate) -> str:
     return f", only one of {drop} or more" if drop < 100 else ""
 
 
-def keeps_passing(failing: list[str], undecided: list[str], most: int) -> Finding:
+def keeps_passing(failing: list[str], undecided: list[str], missed: int, most: int) -> Finding:
     """Whether at most `most` tasks of a fixed suite have begun to fail."""
     names = f" ({listed(failing)})" if failing else ""
     found = f"{count(len(failing), 'task')} newly failing{names}, with {most:,} allowed"
@@ -74,6 +74,8 @@ def keeps_passing(failing: list[str], undecided: list[str], most: int) -> Findin
         return block(f"{found}.")
     if len(failing) + len(undecided) > most:
         return doubt(f"{found}, but review could find {len(undecided):,} more ({listed(undecided)}).")
+    if len(failing) + len(undecided) + missed > most:
+        return doubt(f"{found}, but labels show that the judge has missed about {count(missed, 'more failure')}.")
     return clear(f"{found}. That is a claim about these tasks only.")
 
 
@@ -100,11 +102,9 @@ def meets(subject: str, results: Results, bar: Bar) -> Iterator[Finding]:
         return
     total = len(results.passed)
     found = f"{subject}: {results.failed:,} of {total:,} fail, with {bar.max_failures:,} allowed"
-    # Labels can show that the judge missed failures without saying in which traces.
-    expected = round(total * (1 - results.corrected.rate)) if results.corrected else 0
     if results.failed > bar.max_failures:
         yield block(f"{found}.")
-    elif (possible := max(results.failed + results.open, expected)) > bar.max_failures:
+    elif (possible := results.failed + results.open + results.missed) > bar.max_failures:
         yield doubt(f"{found}, but review could find {possible:,}.")
     else:
         yield clear(f"{found}.")

@@ -134,7 +134,8 @@ class _Evidence:
     def _against_baseline(self, pair: RunPair, comparison: Comparison) -> Iterator[Finding]:
         most, finding = self.policy.max_newly_failing, holds_up("Whole traces", comparison, self.policy.tolerance)
         if most is not None:
-            yield keeps_passing(*pair.newly_failing(), most)
+            missed = max(0, self.outcomes.missed - pair.base.outcomes().missed)
+            yield keeps_passing(*pair.newly_failing(), missed, most)
         if finding.status != "not_enough_evidence":
             yield finding
         elif comparison.raw and comparison.raw.verdict == "worse":

@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from judgekit.records.run_files import REVIEW
 from judgekit.records.verdict import Status
 
 LabelAnswer = Literal["yes", "no", "pass", "fail", "a", "b", "tie", "na", "unsure"]
@@ -63,6 +64,11 @@ class Label(Struct, frozen=True, omit_defaults=True, gc=False):
     def unsigned(self) -> bool:
         """Whether its reviewer is known only by its file, as `labels.csv` or `labels.csv (2)`."""
         return bool(self.file) and (self.annotator == self.file or self.annotator.startswith(f"{self.file} ("))
+
+    @property
+    def is_edited_in_place(self) -> bool:
+        """Whether its file stays with one person, unlike a copy of the queue that is sent back."""
+        return self.file == REVIEW or self.origin != "queue"
 
     def status(self, pass_if: str = "yes") -> Status:
         return _STATUSES.get(self.answer) or ("pass" if self.answer == pass_if else "fail")

@@ -61,12 +61,16 @@ def _overview(title: str, rows: Mapping[str, Agreement]) -> Table:
 def _agreement(fitted: CriterionCalibration) -> Iterator[tuple[str, RenderableType]]:
     good, bad = unit_of(fitted.kind).sides
     rates = fitted.intervals
-    silent = f"; the judge gave no steady answer on {fitted.no_verdict:,}" if fitted.no_verdict else ""
+    silent = (
+        f"; the judge was not asked, or gave no steady answer, on {fitted.no_verdict:,}" if fitted.no_verdict else ""
+    )
     tuned = f"; it was tuned on {fitted.tuned:,}, which are left out below" if fitted.tuned else ""
     yield "Labels", f"{fitted.labels:,} of {count(fitted.verdicts, 'verdict')}{silent}{tuned}"
-    if fitted.sampled:
-        noun = f"random {unit_of(fitted.kind).noun}"
-        yield "Sample", f"the judge agreed with people on {fitted.sampled_agreed:,} of {count(fitted.sampled, noun)}"
+    if fitted.sampled > fitted.sampled_unasked:
+        unit = unit_of(fitted.kind)
+        noun, sided = f"random {unit.noun}", " in which they saw a winner" if unit.ties else ""
+        agreed = f"{fitted.sampled_agreed:,} of {count(fitted.sampled - fitted.sampled_unasked, noun)}"
+        yield "Sample", f"the judge agreed with people on {agreed}{sided}"
     if "accuracy" not in rates:
         return
     kappa = rates.get("kappa")
@@ -105,7 +109,7 @@ def _routing(fitted: CriterionCalibration, calibration: Calibration) -> Iterator
         can = f"The labels support error ≤ {percent(bound)}, where {_effect(fitted, point)}"
         yield "Threshold", f"{asked} cannot be certified, so verdicts keep their status. {can}"
     else:
-        yield "Threshold", "none is certified: no judge has been shown to beat chance. Verdicts keep their status"
+        yield "Threshold", "none is certified: no judge is shown to be well above chance. Verdicts keep their status"
     if (cascade := fitted.cascade) and cascade.certified:
         votes = f"{sum(cascade.asked):.1f} votes a verdict instead of {len(cascade.stages)}"
         yield "Cascade", f"keeps the bound with {votes}, and accepts {percent(cascade.certified.accepted)}"

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from judgekit.errors import InputError, suggest
+from judgekit.plumbing.files import fingerprint
 from judgekit.records.grade import Grade
 from judgekit.records.label import Label
 from judgekit.review.keys import PARTICULARS, STATE, row_key, state_key
@@ -30,7 +31,23 @@ def carry(draft: Draft, criteria: Sequence[str]) -> Counter[str]:
     # An answer to the new wording itself comes first.
     new_labels = [new for new, old in standing if old is None or (old.carried and old.answer != new.answer)]
     store.history += new_labels
+    for old_id, new_id in targets.items():
+        if old_id != new_id and any(label.criterion == new_id for label in new_labels):
+            # What the judge was tuned on goes with the labels.
+            store.judges[new_id] = dict(store.judges.get(old_id, {}))
     return Counter(label.criterion for label in new_labels)
+
+
+def reworded(draft: Draft, stale: Sequence[Label]) -> list[str]:
+    """The criteria, by the ids that they had, of those `stale` labels whose traces are still the same."""
+    grades, wordings = {grade.id: grade for grade in draft.grades({label.id for label in stale})}, draft.queue.wordings
+    same = (
+        label.criterion
+        for label in stale
+        if label.id in grades
+        and any(state_key(grades[label.id], one) == label.row[STATE] for one in wordings.get(label.criterion, ()))
+    )
+    return list(dict.fromkeys(same))
 
 
 def _targets(draft: Draft, criteria: Sequence[str]) -> dict[str, str]:
@@ -56,6 +73,8 @@ def _carried(draft: Draft, label: Label, grade: Grade, name: str) -> Label | Non
     # The same words with other values filled in are another question.
     if asked == about.fingerprint and row[PARTICULARS].strip("0") != label.row[PARTICULARS].strip("0"):
         return None
-    turned = wordings[asked] != about.pass_if and label.answer in ("yes", "no")
+    # Under the same words, a yes stays a yes, whatever it now counts as.
+    negated = wordings[asked] != about.pass_if and asked != fingerprint(about.text, wordings[asked])
+    turned = negated and label.answer in ("yes", "no")
     answer = ("no" if label.answer == "yes" else "yes") if turned else label.answer
     return replace(label, criterion=name, row=row, answer=answer, carried=True)

@@ -13,9 +13,9 @@ _AFTER_A_TIE = (
     "Settle them in review.csv, or under the annotator `gold`. "
     "A file that comes back with another answer corrects the first only if both have a name in `annotator`."
 )
-_AFTER_A_CHANGE = (
-    "If a question or the context was only reworded, `judgekit review carry RUN` applies them again. "
-    "Otherwise answer the new review.csv."
+_AFTER_A_REWORDING = (
+    "If the question and the context still mean the same, `judgekit review carry RUN` applies them again. "
+    "After a change of id, add {}=NEW."
 )
 
 
@@ -55,6 +55,8 @@ class Update(Struct):
     """Rows of review.csv that await an answer."""
     copies: list[str] = field(default_factory=list)
     """Unsigned files that repeat another's answers, and so count as the same reviewer."""
+    reworded: list[str] = field(default_factory=list)
+    """The criteria whose stale labels could be carried over."""
     carried: dict[str, int] = field(default_factory=dict)
     """By criterion, the labels that `review carry` gave to a new wording."""
 
@@ -70,7 +72,7 @@ class Update(Struct):
             *([_AFTER_A_TIE] if ties else []),
             *_section("Conflicts between reviewers settled by gold or a majority", outvoted),
             *_section("Labels kept but not applied, because the trace or question changed or is gone", stale),
-            *([_AFTER_A_CHANGE] if stale else []),
+            *map(_AFTER_A_REWORDING.format, self.reworded[:1]),
             *_section("Unsigned files that count as one reviewer; fill in `annotator` if they are two", self.copies),
         ]
 

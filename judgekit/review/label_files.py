@@ -39,7 +39,7 @@ def gather_labels(
 ) -> list[Label]:
     """Labels as they were given, and those in any files."""
     if hand_picked and not labels:
-        raise InputError("--hand-picked describes the labels that come with it. Give them with --labels.")
+        raise InputError("--hand-picked describes the labels that come with it. Name their file.")
     read: list[Label] = []
     for source in sources_of(labels):
         read += (

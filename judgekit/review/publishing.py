@@ -19,7 +19,7 @@ from judgekit.reports import Summary
 from judgekit.reports.views import Views
 from judgekit.review.assess import assess
 from judgekit.review.binding import bind
-from judgekit.review.carrying import carry
+from judgekit.review.carrying import carry, reworded
 from judgekit.review.changes import Conflict, OutcomeChange, Update
 from judgekit.review.keys import applying
 from judgekit.review.label_files import Labels, gather_labels, sources_of
@@ -39,14 +39,19 @@ class Published(NamedTuple):
 
 
 def import_labels(
-    run: StrPath | Run, labels: Labels | None = None, *, pass_mark: float | None = None, encoding: str | None = None
+    run: StrPath | Run,
+    labels: Labels | None = None,
+    *,
+    hand_picked: bool = False,
+    pass_mark: float | None = None,
+    encoding: str | None = None,
 ) -> Update:
     """Take in review or label files, and answers typed into the run's review.csv, as `review import` does.
 
     `pass_mark` is the lowest rating that passes, where the labels are on a scale. It and `encoding` are for the files
     given or, with none, for review.csv. A cell that cannot be read is one of the result's `problems`.
     """
-    return add_labels(run, labels, pass_mark=pass_mark, encoding=encoding, lenient=True).update
+    return add_labels(run, labels, hand_picked=hand_picked, pass_mark=pass_mark, encoding=encoding, lenient=True).update
 
 
 def carry_labels(run: StrPath | Run, criteria: str | Sequence[str] = ()) -> Update:
@@ -109,9 +114,8 @@ def publish(
     typed = answers_in_place(draft, update.problems.append, encoding)
     valid = _take_in(draft, [*typed, *given], update)
     draft.queue.remember_wordings(draft.scoring)
-    if graded:
-        note_trials(draft, valid, on_purpose=graded == "labelled")
-    if graded or not draft.queue.order:
+    note_trials(draft, valid, graded)
+    if graded or not draft.queue.population:
         Lottery(draft, answered(draft, valid)).draw()
     # Grades that were calibrated must be freed of it, even if nothing applies any more.
     was_calibrated, draft.calibration = draft.calibration is not None, assess(draft, valid)
@@ -139,7 +143,10 @@ def _take_in(draft: Draft, given: list[Label], update: Update) -> list[Label]:
     """Store what is new, and return every label that applies today."""
     store, redactor = draft.labels, draft.settings.privacy.redactor
     bound = bind(draft, [replace(label, note=redactor.redact(label.note)) if label.note else label for label in given])
+    known = len(store.history)
     intake = store.add(bound.labels)
+    if intake["new"] and any(label.origin == "file" for label in store.history[known:]):
+        store.traces = draft.size()
     if draft.settings.privacy.withheld and intake["new"] + intake["corrected"] and any(one.note for one in given):
         logging.getLogger("judgekit").warning(
             "Notes are not masked by a --redact pattern that the run does not store. Grade with it again to mask them."
@@ -158,6 +165,7 @@ def _take_in(draft: Draft, given: list[Label], update: Update) -> list[Label]:
         if (label.id, label.criterion) not in items
         and (label.id, label.annotator, label.file, label.line) not in carried
     ]
+    update.reworded = reworded(draft, update.stale)
     for answers in (*bound.contradictions, *items.values()):
         pass_if = draft.scoring.criteria[answers[0].criterion].pass_if
         if len({label.status(pass_if) for label in answers} - {"unsure"}) > 1:

@@ -39,6 +39,9 @@ class Scale:
                 f"{path}:{line}: {rating:g} is a rating, so no number in this file was taken as a label. Give the "
                 "lowest rating that passes, as in --pass-mark 4; or write yes, no, n/a or unsure."
             )
+        elif mark is not None and scaled and mark > 2 * (best := max(r for own in numbers.values() for _, r, _ in own)):
+            self._refused = set(numbers)
+            refuse(f"{path}: --pass-mark is {mark:g}, and the highest rating is {best:g}. Give it on their scale.")
         elif mark is not None and not 0 < mark <= 1:
             for name, own in numbers.items():
                 if name not in scaled and (scaled or any(rating == 0 for _, rating, _ in own)):

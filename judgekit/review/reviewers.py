@@ -29,6 +29,7 @@ class Reviewers:
         """By file, the latest label on each trace and criterion under each name, which is empty if unsigned."""
         self._unsigned: dict[tuple[str, str], dict[str, Label]] = defaultdict(dict)
         """By file and row, the answer of each person who left it unsigned."""
+        self._latest: dict[tuple[str, str, str], Label] = {}
         self.copies: list[str] = []
         for label in run.labels.history:
             if not label.carried:
@@ -43,16 +44,19 @@ class Reviewers:
         for label, today in answers:
             before = self._said[file].get((label.id, label.criterion, label.annotator))
             label = replace(label, file=file)
+            # Filling in a name, or taking it out, is no new reading of the trace.
+            read = before or self._latest.get((file, label.id, label.criterion))
+            read = read if before or (read and (read.unsigned or not label.annotator)) else None
             if before and is_copy and label.row in ("", before.row) and label.rating is None:
                 # An old copy must not undo a correction.
                 label = replace(label, answer=before.answer)
             if not label.row:
                 # An answer that has not changed is still about the version of the trace that it first met.
-                row = before.row if before and _written(before) == _written(label) else today
+                row = read.row if read and _written(read) == _written(label) else today
                 left_behind |= row != today
-                renewed += [len(labels)] if before and before.row != row else []
+                renewed += [len(labels)] if read and read.row != row else []
                 label = replace(label, row=row)
-            if picked or (before and before.row == label.row and before.origin == "hand_picked"):
+            if picked or (read and read.row == label.row and read.origin == "hand_picked"):
                 label = replace(label, origin="hand_picked")
             labels.append(label if label.annotator or not file else replace(label, annotator=self._person(label)))
         # Answers that move on to a changed trace without the rest would be a sample of nothing but changes.
@@ -64,6 +68,7 @@ class Reviewers:
 
     def _note(self, label: Label) -> None:
         self._said[label.file][label.id, label.criterion, "" if label.unsigned else label.annotator] = label
+        self._latest[label.file, label.id, label.criterion] = label
         if label.unsigned:
             self._unsigned[label.file, label.row][label.annotator] = label
 
@@ -85,8 +90,12 @@ class Reviewers:
 
     def _originals(self, digest: str, labels: Sequence[Label]) -> Iterator[str]:
         """The files of which this one is a copy, perhaps made earlier or filled in further."""
-        ours = {(label.id, label.criterion, label.annotator): label for label in labels}
         for name, theirs in self._said.items():
+            # A label file of one's own may have been signed since.
+            was_unsigned = not any(annotator for _, _, annotator in theirs)
+            ours = {
+                (one.id, one.criterion, "" if was_unsigned and not one.row else one.annotator): one for one in labels
+            }
             shared = [key for key in ours if key in theirs]
             same = all(_written(ours[key]) == _written(theirs[key]) for key in shared)
             nested = len(shared) == len(theirs) or _TELLING <= len(shared) == len(ours)
@@ -96,13 +105,10 @@ class Reviewers:
                 yield name
 
     def _person(self, label: Label) -> str:
-        """A queue that comes back under a name that another copy had, with another answer, may be someone else's.
-
-        The run's own review.csv, and a label file that the user keeps, are edited in place.
-        """
+        """A queue that comes back under a name that another copy had, with another answer, may be someone else's."""
         earlier = self._unsigned[label.file, label.row]
         same = next((name for name, other in earlier.items() if _written(other) == _written(label)), None)
-        if label.file == REVIEW or label.origin != "queue":
+        if label.is_edited_in_place:
             return label.file
         if same or label.answer == "unsure":
             return same or next(reversed(earlier), label.file)

@@ -7,6 +7,7 @@ from itertools import accumulate, islice
 from math import ceil, log
 from typing import NamedTuple
 
+from judgekit.plumbing.files import fingerprint
 from judgekit.privacy.stand_ins import id_digest
 from judgekit.records.grade import Grade
 from judgekit.records.trace import request_part
@@ -29,14 +30,21 @@ class Lottery:
 
     def __init__(self, run: Snapshot, answered: Answered) -> None:
         self._run, self._finished = run, set()
-        tasks = defaultdict(list)
+        tasks, population, design = defaultdict(list), 0, run.queue
+        given = dict.fromkeys(design.order) if any(answered.values()) else {}
         # With checks alone there is no judge to measure.
         for grade in run.grades() if any(about.kind != "check" for about in run.scoring.criteria.values()) else ():
-            if grade.sampled and (names := questions_of(grade)):
+            names = questions_of(grade)
+            population ^= int(fingerprint(id_digest(grade.id), grade.content_hash), 16) if names else 0
+            if names and (grade.sampled or grade.id in given):
                 tasks[grade.task_id].append(_Trial(grade.id, grade.task_key and request_part(grade.task_key)))
                 if all(grade.id in answered.get(name, ()) for name in names):
                     self._finished.add(grade.id)
         self._order = [trace_id for _, trace_id in sorted(_tickets(tasks))]
+        if given and design.population == f"{population:x}":
+            # Only `--sample` can have changed, and a sample of a random part is a sample of the whole.
+            self._order = list(given | dict.fromkeys(self._order))
+        design.population = f"{population:x}"
 
     def size_for(self, more: int, besides: Collection[str] = ()) -> int:
         """How large the sample must be to hold `more` unfinished traces, not counting those in `besides`."""

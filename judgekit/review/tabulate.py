@@ -21,6 +21,10 @@ _OUTRUN = (
     "Traces were added or changed after the labelling, so some labels no longer speak for the run. "
     "Answer the top of review.csv."
 )
+_SKIPPED = (
+    "Rows of the sample were skipped. The corrected rates take them to be like the rest, and are wrong if they were "
+    "the hard ones: answer them, if only with `unsure`."
+)
 
 
 class Tabulated(NamedTuple):
@@ -38,8 +42,9 @@ def tabulate(run: Snapshot, labels: Sequence[Label]) -> Tabulated:
     labelled = {label.id for label in labels if criteria[label.criterion].kind != "check"}
     tables = {name: CaseTable(about.kind, about.passing, judged_by=about.judged_by) for name, about in criteria.items()}
     tuned_on = {
-        name: about.tuned_on.union(run.labels.tuned_on.get(name, {}).get(about.judged_by or "", ()))
+        name: about.tuned_on.union(version.tuned_on if version else ())
         for name, about in criteria.items()
+        for version in [run.labels.judges.get(name, {}).get(about.judged_by or "")]
     }
     settled: dict[str, Mapping[str, Status]] = {}
     skipped: set[tuple[str, SkipCause | None]] = set()
@@ -77,12 +82,13 @@ def tabulate(run: Snapshot, labels: Sequence[Label]) -> Tabulated:
     notes = {HAND_PICKED} if any(label.origin == "hand_picked" for label in labels) else set()
     current = run.labels.current().values()
     stale = {(one.id, one.criterion) for one in current if one.origin == "file" and one.id in settled} - items.keys()
-    outdated = Counter(name for _, name in stale)
+    outdated, traces = Counter(name for _, name in stale), len(settled) + left_out
+    grown = bool(run.labels.traces) and traces - run.labels.traces > MOST_MISSING * traces
     for name, table in tables.items():
         pending, spared = (name, "not_labelled") in skipped, (name, "critical_failure") in skipped
         for case in table.cases if pending or spared else ():
             case.judged_if_labelled = pending or case.id in failed_critically
-        notes.update(_give_roles(run, name, table, items, outdated[name]))
+        notes.update(_give_roles(run, name, table, items, traces if grown else outdated[name]))
     return Tabulated(tables, settled, left_out, sorted(notes))
 
 
@@ -105,7 +111,10 @@ def _votes(verdict: Verdict, table: CaseTable) -> tuple[Vote, ...]:
 
 
 def _give_roles(run: Snapshot, name: str, table: CaseTable, items: Items, outdated: int) -> list[str]:
-    """Say what each label may speak for, and return what that assumes. `outdated` labels from files no longer apply."""
+    """Say what each label may speak for, and return what that assumes.
+
+    `outdated` is how many labels from files no longer apply or, if the run has outgrown them all, its size.
+    """
     design, notes = run.queue, []
     answered = {case.id: case for case in table.cases if (case.id, name) in items}
     picked = {trace_id for trace_id, case in answered.items() if case.role == "picked"}
@@ -124,6 +133,10 @@ def _give_roles(run: Snapshot, name: str, table: CaseTable, items: Items, outdat
         notes.append(ASSUMED_RANDOM)
     drawn = {trace_id for trace_id in fair | brought if answered[trace_id].truth}
     labelled = {trace_id for trace_id, case in answered.items() if case.truth}
+    for trace_id in fair - labelled:
+        answered[trace_id].abstained = True
+    if design.skipped(name, fair, answered) > MOST_MISSING * len(fair):
+        notes.append(_SKIPPED)
 
     by_strata = queued & stratified & labelled
     if by_strata and (by_strata - asked or _copied(queued, stratified)):

@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from judgekit.errors import InputError
+from judgekit.plumbing.files import fingerprint
 from judgekit.records.label import Label, by_item, reference
 from judgekit.records.run_files import MANIFEST
 from judgekit.records.verdict import Verdict
+from judgekit.runs.labels import JudgeVersion
 from judgekit.runs.manifest import Tried
-from judgekit.runs.state import Draft
+from judgekit.runs.state import Draft, Snapshot
 
 
 class _Result(NamedTuple):
@@ -19,47 +21,54 @@ class _Result(NamedTuple):
     right: bool
 
 
-def note_trials(draft: Draft, labels: Sequence[Label], on_purpose: bool) -> None:
-    """After grading: set the verdicts beside the earlier ones, and keep labels that shaped a gain from certifying it.
+def note_trials(draft: Draft, labels: Sequence[Label], graded: Literal["all", "labelled"] | None) -> None:
+    """Set new verdicts beside the earlier ones, and keep labels that shaped a gain from certifying it.
 
-    `on_purpose` is for `--labelled-only`, where even the choice of a model is made by looking at the labels.
+    Under `--labelled-only`, even the choice of a model is made by looking at the labels.
     """
-    had_run = MANIFEST in draft.earlier.files
-    earlier = draft.earlier.scoring.criteria if had_run else {}
-    changes = [
-        name
-        for name, about in draft.scoring.criteria.items()
-        if name in earlier and earlier[name].judged_by not in (None, about.judged_by)
-    ]
-    for name, results in _results(draft, labels, had_run).items():
-        about, before = draft.scoring.criteria[name], earlier.get(name)
-        fixed = [result.id for result in results if result.right and result.right_before is False]
-        broke = [result.id for result in results if result.right_before and not result.right]
-        if name in changes or (on_purpose and not changes):
-            agreed = sum(result.right for result in results)
-            compared = any(result.right_before is not None for result in results)
-            agreed_before = agreed - len(fixed) + len(broke) if compared else None
-            draft.manifest.tried[name] = Tried(len(results), agreed_before, agreed, fixed, broke)
-        versions = draft.labels.tuned_on.setdefault(name, {})
-        if before and before.judged_by:
-            versions.setdefault(before.judged_by, [])
-        if about.judged_by and about.judged_by not in versions:
-            shaped = set(versions.get((before and before.judged_by) or "", next(reversed(versions.values()), [])))
-            if name in changes and len(fixed) > len(broke) and (on_purpose or _told_otherwise(draft, name)):
-                shaped.update(result.content_hash for result in results)
-            versions[about.judged_by] = sorted(shaped)
+    if not draft.labels.history:
+        return
+    had_run, on_purpose = bool(graded) and MANIFEST in draft.earlier.files, graded == "labelled"
+    for name in draft.earlier.scoring.criteria if had_run else ():
+        _version_of(draft.earlier, draft, name)
+    found, trials = _results(draft, labels, had_run), {}
+    for name, about in draft.scoring.criteria.items():
+        versions, results = draft.labels.judges.get(name, {}), found.get(name, [])
+        before, is_new = next(reversed(versions.values()), None), about.judged_by not in versions
+        if not (now := _version_of(draft, draft, name)):
+            continue
+        tried = _tried(results)
+        if graded and results:
+            trials[name] = tried, before is not None and before is not now
+        if is_new and before and (on_purpose or before.told != now.told):
+            if tried.agreed_before is None:
+                # With no earlier verdicts to go by, it may have been a gain.
+                now.tuned_on = sorted({*now.tuned_on, *before.labelled})
+            elif len(tried.fixed) > len(tried.broke):
+                now.tuned_on = sorted({*now.tuned_on, *(result.content_hash for result in results)})
+        now.labelled = sorted({*now.labelled, *(result.content_hash for result in results)})
+    changed = {name: tried for name, (tried, is_change) in trials.items() if is_change}
+    draft.manifest.tried |= changed or {name: tried for name, (tried, _) in trials.items() if on_purpose}
 
 
-def _told_otherwise(draft: Draft, name: str) -> bool:
-    before, after = (
-        (
-            s.scoring.criteria[name].fingerprint,
-            s.scoring.criteria[name].guided_by,
-            s.manifest.provenance.prompt_fingerprint,
-        )
-        for s in (draft.earlier, draft)
-    )
-    return before != after
+def _version_of(state: Snapshot, draft: Draft, name: str) -> JudgeVersion | None:
+    """Make a state's judge the latest in the draft's memory. What an earlier one was tuned on, a new one is too."""
+    about = state.scoring.criteria[name]
+    if not about.judged_by:
+        return None
+    versions = draft.labels.judges.setdefault(name, {})
+    latest = next(reversed(versions.values()), None)
+    told = fingerprint(about.fingerprint, about.guided_by, state.manifest.provenance.prompt_fingerprint)
+    fresh = JudgeVersion(told, tuned_on=list(latest.tuned_on) if latest else [])
+    versions[about.judged_by] = versions.pop(about.judged_by, fresh)
+    return versions[about.judged_by]
+
+
+def _tried(results: Sequence[_Result]) -> Tried:
+    fixed = [result.id for result in results if result.right and result.right_before is False]
+    broke = [result.id for result in results if result.right_before and not result.right]
+    agreed, compared = sum(result.right for result in results), any(r.right_before is not None for r in results)
+    return Tried(len(results), agreed - len(fixed) + len(broke) if compared else None, agreed, fixed, broke)
 
 
 def _results(draft: Draft, labels: Sequence[Label], had_run: bool) -> dict[str, list[_Result]]:
@@ -80,10 +89,10 @@ def _results(draft: Draft, labels: Sequence[Label], had_run: bool) -> dict[str, 
                 truth = reference(own, draft.scoring.criteria[name].pass_if)
             elif before and before.source == "human":
                 truth = before.status
-            if truth in ("pass", "fail") and _is_opinion(verdict):
+            if truth in ("pass", "fail") and _is_opinion(verdict.original):
                 said = before.original if before else None
                 was_right = said.status == truth if said and _is_opinion(said) else None
-                found[name].append(_Result(grade.id, grade.content_hash, was_right, verdict.status == truth))
+                found[name].append(_Result(grade.id, grade.content_hash, was_right, verdict.original.status == truth))
     return found
 
 

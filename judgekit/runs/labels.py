@@ -22,14 +22,24 @@ class KnownFile(Struct):
     hand_picked: bool = False
 
 
+class JudgeVersion(Struct):
+    """A judge with one question, guidance and prompt. Traces go by their content hashes."""
+
+    told: str
+    labelled: list[str] = field(default_factory=list)
+    tuned_on: list[str] = field(default_factory=list)
+
+
 class LabelStore(Struct):
     """labels.json: every answer ever taken in, oldest first, each with its row key and an annotator."""
 
     format_version: int = FORMAT_VERSION
     history: list[Label] = field(default_factory=list)
     files: dict[str, KnownFile] = field(default_factory=dict)
-    tuned_on: dict[str, dict[str, list[str]]] = field(default_factory=dict)
-    """By criterion and by each `judged_by` that it has had: the content hashes of the traces that shaped that."""
+    judges: dict[str, dict[str, JudgeVersion]] = field(default_factory=dict)
+    """By criterion, and by each `judged_by` that it has had while the run had labels, the latest last."""
+    traces: int = 0
+    """How many the run had when labels last came from outside the queue."""
 
     def current(self) -> dict[tuple[str, str], Label]:
         """Each person's latest answer, by row and annotator."""
@@ -38,7 +48,7 @@ class LabelStore(Struct):
             # Signing a file that was read before does not make a second vote.
             signed = () if label.unsigned else (label.file, f"{label.file} (2)")
             for unsigned in (latest.get((label.row, name)) for name in signed):
-                if unsigned and unsigned.answer == label.answer:
+                if unsigned and (unsigned.answer == label.answer or label.is_edited_in_place):
                     del latest[label.row, unsigned.annotator]
             latest[label.row, label.annotator] = label
         return latest
@@ -50,7 +60,8 @@ class LabelStore(Struct):
         intake: Counter[Intake] = Counter()
         for label in labels:
             before = said.get((label.row, label.annotator, label.file))
-            standing = current.get((label.row, label.annotator))
+            unsigned = current.get((label.row, label.file)) if label.is_edited_in_place else None
+            standing = current.get((label.row, label.annotator), unsigned)
             if before and before.answer == label.answer:
                 intake["repeated"] += 1
                 if standing is not before or replace(label, line=before.line) == before:

@@ -12,6 +12,7 @@ from judgekit.runs.strata import Draw
 
 MOST_MISSING = 0.1
 """The share of a sample that may be lacking because traces were added or changed after it was answered."""
+_MOST_GAPS = 0.05
 
 
 class Drawn(Struct, frozen=True, omit_defaults=True):
@@ -42,6 +43,8 @@ class Design(Struct):
     """The queue as it was last drawn."""
     order: list[str] = field(default_factory=list)
     """The traces of the sample."""
+    population: str = ""
+    """A digest of all the traces that it was drawn from."""
     sample: dict[str, list[Drawn]] = field(default_factory=dict)
     """By criterion, in order, all that a sample of these traces has asked for: a file may still be out."""
     doubtful: dict[str, dict[str, bool]] = field(default_factory=dict)
@@ -92,19 +95,29 @@ class Design(Struct):
                 sound = len(fair) if missing <= MOST_MISSING * (missing + len(fair)) else sound
         return fair[:sound]
 
-    def settled(self, criterion: str, drawn: Collection[str], labelled: Collection[str]) -> set[str]:
-        """The doubtful verdicts that people have answered, and those of the sample that are like them.
+    def skipped(self, criterion: str, fair: Collection[str], answered: Collection[str]) -> int:
+        """How many of the sample are unanswered, above the last that counts."""
+        ids = [drawn.id for drawn in self.sample.get(criterion, ())]
+        last = max((place for place, trace_id in enumerate(ids) if trace_id in fair), default=0)
+        return sum(trace_id not in answered for trace_id in ids[:last])
 
-        A `drawn` one is if the next in order of doubt was answered, as it would itself have been outside the sample.
+    def settled(self, criterion: str, drawn: Collection[str], labelled: Collection[str]) -> set[str]:
+        """The stretch of doubtful verdicts that people have worked through from the top, the `drawn` among them.
+
+        Answers past a gap are left out: someone who marks only the failures that they notice would bias the rate.
         """
         order = list(self.doubtful.get(criterion, ()))
-        found, following = set(), next((i in labelled for i in reversed(order) if i not in drawn), False)
-        for trace_id in reversed(order):
-            if trace_id not in drawn:
-                following = trace_id in labelled
-            if following:
-                found.add(trace_id)
-        return found
+        end = answers = gaps = 0
+        for place, trace_id in enumerate(order, 1):
+            if trace_id in drawn:
+                continue
+            if trace_id not in labelled:
+                gaps += 1
+                continue
+            answers += 1
+            end = place if gaps <= _MOST_GAPS * answers else end
+        stretch = order if answers and not gaps else order[:end]
+        return {trace_id for trace_id in stretch if trace_id in drawn or trace_id in labelled}
 
     def rename(self, renamed: Callable[[str], str]) -> None:
         self.rows = [replace(row, trace_id=renamed(row.trace_id)) for row in self.rows]

@@ -104,6 +104,10 @@ class Snapshot:
     def traces(self, ids: Collection[str] | None = None) -> Iterator[Trace]:
         return self._records(TRACES, Trace, ids) if TRACES in self.files else iter(())
 
+    def size(self) -> int:
+        """How many traces there are."""
+        return sum(1 for _ in storage.lines(self.files[GRADES]))
+
     def close(self) -> None:
         for file in self.files.values():
             file.close()

@@ -283,3 +283,9 @@ def test_any_table_gives_finite_numbers_that_can_be_saved(blocks):
     assert msgspec.json.decode(msgspec.json.encode(fitted), type=type(fitted)) == fitted
     for estimate in filter(None, [fitted.corrected, *fitted.intervals.values()]):
         assert -1 <= estimate.low <= estimate.rate <= estimate.high <= 1
+
+
+def test_questions_that_were_never_asked_do_not_count_against_the_judge():
+    fitted = fit(*with_unlabelled((3, "yes", "pass"), (2, "no", "fail"), (25, (), "pass"), (20, (), "fail")))
+    assert (fitted.good_for, fitted.sampled_agreed) == (None, 5)
+    assert fitted.advice.startswith("It has no answer on 45")

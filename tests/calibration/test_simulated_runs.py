@@ -5,6 +5,7 @@ from statistics import fmean
 
 import pytest
 
+from tests.support.reviewing import answers, queued
 from tests.support.simulated_runs import HARD_CASES, Simulation, World
 
 
@@ -47,3 +48,14 @@ def test_each_doubtful_answer_leaves_the_intervals_no_wider(tmp_path, seed, rate
     for figure in zip(*widths, strict=True):
         assert all(later <= earlier + 1e-12 for earlier, later in pairwise(figure))
     assert widths[-1][0] < 0.95 * widths[0][0]
+
+
+@pytest.mark.parametrize("others", [None, "unsure"])
+def test_marking_only_the_doubtful_failures_does_not_move_the_rate(tmp_path, others):
+    simulation = Simulation(tmp_path, 0, World(200, wobble=1.5))
+    simulation.answer_queue(50)
+    before, rows = simulation.calibration.corrected, queued(simulation.run)
+    failed = [row for row in rows if not simulation.truth[row.trace_id, row.criterion]]
+    simulation.take(answers(rows if others else failed, lambda row: "fail" if row in failed else others))
+    assert len(failed) > 10
+    assert simulation.calibration.corrected.rate == pytest.approx(before.rate, abs=0.012)

@@ -257,3 +257,11 @@ def test_a_limit_on_newly_failing_tasks(run, policy, changes, text, decision):
 
 def test_newly_failing_tasks_need_a_baseline(run, policy):
     assert gate(run(outcomes(100, 100)), None, policy("max_newly_failing: 0")).decision == "not_enough_evidence"
+
+
+def test_failures_that_the_judge_missed_count_against_a_limit_on_newly_failing_tasks(run, policy):
+    base, rows = run([{"honest": judged("pass")}] * 200, HONEST), [{"honest": judged("pass")}] * 195
+    new = assess(run([{"honest": labelled("pass", "fail")}] * 5 + rows, HONEST), (0.58, 0.32, 0.81))
+    result = gate(new, base, policy("max_newly_failing: 5"))
+    assert result.decision == "not_enough_evidence"
+    assert "missed about 79 more failures" in result.overall.reasons[0]

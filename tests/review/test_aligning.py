@@ -39,10 +39,10 @@ def grade(here):
         yield again
 
 
-def label_the_queue():
-    sheet = Path("run/review.csv")
+def label_the_queue(run="run"):
+    sheet = Path(run, "review.csv")
     save(sheet, [row | {"label": "no" if int(row["trace_id"][1:]) % 3 else "yes"} for row in load(sheet)])
-    jk.import_labels("run")
+    jk.import_labels(run)
 
 
 def test_guidance_reaches_the_judge_alone_and_loses_no_label(grade):
@@ -136,3 +136,31 @@ def test_carrying_leaves_behind_changed_traces_and_other_questions(grade):
     assert jk.carry_labels(run, "q0").carried == {"q0": 49}
     with pytest.raises(jk.InputError, match="no question 'q7'"):
         jk.carry_labels(run, "q7")
+
+
+@pytest.mark.parametrize("way", ["no judge in between", "renamed after", "renamed at once", "pooled with a fresh run"])
+def test_the_mark_of_tuning_is_not_lost(grade, way):
+    guided, name = {"guidance": GUIDANCE}, "q0"
+    if way != "renamed at once":
+        grade(guided, **{"judge": None, "base_url": None} if way == "no judge in between" else {})
+    if way.startswith("renamed"):
+        grade(guided | {"id": (name := "solved")})
+        jk.carry_labels("run", "q0=solved")
+    else:
+        grade(guided)
+    runs = ["run", grade(guided, out="fresh", labels="run/review.csv")] if way.startswith("pooled") else "run"
+    fitted = jk.calibrate(runs).criteria[name]
+    assert (fitted.tuned, fitted.certified) == (50, None)
+
+
+def test_the_same_words_keep_their_answers_when_only_pass_if_is_mended(grade):
+    before = jk.summarize("run").criteria["q0"].corrected.rate
+    jk.carry_labels(grade({"pass_if": "no"}))
+    assert jk.summarize("run").criteria["q0"].corrected.rate == pytest.approx(1 - before, abs=0.05)
+
+
+def test_labels_on_a_judged_part_of_the_run_still_count_when_all_of_it_is_judged(grade):
+    grade(out="part", sample=0.5)
+    label_the_queue("part")
+    for share in (1, 0.2):
+        assert jk.calibrate(grade(out="part", sample=share)).criteria["q0"].sampled == 50

@@ -201,3 +201,27 @@ def test_labels_of_a_stratified_queue_keep_their_chances():
     after = Draw("new judge", {"audit": Pool(110, ids[50:60], earlier=ids[:5] + ids[10:15])})
     weights = stands_for([before, after], before.asked, dict.fromkeys(ids, "audit"), set())
     assert (weights["t0"], weights["t10"]) == pytest.approx((1, 19))
+
+
+def test_what_people_could_not_decide_may_fall_either_way(tmp_path):
+    run = stored(tmp_path, [dict.fromkeys(("honest", "polite"), judged("pass"))] * 600, HONEST | {"polite": question()})
+    hard = traces_of(queued(run))[::3]
+    found = add_labels(
+        run,
+        answers(queued(run), lambda row: "unsure" if row.trace_id in hard and row.criterion == "honest" else "pass"),
+    )
+    for rate in (found.summary.corrected, found.summary.criteria["honest"].corrected):
+        assert (rate.low < 2 / 3, rate.high) == (True, pytest.approx(1))
+    assert found.summary.criteria["polite"].corrected.low > 0.9
+
+
+def test_gaps_in_the_sample_are_named(run):
+    rows = queued(run)
+    assert add_labels(run, answers(rows[:40])).summary.notes == []
+    assert "were skipped" in add_labels(run, answers(rows[60:80])).summary.notes[0]
+
+
+def test_a_label_file_does_not_speak_for_traces_that_came_after_it(tmp_path):
+    run = stored(tmp_path, [{"honest": judged("pass")}] * 120)
+    assert add_labels(run, [Label(f"t{n}", "honest", "pass") for n in range(50)]).summary.corrected
+    assert summarize(stored(tmp_path, [{"honest": judged("pass")}] * 240)).corrected is None

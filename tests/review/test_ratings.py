@@ -67,3 +67,8 @@ def test_public_ratings_give_the_labels_that_their_source_made_of_them(shared_da
     made = {(one.id, one.criterion, one.annotator): one.status() for one in jk.read_labels(folder / "human.csv")}
     rated = jk.read_labels(folder / "human_scale.csv", pass_mark=3)
     assert {(one.id, one.criterion, one.annotator): one.status() for one in rated} == made
+
+
+def test_a_mark_on_another_scale_is_refused(run):
+    assert "the highest rating is 5" in jk.import_labels(run, file(LONG), pass_mark=40).problems[0]
+    assert human_verdicts(run) == {}

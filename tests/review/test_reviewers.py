@@ -121,3 +121,17 @@ def test_hand_picked_labels_stay_so_however_they_come_in_again(here):
     Path("l.csv").write_text("".join(["id,polite\n", *lines]))
     jk.import_labels(run, ["l.csv", shutil.copy("l.csv", "copy.csv")])
     assert (len(human_verdicts(run)), jk.summarize(run).criteria["polite"].corrected) == (30, None)
+
+
+@pytest.mark.parametrize("name", ["l.csv", "signed.csv"])
+def test_signing_old_answers_does_not_bring_them_to_a_changed_trace(here, name):
+    grade(labels=own_file("yes"))
+    Path(name).write_text("id,criterion,annotator,label\nt,ok,ann,yes\n")
+    assert human_verdicts(grade("TERRIBLE", labels=name)) == {}
+
+
+def test_signing_and_correcting_in_place_is_one_correction(here):
+    run = grade()
+    refresh(run, sent_back(run, "run/review.csv", "yes"))
+    update = refresh(run, sent_back(run, "run/review.csv", "no", annotator="ann"))
+    assert (update.new, update.corrected, human_verdicts(run)) == (0, 1, {"t/ok": "fail"})

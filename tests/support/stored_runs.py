@@ -44,7 +44,7 @@ def store_run(path, criteria, rows, *, traces=(), marks=None, **manifest):
     with run.drafting() as draft:
         draft.manifest = Manifest(FORMAT_VERSION, "2026-01-05T09:00:00+00:00", scoring, provenance, **manifest)
         draft.manifest.grading = str(path)
-        draft.queue.order = []
+        draft.queue.population = ""
         _write(draft, GRADES, [grade(number, row) for number, row in enumerate(rows)])
         if traces:
             _write(draft, TRACES, traces)
