@@ -3,19 +3,17 @@
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import zip_longest
-from typing import Any, Literal
+from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
-from judgekit.bench.sandbox import parse_arguments
 from judgekit.checks.values import difference
 from judgekit.errors import InputError, suggest
 from judgekit.plumbing.files import StrPath
 from judgekit.privacy.redaction import Redactor
 from judgekit.readers import read_traces
+from judgekit.records.moves import Move, moves
 from judgekit.records.trace import Trace
-from judgekit.records.transcript import entries
 
 
 class Row(Struct):
@@ -39,14 +37,6 @@ class Diff(Struct):
     rows: list[Row]
 
 
-class _Move(Struct):
-    step: int
-    shown: str
-    kind: str
-    """Moves of one kind are lined up with each other: a role, or a tool's name."""
-    substance: dict[str, Any]
-
-
 def pick_trace(source: StrPath | Trace, id: str | None = None, encoding: str | None = None) -> Trace:
     """The one trace in a file or run folder, or the first with this id or task id. Secrets are masked."""
     if isinstance(source, Trace):
@@ -67,23 +57,13 @@ def pick_trace(source: StrPath | Trace, id: str | None = None, encoding: str | N
 
 def diff_traces(a: Trace, b: Trace) -> Diff:
     """Messages and calls are compared. Events, reasoning, timings and the spelling of JSON are not."""
-    rows = list(_align(list(_moves(a)), list(_moves(b))))
+    rows = list(_align(list(moves(a)), list(moves(b))))
     calls_a, calls_b = ([(call.tool.name, call.tool.args) for call in trace.calls] for trace in (a, b))
     return Diff(a.run_id, b.run_id, next((row for row in rows if row.change != "same"), None), calls_a == calls_b, rows)
 
 
-def _moves(trace: Trace) -> Iterator[_Move]:
-    for step, entry in zip_longest(trace.steps, entries(trace)):
-        shown = str(entry).partition(" ")[2]
-        if step and (call := step.tool):
-            result = parse_arguments(call.result) if call.error is None else call.error
-            yield _Move(entry.step, shown, call.name, {"args": call.args, "result": result})
-        elif entry.text.strip() and (step is None or step.type == "message"):
-            yield _Move(entry.step, shown, entry.speaker if step else "agent", {"text": entry.text.strip()})
-
-
-def _align(a: list[_Move], b: list[_Move]) -> Iterator[Row]:
-    keys_a, keys_b = ([msgspec.json.encode((m.kind, m.substance), order="sorted") for m in moves] for moves in (a, b))
+def _align(a: list[Move], b: list[Move]) -> Iterator[Row]:
+    keys_a, keys_b = ([move.key for move in side] for side in (a, b))
     # The longest common stretch may lie elsewhere, but what opens both traces is where they have not yet parted.
     shared = next((i for i, (x, y) in enumerate(zip_longest(keys_a, keys_b)) if x != y), len(a))
     yield from map(_row, a[:shared], b[:shared])
@@ -95,6 +75,6 @@ def _align(a: list[_Move], b: list[_Move]) -> Iterator[Row]:
         yield from (Row("only_b", None, move.step, None, move.shown) for move in right[len(left) :])
 
 
-def _row(a: _Move, b: _Move) -> Row:
+def _row(a: Move, b: Move) -> Row:
     how = difference(a.substance, b.substance) if a.kind == b.kind else f"{b.kind} in place of {a.kind}"
     return Row("changed" if how else "same", a.step, b.step, a.shown, b.shown, how)

@@ -16,6 +16,7 @@ from judgekit.bench.scenario import Scenario
 from judgekit.checks.values import difference
 from judgekit.errors import ToolError
 from judgekit.plumbing.text import as_text
+from judgekit.records.moves import parse_arguments
 from judgekit.records.trace import Effect, Step, ToolCall, call_key
 
 _FAILURES = {
@@ -178,15 +179,6 @@ class Sandbox:
             raise ToolError(f"not_found: {error}") from None
         except ValueError as error:
             raise ToolError(f"error: {error}") from None
-
-
-def parse_arguments(args: Any) -> Any:
-    """Arguments as an object where they are JSON text, and otherwise as they came."""
-    if args in (None, ""):
-        return {}
-    with suppress(msgspec.DecodeError):
-        return msgspec.json.decode(args) if isinstance(args, str) else args
-    return args
 
 
 def _assign(state: dict[str, Any], keys: list[str], value: Any) -> None:

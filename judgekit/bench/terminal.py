@@ -31,15 +31,28 @@ _FIGURES: dict[str, tuple[str, Callable[[Any], str]]] = {
 }
 
 
-def render_summary(summary: HarnessSummary) -> RenderableType:
+def figure_tables(summary: HarnessSummary) -> tuple[list[list[str]], list[list[str]]]:
+    """By level and by fault, each with its titles first."""
     groups = {"all": summary.overall} | (summary.by_level if len(summary.by_level) > 1 else {})
-    levels = layout.table("", *groups, right=range(1, len(groups) + 1))
+    levels = [["", *groups]]
     for field, (title, spell) in _FIGURES.items():
         values = [getattr(figures, field) for figures in groups.values()]
-        levels.add_row(title, *("–" if value is None else spell(value) for value in values))
-    faults = layout.table("fault", "trials", "recovered", "useless retry", right=range(1, 4))
+        levels.append([title, *("–" if value is None else spell(value) for value in values)])
+    faults = [["fault", "trials", "recovered", "useless retry"]]
     for kind, figures in summary.by_fault.items():
-        faults.add_row(kind, f"{figures.trials:,}", passing(figures.recovery), percent(figures.useless_retry))
+        faults.append([kind, f"{figures.trials:,}", passing(figures.recovery), percent(figures.useless_retry)])
+    return levels, faults
+
+
+def _table(rows: list[list[str]]) -> RenderableType:
+    table = layout.table(*rows[0], right=range(1, len(rows[0])))
+    for row in rows[1:]:
+        table.add_row(*row)
+    return table
+
+
+def render_summary(summary: HarnessSummary) -> RenderableType:
+    levels, faults = map(_table, figure_tables(summary))
     tables = layout.table("", "", gap=4)
     tables.add_row(levels, faults if summary.by_fault else "")
     return Group(Text(one_line(f"Harness {summary.name}"), "bold"), tables, *_findings(summary))

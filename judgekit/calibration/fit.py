@@ -16,7 +16,7 @@ from judgekit.calibration.rates import FEWEST_LABELS, corrected_rate
 from judgekit.calibration.records import Bounds, Calibration, CriterionCalibration, Disagreement
 from judgekit.calibration.reliability import reliability
 from judgekit.calibration.sample import Floats, Sample
-from judgekit.calibration.table import WORTH, Case, CaseTable
+from judgekit.calibration.table import Case, CaseTable
 from judgekit.calibration.usefulness import conclude, more_labels, weigh_judge
 from judgekit.calibration.whole_traces import whole_trace_rate
 from judgekit.records.grade import Scoring
@@ -87,7 +87,7 @@ def _correct_whole_traces(
 def fit_judge(table: CaseTable, signals: Signals, sample: Sample, bounds: Bounds) -> CriterionCalibration:
     """How well the judge does on one criterion, and what it is good for."""
     cases = table.cases
-    truth = np.array([np.nan if case.tuned_on else WORTH.get(case.truth, np.nan) for case in cases])
+    truth = np.array([case.yardstick for case in cases])
     read = cache(partial(Opinion.of, passing=table.passing))
     readings = [read(case.votes) for case in cases]
     record = _measure(table, readings, truth, sample)

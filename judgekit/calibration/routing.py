@@ -9,7 +9,7 @@ from judgekit.calibration.confidence import fit_model
 from judgekit.calibration.records import Bounds, CriterionCalibration
 from judgekit.calibration.reliability import reliability
 from judgekit.calibration.sample import Floats, Sample
-from judgekit.calibration.table import WORTH, CaseTable
+from judgekit.calibration.table import CaseTable
 from judgekit.calibration.thresholds import find_routing, mistakes
 from judgekit.stats import wilson
 
@@ -37,12 +37,12 @@ def fit_routing(
 
 def refutes(table: CaseTable, other: CriterionCalibration, bounds: Bounds) -> bool:
     """Whether these labels show that another run's threshold breaks a bound here."""
-    usable = np.array([case.truth in WORTH and case.vouches for case in table.cases])
+    usable = np.array([case.yardstick in (0, 1) and case.vouches for case in table.cases])
     if not usable.any():
         return False
     cases, labels = list(compress(table.cases, usable)), Sample.of(table.cases)[usable]
     routes = [other.route(case.votes, case.doubts) or (0.5, False) for case in cases]
     chance, accepted = np.array(routes).reshape(-1, 2).T
-    shares = mistakes(accepted > 0, chance, np.array([case.truth == "fail" for case in cases]), labels)
+    shares = mistakes(accepted > 0, chance, np.array([case.yardstick == 0 for case in cases]), labels)
     estimates = (wilson(rate * size, size) for rate, size in shares)
     return bounds.strain(*(estimate.low if estimate else 0 for estimate in estimates)) > 1

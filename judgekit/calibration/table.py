@@ -1,6 +1,7 @@
 """What calibration starts from, whether it came from a run or from a file of recorded verdicts."""
 
 from collections.abc import Sequence
+from math import nan
 from typing import Literal
 
 from msgspec import Struct, field
@@ -31,6 +32,8 @@ class Case(Struct, gc=False):
     doubts: tuple[Doubt, ...] = ()
     truth: Status | None = None
     """Pass, fail or na, where people have settled it."""
+    blind: Status | None = None
+    """What they said before they saw the judge's answer, where they went back to it afterwards."""
     ratings: tuple[Status, ...] = ()
     """Each person's own answer."""
     reason: str = ""
@@ -50,6 +53,11 @@ class Case(Struct, gc=False):
     """Others like it were skipped, so that its votes say nothing about how they would have gone."""
 
     @property
+    def yardstick(self) -> float:
+        """1, 0 or NaN, to hold the judge to. Only disagreements get a second look, so that could only flatter."""
+        return nan if self.tuned_on else WORTH.get(self.blind or self.truth, nan)
+
+    @property
     def drawn(self) -> bool:
         """Whether it has a label that may speak for other verdicts."""
         return self.truth is not None and self.role == "sample"
@@ -62,6 +70,9 @@ class Case(Struct, gc=False):
     def take(self, labels: Sequence[Label], passing: Answer, hand_picked: bool) -> None:
         truth = reference(labels, passing)
         self.truth, self.role = None if truth == "unsure" else truth, "picked" if hand_picked else "sample"
+        unswayed = [label for label in labels if not label.settled_by]
+        first = reference(unswayed, passing) if len(unswayed) < len(labels) else "unsure"
+        self.blind = None if first == "unsure" or not self.truth else first
         raters = {label.annotator or label.file: label.status(passing) for label in labels if label.annotator != GOLD}
         self.ratings = tuple(status for status in raters.values() if status != "unsure")
 

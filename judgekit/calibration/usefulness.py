@@ -9,7 +9,7 @@ from judgekit.calibration.rates import FEWEST_LABELS, UNSEEN_MISTAKES
 from judgekit.calibration.records import Bounds, CriterionCalibration, MoreLabels
 from judgekit.calibration.regression import centred, correlations, regress
 from judgekit.calibration.sample import Sample, WeightedShare
-from judgekit.calibration.table import WORTH, CaseTable
+from judgekit.calibration.table import CaseTable
 from judgekit.calibration.thresholds import upper_bound
 from judgekit.records.units import unit_of
 from judgekit.stats import Estimate
@@ -25,9 +25,7 @@ _NARROW_ENOUGH = 0.02
 
 def weigh_judge(record: CriterionCalibration, table: CaseTable, signals: Signals, sample: Sample) -> None:
     """Fill in how many labels each is worth with the judge, if the sample shows that to be more than one."""
-    value = np.array(
-        [WORTH.get(case.truth, np.nan) if case.drawn and not case.tuned_on else np.nan for case in table.cases]
-    )
+    value = np.array([case.yardstick if case.drawn else np.nan for case in table.cases])
     rows = ~np.isnan(value)
     weight = np.maximum(Sample.drawn(table.cases).weight, 1)
     asked = rows & [any(vote.answer for vote in case.votes) for case in table.cases]

@@ -19,6 +19,7 @@ GROUPS = {
         "convert": "Convert traces to judgekit's own format",
     },
     "Measure the judge": {
+        "view": "Read and label runs in a browser",
         "review": "Send a sample and the doubtful verdicts to people, and take their answers back",
         "calibrate": "Measure the judge against people, and correct the pass rate",
         "probe": "Test a judge with no labels",

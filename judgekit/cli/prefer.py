@@ -9,6 +9,7 @@ from judgekit.cli.options import Json, with_flags
 from judgekit.cli.output import progress_bar, show_run
 from judgekit.grading.options import RunOptions, Settings
 from judgekit.pairwise.preference import Preference, prefer
+from judgekit.reports.standing import preferred
 from judgekit.runs.folders import default_folder
 
 
@@ -33,11 +34,4 @@ def command(
 def _findings(result: Preference) -> Iterator[str]:
     if any(result.unmatched.values()):
         yield f"Without a partner: {result.unmatched['a']:,} of A's traces and {result.unmatched['b']:,} of B's."
-    if rate := result.win_rate:
-        yield (
-            "A is preferred."
-            if rate.low > 0.5
-            else "B is preferred."
-            if rate.high < 0.5
-            else "Neither is clearly better."
-        )
+    yield from filter(None, [preferred(result.finished.summary)])

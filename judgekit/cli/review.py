@@ -20,7 +20,8 @@ command = Typer(
 def export(
     run: RunFolder,
     out: Annotated[
-        Path | None, Option("--out", "-o", metavar="FILE", help="A .csv or .xlsx file. By default, RUN/review.csv.")
+        Path | None,
+        Option("--out", "-o", metavar="FILE", help="A .csv, .xlsx or .html file. By default, RUN/review.csv."),
     ] = None,
     budget: Annotated[int | None, Option(metavar="N", help="How many traces to ask for; at first up to 100.")] = None,
     more: Annotated[
@@ -35,7 +36,7 @@ def export(
     ] = False,
     json: Json = False,
 ) -> None:
-    """Write rows that a colleague can answer in a spreadsheet."""
+    """Write the queue for a colleague to answer, in a spreadsheet or on a page of its own."""
     from judgekit.reports.wording import count
     from judgekit.review.export import export_review
 
@@ -60,8 +61,11 @@ def export(
     show(f"{written.path} has {count(written.traces, 'trace')} to read, in {count(written.rows, 'row')}: {which}.")
     if written.remaining:
         show(f"{written.remaining:,} more remain; raise --budget or pass --all to include them.")
-    back = shlex.join(["judgekit", "review", "import", str(run), written.path])
-    show(f"Fill in the `label` column from the top, then: {back}")
+    back = shlex.join(["judgekit", "review", "import", str(run)])
+    if written.path.lower().endswith((".html", ".htm")):
+        show(f"It opens in any browser, and gives a file to send back. Then: {back} FILE")
+        return
+    show(f"Fill in the `label` column from the top, then: {back} {shlex.quote(written.path)}")
 
 
 @command.command("import")

@@ -12,12 +12,13 @@ import numpy as np
 
 from judgekit.calibration import Calibration, CriterionCalibration
 from judgekit.decisions.estimates import Floats, Indices, Luck, Mask, Results
+from judgekit.decisions.pairing import note_task
 from judgekit.errors import InputError
 from judgekit.figures.tally import Pattern, Standing, Tally
 from judgekit.plumbing.text import one_line
-from judgekit.records.grade import ENDING, Grade, Scoring
-from judgekit.records.trace import request_part
+from judgekit.records.grade import ENDING, Scoring
 from judgekit.reports.wording import count
+from judgekit.runs.answers import saved_answers
 from judgekit.runs.run import Run
 
 _FACTS = ("looped", "context_use", "denials", "human_intervened")
@@ -42,7 +43,7 @@ class Columns:
             self._tally = tally = Tally(self.scoring, tasks)
             for grade in state.grades():
                 tally.add(grade)
-                self._note_task(grade)
+                note_task(self.asked, grade.task_id, grade.task_key)
                 if (
                     not grade.task_key
                     and grade.id == grade.task_id
@@ -80,12 +81,6 @@ class Columns:
         self.crashed = tally.crashed
         self.unshown = tally.counts(lambda pattern: pattern.unshown)[True]
         self.labels = self._total(lambda standing: standing.source == "human")
-
-    def _note_task(self, grade: Grade) -> None:
-        first, key = self.asked.setdefault(grade.task_id, grade.task_key), grade.task_key
-        if first != key:
-            request = first and request_part(first)
-            self.asked[grade.task_id] = request if key and request_part(key) == request else None
 
     def outcomes(self, scoring: Scoring | None = None, *, unreviewed: bool = False) -> Results:
         """How the sampled traces fell, as graded or before any review; or would have, under another `scoring`."""
@@ -150,6 +145,8 @@ class Columns:
             yield f"{path} stopped early ({manifest.stopped.rstrip('.')}). Run its command again to finish it."
         if manifest.unreadable:
             yield f"{path} lacks {count(manifest.unreadable, 'unreadable record')}. Repair them and grade again."
+        if saved := len(saved_answers(path)):
+            yield f"{path} has {count(saved, 'saved answer')} still to be applied. Run `judgekit review import` on it."
         if pending := self._tally.skipped_for["not_labelled"]:
             yield f"{path} has {count(pending, 'verdict')} pending. Grade again without --labelled-only."
         if errors := self._total(lambda standing: standing.status == "error"):

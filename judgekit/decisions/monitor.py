@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from judgekit.decisions.alerts import Alert, judge_changes, worsened
+from judgekit.decisions.estimates import Indices
 from judgekit.decisions.traffic import Period, Stretch, read_traffic
 from judgekit.decisions.wording import METRICS
 from judgekit.errors import InputError
@@ -20,6 +21,7 @@ from judgekit.runs.run import Run
 
 FALSE_ALARM_RATE = 0.05
 _FEW_TASKS = 10
+_LOOK_BACK = 30
 
 
 class Monitoring(Struct):
@@ -33,6 +35,8 @@ class Monitoring(Struct):
     tested: list[date]
     """The periods that were compared with what came before them."""
     alerts: list[Alert]
+    earlier: list[Alert]
+    """For each metric, the earlier period from which it was most clearly worse. These raise no alert."""
     periods: list[Period]
     notes: list[str]
 
@@ -47,9 +51,10 @@ class Monitoring(Struct):
         if not self.tested:
             return f"All traces fall in one {self.by}, so there is nothing to compare it with."
         tested = " and ".join(map(str, self.tested)) + ", against the week before" * (self.by == "day")
+        earlier = "".join(f" Earlier, from {change.period}: {change.message}" for change in self.earlier[:2])
         return (
             f"{count(len(self.alerts), 'alert') if self.alerts else 'No alert'} for the {self.by} of {tested}. "
-            f"The chance of a false alarm is at most {self.false_alarm_rate:.0%}."
+            f"The chance of a false alarm is at most {self.false_alarm_rate:.0%}.{earlier}"
         )
 
 
@@ -90,7 +95,24 @@ def monitor(
         notes += _rubric_changes(before, after, period.start)
     if any(period.corrected_success for period in periods):
         notes.append(f"Labels correct each run as a whole, so the judge is taken to err alike in each {by} of a run.")
-    return Monitoring(by, k, threshold, FALSE_ALARM_RATE, [periods[n].start for n in tested], alerts, periods, notes)
+    earlier = _earlier_changes(traffic, starts, distinct[1 : tested.start], k, threshold)
+    return Monitoring(
+        by, k, threshold, FALSE_ALARM_RATE, [periods[n].start for n in tested], alerts, earlier, periods, notes
+    )
+
+
+def _earlier_changes(traffic: Stretch, starts: Indices, candidates: list[int], k: int, threshold: float) -> list[Alert]:
+    """A fall that has lasted no longer stands out from the week before, but it has not gone away."""
+    clearest: dict[str, Alert] = {}
+    for start in (recent := candidates[-_LOOK_BACK:]):
+        last = int(starts[starts < start].max())
+        sides = (starts >= min(start - 7, last)) & (starts < start), (starts >= start) & (starts < start + 7)
+        before, after = map(traffic.where, sides)
+        figures = before.period(date.fromordinal(last), k), after.period(date.fromordinal(start), k)
+        for change in worsened((before, after), figures, threshold, FALSE_ALARM_RATE / len(recent)):
+            if change.metric not in clearest or (change.p_value or 0) < (clearest[change.metric].p_value or 0):
+                clearest[change.metric] = change
+    return sorted(clearest.values(), key=lambda change: list(METRICS).index(change.metric))
 
 
 def _find(sources: StrPath | Run | Iterable[StrPath | Run]) -> list[Run]:

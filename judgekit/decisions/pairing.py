@@ -22,6 +22,13 @@ class Matched(NamedTuple):
     """Ids that stand for another task in the new run, and for no task of the base."""
 
 
+def note_task(asked: dict[str, str | None], task: str, key: str | None) -> None:
+    """Add one trial to what a run's tasks ask."""
+    if (first := asked.setdefault(task, key)) != key:
+        request = first and request_part(first)
+        asked[task] = request if key and request_part(key) == request else None
+
+
 def match_tasks(base: Asked, new: Asked) -> Matched:
     """By id, unless what is asked differs. Ids may be mere line numbers, so the rest pair by what they ask."""
     base, new = _without_sources(base, new)

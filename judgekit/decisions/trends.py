@@ -1,6 +1,6 @@
 """Trends as one page that opens offline: a chart for each metric, drawn as SVG."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from math import floor, log10
 from pathlib import Path
 from typing import NamedTuple
@@ -25,6 +25,7 @@ class Dot(NamedTuple):
     high: float
     label: str
     alerted: bool
+    changed: bool
 
 
 class Chart(NamedTuple):
@@ -35,12 +36,17 @@ class Chart(NamedTuple):
 
 
 def write_trends(result: Monitoring, path: StrPath) -> None:
+    with replacing(Path(path)) as file:
+        file.write(trends_page(result))
+
+
+def trends_page(result: Monitoring, links: Mapping[str, str] | None = None) -> bytes:
+    """`links` are titles by address, for the top of the page."""
     templates = Environment(loader=PackageLoader(__name__, "assets"), autoescape=True)
     body = templates.get_template("trends.html").render(
-        result=result, charts=list(_charts(result)), metrics=METRICS, covers=COVERS, left=LEFT, right=RIGHT
+        result=result, charts=list(_charts(result)), metrics=METRICS, covers=COVERS, left=LEFT, right=RIGHT, links=links
     )
-    with replacing(Path(path)) as file:
-        file.write(document("judgekit trends", body, styles=templates.get_template("trends.css").render()))
+    return document("judgekit trends", body, styles=templates.get_template("trends.css").render())
 
 
 def _charts(result: Monitoring) -> Iterator[Chart]:
@@ -53,6 +59,7 @@ def _chart(result: Monitoring, metric: str, values: list[float | None]) -> Chart
     show = METRICS[metric].show
     first, last = result.periods[0].start, result.periods[-1].start
     alerted = {alert.period for alert in result.alerts if alert.metric == metric}
+    changed = {change.period for change in result.earlier if change.metric == metric}
     top = 1 if metric.endswith("success") else _round_above(max(filter(None, values), default=1))
 
     def height(value: float) -> float:
@@ -67,7 +74,17 @@ def _chart(result: Monitoring, metric: str, values: list[float | None]) -> Chart
         along = (period.start - first) / (last - first) if last > first else 0.5
         label = f"{period.start}: {show(value)} {interval(figure) if isinstance(figure, Estimate) else ''}"
         x = round(LEFT + (RIGHT - LEFT) * along, 1)
-        points.append(Dot(x, height(value), height(ends[0]), height(ends[1]), label, period.start in alerted))
+        points.append(
+            Dot(
+                x,
+                height(value),
+                height(ends[0]),
+                height(ends[1]),
+                label,
+                period.start in alerted,
+                period.start in changed,
+            )
+        )
     ticks = [(height(tick), show(tick)) for tick in (0, top / 2, top)]
     return Chart(result.title(metric), "–" if values[-1] is None else show(values[-1]), ticks, points)
 

@@ -4,8 +4,6 @@ import logging
 from collections.abc import Collection
 from contextlib import closing
 
-from msgspec.structs import replace
-
 from judgekit.records.run_files import CACHE, MANIFEST, PREVIOUS, TRIALS
 from judgekit.reports.exports import FORMATS
 from judgekit.review.binding import follow_ids
@@ -36,7 +34,7 @@ def clean(draft: Draft, replies_in_use: Collection[bytes]) -> None:
     # Format version 1 left damaged caches and half-written files lying.
     for leftover in (*folder.glob(f"{CACHE}.damaged-*"), *folder.glob(".*.part")):
         leftover.unlink()
-    draft.labels.history = [replace(label, note=redactor.redact(label.note)) for label in draft.labels.history]
+    draft.labels.history = [label.redacted(redactor.redact) for label in draft.labels.history]
     draft.remove(PREVIOUS)
     exports = [name for name, _ in FORMATS.values()]
     spared = [str(path) for path in clean_sheets(draft, redactor) if path.name not in exports]

@@ -24,12 +24,13 @@ from judgekit.privacy.stand_ins import id_digest
 from judgekit.records.grade import Scoring
 from judgekit.records.run_files import CACHE, GRADES, MANIFEST, REVIEW, TRACES, require_apart
 from judgekit.review.changes import Update
-from judgekit.review.keys import context_digest, lengthen_keys
 from judgekit.review.label_files import gather_labels, sources_of
 from judgekit.review.publishing import Published, publish
 from judgekit.review.sheet import answers_in_place, read_sheet
 from judgekit.rubric import Rubric
+from judgekit.runs.answers import saved_answers
 from judgekit.runs.folders import claim
+from judgekit.runs.keys import context_digest, lengthen_keys
 from judgekit.runs.manifest import Manifest, Provenance
 from judgekit.runs.state import Draft, Snapshot
 from judgekit.version import __version__
@@ -61,7 +62,12 @@ class Job:
             self.kept = earlier.settings.changed(
                 max_error=settings.max_error, max_missed=settings.max_missed, privacy=self.privacy
             )
-            known = [*earlier.labels.history, *answers_in_place(earlier, lambda problem: None), *self._labels]
+            known = [
+                *earlier.labels.history,
+                *saved_answers(self.run.path).values(),
+                *answers_in_place(earlier, lambda problem: None),
+                *self._labels,
+            ]
             if self._needs_cleaning(earlier):
                 read_sheet(self.run.path / REVIEW)  # a file that cannot be read cannot be cleaned
         self.labelled = {label.id for label in known}
@@ -70,6 +76,7 @@ class Job:
         self.settings = dataclasses.replace(settings, no_content=self.privacy.no_content)
         self.notes: list[str] = []
         self.problems: list[str] = []
+        self.sides: list[str] = []
         self._unreadable = 0
         self._borrowed = None if settings.calibration is None else Calibration.load(settings.calibration)
         if settings.cascade and self._borrowed is None:
@@ -80,7 +87,7 @@ class Job:
     def _needs_cleaning(self, earlier: Snapshot) -> bool:
         """Format version 1 never cleaned a run, and `review import` cannot mask a note by a withheld pattern."""
         kept = MANIFEST in earlier.files and earlier.manifest.format_version > 1
-        notes = [label.note for label in earlier.labels.history if label.note]
+        notes = [text for label in earlier.labels.history for text in (label.note, *label.tags) if text]
         stricter = self.privacy.stricter_than(earlier.settings.privacy if kept else Privacy())
         return stricter or bool(notes and self.privacy.redact and self.privacy.redactor.redact(notes) != notes)
 
@@ -198,13 +205,15 @@ class Job:
     def _finish(self, manifest: Manifest) -> None:
         """The free text in run.json comes from the rubric, the input and the judge, and any of it may hold a secret."""
         manifest.unreadable, manifest.problems, manifest.notes = self._unreadable, self.problems, self.notes
+        manifest.sides = self.sides
         redactor, criteria = self.privacy.redactor, manifest.scoring.criteria
-        for name in ("context", "sources", "problems", "notes", "stopped"):
+        for name in ("context", "sources", "sides", "problems", "notes", "stopped"):
             setattr(manifest, name, redactor.redact(getattr(manifest, name)))
         criteria.update({name: replace(about, text=redactor.redact(about.text)) for name, about in criteria.items()})
 
 
 def _follow_earlier(draft: Draft) -> None:
+    draft.take_saved_answers()
     draft.queue.remember_wordings(draft.earlier.scoring)
     if draft.earlier.scoring.context is None:
         # Grading again is the remedy for damaged grades.

@@ -15,6 +15,7 @@ from judgekit.pairwise.prompts import PairPrompts
 from judgekit.plumbing.files import StrPath
 from judgekit.plumbing.keywords import spelt_out
 from judgekit.reports.records import CriterionSummary
+from judgekit.reports.wording import listed
 from judgekit.review.publishing import Published
 from judgekit.rubric import Criterion, Rubric
 from judgekit.stats import Estimate
@@ -66,6 +67,8 @@ def prefer(
     criteria = {OVERALL: overall} | {c.id: c for c in loaded.criteria if c.question and c.id != OVERALL}
     sides = [sources_or_traces(side, settings) for side in (a, b)]
     job = Job(settings, [source for sources, _ in sides for source in sources], criteria)
+    if all(sources for sources, _ in sides):
+        job.sides = [listed(list(map(str, sources))) for sources, _ in sides]
     prompts = PairPrompts(settings.prompts, loaded.context, job.privacy.redactor)
     comparer = Comparer(criteria, prompts, settings)
     with tempfile.TemporaryFile() as spool:

@@ -91,6 +91,11 @@ class Grade(Struct, omit_defaults=True, gc=False):
         return statuses | {ENDING: self.ending} if self.ending else statuses
 
     @property
+    def questions(self) -> list[str]:
+        """All that a person is asked about a trace of the sample: whatever code has not settled."""
+        return [name for name, verdict in self.verdicts.items() if not (verdict.overruled or verdict).is_fact]
+
+    @property
     def explained(self) -> dict[str, Verdict]:
         """The verdicts and, where none of them accounts for the outcome, the ending as one more."""
         causes = OPEN if self.outcome == "review" else {"fail"}
@@ -127,9 +132,11 @@ class CriterionInfo(Struct, frozen=True, omit_defaults=True):
         """The vote that means pass."""
         return "a" if self.kind == "pair" else self.pass_if
 
+    def as_question(self, filled_in: str | None = None) -> str:
+        return f"Is this true of the run? {self.text}" if self.kind == "check" else filled_in or self.text
+
     def for_people(self, filled_in: str | None = None) -> str:
-        text = f"Is this true of the run? {self.text}" if self.kind == "check" else filled_in or self.text
-        return f"{text} ({' / '.join(unit_of(self.kind).choices)})"
+        return f"{self.as_question(filled_in)} ({' / '.join(unit_of(self.kind).choices)})"
 
 
 class Scoring(Struct, frozen=True, dict=True):

@@ -2,16 +2,17 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from judgekit.records.run_files import REVIEW
 from judgekit.records.verdict import Status
 
-LabelAnswer = Literal["yes", "no", "pass", "fail", "a", "b", "tie", "na", "unsure"]
+LabelAnswer = Literal["yes", "no", "pass", "fail", "a", "b", "tie", "na", "unsure", "cleared"]
 Origin = Literal["file", "queue", "hand_picked"]
 
 GOLD = "gold"
@@ -27,6 +28,7 @@ _SPELLINGS: dict[LabelAnswer, str] = {
     "tie": "equal same 平 平局",
     "na": "n/a n.a #n/a notapplicable 不适用",
     "unsure": "? unclear unknown maybe notsure 不确定",
+    "cleared": "",
 }
 _ANSWERS = {word: answer for answer, words in _SPELLINGS.items() for word in (answer, *words.split())}
 _STATUSES: dict[LabelAnswer, Status] = {
@@ -37,6 +39,7 @@ _STATUSES: dict[LabelAnswer, Status] = {
     "tie": "na",
     "na": "na",
     "unsure": "unsure",
+    "cleared": "unsure",
 }
 
 
@@ -46,7 +49,8 @@ class Label(Struct, frozen=True, omit_defaults=True, gc=False):
     id: str
     criterion: str
     answer: LabelAnswer
-    """Yes and no answer the question, pass and fail give the verdict, and a, b and tie choose within a pair."""
+    """Yes and no answer the question, pass and fail give the verdict, and a, b and tie choose within a pair.
+    `cleared` takes back an answer, or holds a note that has none."""
     annotator: str = ""
     note: str = ""
     origin: Origin = "file"
@@ -59,6 +63,17 @@ class Label(Struct, frozen=True, omit_defaults=True, gc=False):
     """What was written, where the answer comes from a scale and its pass mark."""
     carried: bool = False
     """It was given to an earlier wording of the question."""
+    step: int | None = None
+    """The step that its author found at fault."""
+    tags: tuple[str, ...] = ()
+    settled_by: str = ""
+    """For `gold`: who gave it after seeing the judge's answer and other people's."""
+    time: str = ""
+    """When `judgekit view` saved it."""
+
+    def redacted(self, redact: Callable[[str], str]) -> "Label":
+        free_text = self.note or self.tags
+        return replace(self, note=redact(self.note), tags=tuple(map(redact, self.tags))) if free_text else self
 
     @property
     def unsigned(self) -> bool:
@@ -72,6 +87,15 @@ class Label(Struct, frozen=True, omit_defaults=True, gc=False):
 
     def status(self, pass_if: str = "yes") -> Status:
         return _STATUSES.get(self.answer) or ("pass" if self.answer == pass_if else "fail")
+
+
+def reviewer_name(typed: str) -> str:
+    """The same however it is spaced or capitalised."""
+    return " ".join(unicodedata.normalize("NFKC", typed).casefold().split())
+
+
+def parse_tags(typed: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, (" ".join(tag.split()) for tag in typed.split(",")))))
 
 
 def reference(labels: Collection[Label], pass_if: str = "yes") -> Status:

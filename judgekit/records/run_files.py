@@ -12,7 +12,8 @@ MANIFEST, GRADES, TRACES = "run.json", "grades.jsonl", "traces.jsonl"
 LABELS, QUEUE, CALIBRATION, BORROWED = "labels.json", "queue.json", "calibration.json", "borrowed-calibration.json"
 STATE = (MANIFEST, GRADES, TRACES, LABELS, QUEUE, CALIBRATION, BORROWED)
 REVIEW, REPORT, CACHE = "review.csv", "report.html", "cache.sqlite"
-ORIGINALS, TRIALS, PREVIOUS = "originals", "trials", "previous-run"
+ORIGINALS, TRIALS, PREVIOUS, ANSWERS = "originals", "trials", "previous-run", "answers"
+OVERVIEW = ".overview.json"
 RUN_FILES = (*STATE, REVIEW, REPORT, CACHE)
 
 
@@ -32,7 +33,7 @@ def require_apart(target: StrPath, inputs: Iterable[object], run: Path | None = 
 def is_kept_by_run(relative: Path) -> bool:
     """Whether a file is part of a run's own workings, as against something for or from people."""
     first = relative.parts[0]
-    return first.startswith((".", CACHE)) or first in (*STATE, REPORT, TRIALS, PREVIOUS)
+    return first.startswith((".", CACHE)) or first in (*STATE, REPORT, TRIALS, PREVIOUS, ANSWERS)
 
 
 def is_run_folder(folder: Path) -> bool:

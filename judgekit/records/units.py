@@ -19,7 +19,8 @@ class Unit(Struct, frozen=True):
     missed: str
     ties: tuple[Status, ...] = ()
     """The statuses that count as half a pass."""
-    caveat: str = ""
+    covered: str = "open verdicts falling either way."
+    """What a raw rate's interval covers, besides the sampling of tasks."""
     can_fail: bool = True
     """Whether a fail is a fault, which a report lists and a gate may block on."""
     orders_apart: bool = False
@@ -56,7 +57,7 @@ PAIR = Unit(
     missed="B wins accepted as A's",
     # A winner that changes with the order shown is no winner.
     ties=("na", "unsure"),
-    caveat=" Ties and unsure pairs count half.",
+    covered="unanswered pairs falling either way. Ties, and pairs whose winner changed with the order, count half.",
     can_fail=False,
     orders_apart=True,
 )

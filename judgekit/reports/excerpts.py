@@ -1,15 +1,18 @@
 """Which traces a page embeds, and how each is cut to fit."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice, zip_longest
 from typing import Any
+from zlib import crc32
 
 import msgspec
+from msgspec.structs import replace
 
 from judgekit.plumbing.text import as_text, cut_middle
 from judgekit.records.grade import Grade
-from judgekit.records.trace import Trace
+from judgekit.records.moves import moves
+from judgekit.records.trace import ASKED, Trace
 from judgekit.records.transcript import Entry, entries
 from judgekit.reports.document import embedded
 from judgekit.reports.slices import groups
@@ -17,6 +20,7 @@ from judgekit.runs.state import Snapshot
 
 MAX_TRACES = 600
 MAX_TRACE_BYTES = 500_000
+MAX_BLIND_BYTES = 8_000_000
 
 _QUEUED_SHARE = 4
 _SHORT = 60
@@ -51,10 +55,13 @@ def _in_turn(lists: Iterable[list[str]]) -> Iterator[str]:
     return (item for items in zip_longest(*lists) for item in items if item is not None)
 
 
-def excerpts(run: Snapshot, ids: Collection[str], queued: Collection[str], room: int) -> list[msgspec.Raw]:
+def excerpts(
+    run: Snapshot, ids: Collection[str], queued: Collection[str], room: int, blind: bool = False
+) -> list[msgspec.Raw]:
     """The traces with their grades, as JSON within `room` bytes. What one leaves unused, the next may use.
 
     Those that are `queued` get a larger share, since a label is only as good as what the reviewer could read.
+    A `blind` excerpt has nothing of its grade.
     """
     grades = {grade.id: grade for grade in run.grades(ids)}
 
@@ -65,9 +72,12 @@ def excerpts(run: Snapshot, ids: Collection[str], queued: Collection[str], room:
 
     found: list[msgspec.Raw] = []
     shares = {name: _QUEUED_SHARE if name in queued else 1 for name in grades}
-    unspent = sum(shares.values())
+    unspent, trials = sum(shares.values()), Counter(grade.task_id for grade in grades.values())
     for grade, trace in pairs():
-        excerpt = _excerpt(grade, trace, min(MAX_TRACE_BYTES, room * shares[grade.id] // unspent))
+        most = MAX_BLIND_BYTES if blind else MAX_TRACE_BYTES
+        excerpt = excerpt_of(
+            grade, trace, min(most, room * shares[grade.id] // unspent), blind, trials[grade.task_id] > 1
+        )
         unspent -= shares[grade.id]
         if len(excerpt) <= room:
             room -= len(excerpt)
@@ -75,25 +85,30 @@ def excerpts(run: Snapshot, ids: Collection[str], queued: Collection[str], room:
     return found
 
 
-def _excerpt(grade: Grade, trace: Trace | None, room: int) -> bytes:
+def excerpt_of(grade: Grade, trace: Trace | None, room: int, blind: bool, to_compare: bool) -> bytes:
     """Whole if it fits. Else images go, then steps from the middle, then the middles of the longest texts.
 
     What is cut does not depend on the verdicts, or it would show a blind reviewer where the judge looked. The cited
     steps are kept apart as `evidence`, by their place among the steps, for the view that shows verdicts.
     """
-    fixed = {"id": grade.id, "outcome": grade.outcome}
-    shown = {
+    fixed: dict[str, object] = {"id": grade.id, "outcome": grade.outcome}
+    shown: dict[str, object] = {
         "task": grade.task_id,
         "trial": grade.trial,
         "model": grade.facts.model,
         "cost": grade.facts.cost_usd,
         "time": grade.facts.wall_time_s,
-        "groups": [(field, str(value)) for field, value in groups(grade)],
+        "groups": [(field, str(value)) for field, value in groups(grade.facts)],
         "verdicts": grade.explained,
         "gaps": grade.gaps,
     }
+    if blind:
+        fixed, shown, grade = {"id": grade.id}, {}, replace(grade, verdicts={})
     steps, images = [], {}
     if trace:
+        shown["asked"] = trace.metadata.get(ASKED, {})
+        if to_compare and not blind:
+            shown["moves"] = list(islice(_digests(trace), room // _BYTES_A_STEP))
         given = {"request": trace.request, "reference": trace.task.reference, "context": trace.task.context}
         shown |= {name: as_text(value) for name, value in given.items() if value is not None}
         steps = list(entries(trace))
@@ -118,6 +133,13 @@ def _excerpt(grade: Grade, trace: Trace | None, room: int) -> bytes:
         if len(cut) <= room or size <= _SHORT:
             return cut
         size //= 2
+
+
+def _digests(trace: Trace) -> Iterator[tuple[int, int, int | None]]:
+    """For finding where two traces part: each move's step, a digest of it, and one of the call alone."""
+    for move in moves(trace):
+        call = replace(move, substance={"args": move.substance["args"]}) if "args" in move.substance else None
+        yield move.step, crc32(move.key), crc32(call.key) if call else None
 
 
 def _length(steps: Iterable[Entry], size: int) -> int:

@@ -1,21 +1,29 @@
-"""report.html: the data that the scripts in assets/ draw."""
+"""The pages of a run, and the data that the scripts in assets/ draw in them."""
 
+import os
 from pathlib import Path
 
 from msgspec.structs import asdict
 
 from judgekit.records.grade import Grade, Scoring
-from judgekit.reports import wording
+from judgekit.records.run_files import GRADES
+from judgekit.reports import standing, wording
 from judgekit.reports.document import asset, document, embedded
 from judgekit.reports.excerpts import Picker, excerpts
 from judgekit.reports.records import Summary
 from judgekit.reports.slices import MAX_FIELDS, MAX_VALUES, Slicer
+from judgekit.reports.worklist import Labelling
 from judgekit.runs.state import Snapshot
+from judgekit.version import __version__
 
 MAX_DATA_BYTES = 16_000_000
-MAX_QUEUE_ROWS = 400
+MAX_LABELLING_BYTES = 100_000_000
+MAX_TO_LABEL = 200
+LABELLING_TITLE = "Label traces · judgekit"
 
-_SCRIPTS = ("elements.js", "charts.js", "overview.js", "slices.js", "judge.js", "traces.js", "review.js", "app.js")
+_LABELLING = ("elements.js", "prose.js", "transcript.js", "ballot.js", "labelling.js")
+RUN_SCRIPTS = (*_LABELLING, "charts.js", "overview.js", "slices.js", "judge.js", "traces.js", "side.js")
+STYLES = ("report.css", "reading.css")
 
 
 class Page:
@@ -28,50 +36,79 @@ class Page:
         self._slicer.add(grade)
         self._picker.add(grade)
 
-    def render(self, run: Snapshot, summary: Summary) -> bytes:
+    def overview(self, run: Snapshot, summary: Summary) -> dict[str, object]:
+        """All that the pages show of the run as a whole."""
+        sides = run.manifest.sides or (run.manifest.sources if len(run.manifest.sources) == 2 else [])
+        return _for_labelling(run) | {
+            "stamp": stamp_of(run),
+            "summary": summary,
+            "applied": list(summary.applied),
+            "words": asdict(summary.unit)
+            | {
+                "size": wording.size(summary),
+                "settled": wording.settled(summary),
+                "meaning": standing.meaning(summary, run.scoring),
+                "conclusion": standing.preferred(summary),
+                "standing": standing.of_judge(summary),
+                "covers": wording.raw_covers(summary),
+                "corrected_rate": summary.corrected and wording.estimate(summary.corrected),
+                "corrected": wording.CORRECTED_COVERS,
+                "good_for": {use or "unknown": text for use, text in wording.GOOD_FOR.items()},
+                "too_wide": wording.TOO_WIDE,
+                "more": wording.more_labels(summary, "RUN"),
+                "trouble": [*wording.trouble(summary), *filter(None, [wording.crashes(summary)])],
+                "judging": list(wording.judging(summary)),
+                "reliability": wording.reliability(summary),
+                "undefined": wording.undefined(summary),
+                "first": wording.before_next(summary),
+                "unsliced": _unsliced(sorted(self._slicer.left_out)),
+            },
+            "created": run.manifest.created_at,
+            "sources": wording.listed([Path(source).name for source in run.manifest.sources]),
+            "sides": [] if summary.unit.can_fail else sides,
+            "calibration": run.calibration.printed()["criteria"] if run.calibration else {},
+            "slices": self._slicer.slices(),
+        }
+
+    def render(self, run: Snapshot, summary: Summary, overview: dict[str, object]) -> bytes:
+        labelling = Labelling(run, list(run.labels.current().values()), summary.traces)
+        work, disputes = labelling.worklist(queue_only=True), labelling.disputes()[:MAX_TO_LABEL]
+        work.items = work.items[:MAX_TO_LABEL]
+        data = overview | {"work": work, "disputes": disputes}
+        to_read = dict.fromkeys(item.id for item in (*work.items, *disputes))
+        fitted = run.calibration.criteria.values() if run.calibration else ()
+        mistakes = (mistake.id for criterion in fitted for mistake in criterion.disagreements)
+        ids = self._picker.pick([*to_read, *(failure.id for failure in summary.failures), *mistakes])
+        data["traces"] = excerpts(run, ids, to_read, MAX_DATA_BYTES - len(embedded(data)))
         return document(
             f"{summary.provenance.rubric} · judgekit report",
             asset("report.html"),
-            styles=asset("report.css"),
-            scripts=[asset(name) for name in _SCRIPTS],
-            data=_data(run, summary, self._slicer, self._picker),
+            styles="".join(map(asset, STYLES)),
+            scripts=[asset(name) for name in (*RUN_SCRIPTS, "offline.js", "embedded.js", "app.js")],
+            data=data,
         )
 
 
-def _data(run: Snapshot, summary: Summary, slicer: Slicer, picker: Picker) -> dict[str, object]:
-    rows = [row for row in run.queue.rows if not row.answered]
-    queue = rows[:MAX_QUEUE_ROWS]
-    data: dict[str, object] = {
-        "summary": summary,
-        "applied": list(summary.applied),
-        "pairwise": not summary.unit.can_fail,
-        "words": asdict(summary.unit)
-        | {
-            "size": wording.size(summary),
-            "settled": wording.settled(summary),
-            "covers": wording.raw_covers(summary),
-            "corrected": wording.CORRECTED_COVERS,
-            "good_for": {use or "unknown": text for use, text in wording.GOOD_FOR.items()},
-            "too_wide": wording.TOO_WIDE,
-            "more": wording.more_labels(summary, "RUN"),
-            "trouble": [*wording.trouble(summary), *filter(None, [wording.crashes(summary)])],
-            "judging": list(wording.judging(summary)),
-            "reliability": wording.reliability(summary),
-            "undefined": wording.undefined(summary),
-            "first": wording.before_next(summary),
-            "unsliced": _unsliced(sorted(slicer.left_out)),
-        },
-        "created": run.manifest.created_at,
-        "sources": wording.listed([Path(source).name for source in run.manifest.sources]),
-        "background": run.manifest.context,
-        "calibration": run.calibration.printed()["criteria"] if run.calibration else {},
-        "slices": slicer.slices(),
-        "queue": queue,
-        "queued": len(rows),
-    }
-    queued = {row.trace_id for row in queue}
-    ids = picker.pick([*queued, *(failure.id for failure in summary.failures)])
-    return data | {"traces": excerpts(run, ids, queued, MAX_DATA_BYTES - len(embedded(data)))}
+def labelling_page(run: Snapshot) -> bytes:
+    """The run's queue, for someone with only a browser. Nothing in it tells what any check or judge said."""
+    work = Labelling(run, list(run.labels.current().values()), run.size()).worklist(queue_only=True)
+    traces = excerpts(run, {item.id for item in work.items}, (), MAX_LABELLING_BYTES, blind=True)
+    return document(
+        LABELLING_TITLE,
+        asset("labelling.html"),
+        styles="".join(map(asset, STYLES)),
+        scripts=[asset(name) for name in (*_LABELLING, "offline.js", "labelling-page.js")],
+        data=_for_labelling(run) | {"work": work, "traces": traces},
+    )
+
+
+def _for_labelling(run: Snapshot) -> dict[str, object]:
+    return {"run_id": run.queue.run_id, "pairwise": not run.scoring.unit.can_fail, "background": run.manifest.context}
+
+
+def stamp_of(run: Snapshot) -> str:
+    """Tells an overview that was made of these grades from one that was not."""
+    return f"{__version__} {run.manifest.grading} {os.fstat(run.files[GRADES].fileno()).st_size}"
 
 
 def _unsliced(fields: list[str]) -> str | None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from msgspec import Struct
 
 from judgekit.figures.rates import Rate, rate_by_task
-from judgekit.records.grade import Grade
+from judgekit.records.grade import Facts, Grade
 from judgekit.records.units import Unit
 
 MAX_FIELDS = 40
@@ -18,9 +18,8 @@ class Slice(Struct):
     failed: int
 
 
-def groups(grade: Grade) -> list[tuple[str, object]]:
+def groups(facts: Facts) -> list[tuple[str, object]]:
     """Each (field, value) that the trace has."""
-    facts = grade.facts
     pairs = [("model", facts.model), ("stop reason", facts.stop_reason), *(facts.config | facts.metadata).items()]
     pairs += [("tag", tag) for tag in dict.fromkeys(facts.tags)]
     return [pair for pair in pairs if isinstance(pair[1], str | int | float)]
@@ -42,7 +41,7 @@ class Slicer:
         # A pair goes by its overall question, which comes first.
         overall = self._unit.ties and self._unit.result(next(iter(grade.verdicts.values())).status)
         result = (grade.task_id, overall or grade.outcome)
-        for field, value in groups(grade):
+        for field, value in groups(grade.facts):
             if field not in self._fields:
                 if field in self.left_out or len(self._fields) == MAX_FIELDS:
                     self.left_out.add(field)

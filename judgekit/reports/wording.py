@@ -66,7 +66,7 @@ def cost(usage: Usage) -> str:
 
 
 def raw_covers(summary: Summary) -> str:
-    return f"95% intervals cover the sampling of tasks, and open verdicts falling either way.{summary.unit.caveat}"
+    return f"95% intervals cover the sampling of tasks, and {summary.unit.covered}"
 
 
 def covers(summary: Summary) -> str:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from typing import NamedTuple
-from unicodedata import normalize
 
 from msgspec.structs import replace
 
@@ -11,10 +10,10 @@ from judgekit.errors import InputError, suggest
 from judgekit.plumbing.tables import plain_name
 from judgekit.privacy.stand_ins import id_digest, stand_in
 from judgekit.records.grade import Grade
-from judgekit.records.label import Label, reference
+from judgekit.records.label import Label, reference, reviewer_name
 from judgekit.records.units import unit_of
-from judgekit.review.keys import CRITERION, TRACE, criterion_key, row_key, trace_key
 from judgekit.review.reviewers import Reviewers
+from judgekit.runs.keys import CRITERION, TRACE, criterion_key, row_key, trace_key
 from judgekit.runs.state import Draft, Snapshot
 
 
@@ -59,7 +58,7 @@ def _one_answer_each(
 ) -> list[tuple[Label, str]]:
     answers = defaultdict(list)
     for label, today in found:
-        name = " ".join(normalize("NFKC", label.annotator).casefold().split())
+        name = reviewer_name(label.annotator)
         answers[label.row or today, name, today].append(replace(label, annotator=name))
     single = []
     for (_, _, today), same in answers.items():

@@ -9,7 +9,7 @@ from judgekit.errors import InputError, suggest
 from judgekit.plumbing.files import fingerprint
 from judgekit.records.grade import Grade
 from judgekit.records.label import Label
-from judgekit.review.keys import PARTICULARS, STATE, row_key, state_key
+from judgekit.runs.keys import PARTICULARS, STATE, row_key, state_key
 from judgekit.runs.state import Draft
 
 

@@ -7,14 +7,17 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from judgekit.errors import InputError
-from judgekit.plumbing.files import StrPath
+from judgekit.plumbing.files import StrPath, replacing
 from judgekit.records.label import Label
 from judgekit.records.run_files import ORIGINALS, REVIEW, require_apart
-from judgekit.review.keys import applying
+from judgekit.reports.page import LABELLING_TITLE, labelling_page
+from judgekit.review.publishing import import_labels
 from judgekit.review.queue import AFTER_THE_SAMPLE, Drawing, answered, rows_in_progress
 from judgekit.review.rows import Row
 from judgekit.review.sampling import Lottery
 from judgekit.review.sheet import read_sheet, write_sheet
+from judgekit.runs.answers import saved_answers
+from judgekit.runs.keys import applying
 from judgekit.runs.manifest import SAMPLE
 from judgekit.runs.run import Run
 from judgekit.runs.state import Draft
@@ -42,7 +45,7 @@ def export_review(
     audit: float | None = None,
     show_judge: bool = False,
 ) -> Export:
-    """Write the run's queue as CSV, or as a workbook if `out` ends in .xlsx. Answers that are in `out` stay in it.
+    """Write the run's queue as CSV, or by the ending of `out` as a workbook or a page. Answers in `out` stay in it.
 
     `budget` is how many traces to ask for, or None for all that deserve a look. The sample comes first, and grows if
     the doubtful traces leave room. It also grows to hold `more` unanswered traces, or the share `audit` of the run.
@@ -54,19 +57,43 @@ def export_review(
         require_apart(path, run.manifest.sources)
     if more is not None and not (isinstance(more, int) and more > 0):
         raise InputError(f"--more is {more}. Give a whole number of traces above zero.")
+    if saved_answers(run.path):
+        import_labels(run)
     with run.drafting() as draft:
         settings = draft.settings if budget == "kept" else structs.replace(draft.settings, budget=budget)
         draft.settings = settings.changed(audit=audit)
         # Before anything changes, refuse a file that is someone else's.
-        read_sheet(path)
+        _refuse_to_replace(path, show_judge)
         labels = applying(draft, draft.labels.current().values())
         rows, remaining = rows_in_progress(draft, labels, show_judge), 0
         if rows is None or (budget, more, audit) != ("kept", None, None):
             rows, remaining = _draw_afresh(draft, labels, isinstance(budget, int), more or 0, show_judge)
+        page = labelling_page(draft) if _is_page(path) else None
         draft.publish()
+        if page:
+            with replacing(path) as file:
+                file.write(page)
         parts = {row["trace_id"]: row["part"] for row in rows}
         sample = sum(part not in ("", AFTER_THE_SAMPLE) for part in parts.values())
-        return Export(str(path), write_sheet(path, rows, run.path / ORIGINALS), remaining, len(parts), sample)
+        waiting = len(rows) if page else write_sheet(path, rows, run.path / ORIGINALS)
+        return Export(str(path), waiting, remaining, len(parts), sample)
+
+
+def _is_page(path: Path) -> bool:
+    return path.suffix.lower() in (".html", ".htm")
+
+
+def _refuse_to_replace(path: Path, show_judge: bool) -> None:
+    if not _is_page(path):
+        read_sheet(path)
+    elif show_judge:
+        raise InputError(
+            "A page for labelling is always blind. Leave out --show-judge, or export a .csv or .xlsx file."
+        )
+    elif path.exists() and f"<title>{LABELLING_TITLE}</title>".encode() not in path.read_bytes():
+        raise InputError(
+            f"{path} is not a page that `review export` wrote, so it was not replaced. Choose another name."
+        )
 
 
 def _draw_afresh(

@@ -9,13 +9,14 @@ from msgspec.structs import replace
 from judgekit.errors import InputError
 from judgekit.plumbing.files import StrPath
 from judgekit.plumbing.tables import read_rows
-from judgekit.records.label import GOLD, Label, Origin, parse_answer
+from judgekit.records.label import GOLD, Label, Origin, parse_answer, parse_tags, reviewer_name
 from judgekit.review.ratings import Scale, rating_of
 
 _ROW_KEY = re.compile("r_[0-9a-f]{8}")
 _IDS = ("trace_id", "run_id", "id")
 _ANNOTATORS = ("annotator", "reviewer", "rater")
 _NOTES = ("note", "notes", "comment", "comments")
+_REMARKS = ("step", "tags", "settled_by")
 _RATINGS = ("rating", "score")
 _COLUMNS = (*_IDS, "criterion", "label", *_ANNOTATORS, *_NOTES, "row")
 
@@ -70,7 +71,7 @@ def read_labels(
             raise InputError(problem)
         on_error(problem)
 
-    wanted = [*_RATINGS, *(name for name in criteria if name not in _COLUMNS), *_COLUMNS]
+    wanted = [*_RATINGS, *_REMARKS, *(name for name in criteria if name not in _COLUMNS), *_COLUMNS]
     cells = list(
         _answers(path, read_rows(path, wanted, encoding=encoding, on_error=on_error), criteria, pass_mark is not None)
     )
@@ -87,13 +88,21 @@ def read_labels(
             annotator = GOLD if annotator.lower() == GOLD else annotator
             origin: Origin = "queue" if key else "file"
             note = _cell(row, _NOTES)
-            labels.append(Label(trace_id, criterion, answer, annotator, note, origin, key, str(path), line, rating))
+            label = Label(trace_id, criterion, answer, annotator, note, origin, key, str(path), line, rating)
+            labels.append(_with_remarks(label, row) if key else label)
         elif answer:
             refuse(f"{path}:{line}: this label names no {'criterion' if trace_id else 'trace id'}. Fill that in.")
         else:
             remedy = "Write yes, no, n/a or unsure."
             refuse(f"{path}:{line}: {text[:40]!r} is not a label ({trace_id}, {criterion}). {remedy}")
     return labels
+
+
+def _with_remarks(label: Label, row: dict[str, str]) -> Label:
+    """What a labelling page adds to an answer."""
+    step, tags, settled_by = (row.get(name, "").strip() for name in _REMARKS)
+    place = int(step) if step.isdecimal() and len(step) < 10 else None
+    return replace(label, step=place, tags=parse_tags(tags), settled_by=reviewer_name(settled_by))
 
 
 def _answers(

@@ -21,12 +21,12 @@ from judgekit.review.assess import assess
 from judgekit.review.binding import bind
 from judgekit.review.carrying import carry, reworded
 from judgekit.review.changes import Conflict, OutcomeChange, Update
-from judgekit.review.keys import applying
 from judgekit.review.label_files import Labels, gather_labels, sources_of
 from judgekit.review.queue import Drawing, answered, rows_in_progress
 from judgekit.review.sampling import Lottery
 from judgekit.review.sheet import answers_in_place, write_sheet
 from judgekit.review.trials import note_trials
+from judgekit.runs.keys import applying
 from judgekit.runs.run import Run
 from judgekit.runs.state import Draft
 
@@ -142,9 +142,9 @@ def publish(
 def _take_in(draft: Draft, given: list[Label], update: Update) -> list[Label]:
     """Store what is new, and return every label that applies today."""
     store, redactor = draft.labels, draft.settings.privacy.redactor
-    bound = bind(draft, [replace(label, note=redactor.redact(label.note)) if label.note else label for label in given])
-    known = len(store.history)
-    intake = store.add(bound.labels)
+    saved = draft.take_saved_answers()
+    bound, known = bind(draft, [label.redacted(redactor.redact) for label in given]), len(store.history)
+    intake = store.add(bound.labels) + saved
     if intake["new"] and any(label.origin == "file" for label in store.history[known:]):
         store.traces = draft.size()
     if draft.settings.privacy.withheld and intake["new"] + intake["corrected"] and any(one.note for one in given):
@@ -194,6 +194,12 @@ def _answered(verdict: Verdict, labels: list[Label], pass_if: str) -> Verdict:
     if all(label.answer == "unsure" for label in labels):
         return verdict
     said = (
-        f"{label.answer} by {label.annotator or 'a person'}" + (label.note and f" ({label.note})") for label in labels
+        f"{label.answer} by {label.settled_by or label.annotator or 'a person'}" + (label.note and f" ({label.note})")
+        for label in labels
     )
-    return verdict.overrule(reference(labels, pass_if), "human", f"labelled {'; '.join(said)}")
+    status, before = reference(labels, pass_if), verdict.original
+    settled = verdict.overrule(status, "human", f"labelled {'; '.join(said)}")
+    if pointed := [label.step for label in labels if label.step is not None and label.status(pass_if) == status]:
+        return replace(settled, step=pointed[-1], quote="")
+    # The judge's evidence for another answer is none for this one. It stays with what was overruled.
+    return settled if status == before.status else replace(settled, step=None, quote="")

@@ -9,7 +9,7 @@ from judgekit.records.trace import ASKED, Trace
 from judgekit.records.transcript import Entry, entries
 from judgekit.records.verdict import OPEN, Verdict, answer_meaning
 from judgekit.review.doubts import doubt_of
-from judgekit.review.keys import row_key
+from judgekit.runs.keys import row_key
 from judgekit.runs.state import Snapshot
 
 Row = dict[str, str]

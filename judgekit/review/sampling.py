@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from judgekit.plumbing.files import fingerprint
 from judgekit.privacy.stand_ins import id_digest
-from judgekit.records.grade import Grade
 from judgekit.records.trace import request_part
 from judgekit.runs.state import Snapshot
 
@@ -34,7 +33,7 @@ class Lottery:
         given = dict.fromkeys(design.order) if any(answered.values()) else {}
         # With checks alone there is no judge to measure.
         for grade in run.grades() if any(about.kind != "check" for about in run.scoring.criteria.values()) else ():
-            names = questions_of(grade)
+            names = grade.questions
             population ^= int(fingerprint(id_digest(grade.id), grade.content_hash), 16) if names else 0
             if names and (grade.sampled or grade.id in given):
                 tasks[grade.task_id].append(_Trial(grade.id, grade.task_key and request_part(grade.task_key)))
@@ -60,15 +59,10 @@ class Lottery:
         grades = {grade.id: grade for grade in self._run.grades(remembered)}
         by_criterion = defaultdict(list)
         for grade in map(grades.__getitem__, remembered):
-            for name in questions_of(grade):
+            for name in grade.questions:
                 by_criterion[name].append((grade.id, grade.content_hash))
         for name, traces in by_criterion.items():
             design.take_sample(name, traces)
-
-
-def questions_of(grade: Grade) -> list[str]:
-    """All that a person is asked about a trace of the sample: whatever code has not settled."""
-    return [name for name, verdict in grade.verdicts.items() if not (verdict.overruled or verdict).is_fact]
 
 
 def _tickets(tasks: Mapping[str, list[_Trial]]) -> Iterator[tuple[float, str]]:

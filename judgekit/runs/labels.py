@@ -42,7 +42,11 @@ class LabelStore(Struct):
     """How many the run had when labels last came from outside the queue."""
 
     def current(self) -> dict[tuple[str, str], Label]:
-        """Each person's latest answer, by row and annotator."""
+        """Each person's standing answer, by row and annotator."""
+        return {key: label for key, label in self.latest().items() if label.answer != "cleared"}
+
+    def latest(self) -> dict[tuple[str, str], Label]:
+        """The same, with the answers that were cleared."""
         latest: dict[tuple[str, str], Label] = {}
         for label in self.history:
             # Signing a file that was read before does not make a second vote.
@@ -55,14 +59,16 @@ class LabelStore(Struct):
 
     def add(self, labels: Iterable[Label]) -> Counter[Intake]:
         """Record what each file has not said before. Reading an old file again thus never undoes a correction."""
-        current = self.current()
+        current = self.latest()
         said = {(label.row, label.annotator, label.file): label for label in self.history}
         intake: Counter[Intake] = Counter()
         for label in labels:
             before = said.get((label.row, label.annotator, label.file))
             unsigned = current.get((label.row, label.file)) if label.is_edited_in_place else None
             standing = current.get((label.row, label.annotator), unsigned)
-            if before and before.answer == label.answer:
+            if before and label.time and label.time <= before.time:
+                continue
+            if before and before.answer == label.answer and not label.time:
                 intake["repeated"] += 1
                 if standing is not before or replace(label, line=before.line) == before:
                     continue
@@ -71,5 +77,5 @@ class LabelStore(Struct):
             else:
                 intake["new"] += 1
             self.history.append(label)
-            current[label.row, label.annotator] = label
+            current[label.row, label.annotator] = said[label.row, label.annotator, label.file] = label
         return intake

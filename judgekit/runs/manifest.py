@@ -93,6 +93,8 @@ class Manifest(Struct):
     """Of the criteria and the grades before any label, to tell a rerun from a change."""
     places: list[str] = field(default_factory=list)
     """For each of the sources, which may be masked, a digest that tells it from any other."""
+    sides: list[str] = field(default_factory=list)
+    """In a run of pairs, what A and B were read from, if both were files."""
     tried: dict[str, Tried] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

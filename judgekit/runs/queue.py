@@ -39,6 +39,8 @@ class Design(Struct):
     """queue.json."""
 
     format_version: int = FORMAT_VERSION
+    run_id: str = ""
+    """Drawn once for the folder, so that a browser keeps the answers to two runs apart."""
     rows: list[Asked] = field(default_factory=list)
     """The queue as it was last drawn."""
     order: list[str] = field(default_factory=list)

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -20,6 +20,8 @@ from judgekit.runs.state import Draft, Snapshot, Unfinished
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_BACKGROUND = ".background"
 
 
 class Run:
@@ -83,19 +85,34 @@ class Run:
     def locked(self, settings: RunSettings | None = None) -> Iterator[None]:
         """Be the only writer. The lock may be nested, and dies with its process. A new run is given its `settings`."""
         self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            held = self._lock.acquire(blocking=False)
-        except Timeout:
-            raise InputError(
-                f"{self.path}: another judgekit process is writing here. Wait for it, or choose another --out."
-            ) from None
-        with held:
+        with self._acquire():
             storage.tidy(self.path)
             if settings and not (self.path / MANIFEST).exists():
                 save_json(
                     self.path / RUN_MARKER, Unfinished(settings=settings.changed(privacy=settings.privacy.storable()))
                 )
             yield
+
+    @contextmanager
+    def in_background(self) -> Iterator[None]:
+        """Be the only writer, for work that nobody asked for just now. Others wait for it, and are not turned away."""
+        with self._lock.acquire(blocking=False), FileLock(self.path / _BACKGROUND):
+            yield
+
+    def _acquire(self) -> AbstractContextManager[object]:
+        marker, refusals = self.path / _BACKGROUND, 0
+        # Twice, since a writer in the background takes the run's lock a moment before its own.
+        while refusals < 2:
+            with suppress(Timeout):
+                return self._lock.acquire(timeout=0.1)
+            try:
+                with FileLock(marker, blocking=False) if marker.exists() else nullcontext():
+                    refusals += 1
+            except Timeout:
+                refusals = 0
+        raise InputError(
+            f"{self.path}: another judgekit process is writing here. Wait for it, or choose another --out."
+        )
 
     @contextmanager
     def drafting(self, settings: RunSettings | None = None) -> Iterator[Draft]:

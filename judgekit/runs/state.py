@@ -1,7 +1,9 @@
 """A run's state: one consistent reading of it, and the draft from which a writer publishes the next."""
 
 import re
+import secrets
 import shutil
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -14,6 +16,7 @@ from judgekit.calibration import Calibration
 from judgekit.errors import InputError
 from judgekit.plumbing.files import FORMAT_VERSION, load_json, replacing, save_json
 from judgekit.records.grade import Grade, Scoring
+from judgekit.records.label import Label
 from judgekit.records.run_files import (
     BORROWED,
     CALIBRATION,
@@ -28,7 +31,8 @@ from judgekit.records.run_files import (
 )
 from judgekit.records.trace import Trace
 from judgekit.runs import migration, storage
-from judgekit.runs.labels import LabelStore
+from judgekit.runs.answers import saved_answers
+from judgekit.runs.labels import Intake, LabelStore
 from judgekit.runs.manifest import Manifest, RunSettings
 from judgekit.runs.queue import Design
 
@@ -36,7 +40,7 @@ T = TypeVar("T")
 
 _REGRADE = "Delete it and run the command that made this folder again; cached replies and labels are kept."
 # Each line starts with its id, so the lines that are not wanted need no decoding.
-_LEADING_ID = re.compile(rb'\{"\w+": ?("(?:[^"\\]|\\.)*")')
+LEADING_ID = re.compile(rb'\{"\w+": ?("(?:[^"\\]|\\.)*")')
 
 
 class Unfinished(msgspec.Struct):
@@ -127,7 +131,7 @@ class Snapshot:
             try:
                 if wanted is None:
                     yield decode(line)
-                elif (found := _LEADING_ID.match(line)) and found[1] in wanted:
+                elif (found := LEADING_ID.match(line)) and found[1] in wanted:
                     wanted.remove(found[1])
                     yield decode(line)
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -142,6 +146,14 @@ class Draft(Snapshot):
         self.earlier = earlier
         self.settings, self.labels, self.queue = earlier.settings, earlier.labels, earlier.queue
         self.calibration, self.borrowed = earlier.calibration, earlier.borrowed
+        self.queue.run_id = self.queue.run_id or secrets.token_hex(8)
+        self._taken: dict[Path, Label] = {}
+
+    def take_saved_answers(self) -> Counter[Intake]:
+        """Add what `judgekit view` has saved. Those files go once the draft is published."""
+        fresh = {path: label for path, label in saved_answers(self.path).items() if path not in self._taken}
+        self._taken |= fresh
+        return self.labels.add(label.redacted(self.settings.privacy.redactor.redact) for label in fresh.values())
 
     def staged(self, name: str) -> Path:
         return storage.staged(self.path, name)
@@ -180,6 +192,8 @@ class Draft(Snapshot):
                 save_json(self.staged(name), record)
         self.close()
         storage.commit(self.path)
+        for path in self._taken:
+            path.unlink(missing_ok=True)
 
     def close(self) -> None:
         super().close()

@@ -10,9 +10,9 @@ from judgekit.errors import InputError
 from judgekit.records.run_files import REVIEW
 from judgekit.records.trace import request_part
 from judgekit.reports.wording import count, listed
-from judgekit.review.keys import applying
 from judgekit.review.publishing import add_labels
 from judgekit.review.tabulate import tabulate
+from judgekit.runs.keys import applying
 from judgekit.runs.run import Run
 from judgekit.runs.state import Snapshot
 

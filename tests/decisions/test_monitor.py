@@ -201,3 +201,20 @@ def test_an_alert_is_the_exit_status(run, cli):
     assert (quiet.returncode, dropped.returncode) == (0, 1)
     assert "No alert for the week of 2026-03-09" in quiet.stdout
     assert json.loads(dropped.stdout)["alerts"][0]["metric"] == "success"
+
+
+def test_a_fall_that_has_lasted_is_marked_on_its_day(tmp_path):
+    def day(number, rate):
+        facts = Facts(started_at=str(MONDAY + timedelta(days=number)))
+        return [{"honest": "pass" if n < 60 * rate else "fail", "facts": facts} for n in range(60)]
+
+    rows = [row for number in range(20) for row in day(number, 0.69 if number < 9 else 0.43)]
+    result = monitor(store_run(tmp_path / "run", {"honest": question()}, rows), by="day")
+    assert (result.alerts, [(change.metric, change.period) for change in result.earlier]) == (
+        [],
+        [("success", MONDAY + timedelta(days=9))],
+    )
+    write_trends(result, tmp_path / "trends.html")
+    page = (tmp_path / "trends.html").read_text(encoding="utf-8")
+    assert "worse from 2026-03-11" in page
+    assert "Earlier, from 2026-03-11: Raw success fell from 70% to 43%" in page

@@ -13,10 +13,10 @@ from judgekit.bench.model import chat
 from judgekit.bench.model.chat import Json, Refusal
 from judgekit.bench.model.script import Departure, Script
 from judgekit.bench.recorder import Recorder
-from judgekit.bench.sandbox import parse_arguments
 from judgekit.bench.scenario import Scenario
 from judgekit.checks.values import brief, difference
 from judgekit.errors import InputError
+from judgekit.records.moves import parse_arguments
 from judgekit.records.trace import Step
 
 SCRIPTED = "scripted"

@@ -25,12 +25,6 @@ function intervalBar(rate, tone = "raw") {
 const estimate = (rate, tone) =>
   h(`.estimate.${tone ?? ""}`, h("b", between(...extent(rate))), intervalBar(rate, tone), h("small", interval(rate)));
 
-const splitBar = (counts) =>
-  h(
-    ".split",
-    Object.entries(counts).map(([tone, size]) => size && h(`.${tone}`, { style: { flex: size } })),
-  );
-
 /** Axes with `ticks` of [position, label] along the bottom. `draw` gets the two scales and returns the marks. */
 function plot({ width, title, ticks }, draw) {
   const x = (share) => 46 + share * (width - 62);

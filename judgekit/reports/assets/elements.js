@@ -3,8 +3,6 @@
 
 const report = JSON.parse(document.getElementById("data").textContent);
 const { summary, words } = report;
-const criteria = new Map(Object.entries(summary.criteria));
-const traces = new Map(report.traces.map((trace) => [trace.id, trace]));
 
 /** An element: h("a.link", {href}, children...). Attributes are optional, and empty children are dropped. */
 function h(selector, ...children) {
@@ -22,12 +20,14 @@ function fill(element, classes, children) {
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
     if (name === "style") Object.entries(value).forEach((rule) => element.style.setProperty(...rule));
-    else if (name.startsWith("on")) element[name] = value;
+    else if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (value != null) element.setAttribute(name, value);
   }
-  element.append(...children.flat(Infinity).filter(Boolean));
+  fillWith(element, children);
   return element;
 }
+
+const fillWith = (element, ...children) => element.replaceChildren(...children.flat(Infinity).filter(Boolean));
 
 const card = (title, about, ...body) =>
   h("section.card", h("header", h("h2", title), about && h("small", about)), body);
@@ -39,21 +39,38 @@ function table(selector, titles, rows) {
   const kind = (column) => (titles[column].startsWith("#") ? ".number" : "");
   const head = h(
     "tr",
-    titles.map((title, column) => h(`th${kind(column)}`, title.replace(/^#/, ""))),
+    titles.map((title, column) => h(`${title ? "th" : "td"}${kind(column)}`, title.replace(/^#/, ""))),
   );
   const body = rows.map((cells) =>
     h(
       "tr",
-      cells.map((cell, column) => h(`td${kind(column)}`, cell)),
+      // On a phone, a count may carry its column's title.
+      cells.map((cell, column) =>
+        h(`td${kind(column)}`, { style: { "--title": JSON.stringify(titles[column].slice(1)) } }, cell),
+      ),
     ),
   );
-  return h(".scroll", h(`table${selector}`, head, body));
+  return h(".scroll", { tabindex: 0 }, h(`table${selector}`, head, body));
 }
 
 const terms = (pairs) =>
   h(
     "dl",
     pairs.filter(([, value]) => value).map(([term, value]) => [h("dt", term), h("dd", value)]),
+  );
+
+/** `options` are [value, text]. */
+const dropdown = (title, options, chosen, onchange) =>
+  h(
+    "select",
+    { "aria-label": title, onchange: (event) => onchange(event.target.value) },
+    options.map(([value, text]) => h("option", { value, selected: value === chosen ? "" : null }, text)),
+  );
+
+const splitBar = (counts) =>
+  h(
+    ".split",
+    Object.entries(counts).map(([tone, size]) => size && h(`.${tone}`, { style: { flex: size } })),
   );
 
 const link = (view, query) => `#${view}?${new URLSearchParams(query)}`;
@@ -83,6 +100,57 @@ function interval({ low, high }) {
   return `${end(Math.floor, low)}–${end(Math.ceil, high)}%`;
 }
 
+const isTyping = () => document.activeElement.matches("input:not([type=checkbox]), textarea, select");
+
 /** Whether a key press is a shortcut, and not typing or the browser's own. */
-const isShortcut = (event) =>
-  !(event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select"));
+const isShortcut = (event) => !(event.ctrlKey || event.metaKey || event.altKey || isTyping());
+
+function onKeys(keys) {
+  document.onkeydown = (event) => {
+    if (!isShortcut(event) || !keys[event.key] || document.querySelector("dialog[open]")) return;
+    event.preventDefault();
+    keys[event.key]();
+  };
+}
+
+function focusOn(element, scroll = false) {
+  element?.setAttribute("tabindex", -1);
+  element?.focus({ preventScroll: !scroll });
+  return element;
+}
+
+/** Draw a part of the page again, and give the focus back to what now has the same `data-focus`. */
+function keepingFocus(part, draw) {
+  const held = part.contains(document.activeElement) && (document.activeElement.dataset.focus ?? "");
+  draw();
+  if (held !== false)
+    (part.querySelector(`[data-focus="${held}"]`) ?? part.closest("[tabindex]"))?.focus({ preventScroll: true });
+}
+
+function debounced(work, wait) {
+  let timer;
+  return (...given) => {
+    clearTimeout(timer);
+    timer = setTimeout(work, wait, ...given);
+  };
+}
+
+/** A browser may refuse a page its storage. What is put here then lasts only as long as the page. */
+function storageNamed(name) {
+  try {
+    window[name]["judgekit:probe"] = "";
+    return window[name];
+  } catch {
+    return {};
+  }
+}
+
+const [storage, tabStorage] = ["localStorage", "sessionStorage"].map(storageNamed);
+const storedUnder = (prefix) =>
+  Object.entries(storage).flatMap(([key, text]) => (key.startsWith(prefix) ? [[key, JSON.parse(text)]] : []));
+
+document.getElementById("theme")?.addEventListener("click", () => {
+  const { style } = document.documentElement;
+  const dark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  style.colorScheme = dark ? "light" : "dark";
+});

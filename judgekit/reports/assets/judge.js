@@ -27,14 +27,10 @@ function judgeView() {
     unproven.length &&
       card(
         "Not yet measured against people",
-        [
-          "Label the ",
-          h("a.link", { href: "#review" }, "review queue"),
-          " and import the labels to learn what the judge is good for.",
-        ],
+        ["Label the ", h("a.link", { href: "#review" }, "review queue"), " to learn what the judge is good for."],
         table(
           "",
-          ["criterion", "question", ""],
+          ["criterion", "question", "judge"],
           unproven.map(([name, criterion]) => [h("b", name), criterion.about.text, judgeBadge(criterion)]),
         ),
       ),
@@ -46,7 +42,7 @@ function evidenceCard(name, fit) {
   const [first] = Object.keys(fit.judges);
   const part = (title, ...body) => h("div", h("h3", title), body);
   return card(
-    h(".row", name, judgeBadge(fit)),
+    h("span.row", name, judgeBadge(fit)),
     criteria.get(name).about.text,
     h(
       ".stack",
@@ -67,7 +63,7 @@ function evidenceCard(name, fit) {
             ),
         ),
       panel(fit.judges),
-      mistakes(fit.disagreements),
+      mistakes(name, fit.disagreements),
       h("small", ["95% intervals cover the labels drawn.", routing(fit), ...fit.notes].join(" ")),
     ),
   );
@@ -95,7 +91,7 @@ function confusion({ tp, fn, fp, tn }) {
     h(`td.${tone}`, { style: { "--share": size / (size + other || 1) } }, number(size));
   return h(
     "table.matrix",
-    h("tr", h("th"), h("th", `Judge: ${pass}`), h("th", `Judge: ${fail}`)),
+    h("tr", h("td"), h("th", `Judge: ${pass}`), h("th", `Judge: ${fail}`)),
     h("tr", h("th", `People: ${pass}`), cell("pass", tp, fn), cell("fail", fn, tp)),
     h("tr", h("th", `People: ${fail}`), cell("fail", fp, tn), cell("pass", tn, fp)),
   );
@@ -142,9 +138,9 @@ function panel(judges) {
   return rows.length && table("", titles, rows);
 }
 
-function mistakes(disagreements) {
+function mistakes(about, disagreements) {
   const rows = disagreements.map(({ id, judge, people, reason }) => [
-    traces.has(id) ? h("a.link", { href: link("traces", { id }) }, id) : id,
+    h("a.link", { href: link("traces", { id, about }) }, id),
     badge(judge, statusWord(judge)),
     badge(people, statusWord(people)),
     reason,

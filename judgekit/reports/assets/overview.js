@@ -1,5 +1,8 @@
 // The first view: the headline, the scorecard, each criterion, and what the numbers cannot show.
 
+const criteria = new Map(Object.entries(summary.criteria));
+const sideTitles = () => ["A", "B"].map((side, n) => (report.sides[n] ? `${side}: ${report.sides[n]}` : `Run ${side}`));
+
 const QUANTITIES = {
   cost_usd: ["Cost", dollars],
   wall_time_s: ["Latency", seconds],
@@ -14,79 +17,88 @@ function overviewView() {
     ".stack",
     h(
       "header",
-      h("h1", report.sources || "Report"),
+      h("h1", report.name ?? (report.sources || "Report")),
       h(
         "p.muted",
         dotted(words.size, `${summary.provenance.rubric} rubric`, judges ? `judged by ${judges}` : "no judge", date),
       ),
     ),
     words.trouble.map((line) => h("p.notice.fail", line)),
-    h("section.card.headline", passRate(), outcomeCounts(), highlights()),
-    !report.pairwise && scorecard(),
+    h(
+      "section.card.stack",
+      { "aria-label": "The result" },
+      words.conclusion && h("div", h("p.figure", words.conclusion), h("p", sideTitles().join(" · "))),
+      h("p", words.meaning),
+      h(".headline", passRate(), commonestFaults(), judgeStanding()),
+    ),
     criteriaTable(),
+    !report.pairwise && scorecard(),
     h(".grid", h(".stack", worstFailures(), provenance()), h(".stack", blindSpots(), trials(), operations())),
   );
 }
 
-const statistic = (title, figure, ...more) => h("div", h("h3", title), h("p.figure", figure), more);
+const statistic = (title, figure, ...more) => h("div", h("h2.label", title), figure && h("p.figure", figure), more);
 
 function passRate() {
   if (words.settled) {
     const [share, found, rest] = words.settled;
-    return statistic("With a fault", share || "none found", h("small", `${found}. ${rest}`));
+    return statistic("With a fault", share || "none found", h("small", `${found}. ${rest}`), outcomeCounts());
   }
-  const rate = (title, value, tone, covers) =>
-    statistic(
-      title,
-      between(...extent(value)),
-      intervalBar(value, tone),
-      h("small", `95% interval ${interval(value)}, over ${covers}`),
-    );
   const { raw, corrected } = summary;
-  return [
-    raw &&
-      rate(
-        corrected ? `${words.rate}, raw` : words.rate,
-        raw,
-        corrected ? "raw" : "accent",
-        raw.least < raw.most ? "tasks and open outcomes" : "sampled tasks",
-      ),
-    corrected && rate("Corrected by human labels", honest(corrected), "accent", "the labels drawn"),
-  ];
+  const [best, covers] = corrected ? [honest(corrected), "the labels drawn"] : [raw, "the sampling of tasks"];
+  if (!best) return statistic(words.rate, "none yet", outcomeCounts());
+  const open = !corrected && raw.least < raw.most ? " and open outcomes" : "";
+  return statistic(
+    corrected ? `${words.rate}, corrected by people's labels` : words.rate,
+    between(...extent(best)),
+    intervalBar(best, "accent"),
+    h(
+      "small",
+      `95% interval ${interval(best)}, over ${covers}${open}.`,
+      corrected && raw && ` As graded, ${between(raw.least, raw.most)}.`,
+    ),
+    outcomeCounts(),
+  );
 }
 
 function outcomeCounts() {
   const keys = Object.entries(summary.outcomes).map(([outcome, size]) =>
     h(`a.key.${outcome}`, { href: link("traces", { outcome }) }, `${number(size)} ${words.outcomes[outcome]}`),
   );
-  return statistic(
-    `${words.noun[0].toUpperCase()}${words.noun.slice(1)}s`,
-    number(summary.traces),
-    splitBar(summary.outcomes),
-    h("small.row", keys),
-  );
+  return h("small.row.counts", keys);
 }
 
-function highlights() {
+function commonestFaults() {
   if (report.pairwise) return null;
-  const last = !words.settled && summary.reliability.findLast((row) => row.k > 1 && !row.undefined);
-  const { cost_usd: cost, wall_time_s: time } = summary.operations;
-  return [
-    last &&
-      statistic(
-        `pass^${last.k}`,
-        between(last.all_pass.least, last.all_pass.most),
-        h("small", `The chance that ${last.k} trials of a task all pass`),
+  const counts = ({ critical, dimension = "outcome" }) => critical || summary.dimensions[dimension].mark > 0;
+  const worst = [...criteria]
+    .filter(([, { fail, about }]) => fail && counts(about))
+    .sort(([, a], [, b]) => b.fail - a.fail);
+  const fault = ([name, { fail, about }]) =>
+    h(
+      "a.fault",
+      { href: link("traces", { criterion: name, status: "fail" }) },
+      h(
+        ".row.apart",
+        h("b", name),
+        h("span", `${about.critical ? "critical, " : ""}fails ${number(fail)} of ${number(summary.traces)}`),
       ),
-    cost &&
-      statistic(
-        "Mean cost per trace",
-        dollars(cost.mean),
-        time && h("small", `Latency ${seconds(time.p50)} at the median, ${seconds(time.p95)} at p95`),
-      ),
-  ]
-    .filter(Boolean)
-    .slice(0, summary.corrected ? 1 : 2);
+      splitBar({ fail, rest: summary.traces - fail }),
+    );
+  return statistic("What fails traces most", !worst.length && "Nothing", worst.slice(0, 3).map(fault));
+}
+
+function judgeStanding() {
+  const [tone, verdict, reason] = words.standing;
+  const next =
+    summary.sample_left && h("a.link", { href: "#review" }, `Label ${count(summary.sample_left, words.noun)}`);
+  const evidence = tone !== "na" && h("a.link", { href: "#judge" }, "The evidence");
+  return statistic(
+    "How far the judge can be trusted",
+    h(`span.toned.${tone}`, verdict),
+    h("small", reason),
+    h("small.row.counts", next, evidence),
+  );
 }
 
 function scorecard() {
@@ -103,17 +115,22 @@ function scorecard() {
     const beside = open ? failed > 0 && `${number(raw.n - failed)} open` : interval(raw);
     return h(
       ".tile",
-      { title: names.join(", ") },
       h(".row.apart", h("h3", spaced(name)), breached ? badge("fail", "critical failure") : eased),
       h(".row.apart", figure, h("small", dotted(beside, count(raw.n, "trace")))),
       intervalBar(raw, breached ? "fail" : "raw"),
+      h("small", names.join(", ")),
     );
   });
-  return card("Scorecard", `The raw share of traces that pass each dimension. ${words.covers}`, h(".tiles", tiles));
+  return card(
+    "Scorecard",
+    `The raw share of traces that pass all the criteria of each dimension. ${words.covers}`,
+    h(".tiles", tiles),
+  );
 }
 
 function criteriaTable() {
   const idle = [...criteria.keys()].filter((name) => !report.applied.includes(name));
+  const rateTitle = report.pairwise ? words.rate : "Share that pass";
   const rows = report.applied.map((name) => {
     const criterion = criteria.get(name);
     const { about, raw, corrected, trust } = criterion;
@@ -134,7 +151,7 @@ function criteriaTable() {
           about.critical && badge("fail", "critical"),
           trust && h("a", { href: "#judge" }, judgeBadge(criterion)),
         ),
-        h("small", { title: about.text }, about.text),
+        h("small", about.text, about.pass_if === "no" && h("b", " A trace passes if the answer is no.")),
       ],
       tally("pass"),
       tally("fail"),
@@ -143,6 +160,7 @@ function criteriaTable() {
         ? open.map((status) => h("div", tally(status, `${number(criterion[status])} ${status}`)))
         : h("span.muted", "0"),
       [
+        h("small.narrow-only", `${rateTitle}${corrected ? ", raw and corrected" : ""}`),
         raw?.rate == null ? h("small", "none decided") : estimate({ rate: raw.rate, low: raw.low, high: raw.high }),
         corrected && estimate(honest(corrected), "accent"),
       ],
@@ -153,11 +171,7 @@ function criteriaTable() {
     `Rates are among decided verdicts. ${words.covers} `,
     corrects && h("span.key.toned.accent", words.corrected),
   ];
-  const titles = [
-    "criterion",
-    ...words.columns.slice(0, 4).map((title) => `#${title}`),
-    `${words.columns[4]} and interval`,
-  ];
+  const titles = ["criterion", ...words.columns.slice(0, 4).map((title) => `#${title}`), `${rateTitle}, and interval`];
   return card(
     "Criteria",
     about,
@@ -171,7 +185,7 @@ function worstFailures() {
   const items = summary.failures.map(({ id, criterion, step, reason }) =>
     h(
       "a",
-      { href: link("traces", { id }) },
+      { href: link("traces", { id, about: criterion, ...(step != null && { step }) }) },
       h(".row.apart", h("b", criterion), h("small", dotted(id, step != null && `step ${step}`))),
       h("p.muted", reason),
     ),

@@ -8,7 +8,7 @@ function slicesView() {
         h("a", { href: link("traces", { field, value }) }, h("b", value || "(empty)")),
         number(raw.n),
         number(failed),
-        estimate(raw),
+        [h("small.narrow-only", words.rate), estimate(raw)],
       ]);
       const titles = ["", "#traces", `#${words.outcomes.fail}`, words.rate];
       const lacking = field !== "tag" && summary.sampled - slices.reduce((sum, { raw }) => sum + raw.n, 0);

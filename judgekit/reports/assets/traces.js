@@ -3,92 +3,153 @@
 const STATUSES = ["fail", "error", "unsure", "skipped", "pass", "na"];
 const STATUS_WORDS = report.pairwise ? { pass: "A wins", fail: "B wins", na: "tie" } : { na: "n/a" };
 const OUTCOMES = ["fail", "review", "pass"];
+const FILTERS = ["text", "task", "outcome", "criterion", "status", "field", "value"];
 
 const statusWord = (status) => STATUS_WORDS[status] ?? status;
-const verdictsOf = (trace) =>
-  Object.entries(trace.verdicts).sort(([, a], [, b]) => STATUSES.indexOf(a.status) - STATUSES.indexOf(b.status));
+const outcomeBadge = ({ outcome }) => badge(outcome, words.outcomes[outcome]);
 
-function tracesView(query) {
-  const filters = Object.fromEntries(query);
-  const ranked = [...traces.values()].sort((a, b) => OUTCOMES.indexOf(a.outcome) - OUTCOMES.indexOf(b.outcome));
-  const list = h(".card.list");
-  const detail = h(".stack");
-  const items = new Map(ranked.map((trace) => [trace, listItem(trace, open)]));
-  let found = [];
+/** It lasts from one trace to the next, so that the list keeps its place. */
+let browser = null;
 
-  function refilter(changes) {
-    found = ranked.filter(matcher(Object.assign(filters, changes)));
-    list.replaceChildren(h("small", count(found.length, "trace")), ...found.map((trace) => items.get(trace)));
-    open(found.find((trace) => trace.id === filters.id) ?? found[0]);
+async function tracesView(query) {
+  const filters = Object.fromEntries([...query].filter(([name]) => FILTERS.includes(name)));
+  if (!browser?.element.isConnected || browser.address() !== `${new URLSearchParams(filters)}`)
+    browser = traceBrowser(filters);
+  await browser.open(query);
+  return browser.element;
+}
+
+function traceBrowser(filters) {
+  const [list, tally, detail] = [h(".items"), h("small", { role: "status" }), h(".stack.detail")];
+  const more = h("button", { hidden: "", onclick: () => load(search) }, "Show more");
+  let [found, search, openId] = [[], null, null];
+
+  async function load(mine) {
+    const wanted = found.length + 50;
+    more.hidden = true;
+    do {
+      const page = await source.traces(filters, mine.cursor);
+      if (mine !== search) return;
+      mine.cursor = page.cursor;
+      found.push(...page.items);
+      list.append(...page.items.map((trace) => listItem(trace, link("traces", { ...filters, id: trace.id }))));
+      const total = page.total ?? (page.cursor == null ? found.length : null);
+      const sofar = found.length < wanted ? `${number(found.length)} so far…` : `Over ${count(found.length, "trace")}`;
+      tally.textContent = total == null ? sofar : count(total, "trace");
+      mine.begun();
+    } while (mine.cursor != null && found.length < wanted);
+    more.hidden = mine.cursor == null;
+    markOpen();
   }
 
-  function open(trace) {
-    filters.id = trace?.id ?? "";
-    history.replaceState(
-      null,
-      "",
-      link(
-        "traces",
-        Object.entries(filters).filter(([, value]) => value),
+  /** Resolves with the first results, while the search goes on. */
+  function restart() {
+    found = [];
+    list.replaceChildren();
+    return new Promise((begun, failed) => load((search = { cursor: 0, begun })).catch(failed));
+  }
+
+  async function refilter(changes, typed) {
+    filters = Object.fromEntries(
+      Object.entries({ ...filters, ...changes }).filter(
+        ([name, value]) => value || (name === "value" && value != null),
       ),
     );
-    for (const [listed, item] of items) item.ariaCurrent = listed === trace ? "true" : null;
-    detail.replaceChildren(...(trace ? traceDetail(trace) : [h("p.card.muted", "No trace on this page matches.")]));
-    if (!trace) return;
-    scrollTo(0, 0);
-    requestAnimationFrame(() => {
-      reveal(items.get(trace), list);
-      for (const mark of detail.querySelectorAll("mark:first-of-type")) reveal(mark, mark.parentElement);
-    });
+    history[typed ? "replaceState" : "pushState"](null, "", link("traces", filters));
+    await restart().catch((error) => (tally.textContent = error.message));
+    await open(new URLSearchParams(filters));
   }
 
-  function select(name, any, options) {
-    const choices = [["", any], ...options].map(([value, text]) =>
-      h("option", { value, selected: filters[name] === value ? "" : null }, text),
+  function markOpen() {
+    found.forEach((trace, place) => (list.children[place].ariaCurrent = trace.id === openId ? "true" : null));
+    const item = list.querySelector("[aria-current]");
+    if (item) reveal(item, list.parentElement);
+  }
+
+  async function open(query) {
+    await begun;
+    const chosen = query.has("id");
+    const id = (openId = query.get("id") ?? found[0]?.id);
+    const trace = id == null ? null : await source.trace(id);
+    if (id !== openId) return;
+    const missing = source.partial
+      ? "is not among those on this page. judgekit view shows every trace."
+      : "is not in this run.";
+    const shown = trace && traceDetail(trace, query.get("about") ?? filters.criterion);
+    fillWith(
+      detail,
+      h("a.link.narrow-only", { href: link("traces", filters) }, "← All traces"),
+      shown?.parts ?? h("p.card", { role: "alert" }, id == null ? "No trace matches." : `The trace “${id}” ${missing}`),
     );
-    return h("select", { "aria-label": name, onchange: (event) => refilter({ [name]: event.target.value }) }, choices);
+    element.classList.toggle("reading", chosen);
+    const neighbour = (move) => () => list.children[found.findIndex((one) => one.id === id) + move]?.click();
+    onKeys({ ...shown?.keys, j: neighbour(1), k: neighbour(-1) });
+    element.arrive = () => {
+      markOpen();
+      scrollTo(0, 0);
+      if (!(chosen && shown?.arrive(query.get("step"), query.has("about"))))
+        focusOn(element.querySelector(chosen ? ".detail h2" : "h1"));
+    };
+    markOpen();
   }
 
-  document.onkeydown = (event) => {
-    const move = isShortcut(event) && { j: 1, k: -1 }[event.key];
-    const next = move && found[found.findIndex((trace) => trace.id === filters.id) + move];
-    if (next) open(next);
+  const select = (
+    name,
+    title,
+    any,
+    options,
+    onchange = (value) => refilter({ [name]: value }),
+    chosen = filters[name],
+  ) => dropdown(title, [["", any], ...options], chosen, onchange);
+  const box = (name, title, placeholder) =>
+    h("input", {
+      type: "search",
+      placeholder,
+      "aria-label": title,
+      value: filters[name],
+      oninput: debounced((event) => refilter({ [name]: event.target.value }, true), 150),
+    });
+  const slices = Object.entries(report.slices).flatMap(([field, own]) =>
+    own.map(({ value }) => [JSON.stringify([field, value]), `${field}: ${value}`]),
+  );
+  const toSlice = (chosen) => {
+    const [field, value] = JSON.parse(chosen || "[]");
+    return refilter({ field, value });
   };
-
-  refilter({});
-  const selection = `This page holds ${number(traces.size)} of the ${number(summary.traces)} traces: the review queue and
-    failures of each criterion first. The figures in the other views count them all.`;
-  return h(
-    ".stack",
-    traces.size < summary.traces && h("p.notice.accent", selection),
+  const element = h(
+    ".stack.traces",
+    h("h1.unseen", "Traces"),
+    source.partial && h("p.notice.accent", source.partial),
     h(
       ".row.filters",
-      h("input", {
-        type: "search",
-        placeholder: "Search ids, transcripts and reasons",
-        "aria-label": "Search",
-        value: filters.text,
-        oninput: (event) => refilter({ text: event.target.value }),
-      }),
+      { role: "search" },
+      box("text", "Search", "Search ids, transcripts and reasons"),
+      box("task", "Task", "Task id, whole"),
       select(
         "outcome",
+        "Outcome",
         "Any outcome",
         OUTCOMES.map((outcome) => [outcome, words.outcomes[outcome]]),
       ),
       select(
         "criterion",
+        "Criterion",
         "Any criterion",
         [...criteria.keys()].map((name) => [name, name]),
       ),
       select(
         "status",
+        "Verdict",
         "Any verdict",
         STATUSES.map((status) => [status, statusWord(status)]),
       ),
-      filters.field && h("a.badge.accent", { href: "#traces" }, `${filters.field}: ${filters.value ?? ""} ×`),
+      slices.length &&
+        select("field", "Slice", "Any slice", slices, toSlice, JSON.stringify([filters.field, filters.value])),
     ),
-    h(".browser", list, detail),
+    h(".browser", h("nav.card.list", { "aria-label": "Traces" }, tally, list, more), detail),
   );
+  const begun = restart();
+  return { element, open, address: () => `${new URLSearchParams(filters)}` };
 }
 
 /** Scroll a box, and not the page, so that an element in it shows. */
@@ -98,172 +159,119 @@ function reveal(element, box) {
     box.scrollTop = element.offsetTop - box.clientHeight / 3;
 }
 
-function matcher({ text, outcome, criterion, status, field, value = "" }) {
-  const reasons = (trace) => verdictsOf(trace).map(([, verdict]) => verdict.reason);
-  const searchable = (trace) =>
-    (trace.searchable ??= [trace.id, trace.task, trace.groups, stepsOf(trace), reasons(trace)]
-      .flat(2)
-      .join("\n")
-      .toLowerCase());
-  return (trace) =>
-    (!outcome || trace.outcome === outcome) &&
-    (!field || trace.groups.some((group) => group[0] === field && group[1] === value)) &&
-    (!(criterion || status) ||
-      Object.entries(trace.verdicts).some(
-        ([name, verdict]) => (!criterion || name === criterion) && (!status || verdict.status === status),
-      )) &&
-    (!text || searchable(trace).includes(text.toLowerCase()));
-}
-
-function listItem(trace, open) {
-  const failed = report.pairwise ? [] : verdictsOf(trace).filter(([, verdict]) => verdict.status === "fail");
-  const onclick = (event) => {
-    event.preventDefault();
-    open(trace);
-  };
-  return h(
+const listItem = (trace, href) =>
+  h(
     "a",
-    { href: link("traces", { id: trace.id }), onclick },
-    h(".row.apart", h("b", trace.id), badge(trace.outcome, words.outcomes[trace.outcome])),
-    h("small", failed.map(([name]) => name).join(", ") || (trace.request ?? trace.task).slice(0, 100)),
+    { href },
+    h(".row.apart", h("b", trace.id), outcomeBadge(trace)),
+    h("small", (!report.pairwise && trace.failed.join(", ")) || trace.request),
   );
+
+/** Where a verdict was overruled, the step and the quote that it first rested on are not evidence for what stands. */
+function evidenceOf(name, verdict) {
+  const first = verdict.overruled?.status !== verdict.status && verdict.overruled;
+  const stale = first && first.step === verdict.step && first.quote === verdict.quote;
+  const own = {
+    ...verdict,
+    tone: verdict.status,
+    title: `${name}: ${statusWord(verdict.status)}`,
+    text: verdict.reason,
+  };
+  const theirs = first && {
+    ...first,
+    tone: "na",
+    title: `${name}: the ${first.source} said ${statusWord(first.status)}, and was overruled`,
+    text: first.reason,
+  };
+  return { own: stale ? { ...own, step: null, quote: null } : own, theirs };
 }
 
-function traceDetail(trace) {
-  const verdicts = verdictsOf(trace);
-  const cites = verdicts.filter(
-    ([, verdict]) => verdict.status !== "na" && (verdict.quote || verdict.status !== "pass"),
+function traceDetail(trace, about) {
+  const verdicts = Object.entries(trace.verdicts).sort(
+    ([, a], [, b]) => STATUSES.indexOf(a.status) - STATUSES.indexOf(b.status),
   );
-  const transcript = transcriptCard(trace, cites);
-  const showStep = (step) => transcript.querySelector(`[data-step="${step}"]`)?.scrollIntoView();
-  const rows = (some) => some.map(([name, verdict]) => verdictRow(name, verdict, showStep));
-  const quiet = report.pairwise ? [] : verdicts.filter(([, verdict]) => ["pass", "na"].includes(verdict.status));
-  const about = dotted(
-    trace.task !== trace.id && `task ${trace.task}`,
+  const isQuiet = ([name, { status, overruled }]) =>
+    !report.pairwise && name !== about && ["pass", "na"].includes(status) && (overruled?.status ?? status) === status;
+  const quiet = verdicts.filter(isQuiet);
+  const cites = verdicts
+    .filter((entry) => !isQuiet(entry))
+    .flatMap(([name, verdict]) => Object.values(evidenceOf(name, verdict)).map((cite) => cite && { ...cite, name }))
+    .filter((cite) => cite && cite.step != null);
+  const transcript = transcriptOf(trace, { cites, sideNames: sideTitles() });
+  const rows = (some) => some.map(([name, verdict]) => verdictRow(trace, name, verdict, name === about));
+  const facts = dotted(
     trace.trial != null && `trial ${trace.trial}`,
     trace.model,
     trace.cost != null && dollars(trace.cost),
     trace.time != null && seconds(trace.time),
   );
-  return [
-    card(
-      h(".row", trace.id, badge(trace.outcome, words.outcomes[trace.outcome])),
-      about,
-      trace.gaps?.length && h("p.notice.open", `This trace is incomplete: ${trace.gaps.join("; ")}.`),
-      rows(verdicts.filter((entry) => !quiet.includes(entry))),
-      quiet.length && h("details", h("summary", `${quiet.length} passed or did not apply`), rows(quiet)),
+  const head = card(
+    h("span.row", trace.id, outcomeBadge(trace)),
+    h(
+      "span.row",
+      h("a.link", { href: link("traces", { task: trace.task }) }, `task ${trace.task}`),
+      !report.pairwise && h("a.link", { href: link("side", { id: trace.id }) }, "side by side"),
+      facts,
     ),
-    transcript,
-  ];
+    rows(verdicts.filter((entry) => !quiet.includes(entry))),
+    quiet.length && h("details", h("summary", `${quiet.length} passed or did not apply`), rows(quiet)),
+    h("small.wide-only", "Keys: e for the next cited step, j and k for the next and last trace, ] and [ for steps."),
+  );
+  const cited = [...new Set(cites.map((cite) => cite.step))].sort((a, b) => a - b);
+  let at = -1;
+  return {
+    parts: [head, transcript.tools, transcript.element],
+    keys: { ...transcript.keys, e: () => transcript.goTo(cited[++at % cited.length]) },
+    /** Go to the step that the link names or that its criterion cites, or else to that verdict. */
+    arrive(step, pointed) {
+      const place = step ?? (about && cites.find((cite) => cite.name === about)?.step);
+      return (
+        (place != null && transcript.goTo(place)) || (pointed && focusOn(head.querySelector(".verdict.about"), true))
+      );
+    },
+  };
 }
 
-function verdictRow(name, verdict, showStep) {
-  const { status, source, reason, step, quote, votes, doubts = [], overruled, probability } = verdict;
+function verdictRow(trace, name, verdict, isAbout) {
+  const { status, source: from, reason, votes, doubts = [], probability } = verdict;
+  const { own, theirs } = evidenceOf(name, verdict);
   const notes = dotted(
-    source,
-    overruled && `the ${overruled.source} said ${statusWord(overruled.status)}`,
+    from === "human" ? "a person" : from,
     probability != null && `${percent(probability)} calibrated chance of a pass`,
   );
+  const toStep = ({ step }) => {
+    const here = Object.fromEntries(new URLSearchParams(location.hash.split("?")[1]));
+    const href = link("traces", { ...here, id: trace.id, about: name, step });
+    // The address does not change when the link is followed twice.
+    const onclick = () => href === location.hash && dispatchEvent(new HashChangeEvent("hashchange"));
+    return step != null && !report.pairwise && h("a.link", { href, onclick }, `step ${step} ↓`);
+  };
   const ballots = votes?.map((vote) =>
     h("p.muted", h("b", `${vote.judge}, order ${vote.order}: ${vote.answer ?? "error"}. `), vote.reason ?? vote.error),
   );
   return h(
-    ".verdict",
+    `.verdict.${isAbout ? "about" : ""}`,
     badge(status, statusWord(status)),
     h(
       "div",
       h(
         ".row",
-        h("b", { title: criteria.get(name)?.about.text }, name),
+        h("b", name),
         h("small", notes),
-        step != null && !report.pairwise && h("button.link", { onclick: () => showStep(step) }, `step ${step} ↓`),
+        toStep(own),
         doubts.map((doubt) => badge("open", spaced(doubt))),
       ),
+      h("small", trace.asked?.[name] ?? criteria.get(name)?.about.text),
       h("p", reason),
-      quote && h("p.muted", `“${quote}”`),
+      own.quote && h("p.muted", `“${own.quote}”`),
+      theirs &&
+        h("p.muted.overruled", h("b", `The ${theirs.source} had said ${statusWord(theirs.status)}. `), [
+          theirs.reason,
+          theirs.quote && ` It quoted “${theirs.quote}”`,
+          " ",
+          toStep(theirs),
+        ]),
       ballots && h("details", h("summary", count(ballots.length, "vote")), ballots),
     ),
   );
-}
-
-/** A shortened trace holds its steps by place, and those that verdicts cite apart. */
-const stepsOf = (trace, blind) => Object.values({ ...trace?.steps, ...(blind ? {} : trace.evidence) });
-
-/** With no `cites`, it gives away nothing of any verdict, so the review view can use it. */
-function transcriptCard(trace, cites) {
-  const taken = stepsOf(trace, !cites);
-  if (!taken.length) return h("p.card.muted", "This page holds no transcript of this trace. Look it up by its id.");
-  const said = taken.some(([, , text]) => text.includes(trace.request));
-  const given = [
-    ["task", !said && trace.request],
-    ["reference answer", trace.reference],
-    ["context", trace.context],
-  ];
-  const steps = [...given.filter(([, text]) => text).map((entry) => [null, ...entry]), ...taken];
-  // The two runs of a pair number their steps alike, so only the quote can say which is meant.
-  const citing = ([step, , text, result]) =>
-    (cites ?? []).filter(
-      ([, verdict]) =>
-        verdict.step === step && (!report.pairwise || (verdict.quote && `${text}\n${result}`.includes(verdict.quote))),
-    );
-  const rows = (some) => some.map((step) => stepRow(step, citing(step), trace.images));
-  return card(
-    "Transcript",
-    trace.evidence && h("span.toned.open", "Shortened to fit this page. The run's traces.jsonl has all of it."),
-    report.pairwise ? sideBySide(steps, rows) : rows(steps),
-  );
-}
-
-/** A pair is stored as one trace: the event "Run A", its steps, the event "Run B", its steps, and both answers. */
-function sideBySide(steps, rows) {
-  const [a, b] = ["Run A", "Run B"].map((title) =>
-    steps.findIndex(([, speaker, text]) => speaker === "event" && text === title),
-  );
-  if (b < 0) return rows(steps);
-  const side = (title, from, to) => h("div", h("h2", title), rows(steps.slice(from + 1, to)));
-  return [rows(steps.slice(0, a)), h(".sides", side("Run A", a, b), side("Run B", b, -1)), rows(steps.slice(-1))];
-}
-
-function stepRow([step, speaker, text, result], cites, images) {
-  const quotes = cites.map(([, verdict]) => verdict.quote);
-  const role = ["agent", "user", "system"].find((name) => speaker.startsWith(name)) ?? "";
-  const cited = cites.length ? `cited.${cites[0][1].status}` : "";
-  return h(
-    `.step.${role}.${result == null ? "" : "call"}.${cited}`,
-    { "data-step": step },
-    h("small", step != null && `${step}`),
-    h(
-      "div",
-      h(
-        ".row",
-        h("h3", speaker),
-        cites.map(([name, verdict]) => badge(verdict.status, name)),
-      ),
-      h(".text", highlighted(text, quotes)),
-      result != null && h(".text.result", highlighted(result, quotes)),
-      images?.[step]?.map((src) => h("img", { src, alt: `An image from step ${step}` })),
-    ),
-  );
-}
-
-/** Judges change case and spacing, and leave words out with an ellipsis, so each piece is matched loosely. */
-function highlighted(text, quotes) {
-  const pieces = quotes
-    .flatMap((quote) => quote?.split(/…|\.{3}/) ?? [])
-    .map((piece) => piece.trim())
-    .filter(Boolean);
-  if (!pieces.length) return text;
-  const loosely = (piece) =>
-    piece
-      .slice(0, 1000)
-      .replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")
-      .replace(/\s+/g, "\\s+");
-  const pattern = new RegExp(
-    `(${pieces
-      .sort((a, b) => b.length - a.length)
-      .map(loosely)
-      .join("|")})`,
-    "i",
-  );
-  return text.split(pattern).map((part, index) => (index % 2 ? h("mark", part) : part));
 }

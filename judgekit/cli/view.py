@@ -1,0 +1,50 @@
+"""`judgekit view`: read and label runs in a browser."""
+
+import secrets
+import socket
+import webbrowser
+from contextlib import closing, suppress
+from pathlib import Path
+from threading import Thread
+from typing import Annotated
+
+from typer import Argument, Option
+
+from judgekit.cli.output import complain
+from judgekit.errors import InputError
+
+
+def command(
+    folder: Annotated[Path, Argument(metavar="RUN|FOLDER", help="A run, or a folder of runs.")] = Path("runs"),
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="By default, any that is free.")] = 0,
+    no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
+    policy: Annotated[Path | None, Option(metavar="FILE", help="The release requirements for the gate's page.")] = None,
+) -> None:
+    """Read and label runs in a browser. It serves on this machine only, until Ctrl-C."""
+    import uvicorn
+
+    from judgekit.viewer.shelf import Shelf
+    from judgekit.viewer.site import Site
+
+    if policy:
+        from judgekit.decisions.policy import Policy
+        from judgekit.plumbing import yamlfile
+
+        yamlfile.load(policy, Policy)
+    with closing(Shelf(folder)) as shelf:
+        try:
+            listener = socket.create_server(("127.0.0.1", port))
+        except OSError as error:
+            raise InputError(f"Port {port} cannot be used ({error.strerror}). Give another --port.") from None
+        token = secrets.token_hex(16)
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}/{token}/"
+        app = Site(shelf, policy).app(token)
+        print(address, flush=True)
+        complain("Anyone with this address and an account on this machine can read and label. Ctrl-C stops it.")
+        if shelf.only:
+            _ = shelf[shelf.only].state.preparing
+        if not no_browser:
+            Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        config = uvicorn.Config(app, lifespan="off", ws="none", log_level="error", timeout_graceful_shutdown=2)
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])

@@ -1,0 +1,324 @@
+// The labelling screen: who is answering, a trace at a time, and what to do at the end.
+// It reads and saves through `source`, which is the server in `judgekit view` and the browser's storage in a file.
+
+/** In milliseconds. Keys that come this close together are one burst of typing. */
+const TYPING = 400;
+const KEYS_HELP = [
+  [Object.keys(CHOICES).join(" "), "Answer the marked question"],
+  ["1 to 9", "Go to a question"],
+  ["Enter", "Go to the next unfinished trace"],
+  ["← →", "Go to the trace before or after"],
+  ["c", "Write a note on the question just answered; Enter ends it"],
+  ["] [ s", "Move down and up the steps, and mark one as at fault"],
+  ["Backspace, z", "Clear the answer, and undo"],
+  ["/ p", "Find in the trace, and show the policy"],
+];
+
+const nameKey = (name) => name.normalize("NFKC").toLowerCase().split(/\s+/).filter(Boolean).join(" ");
+const reviewerKey = `judgekit:${report.run_id}:reviewer`;
+
+/** `settling` shows the judge's answers and other people's, and saves as `gold`. */
+async function labellingView(query, settling = false) {
+  const screen = h(".labelling");
+  const start = async (name) => {
+    tabStorage[reviewerKey] = storage["judgekit:last-reviewer"] = name;
+    const ask = () => {
+      delete tabStorage[reviewerKey];
+      askName(screen, start, "");
+    };
+    await openDesk(screen, name, settling, query, ask);
+  };
+  if (tabStorage[reviewerKey]) await start(tabStorage[reviewerKey]);
+  else askName(screen, start, storage["judgekit:last-reviewer"] ?? "");
+  return screen;
+}
+
+function askName(screen, start, value) {
+  document.onkeydown = null;
+  const name = h("input", { name: "annotator", value, required: "", maxlength: 100, autocomplete: "name" });
+  const problem = h("p.toned.fail", { role: "alert" });
+  const onsubmit = (event) => {
+    event.preventDefault();
+    const reserved = nameKey(name.value) === "gold" && "That name is kept for settling disagreements. Give your own.";
+    problem.textContent = reserved || (nameKey(name.value) ? "" : "Give a name.");
+    if (!problem.textContent) start(name.value.trim()).catch((error) => (problem.textContent = error.message));
+  };
+  fillWith(
+    screen,
+    h(
+      "form.card.stack.welcome",
+      { onsubmit },
+      h("h1", "Who is answering?"),
+      h("p", "You will read what an AI agent did, one case at a time, and answer a few questions about each."),
+      h("p", "Each answer is kept under your name as you give it. You can stop at any point, and come back."),
+      h("label", h("small", "Your name"), name),
+      problem,
+      h(".row", h("button.primary", "Start"), source.home && h("a.link", { href: source.home }, "Back to the results")),
+    ),
+  );
+  requestAnimationFrame(() => name.focus());
+}
+
+async function openDesk(screen, name, settling, query, switchReviewer) {
+  const author = settling ? { annotator: "gold", settled_by: name } : { annotator: name, settled_by: "" };
+  const placeKey = `judgekit:${report.run_id}:place:${settling}:${nameKey(name)}`;
+  const undoable = [];
+  const saved = h("small.saved", { role: "status" });
+  const progress = h(".progress");
+  let work, items, entries, open;
+  let visit = 0;
+
+  async function load() {
+    const loaded = await source.work(name, settling);
+    work = loaded.work;
+    const fresh = settling ? loaded.disputes : work.items;
+    // The list keeps its order while it is being worked through, whatever the run does meanwhile.
+    const places = new Map((items ?? []).map((item, place) => [item.id, place]));
+    items = fresh.toSorted((a, b) => (places.get(a.id) ?? places.size) - (places.get(b.id) ?? places.size));
+    entries = new Map(loaded.answers.map((entry) => [entry.row, entry]));
+    // One's own answers count only while they stand, so that a cleared one is open again at once.
+    for (const ask of items.flatMap((item) => item.questions)) ask.done &&= !hasAnswer(entries.get(ask.row));
+  }
+
+  const isAnswered = (ask) => ask.done || hasAnswer(entries.get(ask.row));
+  const isFinished = (item) => item.questions.every(isAnswered);
+  const sampleDone = () => work.done_before + work.items.filter((item) => item.in_sample && isFinished(item)).length;
+  const sampleLeft = () => work.items.filter((item) => item.in_sample && !isFinished(item)).length;
+
+  function put(entry, typed) {
+    entries.set(entry.row, { ...entry, time: new Date().toISOString() });
+    source.save(entries.get(entry.row), typed, (problem, state = source.savedWords) => {
+      saved.textContent = problem ?? state;
+      saved.classList.toggle("alarm", Boolean(problem));
+    });
+    drawProgress();
+  }
+
+  const desk = {
+    settling,
+    entry: (ask) => entries.get(ask.row),
+    tags: () =>
+      [...new Set([...entries.values()].flatMap(({ tags }) => tags.split(",").map((tag) => tag.trim())))].filter(
+        Boolean,
+      ),
+    /** `typed` names the field, where the change is one key of many. */
+    change(item, ask, changes, typed) {
+      const blank = {
+        row: ask.row,
+        trace_id: item.id,
+        criterion: ask.criterion,
+        label: "cleared",
+        note: "",
+        step: null,
+        tags: "",
+      };
+      const before = { ...blank, ...entries.get(ask.row), ...author };
+      if (!typed || undoable.at(-1)?.typed !== typed || undoable.at(-1).before.row !== ask.row)
+        undoable.push({ before, typed });
+      put({ ...before, ...changes }, typed);
+    },
+  };
+
+  async function undo() {
+    const { before } = undoable.pop() ?? {};
+    if (!before) return;
+    put(before);
+    if (open?.item.id !== before.trace_id) await show(items.find((item) => item.id === before.trace_id));
+    const ask = open?.item.questions.find(({ row }) => row === before.row);
+    open?.ballot.restore(ask, ask);
+  }
+
+  function drawProgress() {
+    const rest = settling ? items : items.filter((item) => !item.in_sample);
+    const inSample = !settling && work.sample > 0 && (sampleLeft() > 0 || !rest.length || open?.item.in_sample);
+    const [done, of] = inSample ? [sampleDone(), work.sample] : [rest.filter(isFinished).length, rest.length];
+    const points = (traces) => `±${Math.ceil(100 * work.margins[traces])}`;
+    const now =
+      done < 10
+        ? "Ten give a first pass rate, and"
+        : `That pins the pass rate to ${points(done)} points or better, and`;
+    const buys = work.margins[of] ? `${points(of)}${done < 10 ? " points or better" : ""}` : "an exact one";
+    fillWith(
+      progress,
+      h(
+        ".row.apart",
+        h("b", `${done} of ${of} ${settling ? "settled" : inSample ? "done" : "extra traces done"}`),
+        saved,
+      ),
+      splitBar({ accent: done, rest: of - done }),
+      inSample && done < of && h("small.buys", `${now} all ${of} give ${buys}.`),
+    );
+  }
+
+  const topBar = (...more) =>
+    h(
+      "header.bar",
+      ...more,
+      h(
+        ".row.who",
+        h("button.link", { onclick: switchReviewer, title: "Answer as someone else" }, name),
+        source.sendBack && h("button", { onclick: finish }, "Send back"),
+        source.home && h("a.link", { href: source.home }, "Results"),
+      ),
+    );
+
+  async function show(item) {
+    if (!item) return finish();
+    const mine = ++visit;
+    const trace = await source.trace(item.id, !settling);
+    if (mine !== visit) return;
+    storage[placeKey] = item.id;
+    history.replaceState(null, "", link(settling ? "settle" : "review", { id: item.id }));
+    const cites = item.questions.flatMap(({ criterion, dispute }) =>
+      dispute?.judge
+        ? [{ ...dispute.judge, tone: "na", title: `${dispute.judge.name} on ${criterion}`, text: dispute.judge.note }]
+        : [],
+    );
+    const ballot = ballotFor(item, trace, desk, () => transcript.showPointed(ballot.pointed()));
+    const sideNames = settling ? undefined : ["First", "Second"];
+    const point = report.pairwise ? null : ballot.point;
+    const transcript = transcriptOf(trace, { cites: settling ? cites : null, point, swapped: item.swapped, sideNames });
+    const place = () => items.findIndex(({ id }) => id === item.id);
+    const step = (move) => items[place() + move] && show(items[place() + move]);
+    const title = h(
+      "h1",
+      { tabindex: -1 },
+      `${report.pairwise ? "Pair" : "Trace"} ${work.done_before * !settling + place() + 1}`,
+      h("small", ` ${item.id}`),
+    );
+    const panel = h(
+      "aside.ballot",
+      { "aria-label": "Questions", tabindex: -1 },
+      progress,
+      h(".scrolls", ballot.questions, h("details.help", h("summary", "Keys"), terms(KEYS_HELP))),
+      ballot.remarks,
+      h(
+        ".moves",
+        h("button", { onclick: () => step(-1), disabled: place() ? null : "", "aria-label": "The trace before" }, "←"),
+        h("button", { onclick: undo }, "Undo", h("kbd", "z")),
+        h("button.to-remarks", { onclick: ballot.toggleRemarks }, "Note"),
+        h("button.primary", { onclick: next }, "Next", h("kbd", "Enter")),
+      ),
+    );
+    // After a click, Enter should go on and not press the same button again.
+    panel.addEventListener("click", (event) => {
+      if (event.detail && event.target.closest("button") && !isTyping()) panel.focus({ preventScroll: true });
+    });
+    open = { item, ballot };
+    fillWith(screen, topBar(title, transcript.tools), h(".desk", transcript.element, panel));
+    ballot.restore();
+    drawProgress();
+    scrollTo(0, 0);
+    requestAnimationFrame(() => isTyping() || title.focus({ preventScroll: true }));
+    const moves = { Enter: next, ArrowLeft: () => step(-1), ArrowRight: () => step(1), z: undo };
+    listen({ ...transcript.keys, ...ballot.keys, ...moves, s: () => ballot.point(transcript.currentStep()) }, ballot);
+  }
+
+  /** Words that are typed with no box in focus were meant for the note, so what their first letters did is undone. */
+  function listen(keys, ballot) {
+    let burst = { at: -Infinity };
+    document.onkeydown = (event) => {
+      const ends =
+        event.key === "Escape" || (event.key === "Enter" && !event.shiftKey && event.target.type !== "search");
+      if (isTyping() && ends && !event.isComposing && !event.target.closest("dialog")) {
+        event.preventDefault();
+        return screen.querySelector(".ballot").focus({ preventScroll: true });
+      }
+      const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+      const pressesButton = key === "Enter" && event.target.matches("button, a, summary");
+      if (!isShortcut(event) || event.repeat || pressesButton) return;
+      const dialog = screen.querySelector("dialog[open]");
+      if (event.timeStamp - burst.at > TYPING || key.length > 1) {
+        if (dialog) return;
+        burst = { text: "", undoTo: undoable.length, place: ballot.place() };
+      }
+      Object.assign(burst, { at: event.timeStamp, text: burst.text + (key.length > 1 ? "" : event.key) });
+      if (keys[key] && !dialog) keys[key]();
+      else if (/^\p{L}$/u.test(key)) {
+        dialog?.close();
+        for (const { before } of undoable.splice(burst.undoTo).reverse()) put(before);
+        ballot.restore(...burst.place);
+        ballot.write(burst.text);
+      } else return;
+      event.preventDefault();
+    };
+  }
+
+  async function next() {
+    const from = open?.item;
+    // Other reviewers may have finished traces meanwhile. If the run is out of reach, the list at hand will do.
+    await load().catch(() => {});
+    const place = items.findIndex(({ id }) => id === from?.id);
+    const again = from?.questions.every((ask) => ask.done);
+    const wanted = (item) => item.id !== from?.id && !isFinished(item);
+    const later = again ? items[place + 1] : items.slice(place + 1).find(wanted);
+    const leavesSample = !settling && from?.in_sample && !later?.in_sample;
+    return leavesSample || !later ? finish() : show(later);
+  }
+
+  function finish() {
+    [open, document.onkeydown] = [null, null];
+    const left = items.filter((item) => !isFinished(item));
+    const mine = new Set([...entries.values()].filter(hasAnswer).map((entry) => entry.trace_id)).size;
+    const done = settling ? "Nothing is left to settle" : left.length ? "The sample is done" : "All done";
+    const heading = h("h1", { tabindex: -1 }, (settling ? left.length : sampleLeft()) ? "So far" : done);
+    const extra = "These are not in the sample. They are the cases most in need of a person, and are optional.";
+    fillWith(
+      screen,
+      topBar(),
+      h(
+        ".card.stack.welcome",
+        heading,
+        progress,
+        h(
+          "p",
+          `Thank you, ${name}. ${settling ? "People have settled" : "You have answered"} ${count(mine, "trace")}.`,
+        ),
+        source.sendBack?.(name) ?? h("p", "Your answers are saved in the run, and count in its results."),
+        !settling &&
+          left.length &&
+          !sampleLeft() &&
+          work.sample &&
+          h("p", extra.replace("These", `The other ${left.length}`)),
+        h(
+          ".row",
+          left.length &&
+            h(
+              "button.primary",
+              { onclick: () => show(left[0]) },
+              `Go on with ${count(left.length, "unfinished trace")}`,
+            ),
+          items.length && h("button", { onclick: () => show(items[0]) }, "Go through from the start"),
+          source.home && !settling && h("a.button", { href: "#settle" }, "Settle disagreements"),
+          source.home && h("a.button", { href: source.home }, "See the results"),
+        ),
+      ),
+    );
+    drawProgress();
+    scrollTo(0, 0);
+    requestAnimationFrame(() => heading.focus());
+  }
+
+  await load();
+  if (settling && items.length && sampleLeft() && !query.has("id") && !query.has("anyway")) {
+    return fillWith(screen, topBar(), tooEarlyToSettle(sampleLeft()));
+  }
+  const latest = [...entries.values()].sort((a, b) => a.time.localeCompare(b.time)).at(-1);
+  const resumed = [query.get("id"), storage[placeKey], latest?.time && latest.trace_id].map((id) =>
+    items.find((item) => item.id === id),
+  );
+  query.delete("id");
+  await show(resumed.find(Boolean) ?? items.find((item) => !isFinished(item)));
+}
+
+const tooEarlyToSettle = (left) =>
+  h(
+    ".card.stack.welcome",
+    h("h1", "Finish the sample first"),
+    h("p", `The sample has ${count(left, "trace")} to go. Settling shows the judge's answers, which would sway yours.`),
+    h(
+      ".row",
+      h("a.button.primary", { href: "#review" }, "Go on labelling"),
+      h("a.button", { href: "#settle?anyway" }, "Settle now"),
+    ),
+  );

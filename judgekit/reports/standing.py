@@ -1,0 +1,51 @@
+"""What a reader needs before any figure: what a pass is, and how far the judge can be trusted."""
+
+from judgekit.records.grade import Scoring
+from judgekit.reports import wording
+from judgekit.reports.records import Summary
+from judgekit.reports.wording import count, listed, percent
+
+
+def meaning(summary: Summary, scoring: Scoring) -> str:
+    if not summary.unit.can_fail:
+        return f"Each pair is two runs of one task. The judge was asked: {next(iter(scoring.criteria.values())).text}"
+    kinds = [criterion.about.kind for criterion in summary.applied.values()]
+    parts = [count(kinds.count(kind), kind) for kind in ("check", "question") if kind in kinds]
+    sentences = [
+        f"A trace passes if it meets the criteria that apply to it: {' and '.join(parts) or 'there are none'}."
+    ]
+    used = {criterion.about.dimension for criterion in summary.applied.values()}
+    for name, mark in scoring.marks.items():
+        if mark < 1 and name in used:
+            effect = f"{percent(mark)} of them, by weight, is enough" if mark else "they are only reported"
+            sentences.append(f"In the {name.replace('_', ' ')} dimension, {effect}.")
+    if len(kinds) > 1:
+        sentences.append("Each can fail other traces, so the pass rate may be well below any one criterion's.")
+    return " ".join(sentences)
+
+
+def of_judge(summary: Summary) -> tuple[str, str, str]:
+    """A tone, a few words and a sentence. The worst criterion sets the first two."""
+    judged = {name: criterion for name, criterion in summary.criteria.items() if criterion.trust}
+    if not judged:
+        return "na", "No judge", "Only checks and people have given these verdicts."
+    uses = "; ".join(wording.judge_uses(summary))
+    known = f"By people's labels: {uses}." if uses else ""
+    if unproven := [name for name, criterion in judged.items() if not criterion.good_for]:
+        reason = f"Labels do not yet show how often it is right on {listed(unproven)}."
+        return "open", "Unproven", f"{reason} {known}".strip()
+    worst = next(use for use in wording.GOOD_FOR if any(criterion.good_for == use for criterion in judged.values()))
+    words = wording.GOOD_FOR[worst].capitalize()
+    mixed = len({criterion.good_for for criterion in judged.values()}) > 1
+    return {"nothing": "fail", "deciding": "pass"}.get(str(worst), "accent"), "Mixed" if mixed else words, known
+
+
+def preferred(summary: Summary) -> str | None:
+    """The conclusion of a run of pairs."""
+    if summary.unit.can_fail or not (rate := summary.raw) or rate.rate is None:
+        return None
+    corrected = next(iter(summary.criteria.values())).corrected
+    side = "A" if rate.low > 0.5 else "B" if rate.high < 0.5 else None
+    if side and corrected and (corrected.low <= 0.5 if side == "A" else corrected.high >= 0.5):
+        return f"The judge prefers {side}, but people's labels do not bear that out."
+    return f"{side} is preferred." if side else "Neither is clearly better."

@@ -1,0 +1,144 @@
+"""What the labelling screen is given: the queue a trace at a time, and the answers that are in dispute."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+
+from judgekit.plumbing.files import fingerprint
+from judgekit.records.grade import Grade
+from judgekit.records.label import GOLD, Label, by_item, reference, tied
+from judgekit.records.verdict import Answer, Status, answer_meaning
+from judgekit.runs.keys import row_key
+from judgekit.runs.state import Snapshot
+from judgekit.stats import plain_wilson
+
+
+class Said(Struct, omit_defaults=True):
+    name: str
+    answer: str
+    note: str = ""
+    step: int | None = None
+    quote: str = ""
+
+
+class Dispute(Struct):
+    people: list[Said]
+    judge: Said | None
+    among_people: bool
+
+
+class Ask(Struct, omit_defaults=True):
+    row: str
+    criterion: str
+    text: str
+    done: bool
+    """Whether it needs no further answer."""
+    dispute: Dispute | None = None
+
+
+class Item(Struct):
+    id: str
+    in_sample: bool
+    swapped: bool
+    """Whether a pair is shown with B first."""
+    questions: list[Ask]
+
+
+class Worklist(Struct):
+    items: list[Item]
+    sample: int
+    done_before: int
+    """Finished traces of the sample that are not among the items."""
+    margins: list[float]
+    """By how many of the sample are done: the most that a pass rate's 95% margin can be."""
+
+
+class Labelling:
+    """`labels` are everyone's standing answers, `traces` how many the run has, and `find` a quick way to a grade."""
+
+    def __init__(
+        self, run: Snapshot, labels: Sequence[Label], traces: int, find: Callable[[str], Grade | None] | None = None
+    ) -> None:
+        design = run.queue
+        self._design, self._scoring = design, run.scoring
+        self._traces, self._sample = traces, dict.fromkeys(design.order)
+        ids = {*design.order, *(row.trace_id for row in design.rows), *(label.id for label in labels)}
+        self._grades = {grade.id: grade for grade in (filter(None, map(find, ids)) if find else run.grades(ids))}
+        self._given = by_item(filter(self._applies, labels))
+
+    def worklist(self, queue_only: bool) -> Worklist:
+        """It holds no verdict. With `queue_only`, it leaves out what is answered or past the budget."""
+        design, wanted = self._design, defaultdict[str, list[str]](list)
+        if not queue_only:
+            wanted |= {i: self._grades[i].questions for i in self._sample if i in self._grades}
+            for name in design.doubtful:
+                for trace_id in sorted(design.asked_as_doubtful(name) - self._sample.keys()):
+                    wanted[trace_id] += [name] * self._is_done(trace_id, name)
+        for row in design.rows:
+            if not (queue_only and row.answered):
+                wanted[row.trace_id].append(row.criterion)
+        items = [item for i, names in wanted.items() if i in self._grades and (item := self._item(i, names)).questions]
+        shown = {item.id for item in items}
+        others = (self._grades[i] for i in self._sample if i not in shown and i in self._grades)
+        done = sum(all(self._is_done(grade.id, name) for name in grade.questions) for grade in others)
+        return Worklist(items, len(self._sample), done, [self._margin(n) for n in range(len(self._sample) + 1)])
+
+    def disputes(self) -> list[Item]:
+        """Where people differ among themselves or from the judge, with those that are settled already."""
+        found = defaultdict(list)
+        for (trace_id, name), own in self._given.items():
+            if dispute := self._dispute(self._grades[trace_id], name, own):
+                ask = self._ask(self._grades[trace_id], name)
+                ask.done, ask.dispute = any(label.annotator == GOLD for label in own), dispute
+                found[trace_id].append(ask)
+        items = [Item(trace_id, trace_id in self._sample, False, asks) for trace_id, asks in found.items()]
+        return sorted(
+            items, key=lambda item: not any(ask.dispute and ask.dispute.among_people for ask in item.questions)
+        )
+
+    def _applies(self, label: Label) -> bool:
+        grade = self._grades.get(label.id)
+        known = grade and label.criterion in grade.verdicts
+        return bool(grade and known and row_key(grade, label.criterion, self._scoring) == label.row)
+
+    def _is_done(self, trace_id: str, name: str) -> bool:
+        own = self._given.get((trace_id, name))
+        return own is not None and not tied(own, self._scoring.criteria[name].pass_if)
+
+    def _item(self, trace_id: str, names: Sequence[str]) -> Item:
+        grade, scoring = self._grades[trace_id], self._scoring
+        swapped = not scoring.unit.can_fail and int(fingerprint(self._design.run_id, trace_id), 16) % 2 == 1
+        return Item(
+            trace_id, trace_id in self._sample, swapped, [self._ask(grade, n) for n in grade.verdicts if n in names]
+        )
+
+    def _ask(self, grade: Grade, name: str) -> Ask:
+        scoring = self._scoring
+        return Ask(
+            row_key(grade, name, scoring), name, scoring.criteria[name].as_question(), self._is_done(grade.id, name)
+        )
+
+    def _dispute(self, grade: Grade, name: str, labels: list[Label]) -> Dispute | None:
+        about, said = self._scoring.criteria[name], grade.verdicts[name].original
+        first = [label for label in labels if not label.settled_by]
+        statuses = {label.status(about.pass_if) for label in first} - {"unsure"}
+        decided = said.status in ("pass", "fail")
+        against_judge = decided and reference(first, about.pass_if) not in (said.status, "unsure")
+        if len(statuses) < 2 and not against_judge:
+            return None
+        people = [
+            Said(one.annotator, in_words(one.status(about.pass_if), about.passing), one.note, one.step) for one in first
+        ]
+        judge = Said(f"the {said.source}", in_words(said.status, about.passing), said.reason, said.step, said.quote)
+        return Dispute(people, judge if decided else None, len(statuses) > 1)
+
+    def _margin(self, labelled: int) -> float:
+        if not 0 < labelled < self._traces:
+            return 0.0 if labelled else 0.5
+        return round(0.5 - plain_wilson(0.5, labelled / (1 - labelled / self._traces)).low, 3)
+
+
+def in_words(status: Status, passing: Answer) -> str:
+    """As the labelling screen's buttons have it."""
+    return "unsure" if status == "unsure" else answer_meaning(status, passing)

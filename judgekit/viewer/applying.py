@@ -1,0 +1,71 @@
+"""Bringing a run's grades and figures up to date with the answers that were saved in it."""
+
+import subprocess
+import sys
+from pathlib import Path
+from threading import Event, Thread
+
+from judgekit.errors import InputError
+from judgekit.runs.answers import saved_answers
+from judgekit.runs.run import Run
+
+_PAUSE = 1.0
+"""Seconds, so that the answers to one trace are mostly applied together."""
+
+
+class Applier:
+    """It works in another process, since refitting a large run takes seconds in which the pages must go on."""
+
+    def __init__(self, run: Path) -> None:
+        self._run, self._due, self._closing = run, Event(), Event()
+        self.problem = ""
+        """Why saved answers are not applied yet, if the last try failed."""
+        self._thread = Thread(target=self._work, daemon=True)
+        self._thread.start()
+        self.wake()
+
+    def wake(self) -> None:
+        self._due.set()
+
+    def close(self) -> None:
+        """Try once more. What is left stays saved, and the next command that writes to the run applies it."""
+        self._closing.set()
+        self.wake()
+        self._thread.join()
+
+    def _work(self) -> None:
+        closing = False
+        while not closing and self._due.wait():
+            closing = self._closing.wait(3 * _PAUSE if self.problem else _PAUSE)
+            self._due.clear()
+            try:
+                self.problem = self._apply() if saved_answers(self._run) else ""
+            except InputError as error:
+                self.problem = str(error)
+            if self.problem or self._closing.is_set():
+                self.wake()
+
+    def _apply(self) -> str:
+        # -P keeps modules in the working folder from standing in for real ones.
+        command = [sys.executable, "-P", "-m", __name__, str(self._run)]
+        done = subprocess.run(command, capture_output=True, text=True, start_new_session=True, check=False)
+        return (done.stderr.strip().splitlines() or ["It was interrupted."])[-1] if done.returncode else ""
+
+
+def main(folder: str) -> None:
+    from filelock import Timeout
+
+    run = Run(folder)
+    try:
+        with run.in_background():
+            from judgekit.review.publishing import import_labels
+
+            import_labels(run)
+    except Timeout:
+        sys.exit("Another judgekit command is writing to this run.")
+    except (InputError, OSError) as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,94 @@
+// In `judgekit view`, traces come from the server and each answer goes straight to it.
+
+const GONE = "judgekit view is not answering. Start it again, and open the address that it prints.";
+
+async function call(what, query, options) {
+  const given = Object.entries({ run: report.name, ...query }).filter(([, value]) => value != null);
+  const response = await fetch(`api/${what}?${new URLSearchParams(given)}`, options).catch(() => null);
+  if (!response || response.status === 403) throw new Error(GONE);
+  if (!response.ok) throw Object.assign(new Error(await response.text()), { refused: response.status < 500 });
+  return response.json();
+}
+
+// An answer waits in the browser until the run has it, so that it outlasts a server that has stopped.
+const OUTBOX = `judgekit:${report.run_id}:unsent:${JSON.stringify(report.name)}:`;
+let sending = Promise.resolve();
+let tell = () => {};
+
+async function sendAll() {
+  let problem = null;
+  for (const [key, entry] of storedUnder(OUTBOX)) {
+    const body = storage[key];
+    if (!body) continue;
+    try {
+      const { applies } = await call(
+        "answer",
+        {},
+        { method: "POST", headers: { "content-type": "application/json" }, body },
+      );
+      if (!applies) problem = `Saved, but ${entry.trace_id} or its question has changed since. Reload the page.`;
+    } catch (error) {
+      problem = `Not saved. ${error.message}`;
+      if (!error.refused) return tell(problem);
+    }
+    if (storage[key] === body) delete storage[key];
+  }
+  if (problem || !storedUnder(OUTBOX).length) tell(problem);
+}
+
+const flush = () => (sending = sending.then(sendAll));
+const flushAfterTyping = debounced(flush, 700);
+const flushIfDue = () => storedUnder(OUTBOX).length && flush();
+setInterval(flushIfDue, 3000);
+addEventListener("focusout", flushIfDue);
+addEventListener("beforeunload", (event) => flushIfDue() && event.preventDefault());
+flushIfDue();
+
+const source = {
+  home: "#overview",
+  savedWords: "Saved",
+  links: {
+    before: h("a", { href: "runs" }, "← Runs"),
+    after: !report.pairwise && h("a", { href: "trends" }, "Trends"),
+  },
+  traces: (filters, cursor) => call("traces", { ...filters, cursor }),
+  trace: (id, blind, run) => call("trace", { id, blind: blind || null, run: run || report.name }),
+  pair: ({ id, task, other }) => call("pair", { id, task, other: other || report.name }),
+
+  async work(name, settling) {
+    await flushIfDue();
+    const loaded = await call("work", { name, settling: settling || null });
+    const unsent = storedUnder(OUTBOX).map(([, entry]) => entry);
+    loaded.answers.push(...unsent.filter((entry) => nameKey(entry.annotator) === (settling ? "gold" : nameKey(name))));
+    return loaded;
+  },
+
+  save(entry, typed, done) {
+    storage[OUTBOX + JSON.stringify([nameKey(entry.annotator), entry.row])] = JSON.stringify(entry);
+    tell = done;
+    done(null, "Saving…");
+    (typed ? flushAfterTyping : flush)();
+  },
+
+  isOutdated: () => checkFigures().catch(() => false),
+};
+
+const freshness = h("p.notice.accent.freshness", { role: "status", hidden: "" });
+document.querySelector("main").before(h("aside.page", { "aria-label": "Updates" }, freshness));
+
+/** Says so while answers are on their way into the figures, and offers the new ones. */
+async function checkFigures() {
+  const { version, waiting, problem } = await call("status");
+  const outdated = version !== report.version;
+  freshness.hidden = !(waiting || outdated);
+  if (waiting) fillWith(freshness, `${count(waiting, "saved answer")} will be in these figures shortly. ${problem}`);
+  else
+    fillWith(
+      freshness,
+      "The run has changed. ",
+      h("button.link", { onclick: () => location.reload() }, "Show the new figures"),
+    );
+  return outdated;
+}
+
+setInterval(() => document.hidden || document.body.matches(".blind") || source.isOutdated(), 2000);

@@ -1,0 +1,145 @@
+"""The runs that a viewer serves, each as it stands now."""
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from threading import Lock, Thread
+from typing import Any
+
+from judgekit.errors import InputError
+from judgekit.records.label import Label
+from judgekit.records.run_files import GRADES, MANIFEST, PREVIOUS, STATE, TRACES, is_run_folder
+from judgekit.reports.views import overview_of
+from judgekit.reports.worklist import Labelling
+from judgekit.runs import storage
+from judgekit.runs.answers import save_answer, saved_answers
+from judgekit.runs.keys import row_key
+from judgekit.runs.run import Run
+from judgekit.runs.state import Snapshot
+from judgekit.viewer.applying import Applier
+from judgekit.viewer.catalog import Catalog, Lines
+
+_DEPTH = 3
+
+
+class NotFound(InputError):
+    pass
+
+
+class State:
+    """One published state of a run. Its files stay open, so it holds together whatever a writer does."""
+
+    def __init__(self, run: Run, version: str, earlier: "State | None") -> None:
+        self._run, self.version = run, version
+        snapshot = Snapshot(run.path, storage.open_together(run.path, MANIFEST, STATE[1:]))
+        self.manifest, self.settings = snapshot.manifest, snapshot.settings
+        if GRADES not in snapshot.files:
+            raise InputError(f"{run.path / GRADES}: missing. Run the command that made this folder again.")
+        self._lines = {name: Lines(snapshot.files.pop(name)) for name in (GRADES, TRACES) if name in snapshot.files}
+        snapshot.close()
+        for name, lines in (earlier._lines if earlier else {}).items():
+            if name in self._lines and os.path.sameopenfile(lines.file.fileno(), self._lines[name].file.fileno()):
+                self._lines[name].file.close()
+                self._lines[name] = lines
+        self.catalog = Catalog(self._lines[GRADES], self._lines.get(TRACES))
+
+    @cached_property
+    def overview(self) -> dict[str, Any]:
+        with self._run.snapshot() as snapshot:
+            return overview_of(snapshot)
+
+    @cached_property
+    def preparing(self) -> Thread:
+        thread = Thread(target=self.catalog.prepare, daemon=True)
+        thread.start()
+        return thread
+
+
+class OpenRun:
+    def __init__(self, path: Path) -> None:
+        self.run, self._lock = Run(path), Lock()
+        self._state: State | None = None
+        self.applier = Applier(path)
+
+    @property
+    def state(self) -> State:
+        with self._lock, self.run.snapshot([]) as now:
+            _ = now.manifest
+            seen = os.fstat(now.files[MANIFEST].fileno())
+            version = f"{seen.st_ino}-{seen.st_mtime_ns}"
+            if self._state is None or self._state.version != version:
+                self._state = State(self.run, version, self._state)
+            return self._state
+
+    def labelling(self) -> tuple[Labelling, list[Label]]:
+        """With every answer so far, applied or not, and everyone's latest word on each row."""
+        # In this order, an answer that is being applied is seen twice rather than never.
+        saved, state = saved_answers(self.run.path), self.state
+        with self.run.snapshot() as snapshot:
+            snapshot.labels.add(saved.values())
+            standing, traces = list(snapshot.labels.current().values()), state.overview["summary"]["traces"]
+            return Labelling(snapshot, standing, traces, state.catalog.grade), list(snapshot.labels.latest().values())
+
+    def save(self, label: Label) -> bool:
+        """False if the trace or the question has changed since it was shown. The answer is kept all the same."""
+        state = self.state
+        grade, scoring = state.catalog.grade(label.id), state.manifest.scoring
+        if problem := scoring.unit.mismatch(label.answer):
+            raise InputError(f"{label.criterion} {problem}.")
+        save_answer(self.run.path, label.redacted(state.settings.privacy.redactor.redact))
+        self.applier.wake()
+        return bool(
+            grade and label.criterion in grade.verdicts and row_key(grade, label.criterion, scoring) == label.row
+        )
+
+
+class Shelf:
+    """Runs go by their paths under the folder, and are only ever looked up among those that were found in it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._lock = folder.resolve(), Lock()
+        self._open: dict[Path, OpenRun] = {}
+        self._paths: dict[str, Path] = {}
+        if not self.names():
+            raise InputError(
+                f"{folder}: holds no graded run. Give a folder that `judgekit grade` printed, or one above it."
+            )
+        for name in self._paths:
+            # A viewer that was killed may have left answers to apply.
+            if saved_answers(self._paths[name]):
+                self[name].applier.wake()
+
+    @property
+    def only(self) -> str | None:
+        """The run's name, if the folder is itself one."""
+        return self.folder.name if is_run_folder(self.folder) else None
+
+    def names(self) -> list[str]:
+        root = self.folder.parent if self.only else self.folder
+        self._paths = {path.relative_to(root).as_posix(): path for path in _runs_in(self.folder, _DEPTH)}
+        return list(self._paths)
+
+    def __getitem__(self, name: str) -> OpenRun:
+        if name not in self._paths and name not in self.names():
+            raise NotFound(f"There is no run {name!r} here.")
+        with self._lock:
+            path = self._paths[name]
+            return self._open.get(path) or self._open.setdefault(path, OpenRun(path))
+
+    def close(self) -> None:
+        for run in self._open.values():
+            run.applier.close()
+
+
+def _runs_in(folder: Path, depth: int) -> Iterator[Path]:
+    """Links are not followed, since they may lead anywhere."""
+    if is_run_folder(folder):
+        if Run(folder).is_graded and not any((folder / name).is_symlink() for name in STATE):
+            yield folder
+        below = [folder / PREVIOUS]
+    else:
+        below = sorted(path for path in folder.glob("*/") if not path.name.startswith(".")) if depth else []
+    for path in below:
+        if path.is_dir() and not path.is_symlink():
+            yield from _runs_in(path, depth - 1 if depth else 0)

@@ -1,0 +1,104 @@
+"""The page that `review export` writes, and the same screen in report.html."""
+
+import shutil
+
+import pytest
+
+import judgekit as jk
+from judgekit.records.label import Label
+from tests.support.browsing import expect, open_trace, press, pressed, send_back, sign_in
+from tests.support.judge_server import JudgeServer
+from tests.support.judged import chat
+from tests.support.reviewing import human_verdicts, load, refresh
+from tests.support.viewing import said, to_label
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page(offline=True)
+
+
+def opened(page, run, path, name):
+    jk.export_review(run, path)
+    page.goto("about:blank")
+    page.goto(path.as_uri())
+    return sign_in(page, name)
+
+
+def test_the_file_holds_no_verdict_and_replaces_no_other(tmp_path):
+    run = to_label(tmp_path / "run")
+    jk.export_review(run, tmp_path / "ann.html")
+    data = (tmp_path / "ann.html").read_text().split('id="data">')[1].split("</script>")[0]
+    assert "Answer 3." in data
+    assert [word for word in ("secret reason", "judge-x", '"pass"', "outcome", "verdict") if word in data] == []
+    with pytest.raises(jk.InputError, match="not replaced"):
+        jk.export_review(run, shutil.copy(run.path / "report.html", tmp_path / "mine.html"))
+
+
+def test_each_answer_keeps_its_author_and_comes_back_whole(tmp_path, page):
+    run = to_label(tmp_path / "run")
+    trace = open_trace(opened(page, run, tmp_path / "ann.html", "Ann"))
+    press(page, "n", "c")
+    page.keyboard.type('=no, "yes"')
+    page.fill("[name=step]", "7")
+    press(page, "Enter", "n", "ArrowRight", "ArrowRight", "y")
+    last = open_trace(page)
+    page.goto("about:blank")
+    page.goto((tmp_path / "ann.html").as_uri())
+    assert (open_trace(sign_in(page, "Ann")), pressed(page)) == (last, ["yes"])
+    first = send_back(page, tmp_path / "labels.csv")
+    assert {row["note"] for row in load(first)} == {"", '\'=no, "yes"'}
+    page.click("button:text-is('Ann')")
+    press(sign_in(page, "Bo"), "y")
+    second = send_back(page, tmp_path / "bo.csv")
+    assert [row["annotator"] for row in load(second)] == ["Bo"]
+    update = jk.import_labels(run, [first, second, shutil.copy(first, tmp_path / "labels (1).csv")])
+    assert (update.new, update.problems) == (4, [])
+    label = said(run)["ann", trace, "polite"]
+    assert (label.answer, label.note, label.step) == ("no", '=no, "yes"', 7)
+    expect(opened(page, run, tmp_path / "again.html", "Cy").locator(".progress")).to_contain_text("1 of 4 done")
+
+
+def test_an_answer_that_is_cleared_after_it_was_sent_is_withdrawn(tmp_path, page):
+    run = to_label(tmp_path / "run")
+    press(opened(page, run, tmp_path / "ann.html", "ann"), "n")
+    jk.import_labels(run, send_back(page, tmp_path / "labels.csv"))
+    page.click("text=Go through from the start")
+    page.click("text=clear >> visible=true")
+    jk.import_labels(run, send_back(page, tmp_path / "labels (1).csv"))
+    assert human_verdicts(run) == {}
+
+
+def test_another_run_saved_at_the_same_path_has_no_answers(tmp_path, page):
+    press(opened(page, to_label(tmp_path / "first"), tmp_path / "ann.html", "ann"), "y")
+    assert pressed(opened(page, to_label(tmp_path / "second"), tmp_path / "ann.html", "ann")) == []
+
+
+def test_the_sides_of_pairs_are_shuffled_and_the_answers_are_not(tmp_path, page):
+    sides = (
+        [chat(f"{name}{n}", answer, task=f"task{n}") for n in range(16)]
+        for name, answer in (("a", "Go away"), ("b", "Good day"))
+    )
+    with JudgeServer(lambda asked: "first") as server:
+        run = jk.prefer(*sides, judge="judge-x", base_url=server.url, out=tmp_path / "run").finished.run
+    opened(page, run, tmp_path / "ann.html", "ann")
+    shown_first = set()
+    for number in range(1, 17):
+        expect(page.locator(".bar h1")).to_contain_text(f"Pair {number} ")
+        left = page.inner_text(".sides > *")
+        shown_first.add("Good day" in left)
+        assert "Run A" not in page.inner_text("main")
+        page.click(f".answers >> text={'first' if 'Good day' in left else 'second'}")
+        page.keyboard.press("Enter")
+    expect(page.locator("h1")).to_have_text("All done")
+    jk.import_labels(run, send_back(page, tmp_path / "labels.csv"))
+    assert (shown_first, list(human_verdicts(run).values())) == ({True, False}, ["fail"] * 16)
+
+
+def test_a_conflict_between_files_is_settled_in_the_report(tmp_path, page):
+    run = to_label(tmp_path / "run")
+    refresh(run, [Label("t1", "polite", "no", "ann"), Label("t1", "polite", "yes", "bo")])
+    page.goto(f"{(run.path / 'report.html').as_uri()}#settle?anyway")
+    press(sign_in(page, "cy"), "n")
+    jk.import_labels(run, send_back(page, tmp_path / "labels.csv"))
+    assert (human_verdicts(run), said(run)["gold", "t1", "polite"].settled_by) == ({"t1/polite": "fail"}, "cy")
