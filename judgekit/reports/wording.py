@@ -194,8 +194,8 @@ def before_next(summary: Summary) -> str:
     """What a person must do before the next command."""
     if not (summary.next or "").startswith("judgekit review"):
         return ""
-    sample = f" ({count(summary.sample_left, summary.unit.noun)} of the sample)" if summary.sample_left else ""
-    return f"fill in review.csv from the top{sample}, then "
+    sample = f" {count(summary.sample_left, summary.unit.noun)}" if summary.sample_left else ""
+    return f"label{sample} in `judgekit view {shlex.quote(summary.run)}`, or fill in review.csv from the top, then "
 
 
 def _chance(span: Chance) -> str:

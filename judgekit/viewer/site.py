@@ -1,5 +1,6 @@
 """What the viewer answers at each address."""
 
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -20,6 +21,7 @@ from judgekit.decisions.wording import BASIS, COVERS, points
 from judgekit.errors import InputError
 from judgekit.plumbing.files import StrPath
 from judgekit.records.label import GOLD, Label, parse_answer, parse_tags, reviewer_name
+from judgekit.records.run_files import PREVIOUS
 from judgekit.reports.document import asset, document
 from judgekit.reports.excerpts import excerpt_of
 from judgekit.reports.page import RUN_SCRIPTS, STYLES
@@ -93,16 +95,25 @@ class Site:
         return _page(name, (*RUN_SCRIPTS, "served.js", "decisions.js", "app.js"), data)
 
     def _trends_page(self, query: Query) -> Response:
-        runs = [self._shelf[name] for name in self._shelf.names()]
-        rated = tuple((one.run.path, one.state.version) for one in runs if one.state.manifest.scoring.unit.can_fail)
-        return HTMLResponse(self._trends("day" if query.get("by") == "day" else "week", rated))
+        """Of the runs with one rubric, since the rates of two would not belong on one line."""
+        by_rubric = defaultdict(list)
+        for run in (self._shelf[name] for name in self._shelf.names() if Path(name).name != PREVIOUS):
+            if (manifest := run.state.manifest).scoring.unit.can_fail:
+                by_rubric[manifest.provenance.rubric].append((run.run.path, run.state.version))
+        rubric = query.get("rubric") or max(by_rubric, key=lambda name: len(by_rubric[name]), default="")
+        by = "day" if query.get("by") == "day" else "week"
+        return HTMLResponse(self._trends(by, rubric, tuple(by_rubric), tuple(by_rubric.get(rubric, ()))))
 
-    def _draw_trends(self, by: Any, runs: tuple[tuple[Path, str], ...]) -> bytes:
+    def _draw_trends(self, by: Any, rubric: str, rubrics: tuple[str, ...], runs: tuple[tuple[Path, str], ...]) -> bytes:
         from judgekit.decisions.monitor import monitor
         from judgekit.decisions.trends import trends_page
 
-        links = {"runs": "← Runs", "trends?by=day": "By day", "trends?by=week": "By week"}
-        return trends_page(monitor([path for path, _ in runs], by=by), links)
+        choices = [(rubric, "day", "By day"), (rubric, "week", "By week")]
+        choices += [(other, by, f"Runs of {other}") for other in rubrics if other != rubric]
+        links = {f"trends?{urlencode({'rubric': name, 'by': period})}": title for name, period, title in choices}
+        result = monitor([path for path, _ in runs], by=by)
+        result.notes.insert(0, f"These are the runs of the rubric {rubric}.")
+        return trends_page(result, {"runs": "← Runs"} | links)
 
     def status(self, query: Query) -> object:
         """Whether the page's figures are still the run's, and how many answers are not in them yet."""

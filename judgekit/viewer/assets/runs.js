@@ -34,5 +34,5 @@ fillWith(
 );
 fillWith(
   document.querySelector("main"),
-  h(".stack", h("h1", `Runs in ${report.folder}`), h(".grid.runs", runs.map(runCard))),
+  h(".stack", h("h1", "Runs", h("small", ` in ${report.folder}/`)), h(".grid.runs", runs.map(runCard))),
 );

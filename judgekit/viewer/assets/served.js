@@ -49,7 +49,9 @@ const source = {
   savedWords: "Saved",
   links: {
     before: h("a", { href: "runs" }, "← Runs"),
-    after: !report.pairwise && h("a", { href: "trends" }, "Trends"),
+    after:
+      !report.pairwise &&
+      h("a", { href: `trends?${new URLSearchParams({ rubric: summary.provenance.rubric })}` }, "Trends"),
   },
   traces: (filters, cursor) => call("traces", { ...filters, cursor }),
   trace: (id, blind, run) => call("trace", { id, blind: blind || null, run: run || report.name }),
