@@ -37,7 +37,8 @@ def coverage(intervals):
 def main(draws=200, only=""):
     print("| Case | One criterion | Whole traces | Certified | Bound broken |\n|---|---|---|---|---|")
     with ProcessPoolExecutor() as pool:
-        for name in (name for name in HARD_CASES if only in name):
+        # Labels that come a task at a time have no figure from as many single traces to be set against.
+        for name in (name for name in HARD_CASES if only in name and not name.startswith("a file")):
             criterion, whole, certified, broken = zip(*pool.map(partial(once, name), range(int(draws))), strict=True)
             cells = name, coverage(criterion), coverage(whole), f"{fmean(certified):.0%}", f"{fmean(broken):.1%}"
             print("|", " | ".join(cells), "|", flush=True)

@@ -2,6 +2,7 @@
 
 import secrets
 import socket
+import sys
 import webbrowser
 from contextlib import closing, suppress
 from pathlib import Path
@@ -41,8 +42,8 @@ def command(
         app = Site(shelf, policy).app(token)
         print(address, flush=True)
         complain("Anyone with this address and an account on this machine can read and label. Ctrl-C stops it.")
-        if shelf.only:
-            _ = shelf[shelf.only].state.preparing
+        # A request must not wait long for the thread that is indexing a large run.
+        sys.setswitchinterval(0.0005)
         if not no_browser:
             Thread(target=webbrowser.open, args=[address], daemon=True).start()
         config = uvicorn.Config(app, lifespan="off", ws="none", log_level="error", timeout_graceful_shutdown=2)

@@ -1,5 +1,6 @@
 """Bringing a run's grades and figures up to date with the answers that were saved in it."""
 
+import gc
 import subprocess
 import sys
 from pathlib import Path
@@ -55,6 +56,8 @@ class Applier:
 def main(folder: str) -> None:
     from filelock import Timeout
 
+    # As in the command line: records hold no cycles.
+    gc.set_threshold(50_000)
     run = Run(folder)
     try:
         with run.in_background():

@@ -120,10 +120,10 @@ class Catalog:
 
     def prepare(self) -> None:
         """Read all that a later question could need."""
-        while self._grades.extend():
-            pass
-        while self._traces is not None and self._traces.extend():
-            pass
+        for lines in (self._grades, self._traces):
+            while lines is not None and lines.extend():
+                # A lock goes to whoever asks first, which would always be this thread.
+                time.sleep(0.0002)
         for _ in self._from(0):
             pass
 

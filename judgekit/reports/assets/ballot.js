@@ -149,7 +149,7 @@ function ballotFor(item, trace, desk, onRemark) {
     point,
     write,
     toggleRemarks: () => (remarks.classList.contains("shown") ? remarks.classList.remove("shown") : write()),
-    pointed: () => desk.entry(subject)?.step,
+    pointed: () => [desk.entry(subject)?.step, subject.criterion],
     place: () => [cursor, subject],
     restore(next = cursor, about = subject) {
       [cursor, subject] = [next, about];

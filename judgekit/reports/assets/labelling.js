@@ -170,11 +170,11 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
     storage[placeKey] = item.id;
     history.replaceState(null, "", link(settling ? "settle" : "review", { id: item.id }));
     const cites = item.questions.flatMap(({ criterion, dispute }) =>
-      dispute?.judge
-        ? [{ ...dispute.judge, tone: "na", title: `${dispute.judge.name} on ${criterion}`, text: dispute.judge.note }]
-        : [],
+      [dispute?.judge, ...(dispute?.people ?? [])]
+        .filter(Boolean)
+        .map((said) => ({ ...said, tone: "na", title: `${said.name} on ${criterion}`, text: said.note })),
     );
-    const ballot = ballotFor(item, trace, desk, () => transcript.showPointed(ballot.pointed()));
+    const ballot = ballotFor(item, trace, desk, () => transcript.showPointed(...ballot.pointed()));
     const sideNames = settling ? undefined : ["First", "Second"];
     const point = report.pairwise ? null : ballot.point;
     const transcript = transcriptOf(trace, { cites: settling ? cites : null, point, swapped: item.swapped, sideNames });

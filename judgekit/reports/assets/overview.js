@@ -54,8 +54,10 @@ function passRate() {
     intervalBar(best, "accent"),
     h(
       "small",
-      `95% interval ${interval(best)}, over ${covers}${open}.`,
-      corrected && raw && ` As graded, ${between(raw.least, raw.most)}.`,
+      best.low < best.high
+        ? `95% interval ${interval(best)}, over ${covers}${open}.`
+        : "People have labelled them all.",
+      corrected && raw && best.low < best.high && ` As graded, ${between(raw.least, raw.most)}.`,
     ),
     outcomeCounts(),
   );

@@ -41,6 +41,9 @@ function lines(value) {
   return entries.flatMap(([key, item]) => {
     const inner = lines(item);
     const indented = inner.map((line) => `  ${line}`);
+    // A short record in a list takes one line, so that the fields after a long list stay in sight.
+    const flat = nested(item) && !Array.isArray(item) && Object.values(item).every((part) => !nested(part));
+    if (list && flat && inner.join("  ").length <= 110) return [`- ${inner.join("  ")}`];
     if (list) return [`- ${inner[0]}`, ...indented.slice(1)];
     return nested(item) && Object.keys(item).length
       ? [`${key}:`, ...indented]

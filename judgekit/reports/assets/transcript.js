@@ -11,7 +11,7 @@ function transcriptOf(trace, { cites, point, swapped, sideNames = ["Run A", "Run
   const taken = stepsOf(trace, !cites);
   const body = h(".steps");
   const tally = h("small", { role: "status" });
-  const state = { sought: null, recorded: false, hit: -1, pointed: null };
+  const state = { sought: null, recorded: false, hit: -1, pointed: [] };
   const rows = () => [...body.querySelectorAll(".step[data-step]")];
 
   const said = taken.some(([, , text]) => text.includes(trace.request));
@@ -34,14 +34,17 @@ function transcriptOf(trace, { cites, point, swapped, sideNames = ["Run A", "Run
     const some = (chosen) => chosen.map((step) => stepRow(step, citing(step), trace.images, state, point));
     fillWith(body, report.pairwise ? pairOfRuns(steps, some, swapped, sideNames) : some(steps));
     if (!taken.length) body.append(h("p.muted", "No transcript of this trace is stored here. Look it up by its id."));
-    showPointed(state.pointed);
+    showPointed(...state.pointed);
   }
 
-  function showPointed(step) {
-    state.pointed = step;
+  /** `about` names the question that a mark would go to. */
+  function showPointed(step, about) {
+    state.pointed = [step, about];
     for (const row of rows()) {
       row.classList.toggle("pointed", row.dataset.step === `${step}`);
-      row.querySelector(".at-fault")?.setAttribute("aria-pressed", row.dataset.step === `${step}`);
+      const button = row.querySelector(".at-fault");
+      button?.setAttribute("aria-pressed", row.dataset.step === `${step}`);
+      button?.replaceChildren(`${row.dataset.step === `${step}` ? "at fault" : "mark"} for ${about}`);
     }
   }
 
@@ -68,7 +71,7 @@ function transcriptOf(trace, { cites, point, swapped, sideNames = ["Run A", "Run
 
   const find = h("input", {
     type: "search",
-    placeholder: "Find in this trace",
+    placeholder: "Find",
     "aria-label": "Find in this trace",
     oninput: () => {
       Object.assign(state, { sought: searchPattern(find.value), hit: -1 });
@@ -173,24 +176,20 @@ function stepRow([step, speaker, text, result], cites, images, { sought, recorde
     const laidOut = recorded ? source : asCall ? outlinedCall(source) : outline(source);
     return laidOut == null ? emphasised(source) : { text: laidOut };
   };
-  const fault = { tabindex: -1, "aria-label": `Step ${step}: mark as the fault`, onclick: () => point(step) };
+  const fault = { tabindex: -1, onclick: () => point(step) };
   return h(
     `.step.${role}.${result == null ? "" : "call"}.${cites.length ? `cited.${cites[0].tone}` : ""}`,
     { "data-step": step, tabindex: -1 },
     h("small", step != null && `${step}`),
     h(
       "div",
-      h(
-        ".row.apart",
-        h("b.speaker", speaker),
-        point && step != null && h("button.at-fault", fault, "mark as the fault"),
-      ),
+      h(".row.apart", h("b.speaker", speaker), point && step != null && h("button.at-fault", fault)),
       cites.map((cite) => h(`p.cite.${cite.tone}`, badge(cite.tone, cite.title), " ", cite.text)),
       prose(".text", readable(text, result != null), { ...marks, keep: role === "system" ? 3 : 30 }),
       result != null &&
         prose(".text.result", recorded || !outline(result) ? { text: result } : readable(result), {
           ...marks,
-          keep: 12,
+          keep: 24,
         }),
       images?.[step]?.map((src) => h("img", { src, alt: `An image from step ${step}` })),
     ),
