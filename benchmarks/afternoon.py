@@ -61,6 +61,7 @@ def rates(options):
         with ProcessPoolExecutor() as pool:
             draws = pool.map(partial(one_afternoon, options, name), range(options.draws))
             truths, alone, ours, useful, for_peers = zip(*(one for draw in draws for one in draw), strict=True)
+        row(name, "labels alone", "", f"{fmean(alone):.3f}", "1.00", "")
         intervals = {"judgekit": ours}
         if options.peers:
             script = Path(__file__).with_name("calibration_peers.py")

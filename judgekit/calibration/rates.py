@@ -1,11 +1,10 @@
 """Pass rates corrected for the judge's errors. docs/calibration.md writes the method out.
 
-The rate is the regression estimator of survey sampling (Särndal, Swensson and Wretman, 1992, chapter 6):
+The rate is the regression estimator of survey sampling (Särndal, Swensson and Wretman, 1992):
 
     rate = (Σ prediction, over all verdicts + Σ weight × (label − prediction), over the sample) / verdicts
 
-The interval is Wilson's at the effective sample size, rate × (1 − rate) / variance, as Korn and Graubard (1998) propose
-for proportions from surveys.
+The interval is Wilson's at the effective sample size, rate × (1 − rate) / variance, as in R's survey::svyciprop.
 """
 
 from collections import defaultdict
@@ -28,7 +27,7 @@ MOST_UNREACHED = 0.25
 UNSEEN_MISTAKES = 0.5
 """Added to the variance, which would otherwise be zero for a judge that has not yet been caught out."""
 RULE_OF_THREE = 3
-"""A kind of mistake that n labels never met may still be in 3 of every n verdicts (Hanley and Lippman-Hand, 1983)."""
+"""A kind of mistake that n labels never met may still be in 3 of every n verdicts."""
 
 
 class Corrected(NamedTuple):

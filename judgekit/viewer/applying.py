@@ -4,7 +4,7 @@ import gc
 import subprocess
 import sys
 from pathlib import Path
-from threading import Event, Thread
+from threading import Event, Lock, Thread
 
 from judgekit.errors import InputError
 from judgekit.runs.answers import saved_answers
@@ -21,18 +21,20 @@ class Applier:
         self._run, self._due, self._closing = run, Event(), Event()
         self.problem = ""
         """Why saved answers are not applied yet, if the last try failed."""
-        self._thread = Thread(target=self._work, daemon=True)
-        self._thread.start()
-        self.wake()
+        self._thread, self._starting = Thread(target=self._work, daemon=True), Lock()
 
     def wake(self) -> None:
         self._due.set()
+        with self._starting:
+            if not self._thread.is_alive():
+                self._thread.start()
 
     def close(self) -> None:
         """Try once more. What is left stays saved, and the next command that writes to the run applies it."""
         self._closing.set()
-        self.wake()
-        self._thread.join()
+        self._due.set()
+        if self._thread.is_alive():
+            self._thread.join()
 
     def _work(self) -> None:
         closing = False
@@ -44,7 +46,7 @@ class Applier:
             except InputError as error:
                 self.problem = str(error)
             if self.problem or self._closing.is_set():
-                self.wake()
+                self._due.set()
 
     def _apply(self) -> str:
         # -P keeps modules in the working folder from standing in for real ones.

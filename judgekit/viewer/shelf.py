@@ -8,6 +8,7 @@ from threading import Lock, Thread
 from typing import Any
 
 from judgekit.errors import InputError
+from judgekit.privacy.redaction import Redactor
 from judgekit.records.label import Label
 from judgekit.records.run_files import GRADES, MANIFEST, PREVIOUS, STATE, TRACES, is_run_folder
 from judgekit.reports.views import overview_of
@@ -15,8 +16,8 @@ from judgekit.reports.worklist import Labelling
 from judgekit.runs import storage
 from judgekit.runs.answers import save_answer, saved_answers
 from judgekit.runs.keys import row_key
+from judgekit.runs.manifest import Manifest
 from judgekit.runs.run import Run
-from judgekit.runs.state import Snapshot
 from judgekit.viewer.applying import Applier
 from judgekit.viewer.catalog import Catalog, Lines
 
@@ -28,21 +29,36 @@ class NotFound(InputError):
 
 
 class State:
-    """One published state of a run. Its files stay open, so it holds together whatever a writer does."""
+    """One published state of a run. A folder may hold hundreds, so nothing stays open until traces are asked for."""
 
-    def __init__(self, run: Run, version: str, earlier: "State | None") -> None:
-        self._run, self.version = run, version
-        snapshot = Snapshot(run.path, storage.open_together(run.path, MANIFEST, STATE[1:]))
-        self.manifest, self.settings = snapshot.manifest, snapshot.settings
-        if GRADES not in snapshot.files:
-            raise InputError(f"{run.path / GRADES}: missing. Run the command that made this folder again.")
-        self._lines = {name: Lines(snapshot.files.pop(name)) for name in (GRADES, TRACES) if name in snapshot.files}
-        snapshot.close()
-        for name, lines in (earlier._lines if earlier else {}).items():
-            if name in self._lines and os.path.sameopenfile(lines.file.fileno(), self._lines[name].file.fileno()):
-                self._lines[name].file.close()
-                self._lines[name] = lines
-        self.catalog = Catalog(self._lines[GRADES], self._lines.get(TRACES))
+    def __init__(self, run: Run, version: str, manifest: Manifest, lines: dict[str, Lines]) -> None:
+        self._run, self.version, self.manifest = run, version, manifest
+        self._lines, self._lock = lines, Lock()
+        self._catalog: Catalog | None = None
+
+    @property
+    def catalog(self) -> Catalog:
+        """Its files stay open, so it holds together whatever a writer does. One that is unchanged keeps its index."""
+        with self._lock:
+            if self._catalog is None:
+                files = storage.open_together(self._run.path, MANIFEST, (GRADES, TRACES))
+                files.pop(MANIFEST).close()
+                if GRADES not in files:
+                    raise InputError(
+                        f"{self._run.path / GRADES}: missing. Run the command that made this folder again."
+                    )
+                for name, file in files.items():
+                    if name in self._lines and os.path.sameopenfile(self._lines[name].file.fileno(), file.fileno()):
+                        file.close()
+                    else:
+                        self._lines[name] = Lines(file)
+                self._catalog = Catalog(self._lines[GRADES], self._lines[TRACES] if TRACES in files else None)
+            return self._catalog
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        with self._run.snapshot() as snapshot:
+            return snapshot.settings.privacy.redactor
 
     @cached_property
     def overview(self) -> dict[str, Any]:
@@ -60,16 +76,16 @@ class OpenRun:
     def __init__(self, path: Path) -> None:
         self.run, self._lock = Run(path), Lock()
         self._state: State | None = None
+        self._lines: dict[str, Lines] = {}
         self.applier = Applier(path)
 
     @property
     def state(self) -> State:
         with self._lock, self.run.snapshot([]) as now:
-            _ = now.manifest
-            seen = os.fstat(now.files[MANIFEST].fileno())
+            manifest, seen = now.manifest, os.fstat(now.files[MANIFEST].fileno())
             version = f"{seen.st_ino}-{seen.st_mtime_ns}"
             if self._state is None or self._state.version != version:
-                self._state = State(self.run, version, self._state)
+                self._state = State(self.run, version, manifest, self._lines)
             return self._state
 
     def labelling(self) -> tuple[Labelling, list[Label]]:
@@ -87,7 +103,7 @@ class OpenRun:
         grade, scoring = state.catalog.grade(label.id), state.manifest.scoring
         if problem := scoring.unit.mismatch(label.answer):
             raise InputError(f"{label.criterion} {problem}.")
-        save_answer(self.run.path, label.redacted(state.settings.privacy.redactor.redact))
+        save_answer(self.run.path, label.redacted(state.redactor.redact))
         self.applier.wake()
         return bool(
             grade and label.criterion in grade.verdicts and row_key(grade, label.criterion, scoring) == label.row
