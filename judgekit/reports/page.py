@@ -21,7 +21,7 @@ MAX_LABELLING_BYTES = 100_000_000
 MAX_TO_LABEL = 200
 LABELLING_TITLE = "Label traces · judgekit"
 
-_LABELLING = ("elements.js", "prose.js", "transcript.js", "ballot.js", "labelling.js")
+_LABELLING = ("elements.js", "prose.js", "transcript.js", "ballot.js", "keyboard.js", "labelling.js")
 RUN_SCRIPTS = (*_LABELLING, "charts.js", "overview.js", "slices.js", "judge.js", "traces.js", "side.js")
 STYLES = ("report.css", "reading.css")
 

@@ -14,13 +14,13 @@ def meaning(summary: Summary, scoring: Scoring) -> str:
     sentences = [
         f"A trace passes if it meets the criteria that apply to it: {' and '.join(parts) or 'there are none'}."
     ]
+    if len(kinds) > 1:
+        sentences.append("Failures add up, so the pass rate may be well below any one criterion's.")
     used = {criterion.about.dimension for criterion in summary.applied.values()}
     for name, mark in scoring.marks.items():
         if mark < 1 and name in used:
             effect = f"{percent(mark)} of them, by weight, is enough" if mark else "they are only reported"
             sentences.append(f"In the {name.replace('_', ' ')} dimension, {effect}.")
-    if len(kinds) > 1:
-        sentences.append("Each can fail other traces, so the pass rate may be well below any one criterion's.")
     return " ".join(sentences)
 
 

@@ -26,6 +26,8 @@ class Dispute(Struct):
     people: list[Said]
     judge: Said | None
     among_people: bool
+    b_first: bool
+    """Whether the labelling screen showed the pair with B first, which people's notes may take for granted."""
 
 
 class Ask(Struct, omit_defaults=True):
@@ -107,11 +109,12 @@ class Labelling:
         return own is not None and not tied(own, self._scoring.criteria[name].pass_if)
 
     def _item(self, trace_id: str, names: Sequence[str]) -> Item:
-        grade, scoring = self._grades[trace_id], self._scoring
-        swapped = not scoring.unit.can_fail and int(fingerprint(self._design.run_id, trace_id), 16) % 2 == 1
-        return Item(
-            trace_id, trace_id in self._sample, swapped, [self._ask(grade, n) for n in grade.verdicts if n in names]
-        )
+        grade = self._grades[trace_id]
+        asks = [self._ask(grade, name) for name in grade.verdicts if name in names]
+        return Item(trace_id, trace_id in self._sample, self._is_swapped(trace_id), asks)
+
+    def _is_swapped(self, trace_id: str) -> bool:
+        return not self._scoring.unit.can_fail and int(fingerprint(self._design.run_id, trace_id), 16) % 2 == 1
 
     def _ask(self, grade: Grade, name: str) -> Ask:
         scoring = self._scoring
@@ -131,7 +134,7 @@ class Labelling:
             Said(one.annotator, in_words(one.status(about.pass_if), about.passing), one.note, one.step) for one in first
         ]
         judge = Said(f"the {said.source}", in_words(said.status, about.passing), said.reason, said.step, said.quote)
-        return Dispute(people, judge if decided else None, len(statuses) > 1)
+        return Dispute(people, judge if decided else None, len(statuses) > 1, self._is_swapped(grade.id))
 
     def _margin(self, labelled: int) -> float:
         if not 0 < labelled < self._traces:

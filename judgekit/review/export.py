@@ -1,5 +1,6 @@
 """Handing the review queue to people."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -9,7 +10,7 @@ from msgspec import Struct, structs
 from judgekit.errors import InputError
 from judgekit.plumbing.files import StrPath, replacing
 from judgekit.records.label import Label
-from judgekit.records.run_files import ORIGINALS, REVIEW, require_apart
+from judgekit.records.run_files import ORIGINALS, REVIEW, TRACES, require_apart
 from judgekit.reports.page import LABELLING_TITLE, labelling_page
 from judgekit.review.publishing import import_labels
 from judgekit.review.queue import AFTER_THE_SAMPLE, Drawing, answered, rows_in_progress
@@ -69,6 +70,11 @@ def export_review(
         if rows is None or (budget, more, audit) != ("kept", None, None):
             rows, remaining = _draw_afresh(draft, labels, isinstance(budget, int), more or 0, show_judge)
         page = labelling_page(draft) if _is_page(path) else None
+        if rows and TRACES not in draft.files:
+            logging.getLogger("judgekit").warning(
+                "This run stores no transcripts, so reviewers must look each trace up by its id. "
+                "To give them the text, grade without --no-content."
+            )
         draft.publish()
         if page:
             with replacing(path) as file:

@@ -1,11 +1,15 @@
 """The runs that a viewer serves, each as it stands now."""
 
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from threading import Lock, Thread
 from typing import Any
+
+from msgspec.structs import replace
 
 from judgekit.errors import InputError
 from judgekit.privacy.redaction import Redactor
@@ -22,6 +26,7 @@ from judgekit.viewer.applying import Applier
 from judgekit.viewer.catalog import Catalog, Lines
 
 _DEPTH = 3
+_HELD_SECONDS = 15 * 60
 
 
 class NotFound(InputError):
@@ -74,10 +79,19 @@ class State:
 
 class OpenRun:
     def __init__(self, path: Path) -> None:
-        self.run, self._lock = Run(path), Lock()
+        self.run, self._lock, self._saving = Run(path), Lock(), Lock()
         self._state: State | None = None
         self._lines: dict[str, Lines] = {}
+        self._reading: dict[str, tuple[str, float]] = {}
         self.applier = Applier(path)
+
+    def hold(self, reader: str, trace_id: str) -> None:
+        self._reading[reader] = trace_id, time.monotonic() + _HELD_SECONDS
+
+    def held_by_others(self, reader: str) -> list[str]:
+        """The traces that other reviewers have open. One who has walked away holds theirs only for a while."""
+        now = time.monotonic()
+        return [held for name, (held, until) in self._reading.copy().items() if name != reader and now < until]
 
     @property
     def state(self) -> State:
@@ -97,17 +111,31 @@ class OpenRun:
             standing, traces = list(snapshot.labels.current().values()), state.overview["summary"]["traces"]
             return Labelling(snapshot, standing, traces, state.catalog.grade), list(snapshot.labels.latest().values())
 
-    def save(self, label: Label) -> bool:
-        """False if the trace or the question has changed since it was shown. The answer is kept all the same."""
+    def save(self, label: Label, unchanged: Collection[str]) -> bool:
+        """False if the trace or the question has changed since it was shown. The answer is kept all the same.
+
+        The `unchanged` fields stay as their author last gave them, perhaps in another tab.
+        """
         state = self.state
         grade, scoring = state.catalog.grade(label.id), state.manifest.scoring
         if problem := scoring.unit.mismatch(label.answer):
             raise InputError(f"{label.criterion} {problem}.")
-        save_answer(self.run.path, label.redacted(state.redactor.redact))
+        label = label.redacted(state.redactor.redact)
+        with self._saving:
+            if unchanged and (last := self._last_word(label)):
+                label = replace(label, **{field: getattr(last, field) for field in unchanged})
+            save_answer(self.run.path, label)
         self.applier.wake()
         return bool(
             grade and label.criterion in grade.verdicts and row_key(grade, label.criterion, scoring) == label.row
         )
+
+    def _last_word(self, label: Label) -> Label | None:
+        saved = saved_answers(self.run.path)
+        with self.run.snapshot() as snapshot:
+            snapshot.labels.add(saved.values())
+            given = snapshot.labels.latest().values()
+        return next((one for one in given if (one.row, one.annotator) == (label.row, label.annotator)), None)
 
 
 class Shelf:
@@ -142,6 +170,14 @@ class Shelf:
         with self._lock:
             path = self._paths[name]
             return self._open.get(path) or self._open.setdefault(path, OpenRun(path))
+
+    def comparable_with(self, name: str) -> list[str]:
+        """Pairs and single traces have nothing to compare."""
+        unit, found = self[name].state.manifest.scoring.unit, []
+        for other in self.names():
+            with suppress(InputError):
+                found += [other] * (self[other].state.manifest.scoring.unit == unit)
+        return found
 
     def close(self) -> None:
         for run in self._open.values():

@@ -35,6 +35,8 @@ MAX_TRACE_BYTES = 20_000_000
 MAX_BODY_BYTES = 100_000
 
 Query = Mapping[str, str]
+_FIELDS = {"label": "answer", "note": "note", "step": "step", "tags": "tags"}
+"""What a reviewer can change in an answer, and its name in a label."""
 _Name = Annotated[str, Meta(max_length=100)]
 
 
@@ -51,6 +53,7 @@ class Answer(Struct, kw_only=True):
     tags: str = ""
     settled_by: _Name = ""
     time: str = ""
+    changed: tuple[str, ...] = tuple(_FIELDS)
 
 
 class Site:
@@ -89,7 +92,7 @@ class Site:
         state, name = self._run(query).state, query["run"]
         played = state.catalog.search(Filters()).items[:1]
         first = state.catalog.trace(played[0].id) if played else None
-        data = state.overview | {"name": name, "version": state.version, "runs": self._shelf.names()}
+        data = state.overview | {"name": name, "version": state.version, "runs": self._shelf.comparable_with(name)}
         data["is_harness"] = bool(first and "faults" in first.metadata)
         _ = state.preparing
         return _page(name, (*RUN_SCRIPTS, "served.js", "decisions.js", "app.js"), data)
@@ -130,6 +133,8 @@ class Site:
         catalog = self._run(query).state.catalog
         if not (grade := catalog.grade(query.get("id", ""))):
             return None
+        if reader := reviewer_name(query.get("reader", "")):
+            self._run(query).hold(reader, grade.id)
         return msgspec.Raw(excerpt_of(grade, catalog.trace(grade.id), MAX_TRACE_BYTES, "blind" in query, True))
 
     def pair(self, query: Query) -> object:
@@ -166,7 +171,8 @@ class Site:
             if label.annotator == name and (about := criteria.get(label.criterion))
         ]
         disputes = labelling.disputes() if settling else []
-        return {"work": labelling.worklist(queue_only=False), "disputes": disputes, "answers": own}
+        taken = run.held_by_others(reviewer_name(query.get("name", "")))
+        return {"work": labelling.worklist(queue_only=False), "disputes": disputes, "answers": own, "taken": taken}
 
     def gate(self, query: Query) -> object:
         sides = [self._run(query, key) for key in ("run", "base") if query.get(key)]
@@ -197,8 +203,9 @@ class Site:
         async for chunk in request.stream():
             if len(body := body + chunk) > MAX_BODY_BYTES:
                 return PlainTextResponse(f"An answer and its note may have {MAX_BODY_BYTES:,} bytes. Shorten it.", 413)
-        label = _label_of(msgspec.json.decode(body, type=Answer))
-        applies = await run_in_threadpool(lambda: self._run(request.query_params).save(label))
+        given = msgspec.json.decode(body, type=Answer)
+        label, unchanged = _label_of(given), [field for name, field in _FIELDS.items() if name not in given.changed]
+        applies = await run_in_threadpool(lambda: self._run(request.query_params).save(label, unchanged))
         return _json({"applies": applies})
 
 

@@ -38,7 +38,7 @@ def test_the_file_holds_no_verdict_and_replaces_no_other(tmp_path):
 def test_each_answer_keeps_its_author_and_comes_back_whole(tmp_path, page):
     run = to_label(tmp_path / "run")
     trace = open_trace(opened(page, run, tmp_path / "ann.html", "Ann"))
-    press(page, "n", "c")
+    press(page, "n", ",")
     page.keyboard.type('=no, "yes"')
     page.fill("[name=step]", "7")
     press(page, "Enter", "n", "ArrowRight", "ArrowRight", "y")
@@ -67,6 +67,25 @@ def test_an_answer_that_is_cleared_after_it_was_sent_is_withdrawn(tmp_path, page
     page.click("text=clear >> visible=true")
     jk.import_labels(run, send_back(page, tmp_path / "labels (1).csv"))
     assert human_verdicts(run) == {}
+
+
+def test_a_note_in_a_second_tab_keeps_the_answer_from_the_first(tmp_path, page):
+    run = to_label(tmp_path / "run")
+    opened(page, run, tmp_path / "ann.html", "ann")
+    other = page.context.new_page()
+    other.goto(page.url)
+    sign_in(other, "ann")
+    press(page, "n")
+    other.fill("[name=note]", "curt")
+    assert [(row["label"], row["note"]) for row in load(send_back(other, tmp_path / "labels.csv"))] == [("no", "curt")]
+
+
+def test_a_run_with_no_transcripts_is_exported_with_a_warning(tmp_path, caplog):
+    jk.export_review(run := to_label(tmp_path / "run"), tmp_path / "ann.html")
+    assert "no transcripts" not in caplog.text
+    (run.path / "traces.jsonl").unlink()
+    jk.export_review(run, tmp_path / "ann.html")
+    assert "no transcripts" in caplog.text
 
 
 def test_another_run_saved_at_the_same_path_has_no_answers(tmp_path, page):

@@ -42,7 +42,7 @@ def test_answers_notes_tags_and_steps_are_saved_at_once_and_reach_the_figures(ru
     assert not any(word in page.inner_html("main") for word in ("secret reason", "judge-x", "<mark"))
     press(page, "]", "]", "]", "]")
     place = page.evaluate("scrollY")
-    press(page, "n", "s", "c")
+    press(page, "n", "s", ",")
     page.keyboard.type("curt, and no thanks")
     page.fill("[name=tags]", "tone, Tone of voice")
     press(page, "Enter", "y")
@@ -76,20 +76,67 @@ def test_slips_answer_nothing_and_anything_can_be_undone(run, reviewer):
     assert pressed(page) == ["yes", "no"]
     press(page, "Backspace")
     assert pressed(page) == ["yes"]
-    press(page, "Enter", "n", "z", "z")
+    press(page, "Enter", "n", "Control+z", "Control+z")
     assert (open_trace(page), pressed(page)) == (trace, ["yes", "no"])
-    press(page, "z", "z")
+    press(page, "Control+z", "Control+z")
     eventually(lambda: answers_of(run, "ann") == {})
     assert said(run)["ann", trace, "polite"].note == "not sure you say so"
+
+
+@pytest.mark.parametrize(
+    ("note", "delay"), [("customer angry", 60), ("policy", 60), ("zero", 60), ("Nope", 60), ("unsure of it", 430)]
+)
+def test_words_typed_after_an_answer_are_its_note_at_any_pace(run, reviewer, note, delay):
+    page = reviewer("ann")
+    press(page, "y")
+    page.wait_for_timeout(delay * 2)
+    page.keyboard.type(note, delay=delay)
+    assert (pressed(page), page.input_value("[name=note]")) == (["yes"], note)
+    press(page, "Enter")
+    expect(page.locator(".saved")).to_have_text("Saved")
+    given = [(one.criterion, one.answer, one.note, one.step) for one in said(run).values()]
+    assert [one for one in given if one[1:] != ("cleared", "", None)] == [("polite", "yes", note, None)]
+
+
+def test_a_slow_double_tap_answers_once_and_moves_on_once(reviewer):
+    page = reviewer("ann", width=390, height=720, has_touch=True)
+
+    def tap_twice(button):
+        box = page.locator(button).first.bounding_box()
+        for _ in range(2):
+            page.touchscreen.tap(box["x"] + 9, box["y"] + 9)
+            page.wait_for_timeout(320)
+
+    tap_twice(".question.current .answers button")
+    assert pressed(page) == ["yes"]
+    tap_twice(".moves .primary")
+    expect(page.locator(".bar h1")).to_contain_text("Trace 2")
+
+
+def test_one_reviewer_in_two_browsers_adds_to_an_answer_and_never_erases_it(run, reviewer):
+    first, second = reviewer("ann"), reviewer("ann")
+    press(first, "n")
+    second.fill("[name=note]", "curt")
+    second.fill("[name=step]", "999")
+    expect(second.locator("[name=step]")).to_have_attribute("aria-invalid", "true")
+    press(second, "Enter")
+    expect(second.locator(".saved")).to_have_text("Saved")
+    assert [(one.answer, one.note, one.step) for one in said(run).values()] == [("no", "curt", None)]
+    second.evaluate("dispatchEvent(new Event('focus'))")
+    eventually(lambda: pressed(second) == ["no"])
 
 
 def test_two_reviewers_keep_their_own_answers_and_share_the_work(run, reviewer):
     ann, bo = reviewer("ann"), reviewer("bo")
     first = open_trace(ann)
-    press(ann, "y", "n", "Enter", "y", "n")
+    expect(bo.locator(".bar h1")).to_contain_text("Trace 2")
+    press(ann, "y", "n", "Enter")
+    expect(ann.locator(".bar h1")).to_contain_text("Trace 3")
+    press(ann, "y", "n")
+    press(bo, "ArrowLeft")
     assert (open_trace(bo), pressed(bo)) == (first, [])
     press(bo, "n", "n", "Enter")
-    expect(bo.locator(".bar h1")).to_contain_text("Trace 3")
+    expect(bo.locator(".bar h1")).to_contain_text("Trace 2")
     assert answers_of(run, "bo") == {(first, "polite"): "no", (first, "lies"): "no"}
     assert len(answers_of(run, "ann")) == 4
     ann.click("button:text-is('ann')")
@@ -120,7 +167,7 @@ def test_a_kill_loses_no_answer_and_the_reviewer_comes_back_to_where_they_were(r
         expect(page.locator(".saved")).to_have_text("Saved")
         first.process.kill()
         first.process.wait()
-        press(page, "y")
+        press(page, "y", "Enter")
         expect(page.locator(".saved")).to_contain_text("Not saved")
         assert answers_of(run, "ann") == {(trace, "polite"): "no"}
     with viewing(run.path, "--port", first.port) as second:

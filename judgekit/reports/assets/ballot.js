@@ -4,7 +4,8 @@ const CHOICES = report.pairwise
   ? { a: "a", b: "b", t: "tie", u: "unsure" }
   : { y: "yes", n: "no", x: "n/a", u: "unsure" };
 /** In milliseconds. The same key or button again within this is a slip, since nobody reads a question so fast. */
-const DOUBLE_TAP = 300;
+const DOUBLE = { keydown: 300, click: 700 };
+const isSlip = (event, since) => event.timeStamp - since < DOUBLE[event.detail ? "click" : "keydown"];
 
 const hasAnswer = (entry) => Boolean(entry) && entry.label !== "cleared";
 
@@ -26,10 +27,10 @@ function ballotFor(item, trace, desk, onRemark) {
   const meant = (label) => (item.swapped ? ({ a: "b", b: "a" }[label] ?? label) : label);
   const titled = (label) => (desk.settling ? { a: "A", b: "B" } : { a: "first", b: "second" })[label] ?? label;
 
-  function answer(ask, label, byPointer) {
-    const slip = performance.now() - last.at < DOUBLE_TAP && last.label === label && !(byPointer && isWide());
-    if (!ask || slip) return;
-    last = { label, at: performance.now() };
+  function answer(ask, label, event) {
+    // Only on a narrow screen does the next question's button come under the finger.
+    if (!ask || (isSlip(event, last.at) && last.label === label && !(event.detail && isWide()))) return;
+    last = { label, at: event.timeStamp };
     desk.change(item, ask, { label: meant(label) });
     select(nextOpen(asks.indexOf(ask)), ask);
   }
@@ -50,7 +51,7 @@ function ballotFor(item, trace, desk, onRemark) {
         {
           "data-focus": `${place} ${label}`,
           "aria-pressed": entry?.label === meant(label),
-          onclick: (event) => answer(ask, label, event.detail > 0),
+          onclick: (event) => answer(ask, label, event),
         },
         titled(label),
         ask === cursor && h("kbd", key),
@@ -100,15 +101,21 @@ function ballotFor(item, trace, desk, onRemark) {
       const input = h(tag, { name, ...more });
       input.value = entry?.[name] ?? "";
       input.oninput = () => {
-        desk.change(item, ask, { [name]: read(input.value) }, name);
+        desk.change(item, ask, { [name]: read(input.value, input) }, name);
         onRemark();
       };
       return h(`label.${name}-field`, h("small", title), input);
     };
-    const whole = (text) => (/^\d{1,9}$/.test(text) ? Number(text) : null);
+    const steps = stepsOf(trace, true).map(([step]) => step ?? 0);
+    const lastStep = steps.length ? steps.reduce((a, b) => Math.max(a, b)) : 1e9;
+    const whole = (text, input) => {
+      const valid = /^\d+$/.test(text) && Number(text) <= lastStep;
+      input.ariaInvalid = text && !valid ? "true" : null;
+      return valid ? Number(text) : null;
+    };
     fillWith(
       remarks,
-      field("textarea", [`Note on ${ask.criterion} `, h("kbd", "c")], "note", { rows: 2, maxlength: 10000 }),
+      field("textarea", [`Note on ${ask.criterion} `, h("kbd", ",")], "note", { rows: 2, maxlength: 10000 }),
       field("input", "Tags, with commas", "tags", { list: "tags", maxlength: 500 }),
       !report.pairwise && field("input", ["Step at fault ", h("kbd", "s")], "step", { inputmode: "numeric" }, whole),
       h(
@@ -139,8 +146,8 @@ function ballotFor(item, trace, desk, onRemark) {
     if (text) note.oninput();
   }
 
-  const keys = { c: () => write(), Backspace: () => clear(subject), Delete: () => clear(subject) };
-  for (const [key, label] of Object.entries(CHOICES)) keys[key] = () => answer(cursor, label);
+  const keys = { ",": () => write(), Backspace: () => clear(subject), Delete: () => clear(subject) };
+  for (const [key, label] of Object.entries(CHOICES)) keys[key] = (event) => answer(cursor, label, event);
   asks.slice(0, 9).forEach((ask, place) => (keys[place + 1] = () => select(ask)));
   return {
     questions,
@@ -161,8 +168,9 @@ function ballotFor(item, trace, desk, onRemark) {
 
 const isWide = () => matchMedia("(min-width: 700px)").matches;
 
-function opinions({ people, judge }) {
+function opinions({ people, judge, b_first }) {
   const opinion = ({ name, answer, note, step }) =>
     h("li", h("b", `${name}: ${answer}. `), dotted(step != null && `step ${step}`, note));
-  return h("ul.opinions", [...people, judge].filter(Boolean).map(opinion));
+  const order = b_first && h("li", "The labelling screen showed B first, so “first” in a note from it means B.");
+  return h("ul.opinions", [...people, judge].filter(Boolean).map(opinion), order);
 }

@@ -146,6 +146,12 @@ function storageNamed(name) {
 }
 
 const [storage, tabStorage] = ["localStorage", "sessionStorage"].map(storageNamed);
+/** An entry as it is stored, if it is, with some fields of a newer one. */
+const withChanges = (stored, entry, changed) => ({
+  ...entry,
+  ...JSON.parse(stored ?? "{}"),
+  ...Object.fromEntries([...changed, "time", "settled_by"].map((field) => [field, entry[field]])),
+});
 const storedUnder = (prefix) =>
   Object.entries(storage).flatMap(([key, text]) => (key.startsWith(prefix) ? [[key, JSON.parse(text)]] : []));
 

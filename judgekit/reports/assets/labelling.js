@@ -1,19 +1,6 @@
 // The labelling screen: who is answering, a trace at a time, and what to do at the end.
 // It reads and saves through `source`, which is the server in `judgekit view` and the browser's storage in a file.
 
-/** In milliseconds. Keys that come this close together are one burst of typing. */
-const TYPING = 400;
-const KEYS_HELP = [
-  [Object.keys(CHOICES).join(" "), "Answer the marked question"],
-  ["1 to 9", "Go to a question"],
-  ["Enter", "Go to the next unfinished trace"],
-  ["← →", "Go to the trace before or after"],
-  ["c", "Write a note on the question just answered; Enter ends it"],
-  ["] [ s", "Move down and up the steps, and mark one as at fault"],
-  ["Backspace, z", "Clear the answer, and undo"],
-  ["/ p", "Find in the trace, and show the policy"],
-];
-
 const nameKey = (name) => name.normalize("NFKC").toLowerCase().split(/\s+/).filter(Boolean).join(" ");
 const reviewerKey = `judgekit:${report.run_id}:reviewer`;
 
@@ -65,32 +52,51 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
   const undoable = [];
   const saved = h("small.saved", { role: "status" });
   const progress = h(".progress");
-  let work, items, entries, open;
+  let work, items, entries, open, taken;
   let visit = 0;
+  let movedOn = -Infinity;
+  let givenSinceAsking = [];
 
   async function load() {
+    givenSinceAsking = [];
     const loaded = await source.work(name, settling);
-    work = loaded.work;
+    [work, taken] = [loaded.work, new Set(loaded.taken)];
     const fresh = settling ? loaded.disputes : work.items;
     // The list keeps its order while it is being worked through, whatever the run does meanwhile.
     const places = new Map((items ?? []).map((item, place) => [item.id, place]));
     items = fresh.toSorted((a, b) => (places.get(a.id) ?? places.size) - (places.get(b.id) ?? places.size));
-    entries = new Map(loaded.answers.map((entry) => [entry.row, entry]));
+    entries = new Map([...loaded.answers, ...givenSinceAsking].map((entry) => [entry.row, entry]));
     // One's own answers count only while they stand, so that a cleared one is open again at once.
     for (const ask of items.flatMap((item) => item.questions)) ask.done &&= !hasAnswer(entries.get(ask.row));
   }
 
   const isAnswered = (ask) => ask.done || hasAnswer(entries.get(ask.row));
   const isFinished = (item) => item.questions.every(isAnswered);
+  const isFree = (item) => !isFinished(item) && !taken.has(item.id);
   const sampleDone = () => work.done_before + work.items.filter((item) => item.in_sample && isFinished(item)).length;
   const sampleLeft = () => work.items.filter((item) => item.in_sample && !isFinished(item)).length;
 
-  function put(entry, typed) {
-    entries.set(entry.row, { ...entry, time: new Date().toISOString() });
-    source.save(entries.get(entry.row), typed, (problem, state = source.savedWords) => {
-      saved.textContent = problem ?? state;
-      saved.classList.toggle("alarm", Boolean(problem));
-    });
+  function tell(problem, state = source.savedWords) {
+    saved.textContent = problem ?? state;
+    saved.classList.toggle("alarm", Boolean(problem));
+  }
+
+  /** Only the fields that are `changed` are saved, since another tab may have given the rest meanwhile. */
+  function put({ entry, changed }, typed) {
+    const given = { ...entry, time: new Date().toISOString() };
+    entries.set(entry.row, given);
+    givenSinceAsking.push(given);
+    movedOn = -Infinity;
+    source.save(given, changed, typed, tell);
+    drawProgress();
+  }
+
+  /** Shows what the same person has done in another tab. */
+  async function catchUp() {
+    const shown = () => JSON.stringify(open?.item.questions.map(({ row }) => ({ ...entries.get(row), time: null })));
+    const before = shown();
+    await load().catch(() => {});
+    if (shown() !== before) open?.ballot.restore();
     drawProgress();
   }
 
@@ -113,16 +119,17 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
         tags: "",
       };
       const before = { ...blank, ...entries.get(ask.row), ...author };
-      if (!typed || undoable.at(-1)?.typed !== typed || undoable.at(-1).before.row !== ask.row)
-        undoable.push({ before, typed });
-      put({ ...before, ...changes }, typed);
+      const changed = Object.keys(changes);
+      if (!typed || undoable.at(-1)?.typed !== typed || undoable.at(-1).entry.row !== ask.row)
+        undoable.push({ entry: before, changed, typed });
+      put({ entry: { ...before, ...changes }, changed }, typed);
     },
   };
 
   async function undo() {
-    const { before } = undoable.pop() ?? {};
+    const before = undoable.at(-1)?.entry;
     if (!before) return;
-    put(before);
+    put(undoable.pop());
     if (open?.item.id !== before.trace_id) await show(items.find((item) => item.id === before.trace_id));
     const ask = open?.item.questions.find(({ row }) => row === before.row);
     open?.ballot.restore(ask, ask);
@@ -165,7 +172,13 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
   async function show(item) {
     if (!item) return finish();
     const mine = ++visit;
-    const trace = await source.trace(item.id, !settling);
+    let trace;
+    try {
+      trace = await source.take(item.id, name, !settling);
+    } catch (error) {
+      if (!open) throw error;
+      return tell(`${saved.textContent.startsWith("Not saved") ? "Not saved. " : ""}${error.message}`);
+    }
     if (mine !== visit) return;
     storage[placeKey] = item.id;
     history.replaceState(null, "", link(settling ? "settle" : "review", { id: item.id }));
@@ -195,7 +208,7 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
       h(
         ".moves",
         h("button", { onclick: () => step(-1), disabled: place() ? null : "", "aria-label": "The trace before" }, "←"),
-        h("button", { onclick: undo }, "Undo", h("kbd", "z")),
+        h("button", { onclick: undo }, "Undo"),
         h("button.to-remarks", { onclick: ballot.toggleRemarks }, "Note"),
         h("button.primary", { onclick: next }, "Next", h("kbd", "Enter")),
       ),
@@ -210,47 +223,29 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
     drawProgress();
     scrollTo(0, 0);
     requestAnimationFrame(() => isTyping() || title.focus({ preventScroll: true }));
-    const moves = { Enter: next, ArrowLeft: () => step(-1), ArrowRight: () => step(1), z: undo };
-    listen({ ...transcript.keys, ...ballot.keys, ...moves, s: () => ballot.point(transcript.currentStep()) }, ballot);
+    const moves = { Enter: next, ArrowLeft: () => step(-1), ArrowRight: () => step(1) };
+    const keys = { ...transcript.keys, ...ballot.keys, ...moves, s: () => ballot.point(transcript.currentStep()) };
+    listenToKeys(keys, { checkpoint, write: ballot.write, undo, panel });
   }
 
-  /** Words that are typed with no box in focus were meant for the note, so what their first letters did is undone. */
-  function listen(keys, ballot) {
-    let burst = { at: -Infinity };
-    document.onkeydown = (event) => {
-      const ends =
-        event.key === "Escape" || (event.key === "Enter" && !event.shiftKey && event.target.type !== "search");
-      if (isTyping() && ends && !event.isComposing && !event.target.closest("dialog")) {
-        event.preventDefault();
-        return screen.querySelector(".ballot").focus({ preventScroll: true });
-      }
-      const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-      const pressesButton = key === "Enter" && event.target.matches("button, a, summary");
-      if (!isShortcut(event) || event.repeat || pressesButton) return;
-      const dialog = screen.querySelector("dialog[open]");
-      if (event.timeStamp - burst.at > TYPING || key.length > 1) {
-        if (dialog) return;
-        burst = { text: "", undoTo: undoable.length, place: ballot.place() };
-      }
-      Object.assign(burst, { at: event.timeStamp, text: burst.text + (key.length > 1 ? "" : event.key) });
-      if (keys[key] && !dialog) keys[key]();
-      else if (/^\p{L}$/u.test(key)) {
-        dialog?.close();
-        for (const { before } of undoable.splice(burst.undoTo).reverse()) put(before);
-        ballot.restore(...burst.place);
-        ballot.write(burst.text);
-      } else return;
-      event.preventDefault();
+  function checkpoint() {
+    const [kept, place] = [undoable.length, open.ballot.place()];
+    if (kept) undoable.at(-1).typed = null;
+    return () => {
+      for (const change of undoable.splice(kept).reverse()) put(change);
+      open.ballot.restore(...place);
     };
   }
 
-  async function next() {
+  async function next(event) {
+    if (isSlip(event, movedOn)) return;
+    movedOn = event.timeStamp;
     const from = open?.item;
     // Other reviewers may have finished traces meanwhile. If the run is out of reach, the list at hand will do.
     await load().catch(() => {});
     const place = items.findIndex(({ id }) => id === from?.id);
     const again = from?.questions.every((ask) => ask.done);
-    const wanted = (item) => item.id !== from?.id && !isFinished(item);
+    const wanted = (item) => item.id !== from?.id && isFree(item);
     const later = again ? items[place + 1] : items.slice(place + 1).find(wanted);
     const leavesSample = !settling && from?.in_sample && !later?.in_sample;
     return leavesSample || !later ? finish() : show(later);
@@ -272,9 +267,10 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
         progress,
         h(
           "p",
-          `Thank you, ${name}. ${settling ? "People have settled" : "You have answered"} ${count(mine, "trace")}.`,
+          `Thank you, ${name}. ${settling ? "People have settled" : "You have given answers on"} ${count(mine, "trace")}.`,
         ),
         source.sendBack?.(name) ?? h("p", "Your answers are saved in the run, and count in its results."),
+        left.some(({ id }) => taken.has(id)) && h("p", "Someone else is reading some of those that are left."),
         !settling &&
           left.length &&
           !sampleLeft() &&
@@ -285,7 +281,7 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
           left.length &&
             h(
               "button.primary",
-              { onclick: () => show(left[0]) },
+              { onclick: () => show(left.find(isFree) ?? left[0]) },
               `Go on with ${count(left.length, "unfinished trace")}`,
             ),
           items.length && h("button", { onclick: () => show(items[0]) }, "Go through from the start"),
@@ -308,7 +304,8 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
     items.find((item) => item.id === id),
   );
   query.delete("id");
-  await show(resumed.find(Boolean) ?? items.find((item) => !isFinished(item)));
+  window.onfocus = () => screen.isConnected && open && catchUp();
+  await show(resumed.find(Boolean) ?? items.find(isFree) ?? items.find((item) => !isFinished(item)));
 }
 
 const tooEarlyToSettle = (left) =>

@@ -22,6 +22,7 @@ function download(name, file) {
 
 const source = {
   trace: async (id) => traces.get(id),
+  take: async (id) => traces.get(id),
   savedWords: "Kept in this browser",
 
   async work(name, settling) {
@@ -29,10 +30,10 @@ const source = {
     return structuredClone({ work: report.work, disputes: report.disputes, answers });
   },
 
-  save(entry, _typed, done) {
+  save(entry, changed, _typed, done) {
+    const key = `${answersKey(entry.settled_by || entry.annotator)}${entry.annotator === "gold"}:${entry.row}`;
     try {
-      storage[`${answersKey(entry.settled_by || entry.annotator)}${entry.annotator === "gold"}:${entry.row}`] =
-        JSON.stringify(entry);
+      storage[key] = JSON.stringify(withChanges(storage[key], entry, changed));
       done(
         storage instanceof Storage ? null : "This browser keeps nothing. Press Send back before you close the page.",
       );

@@ -44,7 +44,10 @@ function passRate() {
     const [share, found, rest] = words.settled;
     return statistic("With a fault", share || "none found", h("small", `${found}. ${rest}`), outcomeCounts());
   }
-  const { raw, corrected } = summary;
+  const { raw } = summary;
+  // With every trace labelled there is nothing to correct, and the sampling of tasks is all that is in doubt.
+  const complete = summary.corrected && summary.corrected.high - summary.corrected.low < 1e-4;
+  const corrected = !(complete && raw) && summary.corrected;
   const [best, covers] = corrected ? [honest(corrected), "the labels drawn"] : [raw, "the sampling of tasks"];
   if (!best) return statistic(words.rate, "none yet", outcomeCounts());
   const open = !corrected && raw.least < raw.most ? " and open outcomes" : "";
@@ -54,10 +57,9 @@ function passRate() {
     intervalBar(best, "accent"),
     h(
       "small",
-      best.low < best.high
-        ? `95% interval ${interval(best)}, over ${covers}${open}.`
-        : "People have labelled them all.",
-      corrected && raw && best.low < best.high && ` As graded, ${between(raw.least, raw.most)}.`,
+      complete && "People have labelled them all. ",
+      `95% interval ${interval(best)}, over ${covers}${open}.`,
+      corrected && raw && ` As graded, ${between(raw.least, raw.most)}.`,
     ),
     outcomeCounts(),
   );

@@ -94,7 +94,7 @@ function transcriptOf(trace, { cites, point, swapped, sideNames = ["Run A", "Run
       ".tools",
       find,
       tally,
-      policy && h("button", { onclick: () => policy.showModal() }, "Policy", h("kbd", "p")),
+      policy && h("button", { onclick: () => policy.showModal() }, "Policy", h("kbd", "?")),
     ),
     element: h(
       "section.card.transcript",
@@ -111,7 +111,7 @@ function transcriptOf(trace, { cites, point, swapped, sideNames = ["Run A", "Run
     currentStep: () => Number(current()?.dataset.step),
     keys: {
       "/": () => find.focus(),
-      p: () => policy?.showModal(),
+      "?": () => policy?.showModal(),
       "]": () => goTo(rows()[rows().indexOf(current()) + current()?.contains(document.activeElement)]),
       "[": () => goTo(rows()[rows().indexOf(current()) - 1]),
     },
@@ -165,7 +165,15 @@ function pairOfRuns(steps, rows, swapped, names) {
       ? own
       : [...own, [null, "final answer", answers[side]]],
   );
-  const shown = (swapped ? sides.reverse() : sides).map((own, side) => h("div", h("h2", names[side]), rows(own)));
+  const toOther = (side) =>
+    h(
+      "button.link.narrow-only",
+      { onclick: () => shown[1 - side].scrollIntoView() },
+      `${names[1 - side]} ${"↓↑"[side]}`,
+    );
+  const shown = (swapped ? sides.reverse() : sides).map((own, side) =>
+    h(".run", h(".row.apart", h("h2", names[side]), toOther(side)), rows(own)),
+  );
   return [rows(steps.slice(0, a)), h(".sides", shown)];
 }
 

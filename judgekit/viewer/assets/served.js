@@ -1,11 +1,12 @@
 // In `judgekit view`, traces come from the server and each answer goes straight to it.
 
 const GONE = "judgekit view is not answering. Start it again, and open the address that it prints.";
+const RESTARTED = "judgekit view has been started again. Open the new address that it printed.";
 
 async function call(what, query, options) {
   const given = Object.entries({ run: report.name, ...query }).filter(([, value]) => value != null);
   const response = await fetch(`api/${what}?${new URLSearchParams(given)}`, options).catch(() => null);
-  if (!response || response.status === 403) throw new Error(GONE);
+  if (!response || response.status === 403) throw new Error(response ? RESTARTED : GONE);
   if (!response.ok) throw Object.assign(new Error(await response.text()), { refused: response.status < 500 });
   return response.json();
 }
@@ -55,6 +56,7 @@ const source = {
   },
   traces: (filters, cursor) => call("traces", { ...filters, cursor }),
   trace: (id, blind, run) => call("trace", { id, blind: blind || null, run: run || report.name }),
+  take: (id, reader, blind) => call("trace", { id, reader, blind: blind || null }),
   pair: ({ id, task, other }) => call("pair", { id, task, other: other || report.name }),
 
   async work(name, settling) {
@@ -65,8 +67,11 @@ const source = {
     return loaded;
   },
 
-  save(entry, typed, done) {
-    storage[OUTBOX + JSON.stringify([nameKey(entry.annotator), entry.row])] = JSON.stringify(entry);
+  save(entry, changed, typed, done) {
+    const key = OUTBOX + JSON.stringify([nameKey(entry.annotator), entry.row]);
+    const waiting = JSON.parse(storage[key] ?? "{}").changed ?? [];
+    const merged = withChanges(storage[key], entry, changed);
+    storage[key] = JSON.stringify({ ...merged, changed: [...new Set([...waiting, ...changed])] });
     tell = done;
     done(null, "Saving…");
     (typed ? flushAfterTyping : flush)();
