@@ -6,6 +6,7 @@ import pytest
 
 import judgekit as jk
 from judgekit.records.label import Label
+from judgekit.reports.worklist import Labelling
 from tests.support.browsing import expect, open_trace, press, pressed, send_back, sign_in
 from tests.support.judge_server import JudgeServer
 from tests.support.judged import chat
@@ -101,6 +102,10 @@ def test_the_sides_of_pairs_are_shuffled_and_the_answers_are_not(tmp_path, page)
     with JudgeServer(lambda asked: "first") as server:
         run = jk.prefer(*sides, judge="judge-x", base_url=server.url, out=tmp_path / "run").finished.run
     opened(page, run, tmp_path / "ann.html", "ann")
+    page.set_viewport_size({"width": 390, "height": 300})
+    page.click("text=Second ↓")
+    expect(page.get_by_text("First ↑")).to_be_in_viewport()
+    page.set_viewport_size({"width": 1280, "height": 800})
     shown_first = set()
     for number in range(1, 17):
         expect(page.locator(".bar h1")).to_contain_text(f"Pair {number} ")
@@ -112,6 +117,11 @@ def test_the_sides_of_pairs_are_shuffled_and_the_answers_are_not(tmp_path, page)
     expect(page.locator("h1")).to_have_text("All done")
     jk.import_labels(run, send_back(page, tmp_path / "labels.csv"))
     assert (shown_first, list(human_verdicts(run).values())) == ({True, False}, ["fail"] * 16)
+    refresh(run, [Label(grade.id, next(iter(grade.verdicts)), "a", "bo") for grade in run.grades()])
+    with run.snapshot() as now:
+        labelling = Labelling(now, list(now.labels.current().values()), 16)
+    swapped = {item.id: item.swapped for item in labelling.worklist(queue_only=False).items}
+    assert {item.id: item.questions[0].dispute.b_first for item in labelling.disputes()} == swapped
 
 
 def test_a_conflict_between_files_is_settled_in_the_report(tmp_path, page):

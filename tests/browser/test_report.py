@@ -1,5 +1,6 @@
 """report.html in a real Chromium."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,7 @@ from tests.support.browsing import expect, sign_in
 from tests.support.judge_server import JudgeServer
 from tests.support.reviewing import refresh
 from tests.support.stored_runs import check, question, store_run
+from tests.support.viewing import to_label
 
 VIEWS = ("overview", "slices", "judge", "traces", "review")
 HOSTILE = (
@@ -248,3 +250,16 @@ def test_pairs_are_named_and_have_a_conclusion_and_a_true_caption(here, visit):
     shown = visit(Run(here / "run")).inner_text("main")
     assert all(words in shown for words in ("B is preferred.", "A: old.jsonl", "B: new.jsonl", "unanswered pairs"))
     assert "open verdicts falling" not in shown
+
+
+def test_a_run_that_is_all_labelled_keeps_its_sampling_interval(tmp_path, visit):
+    run = to_label(tmp_path, 11)
+    refresh(run, [Label(f"t{n}", "polite", "no" if n else "yes", "ann") for n in range(11)])
+    refresh(run, [Label(f"t{n}", "lies", "no", "ann") for n in range(11)])
+    shown = visit(run).inner_text(".headline")
+    assert re.search(r"People have labelled them all. 95% interval \d+–\d+%, over the sampling of tasks", shown)
+
+
+def test_traces_with_no_transcript_are_not_compared(tmp_path, visit):
+    run = store_run(tmp_path, {"one": check()}, [{"one": status, "task_id": "same"} for status in ("pass", "fail")])
+    expect(visit(run, "side?id=t0").get_by_role("alert")).to_contain_text("no stored transcript")
