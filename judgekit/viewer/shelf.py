@@ -88,6 +88,12 @@ class OpenRun:
     def hold(self, reader: str, trace_id: str) -> None:
         self._reading[reader] = trace_id, time.monotonic() + _HELD_SECONDS
 
+    def claim(self, reader: str, trace_id: str) -> bool:
+        with self._saving:
+            if free := trace_id not in self.held_by_others(reader):
+                self.hold(reader, trace_id)
+            return free
+
     def held_by_others(self, reader: str) -> list[str]:
         """The traces that other reviewers have open. One who has walked away holds theirs only for a while."""
         now = time.monotonic()

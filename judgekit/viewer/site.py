@@ -64,7 +64,7 @@ class Site:
 
     def app(self, token: str) -> Guard:
         pages = {"/": self._home, "/runs": self._runs, "/run": self._run_page, "/trends": self._trends_page}
-        asked = (self.status, self.traces, self.trace, self.pair, self.work, self.gate, self.harness)
+        asked = (self.status, self.traces, self.trace, self.claim, self.pair, self.work, self.gate, self.harness)
         routes = [Route(path, _endpoint(page)) for path, page in pages.items()]
         routes += [Route(f"/api/{answer.__name__}", _endpoint(answer)) for answer in asked]
         routes.append(Route("/api/answer", self._receive, methods=["POST"]))
@@ -136,6 +136,9 @@ class Site:
         if reader := reviewer_name(query.get("reader", "")):
             self._run(query).hold(reader, grade.id)
         return msgspec.Raw(excerpt_of(grade, catalog.trace(grade.id), MAX_TRACE_BYTES, "blind" in query, True))
+
+    def claim(self, query: Query) -> object:
+        return self._run(query).claim(reviewer_name(query.get("reader", "")), query.get("id", ""))
 
     def pair(self, query: Query) -> object:
         """The trials of one task in this run and in another, from one of our traces or from one of their tasks."""

@@ -84,7 +84,16 @@ def test_slips_answer_nothing_and_anything_can_be_undone(run, reviewer):
 
 
 @pytest.mark.parametrize(
-    ("note", "delay"), [("customer angry", 60), ("policy", 60), ("zero", 60), ("Nope", 60), ("unsure of it", 430)]
+    ("note", "delay"),
+    [
+        ("customer angry", 60),
+        ("policy", 60),
+        ("zero", 60),
+        ("Nope", 60),
+        ("u never said", 60),
+        ("2 tools", 60),
+        ("unsure of it", 430),
+    ],
 )
 def test_words_typed_after_an_answer_are_its_note_at_any_pace(run, reviewer, note, delay):
     page = reviewer("ann")
@@ -111,6 +120,17 @@ def test_a_slow_double_tap_answers_once_and_moves_on_once(reviewer):
     assert pressed(page) == ["yes"]
     tap_twice(".moves .primary")
     expect(page.locator(".bar h1")).to_contain_text("Trace 2")
+    page.tap(".question.current .answers button")
+    tap_twice(".moves >> text=Undo")
+    expect(page.locator(".bar h1")).to_contain_text("Trace 2")
+    assert pressed(page) == []
+
+
+@pytest.mark.parametrize(("keys", "given"), [("yyn", ["yes", "yes"]), ("nny", ["no", "no"]), ("nnn", ["no", "no"])])
+def test_a_quick_run_of_keys_never_shifts_an_answer_to_another_question(reviewer, keys, given):
+    page = reviewer("ann")
+    page.keyboard.type(keys, delay=60)
+    assert pressed(page) == given
 
 
 def test_one_reviewer_in_two_browsers_adds_to_an_answer_and_never_erases_it(run, reviewer):
@@ -124,6 +144,16 @@ def test_one_reviewer_in_two_browsers_adds_to_an_answer_and_never_erases_it(run,
     assert [(one.answer, one.note, one.step) for one in said(run).values()] == [("no", "curt", None)]
     second.evaluate("dispatchEvent(new Event('focus'))")
     eventually(lambda: pressed(second) == ["no"])
+    press(second, "1", "y")
+    first.evaluate("dispatchEvent(new Event('focus'))")
+    eventually(lambda: pressed(first) == ["yes"])
+    press(first, "Control+z")
+    assert list(answers_of(run, "ann").values()) == ["yes"]
+
+
+def test_a_trace_is_claimed_by_one_reviewer_at_a_time(viewer):
+    asked = [("ann", "t0"), ("bo", "t0"), ("ann", "t1"), ("bo", "t0")]
+    assert [viewer.api("claim", reader=name, id=trace) for name, trace in asked] == [True, False, True, True]
 
 
 def test_two_reviewers_keep_their_own_answers_and_share_the_work(run, reviewer):

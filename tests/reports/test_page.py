@@ -34,7 +34,8 @@ def test_the_size_limit_holds_for_text_that_grows_when_escaped(tmp_path, monkeyp
     traces = [Trace(f"t{n}", [said("<北" * 2000) for _ in range(10)]) for n in range(50)]
     run = store_run(tmp_path, {"ok": check()}, [{"ok": Verdict.of(False, "<" * 50_000)}] * 50, traces=traces)
     assert len(data_of(run)["traces"]) == 50
-    assert write_report(run).stat().st_size < 600_000
+    bare = write_report(store_run(tmp_path / "bare", {"ok": check()}, [{"ok": "pass"}])).stat().st_size
+    assert write_report(run).stat().st_size < bare + 500_000
 
 
 def test_a_huge_trace_is_cut_around_its_evidence(tmp_path):

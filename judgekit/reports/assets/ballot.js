@@ -19,7 +19,7 @@ function ballotFor(item, trace, desk, onRemark) {
   const nextOpen = (from) => [...asks.slice(from), ...asks].find(isOpen) ?? null;
   let cursor = nextOpen(0);
   let subject = cursor ?? asks.at(-1);
-  let last = { label: null, at: -Infinity };
+  let last = { label: null, at: -Infinity, streak: 0 };
   const questions = h(".questions");
   const remarks = h(".remarks");
 
@@ -28,9 +28,22 @@ function ballotFor(item, trace, desk, onRemark) {
   const titled = (label) => (desk.settling ? { a: "A", b: "B" } : { a: "first", b: "second" })[label] ?? label;
 
   function answer(ask, label, event) {
+    const before = last;
+    const streak = event.timeStamp - before.at < TYPING ? before.streak + 1 : 1;
     // Only on a narrow screen does the next question's button come under the finger.
-    if (!ask || (isSlip(event, last.at) && last.label === label && !(event.detail && isWide()))) return;
-    last = { label, at: event.timeStamp };
+    const mayBeSlip = event.detail ? !isWide() : streak === 2;
+    const held = mayBeSlip && before.label === label && isSlip(event, before.at);
+    last = { label, at: event.timeStamp, streak, held };
+    if (held) return;
+    // A third quick key shows that the second was meant. Without it, this answer would go to the wrong question.
+    if (before.held && streak === 3 && !event.detail) {
+      give(cursor, before.label);
+      give(cursor, label);
+    } else give(ask, label);
+  }
+
+  function give(ask, label) {
+    if (!ask) return;
     desk.change(item, ask, { label: meant(label) });
     select(nextOpen(asks.indexOf(ask)), ask);
   }

@@ -35,7 +35,8 @@ function listenToKeys(keys, { checkpoint, write, undo, panel }) {
       strokes
         .slice(start)
         .map(({ key }) => key)
-        .join(""),
+        .join("")
+        .trimStart(),
     );
     event.preventDefault();
   }
@@ -61,13 +62,15 @@ function listenToKeys(keys, { checkpoint, write, undo, panel }) {
     }
     const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
     const isLetter = /^\p{L}$/u.test(key) && isShortcut(event);
-    if (word || !isLetter) [strokes, word] = [[], null];
+    // A note may begin with a number, or with a word of one letter.
+    const isStroke = isLetter || /^[\d ]$/.test(key);
+    if (word || !isStroke) [strokes, word] = [[], null];
     if (key === "z" && (event.ctrlKey || event.metaKey)) {
       event.preventDefault();
       return undo();
     }
     if (!isShortcut(event) || event.repeat || (key === "Enter" && event.target.matches("button, a, summary"))) return;
-    if (isLetter) strokes.push({ key: event.key, at: event.timeStamp, takeBack: checkpoint() });
+    if (isStroke) strokes.push({ key: event.key, at: event.timeStamp, takeBack: checkpoint() });
     if (keys[key]) {
       keys[key](event);
       event.preventDefault();

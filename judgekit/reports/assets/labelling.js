@@ -1,6 +1,7 @@
 // The labelling screen: who is answering, a trace at a time, and what to do at the end.
 // It reads and saves through `source`, which is the server in `judgekit view` and the browser's storage in a file.
 
+const [NOUN, RATE] = report.pairwise ? ["pair", "win rate"] : ["trace", "pass rate"];
 const nameKey = (name) => name.normalize("NFKC").toLowerCase().split(/\s+/).filter(Boolean).join(" ");
 const reviewerKey = `judgekit:${report.run_id}:reviewer`;
 
@@ -43,16 +44,20 @@ function askName(screen, start, value) {
       h(".row", h("button.primary", "Start"), source.home && h("a.link", { href: source.home }, "Back to the results")),
     ),
   );
-  requestAnimationFrame(() => name.focus());
+  requestAnimationFrame(() => {
+    name.focus();
+    name.select();
+  });
 }
 
 async function openDesk(screen, name, settling, query, switchReviewer) {
   const author = settling ? { annotator: "gold", settled_by: name } : { annotator: name, settled_by: "" };
   const placeKey = `judgekit:${report.run_id}:place:${settling}:${nameKey(name)}`;
-  const undoable = [];
   const saved = h("small.saved", { role: "status" });
   const progress = h(".progress");
   let work, items, entries, open, taken;
+  let undoable = [];
+  let undone = -Infinity;
   let visit = 0;
   let movedOn = -Infinity;
   let givenSinceAsking = [];
@@ -91,12 +96,16 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
     drawProgress();
   }
 
-  /** Shows what the same person has done in another tab. */
+  /** Shows what the same person has done in another tab, which Undo here must not take back. */
   async function catchUp() {
-    const shown = () => JSON.stringify(open?.item.questions.map(({ row }) => ({ ...entries.get(row), time: null })));
-    const before = shown();
+    const gist = ({ label = "cleared", note = "", step = null, tags = "" } = {}) =>
+      JSON.stringify([label, note.trim(), step, tags.replace(/[\s,]/g, "")]);
+    const before = new Map(entries);
     await load().catch(() => {});
-    if (shown() !== before) open?.ballot.restore();
+    const differs = (row) =>
+      !givenSinceAsking.some((entry) => entry.row === row) && gist(before.get(row)) !== gist(entries.get(row));
+    undoable = undoable.filter(({ entry }) => !differs(entry.row));
+    if (open?.item.questions.some(({ row }) => differs(row))) open.ballot.restore();
     drawProgress();
   }
 
@@ -126,7 +135,9 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
     },
   };
 
-  async function undo() {
+  async function undo(tap) {
+    if (tap?.detail && !isWide() && isSlip(tap, undone)) return;
+    undone = tap?.timeStamp ?? undone;
     const before = undoable.at(-1)?.entry;
     if (!before) return;
     put(undoable.pop());
@@ -141,15 +152,13 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
     const [done, of] = inSample ? [sampleDone(), work.sample] : [rest.filter(isFinished).length, rest.length];
     const points = (traces) => `±${Math.ceil(100 * work.margins[traces])}`;
     const now =
-      done < 10
-        ? "Ten give a first pass rate, and"
-        : `That pins the pass rate to ${points(done)} points or better, and`;
+      done < 10 ? `Ten give a first ${RATE}, and` : `That pins the ${RATE} to ${points(done)} points or better, and`;
     const buys = work.margins[of] ? `${points(of)}${done < 10 ? " points or better" : ""}` : "an exact one";
     fillWith(
       progress,
       h(
         ".row.apart",
-        h("b", `${done} of ${of} ${settling ? "settled" : inSample ? "done" : "extra traces done"}`),
+        h("b", `${done} of ${of} ${settling ? "settled" : inSample ? "done" : `extra ${NOUN}s done`}`),
         saved,
       ),
       splitBar({ accent: done, rest: of - done }),
@@ -245,10 +254,17 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
     await load().catch(() => {});
     const place = items.findIndex(({ id }) => id === from?.id);
     const again = from?.questions.every((ask) => ask.done);
-    const wanted = (item) => item.id !== from?.id && isFree(item);
-    const later = again ? items[place + 1] : items.slice(place + 1).find(wanted);
+    const later = again ? items[place + 1] : await claim(items.slice(place + 1));
     const leavesSample = !settling && from?.in_sample && !later?.in_sample;
     return leavesSample || !later ? finish() : show(later);
+  }
+
+  /** The first that is free. The run decides, since two reviewers may ask at the same moment. */
+  async function claim(candidates) {
+    for (const item of candidates.filter(isFree)) {
+      if (await source.claim(item.id, name).catch(() => true)) return item;
+      taken.add(item.id);
+    }
   }
 
   function finish() {
@@ -267,7 +283,7 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
         progress,
         h(
           "p",
-          `Thank you, ${name}. ${settling ? "People have settled" : "You have given answers on"} ${count(mine, "trace")}.`,
+          `Thank you, ${name}. ${settling ? "People have settled" : "You have given answers on"} ${count(mine, NOUN)}.`,
         ),
         source.sendBack?.(name) ?? h("p", "Your answers are saved in the run, and count in its results."),
         left.some(({ id }) => taken.has(id)) && h("p", "Someone else is reading some of those that are left."),
@@ -282,7 +298,7 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
             h(
               "button.primary",
               { onclick: () => show(left.find(isFree) ?? left[0]) },
-              `Go on with ${count(left.length, "unfinished trace")}`,
+              `Go on with ${count(left.length, `unfinished ${NOUN}`)}`,
             ),
           items.length && h("button", { onclick: () => show(items[0]) }, "Go through from the start"),
           source.home && !settling && h("a.button", { href: "#settle" }, "Settle disagreements"),
@@ -305,14 +321,14 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
   );
   query.delete("id");
   window.onfocus = () => screen.isConnected && open && catchUp();
-  await show(resumed.find(Boolean) ?? items.find(isFree) ?? items.find((item) => !isFinished(item)));
+  await show(resumed.find(Boolean) ?? (await claim(items)) ?? items.find((item) => !isFinished(item)));
 }
 
 const tooEarlyToSettle = (left) =>
   h(
     ".card.stack.welcome",
     h("h1", "Finish the sample first"),
-    h("p", `The sample has ${count(left, "trace")} to go. Settling shows the judge's answers, which would sway yours.`),
+    h("p", `The sample has ${count(left, NOUN)} to go. Settling shows the judge's answers, which would sway yours.`),
     h(
       ".row",
       h("a.button.primary", { href: "#review" }, "Go on labelling"),

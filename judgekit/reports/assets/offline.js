@@ -23,6 +23,7 @@ function download(name, file) {
 const source = {
   trace: async (id) => traces.get(id),
   take: async (id) => traces.get(id),
+  claim: async () => true,
   savedWords: "Kept in this browser",
 
   async work(name, settling) {

@@ -169,7 +169,7 @@ const listItem = (trace, href) =>
 
 /** Where a verdict was overruled, the step and the quote that it first rested on are not evidence for what stands. */
 function evidenceOf(name, verdict) {
-  const first = verdict.overruled?.status !== verdict.status && verdict.overruled;
+  const first = ![verdict.status, "skipped"].includes(verdict.overruled?.status) && verdict.overruled;
   const stale = first && first.step === verdict.step && first.quote === verdict.quote;
   const own = {
     ...verdict,

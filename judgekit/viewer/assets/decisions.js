@@ -96,7 +96,7 @@ async function harnessView() {
       rows.length &&
       table(
         "",
-        titles.map((title, n) => (n ? `#${title}` : title)),
+        titles.map((title, n) => (n ? `#${title}` : title || "figure")),
         rows,
       ),
   );

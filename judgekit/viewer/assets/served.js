@@ -57,6 +57,7 @@ const source = {
   traces: (filters, cursor) => call("traces", { ...filters, cursor }),
   trace: (id, blind, run) => call("trace", { id, blind: blind || null, run: run || report.name }),
   take: (id, reader, blind) => call("trace", { id, reader, blind: blind || null }),
+  claim: (id, reader) => call("claim", { id, reader }),
   pair: ({ id, task, other }) => call("pair", { id, task, other: other || report.name }),
 
   async work(name, settling) {
