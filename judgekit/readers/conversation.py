@@ -156,8 +156,13 @@ class Conversation:
             flagged = error and not is_no_error(error)
             call.error = (text(result if error is True else error) or "failed") if flagged else failure(result)
             call.returned = result is None and call.error is None
-            if call.by == "agent" and step is not self.calls[-1]:
-                overlap(self.calls, self._places[id(step)])
+            if call.by == "agent":
+                self.overlap_until_now(step)
+
+    def overlap_until_now(self, step: Step) -> None:
+        """Record that one of the agent's calls was still running when those after it were made."""
+        if step is not self.calls[-1]:
+            overlap(self.calls, self._places[id(step)])
 
     def _asker(self, call_id: str | None, name: str | None) -> Step | None:
         if call_id and (step := self._by_id.pop(call_id, None)):

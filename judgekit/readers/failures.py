@@ -74,6 +74,11 @@ def says_failed(status: Any) -> bool:
     return isinstance(status, str) and status.lower() in (*_FAILED, "errored", "cancelled", "canceled")
 
 
+def flagged_error(call: Record) -> Any:
+    """The error that a harness recorded on a call itself, or a flag that it had one."""
+    return call.get("error") or call.get("is_error") or says_failed(call.get("status"))
+
+
 def _spells_error(result: str) -> bool:
     try:
         signs: Any = _signs_in(result)

@@ -10,7 +10,7 @@ from typing import Any
 from judgekit.errors import InputError
 from judgekit.readers.accounting import NO_CALL
 from judgekit.readers.conversation import NO_CONTENT, Caller, Conversation, overlap
-from judgekit.readers.failures import says_failed
+from judgekit.readers.failures import flagged_error, says_failed
 from judgekit.readers.literals import literal
 from judgekit.readers.parts import flatten, is_known, tool_content
 from judgekit.readers.shapes import ARGUMENTS
@@ -293,7 +293,7 @@ def add_call(conversation: Conversation, call: Any, by: Caller = "agent") -> Ste
         result = pick(call, "result", "output")
         if isinstance(result, list) and len(result) == 1:  # Gemini CLI
             result = mapping(result[0], "functionResponse", "response") or result
-        error = call.get("error") or call.get("is_error") or says_failed(call.get("status"))
+        error = flagged_error(call)
         # Not `completed`, which may only say that the model has finished writing the call.
         if result is not None or error or pick(call, "status", "state") in ("success", "output-available"):
             conversation.complete(step, result, error)

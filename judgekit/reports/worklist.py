@@ -9,7 +9,7 @@ from judgekit.plumbing.files import fingerprint
 from judgekit.records.grade import Grade
 from judgekit.records.label import GOLD, Label, by_item, reference, tied
 from judgekit.records.verdict import Answer, Status, answer_meaning
-from judgekit.runs.keys import row_key
+from judgekit.runs.keys import applies, row_key
 from judgekit.runs.state import Snapshot
 from judgekit.stats import plain_wilson
 
@@ -67,7 +67,7 @@ class Labelling:
         self._traces, self._sample = traces, dict.fromkeys(design.order)
         ids = {*design.order, *(row.trace_id for row in design.rows), *(label.id for label in labels)}
         self._grades = {grade.id: grade for grade in (filter(None, map(find, ids)) if find else run.grades(ids))}
-        self._given = by_item(filter(self._applies, labels))
+        self._given = by_item(one for one in labels if applies(one, self._grades.get(one.id), self._scoring))
 
     def worklist(self, queue_only: bool) -> Worklist:
         """It holds no verdict. With `queue_only`, it leaves out what is answered or past the budget."""
@@ -98,11 +98,6 @@ class Labelling:
         return sorted(
             items, key=lambda item: not any(ask.dispute and ask.dispute.among_people for ask in item.questions)
         )
-
-    def _applies(self, label: Label) -> bool:
-        grade = self._grades.get(label.id)
-        known = grade and label.criterion in grade.verdicts
-        return bool(grade and known and row_key(grade, label.criterion, self._scoring) == label.row)
 
     def _is_done(self, trace_id: str, name: str) -> bool:
         own = self._given.get((trace_id, name))

@@ -75,12 +75,12 @@ def _results(draft: Draft, labels: Sequence[Label], had_run: bool) -> dict[str, 
     """A label on an earlier wording counts too, since it may yet be carried over."""
     ids, items = {label.id for label in draft.labels.history}, by_item(labels)
     try:
-        earlier = {grade.id: grade for grade in draft.earlier.grades(ids)} if had_run and ids else {}
+        earlier = {grade.id: grade for grade in draft.earlier.grades(ids)} if had_run else {}
     except InputError:
         # Grading again is the remedy for damaged grades.
         earlier = {}
     found = defaultdict(list)
-    for grade in draft.grades(ids) if ids else ():
+    for grade in draft.grades(ids):
         old = earlier.get(grade.id)
         verdicts_before = old.verdicts if old and old.content_hash == grade.content_hash else {}
         for name, verdict in grade.verdicts.items():

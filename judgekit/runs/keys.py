@@ -44,8 +44,13 @@ def context_digest(context: str | None) -> str:
     return fingerprint(context.split()) if context else ""
 
 
+def applies(label: Label, grade: Grade | None, scoring: Scoring) -> bool:
+    """Whether a label's trace, question and context are still the ones that were read."""
+    return bool(grade and label.criterion in grade.verdicts and row_key(grade, label.criterion, scoring) == label.row)
+
+
 def applying(run: Snapshot, labels: Collection[Label]) -> list[Label]:
-    """The bound labels whose trace, question and context are still the ones that were read."""
+    """The bound labels that still apply."""
     if not labels:
         return []
     grades = run.grades({label.id for label in labels})

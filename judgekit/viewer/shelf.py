@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Collection, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from threading import Lock, Thread
@@ -19,9 +19,10 @@ from judgekit.reports.views import overview_of
 from judgekit.reports.worklist import Labelling
 from judgekit.runs import storage
 from judgekit.runs.answers import save_answer, saved_answers
-from judgekit.runs.keys import row_key
+from judgekit.runs.keys import applies
 from judgekit.runs.manifest import Manifest
 from judgekit.runs.run import Run
+from judgekit.runs.state import Snapshot
 from judgekit.viewer.applying import Applier
 from judgekit.viewer.catalog import Catalog, Lines
 
@@ -108,12 +109,18 @@ class OpenRun:
                 self._state = State(self.run, version, manifest, self._lines)
             return self._state
 
-    def labelling(self) -> tuple[Labelling, list[Label]]:
-        """With every answer so far, applied or not, and everyone's latest word on each row."""
+    @contextmanager
+    def _with_saved_answers(self) -> Iterator[Snapshot]:
         # In this order, an answer that is being applied is seen twice rather than never.
-        saved, state = saved_answers(self.run.path), self.state
+        saved = saved_answers(self.run.path)
         with self.run.snapshot() as snapshot:
             snapshot.labels.add(saved.values())
+            yield snapshot
+
+    def labelling(self) -> tuple[Labelling, list[Label]]:
+        """With every answer so far, applied or not, and everyone's latest word on each row."""
+        state = self.state
+        with self._with_saved_answers() as snapshot:
             standing, traces = list(snapshot.labels.current().values()), state.overview["summary"]["traces"]
             return Labelling(snapshot, standing, traces, state.catalog.grade), list(snapshot.labels.latest().values())
 
@@ -132,16 +139,11 @@ class OpenRun:
                 label = replace(label, **{field: getattr(last, field) for field in unchanged})
             save_answer(self.run.path, label)
         self.applier.wake()
-        return bool(
-            grade and label.criterion in grade.verdicts and row_key(grade, label.criterion, scoring) == label.row
-        )
+        return applies(label, grade, scoring)
 
     def _last_word(self, label: Label) -> Label | None:
-        saved = saved_answers(self.run.path)
-        with self.run.snapshot() as snapshot:
-            snapshot.labels.add(saved.values())
-            given = snapshot.labels.latest().values()
-        return next((one for one in given if (one.row, one.annotator) == (label.row, label.annotator)), None)
+        with self._with_saved_answers() as snapshot:
+            return snapshot.labels.latest().get((label.row, label.annotator))
 
 
 class Shelf:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from judgekit.errors import InputError
-from judgekit.readers.conversation import NO_CONTENT, NO_NAME, Conversation, overlap
+from judgekit.readers.conversation import NO_CONTENT, NO_NAME, Conversation
 from judgekit.readers.failures import failure
 from judgekit.readers.fields import build_trace, latency_ms
 from judgekit.readers.format import LogFormat, Place, repeated_id
@@ -128,7 +128,6 @@ class _Calls:
 
     def __init__(self, place: Place) -> None:
         self._place = place
-        self._places: dict[int, int] = {}
         self._open: dict[str | None, list[tuple[Step, set[str]]]] = defaultdict(list)
 
     def knows(self, event: Record) -> bool:
@@ -147,7 +146,6 @@ class _Calls:
         if not fitting:
             fitting = [(conversation.call(event.get("tool_name"), None, call_id), set())]
             waiting.extend(fitting)
-            self._places[id(fitting[0][0])] = len(conversation.calls) - 1
         step, phases = fitting[0]
         phases.add(phase)
         if step.tool:
@@ -155,7 +153,7 @@ class _Calls:
             step.latency_ms = latency_ms(event, self._place) or step.latency_ms
             if phase == "end":
                 step.tool.returned = step.tool.result is None and step.tool.error is None
-                overlap(conversation.calls, self._places[id(step)])
+                conversation.overlap_until_now(step)
             phases.update(["denied"] if step.tool.decision == "deny" else [])
 
 

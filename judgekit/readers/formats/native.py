@@ -6,7 +6,7 @@ import msgspec
 
 from judgekit.errors import InputError
 from judgekit.readers.conversation import Caller, Conversation, split_thinking
-from judgekit.readers.failures import failure, says_failed
+from judgekit.readers.failures import failure, flagged_error
 from judgekit.readers.fields import KNOWN_KEYS, build_trace, latency_ms
 from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import add_message
@@ -122,7 +122,7 @@ def _add_step(conversation: Conversation, given: Any, place: Place) -> None:
         _add_call(conversation, flat).content = text(content)
     elif kind == "result":
         result = pick(flat, *_RESULTS, "content")
-        conversation.answer(result, pick(flat, *_CALL_IDS), pick(flat, *_NAMES), _error(flat))
+        conversation.answer(result, pick(flat, *_CALL_IDS), pick(flat, *_NAMES), flagged_error(flat))
     elif kind == "event":
         conversation.note(text(pick(given, "event", "type")) or "step", text(content))
         if "event" not in given and given.get("type") != "event":
@@ -163,7 +163,7 @@ def _add_call(conversation: Conversation, given: Record) -> Step:
         raise InputError(_NO_TOOL)
     by: Caller = given["by"] if given.get("by") in ("user", "provider") else "agent"
     step = conversation.call(name, pick(given, *_ARGUMENTS), pick(given, *_CALL_IDS), by)
-    result, error = pick(given, *_RESULTS), _error(given)
+    result, error = pick(given, *_RESULTS), flagged_error(given)
     if step.tool:
         step.tool.args_digest = text(given.get("args_digest"))
         step.tool.decision = decision(given.get("decision"))
@@ -172,10 +172,6 @@ def _add_call(conversation: Conversation, given: Record) -> Step:
     if result is not None or error:
         conversation.complete(step, result, error)
     return step
-
-
-def _error(given: Record) -> Any:
-    return given.get("error") or given.get("is_error") or says_failed(given.get("status"))
 
 
 def _annotate(step: Step, given: Record, unknown: Record) -> None:

@@ -33,7 +33,7 @@ async function sideView(query) {
       : "That trace is not here.";
     return h(".stack", header, h("p.card", { role: "alert" }, lack));
   }
-  const pair = await Promise.all([source.trace(left.id), source.trace(right.id, false, asked.other)]);
+  const pair = await Promise.all([source.trace(left.id), source.trace(right.id, asked.other)]);
   if (pair.some((trace) => !stepsOf(trace).length))
     return h(".stack", header, h("p.card", { role: "alert" }, "One of the two has no stored transcript to compare."));
   const [parts, callsPart] = [parting(pair, 1), parting(pair, 2)];

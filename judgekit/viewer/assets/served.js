@@ -55,7 +55,7 @@ const source = {
       h("a", { href: `trends?${new URLSearchParams({ rubric: summary.provenance.rubric })}` }, "Trends"),
   },
   traces: (filters, cursor) => call("traces", { ...filters, cursor }),
-  trace: (id, blind, run) => call("trace", { id, blind: blind || null, run: run || report.name }),
+  trace: (id, run) => call("trace", { id, run: run || report.name }),
   take: (id, reader, blind) => call("trace", { id, reader, blind: blind || null }),
   claim: (id, reader) => call("claim", { id, reader }),
   pair: ({ id, task, other }) => call("pair", { id, task, other: other || report.name }),
