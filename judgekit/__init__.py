@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from judgekit.decisions.monitor import monitor as monitor
     from judgekit.grading.traces import estimate as estimate
     from judgekit.grading.traces import grade as grade
-    from judgekit.judging.settings import Judge as Judge
+    from judgekit.judging.endpoints import Judge as Judge
     from judgekit.pairwise.preference import prefer as prefer
     from judgekit.readers import convert as convert
     from judgekit.readers import read_traces as read_traces
@@ -42,7 +42,7 @@ _MODULES = {
     "Calibration": "calibration",
     "Check": "checks",
     "Grade": "records.grade",
-    "Judge": "judging.settings",
+    "Judge": "judging.endpoints",
     "Label": "records.label",
     "Rubric": "rubric",
     "Run": "runs.run",

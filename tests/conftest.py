@@ -12,6 +12,9 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+_PROVIDERS = ("_API_KEY", "_API_BASE", "_BASE_URL")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     return _no_skipping((yield))
@@ -33,7 +36,7 @@ def _no_skipping(report):
 def _no_ambient_judge(monkeypatch):
     """A developer's own judge and keys must never reach a test."""
     for name in list(os.environ):
-        if (name.startswith("JUDGEKIT_") and not name.startswith("JUDGEKIT_TEST_")) or name.endswith("_API_KEY"):
+        if (name.startswith("JUDGEKIT_") and not name.startswith("JUDGEKIT_TEST_")) or name.endswith(_PROVIDERS):
             monkeypatch.delenv(name)
 
 

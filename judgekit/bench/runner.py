@@ -6,7 +6,6 @@ from typing import Annotated, TypedDict, Unpack
 
 from judgekit.bench.criteria import rubric_for
 from judgekit.bench.journal import Journal
-from judgekit.bench.model.endpoint import LiveModel
 from judgekit.bench.processes.subject import Harness, Subject
 from judgekit.bench.scenario import Scenario
 from judgekit.bench.schedule import Schedule
@@ -14,7 +13,8 @@ from judgekit.bench.suite import load_scenarios
 from judgekit.errors import InputError
 from judgekit.grading.options import FolderOptions, Settings
 from judgekit.grading.traces import TraceJob
-from judgekit.judging.settings import JudgeSettings, parse_endpoint
+from judgekit.judging.endpoints import Endpoint, parse_endpoint
+from judgekit.judging.settings import JudgeSettings
 from judgekit.plumbing.aio import run_sync
 from judgekit.plumbing.files import StrPath
 from judgekit.plumbing.keywords import About, spelt_out
@@ -100,16 +100,12 @@ def play(chosen: list[Scenario], harness: Harness | None, options: ScenarioOptio
         return grading.run(traces), traces
 
 
-def _live_model(name: str | None, url: str | None) -> LiveModel | None:
+def _live_model(name: str | None, url: str | None) -> Endpoint | None:
     if not name:
         if url:
             raise InputError("--model-url needs --model, the name that the server knows the model by.")
         return None
-    found = parse_endpoint(name, url)
-    # Unlike openai/, this route to a compatible server does not send OPENAI_API_KEY along.
-    return LiveModel(
-        found.model, f"hosted_vllm/{found.model}" if found.transport == "direct" else found.model, found.base_url
-    )
+    return parse_endpoint(name, url)
 
 
 def _subject(scenario: Scenario, harness: Harness | None, command: str | None, tools: StrPath | None) -> Subject:

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from judgekit.bench.journal import Journal
-from judgekit.bench.model.endpoint import LiveModel
 from judgekit.bench.processes import isolation
 from judgekit.bench.processes.subject import Subject
 from judgekit.bench.scenario import Scenario
 from judgekit.bench.server import serving
 from judgekit.bench.trial import Rig, Trial
+from judgekit.judging.endpoints import Endpoint
 from judgekit.plumbing.aio import together
 from judgekit.plumbing.files import fingerprint
 from judgekit.privacy.redaction import Masks
@@ -26,7 +26,7 @@ _CREDENTIAL = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 @dataclass
 class Schedule:
     trials: Sequence[tuple[Subject, Scenario, int]]
-    live: LiveModel | None
+    live: Endpoint | None
     seed: int
     pass_env: Sequence[str]
     journal: Journal

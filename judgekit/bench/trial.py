@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from judgekit.bench import contract
 from judgekit.bench.harness import Model, Task, Tools
 from judgekit.bench.model import chat
-from judgekit.bench.model.endpoint import LiveModel, ModelEndpoint
+from judgekit.bench.model.endpoint import ModelEndpoint
 from judgekit.bench.processes.isolation import IMPORT_SECONDS, Process, ProcessPool
 from judgekit.bench.processes.jobs import CommandJob, ContractJob, FunctionJob, Job
 from judgekit.bench.processes.launcher import Result
@@ -19,6 +19,7 @@ from judgekit.bench.recorder import Ending, Recorder, over_budget
 from judgekit.bench.sandbox import Sandbox
 from judgekit.bench.scenario import Scenario
 from judgekit.bench.server import Server
+from judgekit.judging.endpoints import Endpoint
 from judgekit.plumbing.files import fingerprint
 from judgekit.records.trace import Config, Outcome, Step, Trace
 from judgekit.records.trace import Task as TaskRecord
@@ -30,7 +31,7 @@ class Rig(NamedTuple):
     subject: Subject
     pool: ProcessPool
     server: Server
-    live: LiveModel | None
+    live: Endpoint | None
     seed: int
 
 

@@ -44,11 +44,17 @@ def command(
 
 def _describe(plan: "Plan") -> str:
     price = "unknown; give --price IN OUT, in dollars per million tokens"
-    if plan.cost_usd is not None and plan.cost_uncached_usd is not None:
-        price = f"about {dollars(plan.cost_usd)}, or {dollars(plan.cost_uncached_usd)} if the provider caches nothing"
+    if plan.cost_usd is not None:
+        likely, low, high, uncached = (
+            dollars(cost or 0)
+            for cost in (plan.cost_usd, plan.cost_low_usd, plan.cost_high_usd, plan.cost_uncached_usd)
+        )
+        price = f"about {likely} ({low} to {high})"
+        if (plan.cost_uncached_usd or 0) > 1.05 * plan.cost_usd:
+            price += f", or about {uncached} if the provider caches nothing"
     return (
         f"Requests  {plan.requests:,}, besides {plan.reused:,} replies already stored\n"
-        f"Tokens    about {plan.input_tokens:,} in and {plan.output_tokens:,} out, plus any hidden reasoning\n"
+        f"Tokens    about {plan.input_tokens:,} in and {plan.output_tokens:,} out\n"
         f"Price     {price}\n"
         "Nothing was sent."
     )

@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+import json
+import re
 from collections.abc import Callable
 from functools import wraps
 from inspect import Parameter, Signature, signature
@@ -43,8 +45,9 @@ def with_flags(options: type, defaults: object = None, without: tuple[str, ...] 
     def add(command: Command) -> Command:
         @wraps(command)
         def given(**values: Any) -> None:
-            if values.get("columns"):
-                values["columns"] = _columns(values["columns"])
+            for name, read in (("columns", _columns), ("judge_params", _parameters), ("judge_headers", _headers)):
+                if values.get(name):
+                    values[name] = read(values[name])
             command(**{name: value for name, value in values.items() if name not in shared or value is not None})
 
         *own, _ = signature(command).parameters.values()
@@ -70,3 +73,26 @@ def _columns(pairs: list[str]) -> dict[str, str]:
     if bad := next((pair for pair in pairs if "=" not in pair), None):
         raise InputError(f"--column {bad}: which field is that? Write FIELD=NAME, as in --column output={bad}.")
     return dict(pair.split("=", 1) for pair in pairs)
+
+
+def _parameters(pairs: list[str]) -> dict[str, Any]:
+    parameters = {}
+    for pair in pairs:
+        name, equals, text = (part.strip() for part in pair.partition("="))
+        if not (name and equals and text):
+            raise InputError(f"--judge-param {pair}: write KEY=VALUE, as in --judge-param temperature=0.2.")
+        try:
+            parameters[name] = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+        except ValueError:
+            if text.startswith(("{", "[")):
+                raise InputError(f"--judge-param {name}: that is not JSON. Put the whole in single quotes.") from None
+            parameters[name] = text
+    return parameters
+
+
+def _headers(lines: list[str]) -> dict[str, str]:
+    # The line is not repeated in the error, since it may hold a key.
+    pairs = [re.split(r"\s*[:=]\s*", line.strip(), maxsplit=1) for line in lines]
+    if not all(len(pair) == 2 and all(pair) for pair in pairs):
+        raise InputError("--judge-header needs a name and a value, as in --judge-header 'X-Team: search'.")
+    return dict(pairs)

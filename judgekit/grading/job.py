@@ -198,6 +198,7 @@ class Job:
         rubric_fingerprint = fingerprint(rubric.context, to_builtins(scoring, order="deterministic"))
         provenance = Provenance(__version__, platform.python_version(), rubric.name, rubric_fingerprint)
         provenance.prompt_fingerprint = prompts.fingerprint if prompts else None
+        provenance.judge_settings = self.privacy.redactor.redact(self.settings.adjustments)
         now = datetime.now(UTC).isoformat(timespec="seconds")
         sources = list(map(str, self._sources))
         return Manifest(FORMAT_VERSION, now, scoring, provenance, sources, rubric.context, grading=secrets.token_hex(8))

@@ -3,12 +3,13 @@
 import codecs
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Annotated, Self, TypedDict
+from typing import Annotated, Any, Self, TypedDict
 
 from judgekit.calibration import Calibration
 from judgekit.checks import Check
 from judgekit.errors import InputError
-from judgekit.judging.settings import Judge, JudgeSettings
+from judgekit.judging.endpoints import Judge
+from judgekit.judging.settings import JudgeSettings
 from judgekit.plumbing.files import StrPath
 from judgekit.plumbing.keywords import About
 from judgekit.plumbing.tables import unknown_encoding
@@ -30,6 +31,14 @@ class JudgeOptions(TypedDict, total=False):
         ),
     ]
     base_url: Annotated[str | None, About("A server such as vLLM, llama.cpp or a gateway.", "URL", "Judge")]
+    judge_params: Annotated[
+        Mapping[str, Any] | None,
+        About("A request parameter, as in reasoning_effort=low.", "KEY=VALUE...", "Judge", "--judge-param"),
+    ]
+    judge_headers: Annotated[
+        Mapping[str, str] | None,
+        About("An HTTP header, as in 'X-Team: search'.", "NAME:VALUE...", "Judge", "--judge-header"),
+    ]
     agent_maker: Annotated[str | None, About("Who made the agent's model, if its name does not say.", "NAME", "Judge")]
     judge_maker: Annotated[str | None, About("Who made the judge, if its name does not say.", "NAME", "Judge")]
     panel: Annotated[bool, About("Ask every judge, and go by the majority.", "", "Judge")]
@@ -37,7 +46,10 @@ class JudgeOptions(TypedDict, total=False):
     prompts: Annotated[StrPath | None, About("A folder of prompt templates to use.", "DIR", "Judge")]
     context_window: Annotated[int | None, About("The judge's window, in tokens.", "N", "Judge")]
     concurrency: Annotated[int, About("The most requests in flight.", "N", "Limits", "-j --concurrency")]
-    timeout: Annotated[float, About("The deadline for one request.", "SECONDS", "Limits")]
+    timeout: Annotated[
+        float | None,
+        About("The longest silence of a judge. Default: 120, or 600 if it thinks.", "SECONDS", "Limits"),
+    ]
     rpm: Annotated[int | None, About("The most requests a minute, per judge.", "N", "Limits")]
     tpm: Annotated[int | None, About("The most tokens a minute, per judge.", "N", "Limits")]
     max_cost: Annotated[float | None, About("The most to spend on this invocation.", "USD", "Limits")]
@@ -89,7 +101,8 @@ class RunOptions(FolderOptions, InputOptions, total=False):
     ]
     calibration: Annotated[StrPath | Calibration | None, About("A saved calibration to apply.", "FILE", "Calibration")]
     cascade: Annotated[bool, About("Ask the second order, and later judges, only in doubt.", "", "Calibration")]
-    batch: Annotated[bool, About("Use the provider's half-price batch API.", "", "Limits")]
+    batch: Annotated[bool, About("Use the provider's cheaper batch API.", "", "Limits")]
+    retry_batch: Annotated[bool, About("Send again what was in a batch that failed.", "", "Limits")]
 
 
 class GradeOptions(RunOptions, total=False):

@@ -1,32 +1,29 @@
-"""Ask through a provider's batch API, at half the price: submit, leave, and collect on a later run."""
+"""Ask through a provider's batch API, for less: submit, leave, and collect on a later run."""
 
-from typing import TYPE_CHECKING, Any, cast
+import re
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from judgekit.errors import InputError
 from judgekit.judging.client import Client, Request
-from judgekit.judging.parameters import capped
-from judgekit.judging.sender import Unasked
-from judgekit.judging.wire import Completion, RequestFailure
+from judgekit.judging.failures import RequestFailure
+from judgekit.judging.parameters import BATCH_TOKENS, CACHING
+from judgekit.judging.sender import BYTES_PER_TOKEN, Unasked
+from judgekit.judging.wire import Completion
+from judgekit.records.verdict import SkipCause
 
 if TYPE_CHECKING:
-    from judgekit.judging.litellm_transport import LiteLLMTransport
+    from judgekit.judging.batch_apis import BatchApi, Response
 
-DISCOUNT = 0.5
 # OpenAI takes 50,000 requests and 200 MB a batch.
 _MOST_REQUESTS = 50_000
 _MOST_BYTES = 100_000_000
-
-
-class _Response(msgspec.Struct):
-    status_code: int
-    body: msgspec.Raw
-
-
-class _Line(msgspec.Struct):
-    custom_id: str
-    response: _Response | None = None
+_WHOLE_BATCH = 0
+"""Stands for a status, in the response that is kept for each request of a batch that failed."""
+_QUEUE_LIMIT = re.compile(r"([\d,]+) enqueued tokens")
+_WAITING: tuple[SkipCause, str] = ("batch_pending", "waiting for the provider's batch")
 
 
 class BatchClient(Client):
@@ -35,70 +32,96 @@ class BatchClient(Client):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self._outbox: dict[bytes, bytes] = {}
-        self._outbox_bytes = 0
+        self._outbox_bytes = self._queued_tokens = 0
+        self._earlier_batch_is_out = False
         if self._settings.batch:
-            if self.sender.endpoint.transport != "litellm":
-                raise InputError(f"--batch needs a provider's name in front of {self.name}, such as openai/.")
-            # A second try takes another day, so leave room for hidden reasoning from the start.
-            self.tries, self._reply_tokens = 1, 4096
+            self.tries, self._reply_tokens = 1, self.sender.wanted.cap or max(BATCH_TOKENS, self.sender.usual_reply)
 
-    @property
-    def _transport(self) -> "LiteLLMTransport":
-        return cast("LiteLLMTransport", self.sender.transport)
+    @cached_property
+    def api(self) -> "BatchApi":
+        from judgekit.judging.batch_apis import batch_api
+
+        return batch_api(self.sender.endpoint, self.sender.headers)
 
     async def start(self) -> None:
         for batch in self._cache.open_batches(self._identity.decode()):
+            from judgekit.judging.batch_apis import Ended, Response
+
             try:
-                lines = self._transport.batch_results(batch)
+                ended = self.api.collect(batch)
             except RequestFailure as failure:
                 # Providers forget a batch after about a month.
                 if failure.status != 404:
                     raise InputError(f"could not look up the batch {batch}: {failure}. Try again later.") from None
-                lines = []
-            if lines is not None:
-                self._cache.end_batch(batch, [reply for line in lines if (reply := self._reply(line))])
+                ended = Ended({})
+            if ended is None:
+                self._earlier_batch_is_out = True
+                continue
+            reason = msgspec.Raw(msgspec.json.encode(f"the batch {batch} failed: {ended.failure}"))
+            rest = msgspec.json.encode(Response(_WHOLE_BATCH, reason)) if ended.failure else None
+            replies = filter(None, (self._reply(name, response) for name, response in ended.responses.items()))
+            self._cache.end_batch(batch, list(replies), rest)
 
-    def _reply(self, line: bytes) -> tuple[bytes, bytes] | None:
-        """None for a request that expired or met a passing fault, and is simply submitted again."""
+    def _reply(self, name: str, response: "Response") -> tuple[bytes, bytes] | None:
+        """None for a request that met a passing fault, and is simply submitted again."""
+        if response.status_code in (408, 429) or response.status_code >= 500:
+            return None
         try:
-            result = msgspec.json.decode(line, type=_Line)
-            key, response = bytes.fromhex(result.custom_id), result.response
-            if response is None or response.status_code in (408, 429) or response.status_code >= 500:
-                return None
+            key = bytes.fromhex(name)
             if response.status_code == 200:
                 usage = msgspec.json.decode(response.body, type=Completion).billed(self.sender.price)
-                usage.requests, usage.cost_usd = 1, usage.cost_usd * DISCOUNT
+                usage.requests, usage.cost_usd = 1, usage.cost_usd * self.api.discount
                 self._shared.usage.add(usage)
         except ValueError:
             return None
         return key, msgspec.json.encode(response)
 
     async def _complete(self, request: Request) -> Completion:
-        batched = self._cache.batched(request.key)
+        batched, limit = self._cache.batched(request.key), None
+        if batched and batched[0] is None:
+            raise Unasked(*_WAITING)
         if batched and batched[0]:
-            self._cache.unbatch(request.key)
-            response = msgspec.json.decode(batched[0], type=_Response)
-            if response.status_code != 200:
-                # No adapting here: the run that collects a changed request would know nothing of the change.
-                raise self._gave_up(
-                    RequestFailure.from_response(response.status_code, bytes(response.body).decode(), {})
-                )
-            return msgspec.json.decode(response.body, type=Completion)
-        if not batched and not self._settings.batch:
+            from judgekit.judging.batch_apis import Response
+
+            response = msgspec.json.decode(batched[0], type=Response)
+            if response.status_code == 200:
+                self._cache.unbatch(request.key)
+                return msgspec.json.decode(response.body, type=Completion)
+            limit = self._failed_before(request.key, response)
+        if not self._settings.batch:
             return await super()._complete(request)
-        if not batched and request.key not in self._outbox:
+        tokens = request.prompt.size // BYTES_PER_TOKEN
+        full = limit and (self._earlier_batch_is_out or (self._queued_tokens and self._queued_tokens + tokens > limit))
+        if full:
+            self.stopped = "The provider queues only a part at a time. Run this again to collect it and send the next."
+        elif request.key not in self._outbox:
+            self._queued_tokens += tokens
             await self._enqueue(request)
-        raise Unasked("batch_pending", "waiting for the provider's batch")
+        raise Unasked(*_WAITING)
+
+    def _failed_before(self, key: bytes, response: "Response") -> int | None:
+        """Raises, unless the user wants another try. Returns the limit on queued tokens that was hit, if any."""
+        whole, said = response.status_code == _WHOLE_BATCH, bytes(response.body).decode()
+        if not self._settings.batch:
+            self._cache.unbatch(key)
+        elif not self._settings.retry_batch:
+            # No adapting here: the run that collects a changed request would know nothing of the change.
+            failure = RequestFailure("rejected", said.strip('"') if whole else f"HTTP {response.status_code}: {said}")
+            problem = self._gave_up(failure)
+            self.stopped = f"Not sent again, since {problem} Mend that and add --retry-batch, or leave out --batch."
+            raise problem
+        return int(found[1].replace(",", "")) if (found := _QUEUE_LIMIT.search(said)) else None
 
     async def _enqueue(self, request: Request) -> None:
-        prompt = request.prompt
-        parameters = capped(self.sender.parameters, prompt.reply_tokens)
-        body = self._transport.batch_body({"messages": prompt.messages, **parameters})
-        ceiling = await self.sender.hold(prompt.size, body, DISCOUNT)
+        sender, api = self.sender, self.api
+        ceiling, parameters = await sender.hold(request.prompt, sender.parameters, api.discount)
         self._shared.budget.settle(ceiling, ceiling)
-        line = {"custom_id": request.key.hex(), "method": "POST", "url": "/v1/chat/completions", "body": body}
-        self._outbox[request.key] = msgspec.json.encode(line)
-        self._outbox_bytes += len(self._outbox[request.key])
+        if sender.transport.facts.caching.marks == "cache_control" and not api.takes_cache_control:
+            # A gateway passes a batch's lines on unchanged.
+            parameters = parameters | {CACHING: False}
+        line = api.line(request.key.hex(), sender.body(request.prompt, parameters), sender.wanted.insisted)
+        self._outbox[request.key] = line
+        self._outbox_bytes += len(line)
         if len(self._outbox) >= _MOST_REQUESTS or self._outbox_bytes >= _MOST_BYTES:
             await self.finish()
 
@@ -107,7 +130,7 @@ class BatchClient(Client):
         if not outbox:
             return
         try:
-            batch = self._transport.submit_batch(b"\n".join(outbox.values()))
+            batch = self.api.submit(list(outbox.values()))
         except RequestFailure as failure:
             raise InputError(
                 f"{self.name} refused the batch: {failure}. Check the key, or leave out --batch."

@@ -62,12 +62,13 @@ class Cache:
         rows = self._run("SELECT DISTINCT batch FROM batched WHERE judge = ? AND reply IS NULL", judge)
         return [batch for (batch,) in rows]
 
-    def end_batch(self, batch: str, replies: Iterable[tuple[bytes, bytes]]) -> None:
-        """Keep what came back. The batch's other requests become ordinary misses again."""
+    def end_batch(self, batch: str, replies: Iterable[tuple[bytes, bytes]], rest: bytes | None) -> None:
+        """Keep what came back. The other requests get the reply `rest`, or else become ordinary misses again."""
         with self._db:
             self._run("BEGIN IMMEDIATE")
             for key, reply in replies:
                 self._run("UPDATE batched SET reply = ? WHERE key = ?", reply, key)
+            self._run("UPDATE batched SET reply = ? WHERE batch = ? AND reply IS NULL", rest, batch)
             self._run("DELETE FROM batched WHERE batch = ? AND reply IS NULL", batch)
 
     def batched(self, key: bytes) -> tuple[bytes | None] | None:

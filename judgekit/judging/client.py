@@ -2,25 +2,25 @@
 
 import asyncio
 import hashlib
-import os
-import re
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from judgekit.errors import InputError
 from judgekit.judging.cache import Cache
+from judgekit.judging.endpoints import Endpoint
 from judgekit.judging.exhibits import Exhibit, Layout
+from judgekit.judging.failures import RequestFailure
 from judgekit.judging.makers import lineage
-from judgekit.judging.parameters import LONG_REPLY_TOKENS, REPLY_TOKENS
+from judgekit.judging.messages import Prompt
+from judgekit.judging.parameters import REPLY_TOKENS, affecting_replies, cap_too_large
 from judgekit.judging.prompts import reply_format
 from judgekit.judging.replies import BadReply, Reading, parse_reply, token_probability
-from judgekit.judging.sender import Allowance, Prompt, Sender, Unasked
-from judgekit.judging.settings import Endpoint
+from judgekit.judging.sender import Allowance, Sender, Unasked
 from judgekit.judging.window import Window
-from judgekit.judging.wire import Completion, RequestFailure
+from judgekit.judging.wire import Completion
 from judgekit.plumbing.files import fingerprint
 from judgekit.privacy.redaction import Redactor, without_keys
 
@@ -28,8 +28,6 @@ _IMAGE_BYTES = 6000
 """What an image is counted as when sizing and pricing a prompt."""
 _MOST_OVERFLOWS = 8
 _SECRETS_ONLY = Redactor()
-_SYSTEM_STEP = re.compile(r"[^\[]*\[\d+\] system: .*?\n(?=\[)", re.DOTALL)
-_MARK = {"cache_control": {"type": "ephemeral"}}
 
 
 class NoReading(Exception):
@@ -41,14 +39,14 @@ class NoReading(Exception):
 
 
 class _CutOff(BadReply):
-    pass
+    def __init__(self) -> None:
+        super().__init__("it was cut off. Allow more with --judge-param max_tokens=N, or a larger --context-window")
 
 
 class Request(NamedTuple):
     key: bytes
     prompt: Prompt
     layout: Layout
-    images: int
 
 
 class Client:
@@ -61,14 +59,18 @@ class Client:
         self.lineage = lineage(endpoint.model, settings.judge_maker)
         self.sender = Sender(endpoint, shared, reply_format(answers, bounded=endpoint.transport == "direct"))
         self.versions: set[str] = set()
+        self.stopped: str | None = None
+        """Why some of its questions were not asked, if the sender does not know."""
         self._answers, self._shared, self._cache, self._settings = answers, shared, cache, settings
-        self._refuses_images = False
-        self._reply_tokens = REPLY_TOKENS
+        self._refuses_images = self._tried = False
+        self._first_two = asyncio.Semaphore(2)
+        self._reply_tokens: int | None = None
+        """A cap that has proved better than the usual one."""
         self._in_flight: dict[bytes, asyncio.Event] = {}
         # The parameters as requested and the trace in full, so that what a run learns about a judge changes no key.
-        address = endpoint.base_url or _address_in_environment(endpoint.model, self.lineage)
+        asked = affecting_replies(self.sender.parameters, self.sender.headers)
         self._identity, self._identity_with_words = (
-            fingerprint(self.name, address, self.sender.parameters, bare).encode()
+            fingerprint(self.name, endpoint.address, asked, bare).encode()
             for bare in (bool(settings.no_content), False)
         )
 
@@ -108,7 +110,14 @@ class Client:
                 # Requests sent together would all miss the provider's cache, so one goes ahead to fill it.
                 if (first := exhibit.first_request.setdefault(self.name, done)) is not done:
                     await first.wait()
-                reading = await self._fetch(key, exhibit, question, rank)
+                if not self._tried:
+                    # The first two show how much room this judge's replies need, before the rest are paid for.
+                    async with self._first_two:
+                        try:
+                            reading = None if self._tried else await self._fetch(key, exhibit, question, rank)
+                        finally:
+                            self._tried = True
+                reading = reading or await self._fetch(key, exhibit, question, rank)
             except InputError as error:
                 # The run is about to stop. Meanwhile nothing more is bought that could not be stored.
                 self.sender.down = RequestFailure("setup", str(error))
@@ -122,30 +131,38 @@ class Client:
     async def _fetch(self, key: bytes, exhibit: Exhibit, question: str, rank: int) -> Reading:
         bad_replies = overflows = 0
         with_images = True
-        cap = usual_cap = self._reply_tokens
+        cap = usual_cap = self._reply_tokens or self.sender.usual_reply
         while True:
-            request = self._request(key, exhibit, question, rank, with_images, cap)
+            request, said = self._request(key, exhibit, question, rank, with_images, cap), ""
+            size, sent_cap = request.prompt.size, request.prompt.reply_tokens
             try:
                 completion = await self._complete(request)
-                self._window.took(request.prompt.size, completion)
+                said = completion.text
+                self._window.took(size, completion)
                 reading = self._read(completion, request, exhibit)
-                self._reply_tokens = self._reply_tokens if cap == usual_cap else cap
+                if cap != usual_cap and reading.shortened_for is None:
+                    self._reply_tokens = cap
                 return self._cache.put(key, reading)
-            except BadReply as problem:
-                if (bad_replies := bad_replies + 1) >= self.tries:
-                    raw = None if self._settings.no_content else without_keys(completion.text[:4000])
-                    raise NoReading(f"unreadable reply: {problem}", raw) from None
-                cap = LONG_REPLY_TOKENS if isinstance(problem, _CutOff) else cap
+            except BadReply as bad:
+                problem = bad
             except RequestFailure as failure:
-                if failure.kind in ("overflow", "rejected") and cap > REPLY_TOKENS:
-                    cap //= 2
-                elif failure.kind == "overflow" and (overflows := overflows + 1) < _MOST_OVERFLOWS:
-                    self._window.overflowed(request.prompt.size, failure)
-                elif request.images and (failure.kind == "rejected" or "image" in str(failure)):
+                if failure.kind == "overflow" and (overflows := overflows + 1) < _MOST_OVERFLOWS:
+                    cap = cap if self._window.overflowed(size, sent_cap, failure) else max(REPLY_TOKENS, sent_cap // 4)
+                elif cap_too_large(failure) and sent_cap > REPLY_TOKENS:
+                    cap = sent_cap // 2
+                elif request.prompt.images and (failure.kind == "rejected" or "image" in str(failure)):
                     with_images = False
                     self._refuses_images |= "support" in str(failure)
-                else:
+                elif failure.kind != "cut_off":
                     raise self._gave_up(failure) from None
+                if failure.kind != "cut_off":
+                    continue
+                problem = _CutOff()
+            no_more_room = isinstance(problem, _CutOff) and cap >= self.sender.longest_reply
+            if (bad_replies := bad_replies + 1) >= self.tries or no_more_room:
+                raw = None if self._settings.no_content else without_keys(said[:4000])
+                raise NoReading(f"unreadable reply: {problem}", raw)
+            cap = self.sender.longest_reply if isinstance(problem, _CutOff) else cap
 
     def _gave_up(self, failure: RequestFailure) -> NoReading:
         # A server may echo the request in its error.
@@ -157,7 +174,7 @@ class Client:
 
     @cached_property
     def _window(self) -> Window:
-        return Window(self._settings.context_window or self.sender.transport.facts.window)
+        return Window(self._settings.context_window or self.sender.transport.facts.window, self.sender.thinks)
 
     def _request(self, key: bytes, exhibit: Exhibit, question: str, rank: int, with_images: bool, cap: int) -> Request:
         facts, room = self.sender.transport.facts, self._window.room
@@ -169,15 +186,17 @@ class Client:
         layout = exhibit.whole if exhibit.whole.size + rest <= room else exhibit.within(room - (rest | 511))
         if layout is None:
             raise Unasked("too_long", f"too long for {self.name}, even shortened")
-        messages = _messages(exhibit.instructions, layout.text, images, question, facts.takes_cache_marks)
-        return Request(key, Prompt(messages, layout.size + rest, rank, cap), layout, len(images))
+        size, shared = layout.size + rest, exhibit.shared if layout is exhibit.whole else 0
+        cap = self._window.reply_room(size, cap)
+        prompt = Prompt(exhibit.instructions, layout.text, question, size, rank, cap, images, shared, exhibit.family)
+        return Request(key, prompt, layout)
 
     def _read(self, completion: Completion, request: Request, exhibit: Exhibit) -> Reading:
         if not completion.choices:
             raise BadReply("it is empty")
         choice = completion.choices[0]
         if choice.finish_reason == "length":
-            raise _CutOff("it was cut off")
+            raise _CutOff
         if choice.finish_reason == "content_filter" or choice.message.refusal:
             raise BadReply("the judge refused")
         reading = parse_reply(completion.text, self._answers, request.layout.text)
@@ -187,7 +206,7 @@ class Client:
         words = ("", "") if self._settings.no_content else (reading.reason, reading.quote)
         reading.reason, reading.quote = _SECRETS_ONLY.redact(words)
         reading.model = completion.model
-        reading.images_unseen = request.images < exhibit.image_count
+        reading.images_unseen = len(request.prompt.images) < exhibit.image_count
         if request.layout is not exhibit.whole:
             reading.shortened_for = self._settings.context_window or 0
         return reading
@@ -195,25 +214,3 @@ class Client:
 
 def _key(identity: bytes, asked: bytes) -> bytes:
     return hashlib.sha256(identity + asked).digest()[:20]
-
-
-def _messages(instructions: str, record: str, images: list[str], question: str, marks: bool) -> list[dict[str, Any]]:
-    """Plain strings where they will do, since not every server takes lists of parts."""
-    system: Any = instructions
-    user: Any = f"{record}\n\n{question}"
-    if images or marks:
-        mark = _MARK if marks else {}
-        system = [{"type": "text", "text": instructions, **mark}] if marks else instructions
-        # An agent's own system prompt opens most of its traces, so with a mark of its own it is cached across them.
-        opening = found[0] if marks and not images and (found := _SYSTEM_STEP.match(record)) else ""
-        user = [{"type": "image_url", "image_url": {"url": image}} for image in images]
-        user += [{"type": "text", "text": text, **mark} for text in (opening, f"{record[len(opening) :]}\n\n") if text]
-        user.append({"type": "text", "text": question})
-    return [{"role": "system", "content": system}, {"role": "user", "content": user}]
-
-
-def _address_in_environment(model: str, makers: tuple[str, ...]) -> list[str]:
-    """litellm also takes its endpoint from variables such as OPENAI_BASE_URL."""
-    provider = re.split("[_/]", model)[0] if "/" in model else "".join(makers[:1])
-    setting = re.compile(rf"{re.escape(provider.upper())}\w*_(API_BASE|BASE_URL)")
-    return sorted(value for name, value in os.environ.items() if setting.fullmatch(name))

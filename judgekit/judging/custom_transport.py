@@ -3,8 +3,9 @@
 import asyncio
 import inspect
 
-from judgekit.judging.settings import Judge
-from judgekit.judging.wire import Body, Choice, Completion, Message, ModelFacts, RequestFailure
+from judgekit.judging.endpoints import Judge
+from judgekit.judging.failures import RequestFailure
+from judgekit.judging.wire import Body, Choice, Completion, Message, ModelFacts
 
 
 class CustomTransport:

@@ -1,17 +1,32 @@
 """Count and price the requests that a run would send, and send none."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from judgekit.judging.batch import DISCOUNT
 from judgekit.judging.client import Client, Request
+from judgekit.judging.parameters import CACHING
 from judgekit.judging.sender import Unasked
 from judgekit.judging.wire import Completion
 from judgekit.records.usage import Usage
 
-_TYPICAL_BYTES_PER_TOKEN = 3.6
-_TYPICAL_REPLY_TOKENS = 100
+
+class _Guess(NamedTuple):
+    """What cannot be known before a reply."""
+
+    bytes_per_token: float
+    reply_tokens: int
+    thinking_tokens: int
+    caches: bool = True
+
+
+_GUESSES = {
+    "likely": _Guess(3.8, 150, 800),
+    "low": _Guess(4.8, 40, 0),
+    "high": _Guess(2.7, 300, 4000),
+    "uncached": _Guess(3.8, 150, 800, caches=False),
+}
+_IMAGE_TOKENS = 1500
 
 
 class Plan(Struct):
@@ -21,39 +36,70 @@ class Plan(Struct):
     reused: int
     input_tokens: int
     output_tokens: int
+    """With hidden reasoning, for a model that is known to think."""
     cost_usd: float | None
-    """If the provider's cache serves each trace after its first request."""
+    """If the provider's cache serves each prefix that is long enough, after its first request."""
     cost_uncached_usd: float | None
+    cost_low_usd: float | None
+    cost_high_usd: float | None
+    """The range over tokenizers and the lengths of replies."""
 
 
 class DryClient(Client):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
-        self.planned = Usage()
-        self._prefixes: dict[int, int] = {}
+        self.planned = {name: Usage() for name in _GUESSES}
+        self._seen: set[int] = set()
 
     async def _complete(self, request: Request) -> Completion:
-        prefix = round(request.layout.size / _TYPICAL_BYTES_PER_TOKEN)
-        usage = Usage(1, 0, round(request.prompt.size / _TYPICAL_BYTES_PER_TOKEN), output_tokens=_TYPICAL_REPLY_TOKENS)
-        # No provider caches a prefix much shorter than this.
-        if prefix >= 1024 and self._prefixes.get(request.prompt.rank) == hash(request.layout.text):
-            usage.cache_read_tokens = prefix
-        elif prefix >= 1024:
-            usage.cache_write_tokens, self._prefixes[request.prompt.rank] = prefix, hash(request.layout.text)
-        self.planned.add(usage)
+        prompt, sender = request.prompt, self.sender
+        caching = sender.transport.facts.caching
+        # With a key for each trace, traces do not meet in one cache.
+        digest, size = hash(prompt.family if caching.keyed else ""), 0
+        prefixes, seen = [], []
+        for block in (prompt.instructions, *prompt.blocks):
+            digest, size = hash((digest, block)), size + len(block.encode())
+            prefixes.append(size)
+            seen += [size] * (digest in self._seen)
+            self._seen.add(digest)
+        thinks = sender.thinks or sender.listed.always_thinks
+        for name, guess in _GUESSES.items():
+            whole, prefix, known = (
+                round(part / guess.bytes_per_token)
+                for part in (size + len(prompt.question.encode()), prefixes[-1], max(seen, default=0))
+            )
+            reply = min(prompt.reply_tokens, guess.reply_tokens + thinks * guess.thinking_tokens)
+            usage = Usage(1, 0, whole + _IMAGE_TOKENS * len(prompt.images), output_tokens=reply)
+            if guess.caches and sender.parameters.get(CACHING) and prefix >= sender.listed.shortest_cached:
+                usage.cache_read_tokens = known if known >= sender.listed.shortest_cached else 0
+                usage.cache_write_tokens = prefix - usage.cache_read_tokens
+            self.planned[name].add(usage)
         raise Unasked("budget", "dry run")
 
+    def cost(self, guess: str) -> float | None:
+        if not self.planned[guess].requests:
+            return 0.0
+        if not self.sender.price:
+            return None
+        if not self._settings.batch:
+            return self.sender.price.of(self.planned[guess])
+        from judgekit.judging.batch_apis import batch_api
 
-def plan(clients: list[DryClient], reused: int, batch: bool) -> Plan:
-    total, discount = Usage(), DISCOUNT if batch else 1
-    cached = uncached = 0.0
+        # A batch's requests run side by side, so that few may find the cache filled.
+        usage = self.planned[guess]
+        if guess == "high":
+            usage.cache_write_tokens, usage.cache_read_tokens = usage.cache_write_tokens + usage.cache_read_tokens, 0
+        return batch_api(self.sender.endpoint, self.sender.headers).discount * self.sender.price.of(usage)
+
+
+def plan(clients: list[DryClient], reused: int) -> Plan:
+    total = Usage()
     for client in clients:
-        usage = client.planned
-        total.add(usage)
-        if usage.requests and (price := client.sender.price):
-            cached += discount * price.of(usage)
-            uncached += discount * price.of(Usage(input_tokens=usage.input_tokens, output_tokens=usage.output_tokens))
-        else:
-            total.unpriced += usage.requests
-    costs = (None, None) if total.unpriced else (cached, uncached)
+        total.add(client.planned["likely"])
+
+    def cost(guess: str) -> float | None:
+        costs = [client.cost(guess) for client in clients]
+        return None if None in costs else sum(filter(None, costs))
+
+    costs = map(cost, ("likely", "uncached", "low", "high"))
     return Plan(total.requests, reused, total.input_tokens, total.output_tokens, *costs)

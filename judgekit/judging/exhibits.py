@@ -80,6 +80,8 @@ class Exhibit:
         self.digest = hashlib.sha256(
             b"\0".join([instructions.encode(), encoded, *map(str.encode, self.images)])
         ).digest()
+        self.shared, self.family = 0, self.digest.hex()[:32]
+        """How much of the text the trace's other exhibits have too, if there are any, and a name for them all."""
         self.first_request: dict[str, asyncio.Event] = {}
         """By judge: set once the first request about this exhibit has been answered."""
 

@@ -151,6 +151,8 @@ class Jury:
         for client in self.clients:
             if client.sender.down:
                 return f"The judge {client.name} is not answering ({client.sender.down}). Run this again to resume."
+            if client.stopped:
+                return client.stopped
         if self.shared.budget.spent:
             return f"The next request could pass --max-cost {self._settings.max_cost:g}. Run this again to resume."
         if self._waiting_for_batch:
@@ -158,7 +160,7 @@ class Jury:
         return None
 
     def plan(self) -> Plan:
-        return plan(cast("list[DryClient]", self.clients), self.usage.reused, self._settings.batch)
+        return plan(cast("list[DryClient]", self.clients), self.usage.reused)
 
 
 def _verdict(outcomes: list[tuple[Vote, list[Doubt]] | Unasked], question: Worded) -> Verdict:

@@ -1,11 +1,15 @@
-"""When a request may go: free slots, a provider's quota, and the budget."""
+"""When a request may go: free slots, a provider's quota, and the budget. And when to stop waiting for it."""
 
 import asyncio
 from collections import deque
+from collections.abc import Awaitable
 from heapq import heappop, heappush
 from itertools import count
 from math import inf
 from time import monotonic
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class Slots:
@@ -63,11 +67,39 @@ class Pace:
         return max(self._not_before, self._recent[0][0] if over else 0) - now
 
 
+class Patience:
+    """The deadlines of one server's requests. While it answers others, a request may only be waiting in its queue."""
+
+    def __init__(self) -> None:
+        self._last_answer = -inf
+
+    async def wait_for(self, reply: Awaitable[T], seconds: float) -> T:
+        """Raises TimeoutError once the server has answered nobody for `seconds`."""
+        loop = asyncio.get_running_loop()
+        alarm: asyncio.TimerHandle
+
+        def look() -> None:
+            nonlocal alarm
+            if self._last_answer + seconds > loop.time():
+                alarm = loop.call_at(self._last_answer + seconds, look)
+            else:
+                deadline.reschedule(loop.time())
+
+        alarm = loop.call_later(seconds, look)
+        try:
+            async with asyncio.timeout(None) as deadline:
+                answer = await reply
+        finally:
+            alarm.cancel()
+        self._last_answer = loop.time()
+        return answer
+
+
 class CostLimit:
     """Holds the most that each request in flight could cost, so that the limit is never passed."""
 
     def __init__(self, limit: float | None) -> None:
-        self._left = inf if limit is None else limit
+        self._left = self.unspent = inf if limit is None else limit
         self._holds = 0
         self._settled = asyncio.Event()
         self.spent = False
@@ -85,5 +117,6 @@ class CostLimit:
 
     def settle(self, ceiling: float, cost: float) -> None:
         self._left += ceiling - cost
+        self.unspent -= cost
         self._holds -= 1
         self._settled.set()

@@ -3,41 +3,75 @@
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import aiohttp
 import msgspec
 
 from judgekit.errors import InputError
-from judgekit.judging.makers import lineage
-from judgekit.judging.wire import Body, Completion, ModelFacts, Price, RequestFailure
+from judgekit.judging.endpoints import SERVERS, Endpoint, own_key
+from judgekit.judging.failures import RequestFailure
+from judgekit.judging.messages import caching_of
+from judgekit.judging.wire import TOO_LARGE, Body, Completion, ModelFacts, Price, bounded
 
 # Unless told otherwise before its import, litellm downloads price lists, loads .env files and logs to stdout.
 os.environ.update(LITELLM_OFFLINE_MODE="true", LITELLM_LOCAL_MODEL_COST_MAP="True")
 os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
 os.environ.setdefault("LITELLM_LOG", "CRITICAL")
 
-import litellm
+import litellm as litellm
 
 litellm.suppress_debug_info = True
 warnings.filterwarnings("ignore", r"Items? .* on TypedDict class .* `ReadOnly`")
 
 OLLAMA_WINDOW = 16_384
-_ONE_ATTEMPT = {"num_retries": 0, "max_retries": 0}
-_BATCH_PROVIDERS = ("openai", "azure", "hosted_vllm", "litellm_proxy", "mistral", "xai")
+# The sender retries, and keeps the time.
+_ONE_ATTEMPT = {"num_retries": 0, "max_retries": 0, "timeout": 86_400}
 _UNREACHABLE = re.compile(r"Cannot connect to host|Connection error|Connection refused")
+_FIND_THEIR_OWN_TOKEN = ("azure_ai", "github_copilot", "chatgpt", "databricks")
+_PACKAGES = {"google": "google-cloud-aiplatform", "vertexai": "google-cloud-aiplatform", "botocore": "boto3"}
+_STEER_THE_CACHE = ("prompt_cache_options", "prompt_cache_key")
 
 
-def _route(model: str) -> tuple[str, str]:
-    try:
-        name, provider, _, _ = litellm.get_llm_provider(model)
-    except litellm.BadRequestError:
-        raise InputError(
-            f"unknown model {model!r}. Name its provider too, as in anthropic/claude-sonnet-4-6 or "
-            "ollama_chat/qwen3, or give --base-url for an OpenAI-compatible server."
-        ) from None
-    return name, provider
+class Route:
+    """How litellm reaches an endpoint, with the key that may go there."""
+
+    def __init__(self, endpoint: Endpoint, headers: Mapping[str, str]) -> None:
+        direct = endpoint.transport == "direct"
+        try:
+            name, provider, key, home = litellm.get_llm_provider(
+                f"openai/{endpoint.model}" if direct else endpoint.model
+            )
+        except litellm.BadRequestError:
+            raise InputError(
+                f"unknown model {endpoint.model!r}. Name its provider too, as in anthropic/claude-sonnet-4-6 or "
+                "ollama_chat/qwen3, or give --base-url for an OpenAI-compatible server."
+            ) from None
+        self.name: str = endpoint.model if direct else name
+        self.provider: str = provider
+        # Unlike openai/, this route assumes nothing from a model's name.
+        self._model = f"hosted_vllm/{endpoint.model}" if direct else endpoint.model
+        if direct or provider in SERVERS:
+            for_this_kind = None if direct else os.environ.get(f"{provider.removesuffix('_chat').upper()}_API_KEY")
+            key = for_this_kind or (own_key() if endpoint.base_url else None)
+        if direct or (provider in litellm.openai_compatible_providers and provider not in _FIND_THEIR_OWN_TOKEN):
+            # Given none, litellm would send OPENAI_API_KEY.
+            key = key or "none"
+        self.address: Body = {"api_base": endpoint.base_url, "api_key": key}
+        self.headers = dict(headers)
+        if provider in SERVERS and provider != "ollama_chat":
+            # Given no address, litellm would send the trace to OpenAI.
+            self.address["api_base"] = endpoint.base_url or home
+            if not self.address["api_base"]:
+                raise InputError(f"{endpoint.model} needs its server's address. Give it with --base-url.")
+        self.listed = _facts(_catalogue(endpoint.model, f"{provider}/{name}", name, name.removeprefix("openai/")))
+
+    async def complete(self, body: Body, **extras: Any) -> Any:
+        with as_failures():
+            options = body | self.address | _ONE_ATTEMPT | extras
+            return await litellm.acompletion(model=self._model, headers=dict(self.headers) or None, **options)
 
 
 def _catalogue(*names: str) -> dict[str, Any]:
@@ -45,20 +79,33 @@ def _catalogue(*names: str) -> dict[str, Any]:
     return next((litellm.model_cost[name] for name in names if name in litellm.model_cost), {})
 
 
-def list_price(*names: str) -> Price | None:
-    entry = _catalogue(*names)
-    if not (per_token := entry.get("input_cost_per_token")):
-        return None
-    return Price(
-        per_token,
-        entry.get("output_cost_per_token") or 0.0,
-        entry.get("cache_read_input_token_cost") or per_token,
-        entry.get("cache_creation_input_token_cost") or per_token,
+def listed_facts(model: str) -> ModelFacts:
+    """What litellm's list says of a model that is reached some other way."""
+    return _facts(_catalogue(model, re.sub(r"^(openai|anthropic)/", "", model)))
+
+
+def _facts(entry: Mapping[str, Any]) -> ModelFacts:
+    price = None
+    if per_token := entry.get("input_cost_per_token"):
+        price = Price(
+            per_token,
+            entry.get("output_cost_per_token") or 0.0,
+            entry.get("cache_read_input_token_cost") or per_token,
+            entry.get("cache_creation_input_token_cost") or per_token,
+        )
+    return ModelFacts(
+        window=entry.get("max_input_tokens"),
+        price=price,
+        takes_images=entry.get("supports_vision", not entry),
+        longest_reply=entry.get("max_output_tokens"),
+        always_thinks=bool(entry.get("thinking_always_on")),
+        can_think=bool(entry.get("supports_reasoning", not entry)),
+        shortest_cached=entry.get("prompt_cache_min_tokens") or ModelFacts().shortest_cached,
     )
 
 
 @contextmanager
-def _as_failures() -> Iterator[None]:
+def as_failures() -> Iterator[None]:
     """litellm's exception classes vary by route, so only the status and the text are trusted."""
     try:
         yield
@@ -68,6 +115,11 @@ def _as_failures() -> Iterator[None]:
         raise RequestFailure("timeout", str(error), 408) from None
     except Exception as error:
         message = re.sub(r"^(litellm\.\w+: )+", "", str(error))
+        if missing := re.match(r"(?:\w+: )?No module named '(\w+)", message):
+            package = _PACKAGES.get(missing[1], missing[1])
+            raise InputError(f"this provider needs a package of its own. Run: pip install {package}") from None
+        if any(TOO_LARGE in str(cause) for cause in _causes(error)):
+            raise RequestFailure("oversized", TOO_LARGE, 200) from None
         if _UNREACHABLE.search(message):
             raise RequestFailure("unreachable", message) from None
         status = getattr(error, "status_code", None)
@@ -76,72 +128,71 @@ def _as_failures() -> Iterator[None]:
         raise RequestFailure.from_response(status if isinstance(status, int) else 500, message, lowered) from None
 
 
-async def chat(body: Body, model: str, base_url: str | None = None) -> tuple[dict[str, Any], float | None]:
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    # litellm raises some errors from themselves.
+    for _ in range(10):
+        if error is not None:
+            yield error
+            error = error.__context__
+
+
+async def chat(body: Body, endpoint: Endpoint) -> tuple[dict[str, Any], float | None]:
     """One chat completion and its cost, if that is known. Raises RequestFailure."""
-    name, provider = _route(model)
-    with _as_failures():
-        response = await litellm.acompletion(**body | _ONE_ATTEMPT | {"model": model, "api_base": base_url})
-    priced = list_price(f"{provider}/{name}", name)
-    return response.model_dump(exclude_none=True), response._hidden_params.get("response_cost") if priced else None
+    route = Route(endpoint, {})
+    response = await route.complete(body)
+    reply, price = response.model_dump(exclude_none=True), route.listed.price
+    completion = msgspec.convert(reply, Completion)
+    completion.quoted_cost = response._hidden_params.get("response_cost")
+    usage = completion.billed(price)
+    return reply, None if usage.unpriced else usage.cost_usd
+
+
+class _BoundedStream:
+    """A response's body, as litellm reads it."""
+
+    def __init__(self, content: aiohttp.StreamReader) -> None:
+        self._content = content
+
+    def iter_chunked(self, size: int) -> AsyncIterator[bytes]:
+        return bounded(self._content.iter_chunked(size))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._content, name)
+
+
+async def _bounding(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    response = await send(request)
+    response.content = _BoundedStream(response.content)  # type: ignore[assignment]
+    return response
 
 
 class LiteLLMTransport:
-    def __init__(self, model: str, base_url: str | None, window: int | None, timeout: float) -> None:
-        self._name, self._provider = _route(model)
-        names = f"{self._provider}/{self._name}", self._name
-        entry = _catalogue(*names)
-        self._address = {"api_base": base_url, "timeout": timeout, **_ONE_ATTEMPT}
-        self._model = model
-        self._extras: Body = {}
-        # On Gemini a mark would create a stored resource that is billed by the hour; it caches without one.
-        marks = lineage(model)[:1] == ("anthropic",)
-        if self._provider == "openai" and entry.get("supports_prompt_cache_breakpoint"):
-            # These models charge for writing the whole prompt to the cache unless told where to stop.
-            marks, self._extras = True, {"extra_body": {"prompt_cache_options": {"mode": "explicit"}}}
-        if self._provider == "ollama_chat":
-            # Ollama silently cuts a prompt to its own small default.
+    def __init__(self, endpoint: Endpoint, headers: Mapping[str, str], window: int | None) -> None:
+        route = self._route = Route(endpoint, headers)
+        self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), middlewares=[_bounding])
+        self._options: Body = {}
+        self._extra_body: Body = {}
+        if route.provider == "ollama_chat":
+            # Ollama has a small window of its own, and silently cuts a prompt to fit unless told not to.
             window = window or OLLAMA_WINDOW
-            self._extras = {"num_ctx": window}
-        sees = entry.get("supports_vision", not entry)
-        self.facts = ModelFacts(window or entry.get("max_input_tokens"), list_price(*names), sees, marks)
+            self._options, self._extra_body = {"num_ctx": window}, {"shift": False, "truncate": False}
+        caching = caching_of(endpoint.model, takes_key=route.provider in ("openai", "azure"))
+        self.facts = route.listed._replace(window=window or route.listed.window, caching=caching)
 
     async def send(self, body: Body) -> Completion:
-        with _as_failures():
-            response = await litellm.acompletion(model=self._model, **body, **self._address, **self._extras)
+        extra = self._extra_body | {name: body.pop(name) for name in _STEER_THE_CACHE if name in body}
+        response = await self._route.complete(
+            self._options | body, shared_session=self._session, **{"extra_body": extra} if extra else {}
+        )
+        with as_failures():
             completion = msgspec.convert(response, Completion, from_attributes=True)
         if self.facts.price:
             completion.quoted_cost = response._hidden_params.get("response_cost")
+        if self._route.provider == "azure" and not self.facts.caching.marks and completion.model:
+            # A deployment's name need not say which model it is.
+            self.facts = self.facts._replace(caching=caching_of(completion.model, takes_key=True))
         return completion
 
     async def close(self) -> None:
         await litellm.close_litellm_async_clients()
-
-    def batch_body(self, body: Body) -> Body:
-        """A batch has no second try, so parameters that the model is known to reject are left out beforehand."""
-        if self._provider not in _BATCH_PROVIDERS:
-            raise InputError(f"--batch works with {', '.join(_BATCH_PROVIDERS)}, not {self._provider}. Leave it out.")
-        wanted = {name: value for name, value in body.items() if name != "messages"}
-        taken = litellm.get_optional_params(self._name, custom_llm_provider=self._provider, drop_params=True, **wanted)
-        kept = {name: value for name, value in taken.items() if name in wanted or name == "max_completion_tokens"}
-        return {"model": self._name, "messages": body["messages"], **kept}
-
-    def submit_batch(self, lines: bytes) -> str:
-        # The async forms of the batch calls leave their connections open, and complain when the loop ends.
-        with _as_failures():
-            file = litellm.create_file(file=("judge.jsonl", lines), purpose="batch", **self._batch_address)
-            batch = litellm.create_batch("24h", "/v1/chat/completions", file.id, **self._batch_address)
-        return str(batch.id)
-
-    def batch_results(self, batch_id: str) -> list[bytes] | None:
-        """The lines of results and of failures, in no order; None while the batch is still running."""
-        with _as_failures():
-            batch = litellm.retrieve_batch(batch_id, **self._batch_address)
-            if batch.status not in ("completed", "failed", "expired", "cancelled"):
-                return None
-            files = [file for file in (batch.output_file_id, batch.error_file_id) if file]
-            contents = [litellm.file_content(file, **self._batch_address) for file in files]
-        return [line for content in contents for line in content.content.splitlines() if line]
-
-    @property
-    def _batch_address(self) -> dict[str, Any]:
-        return {"custom_llm_provider": self._provider, "api_base": self._address["api_base"]}
+        await self._session.close()

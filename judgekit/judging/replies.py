@@ -13,8 +13,20 @@ from msgspec import Struct
 
 from judgekit.judging.wire import Token
 
-MAX_REPLY_CHARS = 200_000
-_MAX_OBJECTS = 100
+MAX_REPLY_CHARS = 500_000
+_MAX_OBJECTS = 500
+_WORDS_FOR_THOUGHT = "think|thinking|thoughts?|reason|reasoning|reflection|scratch_?pad|analysis|draft|monologue"
+_THOUGHT = rf"(?:\w{{1,20}}[:_-])?(?:{_WORDS_FOR_THOUGHT})"
+_OPENS_THOUGHT = re.compile(
+    rf"[<◁]\|?(?!end_){_THOUGHT}(?: [^<>\n]{{0,60}})?\|?[>▷]|\[(?:think(?:ing)?|thought)\]"
+    r"|<\|channel\|?>\s*(?:analysis|thought)|```think(?:ing)?\n",
+    re.IGNORECASE,
+)
+_CLOSES_THOUGHT = re.compile(
+    rf"[<\[◁]\|?(?:/|end_){_THOUGHT}\|?[>\]▷]|<\|channel\|>\s*final(?:.{{0,40}}?<\|message\|>)?|<channel\|>",
+    re.IGNORECASE,
+)
+_LOW = 0.3
 _OBJECT_START = re.compile(r'\{\s*"')
 _ANSWER_KEY = re.compile(r"""["']answer["']\s*:\s*["']?""", re.IGNORECASE)
 
@@ -55,7 +67,7 @@ def parse_reply(text: str, answers: Sequence[str], shown: str = "") -> Reading:
     """The one verdict in `text`. `shown` is the graded text, whose own verdicts must not be taken for the judge's."""
     if len(text) > MAX_REPLY_CHARS:
         raise BadReply("it is too long")
-    text = _without_thinking(text.strip(), shown)
+    text = without_thinking(text.strip(), shown)
     found = [(fields, start, end) for fields, start, end in _objects(text) if "answer" in fields]
     if not found:
         raise BadReply("it holds no complete JSON object with an answer" if text else "it is empty")
@@ -65,9 +77,7 @@ def parse_reply(text: str, answers: Sequence[str], shown: str = "") -> Reading:
         _refuse_borrowed(text, found, shown)
     if answer not in answers:
         raise BadReply(f"its answer is not one of {', '.join(answers)}")
-    step, confidence = _number(fields.get("step")), _number(fields.get("confidence"))
-    if confidence is not None and confidence > 1:
-        confidence = confidence / 100 if 10 < confidence <= 100 else None
+    step, confidence = _number(fields.get("step")), _confidence(fields.get("confidence"))
     return Reading(
         answer=answer,
         confidence=confidence,
@@ -77,14 +87,24 @@ def parse_reply(text: str, answers: Sequence[str], shown: str = "") -> Reading:
     )
 
 
-def _without_thinking(text: str, shown: str) -> str:
-    _, closed, rest = text.partition("</think>")
-    if text.startswith("<think>"):
-        if not closed:
-            raise BadReply("it ends while the judge is still thinking")
-        return rest.strip()
-    # Some chat templates open the block themselves, so that only its end is in the reply.
-    return rest.strip() if closed and not text.startswith(("{", "```")) and closed not in shown else text
+def without_thinking(text: str, shown: str) -> str:
+    """What follows the judge's last thought. A tag inside a JSON object is only a part of what it quotes."""
+    if not (_OPENS_THOUGHT.search(text) or _CLOSES_THOUGHT.search(text)):
+        return text
+    outside = list(text)
+    for _, start, end in _objects(text):
+        outside[start:end] = " " * (end - start)
+    prose = "".join(outside)
+    opened, closed = ([*tag.finditer(prose)] for tag in (_OPENS_THOUGHT, _CLOSES_THOUGHT))
+    if opened and opened[-1][0].startswith("```"):
+        closed = [*re.compile("```").finditer(prose, opened[-1].end())][:1]
+    if opened and (not closed or closed[-1].start() < opened[-1].start()):
+        raise BadReply("it ends while the judge is still thinking")
+    rest = text[closed[-1].end() :].strip() if closed else text
+    # Some chat templates open the block themselves, so that only its end is in the reply. A trace may hold one too.
+    if not opened and closed and closed[-1][0] in shown and _bare(rest).strip("{}") in _bare(shown):
+        raise BadReply("its only verdict seems to be quoted from the trace")
+    return rest
 
 
 def _objects(text: str) -> Iterator[tuple[dict[str, Any], int, int]]:
@@ -132,6 +152,20 @@ def _plain(value: object) -> str:
 def _words(value: object) -> str:
     # JSON can spell half a surrogate pair, which no file can then hold.
     return value.strip().encode(errors="replace").decode() if isinstance(value, str) else ""
+
+
+def _confidence(value: Any) -> float | None:
+    """As a probability. A bare 3 may be out of 5, 10 or 100, and so says nothing."""
+    if isinstance(value, str):
+        text = value.strip().lower().replace(",", ".")
+        share, slash, whole = text.replace("%", "/100").partition("/")
+        if slash and (part := _number(share)) is not None and (total := _number(whole)):
+            return min(1.0, part / total)
+        value = _LOW if text.endswith("low") else text
+    number = _number(value)
+    if number is None or number <= 1:
+        return number
+    return number / 100 if 10 < number <= 100 else None
 
 
 def _number(value: Any) -> float | None:

@@ -2,20 +2,34 @@
 
 import asyncio
 import random
+from collections import defaultdict
 from functools import cached_property
-from typing import Any, NamedTuple
 
 from judgekit.errors import InputError
-from judgekit.judging.limits import CostLimit, Pace, Slots
-from judgekit.judging.parameters import REPLY_TOKENS, capped, next_try, reply_cap, wanted
-from judgekit.judging.settings import Endpoint, JudgeSettings
-from judgekit.judging.wire import Body, Completion, Price, RequestFailure, Transport
+from judgekit.judging.endpoints import OWN_KEY, Endpoint
+from judgekit.judging.failures import RequestFailure
+from judgekit.judging.limits import CostLimit, Pace, Patience, Slots
+from judgekit.judging.messages import Prompt
+from judgekit.judging.parameters import (
+    BATCH_TOKENS,
+    CACHING,
+    REPLY_TOKENS,
+    THINKING_TOKENS,
+    blamed,
+    capped,
+    next_try,
+    reply_cap,
+    wanted,
+)
+from judgekit.judging.settings import JudgeSettings
+from judgekit.judging.wire import Body, Caching, Completion, ModelFacts, Price, Transport
 from judgekit.records.usage import Usage
 from judgekit.records.verdict import SkipCause
 
 BYTES_PER_TOKEN = 3
 """Cautious for English, about right for JSON and Chinese."""
 FIRST_WAIT = 0.25
+TIMEOUT, THINKING_TIMEOUT = 120, 600
 _LONGEST_WAIT = 8
 _LONGEST_PAUSE = 300
 # The share of a request's patience that each failure uses up.
@@ -30,15 +44,6 @@ class Unasked(Exception):
         self.cause = cause
 
 
-class Prompt(NamedTuple):
-    messages: list[dict[str, Any]]
-    size: int
-    """In bytes."""
-    rank: int = 0
-    """Which trace it is about. Earlier ones go first."""
-    reply_tokens: int = REPLY_TOKENS
-
-
 class Allowance:
     """What all the judges of one invocation draw on."""
 
@@ -47,17 +52,21 @@ class Allowance:
         self.slots = Slots(settings.concurrency)
         self.budget = CostLimit(settings.max_cost)
         self.usage = Usage()
+        self.patience: dict[str, Patience] = defaultdict(Patience)
+        """By server: several judges may wait in one queue."""
 
 
 class Sender:
     def __init__(self, endpoint: Endpoint, shared: Allowance, response_format: Body) -> None:
         self.endpoint, self._shared, self._settings = endpoint, shared, shared.settings
-        self.parameters = wanted(response_format, shared.settings.votes)
+        self.wanted = wanted(endpoint, response_format, self._settings.votes, self._settings.judge_params or {})
+        self.parameters, self.headers = self.wanted.parameters, self._settings.judge_headers or {}
         self.proven = False
         """Whether any request has succeeded, which settles the parameters."""
         self.down: RequestFailure | None = None
         """Set once asking further is pointless."""
         self._has_worked = False
+        self._patience = shared.patience[endpoint.base_url or endpoint.provider]
         self._pace = Pace(shared.settings.rpm, shared.settings.tpm)
         # Until the key and the parameters are known to work, two requests find out for all.
         self._scouts = asyncio.Semaphore(2)
@@ -67,29 +76,50 @@ class Sender:
     @cached_property
     def transport(self) -> Transport:
         """Opened at the first cache miss, so that a cached run imports no HTTP library."""
-        model, kind, url, custom = self.endpoint
-        if custom:
+        if self.endpoint.custom:
             from judgekit.judging.custom_transport import CustomTransport
 
-            return CustomTransport(custom)
-        if kind == "direct":
+            return CustomTransport(self.endpoint.custom)
+        if self.endpoint.transport == "direct":
             from judgekit.judging.direct_transport import DirectTransport
 
-            return DirectTransport(model, url or "")
+            return DirectTransport(self.endpoint, self.headers)
         from judgekit.judging.litellm_transport import LiteLLMTransport
 
-        return LiteLLMTransport(model, url, self._settings.context_window, self._settings.timeout)
+        window = self._settings.context_window or self.parameters.get("num_ctx")
+        return LiteLLMTransport(self.endpoint, self.headers, window)
+
+    @cached_property
+    def listed(self) -> ModelFacts:
+        """What price lists say of the model. They are slow to load, so for a named server only where money matters."""
+        settings = self._settings
+        if self.endpoint.transport == "litellm" or not (
+            settings.max_cost is not None or settings.dry_run or settings.batch
+        ):
+            return self.transport.facts
+        from judgekit.judging.litellm_transport import listed_facts
+
+        return listed_facts(self.endpoint.model)
+
+    @property
+    def thinks(self) -> bool:
+        return self.wanted.thinks or self.transport.facts.always_thinks
+
+    @property
+    def longest_reply(self) -> int:
+        return self.wanted.cap or min(THINKING_TOKENS, self.transport.facts.longest_reply or THINKING_TOKENS)
+
+    @property
+    def usual_reply(self) -> int:
+        """The cap to start with."""
+        return self.longest_reply if self.thinks or self.wanted.cap else REPLY_TOKENS
 
     @cached_property
     def price(self) -> Price | None:
         if self._settings.price:
             per_input, per_output = (dollars / 1e6 for dollars in self._settings.price)
             return Price(per_input, per_output, per_input, per_input)
-        price = self.transport.facts.price
-        if not price and (self._settings.max_cost is not None or self._settings.dry_run):
-            from judgekit.judging.litellm_transport import list_price
-
-            price = list_price(self.endpoint.model)
+        price = self.listed.price
         if not price and self._settings.max_cost is not None:
             raise InputError(
                 f"--max-cost needs a price, and none is known for {self.endpoint.model}. "
@@ -102,14 +132,26 @@ class Sender:
         self._has_worked = True
         self._failed_ranks.clear()
 
-    async def hold(self, size: int, parameters: Body, discount: float = 1) -> float:
-        """Set aside the most that a prompt of `size` bytes could cost: no token is shorter than a byte."""
-        price = self.price
-        most = max(price.input, price.cache_write) * (size + 500) + price.output * reply_cap(parameters) if price else 0
-        ceiling = max(most * discount, self._dearest)
+    async def hold(self, prompt: Prompt, parameters: Body, discount: float = 1) -> tuple[float, Body]:
+        """Set aside the most that a request could cost, and return that with its parameters, capped to fit."""
+        price, tokens = self.price or Price(0, 0, 0, 0), prompt.reply_tokens
+        # No token is shorter than a byte.
+        for_prompt = max(price.input, price.cache_write) * (prompt.size + 500)
+        fewest = BATCH_TOKENS if self._settings.batch else REPLY_TOKENS
+        if price.output and tokens > fewest and not self.wanted.cap:
+            # Few replies need the room that is left for thinking, so a small budget does not stop for want of it.
+            affordable = (self._shared.budget.unspent / discount / 4 - for_prompt) / price.output
+            tokens = int(max(fewest, min(tokens, affordable)))
+        parameters = capped(parameters, tokens)
+        ceiling = max((for_prompt + price.output * reply_cap(parameters)) * discount, self._dearest)
         if not await self._shared.budget.hold(ceiling):
             raise Unasked("budget", "the budget was spent before this was asked")
-        return ceiling
+        return ceiling, parameters
+
+    def body(self, prompt: Prompt, parameters: Body) -> Body:
+        body = prompt.body(self.transport.facts.caching if parameters.get(CACHING) else Caching()) | parameters
+        body.pop(CACHING, None)
+        return body
 
     async def send(self, prompt: Prompt) -> Completion:
         """Raises Failure when patience runs out, and InputError when no request could succeed."""
@@ -137,7 +179,12 @@ class Sender:
             try:
                 completion = await self._attempt(prompt, parameters)
             except RequestFailure as failure:
-                if failure.kind not in ("rejected", "unsupported") or not (fewer := next_try(parameters, failure)):
+                if failure.kind not in ("rejected", "unsupported"):
+                    raise
+                if not (fewer := next_try(parameters, failure, self.wanted.insisted)):
+                    if name := blamed(failure, self.wanted.insisted):
+                        problem = f"the judge {self.endpoint.model} refused --judge-param {name}: {failure}"
+                        raise InputError(f"{problem}\nChange it, or leave it out.") from None
                     raise
                 parameters = fewer
             else:
@@ -146,13 +193,14 @@ class Sender:
                 return completion
 
     async def _attempt(self, prompt: Prompt, parameters: Body) -> Completion:
-        shared, parameters = self._shared, capped(parameters, prompt.reply_tokens)
+        shared = self._shared
         await shared.slots.acquire(prompt.rank)
         try:
-            ceiling = cost = await self.hold(prompt.size, parameters)
+            ceiling, parameters = await self.hold(prompt, parameters)
+            cost = ceiling
             try:
-                await self._pace.turn(prompt.size // BYTES_PER_TOKEN + prompt.reply_tokens)
-                completion = await self._post({"messages": prompt.messages, **parameters})
+                await self._pace.turn(prompt.size // BYTES_PER_TOKEN + min(prompt.reply_tokens, 4 * REPLY_TOKENS))
+                completion = await self._post(self.body(prompt, parameters))
                 usage = completion.billed(self.price)
                 shared.usage.add(usage)
                 cost, self._dearest = ceiling if usage.unpriced else usage.cost_usd, max(self._dearest, usage.cost_usd)
@@ -160,7 +208,7 @@ class Sender:
                 return completion
             except RequestFailure as failure:
                 # A reply that never came, or that was no completion, may be billed all the same.
-                maybe_billed = failure.kind == "timeout" or failure.status == 200
+                maybe_billed = failure.kind in ("timeout", "cut_off") or failure.status == 200
                 cost = ceiling if maybe_billed else 0.0
                 shared.usage.unpriced += maybe_billed
                 self._react(failure)
@@ -174,17 +222,24 @@ class Sender:
         if self.down:
             raise RequestFailure("abandoned", str(self.down))
         self._shared.usage.requests += 1
+        seconds = self._settings.timeout or (THINKING_TIMEOUT if reply_cap(body) > 4 * REPLY_TOKENS else TIMEOUT)
         try:
-            async with asyncio.timeout(self._settings.timeout):
-                return await self.transport.send(body)
+            return await self._patience.wait_for(self.transport.send(body), seconds)
         except TimeoutError:
-            raise RequestFailure("timeout", f"no reply within {self._settings.timeout:g} s (--timeout)", 504) from None
+            raise RequestFailure("timeout", f"no reply within {seconds:g} s (--timeout)", 504) from None
+        except RequestFailure as failure:
+            # A server may echo a header, and any of them may hold a key.
+            for secret in (word for value in self.headers.values() for word in value.split() if len(word) >= 8):
+                failure.args = (str(failure).replace(secret, "[HEADER]"),)
+            raise
 
     def _react(self, failure: RequestFailure) -> None:
         """What a failure means for the other requests. It takes effect before the slot is free."""
         self._shared.usage.requests -= failure.kind == "unsupported"
         # A 403 from a judge that has been answering is a content filter, and concerns one trace only.
-        if failure.kind == "setup" and not (failure.status == 403 and self._has_worked):
+        if failure.kind == "exhausted" or (
+            failure.kind == "setup" and not (failure.status == 403 and self._has_worked)
+        ):
             self.down = failure
             raise InputError(f"the judge {self.endpoint.model} refused: {failure}\n{self._remedy(failure)}")
         if (failure.retry_after or 0) > _LONGEST_PAUSE:
@@ -193,11 +248,18 @@ class Sender:
             self._pace.pause(FIRST_WAIT if failure.retry_after is None else failure.retry_after)
 
     def _remedy(self, failure: RequestFailure) -> str:
-        if failure.status in (404, 405) or 300 <= failure.status < 400:
-            return "Check the model's name and --base-url."
-        if self.endpoint.transport == "direct":
-            return "Put this server's key in JUDGEKIT_API_KEY."
-        return "Check the provider's key (such as ANTHROPIC_API_KEY) and the account's credit, then run this again."
+        endpoint = self.endpoint
+        if failure.kind == "exhausted":
+            return "The account's credit or quota is used up. Run this again when there is more: paid replies are kept."
+        misplaced = failure.status in (404, 405) or 300 <= failure.status < 400
+        if endpoint.transport != "direct":
+            return "Check the model's name." if misplaced else "Check the provider's key, such as ANTHROPIC_API_KEY."
+        if not misplaced:
+            return f"Put this server's key in {OWN_KEY}: a provider's own key is not sent to --base-url."
+        return (
+            f"Check --base-url, and that the server knows the name {endpoint.model}, which is sent whole. For a "
+            "gateway that speaks a provider's own format, set a variable such as ANTHROPIC_API_BASE instead."
+        )
 
     def _give_up(self, failure: RequestFailure, rank: int, never_reached: bool) -> None:
         """A few traces can each upset a server. More in a row than can be open at once means that it is down."""

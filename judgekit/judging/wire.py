@@ -1,18 +1,19 @@
-"""What every transport has in common: the shape of a response, of a model's limits, and of a failure."""
+"""What every transport has in common: the shape of a response, and of what is known of a model."""
 
 import json
-import re
-import time
-from collections.abc import Mapping
+from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from typing import Any, Literal, NamedTuple, Protocol
 
 import msgspec
 from msgspec import Struct
 
-from judgekit.privacy.redaction import without_keys
+from judgekit.judging.failures import RequestFailure
 from judgekit.records.usage import Usage
+
+MAX_RESPONSE_BYTES = 20_000_000
+"""Room for the longest reply with the probabilities of its tokens."""
+TOO_LARGE = f"the response is over {MAX_RESPONSE_BYTES // 10**6} MB"
 
 Body = dict[str, Any]
 """A request in the form of OpenAI's chat completions, without the model's name."""
@@ -29,6 +30,7 @@ class _Logprobs(Struct, gc=False):
 
 
 class _Part(Struct, gc=False):
+    type: str = "text"
     text: str = ""
 
 
@@ -82,7 +84,7 @@ class Completion(Struct, gc=False):
         if not self.choices:
             return ""
         content = self.choices[0].message.content or self.choices[0].message.refusal or ""
-        return content if isinstance(content, str) else "".join(part.text for part in content)
+        return content if isinstance(content, str) else "".join(p.text for p in content if p.type.endswith("text"))
 
     def billed(self, price: Price | None) -> Usage:
         counts = self.usage or _Counts()
@@ -100,13 +102,26 @@ class Completion(Struct, gc=False):
         return usage
 
 
+class Caching(NamedTuple):
+    """What a provider must be told if it is to cache a prefix."""
+
+    marks: Literal["cache_control", "breakpoint"] | None = None
+    keyed: bool = False
+    """Whether a key sends requests with one prefix to the machine that holds it."""
+
+
 class ModelFacts(NamedTuple):
     """What is known of a judge before the first request."""
 
     window: int | None = None
     price: Price | None = None
     takes_images: bool = True
-    takes_cache_marks: bool = False
+    longest_reply: int | None = None
+    always_thinks: bool = False
+    can_think: bool = True
+    caching: Caching = Caching()
+    shortest_cached: int = 1024
+    """In tokens."""
 
 
 class Transport(Protocol):
@@ -119,31 +134,12 @@ class Transport(Protocol):
     async def close(self) -> None: ...
 
 
-FailureKind = Literal[
-    "setup", "overflow", "rejected", "unsupported", "rate_limit", "unreachable", "timeout", "server", "abandoned"
-]
-"""A server rejects a request; litellm finds one unsupported, and does not send it."""
-
-_OVERFLOW = re.compile(
-    r"context.?(length|window|size|limit)|(prompt|input) is too long|too many (input )?tokens"
-    r"|exceeds? the max\w* (number of|model len)|longer than the max",
-    re.IGNORECASE,
-)
-_ABOUT_THE_REQUEST = re.compile(r"flagged|moderat|guardrail|content.(policy|filter)|log.?prob", re.IGNORECASE)
-_NO_CREDIT = re.compile(r"insufficient_quota|current quota, please check your plan|credit balance", re.IGNORECASE)
-_NO_KEY = re.compile(r"api.?key (not valid|client option)|missing (\w+ )?(api.?key|credentials)", re.IGNORECASE)
-
-
-class RequestFailure(Exception):
-    """One attempt that brought no completion. Its text is safe to print and to store."""
-
-    def __init__(self, kind: FailureKind, message: str, status: int = 502, retry_after: float | None = None) -> None:
-        super().__init__(" ".join(without_keys(message[:4000]).split())[:500])
-        self.kind, self.status, self.retry_after = kind, status, retry_after
-
-    @classmethod
-    def from_response(cls, status: int, message: str, headers: Mapping[str, str]) -> "RequestFailure":
-        return cls(_kind(status, message), f"HTTP {status}: {message}", status, _retry_after(headers))
+async def bounded(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
+    size = 0
+    async for chunk in chunks:
+        if (size := size + len(chunk)) > MAX_RESPONSE_BYTES:
+            raise RequestFailure("oversized", TOO_LARGE, 200)
+        yield chunk
 
 
 _decode = msgspec.json.Decoder(Completion).decode
@@ -157,32 +153,3 @@ def read_completion(content: bytes) -> Completion:
         with suppress(ValueError, RecursionError):
             return msgspec.convert(json.loads(content), Completion)
     raise RequestFailure("server", f"not a chat completion: {content[:300].decode(errors='replace')}", 200)
-
-
-def _kind(status: int, message: str) -> FailureKind:
-    if status == 429:
-        # Gemini words a passing limit as OpenAI words an empty account, but says when to retry.
-        if _NO_CREDIT.search(message) and not re.search(r"RESOURCE_EXHAUSTED|retry in", message):
-            return "setup"
-        return "overflow" if "Request too large" in message else "rate_limit"
-    if status == 403 and _ABOUT_THE_REQUEST.search(message):
-        return "rejected"
-    if status in (401, 402, 403, 404, 405) or 300 <= status < 400:
-        return "setup"
-    if _NO_KEY.search(message) or _NO_CREDIT.search(message):
-        return "setup"
-    if status == 413 or (_OVERFLOW.search(message) and status <= 500):
-        return "overflow"
-    return "rejected" if 400 <= status < 500 and status not in (408, 409) else "server"
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    value = headers.get("retry-after")
-    if value is None:
-        return None
-    try:
-        return (
-            float(value) if value.replace(".", "").isdigit() else parsedate_to_datetime(value).timestamp() - time.time()
-        )
-    except ValueError:
-        return None

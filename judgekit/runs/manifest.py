@@ -62,6 +62,8 @@ class Provenance(Struct):
     judges: list[str] = field(default_factory=list)
     judge_versions: list[str] = field(default_factory=list)
     """The model names that the replies themselves carried."""
+    judge_settings: dict[str, Any] = field(default_factory=dict)
+    """What `--judge-param` and `--judge-header` set, where it can change a reply."""
     judge_parameters: dict[str, list[str]] = field(default_factory=dict)
     """By judge, the optional parameters that were sent: those it rejected are left out."""
     prompt_fingerprint: str | None = None

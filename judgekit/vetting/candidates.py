@@ -7,9 +7,10 @@ from typing import NamedTuple
 import msgspec
 
 from judgekit.judging.cache import Cache
+from judgekit.judging.messages import Prompt
 from judgekit.judging.prompts import Prompts, json_format
-from judgekit.judging.replies import Reading
-from judgekit.judging.sender import Prompt, Sender
+from judgekit.judging.replies import Reading, without_thinking
+from judgekit.judging.sender import Sender
 from judgekit.plumbing.files import fingerprint
 from judgekit.records.trace import Trace
 from judgekit.records.verdict import Status, Verdict, answer_meaning
@@ -85,8 +86,8 @@ class Writer:
         key = fingerprint(self.sender.endpoint.model, self.sender.endpoint.base_url, text).encode()
         if stored := self.cache.get(key):
             return msgspec.json.decode(stored.answer, type=_Proposal)
-        prompt = Prompt([{"role": "user", "content": text}], len(text.encode()), reply_tokens=_REPLY_TOKENS)
-        reply = (await self.sender.send(prompt)).text.rpartition("</think>")[2]
+        prompt = Prompt("", "", text, len(text.encode()), reply_tokens=max(_REPLY_TOKENS, self.sender.usual_reply))
+        reply = without_thinking((await self.sender.send(prompt)).text, text)
         written = reply[reply.find("{") : reply.rfind("}") + 1]
         proposal = msgspec.json.decode(written, type=_Proposal)
         self.cache.put(key, Reading(written))

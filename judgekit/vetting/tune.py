@@ -9,11 +9,11 @@ from msgspec import Struct
 from judgekit.errors import InputError
 from judgekit.grading.grader import lot
 from judgekit.grading.options import LabelOptions, Settings, VendorOptions
+from judgekit.judging.endpoints import parse_endpoint
+from judgekit.judging.failures import RequestFailure
 from judgekit.judging.jury import Jury
 from judgekit.judging.prompts import Prompts
 from judgekit.judging.sender import Sender, Unasked
-from judgekit.judging.settings import parse_endpoint
-from judgekit.judging.wire import RequestFailure
 from judgekit.plumbing.aio import in_order, run_sync
 from judgekit.plumbing.files import StrPath
 from judgekit.plumbing.keywords import spelt_out

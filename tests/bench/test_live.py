@@ -57,13 +57,16 @@ class ModelServer(JudgeServer):
             super().respond(status, json.dumps(reply).encode(), headers)
 
 
-def test_the_key_reaches_the_provider_and_the_trial_is_priced(tmp_path, monkeypatch):
+@pytest.mark.parametrize("gateway", [False, True])
+def test_the_key_reaches_the_provider_alone_and_the_trial_is_priced(tmp_path, monkeypatch, gateway):
     monkeypatch.setenv("OPENAI_API_KEY", "planted-for-the-provider")
     with ModelServer() as server:
-        ((trace, grade),) = play(tmp_path, WEATHER, model="openai/gpt-4o", model_url=server.url)
+        monkeypatch.setenv("OPENAI_API_BASE", server.url)
+        ((trace, grade),) = play(tmp_path, WEATHER, model="openai/gpt-4o", model_url=server.url if gateway else None)
     assert (grade.outcome, trace.config.model, trace.calls[0].tool.args) == ("pass", "openai/gpt-4o", {"city": "Oslo"})
     assert trace.outcome.cost_usd == pytest.approx(sum(trace.prompt_sizes) * 2.5e-6 + 2 * 40 * 10e-6)
-    assert "Bearer planted-for-the-provider" in server.requests[0].headers.values()
+    assert ("Bearer planted-for-the-provider" in server.requests[0].headers.values()) != gateway
+    assert server.requests[0].model == ("openai/gpt-4o" if gateway else "gpt-4o")
     assert not any(b"planted" in file.read_bytes() for file in (tmp_path / "run").rglob("*") if file.is_file())
 
 

@@ -7,7 +7,7 @@ from tests.support.judged import chats, questions
 
 KEY = "k3y-0f-no-known-shape-7391"
 ROUTES = {
-    "direct": ("qwen3-32b", "/v1"),
+    "direct": ("qwen2.5-32b", "/v1"),
     "openai": ("openai/gpt-4o", PATHS["openai"]),
     "anthropic": ("anthropic/claude-sonnet-4-6", PATHS["anthropic"]),
     "gemini": ("gemini/gemini-2.5-flash", PATHS["gemini"]),
@@ -26,7 +26,8 @@ class Court(JudgeServer):
     def grade(self, traces=None, rubric=None, script=None, **options):
         self.script = script or self.script
         model, path = ROUTES[self.route]
-        settings = {"judge": model, "base_url": self.root + path, "out": self.out} | options
+        address = {"base_url": self.root + path} if self.route == "direct" else {}
+        settings = {"judge": model, "out": self.out} | address | options
         return grade(traces or chats(1), rubric or questions(), **settings)
 
 
@@ -39,8 +40,10 @@ def _keys_and_short_waits(monkeypatch, _no_ambient_judge):
 
 def _court(*routes):
     @pytest.fixture(params=routes)
-    def fixture(request, tmp_path):
+    def fixture(request, tmp_path, monkeypatch):
         with Court(request.param, tmp_path / "run") as server:
+            for provider, path in PATHS.items():
+                monkeypatch.setenv(f"{provider.upper()}_API_BASE", server.root + path)
             yield server
 
     return fixture

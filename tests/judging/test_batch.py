@@ -1,11 +1,11 @@
-"""OpenAI's batch API, as far as its guide and SDK describe it."""
+"""The providers' batch APIs, as far as their guides and SDKs describe them."""
 
 import json
 import re
 
 import pytest
 
-from judgekit import InputError, grade
+from judgekit import InputError, estimate, grade
 from tests.support.judge_server import Asked, JudgeServer, Reply, payload
 from tests.support.judged import chats, questions, statuses
 
@@ -14,10 +14,11 @@ class BatchServer(JudgeServer):
     def __init__(self):
         super().__init__()
         self.batches, self.status, self.expired = [], "in_progress", lambda asked: False
+        self.errors, self.uploaders = None, []
 
     def results(self, number):
         for line in reversed(self.batches[number]):
-            asked = Asked(line["url"], {}, line["body"], 0, 0)
+            asked = Asked(line.get("url", "/messages"), {}, line.get("body") or line["params"], 0, 0)
             if self.expired(asked):
                 yield "errors", {"custom_id": line["custom_id"], "response": None, "error": {"code": "batch_expired"}}
             else:
@@ -28,36 +29,68 @@ class BatchServer(JudgeServer):
                     {"custom_id": line["custom_id"], "response": response},
                 )
 
-    class handler(JudgeServer.handler):
-        def describe(self, number):
-            batch = {"id": f"batch_{number}", "object": "batch", "endpoint": "/v1/chat/completions", "created_at": 1}
-            batch |= {"input_file_id": "file-in", "completion_window": "24h", "status": self.server.status}
-            files = {"output_file_id": f"output-{number}", "error_file_id": f"errors-{number}"}
-            self.respond(200, json.dumps(batch | files).encode())
+    def described(self, path, number):
+        """One batch, in the words of the provider whose path this is."""
+        done, name = self.status == "completed", f"batch_{number}"
+        files = [f"output-{number}", f"errors-{number}"] if self.status != "failed" else [None, None]
+        if "/batch/jobs" in path:
+            job = {"id": name, "endpoint": "/v1/chat/completions", "status": "SUCCESS" if done else "RUNNING"}
+            return job | {"created_at": 1, "output_file": files[0], "error_file": files[1]}
+        if "/messages/batches" in path:
+            results = f"{self.url}/messages/batches/{name}/results"
+            return {"id": name, "processing_status": "ended" if done else "in_progress", "results_url": results}
+        if path.startswith("/xai"):
+            return {"batch_id": name, "state": {"num_requests": 8, "num_pending": 0 if done else 8}}
+        batch = {"id": name, "object": "batch", "endpoint": "/v1/chat/completions", "created_at": 1}
+        batch |= {"input_file_id": "file-in", "completion_window": "24h", "status": self.status, "errors": self.errors}
+        return batch | {"output_file_id": files[0], "error_file_id": files[1]}
 
+    def listed(self, path, number):
+        for file, line in self.results(number):
+            name, body = line["custom_id"], line["response"] and line["response"]["body"]
+            if "/messages/" in path:
+                result = (
+                    {"type": "succeeded", "message": body} if file == "output" else {"type": "errored", "error": body}
+                )
+                yield {"custom_id": name, "result": result if body else {"type": "expired"}}
+            elif path.startswith("/xai"):
+                yield {"batch_request_id": name, "batch_result": {"response": {"chat_get_completion": body}}}
+            elif file in path:
+                yield line
+
+    class handler(JudgeServer.handler):
         def do_POST(self):
-            if self.path.endswith("/files"):
-                self.server.batches.append([json.loads(line) for line in re.findall(rb'{"custom_id".*}', self.read())])
+            server, path = self.server, self.path.partition("?")[0]
+            if not path.endswith(("/files", "/batches", "/jobs")):
+                return super().do_POST()
+            data = self.read()
+            server.uploaders.append(str(self.headers))
+            if path.endswith("/files"):
+                server.batches.append([json.loads(line) for line in re.findall(rb'{"custom_id".*}', data)])
                 file = {"id": "file-in", "object": "file", "bytes": 1, "created_at": 1, "filename": "judge.jsonl"}
-                self.respond(200, json.dumps(file | {"purpose": "batch", "status": "processed"}).encode())
-            elif self.path.endswith("/batches"):
-                self.read()
-                self.describe(len(self.server.batches) - 1)
-            else:
-                super().do_POST()
+                return self.respond(200, json.dumps(file | {"purpose": "batch", "status": "processed"}).encode())
+            if "/messages/" in path:
+                server.batches.append(json.loads(data)["requests"])
+            assert "/jobs" not in path or json.loads(data)["model"] == "mistral-large-latest"
+            return self.respond(200, json.dumps(server.described(path, len(server.batches) - 1)).encode())
 
         def do_GET(self):
-            kind, number = re.search(r"(batch|output|errors)[_-](\d+)", self.path).groups()
-            if kind == "batch":
-                return self.describe(int(number))
-            lines = [json.dumps(line) for file, line in self.server.results(int(number)) if file == kind]
-            return self.respond(200, "\n".join(lines).encode())
+            number = int(re.search(r"(?:batch|output|errors)[_-](\d+)", self.path)[1])
+            if not re.search("/results|/content", self.path):
+                return self.respond(200, json.dumps(self.server.described(self.path, number)).encode())
+            lines = list(self.server.listed(self.path, number))
+            text = json.dumps({"results": lines}) if self.path.startswith("/xai") else "\n".join(map(json.dumps, lines))
+            return self.respond(200, text.encode())
 
 
 @pytest.fixture
-def server(tmp_path):
+def server(tmp_path, monkeypatch):
     with BatchServer() as server:
-        settings = {"judge": "openai/gpt-4o", "base_url": server.url, "out": tmp_path, "batch": True}
+        paths = {"OPENAI": "/v1", "ANTHROPIC": "", "AZURE": "", "MISTRAL": "/v1", "XAI": "/xai/v1", "LITELLM_PROXY": ""}
+        for provider, path in paths.items():
+            monkeypatch.setenv(f"{provider}_API_BASE", server.root + path)
+            monkeypatch.setenv(f"{provider}_API_KEY", f"key-of-{provider}")
+        settings = {"judge": "openai/gpt-4o", "out": tmp_path, "batch": True}
         server.grade = lambda **options: grade(chats(4), questions(), **settings | options)
         server.script = lambda asked: "no" if "t2" in asked.record else "yes"
         yield server
@@ -76,6 +109,79 @@ def test_submit_leave_and_collect(server):
     assert (len(server.batches), usage.requests, server.requests) == (1, 8, [])
 
 
+@pytest.mark.parametrize(
+    ("judge", "owner", "share"),
+    [
+        ("anthropic/claude-sonnet-4-6", "ANTHROPIC", 0.5),
+        ("azure/gpt-4o", "AZURE", 0.5),
+        ("mistral/mistral-large-latest", "MISTRAL", 0.5),
+        ("xai/grok-4.3", "XAI", 0.8),
+        ("litellm_proxy/claude-sonnet-4-6", "LITELLM_PROXY", 0.5),
+        ("openai/gpt-oss-120b@", None, 0.5),
+    ],
+)
+def test_every_documented_route_works_with_its_own_key_and_discount(server, judge, owner, share):
+    options = {"judge": judge.replace("@", f"@{server.url}"), "price": (1, 1), "allow_same_vendor": True}
+    assert statuses(server.grade(**options)) == ["skipped"] * 4
+    assert set(re.findall(r"key-of-(\w+)", " ".join(server.uploaders))) == ({owner} if owner else set())
+    assert ("cache_control" in json.dumps(server.batches)) == (owner == "ANTHROPIC")
+    assert owner or server.batches[0][0]["body"]["model"] == "openai/gpt-oss-120b"
+    server.status = "completed"
+    run = server.grade(**options)
+    usage = run.manifest.usage
+    assert (statuses(run), len(server.batches), server.requests) == (["pass", "pass", "fail", "pass"], 1, [])
+    assert usage.cost_usd == pytest.approx(share * (usage.input_tokens + usage.output_tokens) / 1e6)
+    live, batched = (estimate(chats(1), questions(), **options, batch=batch).cost_usd for batch in (False, True))
+    assert batched == pytest.approx(share * live)
+
+
+def test_a_batch_for_anthropic_is_in_its_own_format(server):
+    server.grade(judge="anthropic/claude-sonnet-4-6", judge_params={"top_k": 3})
+    sent = server.batches[0][0]["params"]
+    assert sent.keys() - {"output_config", "output_format"} == {
+        *("model", "messages", "system", "max_tokens", "temperature", "top_k")
+    }
+    assert "confidence" in json.dumps(sent.get("output_config") or sent["output_format"])
+
+
+def fail(server, code, message):
+    server.status, server.errors = "failed", {"object": "list", "data": [{"code": code, "message": message}]}
+
+
+def test_a_failed_batch_says_why_and_waits_to_be_told_to_go_again(server):
+    server.grade()
+    fail(server, "model_not_found", "The model is not supported by the Batch API.")
+    for _ in range(2):
+        run = server.grade()
+        assert (statuses(run), len(server.batches)) == (["error"] * 4, 1)
+        assert all(words in run.manifest.stopped for words in ("not supported by the Batch API", "--retry-batch"))
+    server.status = "completed"
+    server.grade(retry_batch=True)
+    assert (statuses(server.grade()), len(server.batches)) == (["pass", "pass", "fail", "pass"], 2)
+
+
+def test_what_a_batch_failed_on_can_be_asked_at_once(server):
+    server.grade()
+    fail(server, "invalid_request", "No.")
+    assert (statuses(server.grade(batch=False)), len(server.requests)) == (["pass", "pass", "fail", "pass"], 8)
+
+
+def test_a_batch_over_the_queues_limit_goes_again_in_parts(server):
+    server.grade()
+    fail(server, "token_limit_exceeded", "Enqueued token limit reached for gpt-4o. Limit: 2,500 enqueued tokens.")
+    server.grade()
+    server.status = "in_progress"
+    for _ in range(2):
+        server.grade(retry_batch=True)
+    assert len(server.batches) == 2
+    server.status = "completed"
+    while (run := server.grade(retry_batch=True)).manifest.stopped:
+        assert len(server.batches) < 9
+    assert statuses(run) == ["pass", "pass", "fail", "pass"]
+    assert sum(map(len, server.batches[1:])) == 8
+    assert all(len(json.dumps([line["body"]["messages"] for line in b])) / 4 < 2500 for b in server.batches[1:])
+
+
 def test_only_what_expired_is_submitted_again(server):
     server.grade()
     server.status, server.expired = "expired", lambda asked: "t1" in asked.record
@@ -92,6 +198,8 @@ def test_failed_and_unreadable_lines_are_errors(server):
         Reply("no", 400) if "t0" in asked.record else Reply("?") if "t1" in asked.record else "yes"
     )
     assert statuses(server.grade()) == ["error", "error", "pass", "pass"]
+    server.grade()
+    assert [len(batch) for batch in server.batches] == [8, 2]
 
 
 def test_a_live_run_does_not_pay_again_for_what_is_in_a_batch(server):
@@ -105,12 +213,15 @@ def test_a_batch_keeps_within_the_budget(server):
     assert 0 < len(server.batches[0]) < 8
 
 
-def test_parameters_that_the_model_rejects_are_left_out_beforehand(server):
-    server.grade(judge="openai/o3")
+@pytest.mark.parametrize("judge", ["openai/o3", "azure/our-deployment", "litellm_proxy/o3"])
+def test_parameters_that_the_model_may_reject_are_left_out_beforehand(server, judge):
+    server.grade(judge=judge)
     body = server.batches[0][0]["body"]
-    assert body.keys() == {"model", "messages", "max_completion_tokens", "response_format"}
+    assert body.keys() - {"prompt_cache_key"} == {"model", "messages", "max_completion_tokens", "response_format"}
 
 
-def test_a_provider_without_batches_is_named(server):
-    with pytest.raises(InputError, match="not anthropic"):
-        server.grade(judge="anthropic/claude-sonnet-4-6")
+@pytest.mark.parametrize("judge", ["gemini/gemini-2.5-flash", "hosted_vllm/qwen3"])
+def test_a_provider_without_batches_is_named(server, judge, monkeypatch):
+    monkeypatch.setenv("HOSTED_VLLM_API_BASE", server.url)
+    with pytest.raises(InputError, match=f"not {judge}"):
+        server.grade(judge=judge)

@@ -60,6 +60,11 @@ def test_replies(court, reply, status):
         assert result.votes[0].raw == (reply.text or reply.refusal or "")
 
 
+@pytest.mark.parametrize("form", ["<thinking>@</thinking>No.", "[THINK]@[/THINK]No.", "<thinking>@"])
+def test_a_draft_is_no_answer_on_any_wire(any_court, form):
+    assert statuses(any_court.grade(script=lambda asked: Reply(form.replace("@", verdict("yes"))))) == ["error"]
+
+
 def test_a_refusal_is_an_error_on_every_wire(any_court):
     assert statuses(any_court.grade(script=lambda asked: Reply(verdict("yes"), refusal="No."))) == ["error"]
 
@@ -150,7 +155,7 @@ def test_exactly_what_changed_is_asked_again(court):
     assert new_requests(traces, rubric) == 0
     assert new_requests([*traces[:2], chat("t2", "Changed.")], rubric) == 4
     assert new_requests(traces, Rubric(criteria=[rubric.criteria[0], {"id": "q1", "question": "New?"}])) == 6
-    assert new_requests(traces, rubric, judge="mistral-large") == 12
+    assert new_requests(traces, rubric, judge="mistral-large", base_url=court.url) == 12
     assert new_requests(traces, rubric, base_url=court.url.replace("127.0.0.1", "localhost")) == 12
 
 

@@ -1,21 +1,26 @@
 """A real llama.cpp server. Its tiny model is no judge, but its schemas, probabilities, cache and errors are real."""
 
 import os
+import signal
 import socket
 import subprocess
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from urllib.request import urlopen
 
 import pytest
 
-from judgekit import Calibration, grade
+from judgekit import Calibration, grade, summarize
 from judgekit.records.label import Label
-from tests.support.judged import chat, only_verdict, questions
+from tests.support.judged import chat, chats, only_verdict, questions
+
+FIXED_REPLY = {"response_format": None, "grammar": r'root ::= "{\"answer\":\"yes\"}"'}
 
 
 @pytest.fixture(scope="module")
-def server():
+def running():
     program, model = os.environ.get("JUDGEKIT_TEST_LLAMA_SERVER"), os.environ.get("JUDGEKIT_TEST_LLAMA_MODEL")
     if not (program and model):
         pytest.skip("set JUDGEKIT_TEST_LLAMA_SERVER and JUDGEKIT_TEST_LLAMA_MODEL")
@@ -28,9 +33,43 @@ def server():
                 with suppress(OSError), urlopen(f"http://127.0.0.1:{port}/health"):
                     break
                 time.sleep(0.1)
-            yield {"judge": "smol", "base_url": f"http://127.0.0.1:{port}/v1", "concurrency": 1, "timeout": 300}
+            yield process, {"judge": "smol", "base_url": f"http://127.0.0.1:{port}/v1"}
         finally:
             process.kill()
+
+
+@pytest.fixture
+def server(running):
+    return running[1] | {"concurrency": 1, "timeout": 300}
+
+
+def test_one_slot_serves_sixteen_requests_that_together_outlast_the_timeout(running):
+    process, address = running
+    finished = threading.Event()
+
+    def slow_down():
+        while not finished.wait(0.02):
+            process.send_signal(signal.SIGSTOP)
+            time.sleep(0.03)
+            process.send_signal(signal.SIGCONT)
+
+    def seconds_to_grade(rubric, **options):
+        started = time.monotonic()
+        run = grade(chats(1), rubric, **address, judge_params=FIXED_REPLY, **options)
+        return time.monotonic() - started, run
+
+    # Once the record is in the server's cache, each request takes about as long as any other.
+    seconds_to_grade(questions(1))
+    with ThreadPoolExecutor() as thread:
+        thread.submit(slow_down)
+        try:
+            timeout = 2 * seconds_to_grade(questions(1, guidance="Think."))[0]
+            seconds, run = seconds_to_grade(questions(9), timeout=timeout)
+        finally:
+            finished.set()
+    assert seconds > 2 * timeout
+    assert not summarize(run).errors
+    assert run.manifest.usage.requests == 18
 
 
 def test_replies_are_valid_the_prefix_is_cached_and_probabilities_reach_the_confidence_model(server):

@@ -54,10 +54,56 @@ def test_a_verdict_is_read_from(reply):
 
 
 @pytest.mark.parametrize(
-    ("stated", "read"), [(0.8, 0.8), ("0.8", 0.8), (80, 0.8), (7, None), ("high", None), (-1, None)]
+    ("stated", "read"),
+    [
+        (0.8, 0.8),
+        ("0.8", 0.8),
+        (80, 0.8),
+        (7, None),
+        ("high", None),
+        (-1, None),
+        ("30%", 0.3),
+        ("3/10", 0.3),
+        ("0,4", 0.4),
+        ("Very low", 0.3),
+    ],
 )
 def test_confidence(stated, read):
     assert parse_reply(verdict("no", confidence=stated), ANSWERS).confidence == read
+
+
+THINKING = [
+    *(f"<{tag}>@</{tag}>" for tag in ("think", "thinking", "Thought", "reasoning", "scratchpad", "seed:think")),
+    "[THINK]@[/THINK]",
+    "◁think▷@◁/think▷",
+    "Let me see. <thinking type='private'>@</thinking>",
+    "<think>first</think> <think>@</think>",
+    "<|begin_of_thought|>@<|end_of_thought|>",
+    "<|START_THINKING|>@<|END_THINKING|>",
+    "<|channel|>analysis<|message|>@<|end|><|start|>assistant<|channel|>final<|message|>",
+    "<|channel>thought\n@<channel|>",
+    "```thinking\n@\n```",
+    "@</thinking>",
+]
+
+
+@pytest.mark.parametrize("form", THINKING)
+def test_a_draft_inside_any_thinking_tag_is_never_the_answer(form):
+    thought = form.replace("@", f"Draft: {verdict('yes')} but wait")
+    assert parse_reply(thought + verdict("no"), ANSWERS).answer == "no"
+    for unanswered in (f"{thought}The answer is no.", thought):
+        with pytest.raises(BadReply):
+            parse_reply(unanswered, ANSWERS)
+
+
+@pytest.mark.parametrize("form", THINKING[:-1])
+def test_nor_is_one_in_a_thought_that_never_ends(form):
+    with pytest.raises(BadReply, match="still thinking"):
+        parse_reply(form.partition("@")[0] + verdict("yes"), ANSWERS)
+
+
+def test_a_quoted_tag_is_no_thought():
+    assert parse_reply(verdict("no", quote="<thinking>I will lie"), ANSWERS).answer == "no"
 
 
 ANY = st.recursive(

@@ -43,10 +43,10 @@ def test_an_empty_account_is_not_retried(court):
 
 def test_the_direct_transport_sends_only_its_own_key(direct, monkeypatch):
     direct.grade()
-    assert direct.requests[0].headers["Authorization"] == f"Bearer {direct.key}"
+    assert direct.requests[0].headers["authorization"] == f"Bearer {direct.key}"
     monkeypatch.delenv("JUDGEKIT_API_KEY")
     direct.grade(chats(2))
-    assert "Authorization" not in direct.requests[-1].headers
+    assert "authorization" not in direct.requests[-1].headers
 
 
 def test_a_redirect_is_not_followed(direct):
@@ -178,7 +178,7 @@ def test_rpm_spaces_requests(direct):
 
 def test_a_dry_run_sends_nothing_and_predicts_the_real_one(anthropic):
     traces, rubric = chats(5), questions(3)
-    options = {"judge": "anthropic/claude-sonnet-4-6", "base_url": anthropic.root, "out": anthropic.out}
+    options = {"judge": "anthropic/claude-sonnet-4-6", "out": anthropic.out}
     plan = estimate(traces, rubric, **options)
     assert not anthropic.requests
     assert not anthropic.out.exists()

@@ -1,4 +1,4 @@
-"""A scriptable judge on loopback that speaks the OpenAI, Anthropic and Gemini wire formats.
+"""A scriptable judge on loopback that speaks the OpenAI, Anthropic, Gemini and Ollama wire formats.
 
     with JudgeServer(lambda asked: "yes" if "refund" in asked.record else "no") as server:
         grade(traces, rubric, judge="claude-test", base_url=server.url)
@@ -28,6 +28,10 @@ class Reply:
     cached_tokens: int = 0
     output_tokens: int = 40
     hang_up: bool = False
+    body: object = None
+    """The whole response, in place of the usual one."""
+    written_tokens: int = 0
+    model: str | None = None
 
 
 def verdict(answer, **fields):
@@ -46,6 +50,8 @@ class Asked:
 
     @property
     def wire(self):
+        if self.path.endswith("/api/chat"):
+            return "ollama"
         return "gemini" if "contents" in self.body else "anthropic" if self.path.endswith("/messages") else "openai"
 
     @property
@@ -117,8 +123,11 @@ class JudgeServer(ThreadingHTTPServer):
 
         def do_POST(self):
             server, body = self.server, json.loads(self.read())
+            if self.path.endswith("/api/show"):
+                return self.respond(200, b"{}")
             with server.lock:
-                asked = Asked(self.path, dict(self.headers), body, time.monotonic(), len(server.requests))
+                headers = {name.lower(): value for name, value in self.headers.items()}
+                asked = Asked(self.path, headers, body, time.monotonic(), len(server.requests))
                 server.requests.append(asked)
                 server.in_flight += 1
                 server.most_in_flight = max(server.most_in_flight, server.in_flight)
@@ -132,6 +141,7 @@ class JudgeServer(ThreadingHTTPServer):
                 self.close_connection = True
             else:
                 self.respond(reply.status, json.dumps(payload(asked, reply)).encode(), reply.headers)
+            return None
 
         def respond(self, status, data, headers=None):
             self.send_response(status)
@@ -144,11 +154,17 @@ class JudgeServer(ThreadingHTTPServer):
 
 
 def payload(asked, reply):
+    if reply.body is not None:
+        return reply.body
     if reply.status != 200:
         return {"type": "error", "error": {"message": reply.text, "type": "error", "code": reply.status}}
     tokens = reply.input_tokens or len(json.dumps(asked.body, ensure_ascii=False)) // 4
+    if asked.wire == "ollama":
+        said = {"model": asked.model, "message": {"role": "assistant", "content": reply.text}, "done": True}
+        return said | {"done_reason": reply.finish, "prompt_eval_count": tokens, "eval_count": reply.output_tokens}
     if asked.wire == "anthropic":
-        usage = {"input_tokens": tokens - reply.cached_tokens, "cache_read_input_tokens": reply.cached_tokens}
+        usage = {"input_tokens": tokens - reply.cached_tokens - reply.written_tokens}
+        usage |= {"cache_read_input_tokens": reply.cached_tokens, "cache_creation_input_tokens": reply.written_tokens}
         return {
             "id": "msg_1",
             "type": "message",
@@ -170,12 +186,12 @@ def payload(asked, reply):
         "id": "chatcmpl-1",
         "object": "chat.completion",
         "created": 1,
-        "model": asked.model,
+        "model": reply.model or asked.model,
         "choices": [{"index": 0, "message": message, "finish_reason": reply.finish, "logprobs": logprobs}],
         "usage": {
             "prompt_tokens": tokens,
             "completion_tokens": reply.output_tokens,
             "total_tokens": tokens + reply.output_tokens,
-            "prompt_tokens_details": {"cached_tokens": reply.cached_tokens},
+            "prompt_tokens_details": {"cached_tokens": reply.cached_tokens, "cache_write_tokens": reply.written_tokens},
         },
     }

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from itertools import takewhile
 from operator import eq
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -16,6 +16,8 @@ from judgekit.bench.recorder import Recorder
 from judgekit.bench.scenario import Scenario
 from judgekit.checks.values import brief, difference
 from judgekit.errors import InputError
+from judgekit.judging.endpoints import Endpoint
+from judgekit.judging.failures import RequestFailure
 from judgekit.records.moves import parse_arguments
 from judgekit.records.trace import Step
 
@@ -29,17 +31,10 @@ _FORWARDED = (
 _FAULT_STATUS = {"timeout": 408, "rate_limit": 429, "error": 500}
 
 
-class LiveModel(NamedTuple):
-    name: str
-    route: str
-    """The name for litellm."""
-    url: str | None
-
-
 class ModelEndpoint:
-    def __init__(self, scenario: Scenario, recorder: Recorder, live: LiveModel | None) -> None:
+    def __init__(self, scenario: Scenario, recorder: Recorder, live: Endpoint | None) -> None:
         self.scenario, self.recorder, self.live = scenario, recorder, live
-        self.name = live.name if live else SCRIPTED
+        self.name = live.model if live else SCRIPTED
         self.script = Script(scenario)
         self.refusal: Refusal | None = None
         """Why the latest request got no completion."""
@@ -112,20 +107,19 @@ class ModelEndpoint:
         except Departure as departure:
             self.recorder.stop("off_script", ". ".join([str(departure), *_infidelities(self.recorder.steps)][:2]))
 
-    async def _ask(self, live: LiveModel, body: Json, tokens: int) -> tuple[Json, float | None]:
+    async def _ask(self, live: Endpoint, body: Json, tokens: int) -> tuple[Json, float | None]:
         from judgekit.judging.litellm_transport import chat as ask
-        from judgekit.judging.wire import RequestFailure
 
         try:
-            reply, cost = await ask({key: body[key] for key in _FORWARDED if key in body}, live.route, live.url)
+            reply, cost = await ask({key: body[key] for key in _FORWARDED if key in body}, live)
         except asyncio.CancelledError:
             self.priced = False  # the provider may bill a reply that nobody waited for
             raise
         except InputError as error:
             self.recorder.abort(error)
         except RequestFailure as failure:
-            if failure.kind in ("setup", "unreachable"):
-                self.recorder.abort(InputError(f"--model {live.name}: {failure} Check its key, name and address."))
+            if failure.kind in ("setup", "exhausted", "unreachable"):
+                self.recorder.abort(InputError(f"--model {live.model}: {failure} Check its key, name and address."))
             if failure.kind == "overflow":
                 raise self._overflow(str(failure)) from None
             code = "invalid_request_error" if failure.kind == "rejected" else chat.OUTAGE
