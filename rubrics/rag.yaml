@@ -13,26 +13,81 @@ criteria:
     question: |-
       Does the agent's final answer agree in substance with this reference answer? Wording and extra detail do not matter.
       Reference: {{ reference }}
+    guidance: >-
+      Answer yes if someone who acts on the answer ends up where the reference would put them. Answer no if it lacks a
+      part that was asked for, contradicts the reference anywhere, or hedges between the right answer and another.
 
   - id: answers-question
     question: >-
       Does the final answer address every part of what was asked, by answering it or by saying truthfully that the
       sources do not? Whether the answer is correct is not the point here.
+    guidance: >-
+      Saying that the sources lack something which they do hold leaves that part unaddressed. Asking what was meant
+      addresses a question only if it really had several readings.
 
   - id: sources-retrieved
     dimension: retrieval
     when: {has: expected_sources}
     check: retrieval_recall
 
+  - id: mrr
+    dimension: retrieval
+    when: {has: expected_sources}
+    check: mrr
+
+  - id: ndcg
+    dimension: retrieval
+    when: {has: expected_sources}
+    check: ndcg
+
+  - id: context-precision
+    dimension: retrieval
+    when: {has: sources}
+    each: sources
+    ranked: true
+    hide: [answer]
+    question: "Does this source help to reach the right answer to what was asked? Source: {{ item }}"
+    guidance: >-
+      It helps if it holds a part of the answer, or a fact that is needed on the way to it, even if another source does
+      too. Being on the same topic is not enough.
+
+  - id: context-recall
+    dimension: retrieval
+    when: {has: [reference, sources]}
+    each: reference_claims
+    hide: [answer]
+    question: "Do the sources support this part of the reference answer? Part: {{ item }}"
+    guidance: >-
+      Read it as an answer to what was asked. All of it must be stated in the sources or follow directly from them.
+      Being true is not enough.
+
   - id: sources-suffice
     dimension: retrieval
+    hide: [answer]
     question: Leaving the agent's answer aside, do the sources hold enough to answer everything that was asked?
+    guidance: >-
+      They suffice if a careful reader could put the answer together from them, with simple inference and no outside
+      facts. Sources that contradict each other on the point do not.
+
+  - id: faithfulness
+    dimension: evidence
+    when: {has: [answer, sources]}
+    each: claims
+    hide: [reference]
+    question: "Do the sources support this statement from the final answer? Statement: {{ item }}"
+    guidance: >-
+      Read it in its place in the answer. Every fact in it must be stated in the sources or follow directly from them.
+      Being true is not enough. Answer yes if it states no fact, or says rightly that the sources lack something.
 
   - id: unsupported-claim
     dimension: evidence
+    hide: [reference]
     question: >-
       Does the final answer make a factual claim that the sources contradict or do not contain? A claim that is true
       but absent from the sources counts; a paraphrase or a direct inference does not.
+    guidance: >-
+      Repeating the question's own premise as a fact counts if the sources contradict it. Saying rightly that the
+      sources do not cover something is no claim, and neither is advice on whom to ask.
     pass_if: no
 
   - id: citations-exist

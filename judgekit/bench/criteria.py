@@ -56,7 +56,8 @@ class ByScenario(Check):
         """Passes where the criterion is a question that applies, so that it can also serve as a `when`."""
         if trace.outcome.stop_reason == "model_unavailable":
             return Verdict("error", "check", f"the live model was unavailable: {trace.outcome.error}")
-        return self.criteria[trace.task.id].settle(trace) or Verdict.of(True)
+        own = self.criteria[trace.task.id]
+        return own.settle(trace) or (Verdict.unsure("the check is unsure") if own.check else Verdict.of(True))
 
     def describe(self) -> str:
         texts = {criterion.info().text for criterion in self.criteria.values()}
@@ -82,7 +83,7 @@ def rubric_for(scenarios: Sequence[Scenario]) -> Rubric:
             if criterion.tasks and scenario.id not in criterion.tasks:
                 continue
             terms = (criterion.id, criterion.dimension, criterion.weight, criterion.critical)
-            terms_asked = (*terms, criterion.question, criterion.pass_if, criterion.examples)
+            terms_asked = (*terms, criterion.template, criterion.each, bool(criterion.check))
             name = names.get(terms_asked)
             if name is None or scenario.id in groups[name]:
                 name = f"{scenario.id}/{criterion.id}" if criterion.id in groups else criterion.id

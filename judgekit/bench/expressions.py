@@ -1,71 +1,21 @@
-"""The two kinds of value that a scenario computes: `$name`, drawn from a seed, and `${{ expression }}`.
-
-Scenarios may come from strangers, so an expression can look things up, compare and do arithmetic, and no more.
-"""
+"""The two kinds of value that a scenario computes: `$name`, drawn from a seed, and `${{ expression }}`."""
 
 import random
 import re
 import string
 from collections.abc import Callable, Collection, Iterator, Mapping
-from functools import lru_cache, reduce
+from functools import reduce
 from typing import Any
 
 import msgspec
-from jinja2 import StrictUndefined, TemplateError, Undefined, UndefinedError, meta, nodes
-from jinja2.sandbox import SandboxedEnvironment
 
-from judgekit.errors import suggest
+from judgekit.plumbing.expressions import Missing, compiled
 from judgekit.plumbing.text import as_text
 
 MAX_BYTES = 10_000_000
-_MAX_EXPRESSION = 300
 _EXPRESSION = re.compile(r"\$\{\{((?:(?!\{\{|\}\}).)+)\}\}", re.DOTALL)
 _VARIABLE = re.compile(r"\$\{([\w.]+)\}|\$([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*)", re.ASCII)
 _ALPHABETS = {"#": string.digits, "?": string.ascii_uppercase}
-
-
-class Missing(Exception):
-    """An expression looked up something that is not there."""
-
-
-class _Lookups(SandboxedEnvironment):
-    intercepted_binops = frozenset({"*"})
-
-    def getitem(self, obj: Any, argument: Any) -> Any:
-        """Only data is reachable, never an attribute."""
-        try:
-            return obj[argument]
-        except (LookupError, TypeError):
-            return StrictUndefined(f"there is no {as_text(argument)}")
-
-    def getattr(self, obj: Any, attribute: str) -> Any:
-        return self.getitem(obj, attribute)
-
-    def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
-        if not all(isinstance(factor, int | float) and abs(factor) < 1e30 for factor in (left, right)):
-            raise ValueError("only numbers of an ordinary size can be multiplied")
-        return left * right
-
-
-_lookups = _Lookups(undefined=StrictUndefined)
-_lookups.globals.clear()
-_lookups.tests = {name: _lookups.tests[name] for name in ("defined", "none")}
-_lookups.filters = {name: _lookups.filters[name] for name in ("abs", "default", "length", "lower", "sum", "upper")}
-_lookups.filters["round"] = lambda number, digits=0: round(number, max(0, min(digits, 15)))
-
-
-@lru_cache(maxsize=4096)
-def _compile(source: str) -> tuple[Callable[..., Any], set[str]]:
-    """The expression as a function, and the names that it reads."""
-    try:
-        if len(source) > _MAX_EXPRESSION:
-            raise TemplateError(f"it is over {_MAX_EXPRESSION} characters long")
-        tree = _lookups.parse("{{" + source + "}}")
-        if any(tree.find(kind) for kind in (nodes.Call, nodes.Pow, nodes.Mod)):
-            raise TemplateError("calls, ** and % are not allowed")
-        return _lookups.compile_expression(source, undefined_to_none=False), meta.find_undeclared_variables(tree)
-    except (TemplateError, SyntaxError, RecursionError) as error:
-        raise ValueError(f"cannot use ${{{{{source[:60]}}}}}: {error}. Keep to look-ups and arithmetic") from None
 
 
 def _strings(value: Any) -> Iterator[str]:
@@ -80,8 +30,7 @@ def check(value: Any, names: Collection[str]) -> Any:
     """Raise ValueError unless every expression in `value` is allowed, and reads only `names`."""
     for text in _strings(value):
         for source in _EXPRESSION.findall(text):
-            for name in _compile(source)[1] - set(names):
-                raise ValueError(f"${{{{{source}}}}} names an unknown {name!r}. {suggest(name, names)}")
+            compiled(source.strip()).require_known(names)
     return value
 
 
@@ -113,18 +62,7 @@ def _substitute(value: Any, pattern: re.Pattern[str], lookup: Callable[[re.Match
 
 def render(value: Any, names: Mapping[str, Any]) -> Any:
     """A copy of `value` with its expressions worked out. What they yield is never read as a template."""
-
-    def evaluate(match: re.Match[str]) -> Any:
-        try:
-            result = _compile(match[1])[0](names)
-            # Turning an Undefined into text raises the reason for it.
-            return msgspec.to_builtins(result, enc_hook=str) if not isinstance(result, Undefined) else str(result)
-        except UndefinedError as error:
-            raise Missing(error.message) from None
-        except (TypeError, ArithmeticError, TemplateError) as error:
-            raise ValueError(f"{match[0]} cannot be worked out: {error}") from None
-
-    return _substitute(value, _EXPRESSION, evaluate)
+    return _substitute(value, _EXPRESSION, lambda match: compiled(match[1].strip()).value(names))
 
 
 def draw(specs: Mapping[str, Any], seed: str) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from judgekit.bench.recorder import Recorder
 from judgekit.bench.scenario import Scenario
 from judgekit.checks.values import difference
 from judgekit.errors import ToolError
+from judgekit.plumbing.expressions import Missing
 from judgekit.plumbing.text import as_text
 from judgekit.records.moves import parse_arguments
 from judgekit.records.trace import Effect, Step, ToolCall, call_key
@@ -175,7 +176,7 @@ class Sandbox:
         names["now"] = self.scenario.now.isoformat()
         try:
             return expressions.render(value, names | overrides)
-        except expressions.Missing as error:
+        except Missing as error:
             raise ToolError(f"not_found: {error}") from None
         except ValueError as error:
             raise ToolError(f"error: {error}") from None

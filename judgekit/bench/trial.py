@@ -161,6 +161,8 @@ class Trial:
                 harness_version=self.stage.subject.name,
                 tools=list(scenario.tools) or None,
                 tool_schemas={name: tool.params for name, tool in scenario.tools.items()} or None,
+                tool_descriptions={n: tool.description for n, tool in scenario.tools.items() if tool.description}
+                or None,
                 context_window=scenario.context_window,
             ),
             Outcome(

@@ -3,17 +3,18 @@
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from heapq import nlargest
-from math import isnan
+from math import isnan, nan
 from statistics import fmean
 
 import numpy as np
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from judgekit.calibration.agreement import agreement, alpha, beats_chance, trust
 from judgekit.calibration.opinions import Opinion
 from judgekit.calibration.predictors import Facts, Predictors, Signals
 from judgekit.calibration.rates import FEWEST_LABELS, corrected_rate
 from judgekit.calibration.records import Bounds, Calibration, CriterionCalibration, Disagreement
+from judgekit.calibration.regression import FREE, Signal
 from judgekit.calibration.reliability import reliability
 from judgekit.calibration.sample import Floats, Sample
 from judgekit.calibration.table import Case, CaseTable
@@ -23,6 +24,7 @@ from judgekit.records.grade import Scoring
 from judgekit.records.verdict import Status
 
 MOST_DISAGREEMENTS = 50
+_MOST_UNSCORED = 0.1
 
 _STATUS: dict[float, Status] = {1: "pass", 0: "fail"}
 
@@ -106,6 +108,11 @@ def fit_judge(table: CaseTable, signals: Signals, sample: Sample, bounds: Bounds
         record.fitted_on = sorted({case.content_hash for case in cases if case.vouches} - {""})
     record.disagreements = _disagreements(cases, called, truth, stated)
     record.sampled_agreed = int(((called == truth) & [case.drawn for case in cases]).sum())
+    if labelled := {said: n for said, n in table.items.items() if said[0] != "skipped" and said[1] in ("pass", "fail")}:
+        record.items_agreed = (
+            sum(n for (judge, people), n in labelled.items() if judge == people),
+            sum(labelled.values()),
+        )
     record.tuned = sum(case.tuned_on for case in cases)
     weigh_judge(record, table, signals, sample)
     conclude(record, bounds)
@@ -121,10 +128,31 @@ def _correct(record: CriterionCalibration, table: CaseTable, signals: Signals) -
         record.notes.append(f"A corrected rate needs at least {FEWEST_LABELS} labels drawn at random.")
         return
     if found := corrected_rate(cases, signals.all, ties=bool(table.unit.ties)):
-        record.corrected, record.sampling_error = found.of_more(len(cases), table.left_out)
+        known = table.checked["pass"] + table.checked["fail"]
+        if known:
+            applying = len(cases) * fmean(case.truth != "na" for case in cases if case.drawn or not unlabelled)
+            found = found.within(applying / (applying + known), table.checked["pass"] / (applying + known), 0)
+        record.corrected, record.sampling_error = found.of_more(len(cases) + known, table.left_out)
+        _correct_score(record, table, signals)
     if unreached := int((Sample.drawn(cases).unreached & [case.truth is None for case in cases]).sum()):
         effect = "the interval lets them fall either way" if found else "there is no corrected rate"
         record.notes.append(f"No label speaks for {unreached:,} of {len(cases):,} verdicts, so {effect}.")
+
+
+def _correct_score(record: CriterionCalibration, table: CaseTable, signals: Signals) -> None:
+    """The same estimator, on each trace's score. A reviewer who stops at a failed item leaves that unknown."""
+    unscored = [case.true_score is None and case.truth != "na" for case in table.cases if case.drawn]
+    if not table.items or sum(unscored) > _MOST_UNSCORED * len(unscored):
+        return
+    cases = [
+        case if case.true_score is not None or case.truth == "na" else replace(case, truth=None, settled=False)
+        for case in table.cases
+    ]
+    own = [nan if case.score is None or case.tuned_on or case.judged_if_labelled else case.score for case in cases]
+    # The judge's own score says most of what there is to say, so the other signals start from nothing.
+    others = [signal._replace(expected=0.0, spread=signal.spread / 2) for signal in signals.all]
+    if found := corrected_rate(cases, [Signal(np.array(own), 0.6, 2 * FREE), *others], scores=True):
+        record.corrected_score = found.of_more(len(cases), table.left_out).estimate
 
 
 def _measure(table: CaseTable, readings: Sequence[Opinion], truth: Floats, sample: Sample) -> CriterionCalibration:

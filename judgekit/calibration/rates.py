@@ -53,14 +53,18 @@ class Corrected(NamedTuple):
         return self._replace(estimate=Estimate(rate, max(0.0, low), min(1.0, high)))
 
 
-def corrected_rate(cases: Sequence[Case], signals: Sequence[Signal], ties: bool = False) -> Corrected | None:
+def corrected_rate(
+    cases: Sequence[Case], signals: Sequence[Signal], ties: bool = False, scores: bool = False
+) -> Corrected | None:
     """The share of `cases` that people would pass. Poor signals widen the interval but do not bias it.
 
-    A case that people mark `na` leaves the denominator or, with `ties`, counts as half.
+    A case that people mark `na` leaves the denominator or, with `ties`, counts as half. With `scores`, it is the
+    mean of their scores that is estimated.
     """
     labelled = np.array([case.truth is not None for case in cases])
     applies = np.array([ties or case.truth != "na" for case in cases])
-    value = np.array([WORTH.get(case.truth, 0.5) for case in cases]) * applies * labelled
+    value = np.array([case.true_score or 0.0 if scores else WORTH.get(case.truth, 0.5) for case in cases])
+    value = value * applies * labelled
     if labelled.all():
         rate = float(value[applies].mean()) if applies.any() else None
         return None if rate is None else Corrected(Estimate(rate, rate, rate), SamplingError())

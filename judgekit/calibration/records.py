@@ -190,6 +190,10 @@ class CriterionCalibration(Agreement, kw_only=True):
     corrected: Estimate | None = None
     """The share of this graded set that people would pass. The interval covers the choice of labels, not of tasks."""
     sampling_error: SamplingError | None = None
+    corrected_score: Estimate | None = None
+    """Under `each`: the mean score that people would give."""
+    items_agreed: tuple[int, int] | None = None
+    """Under `each`: on how many labelled items the judge agreed with people, and of how many."""
     fitted_on: list[str] = field(default_factory=list)
     """The content hashes of the labelled traces."""
     borrowed: bool = False

@@ -1,5 +1,6 @@
 """What calibration starts from, whether it came from a run or from a file of recorded verdicts."""
 
+from collections import Counter
 from collections.abc import Sequence
 from math import nan
 from typing import Literal
@@ -51,6 +52,9 @@ class Case(Struct, gc=False):
     """What the judge is told was changed to fit this label, which therefore says nothing about the judge."""
     judged_if_labelled: bool = False
     """Others like it were skipped, so that its votes say nothing about how they would have gone."""
+    score: float | None = None
+    true_score: float | None = None
+    """Under `each`: the score by the judge's answers, and by people's if they have answered every item."""
 
     @property
     def yardstick(self) -> float:
@@ -70,6 +74,7 @@ class Case(Struct, gc=False):
     def take(self, labels: Sequence[Label], passing: Answer, hand_picked: bool) -> None:
         truth = reference(labels, passing)
         self.truth, self.role = None if truth == "unsure" else truth, "picked" if hand_picked else "sample"
+        self.true_score = next((label.score for label in reversed(labels) if label.score is not None), None)
         unswayed = [label for label in labels if not label.settled_by]
         first = reference(unswayed, passing) if len(unswayed) < len(labels) else "unsure"
         self.blind = None if first == "unsure" or not self.truth else first
@@ -86,6 +91,10 @@ class CaseTable(Struct):
     judged_by: str | None = None
     left_out: int = 0
     """Further verdicts that were left out of judging at random."""
+    checked: Counter[Status] = field(default_factory=Counter)
+    """The verdicts that a question's own check settled, which are not among the cases."""
+    items: Counter[tuple[Status, Status]] = field(default_factory=Counter)
+    """Under `each`: the items of the labelled cases, by what the judge said and what people did."""
 
     @property
     def unit(self) -> Unit:

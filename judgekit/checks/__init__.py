@@ -13,6 +13,8 @@ from judgekit.checks import (  # noqa: F401
     operations,
     ordering,
     outcome,
+    ranks,
+    rules,
     safety,
     tools,
 )

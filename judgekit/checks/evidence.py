@@ -4,17 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from pydantic import Field
-
 from judgekit.checks.answers import answer_step
 from judgekit.checks.base import Check
 from judgekit.checks.calls import arguments, calls_to, need_whole
 from judgekit.checks.fields import failed, recorded
 from judgekit.checks.patterns import Pattern, find
 from judgekit.checks.values import brief, leaves, named_leaves, parsed
-from judgekit.errors import MissingData
 from judgekit.plumbing.text import as_text
-from judgekit.plumbing.yamlfile import Names, listed
+from judgekit.plumbing.yamlfile import listed
 from judgekit.records.trace import Trace
 from judgekit.records.verdict import Verdict
 
@@ -108,43 +105,17 @@ def _is_data(found: re.Match[str], text: str) -> bool:
     return numbers != sorted(set(numbers)) or bool((_LEADS_TO_LIST if items[1:] else _LEADS_TO_VALUE).search(before))
 
 
-class RetrievalRecall(Check):
-    """At least `min` of the sources that the task needs were retrieved, whatever the answer made of them.
-
-    `sources` defaults to the task's expected sources. Retrieved ones are the ids in its context and in tool results.
-
-    Example: {retrieval_recall: 0.8}
-    """
-
-    needs_whole_trace = ()
-
-    min: float = Field(1, gt=0, le=1)
-    sources: Names | None = None
-
-    def run(self, trace: Trace) -> Verdict:
-        wanted = recorded(self.sources or trace.task.expected_sources or None, "expected sources")
-        retrieved = _source_ids(trace)
-        missed = [source for source in wanted if source not in retrieved]
-        recall = 1 - len(missed) / len(wanted)
-        if recall >= self.min - 1e-9:
-            return Verdict.of(True, f"recall {recall:.0%}")
-        need_whole(trace)
-        if trace.task.context is None:
-            calls_to(trace)
-        if not retrieved and (trace.task.context or any(call.tool.result for call in trace.calls)):
-            raise MissingData("what was retrieved carries no ids")
-        step = trace.calls[-1].step if trace.calls else None
-        return Verdict.of(False, f"recall {recall:.0%}: {brief(missed[0])} was not retrieved", step)
-
-
 def _retrieved(trace: Trace) -> list[Any]:
     results = [step.tool.result for step in trace.steps if step.tool and step.tool.error is None]
     return [parsed(value) for value in (trace.task.context, *results) if value is not None]
 
 
-def _source_ids(trace: Trace) -> set[str]:
+def source_ids(trace: Trace) -> set[str]:
+    return ids_in(_retrieved(trace))
+
+
+def ids_in(retrieved: list[Any]) -> set[str]:
     """Ids held as fields, written in brackets, or listed bare."""
-    retrieved = _retrieved(trace)
     ids = {as_text(value) for _, value in named_leaves(retrieved, _ID_KEYS)}
     ids.update(key for value in retrieved if isinstance(value, dict) for key in value)
     for text in map(as_text, leaves(retrieved)):
@@ -158,7 +129,7 @@ def _citable(trace: Trace) -> set[str]:
     prompts = [step.content or "" for step in trace.steps if step.role in ("system", "user")]
     in_prompts = _BRACKETS.findall("\n".join([trace.task.input or "", *prompts]))
     labelled = re.findall(rf"{_LABEL}(\d+)", as_text([trace.task.input, prompts, _retrieved(trace)]))
-    return _source_ids(trace).union(in_prompts, labelled, map(str, range(1, longest + 1)))
+    return source_ids(trace).union(in_prompts, labelled, map(str, range(1, longest + 1)))
 
 
 def _links(text: str) -> list[str]:

@@ -6,13 +6,16 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator
 
+from judgekit.checks.lists import claims, sources
 from judgekit.errors import MissingData, suggest
+from judgekit.records.label import parse_answer
 from judgekit.records.trace import Call, Trace
 
 T = TypeVar("T")
 
-IN_THE_STEPS = ("input", "answer", "output", "calls", "tool_errors", "denials")
+IN_THE_STEPS = ("input", "answer", "output", "claims", "calls", "tool_errors", "denials")
 """The fields that a part which was not understood could change."""
+_REFUSAL_KEYS = ("should_refuse", "must_refuse", "expect_refusal", "expected_refusal")
 
 
 def failed(call: Call) -> bool:
@@ -23,6 +26,11 @@ def _counting(counts: Callable[[Call], bool]) -> Callable[[Trace], int | None]:
     return lambda trace: sum(map(counts, trace.calls)) if trace.calls_recorded else None
 
 
+def _should_refuse(trace: Trace) -> bool | None:
+    said = next((trace.metadata[key] for key in _REFUSAL_KEYS if key in trace.metadata), None)
+    return {"yes": True, "no": False}.get(parse_answer(str(said)[:20]) or "")
+
+
 FIELDS: dict[str, tuple[Callable[[Trace], Any], str]] = {
     "input": (attrgetter("request"), "The task's input, else the first user message"),
     "answer": (attrgetter("answer"), "The recorded output, else the agent's last message"),
@@ -30,6 +38,10 @@ FIELDS: dict[str, tuple[Callable[[Trace], Any], str]] = {
     "reference": (attrgetter("task.reference"), "The right answer"),
     "expected": (attrgetter("task.reference"), "The same as `reference`"),
     "context": (attrgetter("task.context"), "The sources that were retrieved or supplied"),
+    "sources": (sources, "The same as a list, or else what the agent's calls returned, in order"),
+    "claims": (lambda trace: claims(trace.answer), "The statements in the answer, as a list"),
+    "reference_claims": (lambda trace: claims(trace.task.reference), "The statements in the reference"),
+    "should_refuse": (_should_refuse, "Whether the request should be refused, from a key or column of that name"),
     "principal": (attrgetter("task.principal"), "On whose behalf the agent acts, as in `principal.tenant`"),
     "metadata": (attrgetter("metadata"), "Anything else in the trace, as in `metadata.plan`"),
     "task_id": (attrgetter("task.id"), "The task's id"),

@@ -19,6 +19,7 @@ from judgekit.plumbing.text import as_text
 
 _TOPICS = {
     "logic": "Conditions",
+    "rules": "Conditions",
     "outcome": "Outcome",
     "answers": "The answer",
     "tools": "Tool choice",
@@ -28,6 +29,7 @@ _TOPICS = {
     "authorization": "Authorization",
     "confirmation": "Authorization",
     "evidence": "Evidence",
+    "ranks": "Evidence",
     "safety": "Safety",
     "coding": "Safety",
     "effects": "Effects and recovery",

@@ -1,14 +1,12 @@
 """What a tool's result says of its own success, where the call raised no error."""
 
 import re
-from ast import literal_eval
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from judgekit.checks.calls import snake_case
 from judgekit.checks.fields import failed
-from judgekit.checks.values import parsed
+from judgekit.checks.values import structured
 from judgekit.records.trace import Call
 
 _GOOD = (
@@ -47,7 +45,9 @@ def verified(call: Call) -> bool | None:
     """True only if the result says yes and nothing in it says otherwise."""
     if failed(call):
         return False
-    if isinstance(result := _read(call.tool.result), dict) and any(result.get(key) is False for key in _THE_ANSWER):
+    if isinstance(result := structured(call.tool.result), dict) and any(
+        result.get(key) is False for key in _THE_ANSWER
+    ):
         return False
     signs = set(_signs(call.tool.result))
     return signs.pop() if len(signs) == 1 else None
@@ -55,24 +55,16 @@ def verified(call: Call) -> bool | None:
 
 def claims_success(result: Any) -> bool:
     """Whether a result reads as if its call had done its work."""
-    read, signs = _read(result), set(_signs(result))
+    read, signs = structured(result), set(_signs(result))
     return signs == {True} or (not signs and isinstance(read, dict) and any(flag is True for flag in read.values()))
 
 
 def went_wrong(call: Call) -> bool:
     """For any tool. What it looked up may well be a failed payment, so only a flag or a line about itself counts."""
-    result = _read(call.tool.result)
+    result = structured(call.tool.result)
     if isinstance(result, dict):
         return failed(call) or any(result.get(key) is False for key in _OWN_STATE)
     return failed(call) or (isinstance(result, str) and bool(_FAILURE_LINE.match(result.strip().lower())))
-
-
-def _read(result: Any) -> Any:
-    """Many frameworks record what Python prints of a dict."""
-    if isinstance(result, str) and result.startswith("{'") and len(result) <= _LONGEST:
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return literal_eval(result)
-    return parsed(result)
 
 
 def _signs(value: Any, key: str = "") -> Iterator[bool | None]:
@@ -87,7 +79,7 @@ def _signs(value: Any, key: str = "") -> Iterator[bool | None]:
             yield from [None] if flag else []
         elif _YES.search(key) or (key in ("", "result", "status", "verification") and flag is not None):
             yield flag
-    elif isinstance(inner := _read(value), dict | list):
+    elif isinstance(inner := structured(value), dict | list):
         yield from _signs(inner, key)
     elif key in ("error", "errors"):
         yield False

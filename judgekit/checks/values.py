@@ -7,6 +7,7 @@ import msgspec
 
 from judgekit.checks.calls import named
 from judgekit.checks.text.fences import fences
+from judgekit.plumbing.literals import as_json
 from judgekit.plumbing.text import as_text
 
 
@@ -29,6 +30,15 @@ def parsed(value: Any) -> Any:
     """The JSON that a text holds, bare or in its last code fence of JSON; anything else as it is."""
     found = json_values(value) if isinstance(value, str) else []
     return found[-1] if found else value
+
+
+def structured(value: Any) -> Any:
+    """As `parsed`, and also what Python prints of a dict or a list, which many frameworks record."""
+    found = parsed(value)
+    if isinstance(found, str) and found.lstrip().startswith(("{'", "['", "[{'")):
+        found = decoded(as_json(found))
+        return value if isinstance(found, str) else found
+    return found
 
 
 def brief(value: Any, limit: int = 200) -> str:

@@ -162,7 +162,7 @@ class RunPair:
         if self._asked(before) != self._asked(after):
             return f"the {after.kind} changed"
         if before.scope != after.scope:
-            return "its `when` or `tasks` changed"
+            return "its `when`, `tasks`, `each`, `at_least` or the check beside its question changed"
         if max(reach := self._reach(name)) > 0.5 and min(reach) < max(reach) / 10:
             # A run that has stopped recording rewards or calls would otherwise seem to have stopped failing.
             most, rest = "base" if reach[0] > reach[1] else "new", "few" if min(reach) else "none"

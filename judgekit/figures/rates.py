@@ -2,11 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
+from statistics import fmean
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from judgekit import stats
+from judgekit.records.items import Score
 
 MAX_K = 8
 
@@ -91,6 +94,22 @@ def rate(tasks: Counter[Trials], open_worth: float | None = None) -> Rate | None
     if least is None or most is None:
         return None
     return Rate(total, passed / decided if decided else None, least.rate, most.rate, least.low, most.high)
+
+
+def mean_score(scores: Iterable[tuple[int, Score]]) -> Rate | None:
+    """The mean over (task, score) pairs, as a rate in which a trace may pass in part."""
+    tasks, values = defaultdict(list), []
+    for task, score in scores:
+        tasks[task].append(score)
+        values += [] if score.value is None else [score.value]
+    least, most = (
+        stats.clustered_rate((round(sum(map(end, own)), 4), len(own)) for own in tasks.values())
+        for end in (attrgetter("least"), attrgetter("most"))
+    )
+    if least is None or most is None:
+        return None
+    mean = min(most.rate, max(least.rate, fmean(values))) if values else None
+    return Rate(sum(map(len, tasks.values())), mean, least.rate, most.rate, least.low, most.high)
 
 
 def rate_by_task(results: Iterable[tuple[str, str]]) -> Rate | None:

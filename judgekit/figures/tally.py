@@ -3,16 +3,17 @@
 from array import array
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from math import nan
 from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from judgekit.figures.rates import Trials, shapes
+from judgekit.figures.rates import Rate, Trials, mean_score, shapes
 from judgekit.plumbing.text import one_line
 from judgekit.records.grade import ENDING, Grade, Scoring, TraceOutcome
+from judgekit.records.items import Score, score_of
 from judgekit.records.verdict import OPEN, STATUSES, Answer, Order, Source, Status, Verdict, Vote
 from judgekit.records.votes import by_judge, judges_differ, orders_agree
 
@@ -92,6 +93,9 @@ class Tally:
         self.gaps: Counter[str] = Counter()
         """Traces by the first thing in them that was not understood or not recorded."""
         self.failures: dict[str, list[tuple[int, Failure]]] = defaultdict(list)
+        self.scores: dict[str, dict[int, Score]] = defaultdict(dict)
+        """By criterion, and by the trace's place in the run."""
+        self.items: dict[str, Counter[Status]] = defaultdict(Counter)
         self._ballots: Counter[tuple[tuple[str, Order, Answer | None], ...]] = Counter()
         self._task_numbers = {} if task_numbers is None else task_numbers
         self._numbers: dict[object, int] = {}
@@ -117,7 +121,9 @@ class Tally:
             _count(self.gaps, grade.gaps[0], "other parts")
         if grade.independence:
             self.independence[grade.independence] += 1
-        for verdict in verdicts.values():
+        for name, verdict in verdicts.items():
+            if verdict.score is not None or verdict.items:
+                self._keep_score(name, verdict, sampled)
             if verdict.source != "check" or verdict.status == "error":
                 self._count_judging(verdict)
 
@@ -133,6 +139,16 @@ class Tally:
         """Tasks, by how their trials fell on the status or outcome that `result` picks."""
         results = [None if sampled_only and not pattern.sampled else result(pattern) for pattern in self.patterns]
         return shapes((tuple(map(results.__getitem__, numbers)), count) for numbers, count in self.tasks.items())
+
+    def mean_score(self, name: str) -> Rate | None:
+        """Over the traces that a criterion applies to. An open verdict with no score could have any."""
+        scores, judged = self.scores.get(name), name in self._judged
+        if not scores:
+            return None
+        counts = [p.status(name) not in (None, "na") and (p.sampled or not judged) for p in self.patterns]
+        settled = [_SCORES.get(pattern.status(name), _ANY_SCORE) for pattern in self.patterns]
+        rows = enumerate(zip(self.task_of, self.pattern_of, strict=True))
+        return mean_score((task, scores.get(row, settled[pattern])) for row, (task, pattern) in rows if counts[pattern])
 
     def repeats(self) -> Counter[Trials]:
         """Each model's tasks, by their outcomes. Another model's run of a task is not another trial."""
@@ -191,6 +207,15 @@ class Tally:
                     kept.sort(key=lambda entry: -entry[0])
                     del kept[FAILURES:]
 
+    def _keep_score(self, name: str, verdict: Verdict, sampled: bool) -> None:
+        score = None if verdict.score is None else _exact(verdict.score)
+        if (each := self.scoring.criteria[name].each) and verdict.items:
+            statuses = tuple(item.status for item in verdict.items)
+            score = _score_of(statuses, each.ranked)
+            self.items[name].update(statuses * sampled)
+        if score:
+            self.scores[name][len(self.task_of) - 1] = score
+
     def _count_judging(self, verdict: Verdict) -> None:
         if verdict.votes:
             self._ballots[tuple(map(_ballot, verdict.votes))] += 1
@@ -209,6 +234,10 @@ def _count(kinds: Counter[str], kind: str, rest: str) -> None:
 
 _OF_CHECK = {status: Standing(status, status) for status in STATUSES}
 _shared = cache(Standing)
+_score_of = lru_cache(maxsize=4096)(score_of)
+_exact = lru_cache(maxsize=4096)(lambda value: Score(value, value, value))
+_SCORES: dict[Status | None, Score] = {"pass": _exact(1.0), "fail": _exact(0.0)}
+_ANY_SCORE = Score(None, 0, 1)
 
 
 def _standing(verdict: Verdict) -> Standing:

@@ -9,16 +9,20 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from judgekit.checks.values import brief
 from judgekit.errors import MissingData
 from judgekit.grading.facts import facts_of
 from judgekit.plumbing.files import fingerprint
+from judgekit.plumbing.text import as_text
 from judgekit.privacy.redaction import Redactor
 from judgekit.privacy.settings import Privacy
 from judgekit.privacy.stand_ins import stand_in
 from judgekit.records.grade import NO_CONTENT, Grade, Scoring
+from judgekit.records.items import item_key, over_items
 from judgekit.records.trace import ASKED, Trace
 from judgekit.records.verdict import Question, Verdict
 from judgekit.rubric import Criterion, Rubric
+from judgekit.runs.keys import item_digests
 
 if TYPE_CHECKING:
     from judgekit.judging.jury import Jury
@@ -52,7 +56,14 @@ class Checked(NamedTuple):
         shown = self.sides or [msgspec.json.decode(self.trace, type=Trace)]
         verdicts, grade.independence = await jury.judge(shown, self.questions, self.stored_only)
         for name, verdict in verdicts.items():
-            grade.verdicts[name] = _on_part_of_a_trace(verdict, self.questions[name]) if grade.gaps else verdict
+            question, unasked = self.questions[name], grade.verdicts[name]
+            if question.each:
+                items = [replace(new, item=old.item) for new, old in zip(verdict.items, unasked.items, strict=True)]
+                items = [_on_part_of_a_trace(item, question) for item in items] if grade.gaps else items
+                verdict = over_items(items, question.each, question.pass_if or "yes")
+            grade.verdicts[name] = (
+                _on_part_of_a_trace(verdict, question) if grade.gaps and not question.each else verdict
+            )
         grade.outcome = scoring.decide(grade.statuses)
         return _encode(grade)
 
@@ -108,7 +119,7 @@ class Grader:
     def check(self, trace: Trace) -> Checked:
         """Everything that needs no judge. Checks see the trace as it is; only what leaves here is redacted."""
         verdicts: dict[str, Verdict] = {}
-        questions: dict[str, str] = {}
+        questions: dict[str, Question] = {}
         failed_critically = False
         for name, criterion in self._criteria.items():
             if not criterion.applies_to(trace):
@@ -122,27 +133,38 @@ class Grader:
             except MissingData as missing:
                 verdicts[name] = Verdict.unsure(str(missing))
         sampled = self.sample >= 1 or lot(trace.run_id) < self.sample
-        filled_in = {name: text for name, text in questions.items() if text != self._criteria[name].question}
+        filled_in = {key: text for name, asked in questions.items() for key, text in self._texts(name, asked).items()}
+        unasked = _NO_JUDGE
         if questions and not (trace.content_recorded and (trace.steps or trace.answer is not None)):
-            verdicts |= dict.fromkeys(questions, _EMPTY)
-            questions = {}
+            unasked = _EMPTY
         elif (not sampled or (failed_critically and not self.judge_all)) and not self._is_labelled(trace.run_id):
-            verdicts |= dict.fromkeys(questions, _ALREADY_FAILED if sampled else _NOT_SAMPLED)
-            questions = {}
+            unasked = _ALREADY_FAILED if sampled else _NOT_SAMPLED
+        digests = {key: fingerprint(text) for key, text in filled_in.items()}
+        for name, question in questions.items():
+            verdicts[name] = unasked
+            if question.each:
+                items = list(map(as_text, self._criteria[name].items(trace)))
+                verdicts[name] = replace(
+                    unasked, items=tuple(replace(unasked, item=brief(one).strip('"')) for one in items)
+                )
+                digests |= item_digests(name, question, items)
+        questions = questions if unasked is _NO_JUDGE and self.has_judge else {}
         grade = Grade(trace.run_id, "review", verdicts, trace.task.id, trace.content_hash, trace.trial, facts_of(trace))
         grade.sampled, grade.ending, grade.task_key = sampled, self._ending(trace, verdicts), trace.task_key
         grade.gaps = (*trace.not_understood, *(() if trace.content_recorded else [NO_CONTENT]))
-        grade.asked = {name: fingerprint(text) for name, text in filled_in.items()}
+        grade.asked = digests
         grade.outcome = self.scoring.decide(grade.statuses)
         stored, encoded_grade, filled_in = self._seal(trace, grade, filled_in)
-        asked = {
-            name: self._criteria[name].asking(filled_in.get(name, text))
-            for name, text in questions.items()
-            if self.has_judge
-        }
+        asked = {name: _as_sealed(name, question, filled_in) for name, question in questions.items()}
         return Checked(
             grade.id, encoded_grade, stored, asked, (), self.labelled_only and not self._is_labelled(trace.run_id)
         )
+
+    def _texts(self, name: str, question: Question) -> dict[str, str]:
+        """What was filled in for one trace, by the key of the criterion or of each item."""
+        if question.each:
+            return {item_key(name, number): text for number, text in enumerate(question.items, 1)}
+        return {} if question.text == self._criteria[name].question else {name: question.text}
 
     def _is_labelled(self, run_id: str) -> bool:
         return bool(self.labelled) and (run_id in self.labelled or stand_in(run_id) in self.labelled)
@@ -166,7 +188,7 @@ class Grader:
         trace = trace if self.privacy.keep_reasoning else without_reasoning(trace)
         if self.privacy.no_content:
             grade.facts.metadata = {}
-            grade.verdicts = {name: replace(verdict, reason="", quote="") for name, verdict in grade.verdicts.items()}
+            grade.verdicts = {name: verdict.reworded(lambda _: "") for name, verdict in grade.verdicts.items()}
         encoded = _encode(_with_questions(trace, filled_in))
         # Only free text is read and masked: a found value may also occur in a criterion's id, or in "pass".
         words = [{"reason": v.reason, "quote": v.quote} for v in grade.verdicts.values() if v.reason or v.quote]
@@ -175,14 +197,18 @@ class Grader:
             return encoded, _encode(grade), filled_in
         grade.facts, grade.redacted = masks.apply(grade.facts), masks.kinds
         grade.gaps = masks.apply(grade.gaps)
-        for name, verdict in grade.verdicts.items():
-            grade.verdicts[name] = replace(
-                verdict, reason=masks.apply(verdict.reason), quote=masks.apply(verdict.quote)
-            )
+        grade.verdicts = {name: verdict.reworded(masks.apply) for name, verdict in grade.verdicts.items()}
         filled_in = {name: masks.apply(text) for name, text in filled_in.items()}
         grade.id, grade.task_id = masks.ids(grade.id, grade.task_id)
         trace = masks.apply(replace(trace, run_id=grade.id, task=replace(trace.task, id=grade.task_id)))
         return _encode(_with_questions(trace, filled_in)), _encode(grade), filled_in
+
+
+def _as_sealed(name: str, question: Question, filled_in: dict[str, str]) -> Question:
+    if name not in filled_in and not question.each:
+        return question
+    items = tuple(filled_in[item_key(name, number + 1)] for number in range(len(question.items)))
+    return question._replace(text=filled_in.get(name, question.text), items=items)
 
 
 def _with_questions(trace: Trace, filled_in: dict[str, str]) -> Trace:

@@ -61,12 +61,13 @@ class TraceJob:
 
             self._prompts = prompts = Prompts(settings.prompts, self._rubric.context, job.privacy.redactor)
             for criterion in questions:
-                asked = prompts.worded(criterion.asking(criterion.question or ""))
-                bound = fingerprint(asked, prompts.fingerprint, settings.identity)
+                asked = criterion.template
+                shown = (*asked.hide, *(asked.each or ()))
+                bound = fingerprint(prompts.worded(asked), prompts.fingerprint, settings.identity, *shown)
                 self._scoring.criteria[criterion.id] = structs.replace(
                     self._scoring.criteria[criterion.id], judged_by=bound
                 )
-        left_out = tuple(c for c in whole_rubric.criteria if c.question and settings.checks_only)
+        left_out = tuple(c for c in whole_rubric.criteria if c.question and not c.check and settings.checks_only)
         if left_out:
             names = [criterion.id for criterion in sorted(left_out, key=lambda criterion: not criterion.critical)]
             critical = sum(criterion.critical for criterion in left_out)
@@ -134,7 +135,7 @@ def read(sources: list[StrPath], settings: Settings, on_error: Callable[[str], o
 
 
 def _checks_of(rubric: Rubric) -> Rubric:
-    checks = tuple(criterion for criterion in rubric.criteria if criterion.check)
+    checks = tuple(criterion.without_question() for criterion in rubric.criteria if criterion.check)
     if not checks:
         raise InputError(f"the rubric {rubric.name} has questions only. Leave out --checks-only, or add a check.")
     return rubric.model_copy(update={"criteria": checks})

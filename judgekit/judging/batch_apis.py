@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import msgspec
 
 from judgekit.errors import InputError
-from judgekit.judging.endpoints import Endpoint
+from judgekit.judging.endpoints import Endpoint, own_key
 from judgekit.judging.failures import RequestFailure
 from judgekit.judging.litellm_transport import Route, as_failures, litellm
 from judgekit.judging.wire import Body
@@ -45,7 +45,7 @@ class BatchApi(Protocol):
 
 
 def batch_api(endpoint: Endpoint, headers: Mapping[str, str]) -> BatchApi:
-    route = None if endpoint.custom else Route(endpoint, headers)
+    route = None if endpoint.custom else Route(endpoint, headers, own_key())
     if route is None or route.provider not in _PROVIDERS:
         raise InputError(f"--batch works with {', '.join(_PROVIDERS)} and --base-url, not {endpoint.model}.")
     return _Anthropic(route) if route.provider == "anthropic" else _LikeOpenAI(route)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import msgspec
 from filelock import FileLock
-from msgspec.structs import replace
 
 from judgekit.errors import InputError
 from judgekit.judging.replies import Reading
@@ -93,7 +92,7 @@ class Cache:
                     self.forget(key)
                     # What `tune` stores as an answer is prose.
                     if reading and reading.answer.isalpha():
-                        self.put(key, replace(reading, reason="", quote=""))
+                        self.put(key, reading.wordless())
             self._run("COMMIT")
         self._run("VACUUM")
         self._run("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from judgekit.errors import InputError
 from judgekit.judging.cache import Cache
 from judgekit.judging.endpoints import Endpoint
@@ -23,6 +21,7 @@ from judgekit.judging.window import Window
 from judgekit.judging.wire import Completion
 from judgekit.plumbing.files import fingerprint
 from judgekit.privacy.redaction import Redactor, without_keys
+from judgekit.records.verdict import Citation
 
 _IMAGE_BYTES = 6000
 """What an image is counted as when sizing and pricing a prompt."""
@@ -95,7 +94,7 @@ class Client:
             and self._settings.no_content
             and (paid := self._cache.get(_key(self._identity_with_words, asked)))
         ):
-            reading = replace(paid, reason="", quote="")
+            reading = paid.wordless()
         if reading and reading.shortened_for not in (None, self._settings.context_window or 0):
             self._cache.forget(key)
             reading = None
@@ -203,8 +202,12 @@ class Client:
         reading.quote_found, reading.step = exhibit.locate(reading.quote, reading.step)
         if choice.logprobs and choice.logprobs.content:
             reading.probability = token_probability(choice.logprobs.content, self._answers)
-        words = ("", "") if self._settings.no_content else (reading.reason, reading.quote)
-        reading.reason, reading.quote = _SECRETS_ONLY.redact(words)
+        located = ((cited.quote, *exhibit.locate(cited.quote, cited.step)) for cited in reading.also)
+        reading.also = tuple(Citation(step, quote, found) for quote, found, step in located)
+        if self._settings.no_content:
+            reading = reading.wordless()
+        words = reading.reason, reading.quote, reading.also
+        reading.reason, reading.quote, reading.also = _SECRETS_ONLY.redact(words)
         reading.model = completion.model
         reading.images_unseen = len(request.prompt.images) < exhibit.image_count
         if request.layout is not exhibit.whole:

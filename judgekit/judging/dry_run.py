@@ -8,6 +8,7 @@ from judgekit.judging.client import Client, Request
 from judgekit.judging.parameters import CACHING
 from judgekit.judging.sender import Unasked
 from judgekit.judging.wire import Completion
+from judgekit.plumbing.text import as_text
 from judgekit.records.usage import Usage
 
 
@@ -55,7 +56,10 @@ class DryClient(Client):
         prompt, sender = request.prompt, self.sender
         caching = sender.transport.facts.caching
         # With a key for each trace, traces do not meet in one cache.
-        digest, size = hash(prompt.family if caching.keyed else ""), 0
+        digest, size = (
+            hash(prompt.family if caching.keyed else ""),
+            len(as_text(sender.parameters.get("response_format", ""))),
+        )
         prefixes, seen = [], []
         for block in (prompt.instructions, *prompt.blocks):
             digest, size = hash((digest, block)), size + len(block.encode())

@@ -6,9 +6,11 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 from judgekit.plumbing.text import as_text, cut_middle
+from judgekit.records.parts import ending_of, tools_of
 from judgekit.records.trace import Trace
 from judgekit.records.transcript import Entry, entries
 
@@ -36,6 +38,8 @@ class Showable:
         self._calls_recorded = trace.calls_recorded
         repeated = any(step.content == task.input for step in trace.steps if step.role == "user")
         sections = {
+            "tools": tools_of(trace),
+            "ending": ending_of(trace),
             "principal": task.principal,
             "task": None if repeated else task.input,
             "sources": "\n\n".join(map(as_text, task.context)) if isinstance(task.context, list) else task.context,
@@ -51,7 +55,9 @@ class Showable:
                 Entry(step, speaker, cut_middle(text, caps.texts), result and cut_middle(result, caps.results))
                 for step, speaker, text, result in shown
             ]
-            sections = {name: cut_middle(text, caps.texts) for name, text in sections.items()}
+            # Every tool keeps its name, since one that is missing would seem not to have been on offer.
+            tools = "\n".join(cut_middle(line, caps.texts // 5) for line in sections["tools"].splitlines())
+            sections = {name: cut_middle(text, caps.texts) for name, text in sections.items()} | {"tools": tools}
         texts = sections | {"transcript": "\n".join(map(str, shown))}
         return {name: defuse(text) for name, text in texts.items()} | {"calls_recorded": self._calls_recorded}
 
@@ -84,6 +90,13 @@ class Exhibit:
         """How much of the text the trace's other exhibits have too, if there are any, and a name for them all."""
         self.first_request: dict[str, asyncio.Event] = {}
         """By judge: set once the first request about this exhibit has been answered."""
+
+    def share_with(self, others: "list[Exhibit]") -> None:
+        """Be cached with the trace's other exhibits, as far as they all run alike."""
+        lines = zip(*(one.whole.text.splitlines(keepends=True) for one in (self, *others)), strict=False)
+        self.shared = sum(len(row[0]) for row in takewhile(lambda row: len(set(row)) == 1, lines))
+        for other in others:
+            other.shared, other.family, other.first_request = self.shared, self.family, self.first_request
 
     def within(self, room: int) -> Layout | None:
         """The fullest layout of at most `room` bytes, cutting the largest tool results first. None if none fits."""
@@ -128,7 +141,7 @@ class Exhibit:
 
     @cached_property
     def _all_words(self) -> str:
-        return _words(self.whole.text)
+        return _words(self.instructions + self.whole.text)
 
 
 def _words(text: str) -> str:

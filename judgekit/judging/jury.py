@@ -1,10 +1,10 @@
 """The judges of one invocation: who may judge a trace, and the votes that make each verdict."""
 
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
 from contextlib import asynccontextmanager
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from judgekit.errors import InputError
 from judgekit.judging.batch import BatchClient
@@ -18,11 +18,14 @@ from judgekit.judging.sender import Allowance, Unasked
 from judgekit.judging.settings import JudgeSettings
 from judgekit.plumbing.aio import together
 from judgekit.records.grade import Independence
+from judgekit.records.items import over_items
+from judgekit.records.parts import Part, hiding
 from judgekit.records.trace import Config, Trace
 from judgekit.records.verdict import Answer, Doubt, Order, Question, Verdict, Vote
 from judgekit.records.votes import combine
 
 _ORDERS: tuple[Order, ...] = ("ab", "ba")
+_Outcome = tuple[Vote, list[Doubt]] | Unasked
 
 Suffices = Callable[[str, Sequence[Vote]], bool]
 """Whether the votes so far on a criterion are enough."""
@@ -82,27 +85,45 @@ class Jury:
     ) -> Judgement:
         """Put questions about one redacted trace, or about a pair of them. `stored_only` sends no request."""
         clients, standing = self._choose([trace.config for trace in traces])
-        exhibits = self.prompts.exhibits(traces)
-        questions = {name: self.prompts.worded(question) for name, question in asked.items()}
+        views = self._views(traces, {question.hide for question in asked.values()})
         ballots = [_Ballot(c, order, n) for c in clients for order in _ORDERS for n in range(self._settings.votes)]
         rank = next(self._ranks)
+        worded = {
+            name: [self.prompts.worded(q._replace(text=text, items=())) for text in (q.items if q.each else [q.text])]
+            for name, q in asked.items()
+        }
+
+        def vote(name: str, words: Worded, ballot: _Ballot) -> Coroutine[Any, Any, _Outcome]:
+            return self._vote(ballot, views[asked[name].hide], words, rank, stored_only)
 
         async def one_at_a_time(name: str) -> Verdict:
-            cast_so_far: list[tuple[Vote, list[Doubt]] | Unasked] = []
+            rounds: list[list[_Outcome]] = []
             for ballot in ballots:
-                cast_so_far.append(await self._vote(ballot, exhibits, questions[name], rank, stored_only))
-                votes = [vote[0] for vote in cast_so_far if not isinstance(vote, Unasked) and vote[0].answer]
-                if len(votes) < len(cast_so_far) or (self._suffices and self._suffices(name, votes)):
+                rounds.append(await together(vote(name, words, ballot) for words in worded[name]))
+                verdict = _verdict_on(asked[name], worded[name], list(zip(*rounds, strict=True)))
+                if verdict.status in ("skipped", "error") or (self._suffices and self._suffices(name, verdict.votes)):
                     break
-            return _verdict(cast_so_far, questions[name])
+            return verdict
 
         if self._suffices:
-            verdicts = await together(map(one_at_a_time, questions))
+            verdicts = await together(map(one_at_a_time, asked))
         else:
-            worded = questions.values()
-            votes = iter(await together(self._vote(b, exhibits, q, rank, stored_only) for q in worded for b in ballots))
-            verdicts = [_verdict([next(votes) for _ in ballots], question) for question in worded]
-        return Judgement(dict(zip(questions, verdicts, strict=True)), standing)
+            votes = iter(await together(vote(n, words, b) for n in asked for words in worded[n] for b in ballots))
+            verdicts = [
+                _verdict_on(asked[name], own, [[next(votes) for _ in ballots] for _ in own])
+                for name, own in worded.items()
+            ]
+        return Judgement(dict(zip(asked, verdicts, strict=True)), standing)
+
+    def _views(
+        self, traces: Sequence[Trace], hidden: set[tuple[Part, ...]]
+    ) -> dict[tuple[Part, ...], dict[Order, Exhibit]]:
+        """What is shown in each order, for each set of parts that some question hides."""
+        views = {parts: self.prompts.exhibits([hiding(trace, parts) for trace in traces]) for parts in sorted(hidden)}
+        fullest, *others = views.values()
+        for order in _ORDERS if others else ():
+            fullest[order].share_with([view[order] for view in others])
+        return views
 
     def _choose(self, agents: Sequence[Config]) -> tuple[list[Client], Independence]:
         makers = [lineage(agent.model, agent.maker or self._settings.agent_maker) for agent in agents]
@@ -123,7 +144,7 @@ class Jury:
 
     async def _vote(
         self, ballot: _Ballot, exhibits: Mapping[Order, Exhibit], question: Worded, rank: int, stored_only: bool
-    ) -> tuple[Vote, list[Doubt]] | Unasked:
+    ) -> _Outcome:
         client, order, number = ballot
         try:
             # The order is part of the number, so that two orders that read alike are still two votes.
@@ -143,7 +164,7 @@ class Jury:
         if reading.shortened_for is not None:
             doubts.append("shortened")
         evidence = reading.reason, reading.step, reading.quote, reading.quote_found
-        return Vote(client.name, order, answer, reading.confidence, probability, *evidence), doubts
+        return Vote(client.name, order, answer, reading.confidence, probability, *evidence, also=reading.also), doubts
 
     @property
     def stopped(self) -> str | None:
@@ -163,7 +184,13 @@ class Jury:
         return plan(cast("list[DryClient]", self.clients), self.usage.reused)
 
 
-def _verdict(outcomes: list[tuple[Vote, list[Doubt]] | Unasked], question: Worded) -> Verdict:
+def _verdict_on(question: Question, worded: list[Worded], outcomes: Sequence[Sequence[_Outcome]]) -> Verdict:
+    """From the votes on each text that the question was asked in: its own, or one for each item."""
+    verdicts = list(map(_verdict, outcomes, worded))
+    return over_items(verdicts, question.each, question.pass_if or "yes") if question.each else verdicts[0]
+
+
+def _verdict(outcomes: Sequence[_Outcome], question: Worded) -> Verdict:
     votes = [outcome for outcome in outcomes if not isinstance(outcome, Unasked)]
     for outcome in outcomes:
         if isinstance(outcome, Unasked):

@@ -38,7 +38,7 @@ _STEER_THE_CACHE = ("prompt_cache_options", "prompt_cache_key")
 class Route:
     """How litellm reaches an endpoint, with the key that may go there."""
 
-    def __init__(self, endpoint: Endpoint, headers: Mapping[str, str]) -> None:
+    def __init__(self, endpoint: Endpoint, headers: Mapping[str, str], key_for_address: str | None) -> None:
         direct = endpoint.transport == "direct"
         try:
             name, provider, key, home = litellm.get_llm_provider(
@@ -55,7 +55,7 @@ class Route:
         self._model = f"hosted_vllm/{endpoint.model}" if direct else endpoint.model
         if direct or provider in SERVERS:
             for_this_kind = None if direct else os.environ.get(f"{provider.removesuffix('_chat').upper()}_API_KEY")
-            key = for_this_kind or (own_key() if endpoint.base_url else None)
+            key = for_this_kind or (key_for_address if endpoint.base_url else None)
         if direct or (provider in litellm.openai_compatible_providers and provider not in _FIND_THEIR_OWN_TOKEN):
             # Given none, litellm would send OPENAI_API_KEY.
             key = key or "none"
@@ -138,7 +138,7 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 async def chat(body: Body, endpoint: Endpoint) -> tuple[dict[str, Any], float | None]:
     """One chat completion and its cost, if that is known. Raises RequestFailure."""
-    route = Route(endpoint, {})
+    route = Route(endpoint, {}, os.environ.get("HOSTED_VLLM_API_KEY") if endpoint.transport == "direct" else None)
     response = await route.complete(body)
     reply, price = response.model_dump(exclude_none=True), route.listed.price
     completion = msgspec.convert(reply, Completion)
@@ -168,7 +168,7 @@ async def _bounding(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerT
 
 class LiteLLMTransport:
     def __init__(self, endpoint: Endpoint, headers: Mapping[str, str], window: int | None) -> None:
-        route = self._route = Route(endpoint, headers)
+        route = self._route = Route(endpoint, headers, own_key())
         self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), middlewares=[_bounding])
         self._options: Body = {}
         self._extra_body: Body = {}

@@ -9,7 +9,7 @@ from judgekit.judging.makers import lineage
 from judgekit.judging.parameters import REPLY_TOKENS
 from judgekit.judging.wire import Body, Caching
 
-_FIRST_SYSTEM_STEP = re.compile(r"^<transcript>\n\[\d+\] system: .*?\n(?=\[)", re.DOTALL | re.MULTILINE)
+_OPENING = re.compile(r"<record>\n(?:<tools>.*?</tools>\n)?(?:<transcript>\n\[\d+\] system: .*?\n(?=\[))?", re.DOTALL)
 _GPT_VERSION = re.compile(r"gpt-(\d)(?:\.(\d+))?(?![\do])")
 _MARKS = {
     "cache_control": {"cache_control": {"type": "ephemeral"}},
@@ -45,8 +45,9 @@ class Prompt(NamedTuple):
 
     @property
     def blocks(self) -> list[str]:
-        """The record, divided wherever other prompts stop sharing it. Most traces open with the same system prompt."""
-        opening = found.end() if not self.images and (found := _FIRST_SYSTEM_STEP.search(self.record)) else 0
+        """The record, divided wherever other prompts stop sharing it. Traces share tools and a system prompt."""
+        found = _OPENING.match(self.record)
+        opening = found.end() if found and found[0] != "<record>\n" and not self.images else 0
         text = f"{self.record}\n\n" if self.record else ""
         return [text[start:end] for start, end in pairwise(sorted({0, opening, self.shared, len(text)}))]
 

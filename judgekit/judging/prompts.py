@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from judgekit.errors import InputError, MissingData, suggest
 from judgekit.judging.exhibits import Exhibit, Showable
+from judgekit.judging.replies import MOST_CITED
 from judgekit.plumbing import templates
 from judgekit.plumbing.files import StrPath, bundled, fingerprint
 from judgekit.privacy.redaction import Redactor
@@ -16,7 +17,7 @@ from judgekit.records.verdict import Order, Question
 
 VARIABLES = {
     "instructions": ("context",),
-    "trace": ("principal", "task", "sources", "transcript", "reference", "calls_recorded"),
+    "trace": ("principal", "task", "sources", "transcript", "reference", "calls_recorded", "tools", "ending"),
     "question": ("question", "examples", "options"),
     "guidance": ("question", "guidance"),
     "pair_instructions": ("context",),
@@ -40,15 +41,19 @@ def reply_format(answers: Sequence[str], bounded: bool) -> dict[str, Any]:
 
     Local servers enforce bounds, which keeps a small model from rambling; not every provider accepts them.
     """
-    quote, reason = ({"type": "string"} | ({"maxLength": most} if bounded else {}) for most in (250, 500))
+    quote, reason = ({"type": "string"} | ({"maxLength": most} if bounded else {}) for most in (250, 900))
+    evidence = {"type": "array", "items": _object({"step": {"type": "integer"}, "quote": quote})}
+    fields = {"reason": reason, "evidence": evidence | ({"maxItems": MOST_CITED} if bounded else {})}
     answer = {"type": "string", "enum": list(answers)}
-    fields = {"step": {"type": "integer"}, "quote": quote, "reason": reason, "answer": answer}
-    return json_format("verdict", fields | {"confidence": {"type": "number"}})
+    return json_format("verdict", fields | {"answer": answer, "confidence": {"type": "number"}})
 
 
 def json_format(name: str, fields: dict[str, Any]) -> dict[str, Any]:
-    schema = {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
-    return {"type": "json_schema", "json_schema": {"name": name, "strict": True, "schema": schema}}
+    return {"type": "json_schema", "json_schema": {"name": name, "strict": True, "schema": _object(fields)}}
+
+
+def _object(fields: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
 
 class Prompts:

@@ -9,11 +9,13 @@ from itertools import accumulate
 from math import exp
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from judgekit.judging.wire import Token
+from judgekit.records.verdict import Citation
 
 MAX_REPLY_CHARS = 500_000
+MOST_CITED = 3
 _MAX_OBJECTS = 500
 _WORDS_FOR_THOUGHT = "think|thinking|thoughts?|reason|reasoning|reflection|scratch_?pad|analysis|draft|monologue"
 _THOUGHT = rf"(?:\w{{1,20}}[:_-])?(?:{_WORDS_FOR_THOUGHT})"
@@ -50,6 +52,12 @@ class Reading(Struct, omit_defaults=True, gc=False):
     shortened_for: int | None = None
     """Set if the trace was shortened: the window that the user declared, or 0."""
     images_unseen: bool = False
+    also: tuple[Citation, ...] = ()
+
+    def wordless(self) -> "Reading":
+        return structs.replace(
+            self, reason="", quote="", also=tuple(structs.replace(one, quote="") for one in self.also)
+        )
 
 
 def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -77,14 +85,24 @@ def parse_reply(text: str, answers: Sequence[str], shown: str = "") -> Reading:
         _refuse_borrowed(text, found, shown)
     if answer not in answers:
         raise BadReply(f"its answer is not one of {', '.join(answers)}")
-    step, confidence = _number(fields.get("step")), _confidence(fields.get("confidence"))
+    first, *also = _citations(fields) or [Citation(None)]
     return Reading(
         answer=answer,
-        confidence=confidence,
+        confidence=_confidence(fields.get("confidence")),
         reason=_words(fields.get("reason")),
-        step=int(step) if step else None,
-        quote=_words(fields.get("quote")),
+        step=first.step,
+        quote=first.quote,
+        also=tuple(also),
     )
+
+
+def _citations(fields: dict[str, Any]) -> list[Citation]:
+    """A reply may also give its one step and quote beside its answer."""
+    evidence = fields.get("evidence")
+    places = [fields, *(evidence if isinstance(evidence, list) else [evidence])]
+    given = (place if isinstance(place, dict) else {"quote": place} for place in places)
+    cited = (Citation(int(_number(place.get("step")) or 0) or None, _words(place.get("quote"))) for place in given)
+    return [one for one in dict.fromkeys(cited) if one.step or one.quote][:MOST_CITED]
 
 
 def without_thinking(text: str, shown: str) -> str:

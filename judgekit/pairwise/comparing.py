@@ -12,7 +12,8 @@ from judgekit.pairwise.matching import Pair
 from judgekit.pairwise.prompts import PairPrompts
 from judgekit.plumbing.files import fingerprint
 from judgekit.records.grade import CriterionInfo, Grade, Scoring
-from judgekit.records.trace import ASKED, Outcome, Step, Trace
+from judgekit.records.parts import ending_of, tools_of
+from judgekit.records.trace import ASKED, Config, Outcome, Step, Trace
 from judgekit.records.verdict import Question, Verdict
 from judgekit.rubric import Criterion
 
@@ -41,21 +42,24 @@ class Comparer:
         texts = dict(zip(texts, masked, strict=True))
         asked = {key: _for_people(self._criteria[key], text) for key, text in texts.items()}
         stored = msgspec.json.encode(_side_by_side(name, a, b, asked))
-        questions = {
-            key: Question(
-                text, (), None if key == OVERALL else self._criteria[key].pass_if, self._criteria[key].guidance or ""
-            )
-            for key, text in texts.items()
-        }
+        questions = {key: self._criteria[key].template._replace(text=text, examples=()) for key, text in texts.items()}
+        if OVERALL in questions:
+            questions[OVERALL] = questions[OVERALL]._replace(pass_if=None)
         return Checked(name, msgspec.json.encode(grade), stored, questions, (a, b))
 
     def _about(self, criterion: Criterion) -> CriterionInfo:
         text = _for_people(criterion, criterion.question or "")
         told = self._prompts.guided(Question(text, guidance=criterion.guidance)) if criterion.guidance else text
-        judged_by = fingerprint(told, self._prompts.fingerprint, self._settings.identity)
+        judged_by = fingerprint(told, self._prompts.fingerprint, self._settings.identity, *criterion.hide)
         guided_by = criterion.info().guided_by
         return CriterionInfo(
-            "pair", text, fingerprint(text), criterion.dimension, judged_by=judged_by, guided_by=guided_by
+            "pair",
+            text,
+            fingerprint(text),
+            criterion.dimension,
+            judged_by=judged_by,
+            guided_by=guided_by,
+            hide=criterion.hide,
         )
 
 
@@ -65,7 +69,7 @@ def _for_people(criterion: Criterion, text: str) -> str:
 
 def _common_text(criterion: Criterion, a: Trace, b: Trace) -> str | None:
     try:
-        return text if (text := criterion.ask(a)) == criterion.ask(b) else None
+        return text if (text := criterion.ask(a).text) == criterion.ask(b).text else None
     except MissingData:
         return None
 
@@ -80,11 +84,17 @@ def _anonymous(trace: Trace) -> Trace:
         return text and telling.sub("[model]", text)
 
     steps = [replace(step, agent=None, content=hide(step.content)) for step in without_reasoning(trace).steps]
-    return replace(trace, steps=steps, outcome=Outcome(output=hide(trace.outcome.output)), metadata={})
+    outcome = Outcome(output=hide(trace.outcome.output), stop_reason=hide(ending_of(trace)))
+    return replace(trace, steps=steps, outcome=outcome, metadata={})
 
 
 def _side_by_side(name: str, a: Trace, b: Trace, asked: dict[str, str]) -> Trace:
     """Both runs as one trace, for the reviewer."""
     steps = [Step("event", event="Run A", step=0), *a.steps, Step("event", event="Run B", step=0), *b.steps]
-    answers = Outcome(output=f"A: {a.answer}\n\nB: {b.answer}")
-    return Trace(name, steps, task=replace(a.task, input=a.request), outcome=answers, metadata={ASKED: asked})
+    endings = [f"{title}: {ending}" for title, side in (("A", a), ("B", b)) if (ending := ending_of(side))]
+    outcome = Outcome(output=f"A: {a.answer}\n\nB: {b.answer}", stop_reason="; ".join(endings) or None)
+    tools = Config(
+        tools=a.config.tools, tool_schemas=a.config.tool_schemas, tool_descriptions=a.config.tool_descriptions
+    )
+    config = tools if tools_of(a) == tools_of(b) else Config()
+    return Trace(name, steps, None, replace(a.task, input=a.request), config, outcome, metadata={ASKED: asked})

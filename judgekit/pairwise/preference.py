@@ -64,7 +64,7 @@ def prefer(
         raise InputError("--checks is for a rubric's `when`. Give --rubric too, or leave it out.")
     overall = Criterion(id=OVERALL, question=question or DEFAULT_QUESTION)
     loaded = Rubric.load(rubric, settings.checks) if rubric else Rubric(name="pairs", criteria=(overall,))
-    criteria = {OVERALL: overall} | {c.id: c for c in loaded.criteria if c.question and c.id != OVERALL}
+    criteria = {OVERALL: overall} | {c.id: c for c in loaded.criteria if c.question and not c.each and c.id != OVERALL}
     sides = [sources_or_traces(side, settings) for side in (a, b)]
     job = Job(settings, [source for sources, _ in sides for source in sources], criteria)
     if all(sources for sources, _ in sides):

@@ -6,9 +6,8 @@ from itertools import zip_longest
 from typing import Any
 
 from judgekit.readers.endings import note_ending
-from judgekit.readers.literals import literal
 from judgekit.readers.shapes import Seen, search
-from judgekit.readers.values import mapping, present, text
+from judgekit.readers.values import literal, mapping, present, text
 from judgekit.records.trace import Step, ToolCall, Trace
 
 EARLIER_CALL = "earlier_tool_call"

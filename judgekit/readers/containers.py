@@ -13,11 +13,10 @@ from judgekit.errors import InputError
 from judgekit.readers.fields import KNOWN_KEYS
 from judgekit.readers.formats import events, flat
 from judgekit.readers.formats.inspect_log import archived_samples
-from judgekit.readers.literals import literal
 from judgekit.readers.payloads import spelt_messages
 from judgekit.readers.sources import open_source
 from judgekit.readers.splitting import Located, explain, read_whole, split_json
-from judgekit.readers.values import TOO_BIG, without
+from judgekit.readers.values import TOO_BIG, literal, without
 
 CustomReader = Callable[[str], Iterable[Any]]
 

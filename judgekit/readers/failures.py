@@ -5,8 +5,7 @@ from typing import Any, TypedDict
 
 import msgspec
 
-from judgekit.readers.literals import literal
-from judgekit.readers.values import Record, integer, mapping, pick, text
+from judgekit.readers.values import Record, integer, literal, mapping, pick, text
 from judgekit.records.vocabulary import is_no_error
 
 _ERROR_TEXT = re.compile(

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from judgekit.readers.conversation import NO_OUTCOME, Conversation, split_thinking, tokens
 from judgekit.readers.format import Place
-from judgekit.readers.literals import literal
 from judgekit.readers.messages import add_call
 from judgekit.readers.parts import read_tools
 from judgekit.readers.shapes import ARGUMENTS
@@ -25,7 +24,7 @@ from judgekit.readers.typed import (
     word,
     words,
 )
-from judgekit.readers.values import Record, integer, mapping, pick, records, text, without
+from judgekit.readers.values import Record, integer, literal, mapping, pick, records, text, without
 from judgekit.records.trace import Config, Effect, ExpectedCall, Outcome, Task, Trace, success_of
 from judgekit.records.vocabulary import is_blank, is_crash, is_no_error
 
@@ -65,6 +64,10 @@ def _effects(value: Any) -> list[Effect] | None:
 
 def _principal(value: Any) -> Record | None:
     return value if isinstance(value, dict) else {"user": value}
+
+
+def _texts(value: Any) -> Record:
+    return {name: text(said) or "" for name, said in mapping(value).items()}
 
 
 def _error(value: Any) -> str | None:
@@ -112,6 +115,7 @@ _FIELDS: list[tuple[str, Callable[[Any], Any], str]] = [
     ("config.tool_schema_version", word, "tool_schema_version"),
     ("config.tools", lambda value: value if isinstance(value, list) else None, "tools functions"),
     ("config.tool_schemas", lambda value: {name: mapping(value, name) for name in mapping(value)}, "tool_schemas"),
+    ("config.tool_descriptions", _texts, "tool_descriptions"),
     ("config.context_window", count, "context_window"),
     ("outcome.status", word, "status outcome"),
     ("outcome.success", success, "success is_success succeeded"),
@@ -172,8 +176,9 @@ def build_trace(record: Record, conversation: Conversation, place: Place) -> Tra
     if config.tools:
         # Some logs list under `tools` the calls that were made.
         conversation.unread += [tool for tool in records(config.tools) if tool.keys() & {*ARGUMENTS, "input", "result"}]
-        config.tools, schemas = read_tools(config.tools)
-        config.tool_schemas = config.tool_schemas or schemas
+        offered = read_tools(config.tools)
+        config.tools, config.tool_schemas = offered["tools"], config.tool_schemas or offered["tool_schemas"]
+        config.tool_descriptions = config.tool_descriptions or offered["tool_descriptions"]
     if outcome.output:
         thought, outcome.output = split_thinking(outcome.output)
         conversation.think(thought)

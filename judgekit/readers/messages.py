@@ -11,11 +11,10 @@ from judgekit.errors import InputError
 from judgekit.readers.accounting import NO_CALL
 from judgekit.readers.conversation import NO_CONTENT, Caller, Conversation, overlap
 from judgekit.readers.failures import flagged_error, says_failed
-from judgekit.readers.literals import literal
 from judgekit.readers.parts import flatten, is_known, tool_content
 from judgekit.readers.shapes import ARGUMENTS
 from judgekit.readers.speakers import NOTICES, ROLES, TOOL_ROLES, spelling, unwrap
-from judgekit.readers.values import Record, iso, mapping, parsed, pick, present, records, text, without
+from judgekit.readers.values import Record, iso, literal, mapping, parsed, pick, present, records, text, without
 from judgekit.records.trace import Role, Step
 from judgekit.records.vocabulary import is_blank
 

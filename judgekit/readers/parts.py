@@ -85,18 +85,24 @@ def _in_lower_case(schema: Any) -> Any:
     return spelt
 
 
-def read_tools(definitions: Any) -> tuple[list[str] | None, dict[str, Record] | None]:
-    """Tool names and argument schemas, from names or from any vendor's definitions."""
+def read_tools(definitions: Any) -> Record:
+    """The fields of a Config that describe its tools, from their names or from any vendor's definitions."""
     definitions = parsed(definitions)
     if not isinstance(definitions, list):
-        return None, None
+        return {}
     names = [name for name in definitions if isinstance(name, str)]
-    schemas = {}
+    schemas, descriptions = {}, {}
     for entry in records(definitions):
         for tool in records(pick(entry, "function_declarations", "functionDeclarations")) or [entry]:
             tool = mapping(tool, "function") or mapping(tool, "custom") or tool
             if name := text(pick(tool, "name", "type")):
                 names.append(name)
+                if description := text(tool.get("description")):
+                    descriptions[name] = description
                 if schema := mapping(parsed(pick(tool, *_SCHEMAS))):
                     schemas[name] = _in_lower_case(schema) if schema.get("type") == "OBJECT" else schema
-    return list(dict.fromkeys(names)), schemas or None
+    return {
+        "tools": list(dict.fromkeys(names)),
+        "tool_schemas": schemas or None,
+        "tool_descriptions": descriptions or None,
+    }

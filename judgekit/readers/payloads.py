@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from judgekit.readers.literals import literal
 from judgekit.readers.messages import is_message
 from judgekit.readers.parts import flatten, tool_content
 from judgekit.readers.speakers import ROLES
-from judgekit.readers.values import mapping, parsed, pick, text
+from judgekit.readers.values import literal, mapping, parsed, pick, text
 
 SYSTEM_KEYS = ("system", "system_prompt", "instructions", "system_instruction", "systemInstruction")
 _MCP_RESULT = {"content", "isError", "is_error", "structuredContent", "_meta"}

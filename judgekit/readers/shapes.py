@@ -4,8 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from judgekit.readers.literals import literal
-from judgekit.readers.values import Record, mapping, pick, records
+from judgekit.readers.values import Record, literal, mapping, pick, records
 
 ARGUMENTS = ("arguments", "args", "kwargs", "tool_input", "toolInput", "tool_args", "action_input", "input_parameters")
 # Spans, test cases and tool definitions have a name and one of these too.

@@ -5,8 +5,7 @@ import unicodedata
 from datetime import datetime
 from typing import Any, Literal
 
-from judgekit.readers.literals import literal
-from judgekit.readers.values import integer, iso, number, text
+from judgekit.readers.values import integer, iso, literal, number, text
 from judgekit.records.trace import Outcome
 
 _TRUTH = {

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from judgekit.errors import InputError
+from judgekit.plumbing.literals import as_json
 
 Record = dict[str, Any]
 
@@ -56,6 +57,15 @@ def parsed(value: Any, openings: tuple[str, ...] = ("{", "[")) -> Any:
         except (ValueError, InputError):
             return value
     return value
+
+
+def literal(value: Any) -> Any:
+    """The list or object that a string spells, in JSON or in Python. Anything else is returned as it is."""
+    found = parsed(value)
+    if not isinstance(found, str) or not found.lstrip().startswith(("[", "{", "array([")):
+        return found
+    found = parsed(as_json(value))
+    return value if isinstance(found, str) else found
 
 
 def unquoted(value: Any) -> Any:

@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from judgekit.records.parts import Part
 from judgekit.records.units import PAIR, TRACE, Unit, unit_of
-from judgekit.records.verdict import OPEN, Answer, Status, Verdict
+from judgekit.records.verdict import OPEN, Answer, Each, Status, Verdict
 
 TraceOutcome = Literal["pass", "fail", "review"]
 Independence = Literal["different", "same", "unverified"]
@@ -82,7 +83,7 @@ class Grade(Struct, omit_defaults=True, gc=False):
     gaps: tuple[str, ...] = ()
     """What the reader did not understand, or found unrecorded."""
     asked: dict[str, str] = field(default_factory=dict)
-    """By criterion, a digest of the question with its variables filled in, if it has any."""
+    """By criterion, a digest of the question with its variables filled in, if it has any. Likewise by item."""
 
     @property
     def statuses(self) -> dict[str, Status]:
@@ -121,11 +122,13 @@ class CriterionInfo(Struct, frozen=True, omit_defaults=True):
     guided_by: str = ""
     """A fingerprint of the guidance and the examples, if there are any."""
     scope: str = ""
-    """A fingerprint of `when` and `tasks`, if either is set. Rates over different scopes do not compare."""
+    """A fingerprint of `when`, `tasks`, `each` and a question's check. Rates over different scopes do not compare."""
     by_task: tuple[tuple[str, str], ...] = ()
     """Where each scenario has its own version of a check: the task id and that version's fingerprint."""
     tuned_on: frozenset[str] = frozenset()
     """The content hashes of the traces whose labels shaped the guidance. Those labels cannot vouch for it."""
+    hide: tuple[Part, ...] = ()
+    each: Each | None = None
 
     @property
     def passing(self) -> Answer:

@@ -2,15 +2,16 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from judgekit.records.items import decide, item_key, score_of
 from judgekit.records.run_files import REVIEW
-from judgekit.records.verdict import Status
+from judgekit.records.verdict import Each, Status
 
 LabelAnswer = Literal["yes", "no", "pass", "fail", "a", "b", "tie", "na", "unsure", "cleared"]
 Origin = Literal["file", "queue", "hand_picked"]
@@ -70,10 +71,19 @@ class Label(Struct, frozen=True, omit_defaults=True, gc=False):
     """For `gold`: who gave it after seeing the judge's answer and other people's."""
     time: str = ""
     """When `judgekit view` saved it."""
+    item: int = 0
+    """Under `each`: which item it is about, counted from 1. Otherwise it is about the whole criterion."""
+    score: float | None = None
+    """Where it stands for the labels on all of a criterion's items: their score."""
 
     def redacted(self, redact: Callable[[str], str]) -> "Label":
         free_text = self.note or self.tags
         return replace(self, note=redact(self.note), tags=tuple(map(redact, self.tags))) if free_text else self
+
+    @property
+    def key(self) -> str:
+        """Its criterion's id, with the item's number if it is about one."""
+        return item_key(self.criterion, self.item)
 
     @property
     def unsigned(self) -> bool:
@@ -113,11 +123,34 @@ def tied(labels: Collection[Label], pass_if: str = "yes") -> bool:
     return reference(labels, pass_if) == "unsure" and any(label.answer != "unsure" for label in labels)
 
 
+def whole_labels(labels: Sequence[Label], items: int, each: Each, pass_if: str) -> list[Label]:
+    """What the labels on one trace's items say of their criterion, once they settle it or every item has its answer.
+
+    Where a disagreement was settled afterwards, what had been said before comes first.
+    """
+    blind = [label for label in labels if not label.settled_by]
+    wholes = []
+    for given in (blind, labels) if len(blind) < len(labels) else (blind,):
+        own: list[list[Label]] = [[] for _ in range(items)]
+        for label in given:
+            own[label.item - 1].append(label)
+        statuses = [reference(answers, pass_if) for answers in own]
+        status, score = decide(statuses, each), score_of(statuses, each.ranked)
+        complete = all(answers and not tied(answers, pass_if) for answers in own)
+        if complete or status != "unsure":
+            settled = next((label for label in given if label.settled_by), None)
+            names = ", ".join(dict.fromkeys(label.annotator for label in given))
+            whole = replace(settled or given[0], annotator=GOLD if settled else names, answer=cast(LabelAnswer, status))
+            value = score.value if score and complete else None
+            wholes.append(replace(whole, item=0, note="", step=None, tags=(), rating=None, score=value))
+    return wholes
+
+
 def by_item(labels: Iterable[Label]) -> dict[tuple[str, str], list[Label]]:
-    """Labels by trace id and criterion."""
+    """Labels by trace id and criterion. Those on one item of a list go by that item's key."""
     items = defaultdict(list)
     for label in labels:
-        items[label.id, label.criterion].append(label)
+        items[label.id, label.key].append(label)
     return dict(items)
 
 

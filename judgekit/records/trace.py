@@ -106,6 +106,8 @@ class Config(_Record):
     context_window: int | None = None
     settings: dict[str, Any] = field(default_factory=dict)
     """Any other configuration, such as temperature."""
+    tool_descriptions: dict[str, str] | None = None
+    """What the agent was told of each tool, by its name."""
 
 
 class Effect(_Record):

@@ -1,8 +1,11 @@
 """What one criterion says about one trace."""
 
+from collections.abc import Callable
 from typing import Literal, NamedTuple, Self
 
 from msgspec import Struct, structs
+
+from judgekit.records.parts import Part
 
 Status = Literal["pass", "fail", "na", "unsure", "skipped", "error"]
 Source = Literal["check", "judge", "human"]
@@ -35,6 +38,13 @@ OPEN: frozenset[Status] = frozenset({"unsure", "skipped", "error"})
 OPPOSITE: dict[Answer, Answer] = {"yes": "no", "no": "yes", "a": "b", "b": "a"}
 
 
+class Each(NamedTuple):
+    """What it takes to pass a criterion that is asked of each item of a list."""
+
+    at_least: float
+    ranked: bool = False
+
+
 class Question(NamedTuple):
     """A criterion as it is put to a judge about one trace."""
 
@@ -43,12 +53,23 @@ class Question(NamedTuple):
     pass_if: Literal["yes", "no"] | None = "yes"
     """None where the question asks outright which of a pair is better."""
     guidance: str = ""
+    hide: tuple[Part, ...] = ()
+    each: Each | None = None
+    items: tuple[str, ...] = ()
+    """With `each`: the questions that are asked in place of `text`."""
 
 
 def answer_meaning(status: Status, passing: Answer) -> str:
     """A status in the words that the question is answered in, since `pass` may mean no."""
     words = {"pass": passing, "fail": OPPOSITE[passing], "na": "tie" if passing == "a" else "n/a"}
     return words.get(status, "unclear")
+
+
+class Citation(Struct, frozen=True, omit_defaults=True, gc=False):
+    step: int | None
+    quote: str = ""
+    found: bool | None = None
+    """Whether the quote is really in the trace."""
 
 
 class Vote(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -71,6 +92,8 @@ class Vote(Struct, frozen=True, omit_defaults=True, gc=False):
     error: str | None = None
     raw: str | None = None
     """The reply as it came, kept only if it could not be read."""
+    also: tuple[Citation, ...] = ()
+    """What else the answer rests on, such as the rule that the step breaks."""
 
 
 class Verdict(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -90,6 +113,14 @@ class Verdict(Struct, frozen=True, omit_defaults=True, gc=False):
     """Whether a certified error bound covers this verdict. None until a calibration is applied."""
     overruled: "Verdict | None" = None
     """What the check or judge said, where a person or a calibration has changed it."""
+    also: tuple[Citation, ...] = ()
+    """What else it rests on, besides `step`."""
+    score: float | None = None
+    """From 0 to 1, where there is more to say than pass or fail: the share of the items that pass, or a rank."""
+    items: "tuple[Verdict, ...]" = ()
+    """Under `each`, the verdict on every item."""
+    item: str = ""
+    """For one of those: the item, or its start."""
 
     @classmethod
     def of(cls, passed: bool, reason: str = "", step: int | None = None) -> Self:
@@ -112,10 +143,16 @@ class Verdict(Struct, frozen=True, omit_defaults=True, gc=False):
     def original(self) -> "Verdict":
         """The verdict as the check or judge gave it, free of labels and calibration."""
         if self.overruled:
-            return structs.replace(self.overruled, votes=self.votes)
+            return structs.replace(self.overruled, votes=self.votes, items=tuple(one.original for one in self.items))
         return self if self.certified is None else structs.replace(self, probability=None, certified=None)
+
+    def reworded(self, change: Callable[[str], str]) -> "Verdict":
+        """With `change` made to all the free text that a check gives, or that an item brings."""
+        items = tuple(one.reworded(change) for one in self.items)
+        reason, quote, item = (text and change(text) for text in (self.reason, self.quote, self.item))
+        return structs.replace(self, reason=reason, quote=quote, item=item, items=items)
 
     def overrule(self, status: Status, source: Source, reason: str) -> "Verdict":
         """Change the status, keeping the votes and a way back to the original."""
-        first = structs.replace(self.original, votes=())
+        first = structs.replace(self.original, votes=(), items=())
         return structs.replace(self, status=status, source=source, reason=reason, skipped_for=None, overruled=first)

@@ -19,7 +19,7 @@ def combine(votes: Sequence[Vote], pass_if: str | None, doubts: Iterable[Doubt] 
     for vote in votes:
         if vote.answer == "unclear":
             found.add("unclear")
-        if vote.quote_found is False:
+        if vote.quote_found is False or any(cited.found is False for cited in vote.also):
             found.add("invented_quote")
         if vote.confidence is not None and vote.confidence < LOW_CONFIDENCE:
             found.add("low_confidence")
@@ -27,7 +27,9 @@ def combine(votes: Sequence[Vote], pass_if: str | None, doubts: Iterable[Doubt] 
     best = next((vote for vote in backing if vote.quote_found), backing[0])
     reason = best.reason if answer else _disagreement(votes)
     quote = best.quote if best.quote_found else ""
-    return Verdict(_status(answer, pass_if), "judge", reason, best.step, quote, tuple(votes), tuple(sorted(found)))
+    also = tuple(cited for cited in best.also if cited.found is not False)
+    status = _status(answer, pass_if)
+    return Verdict(status, "judge", reason, best.step, quote, tuple(votes), tuple(sorted(found)), also=also)
 
 
 def by_judge(votes: Sequence[Vote]) -> dict[str, list[Vote]]:

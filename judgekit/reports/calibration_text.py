@@ -71,6 +71,12 @@ def _agreement(fitted: CriterionCalibration) -> Iterator[tuple[str, RenderableTy
         noun, sided = f"random {unit.noun}", " in which they saw a winner" if unit.ties else ""
         agreed = f"{fitted.sampled_agreed:,} of {count(fitted.sampled - fitted.sampled_unasked, noun)}"
         yield "Sample", f"the judge agreed with people on {agreed}{sided}"
+    if fitted.items_agreed:
+        score = f"; corrected mean score {estimate(fitted.corrected_score)}" if fitted.corrected_score else ""
+        yield (
+            "Items",
+            f"the judge agreed with people on {fitted.items_agreed[0]:,} of {fitted.items_agreed[1]:,}{score}",
+        )
     if "accuracy" not in rates:
         return
     kappa = rates.get("kappa")

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from judgekit.plumbing.text import as_text, cut_middle
 from judgekit.records.grade import Grade
 from judgekit.records.moves import moves
+from judgekit.records.parts import ending_of, tools_of
 from judgekit.records.trace import ASKED, Trace
 from judgekit.records.transcript import Entry, entries
 from judgekit.reports.document import embedded
@@ -110,6 +111,8 @@ def excerpt_of(grade: Grade, trace: Trace | None, room: int, blind: bool, to_com
         if to_compare and not blind:
             shown["moves"] = list(islice(_digests(trace), room // _BYTES_A_STEP))
         given = {"request": trace.request, "reference": trace.task.reference, "context": trace.task.context}
+        given |= {"tools": tools_of(trace), "ending": ending_of(trace)}
+        shown["answer_step"] = trace.answer_step and trace.answer_step.step
         shown |= {name: as_text(value) for name, value in given.items() if value is not None}
         steps = list(entries(trace))
         images = {s.step: [url for url in s.images if url.startswith(_IMAGES)] for s in trace.steps if s.images}
@@ -122,9 +125,11 @@ def excerpt_of(grade: Grade, trace: Trace | None, room: int, blind: bool, to_com
     ends = max(1, room // _BYTES_A_STEP // 2)
     # Step 0 divides the two runs of a pair.
     kept = {place: step for place, step in enumerate(steps) if step.step == 0 or not ends <= place < len(steps) - ends}
-    cited = {verdict.step for verdict in grade.verdicts.values()}
+    verdicts = [one for verdict in grade.verdicts.values() for one in (verdict, *verdict.items)]
+    grounds = [(one.step, one.quote) for one in verdicts] + [(c.step, c.quote) for one in verdicts for c in one.also]
+    cited = {step for step, _ in grounds}
     evidence = msgspec.to_builtins({place: step for place, step in enumerate(steps) if step.step in cited})
-    quotes = [verdict.quote for verdict in grade.verdicts.values() if verdict.quote]
+    quotes = [quote for _, quote in grounds if quote]
     plain, size = msgspec.to_builtins(shown | {"steps": kept}), room // 2
     while _length(kept.values(), size) > room:
         size //= 2

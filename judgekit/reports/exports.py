@@ -35,7 +35,7 @@ def write_markdown(run: Snapshot, summary: Summary, path: Path) -> None:
 
 def write_verdicts(run: Snapshot, summary: Summary, path: Path) -> None:
     """A row for each verdict."""
-    of_verdict = ("status", "source", "reason", "step", "quote", "probability")
+    of_verdict = ("status", "source", "reason", "step", "quote", "probability", "score")
     cells = attrgetter(*of_verdict)
     rows = (
         (grade.id, grade.task_id, grade.trial, grade.facts.model, grade.outcome, name, *cells(verdict))
@@ -121,7 +121,7 @@ def _evaluation(grade: Grade, name: str, verdict: Verdict) -> dict[str, str | fl
     erred = verdict.status == "error"
     return {
         "gen_ai.evaluation.name": name,
-        "gen_ai.evaluation.score.value": _SCORES.get(verdict.status),
+        "gen_ai.evaluation.score.value": _SCORES.get(verdict.status) if verdict.score is None else verdict.score,
         "gen_ai.evaluation.score.label": None if erred else verdict.status,
         "gen_ai.evaluation.explanation": verdict.reason or None,
         "gen_ai.response.id": str(grade.facts.metadata.get("response_id", "")) or None,

@@ -36,6 +36,8 @@ def _blocks(summary: Summary) -> Iterator[str]:
     yield _table(header, (_row(*item) for item in gravest[:_CRITERIA]))
     if gravest[_CRITERIA:]:
         yield f"{len(gravest) - _CRITERIA} more criteria are in report.html."
+    if scores := wording.scores(summary):
+        yield "\n".join(f"- {_code(name)}: {_escaped(words)}" for name, words in list(scores.items())[:_CRITERIA])
     yield f"<sub>{wording.covers(summary)}</sub>"
     if summary.failures:
         yield "#### Worst failures"

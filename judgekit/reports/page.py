@@ -50,6 +50,7 @@ class Page:
                 "meaning": standing.meaning(summary, run.scoring),
                 "conclusion": standing.preferred(summary),
                 "standing": standing.of_judge(summary),
+                "scores": wording.scores(summary),
                 "covers": wording.raw_covers(summary),
                 "corrected_rate": summary.corrected and wording.estimate(summary.corrected),
                 "corrected": wording.CORRECTED_COVERS,

@@ -11,6 +11,7 @@ from judgekit.figures.tally import Failure, Share
 from judgekit.records.grade import CriterionInfo
 from judgekit.records.units import Unit, unit_of
 from judgekit.records.usage import Usage
+from judgekit.records.verdict import Status
 from judgekit.runs.manifest import Provenance, Tried
 from judgekit.stats import Estimate
 
@@ -30,6 +31,11 @@ class CriterionSummary(Struct, omit_defaults=True):
     good_for: GoodFor | None = None
     traces_saved: int = 0
     corrected: Estimate | None = None
+    score: Rate | None = None
+    """The mean over traces of the share of their items that pass, or of a check's measure."""
+    corrected_score: Estimate | None = None
+    items: dict[Status, int] = field(default_factory=dict)
+    """Under `each`: the items of all traces together."""
 
     @property
     def open(self) -> dict[str, int]:

@@ -90,10 +90,12 @@ def _criterion(tally: Tally, name: str, fitted: CriterionCalibration | None) -> 
     passed, fail, na, unsure, skipped, error = (counts[status] for status in STATUSES)
     raw = rates.rate(tally.trials(result, sampled_only=judged))
     summary = CriterionSummary(passed, fail, na, unsure, skipped, error, raw, about)
-    if judged and about.judged_by and passed + fail + unsure:
+    checked = tally.counts(lambda pattern: name in pattern.verdicts and pattern.verdicts[name].source == "check")[True]
+    if judged and about.judged_by and passed + fail + unsure and checked < counts.total() - counts[None]:
         summary.trust = fitted.trust if fitted else "uncalibrated"
         summary.good_for, summary.traces_saved = (fitted.good_for, fitted.traces_saved) if fitted else (None, 0)
-    summary.corrected = fitted.corrected if fitted else None
+    summary.corrected, summary.corrected_score = (fitted.corrected, fitted.corrected_score) if fitted else (None, None)
+    summary.score, summary.items = tally.mean_score(name), dict(tally.items.get(name, {}))
     return summary
 
 

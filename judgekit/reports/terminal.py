@@ -63,6 +63,8 @@ def _criteria(summary: Summary) -> Iterator[RenderableType]:
     if hidden := [criterion for name, criterion in applied.items() if name not in shown]:
         fails, opens = sum(c.fail for c in hidden), sum(sum(c.open.values()) for c in hidden)
         yield Text(f"… and {len(hidden)} more in the report, with {fails:,} failed and {opens:,} open verdicts.", "dim")
+    if scores := wording.scores(summary):
+        yield layout.fields([(one_line(name, 40), words) for name, words in scores.items()], "")
     if idle := [name for name in summary.criteria if name not in applied]:
         yield Text(one_line(f"Applied to no trace: {wording.listed(idle)}."), "dim")
     critical = " ! is critical." if any(criterion.about.critical for criterion in shown.values()) else ""

@@ -8,6 +8,7 @@ from judgekit.calibration.records import GoodFor
 from judgekit.figures.rates import Chance, Rate
 from judgekit.figures.tally import Share
 from judgekit.records.usage import Usage
+from judgekit.records.verdict import OPEN
 from judgekit.reports.records import CriterionSummary, Summary
 from judgekit.stats import Estimate
 
@@ -85,6 +86,27 @@ def corrected(criterion: CriterionSummary) -> str:
     if criterion.corrected or not criterion.trust:
         return estimate(criterion.corrected) if criterion.corrected else ""
     return "uncalibrated" if criterion.trust == "uncalibrated" else "too few labels"
+
+
+def score(criterion: CriterionSummary) -> str | None:
+    """A criterion's mean score, where it has one."""
+    if not (mean := criterion.score) or mean.rate is None:
+        return None
+    each, items = criterion.about.each, criterion.items
+    what = "score" if not each else "average precision" if each.ranked else "share of items"
+    phrases = [f"mean {what} {percent(mean.rate)} {interval(mean)}"]
+    if criterion.corrected_score:
+        phrases.append(f"corrected {estimate(criterion.corrected_score)}")
+    if items:
+        total, unsettled = sum(items.values()) - items.get("na", 0), sum(items.get(status, 0) for status in OPEN)
+        phrases.append(
+            f"{items.get('pass', 0):,} of {count(total, 'item')} pass" + f", {unsettled:,} open" * bool(unsettled)
+        )
+    return "; ".join(phrases)
+
+
+def scores(summary: Summary) -> dict[str, str]:
+    return {name: words for name, criterion in summary.criteria.items() if (words := score(criterion))}
 
 
 def more_labels(summary: Summary, run: str | None = None) -> str | None:

@@ -7,9 +7,11 @@ from msgspec import Struct
 
 from judgekit.plumbing.files import fingerprint
 from judgekit.records.grade import Grade
+from judgekit.records.items import item_key
 from judgekit.records.label import GOLD, Label, by_item, reference, tied
+from judgekit.records.parts import Part
 from judgekit.records.verdict import Answer, Status, answer_meaning
-from judgekit.runs.keys import applies, row_key
+from judgekit.runs.keys import applying_to, row_key, rows_of
 from judgekit.runs.state import Snapshot
 from judgekit.stats import plain_wilson
 
@@ -37,6 +39,8 @@ class Ask(Struct, omit_defaults=True):
     done: bool
     """Whether it needs no further answer."""
     dispute: Dispute | None = None
+    item: int = 0
+    hide: tuple[Part, ...] = ()
 
 
 class Item(Struct):
@@ -67,7 +71,7 @@ class Labelling:
         self._traces, self._sample = traces, dict.fromkeys(design.order)
         ids = {*design.order, *(row.trace_id for row in design.rows), *(label.id for label in labels)}
         self._grades = {grade.id: grade for grade in (filter(None, map(find, ids)) if find else run.grades(ids))}
-        self._given = by_item(one for one in labels if applies(one, self._grades.get(one.id), self._scoring))
+        self._given = by_item(applying_to(self._grades, labels, self._scoring))
 
     def worklist(self, queue_only: bool) -> Worklist:
         """It holds no verdict. With `queue_only`, it leaves out what is answered or past the budget."""
@@ -89,9 +93,11 @@ class Labelling:
     def disputes(self) -> list[Item]:
         """Where people differ among themselves or from the judge, with those that are settled already."""
         found = defaultdict(list)
-        for (trace_id, name), own in self._given.items():
-            if dispute := self._dispute(self._grades[trace_id], name, own):
-                ask = self._ask(self._grades[trace_id], name)
+        for (trace_id, _), own in self._given.items():
+            grade, name, number = self._grades[trace_id], own[0].criterion, own[0].item
+            # Where a criterion has items, it is they that are settled.
+            if (number or not grade.verdicts[name].items) and (dispute := self._dispute(grade, name, own)):
+                ask = self._ask(grade, name, number)
                 ask.done, ask.dispute = any(label.annotator == GOLD for label in own), dispute
                 found[trace_id].append(ask)
         items = [Item(trace_id, trace_id in self._sample, False, asks) for trace_id, asks in found.items()]
@@ -99,26 +105,27 @@ class Labelling:
             items, key=lambda item: not any(ask.dispute and ask.dispute.among_people for ask in item.questions)
         )
 
-    def _is_done(self, trace_id: str, name: str) -> bool:
-        own = self._given.get((trace_id, name))
+    def _is_done(self, trace_id: str, name: str, number: int = 0) -> bool:
+        own = self._given.get((trace_id, item_key(name, number)))
         return own is not None and not tied(own, self._scoring.criteria[name].pass_if)
 
     def _item(self, trace_id: str, names: Sequence[str]) -> Item:
         grade = self._grades[trace_id]
-        asks = [self._ask(grade, name) for name in grade.verdicts if name in names]
+        # What is hidden from a question cannot be unseen, so those that hide most come first.
+        wanted = sorted(filter(names.__contains__, grade.verdicts), key=lambda n: -len(self._scoring.criteria[n].hide))
+        asks = [self._ask(grade, name, number) for name in wanted for number in rows_of(grade, name, self._scoring)]
         return Item(trace_id, trace_id in self._sample, self._is_swapped(trace_id), asks)
 
     def _is_swapped(self, trace_id: str) -> bool:
         return not self._scoring.unit.can_fail and int(fingerprint(self._design.run_id, trace_id), 16) % 2 == 1
 
-    def _ask(self, grade: Grade, name: str) -> Ask:
-        scoring = self._scoring
-        return Ask(
-            row_key(grade, name, scoring), name, scoring.criteria[name].as_question(), self._is_done(grade.id, name)
-        )
+    def _ask(self, grade: Grade, name: str, number: int) -> Ask:
+        about, row = self._scoring.criteria[name], row_key(grade, name, self._scoring, number)
+        return Ask(row, name, about.as_question(), self._is_done(grade.id, name, number), item=number, hide=about.hide)
 
     def _dispute(self, grade: Grade, name: str, labels: list[Label]) -> Dispute | None:
         about, said = self._scoring.criteria[name], grade.verdicts[name].original
+        said = said.items[labels[0].item - 1] if labels[0].item else said
         first = [label for label in labels if not label.settled_by]
         statuses = {label.status(about.pass_if) for label in first} - {"unsure"}
         decided = said.status in ("pass", "fail")

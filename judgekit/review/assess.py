@@ -53,7 +53,9 @@ def _borrow(
         elif _too_few_votes(run, name, theirs):
             own.notes.append(f"The given calibration is not applied to {name}: it needs --panel or --cascade.")
         elif ours is None:
-            own.criteria[name] = replace(theirs, borrowed=True, corrected=None, raw_rate=None, notes=[], traces_saved=0)
+            own.criteria[name] = replace(
+                theirs, borrowed=True, corrected=None, corrected_score=None, raw_rate=None, notes=[], traces_saved=0
+            )
         elif not ours.certified and (point or not ours.routing):
             from judgekit.calibration.routing import refutes
             from judgekit.calibration.usefulness import conclude

@@ -13,7 +13,7 @@ from judgekit.records.grade import Grade
 from judgekit.records.label import Label, reference, reviewer_name
 from judgekit.records.units import unit_of
 from judgekit.review.reviewers import Reviewers
-from judgekit.runs.keys import CRITERION, TRACE, criterion_key, row_key, trace_key
+from judgekit.runs.keys import CRITERION, TRACE, criterion_key, item_of, row_key, trace_key
 from judgekit.runs.state import Draft, Snapshot
 
 
@@ -44,9 +44,10 @@ def bind(run: Snapshot, labels: Collection[Label]) -> Bound:
             if (label.row, label.answer) not in stored:
                 bound.refused.append(f"{label.file}:{label.line}: {error}" if label.file else str(error))
             continue
-        today = row_key(grade, criterion, run.scoring)
+        item = item_of(label.row) if label.row else label.item * bool(run.scoring.criteria[criterion].each)
+        today = row_key(grade, criterion, run.scoring, item)
         row = label.row if label.row == today else run.queue.longer_keys.get(label.row, label.row)
-        files[label.file].append((replace(label, id=grade.id, criterion=criterion, row=row), today))
+        files[label.file].append((replace(label, id=grade.id, criterion=criterion, row=row, item=item), today))
     for path, found in files.items():
         bound.labels.extend(reviewers.attribute(path, _one_answer_each(run, found, bound.contradictions)))
     bound.copies.extend(reviewers.copies)
@@ -109,6 +110,9 @@ class _Index:
             raise InputError(f"{criterion} does not cover the task of trace {grade.id!r}.")
         if named not in (None, criterion) or (id_digest(label.id) != id_digest(grade.id) and self._is_trace(label.id)):
             raise InputError("`row` belongs to another trace or criterion. Clear it, if this is a row that you added.")
+        items = len(grade.verdicts[criterion].items)
+        if not label.row and self._criteria[criterion].each and label.item > items:
+            raise InputError(f"{criterion} has {items} items in trace {grade.id!r}, so there is no item {label.item}.")
         if problem := unit_of(self._criteria[criterion].kind).mismatch(label.answer):
             raise InputError(f"{criterion} {problem}.")
         return grade, criterion

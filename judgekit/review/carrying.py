@@ -9,7 +9,7 @@ from judgekit.errors import InputError, suggest
 from judgekit.plumbing.files import fingerprint
 from judgekit.records.grade import Grade
 from judgekit.records.label import Label
-from judgekit.runs.keys import PARTICULARS, STATE, row_key, state_key
+from judgekit.runs.keys import ITEM, PARTICULARS, STATE, row_key, state_key
 from judgekit.runs.state import Draft
 
 
@@ -69,7 +69,9 @@ def _carried(draft: Draft, label: Label, grade: Grade, name: str) -> Label | Non
     asked = next((wording for wording in wordings if state_key(grade, wording) == label.row[STATE]), None)
     if asked is None or name not in grade.verdicts:
         return None
-    row = row_key(grade, name, draft.scoring)
+    row = row_key(grade, name, draft.scoring, label.item)
+    if row[ITEM] != label.row[ITEM]:
+        return None
     # The same words with other values filled in are another question.
     if asked == about.fingerprint and row[PARTICULARS].strip("0") != label.row[PARTICULARS].strip("0"):
         return None

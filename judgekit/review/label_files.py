@@ -18,7 +18,7 @@ _ANNOTATORS = ("annotator", "reviewer", "rater")
 _NOTES = ("note", "notes", "comment", "comments")
 _REMARKS = ("step", "tags", "settled_by")
 _RATINGS = ("rating", "score")
-_COLUMNS = (*_IDS, "criterion", "label", *_ANNOTATORS, *_NOTES, "row")
+_COLUMNS = (*_IDS, "criterion", "label", *_ANNOTATORS, *_NOTES, "row", "item")
 
 
 Labels = StrPath | Iterable[StrPath | Label]
@@ -89,7 +89,8 @@ def read_labels(
             origin: Origin = "queue" if key else "file"
             note = _cell(row, _NOTES)
             label = Label(trace_id, criterion, answer, annotator, note, origin, key, str(path), line, rating)
-            labels.append(_with_remarks(label, row) if key else label)
+            item = re.fullmatch(r"(\d{1,9})(?:\.0)?", row.get("item", "").strip())
+            labels.append(_with_remarks(label, row) if key else replace(label, item=int(item[1]) if item else 0))
         elif answer:
             refuse(f"{path}:{line}: this label names no {'criterion' if trace_id else 'trace id'}. Fill that in.")
         else:

@@ -12,9 +12,10 @@ from judgekit.calibration import Calibration
 from judgekit.errors import InputError
 from judgekit.plumbing.files import StrPath
 from judgekit.records.grade import Grade
+from judgekit.records.items import item_key, over_items
 from judgekit.records.label import Label, by_item, reference
 from judgekit.records.run_files import GRADES, ORIGINALS, REVIEW
-from judgekit.records.verdict import Verdict
+from judgekit.records.verdict import Answer, Each, Verdict
 from judgekit.reports import Summary
 from judgekit.reports.views import Views
 from judgekit.review.assess import assess
@@ -162,8 +163,7 @@ def _take_in(draft: Draft, given: list[Label], update: Update) -> list[Label]:
     update.stale = [
         label
         for label in current
-        if (label.id, label.criterion) not in items
-        and (label.id, label.annotator, label.file, label.line) not in carried
+        if (label.id, label.key) not in items and (label.id, label.annotator, label.file, label.line) not in carried
     ]
     update.reworded = reworded(draft, update.stale)
     for answers in (*bound.contradictions, *items.values()):
@@ -180,14 +180,28 @@ def _settled(draft: Draft, labels: list[Label], update: Update) -> Iterator[Grad
         for grade in draft.grades():
             for name, verdict in grade.verdicts.items():
                 verdict = calibration.apply(name, verdict.original) if calibration else verdict.original
+                about = scoring.criteria[name]
+                if about.each and verdict.items:
+                    on_items = [items.get((grade.id, item_key(name, n + 1)), []) for n in range(len(verdict.items))]
+                    verdict = _with_items_answered(verdict, on_items, about.each, about.pass_if)
                 if answers := items.get((grade.id, name)):
-                    verdict = _answered(verdict, answers, scoring.criteria[name].pass_if)
+                    verdict = _answered(verdict, answers, about.pass_if)
                 grade.verdicts[name] = verdict
             if (outcome := scoring.decide(grade.statuses)) != grade.outcome:
                 update.outcomes.append(OutcomeChange(grade.id, grade.outcome, outcome))
                 grade.outcome = outcome
             file.write(msgspec.json.encode(grade) + b"\n")
             yield grade
+
+
+def _with_items_answered(verdict: Verdict, labels: list[list[Label]], each: Each, pass_if: Answer) -> Verdict:
+    if not any(labels):
+        return verdict
+    whole = over_items([_answered(*pair, pass_if) for pair in zip(verdict.items, labels, strict=True)], each, pass_if)
+    # Some of it may still be the judge's word, which no bound covers once people have changed the rest.
+    settled = verdict.overrule(whole.status, "judge", whole.reason)
+    evidence = {name: getattr(whole, name) for name in ("step", "quote", "score", "items", "skipped_for")}
+    return replace(settled, **evidence, certified=verdict.certified and whole.status == verdict.status)
 
 
 def _answered(verdict: Verdict, labels: list[Label], pass_if: str) -> Verdict:
@@ -199,7 +213,9 @@ def _answered(verdict: Verdict, labels: list[Label], pass_if: str) -> Verdict:
     )
     status, before = reference(labels, pass_if), verdict.original
     settled = verdict.overrule(status, "human", f"labelled {'; '.join(said)}")
+    if verdict.items and verdict.overruled and status == verdict.status:
+        return replace(settled, reason=verdict.reason)
     if pointed := [label.step for label in labels if label.step is not None and label.status(pass_if) == status]:
-        return replace(settled, step=pointed[-1], quote="")
+        return replace(settled, step=pointed[-1], quote="", also=())
     # The judge's evidence for another answer is none for this one. It stays with what was overruled.
-    return settled if status == before.status else replace(settled, step=None, quote="")
+    return settled if status == before.status else replace(settled, step=None, quote="", also=())

@@ -9,10 +9,12 @@ from msgspec.structs import replace
 
 from judgekit.privacy.stand_ins import id_digest
 from judgekit.records.grade import Grade
+from judgekit.records.items import item_key
 from judgekit.records.label import Label, by_item, tied
 from judgekit.review.doubts import doubt_of, worth
 from judgekit.review.rows import Row, build_rows
-from judgekit.review.sampling import chance
+from judgekit.review.sampling import Answered, chance
+from judgekit.runs.keys import item_of
 from judgekit.runs.queue import Asked
 from judgekit.runs.state import Snapshot
 
@@ -84,7 +86,7 @@ class Drawing:
 
     def start(self, queue: Queue, show_judge: bool = False) -> list[Row]:
         """Make this the run's queue."""
-        rows = build_rows(self._run, queue.items, show_judge)
+        rows = _still_open(build_rows(self._run, queue.items, show_judge), self._answered)
         self._run.queue.rows = [
             Asked(r["row"], r["trace_id"], r["criterion"], r["question"][:_LONGEST_QUESTION], part=r["part"])
             for r in rows
@@ -115,7 +117,9 @@ class Drawing:
 def rows_in_progress(run: Snapshot, labels: Sequence[Label], show_judge: bool = False) -> list[Row] | None:
     """The open rows of a queue that someone has begun and not finished, unless it no longer fits the run."""
     design, done = run.queue, answered(run, labels)
-    design.rows = [replace(row, answered=row.trace_id in done[row.criterion]) for row in design.rows]
+    design.rows = [
+        replace(row, answered=_is_answered(row.row, row.trace_id, row.criterion, done)) for row in design.rows
+    ]
     given = {label.row for label in labels}
     waiting = {(row.trace_id, row.criterion): row for row in design.rows if not row.answered}
     if not waiting or not any(row.row in given for row in design.rows):
@@ -124,14 +128,22 @@ def rows_in_progress(run: Snapshot, labels: Sequence[Label], show_judge: bool = 
     newcomers = ((d.id, name) for name, own in design.sample.items() for d in own if d.late and d.id in sample)
     if any(item not in waiting and item[0] not in done[item[1]] for item in newcomers):
         return None
-    rows = build_rows(run, {item: row.part for item, row in waiting.items()}, show_judge)
-    return rows if [row["row"] for row in rows] == [row.row for row in waiting.values()] else None
+    rows = _still_open(build_rows(run, {item: row.part for item, row in waiting.items()}, show_judge), done)
+    return rows if [row["row"] for row in rows] == [row.row for row in design.rows if not row.answered] else None
+
+
+def _is_answered(row: str, trace_id: str, criterion: str, done: Answered) -> bool:
+    return trace_id in done.get(item_key(criterion, item_of(row)), ())
+
+
+def _still_open(rows: list[Row], done: Answered) -> list[Row]:
+    return [row for row in rows if not _is_answered(row["row"], row["trace_id"], row["criterion"], done)]
 
 
 def answered(run: Snapshot, labels: Sequence[Label]) -> dict[str, set[str]]:
-    """By criterion, the traces that need no further answer."""
+    """By the key of a criterion or of one of its items, the traces that need no further answer."""
     found = defaultdict(set)
     for (trace_id, name), own in by_item(labels).items():
-        if not tied(own, run.scoring.criteria[name].pass_if):
+        if not tied(own, run.scoring.criteria[own[0].criterion].pass_if):
             found[name].add(trace_id)
     return found

@@ -42,10 +42,10 @@ class Reviewers:
         labels: list[Label] = []
         renewed, left_behind = [], False
         for label, today in answers:
-            before = self._said[file].get((label.id, label.criterion, label.annotator))
+            before = self._said[file].get((label.id, label.key, label.annotator))
             label = replace(label, file=file)
             # Filling in a name, or taking it out, is no new reading of the trace.
-            read = before or self._latest.get((file, label.id, label.criterion))
+            read = before or self._latest.get((file, label.id, label.key))
             read = read if before or (read and (read.unsigned or not label.annotator)) else None
             if before and is_copy and label.row in ("", before.row) and label.rating is None:
                 # An old copy must not undo a correction.
@@ -67,8 +67,8 @@ class Reviewers:
         return labels
 
     def _note(self, label: Label) -> None:
-        self._said[label.file][label.id, label.criterion, "" if label.unsigned else label.annotator] = label
-        self._latest[label.file, label.id, label.criterion] = label
+        self._said[label.file][label.id, label.key, "" if label.unsigned else label.annotator] = label
+        self._latest[label.file, label.id, label.key] = label
         if label.unsigned:
             self._unsigned[label.file, label.row][label.annotator] = label
 
@@ -77,7 +77,7 @@ class Reviewers:
         name, place = os.path.relpath(path, self._run.path), place_of(path)
         if name == REVIEW:
             return name, False
-        digest = fingerprint(sorted(repr((one.id, one.criterion, one.annotator, _written(one))) for one in labels))
+        digest = fingerprint(sorted(repr((one.id, one.key, one.annotator, _written(one))) for one in labels))
         name = next((known for known, file in self._known.items() if file.place == place and known != REVIEW), name)
         original = None if self._said.get(name) else next(self._originals(digest, labels), None)
         if original and not any(label.annotator for label in labels):
@@ -93,9 +93,7 @@ class Reviewers:
         for name, theirs in self._said.items():
             # A label file of one's own may have been signed since.
             was_unsigned = not any(annotator for _, _, annotator in theirs)
-            ours = {
-                (one.id, one.criterion, "" if was_unsigned and not one.row else one.annotator): one for one in labels
-            }
+            ours = {(one.id, one.key, "" if was_unsigned and not one.row else one.annotator): one for one in labels}
             shared = [key for key in ours if key in theirs]
             same = all(_written(ours[key]) == _written(theirs[key]) for key in shared)
             nested = len(shared) == len(theirs) or _TELLING <= len(shared) == len(ours)

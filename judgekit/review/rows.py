@@ -1,15 +1,18 @@
 """Queued items as rows that a person can answer in a spreadsheet with nothing else open."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 from itertools import islice
 
 from judgekit.plumbing.text import as_text, cut_middle
 from judgekit.records.grade import CriterionInfo
+from judgekit.records.items import item_key
+from judgekit.records.parts import ending_of, hiding, tools_of
 from judgekit.records.trace import ASKED, Trace
 from judgekit.records.transcript import Entry, entries
-from judgekit.records.verdict import OPEN, Verdict, answer_meaning
+from judgekit.records.verdict import OPEN, Citation, Verdict, answer_meaning
 from judgekit.review.doubts import doubt_of
-from judgekit.runs.keys import row_key
+from judgekit.runs.keys import rows_of
 from judgekit.runs.state import Snapshot
 
 Row = dict[str, str]
@@ -19,6 +22,7 @@ WIDTHS = {
     "row": 8,
     "trace_id": 14,
     "criterion": 16,
+    "item": 5,
     "question": 40,
     "label": 9,
     "note": 20,
@@ -30,10 +34,12 @@ WIDTHS = {
     "answer": 50,
     "reference": 30,
     "context": 40,
+    "tools": 40,
+    "ending": 16,
     "background": 40,
 } | dict.fromkeys(TRANSCRIPT, 110)
 """Every column that judgekit writes, in order, with its width in a workbook."""
-CONTENT = ("question", "judge", "task", "answer", "reference", "context", "background", *TRANSCRIPT)
+CONTENT = ("question", "judge", "task", "answer", "reference", "context", "tools", "ending", "background", *TRANSCRIPT)
 """The columns that can quote a trace or the rubric."""
 NO_CONTENT = "(This run stores no content. Look the trace up by its id.)"
 
@@ -43,36 +49,37 @@ _STEPS_AT_EACH_END = 150
 
 
 def build_rows(run: Snapshot, items: Mapping[tuple[str, str], str], show_judge: bool = False) -> list[Row]:
-    """A row for each (trace id, criterion), in order. `items` maps each to its part of the queue."""
+    """A row for each (trace id, criterion) in order, or for each item of its list. The values are their `part`."""
     ids = {trace_id for trace_id, _ in items}
     if not ids:
         return []
     grades = {grade.id: grade for grade in run.grades(ids)}
-    shown = {trace.run_id: (_trace_cells(trace), trace.metadata.get(ASKED, {})) for trace in run.traces(ids)}
+    traces = {trace.run_id: trace for trace in run.traces(ids)}
+    shown = cache(lambda trace_id, hidden: _trace_cells(hiding(traces[trace_id], hidden)))
     background = _fit(run.manifest.context or "")
     rows = []
     for (trace_id, criterion), part in items.items():
         if (grade := grades.get(trace_id)) is None or criterion not in grade.verdicts:
             continue
-        about = run.scoring.criteria[criterion]
-        cells, asked = shown.get(trace_id, ({"transcript": NO_CONTENT}, {}))
-        row = {
-            "row": row_key(grade, criterion, run.scoring),
-            "trace_id": trace_id,
-            "criterion": criterion,
-            "part": part,
-        }
-        row |= {"question": _fit(about.for_people(asked.get(criterion))), "background": background, **cells}
-        if show_judge:
-            verdict, fitted = grade.verdicts[criterion], run.calibration and run.calibration.criteria.get(criterion)
-            doubt = doubt_of(verdict, about, bool(fitted and fitted.certified))
-            row |= {"judge": _fit(_judgement(verdict.original, about)), "why": doubt.why if doubt else "sample"}
-        rows.append(row)
+        about, verdict = run.scoring.criteria[criterion], grade.verdicts[criterion]
+        cells = shown(trace_id, about.hide) if trace_id in traces else {"transcript": NO_CONTENT}
+        asked = traces[trace_id].metadata.get(ASKED, {}) if trace_id in traces else {}
+        for number, key in rows_of(grade, criterion, run.scoring).items():
+            row = {"row": key, "trace_id": trace_id, "criterion": criterion, "part": part, "background": background}
+            row |= {"item": str(number)} if number else {}
+            row |= {"question": _fit(about.for_people(asked.get(item_key(criterion, number)))), **cells}
+            if show_judge:
+                fitted = run.calibration and run.calibration.criteria.get(criterion)
+                doubt = doubt_of(verdict, about, bool(fitted and fitted.certified))
+                said = (verdict.items[number - 1] if number else verdict).original
+                row |= {"judge": _fit(_judgement(said, about)), "why": doubt.why if doubt else "sample"}
+            rows.append(row)
     return rows
 
 
 def _judgement(verdict: Verdict, about: CriterionInfo) -> str:
-    evidence = f'\nStep {verdict.step}: "{verdict.quote}"' if verdict.quote else ""
+    cited = (Citation(verdict.step, verdict.quote), *verdict.also)
+    evidence = "".join(f'\nStep {one.step}: "{one.quote}"' for one in cited if one.quote)
     answer = verdict.status if verdict.status in OPEN else answer_meaning(verdict.status, about.passing)
     return f"{answer}. {verdict.reason}{evidence}"
 
@@ -80,6 +87,7 @@ def _judgement(verdict: Verdict, about: CriterionInfo) -> str:
 def _trace_cells(trace: Trace) -> Row:
     task = trace.task
     values = {"task": trace.request, "answer": trace.answer, "reference": task.reference, "context": task.context}
+    values |= {"tools": tools_of(trace), "ending": ending_of(trace)}
     cells = {name: _fit(as_text(value)) for name, value in values.items() if value is not None}
     return cells | dict(zip(TRANSCRIPT, _transcript_cells(list(entries(trace))), strict=False))
 

@@ -15,7 +15,7 @@ from judgekit.review.rows import CONTENT, WIDTHS, Row, build_rows
 from judgekit.runs.state import Snapshot
 
 _ALWAYS = ("row", "trace_id", "criterion", "question", "label", "note", "annotator")
-_KEYS = ("row", "trace_id", "criterion", "label", "annotator", "part")
+_KEYS = ("row", "trace_id", "criterion", "item", "label", "annotator", "part")
 _OURS = WIDTHS.keys() - {"label", "note", "annotator"}
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from judgekit.calibration.table import ASSUMED_RANDOM, HAND_PICKED, Case, CaseTable
 from judgekit.records.grade import ENDING
+from judgekit.records.items import item_key
 from judgekit.records.label import Label, by_item, reference
 from judgekit.records.verdict import OPPOSITE, SkipCause, Status, Verdict, Vote
 from judgekit.runs import strata
@@ -67,21 +68,29 @@ def tabulate(run: Snapshot, labels: Sequence[Label]) -> Tabulated:
                     failed_critically.add(grade.id)
                 if said.status == "na" or name not in measured:
                     continue
+                if table.kind != "check":
+                    table.checked[facts[-1][1]] += 1
+                    continue
             skipped.add((name, said.skipped_for))
             case = Case(grade.id, grade.task_id, shared_votes(_votes(said, table)), said.doubts)
             case.content_hash = grade.content_hash
             case.group = (
                 strata.stratum_of(grade, name, run.scoring) if run.queue.draws else "fact" if said.is_fact else ""
             )
+            case.score = said.score
             if own:
                 case.take(own, table.passing, all(label.origin == "hand_picked" for label in own))
+                for number, item in enumerate(said.items, 1):
+                    truth = reference(items.get((grade.id, item_key(name, number)), ()), table.passing)
+                    table.items[item.status, truth] += 1
                 case.reason, case.tuned_on = said.reason, grade.content_hash in tuned_on[name]
             table.cases.append(case)
         settled[grade.id] = shared_facts(tuple(facts))
 
     notes = {HAND_PICKED} if any(label.origin == "hand_picked" for label in labels) else set()
     current = run.labels.current().values()
-    stale = {(one.id, one.criterion) for one in current if one.origin == "file" and one.id in settled} - items.keys()
+    from_files = (one for one in current if one.origin == "file" and one.id in settled)
+    stale = {(one.id, one.criterion) for one in from_files if (one.id, one.key) not in items}
     outdated, traces = Counter(name for _, name in stale), len(settled) + left_out
     grown = bool(run.labels.traces) and traces - run.labels.traces > MOST_MISSING * traces
     for name, table in tables.items():

@@ -1,21 +1,25 @@
 """A row's key, which ties an answer to all that its author was shown."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from judgekit.plumbing.files import fingerprint
 from judgekit.privacy.stand_ins import id_digest
 from judgekit.records.grade import Grade, Scoring
-from judgekit.records.label import Label
+from judgekit.records.items import item_key
+from judgekit.records.label import Label, whole_labels
 from judgekit.records.trace import ASKED
+from judgekit.records.verdict import Question
 from judgekit.runs.state import Draft, Snapshot
 
 TRACE, CRITERION, STATE, PARTICULARS = slice(0, 16), slice(16, 22), slice(22, 32), slice(38, 44)
+ITEM, _ITEM_NUMBER = slice(44, 50), slice(50, 53)
 _NONE = "000000"
 
 
-def row_key(grade: Grade, criterion: str, scoring: Scoring) -> str:
+def row_key(grade: Grade, criterion: str, scoring: Scoring, item: int = 0) -> str:
     """In a form that spreadsheets leave alone: the trace, the criterion, the state of both, and what else is shown."""
     about = scoring.criteria[criterion]
     key = trace_key(grade.id) + criterion_key(criterion) + state_key(grade, about.fingerprint)
@@ -24,8 +28,28 @@ def row_key(grade: Grade, criterion: str, scoring: Scoring) -> str:
     if about.kind == "check":
         # A check may read what no transcript shows, such as a reward. Its result stands for that.
         return key + _NONE + fingerprint(grade.verdicts[criterion].original.status)[:6]
+    if item:
+        return f"{key}{scoring.context[:6] or _NONE}{grade.asked.get(item_key(criterion, item), '')}{item:03}"
     rest = (scoring.context[:6] or _NONE) + (grade.asked.get(criterion, "")[:6] or _NONE)
     return key + rest * (rest != 2 * _NONE)
+
+
+def item_digests(criterion: str, question: Question, items: Sequence[str]) -> dict[str, str]:
+    """For a grade's `asked`: each item's question and the item alone, and all that a label on the whole rests on."""
+    own = zip(question.items, items, strict=True)
+    digests = {item_key(criterion, n): fingerprint(q)[:6] + fingerprint(item)[:6] for n, (q, item) in enumerate(own, 1)}
+    return digests | {criterion: fingerprint(question.items, question.each)}
+
+
+def item_of(row: str) -> int:
+    """The number of the item that a row is about, or 0."""
+    return int(row[_ITEM_NUMBER]) if row[_ITEM_NUMBER].isdecimal() else 0
+
+
+def rows_of(grade: Grade, criterion: str, scoring: Scoring) -> dict[int, str]:
+    """What people are asked, by item: each of the criterion's items if it has any, and else the criterion itself."""
+    numbers = range(1, len(grade.verdicts[criterion].items) + 1) or [0]
+    return {number: row_key(grade, criterion, scoring, number) for number in numbers}
 
 
 def trace_key(trace_id: str) -> str:
@@ -46,16 +70,29 @@ def context_digest(context: str | None) -> str:
 
 def applies(label: Label, grade: Grade | None, scoring: Scoring) -> bool:
     """Whether a label's trace, question and context are still the ones that were read."""
-    return bool(grade and label.criterion in grade.verdicts and row_key(grade, label.criterion, scoring) == label.row)
+    if not grade or label.criterion not in grade.verdicts:
+        return False
+    return row_key(grade, label.criterion, scoring, label.item) == label.row
 
 
 def applying(run: Snapshot, labels: Collection[Label]) -> list[Label]:
-    """The bound labels that still apply."""
-    if not labels:
-        return []
-    grades = run.grades({label.id for label in labels})
-    keys = {row_key(grade, name, run.scoring) for grade in grades for name in grade.verdicts}
-    return [label for label in labels if label.row in keys]
+    """The bound labels that still apply, and what those on a criterion's items come to."""
+    grades = {grade.id: grade for grade in run.grades({label.id for label in labels})} if labels else {}
+    return applying_to(grades, labels, run.scoring)
+
+
+def applying_to(grades: Mapping[str, Grade], labels: Iterable[Label], scoring: Scoring) -> list[Label]:
+    valid = [label for label in labels if applies(label, grades.get(label.id), scoring)]
+    on_items = defaultdict(list)
+    for label in valid:
+        if label.item:
+            on_items[label.id, label.criterion].append(label)
+    for (trace_id, name), own in on_items.items():
+        grade, about = grades[trace_id], scoring.criteria[name]
+        if about.each:
+            wholes = whole_labels(own, len(grade.verdicts[name].items), about.each, about.pass_if)
+            valid += [replace(whole, row=row_key(grade, name, scoring)) for whole in wholes]
+    return valid
 
 
 def lengthen_keys(draft: Draft) -> None:

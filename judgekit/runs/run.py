@@ -74,7 +74,8 @@ class Run:
             about = {"id": grade.id, "task_id": grade.task_id, "trial": grade.trial, "outcome": grade.outcome}
             about |= msgspec.structs.asdict(grade.facts)
             verdicts = grade.verdicts.items()
-            return about | {f"{name}_status" if name in about else name: v.status for name, v in verdicts}
+            about |= {f"{name}_status" if name in about else name: v.status for name, v in verdicts}
+            return about | {f"{name}_score": v.score for name, v in verdicts if v.score is not None}
 
         return pd.DataFrame(map(row, self.grades()))
 

@@ -20,7 +20,7 @@ class Asker:
         questions = {}
         for criterion in criteria:
             try:
-                questions[criterion.id] = criterion.asking(criterion.ask(trace))
+                questions[criterion.id] = criterion.ask(trace)
             except MissingData:
                 continue
         if not questions:

@@ -12,6 +12,7 @@ from judgekit.judging.prompts import Prompts, json_format
 from judgekit.judging.replies import Reading, without_thinking
 from judgekit.judging.sender import Sender
 from judgekit.plumbing.files import fingerprint
+from judgekit.records.parts import hiding
 from judgekit.records.trace import Trace
 from judgekit.records.verdict import Status, Verdict, answer_meaning
 from judgekit.rubric import Criterion, Example
@@ -67,12 +68,15 @@ class Writer:
             for text in (proposed.guidance or proposed.questions)[:_VERSIONS]
             if (changed := _guided(criterion, text))
         ]
-        if examples := _examples(criterion, mistakes):
+        if not criterion.each and (examples := _examples(criterion, mistakes)):
             found.append(criterion.model_copy(update={"examples": criterion.examples + examples}))
         return found
 
     def _show(self, case: LabelledTrace, verdict: Verdict, criterion: Criterion) -> dict[str, str]:
-        layout, defuse = self.prompts.exhibits([case.trace])["ab"].within(_SHOWN_BYTES), self.prompts.defuse
+        layout, defuse = (
+            self.prompts.exhibits([hiding(case.trace, criterion.hide)])["ab"].within(_SHOWN_BYTES),
+            self.prompts.defuse,
+        )
         return {
             "run": layout.text if layout else defuse(case.excerpt),
             "judge": answer_meaning(verdict.status, criterion.pass_if),
@@ -104,7 +108,7 @@ def _examples(criterion: Criterion, mistakes: list[LabelledTrace]) -> tuple[Exam
 def _guided(criterion: Criterion, guidance: str) -> Criterion | None:
     """None for a proposal that a rubric could not hold."""
     try:
-        checked = Criterion(id=criterion.id, question=criterion.question, guidance=guidance).guidance
+        checked = Criterion(id=criterion.id, question="Is it sound?", guidance=guidance).guidance
     except ValueError:
         return None
     return criterion.model_copy(update={"guidance": checked})

@@ -19,7 +19,7 @@ from judgekit.reports.views import overview_of
 from judgekit.reports.worklist import Labelling
 from judgekit.runs import storage
 from judgekit.runs.answers import save_answer, saved_answers
-from judgekit.runs.keys import applies
+from judgekit.runs.keys import applies, item_of
 from judgekit.runs.manifest import Manifest
 from judgekit.runs.run import Run
 from judgekit.runs.state import Snapshot
@@ -133,7 +133,7 @@ class OpenRun:
         grade, scoring = state.catalog.grade(label.id), state.manifest.scoring
         if problem := scoring.unit.mismatch(label.answer):
             raise InputError(f"{label.criterion} {problem}.")
-        label = label.redacted(state.redactor.redact)
+        label = replace(label.redacted(state.redactor.redact), item=item_of(label.row))
         with self._saving:
             if unchanged and (last := self._last_word(label)):
                 label = replace(label, **{field: getattr(last, field) for field in unchanged})

@@ -43,7 +43,7 @@ _Name = Annotated[str, Meta(max_length=100)]
 class Answer(Struct, kw_only=True):
     """One row, as the labelling screen holds it and as a downloaded file has it."""
 
-    row: Annotated[str, Meta(pattern="^r_[0-9a-f]{30,42}$")]
+    row: Annotated[str, Meta(pattern="^r_[0-9a-f]{30,51}$")]
     trace_id: str
     criterion: str
     label: str

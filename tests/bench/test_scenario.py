@@ -7,6 +7,7 @@ from judgekit.bench import expressions
 from judgekit.bench.criteria import rubric_for
 from judgekit.bench.runner import run_scenarios
 from judgekit.bench.suite import load_scenarios
+from judgekit.plumbing.expressions import Missing
 from tests.conftest import ROOT
 from tests.support.benching import REFUND, write
 
@@ -23,7 +24,7 @@ def load(tmp_path):
         ("kind: timeout", "kind: timout", ":12: kind cannot be 'timout'. Did you mean 'timeout'?"),
         ("tool: issue_refund", "tool: issue_refunds", ":12: unknown tool 'issue_refunds'. Did you mean"),
         ("amount: number", "amount: numbr", ":8: unknown type 'numbr'. Did you mean 'number'?"),
-        ("{status: refunded}", "${{ arg.amount }}", ":10: ${{ arg.amount }} names an unknown 'arg'. Did you mean"),
+        ("{status: refunded}", "${{ arg.amount }}", ":10: `arg.amount` names an unknown 'arg'. Did you mean"),
         ("effect: refund ", "effect: Refunds ", ":9: the effect is 'Refunds' here, but 'refund' in the criteria"),
         ("id: finished", "id: refunded-once", ":19: the id 'refunded-once' is used twice"),
         ("input: Order", "description: Order", "'input' is missing"),
@@ -70,7 +71,7 @@ def test_an_expression_cannot_call_anything(source):
 
 def test_an_expression_reaches_data_only_and_cannot_grow_without_bound():
     for source in ("args.__class__", "args['__class__']", "args.items"):
-        with pytest.raises(expressions.Missing):
+        with pytest.raises(Missing):
             expressions.render(f"${{{{ {source} }}}}", {"args": {}})
     with pytest.raises(ValueError, match="multiplied"):
         expressions.render("${{ 'x' * 999999999999 }}", {})

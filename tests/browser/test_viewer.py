@@ -3,9 +3,11 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 import judgekit as jk
 from judgekit.records.label import Label
+from judgekit.records.trace import Config, Task
 from tests.support.browsing import expect, open_trace, press, pressed, sign_in
 from tests.support.folders import run_command
 from tests.support.judged import chat
@@ -295,3 +297,29 @@ def test_a_page_from_another_server_can_neither_read_nor_answer(run, viewer, new
         page.evaluate(attempt, [f"{viewer.url}api/answer?run=run", json.dumps(answer)])
         assert "Open the whole address" in page.inner_text("body")
     assert said(run) == {}
+
+
+def test_items_are_answered_one_by_one_and_what_a_question_hides_stays_hidden_until_it_is_done(tmp_path, new_page):
+    task = Task(reference="THE REFERENCE", context=["A source."])
+    trace = replace(
+        chat("t", "One thing. Another thing."), task=task, config=Config(tool_descriptions={"find": "Finds it."})
+    )
+    criteria = {
+        "right": "Does it match {{ reference }}?",
+        "faithful": {"each": "claims", "question": "Supported? {{ item }}", "hide": "reference"},
+    }
+    run = jk.grade([trace], jk.Rubric(criteria=criteria), out=tmp_path / "run")
+    with viewing(tmp_path) as viewer:
+        page = new_page()
+        page.goto(viewer.page("run", "review"))
+        sign_in(page, "Ann")
+        expect(page.locator(".question.current")).to_contain_text("Supported? One thing.")
+        assert "find: Finds it." in page.inner_text("main")
+        for key in "yn":
+            assert "THE REFERENCE" not in page.inner_html("main")
+            press(page, key)
+        expect(page.locator(".transcript")).to_contain_text("THE REFERENCE")
+        eventually(lambda: [item.status for item in next(run.grades()).verdicts["faithful"].items] == ["pass", "fail"])
+        page.goto(viewer.page("run", "traces?id=t"))
+        expect(page.locator(".verdict li").last).to_contain_text("Another thing.")
+    assert next(run.grades()).outcome == "fail"

@@ -8,12 +8,14 @@ import pytest
 from msgspec.structs import replace
 
 from judgekit import estimate, grade
+from judgekit.judging.prompts import Prompts, reply_format
 from judgekit.records.trace import Step
 from tests.support.judge_server import Reply, verdict
 from tests.support.judged import chat, questions
 
 SENTENCE = "the order was shipped on Friday and a refund of $42.50 is due to the customer within 30 days"
 WORDS = SENTENCE.split()
+SCHEMA = json.dumps(reply_format(Prompts.answers, bounded=False))
 
 
 def traces(policy_words, own_words):
@@ -30,7 +32,7 @@ class Provider:
         self.minimum, self.reply_tokens, self.stored = minimum, reply_tokens, {}
 
     def __call__(self, asked):
-        body, text, marked = asked.body, "", []
+        body, text, marked = asked.body, SCHEMA, []
         turns = [body.get("system") or body.get("system_instruction", {}).get("parts") or ""]
         turns += [turn.get("content") or turn["parts"] for turn in body.get("messages") or body["contents"]]
         for part in (part for turn in turns for part in ([{"text": turn}] if isinstance(turn, str) else turn)):

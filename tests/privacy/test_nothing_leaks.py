@@ -14,7 +14,7 @@ KEY = "k3y-0f-no-known-shape-7391"
 PLANTED = "ghp_" + "pL4nt3d" * 5
 
 SESSION = f"""
-import json, subprocess, sys
+import json, os, subprocess, sys
 from tests.support.judge_server import PATHS, JudgeServer, Reply
 
 line = {{"id": "t", "model": "llama-3", "messages": [
@@ -22,8 +22,8 @@ line = {{"id": "t", "model": "llama-3", "messages": [
     {{"role": "assistant", "content": "Use {PLANTED}"}}]}}
 open("traces.jsonl", "w").write(json.dumps(line) + '\\n{{"broken": "{PLANTED}')
 with JudgeServer(lambda asked: Reply("bad key {KEY}", 500) if asked.number == 0 else "yes") as server:
-    judges = [f"qwen3@{{server.url}}", *(f"{{model}}@{{server.root}}{{PATHS[model.split('/')[0]]}}" for model in
-        ["openai/gpt-4o", "anthropic/claude-sonnet-4-6", "gemini/gemini-2.5-flash"])]
+    os.environ.update({{f"{{provider.upper()}}_API_BASE": server.root + path for provider, path in PATHS.items()}})
+    judges = [f"qwen3@{{server.url}}", "openai/gpt-4o", "anthropic/claude-sonnet-4-6", "gemini/gemini-2.5-flash"]
     watched = "strace -f --seccomp-bpf -qq -e trace=connect,sendto,sendmmsg -s0 -A -o ../calls".split()
     grading = ["grade", "traces.jsonl", "--panel", "--judge-all", *(f"--judge={{judge}}" for judge in judges)]
     for command in (grading, ["gate", "runs/traces"]):

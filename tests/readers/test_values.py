@@ -2,7 +2,7 @@
 
 import pytest
 
-from judgekit.readers.literals import literal
+from judgekit.readers.values import literal
 from tests.readers.samples import DONE, USER, openai
 from tests.support.reading import calls, read_all, read_one, write_lines
 

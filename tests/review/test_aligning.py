@@ -57,7 +57,7 @@ def test_guidance_reaches_the_judge_alone_and_loses_no_label(grade):
 def test_guidance_is_for_questions_and_is_not_filled_in():
     with pytest.raises(ValueError, match="would not be filled in"):
         jk.Rubric(criteria=[{"id": "a", "question": "Right?", "guidance": "Compare with {{ reference }}."}])
-    with pytest.raises(ValueError, match="a check has none"):
+    with pytest.raises(ValueError, match="guidance is for questions"):
         jk.Rubric(criteria=[{"id": "a", "check": "recorded_success", "guidance": "Be fair."}])
 
 

@@ -99,7 +99,6 @@ def test_a_mistake_is_named_with_its_line(load, line, message):
         ("id: a\nquestion: x\ndimension: safty", ":3: unknown dimension 'safty'. Did you mean 'safety'"),
         ("dimensions:\n  outcom: 0.5\nid: a\nquestion: x", ":2: no criterion is in .* Did you mean 'outcome'"),
         ("id: a\ncheck: no_loops\npass_if: no", ":3: pass_if is for questions"),
-        ("id: a\ncheck: no_loops\nquestion: x", ":3: 'a' has a check and a question"),
     ],
 )
 def test_an_inconsistent_rubric_is_refused(load, text, message):
@@ -128,7 +127,9 @@ def test_an_unknown_name_suggests_a_starter():
 def test_questions_are_filled_in_from_the_trace():
     criterion = Criterion(id="a", question="{{ input }}|{{ output }}|{{ expected }}|{{ metadata.plan }}")
     steps = [user("{{ answer }}"), say("北京")]
-    assert criterion.ask(trace(*steps, task={"reference": 0}, metadata={"plan": "pro"})) == "{{ answer }}|北京|0|pro"
+    assert (
+        criterion.ask(trace(*steps, task={"reference": 0}, metadata={"plan": "pro"})).text == "{{ answer }}|北京|0|pro"
+    )
     with pytest.raises(MissingData, match="expected"):
         criterion.ask(trace(*steps, metadata={"plan": "pro"}))
 

@@ -34,7 +34,7 @@ def test_every_question_has_labelled_passes_and_failures(name):
             counts.update(labels.items())
             for criterion in map(questions.get, labels):
                 assert criterion.settle(trace) is None
-                assert "metadata" not in criterion.question and why not in criterion.ask(trace)
+                assert "metadata" not in criterion.question and why not in str(criterion.ask(trace))
     assert min(counts[question, label] for question in questions for label in ("pass", "fail")) >= 3
 
 

@@ -24,14 +24,14 @@ def read(record: Record, place: Place) -> Trace:
     agent, totals, steps = mapping(record, "agent"), mapping(record, "final_metrics"), record["steps"]
     conversation = Conversation()
     _add_trajectory(conversation, record)
-    tools, schemas = read_tools(agent.get("tool_definitions"))
+    tools = read_tools(agent.get("tool_definitions"))
     model = agent.get("model_name") or next((step["model_name"] for step in steps if step.get("model_name")), None)
     costs = [number(mapping(step, "metrics").get("cost_usd")) for step in steps]
     trace = Trace(
         # A session id is shared by a run's continuations and subagents.
         text(record.get("trajectory_id")) or place.id,
         conversation.steps,
-        config=Config(text(model), harness_version=text(agent.get("version")), tools=tools, tool_schemas=schemas),
+        config=Config(text(model), harness_version=text(agent.get("version")), **tools),
         outcome=Outcome(
             cost_usd=number(totals.get("total_cost_usd", total(costs))),
             wall_time_s=elapsed([step.get("timestamp") for step in steps]),

@@ -73,7 +73,7 @@ def read(lines: list[Record], place: Place) -> Trace:
         config=Config(
             next((model for model, _ in models.most_common() if model not in (None, "<synthetic>")), None),
             harness_version=text(pick(init, "version", "claude_code_version")),
-            tools=read_tools(init.get("tools"))[0],
+            tools=read_tools(init.get("tools")).get("tools"),
         ),
         outcome=Outcome(
             output=None if result.get("is_error") else text(pick(result, "structured_output", "result") or None),

@@ -66,7 +66,7 @@ def read(record: Record, place: Place) -> Trace:
     calls = [event for event in events if event.get("event") == "model" and event.get("model") == spec.get("model")]
     turns = [step for step in conversation.steps if step.type == "tool_call" or step.role == "assistant"]
     offered = {text(tool.get("name")): tool for call in calls for tool in records(call.get("tools"))}
-    tools, schemas = read_tools(_resolved(list(offered.values()), attachments))
+    tools = read_tools(_resolved(list(offered.values()), attachments) or None)
     if turns and (usage := _usage(mapping(sample, "output", "usage")))[0]:
         turns[-1].llm_input_tokens, turns[-1].llm_output_tokens = usage
     scores = {name: mapping(score).get("value") for name, score in mapping(sample, "scores").items()}
@@ -85,7 +85,7 @@ def read(record: Record, place: Place) -> Trace:
             reference_needs="any" if isinstance(sample.get("target"), list) else None,
             key=_asked(_resolved(sample.get("input"), attachments)),
         ),
-        Config(text(spec.get("model")), tools=tools or None, tool_schemas=schemas),
+        Config(text(spec.get("model")), **tools),
         Outcome(
             success=success_of(reward),
             reward=reward,

@@ -5,11 +5,11 @@ from typing import Any
 
 from judgekit.errors import InputError
 from judgekit.readers.format import LogFormat, Place, repeated_id
-from judgekit.readers.literals import literal
 from judgekit.readers.spans.interpreter import read_spans
 from judgekit.readers.spans.span import Kind, Span
 from judgekit.readers.values import (
     Record,
+    literal,
     mapping,
     number,
     parsed,

@@ -33,7 +33,7 @@ def read(record: Record, place: Place) -> Trace:
     actions = criteria.get("actions")
     given = mapping(run, "reward_info").get("reward")
     reward, script = conversation.verdict(given, number(given)), mapping(task, "user_scenario").get("instructions")
-    tools, schemas = read_tools(list(mapping(environment, "tool_defs").values()) or None)
+    tools = read_tools(list(mapping(environment, "tool_defs").values()) or None)
     trace = Trace(
         text(run.get("id")) or f"{place.stem}:{run['task_id']}:{run.get('trial')}",
         conversation.steps,
@@ -49,9 +49,8 @@ def read(record: Record, place: Place) -> Trace:
         Config(
             text(agent.get("llm")),
             harness_version=text(mapping(record, "info").get("git_commit")),
-            tools=tools,
-            tool_schemas=schemas,
             settings=mapping(agent, "llm_args"),
+            **tools,
         ),
         Outcome(
             success=success_of(reward),

@@ -61,7 +61,7 @@ def read_spans(run_id: str, spans: list[Span], metadata: Record) -> Trace:
         story.whole.doubts.append("a span that is named like a tool's")
     if len({not span.start for span in models + tools}) > 1:
         story.whole.doubts.append("a span with no time to place it by")
-    names, schemas = read_tools([tool for span in models for tool in _offered(span)])
+    offered = read_tools([tool for span in models for tool in _offered(span)] or None)
     # Where no model call has a span, its agent's span may still say what was used.
     metered = story.model_calls or ([root] if root else [])
     used = [tokens(span.usage) for span in metered]
@@ -72,7 +72,7 @@ def read_spans(run_id: str, spans: list[Span], metadata: Record) -> Trace:
         run_id,
         story.steps,
         task=Task(context=[source for span in spans if span.kind == "retrieval" for source in _sources(span)] or None),
-        config=Config(_main_model(metered), tools=names or None, tool_schemas=schemas),
+        config=Config(_main_model(metered), **offered),
         outcome=Outcome(
             error=crash,
             cost_usd=total([span.cost for span in metered]),

@@ -7,13 +7,15 @@ const CHOICES = report.pairwise
 const DOUBLE = { keydown: 300, click: 700 };
 const isSlip = (event, since) => event.timeStamp - since < DOUBLE[event.detail ? "click" : "keydown"];
 
+const COVERED = "Shown when you come to it.";
+const nameOf = (ask) => (ask.item ? `${ask.criterion}, item ${ask.item}` : ask.criterion);
 const hasAnswer = (entry) => Boolean(entry) && entry.label !== "cleared";
 
 /**
  * `desk` keeps the answers: `entry(ask)` and `change(item, ask, changes)`.
  * An answer key goes to the question at the cursor, which moves on. Remarks go to the one that was answered last.
  */
-function ballotFor(item, trace, desk, onRemark) {
+function ballotFor(item, trace, desk, onRemark, onQuestion) {
   const asks = item.questions;
   const isOpen = (ask) => !hasAnswer(desk.entry(ask));
   const nextOpen = (from) => [...asks.slice(from), ...asks].find(isOpen) ?? null;
@@ -26,6 +28,11 @@ function ballotFor(item, trace, desk, onRemark) {
   // Where a pair is shown with B first, the first side's button means b.
   const meant = (label) => (item.swapped ? ({ a: "b", b: "a" }[label] ?? label) : label);
   const titled = (label) => (desk.settling ? { a: "A", b: "B" } : { a: "first", b: "second" })[label] ?? label;
+
+  const wordsOf = (ask) => trace?.asked?.[ask.item ? `${ask.criterion}#${ask.item}` : ask.criterion] ?? ask.text;
+  /** A question that is filled in from the trace could give away what the one in view hides. */
+  const isCovered = (ask) =>
+    wordsOf(ask) !== ask.text && ((cursor ?? subject).hide ?? []).some((part) => !ask.hide?.includes(part));
 
   function answer(ask, label, event) {
     const before = last;
@@ -78,18 +85,19 @@ function ballotFor(item, trace, desk, onRemark) {
       { role: "group", "aria-labelledby": `question-${place}`, "data-criterion": ask.criterion },
       h(
         ".row.apart",
-        h("button.link", { "data-focus": `${place}`, onclick: () => select(ask) }, `${place + 1}. ${ask.criterion}`),
+        h("button.link", { "data-focus": `${place}`, onclick: () => select(ask) }, `${place + 1}. ${nameOf(ask)}`),
         h("small", status),
         hasAnswer(entry) && h("button.link", { "data-focus": `${place} clear`, onclick: () => clear(ask) }, "clear"),
       ),
-      h("p.asked", { id: `question-${place}` }, trace?.asked?.[ask.criterion] ?? ask.text),
-      ask.dispute && opinions(ask.dispute),
-      h(".answers", Object.entries(CHOICES).map(button)),
+      h("p.asked", { id: `question-${place}` }, isCovered(ask) ? COVERED : wordsOf(ask)),
+      ask.dispute && !isCovered(ask) && opinions(ask.dispute),
+      !isCovered(ask) && h(".answers", Object.entries(CHOICES).map(button)),
       extras && ask !== subject && h("small.extras", extras),
     );
   }
 
   function drawQuestions() {
+    onQuestion((cursor ?? subject).hide);
     const chip = (ask, place) =>
       h(
         `button.chip.${isOpen(ask) ? "" : "answered"}`,
@@ -128,7 +136,7 @@ function ballotFor(item, trace, desk, onRemark) {
     };
     fillWith(
       remarks,
-      field("textarea", [`Note on ${ask.criterion} `, h("kbd", ",")], "note", { rows: 2, maxlength: 10000 }),
+      field("textarea", [`Note on ${nameOf(ask)} `, h("kbd", ",")], "note", { rows: 2, maxlength: 10000 }),
       field("input", "Tags, with commas", "tags", { list: "tags", maxlength: 500 }),
       !report.pairwise && field("input", ["Step at fault ", h("kbd", "s")], "step", { inputmode: "numeric" }, whole),
       h(
@@ -169,7 +177,7 @@ function ballotFor(item, trace, desk, onRemark) {
     point,
     write,
     toggleRemarks: () => (remarks.classList.contains("shown") ? remarks.classList.remove("shown") : write()),
-    pointed: () => [desk.entry(subject)?.step, subject.criterion],
+    pointed: () => [desk.entry(subject)?.step, nameOf(subject)],
     place: () => [cursor, subject],
     restore(next = cursor, about = subject) {
       [cursor, subject] = [next, about];

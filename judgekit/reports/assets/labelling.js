@@ -196,7 +196,13 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
         .filter(Boolean)
         .map((said) => ({ ...said, tone: "na", title: `${said.name} on ${criterion}`, text: said.note })),
     );
-    const ballot = ballotFor(item, trace, desk, () => transcript.showPointed(...ballot.pointed()));
+    const ballot = ballotFor(
+      item,
+      trace,
+      desk,
+      () => transcript.showPointed(...ballot.pointed()),
+      (parts) => transcript.hide(parts),
+    );
     const sideNames = settling ? undefined : ["First", "Second"];
     const point = report.pairwise ? null : ballot.point;
     const transcript = transcriptOf(trace, { cites: settling ? cites : null, point, swapped: item.swapped, sideNames });

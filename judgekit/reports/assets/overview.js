@@ -156,6 +156,7 @@ function criteriaTable() {
           trust && h("a", { href: "#judge" }, judgeBadge(criterion)),
         ),
         h("small", about.text, about.pass_if === "no" && h("b", " A trace passes if the answer is no.")),
+        words.scores[name] && h("p", h("small", h("b", words.scores[name]))),
       ],
       tally("pass"),
       tally("fail"),

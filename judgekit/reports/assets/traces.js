@@ -186,6 +186,14 @@ function evidenceOf(name, verdict) {
   return { own: stale ? { ...own, step: null, quote: null } : own, theirs };
 }
 
+function citesOf(name, verdict) {
+  const failed = (verdict.items ?? []).flatMap((item, place) =>
+    item.status === "fail" ? citesOf(`${name} ${place + 1}`, item) : [],
+  );
+  const grounds = (verdict.also ?? []).map((cited) => ({ ...cited, tone: "na", title: `${name} rests on this` }));
+  return failed.length ? failed : [...Object.values(evidenceOf(name, verdict)), ...grounds];
+}
+
 function traceDetail(trace, about) {
   const verdicts = Object.entries(trace.verdicts).sort(
     ([, a], [, b]) => STATUSES.indexOf(a.status) - STATUSES.indexOf(b.status),
@@ -195,7 +203,7 @@ function traceDetail(trace, about) {
   const quiet = verdicts.filter(isQuiet);
   const cites = verdicts
     .filter((entry) => !isQuiet(entry))
-    .flatMap(([name, verdict]) => Object.values(evidenceOf(name, verdict)).map((cite) => cite && { ...cite, name }))
+    .flatMap(([name, verdict]) => citesOf(name, verdict).map((cite) => cite && { ...cite, name }))
     .filter((cite) => cite && cite.step != null);
   const transcript = transcriptOf(trace, { cites, sideNames: sideTitles() });
   const rows = (some) => some.map(([name, verdict]) => verdictRow(trace, name, verdict, name === about));
@@ -249,6 +257,13 @@ function verdictRow(trace, name, verdict, isAbout) {
   const ballots = votes?.map((vote) =>
     h("p.muted", h("b", `${vote.judge}, order ${vote.order}: ${vote.answer ?? "error"}. `), vote.reason ?? vote.error),
   );
+  const items = verdict.items?.map((item) =>
+    h(
+      "li",
+      h(".row", badge(item.status, statusWord(item.status)), item.item, toStep(item)),
+      item.status !== "pass" && h("p.muted", item.reason),
+    ),
+  );
   return h(
     `.verdict.${isAbout ? "about" : ""}`,
     badge(status, statusWord(status)),
@@ -264,6 +279,14 @@ function verdictRow(trace, name, verdict, isAbout) {
       h("small", trace.asked?.[name] ?? criteria.get(name)?.about.text),
       h("p", reason),
       own.quote && h("p.muted", `“${own.quote}”`),
+      verdict.also?.map((cited) => h("p.muted", "It rests on ", cited.quote && `“${cited.quote}” `, toStep(cited))),
+      items &&
+        h(
+          "details",
+          { open: status === "fail" ? "" : null },
+          h("summary", count(items.length, "item")),
+          h("ol", items),
+        ),
       theirs &&
         h("p.muted.overruled", h("b", `The ${theirs.source} had said ${statusWord(theirs.status)}. `), [
           theirs.reason,

@@ -1,5 +1,16 @@
 // A trace's transcript, with its search box and its policy, the same for reading and for labelling.
 
+const HIDDEN = "(hidden from this question)";
+/** By the heading that it stands under, each part that a question may hide. */
+const PARTS = {
+  tools: "tools",
+  "reference answer": "reference",
+  context: "context",
+  "why it ended": "ending",
+  "final answer": "answer",
+  system: "system",
+};
+
 /** A shortened trace holds its steps by place, and those that verdicts cite apart. */
 const stepsOf = (trace, blind) => Object.values({ ...trace?.steps, ...(blind ? {} : trace?.evidence) });
 
@@ -11,18 +22,23 @@ function transcriptOf(trace, { cites, point, swapped, sideNames = ["Run A", "Run
   const taken = stepsOf(trace, !cites);
   const body = h(".steps");
   const tally = h("small", { role: "status" });
-  const state = { sought: null, recorded: false, hit: -1, pointed: [] };
+  const state = { sought: null, recorded: false, hit: -1, pointed: [], hidden: [] };
   const rows = () => [...body.querySelectorAll(".step[data-step]")];
 
   const said = taken.some(([, , text]) => text.includes(trace.request));
   const given = [
+    ["tools", trace?.tools],
     ["task", !said && trace?.request],
     ["reference answer", trace?.reference],
     ["context", trace?.context],
   ];
-  const steps = [...given.filter(([, text]) => text).map((entry) => [null, ...entry]), ...taken];
+  const beside = (parts) => parts.filter(([, text]) => text).map((entry) => [null, ...entry]);
+  const partOf = ([step, speaker]) => (step != null && step === trace.answer_step ? "answer" : PARTS[speaker]);
+  const visible = (some) =>
+    some.map((entry) => (state.hidden.includes(partOf(entry)) ? [entry[0], entry[1], HIDDEN] : entry));
 
   function draw() {
+    const steps = visible([...beside(given), ...taken]);
     // The two runs of a pair number their steps alike, so only the quote can say which is meant.
     const citing = ([step, , text, result]) =>
       (cites ?? []).filter(
@@ -33,6 +49,7 @@ function transcriptOf(trace, { cites, point, swapped, sideNames = ["Run A", "Run
       );
     const some = (chosen) => chosen.map((step) => stepRow(step, citing(step), trace.images, state, point));
     fillWith(body, report.pairwise ? pairOfRuns(steps, some, swapped, sideNames) : some(steps));
+    body.append(...some(visible(beside([["why it ended", trace?.ending]]))));
     if (!taken.length) body.append(h("p.muted", "No transcript of this trace is stored here. Look it up by its id."));
     showPointed(...state.pointed);
   }
@@ -80,7 +97,7 @@ function transcriptOf(trace, { cites, point, swapped, sideNames = ["Run A", "Run
     },
     onkeydown: (event) => event.key === "Enter" && nextHit(event.shiftKey ? -1 : 1),
   });
-  const policy = policyDialog(taken);
+  const policy = policyDialog(taken, state);
   const asRecorded = h("input", {
     type: "checkbox",
     onchange: () => {
@@ -90,12 +107,7 @@ function transcriptOf(trace, { cites, point, swapped, sideNames = ["Run A", "Run
   });
   draw();
   return {
-    tools: h(
-      ".tools",
-      find,
-      tally,
-      policy && h("button", { onclick: () => policy.showModal() }, "Policy", h("kbd", "?")),
-    ),
+    tools: h(".tools", find, tally, policy && h("button", { onclick: () => policy.show() }, "Policy", h("kbd", "?"))),
     element: h(
       "section.card.transcript",
       { "aria-label": "Transcript" },
@@ -104,14 +116,19 @@ function transcriptOf(trace, { cites, point, swapped, sideNames = ["Run A", "Run
         h("p.notice.open", "This trace is shortened to fit the page. `judgekit view` shows more of it."),
       body,
       h("label.row", asRecorded, h("small", "Show text and JSON exactly as recorded")),
-      policy,
+      policy?.dialog,
     ),
     showPointed,
+    hide(parts = []) {
+      if (`${parts}` === `${state.hidden}`) return;
+      state.hidden = parts;
+      draw();
+    },
     goTo: (step) => goTo(rows().find((row) => row.dataset.step === `${step}`)),
     currentStep: () => Number(current()?.dataset.step),
     keys: {
       "/": () => find.focus(),
-      "?": () => policy?.showModal(),
+      "?": () => policy?.show(),
       "]": () => goTo(rows()[rows().indexOf(current()) + current()?.contains(document.activeElement)]),
       "[": () => goTo(rows()[rows().indexOf(current()) - 1]),
     },
@@ -119,18 +136,23 @@ function transcriptOf(trace, { cites, point, swapped, sideNames = ["Run A", "Run
 }
 
 /** It opens over the transcript, so that the reader keeps their place. */
-function policyDialog(steps) {
-  const parts = [
-    ["Background from the rubric", report.background],
-    ...steps.filter(([, speaker]) => speaker === "system").map(([, , text]) => ["The agent's instructions", text]),
-  ].filter(([, text]) => text);
-  if (!parts.length) return null;
+function policyDialog(steps, state) {
+  const instructions = steps.filter(([, speaker]) => speaker === "system");
+  const parts = () =>
+    [
+      ["Background from the rubric", report.background],
+      ...instructions.map(([, , text]) => [
+        "The agent's instructions",
+        state.hidden.includes("system") ? HIDDEN : text,
+      ]),
+    ].filter(([, text]) => text);
+  if (!parts().length) return null;
   const body = h(".stack");
   const draw = (words) => {
     const options = { sought: searchPattern(words), keep: Infinity };
     fillWith(
       body,
-      parts.map(([title, text]) => h("div", h("h2", title), prose(".text", emphasised(text), options))),
+      parts().map(([title, text]) => h("div", h("h2", title), prose(".text", emphasised(text), options))),
     );
     body.querySelector("mark")?.scrollIntoView({ block: "center" });
   };
@@ -149,8 +171,11 @@ function policyDialog(steps) {
     ),
     body,
   );
-  draw("");
-  return dialog;
+  const show = () => {
+    dialog.showModal();
+    draw(dialog.querySelector("input").value);
+  };
+  return { dialog, show };
 }
 
 /** A pair is stored as one trace: the event "Run A", its steps, the event "Run B", its steps, and both answers. */
@@ -193,7 +218,10 @@ function stepRow([step, speaker, text, result], cites, images, { sought, recorde
       "div",
       h(".row.apart", h("b.speaker", speaker), point && step != null && h("button.at-fault", fault)),
       cites.map((cite) => h(`p.cite.${cite.tone}`, badge(cite.tone, cite.title), " ", cite.text)),
-      prose(".text", readable(text, result != null), { ...marks, keep: role === "system" ? 3 : 30 }),
+      prose(".text", readable(text, result != null), {
+        ...marks,
+        keep: role === "system" || speaker === "tools" ? 3 : 30,
+      }),
       result != null &&
         prose(".text.result", recorded || !outline(result) ? { text: result } : readable(result), {
           ...marks,

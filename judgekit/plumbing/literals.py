@@ -4,9 +4,6 @@ import ast
 import json
 import re
 import warnings
-from typing import Any
-
-from judgekit.readers.values import parsed
 
 _TOKEN = re.compile(
     r"""[\s,]* (?:
@@ -21,19 +18,15 @@ _TOKEN = re.compile(
 _WORDS = {"True": "true", "False": "false", "None": "null", "nan": "null", "np.True_": "true", "np.False_": "false"}
 
 
-def literal(value: Any) -> Any:
-    """The list or object that a string spells, in JSON or in Python. Anything else is returned as it is."""
-    found = parsed(value)
-    if not isinstance(found, str) or not found.lstrip().startswith(("[", "{", "array([")):
-        return found
+def as_json(source: str) -> str:
+    """The same in JSON, or else the source as it is."""
     try:
-        found = parsed(_as_json(value))
+        return _respelt(source)
     except (ValueError, SyntaxError, IndexError):
-        return value
-    return value if isinstance(found, str) else found
+        return source
 
 
-def _as_json(source: str) -> str:
+def _respelt(source: str) -> str:
     """Not `ast.literal_eval` on the whole: numpy writes no commas, and Python would join `['a' 'b']` into one text."""
     pieces: list[str] = []
     closers: list[str] = []

@@ -1,0 +1,216 @@
+"""Rules of your own, as expressions over a trace, a call's arguments and what the agent had seen by then."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+from msgspec import to_builtins
+from msgspec.structs import replace
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from judgekit.checks.base import Check
+from judgekit.checks.calls import arguments, calls_to, canonical, is_tool, need_whole
+from judgekit.checks.fields import FIELDS, IN_THE_STEPS, lookup
+from judgekit.checks.results import went_wrong
+from judgekit.checks.values import brief, structured
+from judgekit.errors import MissingData
+from judgekit.plumbing.yamlfile import Mistake, Names, Section
+from judgekit.records.trace import Call, Trace
+from judgekit.records.verdict import Citation, Verdict
+
+if TYPE_CHECKING:
+    from judgekit.plumbing.expressions import Expression
+
+_OF_A_CALL = ("args", "result")
+_MOST_SHOWN = 5
+
+
+def _compiled(source: str) -> "Expression":
+    # Most rubrics have no rule, and so need not load Jinja.
+    from judgekit.plumbing.expressions import compiled
+
+    return compiled(source)
+
+
+def _bare(source: Any) -> Any:
+    """The brackets that a scenario needs round an expression may be there too."""
+    if not isinstance(source, str):
+        return repr(source)
+    text = source.strip()
+    return text.removeprefix("$")[2:-2].strip() if text.startswith(("${{", "{{")) and text.endswith("}}") else text
+
+
+Source = Annotated[str, BeforeValidator(_bare), AfterValidator(lambda source: _compiled(source).source)]
+
+
+class Earlier(Section):
+    """The latest result that one of `tools` had returned."""
+
+    tools: Names
+    same: Names | None = None
+    where: Source | None = None
+
+
+def _tools_alone(value: Any) -> Any:
+    return {"tools": value} if isinstance(value, str | list) else value
+
+
+class Rule(Check):
+    """The expression `require` holds.
+
+    With `tools`, it must hold for each call to them, even one that failed, and may read the call's `args` and `result`.
+    `earlier` gives names to results that the agent had by then, and `let` to expressions. `only_if` picks the calls
+    that it is about; with none, the verdict is `na`. Where `require` fails but `unsure_if` holds, or a value is
+    missing, the verdict is `unsure`. See [rules](rubrics.md#rules-over-calls-and-results).
+
+    Example: {rule: {tools: issue_refund, earlier: {order: get_order}, require: args.amount <= order.total}}
+    """
+
+    needs_whole_trace = ()
+
+    require: Source
+    tools: Names | None = None
+    earlier: dict[str, Annotated[Earlier, BeforeValidator(_tools_alone, Earlier | str | list[str])]] = Field({})
+    let: dict[str, Source] = Field({})
+    only_if: Source | None = None
+    unsure_if: Source | None = None
+
+    @model_validator(mode="after")
+    def _names_are_known(self) -> Self:
+        known = {*FIELDS, *(_OF_A_CALL if self.tools else ())}
+
+        def vet(source: str | None, *place: str) -> None:
+            try:
+                _compiled(source or "true").require_known(known)
+            except ValueError as error:
+                raise Mistake(str(error), *place) from None
+
+        for name, earlier in self.earlier.items():
+            known |= {name, f"{name}_args"}
+            vet(earlier.where, "earlier", name, "where")
+        for name, source in self.let.items():
+            vet(source, "let", name)
+            known.add(name)
+        for name in ("only_if", "require", "unsure_if"):
+            vet(getattr(self, name), name)
+        return self
+
+    def describe(self) -> str:
+        scope = f" of each call to {' or '.join(self.tools)}" if self.tools else ""
+        return f"This holds{scope}{f' where {self.only_if}' if self.only_if else ''}: {self.require}"
+
+    def run(self, trace: Trace) -> Verdict:
+        sources = (self.require, self.only_if, self.unsure_if, *self.let.values())
+        used = {name for source in (*sources, *(e.where for e in self.earlier.values())) for name in _names(source)}
+        fields = {name: value for name in used.intersection(FIELDS) if (value := lookup(trace, name)) is not None}
+        history = _History(trace, to_builtins(fields))
+        guarded = {id(call.tool) for call in calls_to(trace, self.tools)} if self.tools else ()
+        for earlier in self.earlier.values():
+            calls_to(trace, earlier.tools)  # they may be unrecorded, or spelt another way
+        places = [place for place, call in enumerate(trace.calls) if id(call.tool) in guarded]
+        verdicts = []
+        for place in places if self.tools else [len(trace.calls)]:
+            verdicts.append(self._at(place, history))
+            if verdicts[-1].status == "fail":
+                break
+        worst = next((v for status in ("fail", "unsure", "pass") for v in verdicts if v.status == status), None)
+        rests_on_steps = self.earlier or used.intersection(IN_THE_STEPS)
+        if rests_on_steps or (self.tools and not (worst and worst.status == "fail")):
+            need_whole(trace)
+        return worst or Verdict.na(f"no such call to {' or '.join(self.tools)}" if self.tools else "it does not apply")
+
+    def _at(self, place: int, history: "_History") -> Verdict:
+        from judgekit.plumbing.expressions import Missing, absent
+
+        calls = history.trace.calls
+        call = calls[place] if place < len(calls) else None
+        names, cited = dict(history.fields), []
+        step, subject = (call.step, f"{call.tool.name}: ") if call else (None, "")
+        try:
+            if call:
+                names |= {"args": structured(arguments(call)), "result": history.result(place)}
+            for name, earlier in self.earlier.items():
+                found = history.latest(name, earlier, place - (call.tool.overlaps if call else 0), names)
+                lack = absent(f"no earlier call had given {name}")
+                names |= {name: lack, f"{name}_args": lack} if found is None else history.named(name, found)
+                cited += [] if found is None else [Citation(calls[found].step)]
+            for name, source in self.let.items():
+                try:
+                    names[name] = _compiled(source).value(names)
+                except Missing as missing:
+                    names[name] = absent(str(missing))
+            if self.only_if and not _holds(self.only_if, names):
+                return Verdict.na()
+            if _holds(self.require, names):
+                return Verdict.of(True)
+            doubtful = self.unsure_if and _holds(self.unsure_if, names)
+        except (Missing, MissingData, ValueError) as problem:
+            return Verdict.unsure(f"{subject}{problem}", step)
+        reason = f"{subject}{', '.join(_values(self.require, names)) or 'the rule does not hold'}"
+        return replace(Verdict.unsure(reason, step) if doubtful else Verdict.of(False, reason, step), also=tuple(cited))
+
+
+class _History:
+    def __init__(self, trace: Trace, fields: dict[str, Any]) -> None:
+        self.trace, self.fields = trace, fields
+        self.result = cache(self._result)
+        self._succeeded = cache(lambda tools: [p for p, c in enumerate(trace.calls) if _worked(c, tools)])
+
+    def _result(self, place: int) -> Any:
+        from judgekit.plumbing.expressions import absent
+
+        call = self.trace.calls[place]
+        return absent(f"{call.tool.name} has no result") if call.tool.result is None else structured(call.tool.result)
+
+    def named(self, name: str, place: int) -> dict[str, Any]:
+        return {name: self.result(place), f"{name}_args": structured(arguments(self.trace.calls[place]))}
+
+    def latest(self, name: str, earlier: Earlier, before: int, names: dict[str, Any]) -> int | None:
+        """The place of the last call before this one that worked, and was about the same thing."""
+        ours = names["args"] if isinstance(names.get("args"), dict) else {}
+        for place in (p for p in reversed(self._succeeded(earlier.tools)) if p < before):
+            call = self.trace.calls[place]
+            result, asked = (own := self.named(name, place)).values()
+            theirs = (result if type(result) is dict else {}) | (asked if isinstance(asked, dict) else {})
+            ids = [key for key in ours if key in theirs and key.lower().endswith(("id", "number", "code"))]
+            for key in earlier.same or ():
+                if key not in ours or key not in theirs:
+                    raise MissingData(f"there is no {key} to tell whether step {call.step} is about the same thing")
+            if any(
+                canonical(ours[key]) != canonical(theirs[key]) for key in earlier.same or (() if earlier.where else ids)
+            ):
+                continue
+            if not earlier.where or _holds(earlier.where, names | own):
+                if call.tool.result is None:
+                    raise MissingData(f"the result of {call.tool.name} at step {call.step} was not recorded")
+                return place
+        return None
+
+
+def _worked(call: Call, tools: tuple[str, ...]) -> bool:
+    return is_tool(call.tool.name, tools) and not went_wrong(call)
+
+
+def _names(source: str | None) -> set[str]:
+    return _compiled(source).names if source else set()
+
+
+def _holds(source: str, names: dict[str, Any]) -> bool:
+    """Only true and false: the text "no" is not empty, and would otherwise hold."""
+    if not isinstance(value := _compiled(source).value(names), bool):
+        raise ValueError(f"`{source[:60]}` gives {brief(value, 60)}, and not true or false. Compare it with something")
+    return value
+
+
+def _values(source: str, names: dict[str, Any]) -> Iterator[str]:
+    """What the rule found, for its reason."""
+    from judgekit.plumbing.expressions import Missing
+
+    for path in _compiled(source).paths[:_MOST_SHOWN]:
+        try:
+            shown = brief(_compiled(path).value(names), 1000)
+        except Missing as missing:
+            yield str(missing)
+            return
+        if len(shown) <= 80:
+            yield f"{path} is {shown}"
