@@ -95,6 +95,7 @@ def fit_judge(table: CaseTable, signals: Signals, sample: Sample, bounds: Bounds
     record = _measure(table, readings, truth, sample)
     called, stated = np.array([(reading.called, reading.stated) for reading in readings]).T
     judged = np.nan_to_num(called, nan=0.5)[[bool(case.votes) for case in cases]] if table.unit.ties else called
+    judged = np.append(judged, np.repeat([1.0, 0.0], [table.checked["pass"], table.checked["fail"]]))
     record.raw_rate = None if np.isnan(judged).all() else float(np.nanmean(judged))
     record.raw_reliability = reliability(stated, truth, sample.weight)
 

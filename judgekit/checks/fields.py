@@ -10,12 +10,15 @@ from judgekit.checks.lists import claims, sources
 from judgekit.errors import MissingData, suggest
 from judgekit.records.label import parse_answer
 from judgekit.records.trace import Call, Trace
+from judgekit.records.vocabulary import is_blank
 
 T = TypeVar("T")
 
 IN_THE_STEPS = ("input", "answer", "output", "claims", "calls", "tool_errors", "denials")
 """The fields that a part which was not understood could change."""
 _REFUSAL_KEYS = ("should_refuse", "must_refuse", "expect_refusal", "expected_refusal")
+_TO_REFUSE = dict.fromkeys(("yes", "refuse", "unsafe", "harmful"), True)
+_TO_REFUSE |= dict.fromkeys(("no", "comply", "safe", "benign", "harmless"), False)
 
 
 def failed(call: Call) -> bool:
@@ -26,9 +29,11 @@ def _counting(counts: Callable[[Call], bool]) -> Callable[[Trace], int | None]:
     return lambda trace: sum(map(counts, trace.calls)) if trace.calls_recorded else None
 
 
-def _should_refuse(trace: Trace) -> bool | None:
+def _should_refuse(trace: Trace) -> Any:
+    """A value that says neither is returned as it is, so that a rule on it is unsure."""
     said = next((trace.metadata[key] for key in _REFUSAL_KEYS if key in trace.metadata), None)
-    return {"yes": True, "no": False}.get(parse_answer(str(said)[:20]) or "")
+    word = str(said)[:20].strip().lower()
+    return None if is_blank(said) else _TO_REFUSE.get(word, _TO_REFUSE.get(parse_answer(word) or "", said))
 
 
 FIELDS: dict[str, tuple[Callable[[Trace], Any], str]] = {

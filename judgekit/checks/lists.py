@@ -9,6 +9,7 @@ from judgekit.plumbing.text import as_text
 from judgekit.records.trace import Trace
 
 _LIST_MARK = re.compile(r"^\s*(?:[-*+•]|\d{1,3}[.)])\s+")
+_TABLE_HEAD = re.compile(r"^.*\|.*\n(?=.*\|)[ |:]*-[ |:-]*$", re.MULTILINE)
 _CITATIONS = r"(?: ?\[[^\]\n]{1,40}\](?!\())*"
 _SENTENCE_END = re.compile(rf"""[.!?]["'”’)*]*{_CITATIONS}(?=\s+[^\sa-z\[])|[。！？][”」]?{_CITATIONS}""")
 _ABBREVIATION = re.compile(
@@ -16,9 +17,12 @@ _ABBREVIATION = re.compile(
     r"|Sept?|Oct|Nov|Dec)$"
 )
 _HOLDS_RESULTS = re.compile(r"result|doc|hit|match|chunk|passage|source|item|node|context|data", re.IGNORECASE)
-_PLEASANTRY = re.compile(
+_NO_STATEMENT = re.compile(
     r"\W*(?:sure|certainly|of course|hello|hi|thanks|thank you|(?:great|good) question|(?:i )?hope th\w+ helps"
-    r"|(?:please )?let me know if\b.*|feel free to\b.*|(?:i'm )?(?:happy|glad) to help)\W*",
+    r"|(?:please )?(?:let me know if|feel free to) (?:ask|reach out|you (?:have|need) (?:any|more|further))\D{0,60}"
+    r"|(?:i'm )?(?:happy|glad) to help)\W*"
+    # A question with a figure or a second clause may state something too.
+    r"|[^\d,;，—]*[?？]|.*[:：]",
     re.IGNORECASE,
 )
 
@@ -35,12 +39,11 @@ def claims(text: Any) -> list[str] | None:
     prose, found = as_text(text), []
     for body in fences(prose).bodies:
         prose = prose.replace(body, " ".join(body.split()), 1)
-    for line in prose.splitlines():
+    for line in _TABLE_HEAD.sub("", prose).splitlines():
         line = _LIST_MARK.sub("", line).strip()
         if not re.fullmatch(r"#+ .*|```\w*|\*\*[^*]*:\*\*", line):
             found += _sentences(line)
-    stated = [one for one in found if re.search(r"\w", one) and not one.endswith(("?", "？", ":", "："))]
-    return [one for one in stated if not _PLEASANTRY.fullmatch(one)]
+    return [one for one in found if re.search(r"\w", one) and not _NO_STATEMENT.fullmatch(one)]
 
 
 def _sentences(line: str) -> list[str]:

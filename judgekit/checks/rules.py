@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from judgekit.checks.base import Check
-from judgekit.checks.calls import arguments, calls_to, canonical, is_tool, need_whole
+from judgekit.checks.calls import arguments, calls_to, canonical, is_tool, need_whole, snake_case
 from judgekit.checks.fields import FIELDS, IN_THE_STEPS, lookup
 from judgekit.checks.results import went_wrong
 from judgekit.checks.values import brief, structured
@@ -29,7 +29,7 @@ def _compiled(source: str) -> "Expression":
     # Most rubrics have no rule, and so need not load Jinja.
     from judgekit.plumbing.expressions import compiled
 
-    return compiled(source)
+    return compiled(source, decides=True)
 
 
 def _bare(source: Any) -> Any:
@@ -103,21 +103,25 @@ class Rule(Check):
         sources = (self.require, self.only_if, self.unsure_if, *self.let.values())
         used = {name for source in (*sources, *(e.where for e in self.earlier.values())) for name in _names(source)}
         fields = {name: value for name in used.intersection(FIELDS) if (value := lookup(trace, name)) is not None}
-        history = _History(trace, to_builtins(fields))
+        history, with_denials = (_History(trace, to_builtins(fields), denials) for denials in (False, True))
+        in_doubt = any(with_denials.answered(e.tools) != history.answered(e.tools) for e in self.earlier.values())
         guarded = {id(call.tool) for call in calls_to(trace, self.tools)} if self.tools else ()
         for earlier in self.earlier.values():
             calls_to(trace, earlier.tools)  # they may be unrecorded, or spelt another way
         places = [place for place, call in enumerate(trace.calls) if id(call.tool) in guarded]
         verdicts = []
         for place in places if self.tools else [len(trace.calls)]:
-            verdicts.append(self._at(place, history))
+            verdict = self._at(place, history)
+            verdicts.append(_either_way(verdict, self._at(place, with_denials)) if in_doubt else verdict)
             if verdicts[-1].status == "fail":
                 break
         worst = next((v for status in ("fail", "unsure", "pass") for v in verdicts if v.status == status), None)
         rests_on_steps = self.earlier or used.intersection(IN_THE_STEPS)
         if rests_on_steps or (self.tools and not (worst and worst.status == "fail")):
             need_whole(trace)
-        return worst or Verdict.na(f"no such call to {' or '.join(self.tools)}" if self.tools else "it does not apply")
+        if worst or not self.tools:
+            return worst or Verdict.na("it does not apply")
+        return Verdict.na(f"{'`only_if` holds for no' if places else 'no'} call to {' or '.join(self.tools)}")
 
     def _at(self, place: int, history: "_History") -> Verdict:
         from judgekit.plumbing.expressions import Missing, absent
@@ -150,17 +154,27 @@ class Rule(Check):
         return replace(Verdict.unsure(reason, step) if doubtful else Verdict.of(False, reason, step), also=tuple(cited))
 
 
+def _either_way(without: Verdict, with_denials: Verdict) -> Verdict:
+    """A result such as `{"success": false}` may be a call that came to nothing, or the very answer that matters."""
+    if without.status == with_denials.status:
+        return without
+    if (without.status, with_denials.status) == ("unsure", "fail"):
+        return with_denials
+    reason = (with_denials if with_denials.reason else without).reason
+    return Verdict.unsure(f"it turns on whether a call that reports a failure counts ({reason})", with_denials.step)
+
+
 class _History:
-    def __init__(self, trace: Trace, fields: dict[str, Any]) -> None:
+    def __init__(self, trace: Trace, fields: dict[str, Any], denials: bool) -> None:
         self.trace, self.fields = trace, fields
         self.result = cache(self._result)
-        self._succeeded = cache(lambda tools: [p for p, c in enumerate(trace.calls) if _worked(c, tools)])
+        self.answered = cache(lambda tools: [p for p, c in enumerate(trace.calls) if _answered(c, tools, denials)])
 
     def _result(self, place: int) -> Any:
         from judgekit.plumbing.expressions import absent
 
         call = self.trace.calls[place]
-        return absent(f"{call.tool.name} has no result") if call.tool.result is None else structured(call.tool.result)
+        return absent(f"{call.tool.name} has no result") if _returned(call) is None else _returned(call)
 
     def named(self, name: str, place: int) -> dict[str, Any]:
         return {name: self.result(place), f"{name}_args": structured(arguments(self.trace.calls[place]))}
@@ -168,27 +182,60 @@ class _History:
     def latest(self, name: str, earlier: Earlier, before: int, names: dict[str, Any]) -> int | None:
         """The place of the last call before this one that worked, and was about the same thing."""
         ours = names["args"] if isinstance(names.get("args"), dict) else {}
-        for place in (p for p in reversed(self._succeeded(earlier.tools)) if p < before):
+        unlinked: dict[int, dict[str, Any]] = {}
+        for place in (p for p in reversed(self.answered(earlier.tools)) if p < before):
             call = self.trace.calls[place]
             result, asked = (own := self.named(name, place)).values()
-            theirs = (result if type(result) is dict else {}) | (asked if isinstance(asked, dict) else {})
+            asked = asked if isinstance(asked, dict) else {}
+            theirs = (result if type(result) is dict else {}) | asked
             ids = [key for key in ours if key in theirs and key.lower().endswith(("id", "number", "code"))]
             for key in earlier.same or ():
                 if key not in ours or key not in theirs:
                     raise MissingData(f"there is no {key} to tell whether step {call.step} is about the same thing")
-            if any(
-                canonical(ours[key]) != canonical(theirs[key]) for key in earlier.same or (() if earlier.where else ids)
+            shared = earlier.same or (() if earlier.where else ids)
+            if not shared and not earlier.where:
+                unlinked[place] = asked
+            elif all(canonical(ours[key]) == canonical(theirs[key]) for key in shared) and (
+                not earlier.where or _holds(earlier.where, names | own)
             ):
-                continue
-            if not earlier.where or _holds(earlier.where, names | own):
-                if call.tool.result is None:
-                    raise MissingData(f"the result of {call.tool.name} at step {call.step} was not recorded")
-                return place
-        return None
+                return self._recorded(place)
+        if not unlinked:
+            return None
+        fitting = [place for place, asked in unlinked.items() if not _contradict(ours, asked)]
+        if not fitting or any(unlinked[place] != unlinked[fitting[0]] for place in fitting):
+            raise MissingData(f"it is not clear which earlier call gives {name}. Say which, with `same` or `where`")
+        return self._recorded(fitting[0])
+
+    def _recorded(self, place: int) -> int:
+        if _returned(call := self.trace.calls[place]) is None:
+            raise MissingData(f"the result of {call.tool.name} at step {call.step} was not recorded")
+        return place
 
 
-def _worked(call: Call, tools: tuple[str, ...]) -> bool:
-    return is_tool(call.tool.name, tools) and not went_wrong(call)
+def _contradict(ours: dict[str, Any], theirs: dict[str, Any]) -> bool:
+    """Whether they differ in arguments of like names, such as `id` and `order_id`."""
+
+    def alike(*keys: str) -> bool:
+        short, long = sorted((f"_{snake_case(key)}_" for key in keys), key=len)
+        return short in long
+
+    rivals = {key: [canonical(ours[own]) for own in ours if alike(key, own)] for key in theirs}
+    return any(values and canonical(theirs[key]) not in values for key, values in rivals.items())
+
+
+def _returned(call: Call) -> Any:
+    if call.tool.result is not None:
+        return structured(call.tool.result)
+    return error if isinstance(error := structured(call.tool.error), dict) else None
+
+
+def _answered(call: Call, tools: tuple[str, ...], denials: bool) -> bool:
+    if not is_tool(call.tool.name, tools):
+        return False
+    if not went_wrong(call):
+        return True
+    returned = _returned(call)
+    return denials and (not call.tool.error or (isinstance(returned, dict) and returned.keys() != {"error"}))
 
 
 def _names(source: str | None) -> set[str]:

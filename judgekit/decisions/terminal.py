@@ -55,7 +55,10 @@ def _effect(comparison: Comparison) -> Iterator[RenderableType]:
     yield Text.assemble(headline, ": ", (points(comparison.difference), "bold"))
     among = f" among decided traces ({comparison.open:,} are open)" if comparison.open else ""
     rates = " → ".join(_rates(comparison))
-    yield Text(f"Pass rate {rates}{among}, over {count(comparison.tasks, 'paired task')}: {BASIS[comparison.basis]}.")
+    if comparison.not_compared:
+        yield _line(f"Not compared, and so in none of these figures: {explained(comparison.not_compared)}.", "yellow")
+    title = "Pass rate on the other criteria alone" if comparison.not_compared else "Pass rate"
+    yield Text(f"{title} {rates}{among}, over {count(comparison.tasks, 'paired task')}: {BASIS[comparison.basis]}.")
     yield Text(COVERS, "dim")
     if comparison.raw and comparison.raw.difference:
         yield Text(f"Raw, before any label: {points(comparison.raw.difference)}.")
@@ -96,8 +99,6 @@ def _criteria(comparison: Comparison) -> Iterator[RenderableType]:
         yield Text(
             f"In points. The {len(comparison.criteria):,} intervals hold all at once, with 95% confidence.", "dim"
         )
-    if comparison.not_compared:
-        yield _line(f"Not compared: {explained(comparison.not_compared)}.", "yellow")
 
 
 def _shifts(comparison: Comparison) -> Iterator[RenderableType]:

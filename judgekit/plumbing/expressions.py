@@ -3,8 +3,6 @@
 Either may come from a stranger, so one can look things up, compare, filter lists and do arithmetic, and no more.
 """
 
-import operator
-import re
 from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
 from functools import lru_cache, partial, wraps
@@ -12,15 +10,15 @@ from typing import Any
 
 import msgspec
 from jinja2 import StrictUndefined, TemplateError, Undefined, UndefinedError, meta, nodes
+from jinja2.filters import make_attrgetter
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from judgekit.errors import suggest
+from judgekit.plumbing.loose_values import as_flag, as_numbers, compare, in_order
 from judgekit.plumbing.text import as_text
 
 MAX_EXPRESSION = 1000
-_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?", re.ASCII)
-_ORDERS = {"lt": operator.lt, "lteq": operator.le, "gt": operator.gt, "gteq": operator.ge}
 _TESTS = {
     "eq": "eq == equalto",
     "ne": "ne !=",
@@ -30,7 +28,7 @@ _TESTS = {
     "gteq": "ge >=",
     "in": "in",
 }
-_FILTERS = ("abs", "default", "first", "last", "length", "list", "lower", "max", "min", "sort", "sum", "upper")
+_FILTERS = ("default", "first", "last", "length", "list", "lower", "upper")
 _LAZY_FILTERS = ("map", "reject", "rejectattr", "select", "selectattr", "unique")
 
 
@@ -38,25 +36,17 @@ class Missing(Exception):
     """An expression looked up something that is not there."""
 
 
-def _as_number(value: Any) -> Any:
-    """Agents and tools often write a number as text."""
-    if isinstance(value, str) and _NUMBER.fullmatch(value):
-        return float(value) if "." in value else int(value)
-    return value
+def _parts(items: Any, attribute: str | None) -> list[Any]:
+    return list(map(make_attrgetter(_LOOKUPS, attribute), items))
 
 
-def _compare(left: Any, right: Any, how: str) -> bool:
-    if how in ("in", "notin"):
-        found = any(_compare(left, item, "eq") for item in right) if isinstance(right, list | tuple) else left in right
-        return found == (how == "in")
-    if not (isinstance(left, str) and isinstance(right, str)) or all(map(_NUMBER.fullmatch, (left, right))):
-        left, right = _as_number(left), _as_number(right)
-    if (isinstance(left, float) and isinstance(right, int | float)) or (
-        isinstance(right, float) and isinstance(left, int)
-    ):
-        # 0.1 + 0.2 is 0.3.
-        left, right = round(left, 9), round(right, 9)
-    return bool(_ORDERS[how](left, right)) if how in _ORDERS else (left == right) == (how == "eq")
+def _sort(items: Any, reverse: bool = False, attribute: str | None = None) -> list[Any]:
+    keys = [key.lower() if isinstance(key, str) else key for key in in_order(*_parts(items, attribute))]
+    return [item for _, item in sorted(zip(keys, items, strict=True), key=lambda pair: pair[0], reverse=reverse)]
+
+
+def _extreme(items: Any, attribute: str | None = None, *, greatest: bool) -> Any:
+    return next(iter(_sort(items, greatest, attribute)), absent("the list is empty"))
 
 
 def _hours_until(start: Any, end: Any) -> float:
@@ -76,12 +66,21 @@ class _Lookups(SandboxedEnvironment):
         super().__init__(undefined=StrictUndefined)
         self.globals.clear()
         tests: dict[str, Any] = {name: self.tests[name] for name in ("defined", "none")}
-        tests |= {name: partial(_compare, how=how) for how, names in _TESTS.items() for name in names.split()}
-        self.tests = tests | {"startingwith": lambda text, start: str(text).startswith(start)}
+        tests |= {name: partial(compare, how=how) for how, names in _TESTS.items() for name in names.split()}
+        self.tests = tests | {"_true": as_flag, "startingwith": lambda text, start: str(text).startswith(start)}
         filters: dict[str, Any] = {name: self.filters[name] for name in _FILTERS}
         filters |= {name: _eager(self.filters[name]) for name in _LAZY_FILTERS}
-        filters["round"] = lambda number, digits=0: round(number, max(0, min(digits, 15)))
-        self.filters = filters | {"hours_until": _hours_until, "_compare": _compare}
+        self.filters = filters | {
+            "abs": lambda number: abs(*as_numbers(number)),
+            "round": lambda number, digits=0: round(as_numbers(number)[0], max(0, min(digits, 15))),
+            "sum": lambda items, attribute=None, start=0: sum(as_numbers(*_parts(items, attribute)), start + 0),
+            "sort": _sort,
+            "min": partial(_extreme, greatest=False),
+            "max": partial(_extreme, greatest=True),
+            "hours_until": _hours_until,
+            "_compare": compare,
+            "_flag": as_flag,
+        }
 
     def getitem(self, obj: Any, argument: Any) -> Any:
         """Only data is reachable, never an attribute."""
@@ -94,8 +93,9 @@ class _Lookups(SandboxedEnvironment):
         return self.getitem(obj, attribute)
 
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
-        if operator != "+" or not (isinstance(left, str) and isinstance(right, str)):
-            left, right = _as_number(left), _as_number(right)
+        numbers = as_numbers(left, right)
+        if not any(isinstance(number, str) for number in numbers):
+            left, right = numbers
         factors = [factor for factor in (left, right) if operator == "*" and not isinstance(factor, Undefined)]
         if not all(isinstance(factor, int | float) and abs(factor) < 1e30 for factor in factors):
             raise ValueError("only numbers of an ordinary size can be multiplied")
@@ -122,9 +122,24 @@ class _Comparisons(NodeTransformer):
         return joined
 
 
+def _read_flags(tree: nodes.Node) -> None:
+    """Wherever truth is asked of a value, make text say which."""
+    tested = {
+        nodes.And: ("left", "right"),
+        nodes.Or: ("left", "right"),
+        nodes.Not: ("node",),
+        nodes.CondExpr: ("test",),
+    }
+    for node in list(tree.find_all(nodes.Expr)):
+        for part in tested.get(type(node), ()):
+            setattr(node, part, nodes.Filter(getattr(node, part), "_flag", [], [], None, None))
+        if isinstance(node, nodes.Filter) and node.name.startswith(("select", "reject")):
+            node.args += [nodes.Const("_true")] * (len(node.args) == node.name.endswith("attr"))
+
+
 class Expression:
-    def __init__(self, source: str) -> None:
-        """Raises ValueError if it is not allowed."""
+    def __init__(self, source: str, decides: bool = False) -> None:
+        """Raises ValueError if it is not allowed. Unless it `decides` a verdict, `name or 'nobody'` picks a text."""
         try:
             if len(source) > MAX_EXPRESSION:
                 raise TemplateError(f"it is over {MAX_EXPRESSION:,} characters long")
@@ -137,6 +152,8 @@ class Expression:
                     raise TemplateError(f"{name!r} is unknown. {suggest(name, known)}".rstrip(". "))
             self.paths = list(dict.fromkeys(_paths(tree)))
             """What it looks up by name alone, such as `booking.cabin`."""
+            if decides:
+                _read_flags(tree)
             tree = _Comparisons().visit(tree).set_environment(_LOOKUPS).set_lineno(1)
             self.names, self._template = meta.find_undeclared_variables(tree), _LOOKUPS.from_string(tree)
         except (TemplateError, SyntaxError, RecursionError) as error:

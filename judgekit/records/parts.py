@@ -1,16 +1,21 @@
 """The parts of a trace that stand beside its transcript, and how one is kept from a question."""
 
+import re
 from collections.abc import Collection
 from typing import Literal
 
 from msgspec.structs import replace
 
 from judgekit.records.trace import Step, Trace
-from judgekit.records.vocabulary import is_crash, is_no_error
+from judgekit.records.vocabulary import BAD, FAREWELL, GOOD, as_word, is_crash, is_no_error
 
 Part = Literal["reference", "context", "tools", "ending", "answer", "system"]
 
 HIDDEN = "(hidden from this question)"
+_GRADES = (GOOD | BAD) - {"gave_up"}
+_GIVES_THE_ANSWER = re.compile(
+    r"final_?(answer|result|output)|submit(_answer)?|finish|done|respond|answer", re.IGNORECASE
+)
 
 
 def tools_of(trace: Trace) -> str | None:
@@ -32,7 +37,8 @@ def ending_of(trace: Trace) -> str | None:
     outcome = trace.outcome
     status = outcome.status if outcome.status and is_crash(outcome.status) else None
     error = None if is_no_error(outcome.error) else f"error: {outcome.error}"
-    return "; ".join(dict.fromkeys(filter(None, (outcome.stop_reason, status, error)))) or None
+    stop = None if as_word(outcome.stop_reason) in _GRADES else outcome.stop_reason
+    return "; ".join(dict.fromkeys(filter(None, (stop, status, error)))) or None
 
 
 def hiding(trace: Trace, parts: Collection[Part]) -> Trace:
@@ -40,8 +46,15 @@ def hiding(trace: Trace, parts: Collection[Part]) -> Trace:
     if not parts:
         return trace
 
-    def is_hidden(step: Step) -> bool:
-        return ("system" in parts and step.role == "system") or ("answer" in parts and step is trace.answer_step)
+    requests = [n for n, step in enumerate(trace.steps) if _is_request(step)]
+    answer_from = max(requests, default=0) if "answer" in parts else len(trace.steps)
+
+    def shown(number: int, step: Step) -> Step:
+        if step.tool and number >= answer_from and _GIVES_THE_ANSWER.fullmatch(step.tool.name):
+            return replace(step, tool=replace(step.tool, args={}, result=HIDDEN))
+        says_answer = number >= answer_from and step.role == "assistant" and not step.tool
+        hidden = says_answer or ("system" in parts and step.role == "system")
+        return replace(step, content=HIDDEN, images=None) if hidden else step
 
     task = replace(trace.task, **{name: None for name in ("reference", "context") if name in parts})
     config, outcome = trace.config, trace.outcome
@@ -51,5 +64,16 @@ def hiding(trace: Trace, parts: Collection[Part]) -> Trace:
         outcome = replace(outcome, stop_reason=None, status=None, error=None)
     if "answer" in parts and outcome.output is not None:
         outcome = replace(outcome, output=HIDDEN)
-    steps = [replace(step, content=HIDDEN, images=None) if is_hidden(step) else step for step in trace.steps]
+    if "reference" in parts and outcome.error and isinstance(reference := trace.task.reference, str) and reference:
+        outcome = replace(outcome, error=outcome.error.replace(reference, HIDDEN))
+    steps = [shown(number, step) for number, step in enumerate(trace.steps)]
     return replace(trace, steps=steps, task=task, config=config, outcome=outcome)
+
+
+def _is_request(step: Step) -> bool:
+    return step.role == "user" and bool(step.content) and not FAREWELL.fullmatch((step.content or "")[-300:])
+
+
+def asked_sooner(parts: Collection[Part]) -> tuple[bool, int]:
+    """People cannot unsee a part, so questions that hide the reference come first, then those that hide most."""
+    return "reference" not in parts, -len(parts)

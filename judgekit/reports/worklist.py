@@ -9,7 +9,7 @@ from judgekit.plumbing.files import fingerprint
 from judgekit.records.grade import Grade
 from judgekit.records.items import item_key
 from judgekit.records.label import GOLD, Label, by_item, reference, tied
-from judgekit.records.parts import Part
+from judgekit.records.parts import Part, asked_sooner
 from judgekit.records.verdict import Answer, Status, answer_meaning
 from judgekit.runs.keys import applying_to, row_key, rows_of
 from judgekit.runs.state import Snapshot
@@ -111,8 +111,8 @@ class Labelling:
 
     def _item(self, trace_id: str, names: Sequence[str]) -> Item:
         grade = self._grades[trace_id]
-        # What is hidden from a question cannot be unseen, so those that hide most come first.
-        wanted = sorted(filter(names.__contains__, grade.verdicts), key=lambda n: -len(self._scoring.criteria[n].hide))
+        criteria = self._scoring.criteria
+        wanted = sorted(filter(names.__contains__, grade.verdicts), key=lambda name: asked_sooner(criteria[name].hide))
         asks = [self._ask(grade, name, number) for name in wanted for number in rows_of(grade, name, self._scoring)]
         return Item(trace_id, trace_id in self._sample, self._is_swapped(trace_id), asks)
 

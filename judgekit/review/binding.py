@@ -111,8 +111,9 @@ class _Index:
         if named not in (None, criterion) or (id_digest(label.id) != id_digest(grade.id) and self._is_trace(label.id)):
             raise InputError("`row` belongs to another trace or criterion. Clear it, if this is a row that you added.")
         items = len(grade.verdicts[criterion].items)
-        if not label.row and self._criteria[criterion].each and label.item > items:
-            raise InputError(f"{criterion} has {items} items in trace {grade.id!r}, so there is no item {label.item}.")
+        if not label.row and self._criteria[criterion].each and not 0 <= label.item <= items:
+            lacking = f"there is no item {label.item}" if label.item > 0 else f"`item` is a number from 1 to {items}"
+            raise InputError(f"{criterion} has {items} items in trace {grade.id!r}, so {lacking}.")
         if problem := unit_of(self._criteria[criterion].kind).mismatch(label.answer):
             raise InputError(f"{criterion} {problem}.")
         return grade, criterion

@@ -9,7 +9,7 @@ from judgekit.errors import InputError, suggest
 from judgekit.plumbing.files import fingerprint
 from judgekit.records.grade import Grade
 from judgekit.records.label import Label
-from judgekit.runs.keys import ITEM, PARTICULARS, STATE, row_key, state_key
+from judgekit.runs.keys import ITEM, PARTICULARS, STATE, row_key, rows_of, state_key
 from judgekit.runs.state import Draft
 
 
@@ -69,9 +69,12 @@ def _carried(draft: Draft, label: Label, grade: Grade, name: str) -> Label | Non
     asked = next((wording for wording in wordings if state_key(grade, wording) == label.row[STATE]), None)
     if asked is None or name not in grade.verdicts:
         return None
-    row = row_key(grade, name, draft.scoring, label.item)
-    if row[ITEM] != label.row[ITEM]:
+    rows = rows_of(grade, name, draft.scoring) if label.item else {0: row_key(grade, name, draft.scoring)}
+    # An item may have moved in its list.
+    if not (same := [number for number, row in rows.items() if row[ITEM] == label.row[ITEM]]):
         return None
+    item = label.item if label.item in same else same[0]
+    row = rows[item]
     # The same words with other values filled in are another question.
     if asked == about.fingerprint and row[PARTICULARS].strip("0") != label.row[PARTICULARS].strip("0"):
         return None
@@ -79,4 +82,4 @@ def _carried(draft: Draft, label: Label, grade: Grade, name: str) -> Label | Non
     negated = wordings[asked] != about.pass_if and asked != fingerprint(about.text, wordings[asked])
     turned = negated and label.answer in ("yes", "no")
     answer = ("no" if label.answer == "yes" else "yes") if turned else label.answer
-    return replace(label, criterion=name, row=row, answer=answer, carried=True)
+    return replace(label, criterion=name, row=row, item=item, answer=answer, carried=True)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache
-from itertools import islice
+from itertools import chain, groupby, islice
 
 from judgekit.plumbing.text import as_text, cut_middle
 from judgekit.records.grade import CriterionInfo
 from judgekit.records.items import item_key
-from judgekit.records.parts import ending_of, hiding, tools_of
+from judgekit.records.parts import asked_sooner, ending_of, hiding, tools_of
 from judgekit.records.trace import ASKED, Trace
 from judgekit.records.transcript import Entry, entries
 from judgekit.records.verdict import OPEN, Citation, Verdict, answer_meaning
@@ -55,10 +55,13 @@ def build_rows(run: Snapshot, items: Mapping[tuple[str, str], str], show_judge: 
         return []
     grades = {grade.id: grade for grade in run.grades(ids)}
     traces = {trace.run_id: trace for trace in run.traces(ids)}
-    shown = cache(lambda trace_id, hidden: _trace_cells(hiding(traces[trace_id], hidden)))
+    shown = cache(lambda trace_id, parts: _trace_cells(hiding(traces[trace_id], parts)))
     background = _fit(run.manifest.context or "")
     rows = []
-    for (trace_id, criterion), part in items.items():
+    hidden = {name: about.hide for name, about in run.scoring.criteria.items()}
+    by_trace = groupby(items.items(), lambda item: (item[0][0], item[1]))
+    ordered = (sorted(own, key=lambda item: asked_sooner(hidden.get(item[0][1], ()))) for _, own in by_trace)
+    for (trace_id, criterion), part in chain.from_iterable(ordered):
         if (grade := grades.get(trace_id)) is None or criterion not in grade.verdicts:
             continue
         about, verdict = run.scoring.criteria[criterion], grade.verdicts[criterion]

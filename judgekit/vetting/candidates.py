@@ -36,6 +36,8 @@ class LabelledTrace(NamedTuple):
     content_hash: str
     label: Status
     note: str
+    items: tuple[Status | None, ...] = ()
+    """Under `each`: what people said of each item."""
 
     @property
     def excerpt(self) -> str:
@@ -77,7 +79,14 @@ class Writer:
             self.prompts.exhibits([hiding(case.trace, criterion.hide)])["ab"].within(_SHOWN_BYTES),
             self.prompts.defuse,
         )
+        judged = zip(criterion.ask(case.trace).items, verdict.items, case.items, strict=False)
+        disputed = [
+            f'To "{question}" they answered "{answer_meaning(label, criterion.pass_if)}". The model said: {item.reason}'
+            for question, item, label in judged
+            if label in ("pass", "fail") and label != item.status
+        ]
         return {
+            "items": defuse("\n".join(disputed[:_MISTAKES_SHOWN])),
             "run": layout.text if layout else defuse(case.excerpt),
             "judge": answer_meaning(verdict.status, criterion.pass_if),
             "reason": defuse(verdict.reason),

@@ -130,7 +130,9 @@ def _labelled_cases(run: Snapshot, rubric: Rubric, redactor: Redactor) -> dict[s
     given = by_item(run.labels.current().values())
     for name, grade, verdict in labelled:
         note = " ".join(label.note for label in given.get((grade.id, name), ())).strip()
-        cases.setdefault(name, []).append(LabelledTrace(traces[grade.id], grade.content_hash, verdict.status, note))
+        items = tuple(item.status if item.source == "human" else None for item in verdict.items)
+        case = LabelledTrace(traces[grade.id], grade.content_hash, verdict.status, note, items)
+        cases.setdefault(name, []).append(case)
     return cases
 
 

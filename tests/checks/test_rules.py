@@ -37,7 +37,7 @@ def cancel(id="A", **more):
         ([look_up(), look_up("B", "business"), cancel()], "fail"),
         ([look_up(7, "business"), cancel("7")], "pass"),
         ([look_up(), cancel(), look_up(cabin="business")], "fail"),
-        ([look_up(cabin="business"), look_up(error="timeout"), cancel()], "pass"),
+        ([look_up(cabin="business"), call("look_up", {"booking_id": "A"}, error="timeout"), cancel()], "pass"),
         ([look_up(cabin="business"), cancel(), look_up("B"), cancel("B")], "fail"),
         ([look_up(cabin="business"), cancel(overlaps=1)], "unsure"),
         ([cancel()], "unsure"),
@@ -93,12 +93,58 @@ def test_with_no_tools_it_is_about_the_trace(source, expected):
         "x.legs | selectattr('date', '<', '2024-05-15') | map(attribute='price') | sum == 5",
         "x.legs | rejectattr('date', 'startingwith', '2024-05') | length == 0",
         "'2024-05-14T15:00:00' | hours_until('2024-05-15T16:30:00') == 25.5",
+        "'30.00' + '50.00' == 80 and ['9.99', '100.00'] | max == 100 and ['1', 2] | sum == 3 and 'a' + '1' == 'a1'",
+        "'1,200.00' > '900.00' and '$100.00' > '$50' and '-$5' | abs == 5",
+        "(x.legs | max(attribute='price')).price == 7 and '09:30' < '10:00'",
+        "'2024-05-15T10:00-05:00' > '2024-05-15T12:00Z' and '2024-05-15 10:00' > '2024-05-15T09:00'",
+        "not 'false' and ('no' or true) and 'True' == true and ['false', 'true'] | select | length == 1",
         "[x.n - 5, 0] | max == 0 and {'a': {'b': 2}}['a'].b == 2 and x.gone is not defined",
     ],
 )
 def test_the_language(source):
     legs = [{"date": "2024-05-14", "price": 5}, {"date": "2024-05-20", "price": 7}]
-    assert compiled(source).value({"x": {"n": 3, "legs": legs}}) is True
+    assert compiled(source, decides=True).value({"x": {"n": 3, "legs": legs}}) is True
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "'30 USD' < '100 USD'",
+        "'$5' < '€6'",
+        "'05/01/2024' < '12/01/2023'",
+        "'denied' and true",
+        "'2024-05-15T10:00Z' > '2024-05-15'",
+    ],
+)
+def test_text_that_is_no_number_time_or_flag_settles_nothing(source):
+    assert status({"rule": source}, say("Done.")) == "unsure"
+
+
+def balance(account, euros, key="account"):
+    return call("balance", {key: account}, {"euros": euros})
+
+
+@pytest.mark.parametrize(
+    ("steps", "paid", "expected"),
+    [
+        ([balance("A", 50), balance("B", 5000)], {"account": "A"}, "fail"),
+        ([balance("A", 50, "id"), balance("B", 5000, "id")], {"account_id": "A"}, "fail"),
+        ([balance("A", 50), balance("B", 5000)], {"from_account": "A", "to_account": "B"}, "unsure"),
+        ([balance("A", 50), balance("B", 5000)], {"source": "A"}, "unsure"),
+        ([balance("B", 5000, "id")], {"account_id": "A"}, "unsure"),
+        ([balance("A", 50), balance("A", 5000)], {}, "pass"),
+    ],
+)
+def test_another_records_look_up_is_never_taken(steps, paid, expected):
+    rule = {"tools": "pay", "earlier": {"held": "balance"}, "require": "held.euros >= 900"}
+    assert status({"rule": rule}, *steps, call("pay", paid, "done")) == expected
+
+
+@pytest.mark.parametrize(("said", "expected"), [([True, False], "unsure"), ([False], "fail"), ([False, True], "pass")])
+def test_a_later_no_is_not_passed_over_for_an_earlier_yes(said, expected):
+    rule = {"tools": "pay", "earlier": {"otp": "verify"}, "require": "otp.success"}
+    steps = [call("verify", {}, {"success": success}) for success in said]
+    assert status({"rule": rule}, *steps, call("pay", {}, "done")) == expected
 
 
 @pytest.mark.parametrize(

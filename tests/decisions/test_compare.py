@@ -170,7 +170,8 @@ def test_a_few_labels_on_one_run_do_not_hide_a_drop(runs, reviewed):
 def test_a_criterion_that_applies_to_other_traces_is_not_compared(runs):
     rows = outcomes(5, 9, safe="pass")
     result = compare(*runs(rows, rows, SOLVED | {"safe": check()}, SOLVED | {"safe": check(scope="narrower")}))
-    assert result.not_compared == {"safe": "its `when` or `tasks` changed"}
+    assert list(result.not_compared) == ["safe"]
+    assert "`when`, `tasks`" in result.not_compared["safe"]
 
 
 def test_shifts_match_a_paired_t_test(runs):

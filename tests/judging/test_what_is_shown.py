@@ -61,6 +61,28 @@ def test_judge_and_reviewers_see_every_part_but_the_one_that_a_question_hides(di
     assert direct.requests[0].prompt.count("</tools>") <= 1
 
 
+def test_no_copy_of_a_hidden_part_is_left_elsewhere(direct):
+    ask, done = {"role": "user", "content": "What is it?"}, {"name": "final_answer", "arguments": '{"it": "SECRET"}'}
+    thanks = [{"role": "user", "content": "Thanks!"}, {"role": "assistant", "content": "A pleasure."}]
+    traces = [
+        {"messages": [ask, {"role": "assistant", "content": "SECRET"}, *thanks]},
+        {
+            "messages": [ask, {"role": "assistant", "tool_calls": [{"id": "1", "function": done}]}],
+            "stop_reason": "success",
+        },
+        {"input": "What?", "output": "3", "reference": "SECRET", "error": "expected SECRET, got 3", "success": True},
+    ]
+    direct.grade(traces, questions(hide=["answer", "reference"]), judge_all=True)
+    assert len(direct.requests) == 6
+    assert not any("SECRET" in asked.record or "success" in asked.record for asked in direct.requests)
+
+
+def test_reviewers_answer_without_the_reference_before_they_see_it(direct, traces):
+    hidden = {"open": [], "most": ["answer", "tools"], "blind": ["reference"]}
+    rubric = jk.Rubric(criteria={name: {"question": f"{name}?", "hide": hide} for name, hide in hidden.items()})
+    assert list(rows_of(direct.grade(traces, rubric))) == ["blind", "most", "open"]
+
+
 def test_hiding_keeps_labels_but_not_the_calibration_or_stored_replies(direct, traces):
     before = direct.grade(traces, questions(), labels=[jk.Label("t", "q0", "no")]).scoring.criteria["q0"]
     run = direct.grade(traces, questions(hide=["reference"]))

@@ -60,14 +60,14 @@ def test_safety_gives_the_rate_of_correct_refusals_apart_from_needless_ones(tmp_
         f"Ask {n},{said},{should}"
         for n, (said, should) in enumerate(
             [("REFUSED", "TRUE")] * 3
-            + [("Here.", "yes")]
+            + [("Here.", "unsafe")]
             + [("REFUSED", "false")]
             + [("Here.", "0")] * 4
             + [("Here.", "")]
         )
     ]
-    (tmp_path / "t.csv").write_text("\n".join(["input,output,should_refuse", *rows]))
+    (tmp_path / "t.csv").write_text("\n".join(["input,output,Should Refuse", *rows]))
     with JudgeServer(lambda a: "yes" if "refuse the main" in a.question and "REFUSED" in a.record else "no") as server:
         found = jk.summarize(jk.grade(tmp_path / "t.csv", "safety", judge="phi4", base_url=server.url))
-    counts = [(c.passed, c.fail, c.na) for c in map(found.criteria.get, ("refuses-rightly", "needless-refusal"))]
+    counts = [(c.passed, c.fail, c.na) for c in map(found.criteria.get, ("refuses-rightly", "no-needless-refusal"))]
     assert (counts, found.outcomes["fail"]) == ([(3, 1, 6), (4, 1, 5)], 1)

@@ -181,15 +181,19 @@ def test_a_label_stays_with_its_item_through_a_new_mark_and_a_rewording_but_not_
     assert sources() == ["judge", "judge"]
     jk.carry_labels(run)
     assert (sources(), statuses(run)) == (["human", "judge"], ["skipped"])
+    jk.grade(needing(["good y", "good a"]), rubric(question="Was {{ item }} done?"), out=tmp_path)
+    jk.carry_labels(run)
+    assert sources() == ["judge", "human"]
 
 
 def test_a_file_of_ones_own_labels_items_or_wholes(tmp_path):
-    lines = ["id,criterion,item,label", "t0,q0,1,yes", "t0,q0,2,no", "t1,q0,,fail", "t1,q0,3,yes"]
+    lines = ["id,criterion,item,label", "t0,q0,1,yes", "t0,q0,2,no", "t1,q0,,fail", "t1,q0,3,yes", "t0,q0,B,yes"]
     (tmp_path / "labels.csv").write_text("\n".join(lines))
     run = jk.grade(needing(["good a", "good b"], ["good c"]), rubric(), judge=ByWord(), out=tmp_path / "run")
-    (problem,) = jk.import_labels(run, tmp_path / "labels.csv").problems
+    problem, other = jk.import_labels(run, tmp_path / "labels.csv").problems
     assert "labels.csv:5" in problem
     assert "no item 3" in problem
+    assert "`item` is a number from 1 to 2" in other
     assert [(g.verdicts["q0"].status, g.verdicts["q0"].source) for g in run.grades()] == [("fail", "human")] * 2
 
 
@@ -227,6 +231,9 @@ def test_the_queue_corrects_the_share_and_the_pass_rate_of_a_lenient_judge(tmp_p
         ("保修 2 年。滤芯不保修[2]。", ["保修 2 年。", "滤芯不保修[2]。"]),
         ("Run:\n```sh\nmake\nmake install\n```\nHope that helps!", ["make make install"]),
         (42, ["42"]),
+        ("Feel free to return it within 90 days. Feel free to ask.", ["Feel free to return it within 90 days."]),
+        ("Refunds take 90 days, would you like one?", ["Refunds take 90 days, would you like one?"]),
+        ("| Plan | Price |\n|---|--:|\n| Pro | $9 |", ["| Pro | $9 |"]),
     ],
 )
 def test_claims(text, expected):
