@@ -7,13 +7,17 @@ from judgekit.errors import InputError, ToolError
 from judgekit.version import __version__
 
 if TYPE_CHECKING:
+    from judgekit.bench.agents.runner import run_agent as run_agent
+    from judgekit.bench.agents.task import Task as Task
     from judgekit.bench.replay import replay as replay
     from judgekit.bench.runner import run_scenarios as run_scenarios
+    from judgekit.bench.shadow import replay_all as replay_all
     from judgekit.calibration import Calibration as Calibration
     from judgekit.checks import Check as Check
     from judgekit.decisions.compare import compare as compare
     from judgekit.decisions.gate import gate as gate
     from judgekit.decisions.monitor import monitor as monitor
+    from judgekit.grading.inline import grade_one as grade_one
     from judgekit.grading.traces import estimate as estimate
     from judgekit.grading.traces import grade as grade
     from judgekit.judging.endpoints import Judge as Judge
@@ -47,6 +51,7 @@ _MODULES = {
     "Rubric": "rubric",
     "Run": "runs.run",
     "Step": "records.trace",
+    "Task": "bench.agents.task",
     "ToolCall": "records.trace",
     "Trace": "records.trace",
     "Verdict": "records.verdict",
@@ -58,6 +63,7 @@ _MODULES = {
     "export_review": "review.export",
     "gate": "decisions.gate",
     "grade": "grading.traces",
+    "grade_one": "grading.inline",
     "import_labels": "review.publishing",
     "monitor": "decisions.monitor",
     "prefer": "pairwise.preference",
@@ -65,6 +71,8 @@ _MODULES = {
     "read_labels": "review.label_files",
     "read_traces": "readers",
     "replay": "bench.replay",
+    "replay_all": "bench.shadow",
+    "run_agent": "bench.agents.runner",
     "run_scenarios": "bench.runner",
     "summarize": "reports",
     "tune": "vetting.tune",

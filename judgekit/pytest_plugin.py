@@ -3,7 +3,6 @@
 pytest imports this module at every start, so the rest of judgekit is imported only once a fixture is called.
 """
 
-import json
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -20,31 +19,29 @@ _TRACES_SHOWN = 3
 
 @pytest.fixture
 def assert_trace(tmp_path_factory: pytest.TempPathFactory) -> Callable[..., "Run"]:
-    """`assert_trace(traces, rubric="agent", check=None, **options)` fails the test unless every trace passes.
+    """`assert_trace(traces, rubric="agent", check=None, min_pass_rate=1, **options)` fails the test unless all pass.
 
-    `traces` is a path, a Trace, a dict in any format that judgekit reads, or a list of one of those kinds.
-    `rubric` is a name, a file, a Rubric, or what a rubric file would hold; `check` is a single check in its place.
-    `options` are those of `judgekit.grade`.
+    `traces`, `rubric` and `options` are those of `judgekit.grade`; `check` is a single check in the rubric's place.
+    `traces` may also be a Run that is graded already. With `min_pass_rate`, that share of them must pass.
     """
 
-    def assert_passes(traces: Any, rubric: Any = "agent", *, check: Any = None, **options: Any) -> "Run":
+    def assert_passes(
+        traces: Any, rubric: Any = "agent", *, check: Any = None, min_pass_rate: float = 1, **options: Any
+    ) -> "Run":
         __tracebackhide__ = True
-        from judgekit.checks import load_checks
         from judgekit.grading.traces import grade
-        from judgekit.rubric import Rubric
+        from judgekit.runs.run import Run
 
+        if isinstance(traces, Run):
+            if (rubric, check, options) != ("agent", None, {}):
+                raise TypeError("a Run is graded already, so only min_pass_rate goes with it")
+            return _require_passes(traces, min_pass_rate)
         folder = tmp_path_factory.mktemp("judgekit")
-        if isinstance(traces, dict) or (isinstance(traces, list) and traces and isinstance(traces[0], dict)):
-            file = folder / "trace.json"
-            file.write_text(json.dumps(traces))
-            traces = file
         if check is not None:
             if rubric != "agent":
                 raise TypeError("give a rubric or a check, not both")
             rubric = {"id": "check", "check": check}
-        if isinstance(rubric, dict | list):
-            rubric = Rubric.model_validate(rubric, context={"checks": load_checks(options.get("checks") or ())})
-        return _require_passes(grade(traces, rubric, **{"out": folder / "run", **options}))
+        return _require_passes(grade(traces, rubric, **{"out": folder / "run", **options}), min_pass_rate)
 
     return assert_passes
 
@@ -53,29 +50,39 @@ def assert_trace(tmp_path_factory: pytest.TempPathFactory) -> Callable[..., "Run
 def assert_scenario(tmp_path_factory: pytest.TempPathFactory) -> Callable[..., "Run"]:
     """`assert_scenario(scenarios, harness, **options)` plays scenarios, and fails the test unless every trial passes.
 
-    The arguments are those of `judgekit.run_scenarios`.
+    The arguments are those of `judgekit.run_scenarios`, and `min_pass_rate`.
     """
 
-    def assert_passes(scenarios: Any, harness: Any = None, **options: Any) -> "Run":
+    def assert_passes(scenarios: Any, harness: Any = None, *, min_pass_rate: float = 1, **options: Any) -> "Run":
         __tracebackhide__ = True
         from judgekit.bench.runner import run_scenarios
 
         folder = tmp_path_factory.mktemp("judgekit")
-        return _require_passes(run_scenarios(scenarios, harness, **{"out": folder, **options}))
+        return _require_passes(run_scenarios(scenarios, harness, **{"out": folder, **options}), min_pass_rate)
 
     return assert_passes
 
 
-def _require_passes(run: "Run") -> "Run":
+def _require_passes(run: "Run", share: float) -> "Run":
     __tracebackhide__ = True
-    if lines := list(_objections(run)):
+    if not 0 < share <= 1:
+        raise ValueError(f"min_pass_rate is a share, such as 0.9, not {share}")
+    if lines := [*_shortfall(run, share), *_incompleteness(run)]:
         pytest.fail("\n".join([*lines, f"Report: {run.path / 'report.html'}"]))
     return run
 
 
-def _objections(run: "Run") -> Iterator[str]:
-    from judgekit.reports.wording import count
+def _shortfall(run: "Run", share: float) -> Iterator[str]:
+    from judgekit.reports import summarize
+    from judgekit.reports.wording import count, interval, percent
 
+    if share < 1:
+        # What is undecided has not passed.
+        raw = summarize(run).raw
+        if raw and raw.least >= share - 1e-9:
+            return
+        found = f"{percent(raw.least)} {interval(raw)} of {count(raw.n, 'trace')}" if raw else "No trace"
+        yield f"{found} passed, and {percent(share)} must."
     wanting = (grade for grade in run.grades() if grade.outcome != "pass")
     shown = list(islice(wanting, _TRACES_SHOWN))
     traces = {trace.run_id: trace for trace in run.traces({grade.id for grade in shown})} if shown else {}
@@ -83,6 +90,11 @@ def _objections(run: "Run") -> Iterator[str]:
         yield from _evidence(grade, traces.get(grade.id))
     if more := sum(1 for _ in wanting):
         yield f"… and {count(more, 'more trace')} that did not pass."
+
+
+def _incompleteness(run: "Run") -> Iterator[str]:
+    from judgekit.reports.wording import count
+
     if run.manifest.unreadable:
         yield f"{count(run.manifest.unreadable, 'record')} could not be read: {run.manifest.problems[0]}"
     if run.manifest.stopped:

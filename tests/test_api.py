@@ -51,8 +51,8 @@ def test_mypy_checks_the_keywords(tmp_path):
         (lambda: jk.probe("a", out="run"), "no option 'out'"),
         (lambda: jk.tune("run", "r.yaml", batch=True), "no option 'batch'"),
         (lambda: jk.grade("a", dry_run=True), "no option 'dry_run'"),
-        (lambda: jk.grade(chats(1), workers=2), "for reading files"),
-        (lambda: jk.grade(chats(1), format="chat"), "for reading files"),
+        (lambda: jk.grade(chats(1), workers=2), "yet to be read"),
+        (lambda: jk.grade(chats(1), format="chat"), "yet to be read"),
     ],
 )
 def test_a_keyword_that_would_be_ignored_is_refused(call, problem):

@@ -140,7 +140,10 @@ def test_the_shell_examples(clone, tmp_path, monkeypatch, page):
             assert exit_status(re.sub(r"--judge (?:\S+/)?(\S+)", rf"--judge \1@{server.url}", line)) == 0, line
 
 
-@pytest.mark.parametrize(("page", "printed"), [("README.md", "Estimate(rate="), ("docs/judges.md", "always says yes")])
+@pytest.mark.parametrize(
+    ("page", "printed"),
+    [("README.md", "Estimate(rate="), ("docs/judges.md", "always says yes"), ("docs/python.md", "right_reason")],
+)
 def test_the_python_examples(clone, tmp_path, page, printed):
     ids = re.findall(r'"run_id": ?"(.*?)"', (tmp_path / "traces.jsonl").read_text(encoding="utf-8"))
     header = "id,resolves-request,courteous,breaks-policy,unrequested-change,invented-facts\n"

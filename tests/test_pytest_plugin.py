@@ -44,6 +44,12 @@ def test_unknown_is_not_a_pass(assert_trace):
     assert "no criterion applies" in failure(assert_trace, REFUND, idle)
 
 
+def test_a_pass_rate_counts_the_undecided_as_not_passing(assert_trace):
+    traces = [{"input": "Hi", "output": "Hello", "cost": cost} for cost in (0, 0, 0, 9, None)]
+    run = assert_trace(traces, check={"max_cost": 1}, min_pass_rate=0.6)
+    assert failure(assert_trace, run, min_pass_rate=0.7).startswith("60% ")
+
+
 def test_an_unreadable_record_is_not_a_pass(assert_trace):
     assert "1 record could not be read" in failure(assert_trace, [REFUND, {"what": 1}], check="no_loops")
 

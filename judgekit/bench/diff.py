@@ -26,6 +26,9 @@ class Row(Struct):
     b: str | None
     how: str | None = None
 
+    def in_words(self) -> str:
+        return self.how or (f"it adds {self.b}" if self.a is None else f"it lacks {self.a}")
+
 
 class Diff(Struct):
     a: str

@@ -1,6 +1,7 @@
 """Finished live trials, kept so that running the same command again does not pay for them again."""
 
 import hashlib
+import os
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,7 +9,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from judgekit.errors import InputError
-from judgekit.plumbing.files import FORMAT_VERSION, load_json, save_json
+from judgekit.plumbing.files import FORMAT_VERSION, fingerprint, load_json, save_json
+from judgekit.plumbing.usercode import CREDENTIAL
 from judgekit.privacy.redaction import Redactor
 from judgekit.records.trace import Trace
 
@@ -16,21 +18,23 @@ from judgekit.records.trace import Trace
 class _Entry(Struct):
     format_version: int
     files: dict[str, str | None]
-    """A digest of each file that the harness was made of."""
+    """A digest of each file that the code was made of, and as `$NAME` of each variable that they name."""
     trace: Trace
 
 
 class Journal:
     """A file a trial, so that a kill can damage none."""
 
-    def __init__(self, folder: Path, redactor: Redactor | None, *, fresh: bool) -> None:
+    def __init__(self, folder: Path, redactor: Redactor | None) -> None:
         """With no `redactor`, content may not be stored at all."""
         self._redactor = redactor
         self.folder = folder
-        for entry in self.folder.glob("*.trial.json") if fresh else ():
-            entry.unlink()
         self._began = time.time()
         self._digests: dict[str, str | None] = {}
+
+    def clear(self) -> None:
+        for entry in self.folder.glob("*.trial.json"):
+            entry.unlink()
 
     def recall(self, key: str) -> Trace | None:
         try:
@@ -48,6 +52,8 @@ class Journal:
     def _digest(self, files: Iterable[str]) -> dict[str, str | None]:
         for name in set(files).difference(self._digests):
             path, self._digests[name] = Path(name), None
+            if name.startswith("$") and (value := os.environ.get(name[1:])) is not None:
+                self._digests[name] = "set" if CREDENTIAL.search(name) else fingerprint(value)
             # What was edited since the run began may not be what ran.
             if path.is_file() and path.stat().st_mtime <= self._began:
                 with path.open("rb") as file:

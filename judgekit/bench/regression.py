@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Mapping
+from copy import deepcopy
 from itertools import dropwhile
 from typing import Any
 
 from msgspec.structs import replace
+from pydantic import ValidationError
 
+from judgekit.bench.scenario import Scenario
 from judgekit.errors import InputError
 from judgekit.plumbing.text import as_text
 from judgekit.records.trace import Step, ToolCall, Trace
@@ -51,6 +54,8 @@ def scenario_from(
             turn = {}
     script.append({"say": trace.outcome.output or ""} | turn)
 
+    # A live model must have the same choice as the recorded one had.
+    tools |= {name: _tool(trace, name) for name in trace.config.tools or () if name not in tools}
     prompt = system or "\n\n".join(s.content for s in trace.steps if s.role == "system" and s.content)
     allowance = max(200, 2 * len(script))
     scenario = {
@@ -70,10 +75,34 @@ def scenario_from(
     return {key: value for key, value in scenario.items() if value}
 
 
+def loaded(written: dict[str, Any], trace: Trace) -> Scenario:
+    try:
+        return Scenario.model_validate(written)
+    except ValidationError as error:
+        raise InputError(f"{trace.run_id}: cannot be replayed: {error.errors()[0]['msg']}") from None
+
+
+def corrected(written: dict[str, Any], trace: Trace, criteria: list[dict[str, Any]]) -> dict[str, Any]:
+    """The scenario, held to `criteria` and not to its recording, and ready for the calls that should have been made."""
+    tools, expected = deepcopy(written.get("tools", {})), trace.task.expected_tool_calls or []
+    for call in expected:
+        recorded = tools.setdefault(call.name, _tool(trace, call.name, call.args))["recorded"]
+        if call.args is not None and not any(one["args"] == call.args and "returns" in one for one in recorded):
+            recorded.insert(0, {"args": call.args, "returns": "ok"})
+    return written | {
+        "description": "The recorded run failed, and the script repeats it. The criteria say what is right.",
+        "tools": tools,
+        # A harness that stops the wrong call does not send its result back.
+        "script": [{key: value for key, value in turn.items() if key != "sees"} for turn in written["script"]],
+        "expect": [{call.name: call.args} for call in expected],
+        "criteria": criteria,
+    }
+
+
 def _require_replayable(trace: Trace, results: Mapping[int, Any]) -> None:
     if not trace.request or not trace.calls_recorded or any(call.tool.args is None for call in trace.calls):
         raise InputError(
-            f"{trace.run_id}: its request or its calls' arguments were not recorded. Choose another trace."
+            f"{trace.run_id}: its request or its calls' arguments were not recorded, so it cannot be replayed."
         )
     steps = [call.step for call in trace.calls]
     for step in results.keys() - steps:
@@ -91,10 +120,11 @@ def _conversation(trace: Trace) -> list[Step]:
     return steps if not from_request else from_request if from_request[0].tool else from_request[1:]
 
 
-def _tool(trace: Trace, name: str) -> dict[str, Any]:
-    seen = [call.tool.args for call in trace.calls if call.tool.name == name and isinstance(call.tool.args, dict)]
-    inferred = {"type": "object", "properties": {key: {} for args in seen for key in args}}
-    return {"params": inferred | (trace.config.tool_schemas or {}).get(name, {}), "recorded": []}
+def _tool(trace: Trace, name: str, expected: Any = None) -> dict[str, Any]:
+    seen = [expected, *(call.tool.args for call in trace.calls if call.tool.name == name)]
+    inferred = {"type": "object", "properties": {key: {} for args in seen if isinstance(args, dict) for key in args}}
+    described = {"description": text} if (text := (trace.config.tool_descriptions or {}).get(name)) else {}
+    return described | {"params": inferred | (trace.config.tool_schemas or {}).get(name, {}), "recorded": []}
 
 
 def _recording(call: ToolCall) -> dict[str, Any]:

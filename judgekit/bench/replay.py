@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from msgspec import Struct
-from pydantic import ValidationError
 from ruamel.yaml import YAML
 
+from judgekit.bench.correction import criteria_against
 from judgekit.bench.diff import Diff, diff_traces
+from judgekit.bench.options import HarnessOptions
 from judgekit.bench.processes.subject import Harness
-from judgekit.bench.regression import answered_part, scenario_from
-from judgekit.bench.runner import HarnessOptions, run_scenarios
+from judgekit.bench.regression import answered_part, corrected, loaded, scenario_from
+from judgekit.bench.runner import run_scenarios
 from judgekit.bench.scenario import Scenario
 from judgekit.errors import InputError
 from judgekit.plumbing import yamlfile
@@ -21,6 +22,8 @@ from judgekit.plumbing.keywords import spelt_out
 from judgekit.privacy.redaction import Redactor
 from judgekit.records.grade import TraceOutcome
 from judgekit.records.trace import Trace
+from judgekit.rubric import AnyRubric
+from judgekit.runs.run import Run
 
 
 class Replay(Struct):
@@ -29,6 +32,8 @@ class Replay(Struct):
     stop_reason: str | None
     error: str | None
     diff: Diff
+    wants: list[str] | None = None
+    """If the trace failed and was saved as a case: the criteria that say what is right."""
 
 
 @spelt_out(None)
@@ -40,18 +45,25 @@ def replay(
     input: str | None = None,
     system: str | None = None,
     save_as: StrPath | None = None,
+    rubric: AnyRubric = "agent",
+    run: StrPath | Run | None = None,
     **options: Unpack[HarnessOptions],
 ) -> Replay:
-    """Replay through `harness`, or else the reference. A live `model` takes over from the first change."""
+    """Replay through `harness`, or else the reference. A live `model` takes over from the first change.
+
+    `save_as` keeps it as a case. If it failed, by `rubric` or in the `run` that holds it, that wants what is right.
+    """
+    criteria = criteria_against(Redactor().redact(trace), rubric, Run.load(run) if run else None) if save_as else None
     trace = Redactor().redact(answered_part(trace))
     written = scenario_from(trace, results=results, input=input, system=system)
-    try:
-        scenario = _save(written, Path(save_as)) if save_as else Scenario.model_validate(written)
-    except ValidationError as error:
-        raise InputError(f"{trace.run_id}: cannot be replayed: {error.errors()[0]['msg']}") from None
-    run = run_scenarios(scenario, harness or (None if options.get("command") else "reference"), **options)
-    (played,), (grade,) = run.traces(), run.grades()
-    return Replay(grade.outcome, played.outcome.stop_reason, played.outcome.error, diff_traces(trace, played))
+    scenario = loaded(written, trace)
+    if save_as:
+        saved = _save(corrected(written, trace, criteria) if criteria else written, Path(save_as))
+        scenario = scenario if criteria else saved
+    again = run_scenarios(scenario, harness or (None if options.get("command") else "reference"), **options)
+    (played,), (grade,) = again.traces(), again.grades()
+    wants = [criterion["id"] for criterion in criteria] if criteria else None
+    return Replay(grade.outcome, played.outcome.stop_reason, played.outcome.error, diff_traces(trace, played), wants)
 
 
 def parse_results(changes: Iterable[str]) -> dict[int, str]:

@@ -1,14 +1,15 @@
-"""`judgekit run`: play scenarios against a harness, and grade the traces."""
+"""Play scenarios against a harness, and grade the traces."""
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from typing import Annotated, TypedDict, Unpack
+from typing import NamedTuple, Unpack
 
 from judgekit.bench.criteria import rubric_for
-from judgekit.bench.journal import Journal
+from judgekit.bench.options import ScenarioOptions
 from judgekit.bench.processes.subject import Harness, Subject
 from judgekit.bench.scenario import Scenario
-from judgekit.bench.schedule import Schedule
+from judgekit.bench.schedule import scheduling, trials_of
+from judgekit.bench.staging import play_scenarios
 from judgekit.bench.suite import load_scenarios
 from judgekit.errors import InputError
 from judgekit.grading.options import FolderOptions, Settings
@@ -17,31 +18,13 @@ from judgekit.judging.endpoints import Endpoint, parse_endpoint
 from judgekit.judging.settings import JudgeSettings
 from judgekit.plumbing.aio import run_sync
 from judgekit.plumbing.files import StrPath
-from judgekit.plumbing.keywords import About, spelt_out
-from judgekit.records.run_files import TRIALS
+from judgekit.plumbing.keywords import spelt_out
 from judgekit.records.trace import Trace
 from judgekit.review.publishing import Published
+from judgekit.rubric import AnyRubric
 from judgekit.runs.run import Run
 
 Source = StrPath | Scenario
-
-
-class HarnessOptions(TypedDict, total=False):
-    command: Annotated[
-        str | None, About("A command to test instead. It gets its tools over MCP.", "COMMAND", flags="--harness-cmd")
-    ]
-    model: Annotated[str | None, About("A live model, by its litellm name, in place of the script.", "NAME")]
-    model_url: Annotated[str | None, About("The live model's endpoint.", "URL")]
-    pass_env: Annotated[Sequence[str] | None, About("Let the harness see this environment variable.", "NAME...")]
-
-
-class ScenarioOptions(HarnessOptions, FolderOptions, total=False):
-    tools: Annotated[StrPath | None, About("Your own tools, for contract scenarios.", "FILE.py")]
-    trials: Annotated[int | None, About("Trials of each scenario, whatever it says itself.", "N")]
-    seed: Annotated[int | None, About("Decides the values that scenarios draw. Default: 0.", "N")]
-    only: Annotated[Iterable[str] | None, About("Keep scenarios of this id, tag or level.", "WORD...")]
-    fresh: Annotated[bool | None, About("Run live trials again, even those that are finished.")]
-    on_trial: Annotated[Callable[[], object] | None, About("Called once for each finished trial.", flags="")]
 
 
 @spelt_out(Settings)
@@ -62,19 +45,28 @@ def chosen_scenarios(scenarios: Source | Iterable[Source], options: ScenarioOpti
     )
 
 
-def play(chosen: list[Scenario], harness: Harness | None, options: ScenarioOptions) -> tuple[Published, list[Trace]]:
+class Regrading(NamedTuple):
+    """In place of the scenarios' own criteria."""
+
+    rubric: AnyRubric
+    prepare: Callable[[list[Trace]], Iterable[Trace]]
+    made_from: Sequence[StrPath]
+    left_out: list[str]
+
+
+def play(
+    chosen: list[Scenario], harness: Harness | None, options: ScenarioOptions, regrading: Regrading | None = None
+) -> tuple[Published, list[Trace]]:
     if not hasattr(os, "fork"):
         raise InputError("Running scenarios needs Linux or macOS. On Windows, use WSL.")
     for_grading = {name: value for name, value in options.items() if name in FolderOptions.__annotations__}
-    model, url, trials = options.get("model"), options.get("model_url"), options.get("trials")
+    model, url, trials = options.get("model"), options.get("model_url"), trials_of(options)
     if model and not url and not JudgeSettings(judge=options.get("judge")).endpoints:
         # With no judge to address, --base-url can only mean the model.
         url, for_grading["base_url"] = options.get("base_url"), None
     live = _live_model(model, url)
     if live and options.get("max_cost") is not None:
         raise InputError("--max-cost limits only the judge. To limit --model, give scenarios a `cost_usd` budget.")
-    if trials is not None and trials < 1:
-        raise InputError(f"--trials must be above zero, not {trials}.")
     left_out = [scenario.id for scenario in chosen if live and "scripted" in scenario.tags]
     chosen = [scenario for scenario in chosen if scenario.id not in left_out]
     if not chosen:
@@ -82,22 +74,21 @@ def play(chosen: list[Scenario], harness: Harness | None, options: ScenarioOptio
     subjects = [_subject(scenario, harness, options.get("command"), options.get("tools")) for scenario in chosen]
     due = [(subject, s, n) for subject, s in zip(subjects, chosen, strict=True) for n in range(trials or s.trials)]
 
-    grading = TraceJob([], rubric_for(chosen), Settings.of(for_grading))
+    regrading = regrading or Regrading(rubric_for(chosen), list, (), [])
+    grading = TraceJob([], regrading.rubric, Settings.of(for_grading), regrading.made_from)
     job = grading.job
-    with job.run.locked(job.kept):
-        redactor = None if job.privacy.no_content else job.privacy.redactor
-        journal = Journal(job.run.path / TRIALS, redactor, fresh=bool(options.get("fresh")))
-        schedule = Schedule(
-            due, live, options.get("seed") or 0, options.get("pass_env") or (), journal, options.get("on_trial")
-        )
+    with scheduling(job, options.get("fresh"), options.get("on_trial")) as schedule:
         # With no model to wait for, many more trials than cores would spend their time budgets waiting for one.
         width = job.settings.concurrency if live else min(job.settings.concurrency, 2 * (os.cpu_count() or 1))
-        traces = run_sync(schedule.play(width))
+        traces = run_sync(
+            play_scenarios(schedule, due, live, options.get("seed") or 0, options.get("pass_env") or (), width)
+        )
         if left_out:
             job.notes.append(f"Left out, since they need their script: {', '.join(left_out)}.")
-        if schedule.reused:
-            job.notes.append(f"Live trials reused from before: {schedule.reused:,}. --fresh runs them again.")
-        return grading.run(traces), traces
+        traces = list(regrading.prepare(traces))
+        for problem in regrading.left_out:
+            job.unreadable(problem)
+        return schedule.grade(grading, traces), traces
 
 
 def _live_model(name: str | None, url: str | None) -> Endpoint | None:

@@ -1,75 +1,84 @@
-"""Many trials at once: which are due, which are already paid for, and the processes and server that they share."""
+"""Many trials at once, of scenarios or of an agent: which are already paid for, and the run that they end in."""
 
-import os
-import re
-from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib import import_module
+from typing import Annotated, NamedTuple, TypeVar
 
 from judgekit.bench.journal import Journal
-from judgekit.bench.processes import isolation
-from judgekit.bench.processes.subject import Subject
-from judgekit.bench.scenario import Scenario
-from judgekit.bench.server import serving
-from judgekit.bench.trial import Rig, Trial
-from judgekit.judging.endpoints import Endpoint
+from judgekit.errors import InputError
+from judgekit.grading.job import Job
+from judgekit.grading.options import FolderOptions
+from judgekit.grading.traces import TraceJob
 from judgekit.plumbing.aio import together
-from judgekit.plumbing.files import fingerprint
-from judgekit.privacy.redaction import Masks
-from judgekit.privacy.sensitive import Sensitive
+from judgekit.plumbing.keywords import About
+from judgekit.records.run_files import TRIALS
 from judgekit.records.trace import Trace
+from judgekit.review.publishing import Published
 
-_CREDENTIAL = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+T = TypeVar("T")
+
+
+class TrialOptions(FolderOptions, total=False):
+    trials: Annotated[int | None, About("Trials of each task or scenario.", "N")]
+    fresh: Annotated[bool | None, About("Run finished trials again, and do not resume.")]
+    on_trial: Annotated[Callable[[], object] | None, About("Called once for each finished trial.", flags="")]
+
+
+def trials_of(options: TrialOptions) -> int | None:
+    if (trials := options.get("trials")) is not None and trials < 1:
+        raise InputError(f"--trials must be above zero, not {trials}.")
+    return trials
+
+
+class Played(NamedTuple):
+    trace: Trace
+    files: Collection[str]
+    """What the code under test is made of, as far as could be seen."""
 
 
 @dataclass
 class Schedule:
-    trials: Sequence[tuple[Subject, Scenario, int]]
-    live: Endpoint | None
-    seed: int
-    pass_env: Sequence[str]
     journal: Journal
     on_trial: Callable[[], object] | None
     reused: int = 0
 
-    async def play(self, concurrency: int) -> list[Trace]:
-        """The traces, in the order of `trials` however they finish."""
-        if self.live:
-            # This takes seconds, which must not come out of the first trials' budgets.
-            import_module("judgekit.judging.litellm_transport")
-        subjects = {subject.name: subject for subject, _, _ in self.trials}
-        traces: dict[int, Trace] = {}
-        waiting = enumerate(self.trials)
+    async def play(
+        self,
+        trials: Sequence[T],
+        key: Callable[[T], str | None],
+        perform: Callable[[T], Awaitable[Played | None]],
+        width: int,
+    ) -> list[Trace | None]:
+        """The traces, in the order of `trials` however they finish. A trial with a `key` is paid for only once."""
+        traces: list[Trace | None] = [None] * len(trials)
+        waiting = enumerate(trials)
 
         async def work() -> None:
-            for index, (subject, scenario, number) in waiting:
-                traces[index] = await self._play_one(stages[subject.name], scenario, number)
+            for place, trial in waiting:
+                if (known_as := key(trial)) and (kept := self.journal.recall(known_as)):
+                    traces[place], self.reused = kept, self.reused + 1
+                elif played := await perform(trial):
+                    traces[place] = played.trace
+                    if known_as:
+                        self.journal.keep(known_as, *played)
                 if self.on_trial:
                     self.on_trial()
 
-        async with AsyncExitStack() as stack:
-            server = await stack.enter_async_context(serving(mcp=any(s.command for s in subjects.values())))
-            env = isolation.environment(self.pass_env, f"{server.url}/no-trial/v1")
-            stages = {}
-            for name, subject in subjects.items():
-                pool = await stack.enter_async_context(isolation.pool(subject.target, env))
-                stages[name] = Rig(subject, pool, server, self.live, self.seed)
-            await together(work() for _ in range(concurrency))
-        return [traces[index] for index in range(len(traces))]
+        await together(work() for _ in range(width))
+        return traces
 
-    async def _play_one(self, stage: Rig, scenario: Scenario, number: int) -> Trace:
-        admitted = {name: os.environ[name] for name in self.pass_env}
-        secrets = {name: value for name, value in admitted.items() if _CREDENTIAL.search(name) and len(value) >= 8}
-        paid = self.live and not scenario.contract
-        if paid:
-            setting = scenario.model_dump(mode="json", exclude={"criteria", "trials"})
-            key = fingerprint(setting, number, stage.subject, self.live, self.seed, admitted | dict.fromkeys(secrets))
-            if trace := self.journal.recall(key):
-                self.reused += 1
-                return trace
-        trial = Trial(stage, scenario, number)
-        trace = Masks([Sensitive("key", value) for value in secrets.values()]).apply(await trial.run())
-        if paid:
-            self.journal.keep(key, trace, trial.files)
-        return trace
+    def grade(self, grading: TraceJob, traces: Iterable[Trace]) -> Published:
+        if self.reused:
+            grading.job.notes.append(f"Live trials reused from before: {self.reused:,}. --fresh runs them again.")
+        return grading.run(traces)
+
+
+@contextmanager
+def scheduling(job: Job, fresh: bool | None, on_trial: Callable[[], object] | None) -> Iterator[Schedule]:
+    """Hold the run's folder, from the first trial until they are graded."""
+    with job.run.locked(job.kept):
+        journal = Journal(job.run.path / TRIALS, None if job.privacy.no_content else job.privacy.redactor)
+        if fresh:
+            journal.clear()
+        yield Schedule(journal, on_trial)

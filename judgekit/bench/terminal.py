@@ -1,6 +1,7 @@
 """The harness summary, a list of scenarios and a diff, for a terminal."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from rich.console import Group, RenderableType
@@ -8,6 +9,7 @@ from rich.text import Text
 
 from judgekit.bench.diff import Diff, Row
 from judgekit.bench.scenario import Scenario
+from judgekit.bench.shadow import Shadow
 from judgekit.bench.summary import HarnessSummary
 from judgekit.plumbing.text import one_line
 from judgekit.reports import layout
@@ -100,6 +102,14 @@ def render_diff(diff: Diff) -> RenderableType:
             lines.append(Text("  …", "dim"))
     if len(lines) > _DIFF_LINES:
         lines[_DIFF_LINES:] = [Text(f"  … {len(changed)} rows differ in all; --json has them.", "dim")]
+    return Group(*lines)
+
+
+def render_shadow(shadow: Shadow) -> RenderableType:
+    tally = f"{shadow.same:,} as recorded, {len(shadow.differ):,} different, {len(shadow.not_replayed):,} not replayed"
+    lines = [Text.assemble(("Replays  ", "bold"), tally)]
+    for name, first in islice(shadow.differ.items(), _FLAWS):
+        lines.append(Text(one_line(f"  {name}, step {first.step_a or first.step_b}: {first.in_words()}", 200)))
     return Group(*lines)
 
 

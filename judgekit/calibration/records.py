@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from judgekit.calibration.signals import Stage, allowed, confidence
 from judgekit.errors import InputError
 from judgekit.plumbing.files import FORMAT_VERSION, StrPath, load_json, save_json
+from judgekit.plumbing.notebooks import ShownInNotebooks
 from judgekit.records.grade import CriterionInfo, Scoring
 from judgekit.records.run_files import CALIBRATION
 from judgekit.records.verdict import Answer, Doubt, Status, Verdict, Vote
@@ -237,7 +238,7 @@ class CriterionCalibration(Agreement, kw_only=True):
         return replace(verdict, probability=round(chance, 4), certified=accepted)
 
 
-class Calibration(Struct, kw_only=True):
+class Calibration(ShownInNotebooks, Struct, kw_only=True):
     """calibration.json, and the output of `calibrate --json`."""
 
     format_version: int = FORMAT_VERSION

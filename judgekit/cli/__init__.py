@@ -31,9 +31,9 @@ GROUPS = {
         "gate": "Decide on a release",
         "monitor": "Show trends over time, and alert on real changes",
     },
-    "Test a harness": {
-        "run": "Play scenarios with mock tools, faults and a scripted or live model",
-        "replay": "Play a recorded trace through a harness again",
+    "Run": {
+        "run": "Run your agent over tasks, or a harness against scenarios with mock tools",
+        "replay": "Play recorded traces through a harness again",
         "diff": "Show where two traces first part",
     },
 }

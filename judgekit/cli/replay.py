@@ -1,59 +1,102 @@
-"""`judgekit replay`: a recorded trace through a harness again."""
+"""`judgekit replay`: recorded traces through a harness again."""
 
+from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
+from msgspec import to_builtins
 from typer import Argument, Exit, Option
 
 from judgekit.bench.diff import pick_trace
+from judgekit.bench.options import HarnessOptions, ShadowOptions
 from judgekit.bench.replay import parse_results, replay
-from judgekit.bench.runner import HarnessOptions
-from judgekit.bench.terminal import render_diff
+from judgekit.bench.shadow import ShadowJob
+from judgekit.bench.terminal import render_diff, render_shadow
 from judgekit.cli.options import Json, with_flags
-from judgekit.cli.output import INCOMPLETE, complain, show, show_json
+from judgekit.cli.output import INCOMPLETE, complain, progress_bar, show, show_json, show_run
 from judgekit.cli.run import Harness
+from judgekit.errors import InputError
+from judgekit.grading.options import Settings
 from judgekit.plumbing.text import one_line
-from judgekit.readers.options import EncodingOption
-from judgekit.records.run_files import require_apart
+from judgekit.readers import read_traces
+from judgekit.records.run_files import is_run_folder, require_apart
+from judgekit.reports.wording import listed
+from judgekit.runs.folders import default_folder
 
 
-class _Options(HarnessOptions, EncodingOption, total=False):
-    pass
-
-
-@with_flags(_Options)
+@with_flags(ShadowOptions, Settings)
 def command(
-    traces: Annotated[Path, Argument(help="A trace file or a run folder.")],
-    id: Annotated[str | None, Option(help="Which trace, by its id or its task's.")] = None,
-    out: Annotated[
-        Path | None, Option("--out", "-o", metavar="FILE.yaml", help="Keep the replay as a regression scenario.")
+    traces: Annotated[Path, Argument(help="Trace files or a run folder.")],
+    id: Annotated[str | None, Option(help="Replay only this trace, by its id or its task's.")] = None,
+    rubric: Annotated[
+        str | None,
+        Option(
+            "--rubric", "-r", metavar="NAME|FILE", help="What to grade the replays by, or what a case must keep to."
+        ),
     ] = None,
     result: Annotated[
         list[str] | None, Option(metavar="STEP=TEXT", help="Change what the tool call at this step returns.")
     ] = None,
     input: Annotated[str | None, Option(metavar="TEXT", help="Change the user's request.")] = None,
-    system: Annotated[str | None, Option(metavar="TEXT", help="Change the system prompt.")] = None,
     harness: Harness = None,
     json: Json = False,
     **options: Any,
 ) -> None:
-    """Play a recorded trace through a harness again, with no real side effects, and show what differs."""
+    """Play recorded traces through a harness again, with no real side effects, and show what differs.
+
+    With one trace, -o FILE.yaml keeps it as a case. A set is played as a shadow run, into the folder that -o names.
+    """
+    out = Path(options.pop("out")) if "out" in options else None
+    some = islice(read_traces(traces, encoding=options.get("encoding"), on_error=lambda _: None), 2)
+    if id or result or input or (out.suffix in (".yaml", ".yml") if out else len(list(some)) < 2):
+        return _replay_one(traces, id, out, rubric, parse_results(result or ()), input, harness, json, options)
+    options["out"] = out or default_folder(f"{traces.name.partition('.')[0]}-replay")
+    job = ShadowJob(traces, harness, rubric, cast(ShadowOptions, options))
+    with progress_bar("Replaying", lambda: len(job.scenarios)) as advance:
+        published, shadow = job.run(on_trial=advance)
+    return show_run(
+        published, json, to_builtins(published.summary) | {"replay": shadow}, after=["", render_shadow(shadow)]
+    )
+
+
+def _replay_one(
+    source: Path,
+    id: str | None,
+    out: Path | None,
+    rubric: str | None,
+    results: dict[int, str],
+    input: str | None,
+    harness: str | None,
+    json: bool,
+    options: dict[str, Any],
+) -> None:
+    for name in sorted(options.keys() - {"encoding", "system", *HarnessOptions.__annotations__}):
+        raise InputError(f"--{name.replace('_', '-')} is for a whole set of traces. Leave it out, or give -o RUN.")
     if out:
-        require_apart(out, [traces])
-    results = parse_results(result or ())
-    trace = pick_trace(traces, id, options.pop("encoding", None))
-    played = replay(trace, harness, results=results, input=input, system=system, save_as=out, **options)
+        require_apart(out, [source])
+    elif rubric:
+        raise InputError("With one trace, --rubric says what its case must keep to. Add -o FILE.yaml.")
+    trace, run = pick_trace(source, id, options.pop("encoding", None)), source if is_run_folder(source) else None
+    played = replay(
+        trace, harness, results=results, input=input, save_as=out, rubric=rubric or "agent", run=run, **options
+    )
     if json:
         show_json(played)
     else:
         show(render_diff(played.diff))
     if played.error:
         complain(f"The replay ended early, with {played.stop_reason}: {one_line(played.error)}")
-    if (result or input or system) and "model" not in options:
+    if (results or input or "system" in options) and "model" not in options:
         complain(
             "The model's replies were the recorded ones. Add --model to see what a live model does with the change."
         )
-    if out:
-        complain(f"Wrote {out}. Run it with: judgekit run {out} --harness FILE.py:NAME")
+    if played.wants:
+        complain(f"Wrote {out}. The trace failed, so the case wants what is right: {listed(played.wants)}.")
+        complain(f"It fails until that is mended. Run it with: judgekit run {out} --harness FILE.py:NAME --model NAME")
+    elif out:
+        complain(
+            f"Wrote {out}, which wants the same calls and answer. If those are wrong, give a --rubric that says so."
+        )
+        complain(f"Run it with: judgekit run {out} --harness FILE.py:NAME")
     if played.stop_reason == "model_unavailable":
         raise Exit(INCOMPLETE)

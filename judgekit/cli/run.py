@@ -1,16 +1,18 @@
-"""`judgekit run`: benchmark a harness."""
+"""`judgekit run`: an agent over tasks, or a harness against scenarios."""
 
-from typing import Annotated, Unpack
+from pathlib import Path
+from typing import Annotated, Any, cast
 
 from msgspec import to_builtins
 from typer import Argument, Option
 
-from judgekit.bench.runner import ScenarioOptions, chosen_scenarios, play
-from judgekit.bench.summary import summarize_harness
-from judgekit.bench.terminal import render_scenarios, render_summary
+from judgekit.bench.agents.options import AgentOptions
+from judgekit.bench.options import ScenarioOptions
 from judgekit.cli.options import Json, with_flags
 from judgekit.cli.output import progress_bar, show, show_run
+from judgekit.errors import InputError
 from judgekit.grading.options import Settings
+from judgekit.plumbing.keywords import declared
 from judgekit.runs.folders import default_folder
 
 Harness = Annotated[
@@ -18,25 +20,70 @@ Harness = Annotated[
 ]
 
 
-@with_flags(ScenarioOptions, Settings)
+class _Options(AgentOptions, ScenarioOptions, total=False):
+    pass
+
+
+@with_flags(_Options, Settings)
 def command(
-    scenarios: Annotated[
-        list[str], Argument(help="YAML files or folders; or from the bundled suite `all`, an id, a tag or a level.")
+    tasks: Annotated[
+        list[str],
+        Argument(
+            help="With --agent, tables or JSON lines of tasks. Otherwise scenarios: YAML files or folders, or from the "
+            "bundled suite `all`, an id, a tag or a level."
+        ),
     ],
+    agent: Annotated[
+        str | None, Option(metavar="FILE.py:NAME", help="Your agent, with its own model and tools.")
+    ] = None,
+    rubric: Annotated[
+        str | None, Option("--rubric", "-r", metavar="NAME|FILE", help="What to grade the agent by. Default: agent.")
+    ] = None,
     harness: Harness = None,
     listing: Annotated[bool, Option("--list", help="List the scenarios, and run nothing.")] = False,
     json: Json = False,
-    **options: Unpack[ScenarioOptions],
+    **options: Any,
 ) -> None:
-    """Benchmark a harness against scenarios, with mock tools, faults and a scripted or live model."""
-    chosen = chosen_scenarios(scenarios, options)
+    """Run your agent over a table of tasks and grade it; or benchmark a harness against scenarios, with mock tools."""
+    own = {"--harness": harness, "--list": listing} if agent else {"--rubric": rubric}
+    strays = [flag for flag, value in own.items() if value]
+    for name in sorted(options.keys() - declared(AgentOptions if agent else ScenarioOptions).keys()):
+        strays.append((declared(_Options)[name][1].flags or f"--{name.replace('_', '-')}").split()[0])
+    if strays:
+        remedy = "is for scenarios, and not for --agent" if agent else "is for an agent. Add --agent FILE.py:NAME"
+        raise InputError(f"{strays[0]} {remedy}.")
+    if not listing:
+        options["out"] = options.get("out") or default_folder(tasks[0])
+    if agent:
+        return _run_agent(tasks, agent, rubric or "agent", json, cast(AgentOptions, options))
+    return _run_scenarios(tasks, harness, listing, json, cast(ScenarioOptions, options))
+
+
+def _run_agent(tasks: list[str], agent: str, rubric: str, json: bool, options: AgentOptions) -> None:
+    from judgekit.bench.agents.runner import AgentJob
+
+    job = AgentJob(list(map(Path, tasks)) if tasks[1:] else tasks[0], agent, rubric, options)
+    with progress_bar("Running trials", lambda: len(job.trials)) as advance:
+        published = job.run(advance)
+    show_run(published, json)
+
+
+def _run_scenarios(
+    sources: list[str], harness: str | None, listing: bool, json: bool, options: ScenarioOptions
+) -> None:
+    from judgekit.bench.runner import chosen_scenarios, play
+    from judgekit.bench.summary import summarize_harness
+    from judgekit.bench.terminal import render_scenarios, render_summary
+
+    if table := next(
+        (name for name in sources if name.lower().endswith((".csv", ".jsonl", ".xlsx", ".parquet"))), None
+    ):
+        raise InputError(f"{table}: a table of tasks needs an agent to run. Add --agent FILE.py:NAME.")
+    chosen = chosen_scenarios(sources, options)
     if listing:
-        show(render_scenarios(chosen))
-        return
-    options["out"] = options.get("out") or default_folder(scenarios[0])
+        return show(render_scenarios(chosen))
     with progress_bar("Running trials", lambda: sum(options.get("trials") or s.trials for s in chosen)) as advance:
         published, traces = play(chosen, harness, options | {"on_trial": advance})
     figures = summarize_harness(published.run, traces)
-    show_run(
-        published, json, to_builtins(published.summary) | {"harness": figures}, after=["", render_summary(figures)]
-    )
+    result = to_builtins(published.summary) | {"harness": figures}
+    return show_run(published, json, result, after=["", render_summary(figures)])

@@ -17,6 +17,7 @@ from judgekit.decisions.pairing import OtherTasks, easings, match_tasks
 from judgekit.decisions.wording import explained
 from judgekit.errors import InputError
 from judgekit.plumbing.files import StrPath
+from judgekit.plumbing.notebooks import ShownInNotebooks
 from judgekit.records.grade import CriterionInfo, Scoring
 from judgekit.records.run_files import REVIEW
 from judgekit.reports.wording import count, listed
@@ -65,7 +66,7 @@ class MoreTasks(Struct):
     """A drop as large as the tolerance."""
 
 
-class Comparison(Change):
+class Comparison(ShownInNotebooks, Change):
     """What `judgekit compare --json` prints. Its first fields are about whole traces."""
 
     raw: Change | None

@@ -27,6 +27,7 @@ from judgekit.errors import InputError
 from judgekit.figures.measures import cost_per_success, spread
 from judgekit.plumbing import yamlfile
 from judgekit.plumbing.files import StrPath
+from judgekit.plumbing.notebooks import ShownInNotebooks
 from judgekit.records.run_files import REVIEW
 from judgekit.reports.wording import count, listed, percent, unshown
 from judgekit.runs.run import Run
@@ -41,7 +42,7 @@ _DIMENSIONS = {
 _PART_OF = {dimension: part for part, dimensions in _DIMENSIONS.items() for dimension in dimensions}
 
 
-class Gate(Struct):
+class Gate(ShownInNotebooks, Struct):
     """What `judgekit gate --json` prints."""
 
     decision: Literal["release", "block", "not_enough_evidence"]
@@ -196,6 +197,8 @@ class _Evidence:
         found = f"{listed(names)}: {count(failures, 'failure')}{', none critical' if failures else ''}"
         if failures and not self.has_standard and self.overall.status != "pass":
             yield doubt(f"{found}, and no baseline or policy to hold that against.")
+        if self.pair and (apart := [name for name in names if name in self.pair.not_compared]):
+            yield doubt(f"Not compared with the baseline: {listed(apart)}.")
         yield clear(f"{found}, and no significant drop." if self.pair else f"{found}.")
 
     def _drop(self, name: str, tolerance: float | None) -> Iterator[Finding]:

@@ -15,6 +15,12 @@ class Spread(Struct):
     p95: float
 
 
+class ToolFigures(Struct):
+    calls: int
+    errors: int
+    latency_ms: Spread | None
+
+
 def spread(values: Iterable[float]) -> Spread | None:
     known = sorted(value for value in values if value == value)
     if not known:

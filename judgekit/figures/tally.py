@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 
+from judgekit.figures.measures import ToolFigures, spread
 from judgekit.figures.rates import Rate, Trials, mean_score, shapes
 from judgekit.plumbing.text import one_line
 from judgekit.records.grade import ENDING, Grade, Scoring, TraceOutcome
@@ -96,6 +97,9 @@ class Tally:
         self.scores: dict[str, dict[int, Score]] = defaultdict(dict)
         """By criterion, and by the trace's place in the run."""
         self.items: dict[str, Counter[Status]] = defaultdict(Counter)
+        self._tool_calls: Counter[str] = Counter()
+        self._tool_errors: Counter[str] = Counter()
+        self._latencies: dict[str, list[float]] = defaultdict(list)
         self._ballots: Counter[tuple[tuple[str, Order, Answer | None], ...]] = Counter()
         self._task_numbers = {} if task_numbers is None else task_numbers
         self._numbers: dict[object, int] = {}
@@ -117,6 +121,11 @@ class Tally:
             self._keep_failures(grade, sum(standing.status == "fail" for standing in standings))
         for values, value in zip(self.quantities.values(), _quantities(grade.facts), strict=True):
             values.append(nan if value is None else value)
+        for tool, use in grade.facts.tools.items():
+            tool = tool if tool in self._tool_calls or len(self._tool_calls) < _KINDS else "other tools"
+            self._tool_calls[tool] += use.calls
+            self._tool_errors[tool] += use.errors
+            self._latencies[tool] += use.latencies_ms
         if grade.gaps:
             _count(self.gaps, grade.gaps[0], "other parts")
         if grade.independence:
@@ -150,6 +159,12 @@ class Tally:
         rows = enumerate(zip(self.task_of, self.pattern_of, strict=True))
         return mean_score((task, scores.get(row, settled[pattern])) for row, (task, pattern) in rows if counts[pattern])
 
+    def tools(self) -> dict[str, ToolFigures]:
+        """Those with most errors first, then those that took most time."""
+        errors, times = self._tool_errors, self._latencies
+        names = sorted(self._tool_calls, key=lambda name: (-errors[name], -sum(times[name]), -self._tool_calls[name]))
+        return {name: ToolFigures(self._tool_calls[name], errors[name], spread(times[name])) for name in names}
+
     def repeats(self) -> Counter[Trials]:
         """Each model's tasks, by their outcomes. Another model's run of a task is not another trial."""
 
@@ -173,9 +188,13 @@ class Tally:
         return self.counts(lambda pattern: pattern.ending)["fail"]
 
     def worst_failures(self, failed: dict[str, int]) -> list[Failure]:
-        """Critical criteria first, then those that fail most, taking turns and each naming another trace if it can."""
+        """Critical criteria first, then those that fail most, taking turns and each naming another trace if it can.
+
+        Those that fail no trace are left out, unless they are all there is.
+        """
         critical = {ENDING, *(name for name, about in self.scoring.criteria.items() if about.critical)}
-        names = sorted(self.failures, key=lambda name: (name not in critical, -failed.get(name, 0)))
+        counting = [name for name in self.failures if name in critical or self.scoring.counts(name)]
+        names = sorted(counting or self.failures, key=lambda name: (name not in critical, -failed.get(name, 0)))
         turns = deque([failure for _, failure in self.failures[name]] for name in names)
         worst: list[Failure] = []
         while turns and len(worst) < FAILURES:

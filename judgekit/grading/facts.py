@@ -3,7 +3,7 @@
 from typing import Any
 
 from judgekit.plumbing.files import fingerprint
-from judgekit.records.grade import Facts
+from judgekit.records.grade import Facts, ToolUse
 from judgekit.records.trace import Trace
 
 _LOOP = 3
@@ -31,7 +31,20 @@ def facts_of(trace: Trace) -> Facts:
         denials=len([call for call in calls if call.tool.decision == "deny"]) if known else None,
         human_intervened=outcome.human_intervened,
         stop_reason=outcome.stop_reason,
+        tools=_tool_use(trace) if calls else {},
     )
+
+
+def _tool_use(trace: Trace) -> dict[str, ToolUse]:
+    used: dict[str, ToolUse] = {}
+    for step in trace.steps:
+        if (call := step.tool) and call.by == "agent":
+            use = used.get(call.name) or used.setdefault(call.name, ToolUse(0))
+            use.calls += 1
+            use.errors += call.error is not None
+            if step.latency_ms is not None:
+                use.latencies_ms += (round(step.latency_ms, 1),)
+    return used
 
 
 def _configuration(trace: Trace) -> dict[str, Any]:

@@ -31,7 +31,7 @@ from judgekit.rubric import Rubric
 from judgekit.runs.answers import saved_answers
 from judgekit.runs.folders import claim
 from judgekit.runs.keys import context_digest, lengthen_keys
-from judgekit.runs.manifest import Manifest, Provenance
+from judgekit.runs.manifest import HeldOut, Manifest, Provenance
 from judgekit.runs.state import Draft, Snapshot
 from judgekit.version import __version__
 
@@ -77,6 +77,7 @@ class Job:
         self.notes: list[str] = []
         self.problems: list[str] = []
         self.sides: list[str] = []
+        self.held_out: HeldOut | None = None
         self._unreadable = 0
         self._borrowed = None if settings.calibration is None else Calibration.load(settings.calibration)
         if settings.cascade and self._borrowed is None:
@@ -206,7 +207,7 @@ class Job:
     def _finish(self, manifest: Manifest) -> None:
         """The free text in run.json comes from the rubric, the input and the judge, and any of it may hold a secret."""
         manifest.unreadable, manifest.problems, manifest.notes = self._unreadable, self.problems, self.notes
-        manifest.sides = self.sides
+        manifest.sides, manifest.held_out = self.sides, self.held_out
         redactor, criteria = self.privacy.redactor, manifest.scoring.criteria
         for name in ("context", "sources", "sides", "problems", "notes", "stopped"):
             setattr(manifest, name, redactor.redact(getattr(manifest, name)))

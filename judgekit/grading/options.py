@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self, TypedDict
 from judgekit.calibration import Calibration
 from judgekit.checks import Check
 from judgekit.errors import InputError
-from judgekit.judging.endpoints import Judge
+from judgekit.judging.endpoints import AnyJudge
 from judgekit.judging.settings import JudgeSettings
 from judgekit.plumbing.files import StrPath
 from judgekit.plumbing.keywords import About
@@ -23,7 +23,7 @@ class JudgeOptions(TypedDict, total=False):
         Sequence[StrPath | type[Check]] | None, About("A Python file with checks of your own.", "FILE.py...")
     ]
     judge: Annotated[
-        str | Judge | Sequence[str | Judge] | None,
+        AnyJudge | Sequence[AnyJudge] | None,
         About(
             "The judge, by its litellm name. Of several, the first whose maker is not the agent's is used.",
             "MODEL...",

@@ -1,9 +1,9 @@
 """The main job: from traces and a rubric to a finished run."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from msgspec import structs
 
@@ -14,23 +14,25 @@ from judgekit.grading.options import GradeOptions, Settings
 from judgekit.grading.workers import check_batches
 from judgekit.plumbing.files import StrPath, fingerprint
 from judgekit.plumbing.keywords import spelt_out
+from judgekit.plumbing.objects import is_table
 from judgekit.privacy.redaction import Redactor
-from judgekit.readers import Place, SeenIds, read_batches, read_traces
+from judgekit.readers import Batch, Place, SeenIds, read_batches, read_traces, traces_of
+from judgekit.readers.memory import batches_in
 from judgekit.records.trace import Trace
 from judgekit.reports.wording import count, listed
 from judgekit.review.publishing import Published
-from judgekit.rubric import Rubric
+from judgekit.rubric import AnyRubric, Rubric
 from judgekit.runs.run import Run
 
 if TYPE_CHECKING:
     from judgekit.judging.dry_run import Plan
 
-Traces = StrPath | Trace | Iterable[StrPath] | Iterable[Trace]
-"""Files and folders to read, or traces already read."""
+Traces = StrPath | Trace | Mapping[str, Any] | Iterable[Any]
+"""Files and folders; or traces, dicts, a DataFrame or a framework's own objects, in any format that files have."""
 
 
 @spelt_out(Settings)
-def grade(traces: Traces, rubric: StrPath | Rubric = "agent", **options: Unpack[GradeOptions]) -> Run:
+def grade(traces: Traces, rubric: AnyRubric = "agent", **options: Unpack[GradeOptions]) -> Run:
     """Grade traces against a rubric, as `judgekit grade` does.
 
     With `out`, calling this again resumes the run and asks only what is missing or changed. Without it, the run
@@ -40,21 +42,28 @@ def grade(traces: Traces, rubric: StrPath | Rubric = "agent", **options: Unpack[
 
 
 @spelt_out(Settings)
-def estimate(traces: Traces, rubric: StrPath | Rubric = "agent", **options: Unpack[GradeOptions]) -> "Plan":
+def estimate(traces: Traces, rubric: AnyRubric = "agent", **options: Unpack[GradeOptions]) -> "Plan":
     """The requests, tokens and price that `grade` would need, as `--dry-run` gives them. Nothing is sent."""
     return TraceJob(traces, rubric, Settings.of(options)).plan()
 
 
 class TraceJob:
-    def __init__(self, traces: Traces, rubric: StrPath | Rubric, settings: Settings) -> None:
+    def __init__(
+        self, traces: Traces, rubric: AnyRubric, settings: Settings, made_from: Sequence[StrPath] = ()
+    ) -> None:
+        """`made_from` are the files that the run is of, where its traces are still to be made."""
         self._settings = settings
-        self._sources, self._traces = sources_or_traces(traces, settings)
-        self._batches = read_batches(
-            *self._sources, format=settings.format, columns=settings.columns, encoding=settings.encoding
-        )
+        self._sources, self._traces, records = _sorted_out(traces, settings)
+        self._batches: Iterator[Batch] | None = None
+        if records is not None:
+            self._batches = batches_in(records, format=settings.format, columns=settings.columns)
+        elif self._sources:
+            self._batches = read_batches(
+                *self._sources, format=settings.format, columns=settings.columns, encoding=settings.encoding
+            )
         whole_rubric = Rubric.load(rubric, settings.checks)
         self._rubric = _checks_of(whole_rubric) if settings.checks_only else whole_rubric
-        self.job = job = Job(settings, self._sources, whole_rubric.scoring().criteria)
+        self.job = job = Job(settings, self._sources or made_from, whole_rubric.scoring().criteria)
         self._scoring, self._prompts = self._rubric.scoring(), None
         if settings.endpoints and (questions := [c for c in self._rubric.criteria if c.question]):
             from judgekit.judging.prompts import Prompts
@@ -97,7 +106,7 @@ class TraceJob:
     def _checked(self) -> Iterator[Checked]:
         settings, seen = self._settings, SeenIds()
         records: Iterable[tuple[Place, Checked | str]]
-        if self._sources:
+        if self._batches:
             records = chain.from_iterable(
                 check_batches(self._grader, self._batches, settings.workers, settings.cluster)
             )
@@ -116,16 +125,36 @@ class TraceJob:
             raise InputError(Redactor().redact("\n".join([*self.job.problems[:3], str(error)]))) from None
 
 
-def sources_or_traces(given: Traces, settings: Settings) -> tuple[list[StrPath], Iterable[Trace]]:
-    items: Iterator[Any] = iter([given] if isinstance(given, str | os.PathLike | Trace) else given)
+def _sorted_out(given: Traces, settings: Settings) -> tuple[list[StrPath], Iterable[Trace], Any]:
+    """Paths, or finished traces, or else records that are still to be read."""
+    if is_table(given):
+        return [], (), given
+    # A pydantic model can be iterated, but is one thing.
+    single = isinstance(given, str | os.PathLike | Mapping) or not isinstance(given, Iterable)
+    items: Iterator[Any] = iter([given] if single or hasattr(given, "model_dump") else cast("Iterable[Any]", given))
     first = next(items, None)
     if isinstance(first, str | os.PathLike):
-        return [first, *items], ()
+        return [first, *items], (), None
     if first is not None and not isinstance(first, Trace):
-        raise TypeError(f"expected paths or Traces, not {type(first).__name__}")
+        return [], (), chain([first], items)
     if settings.format or settings.columns or settings.cluster or settings.workers > 1:
-        raise InputError("format, columns, workers and cluster are for reading files. Give paths, or leave them out.")
-    return [], () if first is None else chain([first], items)
+        raise InputError("format, columns, workers and cluster are for traces yet to be read. Leave them out.")
+    return [], () if first is None else chain([first], map(_finished, items)), None
+
+
+def _finished(trace: object) -> Trace:
+    if not isinstance(trace, Trace):
+        raise TypeError(f"a {type(trace).__name__} is among the Traces. Give only Traces, or only records")
+    return trace
+
+
+def sources_or_traces(given: Traces, settings: Settings) -> tuple[list[StrPath], Iterable[Trace]]:
+    sources, traces, records = _sorted_out(given, settings)
+    return sources, traces if records is None else traces_in(records, settings)
+
+
+def traces_in(records: Any, settings: Settings) -> Iterator[Trace]:
+    return traces_of(batches_in(records, format=settings.format, columns=settings.columns))
 
 
 def read(sources: list[StrPath], settings: Settings, on_error: Callable[[str], object]) -> Iterator[Trace]:

@@ -2,10 +2,12 @@
 
 import asyncio
 import inspect
+import re
 
 from judgekit.judging.endpoints import Judge
 from judgekit.judging.failures import RequestFailure
 from judgekit.judging.wire import Body, Choice, Completion, Message, ModelFacts
+from judgekit.plumbing.objects import as_json
 
 
 class CustomTransport:
@@ -23,7 +25,16 @@ class CustomTransport:
             if isinstance(status := getattr(error, "status_code", None), int):
                 raise RequestFailure.from_response(status, problem, {}) from error
             raise RequestFailure("server", problem) from error
-        return Completion([Choice(Message(str(text)))])
+        return Completion([Choice(Message(_as_reply(text)))])
 
     async def close(self) -> None:
         """The judge belongs to its user, who closes it."""
+
+
+def _as_reply(given: object) -> str:
+    """A function may give the reply's fields, or its answer alone."""
+    if isinstance(given, bool):
+        given = "yes" if given else "no"
+    if isinstance(given, str) and re.fullmatch(r"\s*[A-Za-z]+\.?\s*", given):
+        given = {"answer": given.strip().rstrip(".")}
+    return given if isinstance(given, str) else as_json(given).decode()

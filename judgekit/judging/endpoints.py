@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Awaitable
-from typing import Any, Literal, NamedTuple, Protocol
+from collections.abc import Awaitable, Callable
+from typing import Any, Literal, NamedTuple, Protocol, cast
 from urllib.parse import urlsplit
 
 from judgekit.errors import InputError
 from judgekit.judging.makers import lineage
+from judgekit.plumbing.objects import version_of
 
 OWN_KEY = "JUDGEKIT_API_KEY"
 SERVERS = ("ollama_chat", "hosted_vllm", "litellm_proxy", "lm_studio")
@@ -71,10 +72,22 @@ class Endpoint(NamedTuple):
         return self.provider == "dashscope" or _belongs_to(self.base_url or "", "dashscope")
 
 
-def parse_endpoint(judge: str | Judge, base_url: str | None) -> Endpoint:
+class _Function:
+    """A plain function as a judge. Replies are cached under a name that changes when it does."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.complete = function
+        self.name = f"{getattr(function, '__name__', 'function').strip('<>')}-{version_of(function)[:8]}"
+
+
+AnyJudge = str | Judge | Callable[[list[dict[str, Any]]], Any]
+
+
+def parse_endpoint(judge: AnyJudge, base_url: str | None) -> Endpoint:
     """`MODEL`, or `MODEL@URL` where several judges live at different addresses."""
     if not isinstance(judge, str):
-        return Endpoint(judge.name, "custom", custom=judge)
+        own = cast(Judge, judge if hasattr(judge, "complete") else _Function(judge))
+        return Endpoint(own.name, "custom", custom=own)
     model, *own_url = re.split(r"@(?=https?://)", judge.strip(), maxsplit=1)
     url = own_url[0] if own_url else base_url
     # The ollama/ route flattens messages and reports a cut-off reply as finished.

@@ -24,9 +24,10 @@ VARIABLES = {
     "pair": ("first", "second"),
     "pair_question": ("question", "wanted"),
     "tune": ("question", "guidance", "context", "mistakes", "count"),
+    "user": ("goal", "persona", "turns"),
 }
 # Without these a prompt would still get answers, and they would be about nothing.
-_REQUIRED = {"transcript", "question", "options", "first", "second"}
+_REQUIRED = {"transcript", "question", "options", "first", "second", "goal", "turns"}
 
 
 class Worded(NamedTuple):

@@ -3,17 +3,18 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from judgekit.errors import InputError
-from judgekit.judging.endpoints import Endpoint, Judge, parse_endpoint
+from judgekit.judging.endpoints import AnyJudge, Endpoint, parse_endpoint
 from judgekit.judging.parameters import affecting_replies, check_own
 from judgekit.plumbing.files import StrPath
 
 
 @dataclass(frozen=True, kw_only=True)
 class JudgeSettings:
-    judge: str | Judge | Sequence[str | Judge] | None = None
+    judge: AnyJudge | Sequence[AnyJudge] | None = None
     base_url: str | None = None
     judge_params: Mapping[str, Any] | None = None
     judge_headers: Mapping[str, str] | None = None
@@ -54,7 +55,7 @@ class JudgeSettings:
             addresses = {endpoint.base_url or endpoint.provider for endpoint in self.endpoints}
             check_own(self.judge_params or {}, self.judge_headers or {}, len(addresses))
 
-    @property
+    @cached_property
     def endpoints(self) -> list[Endpoint]:
         """Empty unless the user has named a judge: a key in the environment is not consent."""
         named = self.judge or [name for name in os.environ.get("JUDGEKIT_JUDGE", "").split(",") if name.strip()]

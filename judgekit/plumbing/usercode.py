@@ -1,15 +1,80 @@
-"""Import the Python files that a user names on the command line: checks, readers and harnesses."""
+"""Import the Python files that a user names on the command line: checks, readers, harnesses and agents."""
 
 import importlib.util
+import inspect
+import os
+import re
+import site
 import sys
 import traceback
+from functools import cache
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
-from judgekit.errors import InputError
+from judgekit.errors import InputError, suggest
 from judgekit.plumbing.files import StrPath, fingerprint
 
 PREFIX = "judgekit_user_"
+CREDENTIAL = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+LIBRARIES = (*site.getsitepackages(), site.getusersitepackages(), str(Path(os.__file__).parent))
+_NOT_THE_USERS = (*LIBRARIES, f"{Path(__file__).parents[1]}{os.sep}", "/proc/", "/dev/", "/sys/", "<")
+_read: set[str] = set()
+_written: set[str] = set()
+
+
+def split_target(target: str) -> tuple[str, str]:
+    """`FILE.py:NAME` in its two parts. A path on Windows has a colon of its own."""
+    source, _, name = target.rpartition(":")
+    return (source, name) if source and (name.isidentifier() or source.endswith(".py")) else (target, "")
+
+
+def load(target: str) -> Any:
+    """Import `FILE.py` or `package.module`, and take `:NAME` from it if one is given."""
+    source, name = split_target(target)
+    module = import_file(source) if source.endswith(".py") else importlib.import_module(source)
+    if name and not callable(getattr(module, name, None)):
+        functions = [known for known, _ in inspect.getmembers(module, inspect.isfunction)]
+        raise InputError(f"{source} defines no function {name!r}. {suggest(name, functions)}")
+    return getattr(module, name) if name else module
+
+
+def watch_reads() -> None:
+    """For `files_used`. It cannot be undone, so it is for a process that runs only the user's code."""
+
+    def note(event: str, args: tuple[Any, ...]) -> None:
+        if event == "open" and isinstance(args[0], str | Path):
+            (_written if args[2] & (os.O_WRONLY | os.O_RDWR) else _read).add(str(Path(args[0]).absolute()))
+
+    sys.addaudithook(note)
+
+
+def module_files() -> dict[str, str]:
+    # Read from __dict__, because some lazy modules import the world on any attribute access.
+    files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in sys.modules.copy().items()}
+    return {name: file for name, file in files.items() if isinstance(file, str)}
+
+
+def is_users(file: str) -> bool:
+    return not file.startswith(_NOT_THE_USERS) and not file.endswith(".pyc")
+
+
+def files_used() -> set[str]:
+    """What the user's code has imported or read, apart from libraries and from what it writes itself."""
+    return set(filter(is_users, {*_read, *_modules(len(sys.modules))})) - _written
+
+
+@cache
+def _modules(_count: int) -> list[str]:
+    return list(filter(is_users, module_files().values()))
+
+
+@cache
+def variables_named(file: str) -> set[str]:
+    """As `$NAME`, the environment variables that a Python file may read."""
+    if not file.endswith(".py") or not Path(file).is_file():
+        return set()
+    return {f"${name.decode()}" for name in re.findall(rb"""["']([A-Z][A-Z0-9_]+)["']""", Path(file).read_bytes())}
 
 
 def import_file(file: StrPath) -> ModuleType:

@@ -104,6 +104,16 @@ def load(path: StrPath, model: type[M], context: Mapping[str, Any] | None = None
             node.tag = _TAG + "str"  # so `id: 1.10` is "1.10", as typed
 
 
+def validate(data: Any, model: type[M], what: str, context: Mapping[str, Any] | None = None) -> M:
+    """The same, for what a file would hold."""
+    try:
+        return model.model_validate(data, context=context)
+    except ValidationError as error:
+        problems = [problem for problem in error.errors() if problem["type"] != "too_short"] or error.errors()
+        lines = (f"{'.'.join(map(str, (what, *_path(problem))))}: {_explain(problem)}" for problem in problems[:5])
+        raise InputError("\n".join(lines)) from None
+
+
 def _compose(path: Path) -> Node:
     try:
         with path.open("rb") as file:

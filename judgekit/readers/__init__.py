@@ -2,7 +2,7 @@
 
 import gzip
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from judgekit.readers.sources import find_sources
 from judgekit.records.run_files import require_apart
 from judgekit.records.trace import Trace
 
-__all__ = ["Batch", "Place", "SeenIds", "convert", "parse_batch", "read_batches", "read_traces"]
+__all__ = ["Batch", "Place", "SeenIds", "convert", "parse_batch", "read_batches", "read_traces", "traces_of"]
 
 
 def read_traces(
@@ -34,8 +34,14 @@ def read_traces(
     holds a field, as in `{"output": "Bot reply"}`. `encoding` is that of CSV files. `on_error` is told of each
     unreadable record and reading goes on; without it the first one raises InputError, as does an input with no trace.
     """
+    return traces_of(read_batches(*sources, format=format, columns=columns, encoding=encoding), sources, on_error)
+
+
+def traces_of(
+    batches: Iterable[Batch], sources: Sequence[StrPath] = (), on_error: Callable[[str], object] | None = None
+) -> Iterator[Trace]:
     seen = SeenIds()
-    for batch in read_batches(*sources, format=format, columns=columns, encoding=encoding):
+    for batch in batches:
         for place, found in parse_batch(batch):
             problem = found if isinstance(found, str) else seen.clash(found.run_id, place)
             if problem is None and isinstance(found, Trace):

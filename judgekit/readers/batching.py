@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -16,6 +16,7 @@ from judgekit.readers.formats import FORMATS, detect
 from judgekit.readers.logs import Logs
 from judgekit.readers.parsing import Batch, Raw, ReadingRules, decoded
 from judgekit.readers.sources import Source, find_sources
+from judgekit.readers.splitting import Located
 from judgekit.readers.values import Record
 
 BATCH_BYTES = 1 << 19
@@ -27,13 +28,27 @@ def read_batches(
 ) -> Iterator[Batch]:
     """The records of the sources, in order, with the runs of logs last. The arguments are those of `read_traces`."""
     custom = _custom_reader(format) if format and ".py" in format else None
-    if format and not custom and format not in FORMATS:
+    reading = reading_rules(None if custom else format, columns)
+    sources_found = find_sources(sources, any_suffix=bool(custom))
+    return _batched(
+        _records(((s, records_of(s.name, reading.columns, encoding, custom)) for s in sources_found), reading)
+    )
+
+
+def batches_of(
+    name: str, records: Iterable[bytes], format: str | None, columns: Mapping[str, str] | None
+) -> Iterator[Batch]:
+    """The same, for JSON that is in no file."""
+    return _batched(_records([(Source(name, name), enumerate(records, 1))], reading_rules(format, columns)))
+
+
+def reading_rules(format: str | None, columns: Mapping[str, str] | None) -> ReadingRules:
+    if format and format not in FORMATS:
         raise InputError(f"unknown format {format!r}. {suggest(format, FORMATS)}")
     if unknown := next((field for field in columns or () if field not in COLUMNS), None):
         hint = suggest(unknown, COLUMNS, "Name a field such as input, output, reference or context.")
         raise InputError(f"a column cannot be read as {unknown!r}. {hint}")
-    reading = ReadingRules(None if custom else format, dict(columns or {}))
-    return _batched(_records(find_sources(sources, any_suffix=bool(custom)), reading, encoding, custom))
+    return ReadingRules(format, dict(columns or {}))
 
 
 def _batched(records: Iterator[Raw]) -> Iterator[Batch]:
@@ -48,14 +63,12 @@ def _batched(records: Iterator[Raw]) -> Iterator[Batch]:
         yield batch
 
 
-def _records(
-    sources: list[Source], reading: ReadingRules, encoding: str | None, custom: CustomReader | None
-) -> Iterator[Raw]:
+def _records(sources: Iterable[tuple[Source, Iterable[Located]]], reading: ReadingRules) -> Iterator[Raw]:
     logs, skipped = Logs(), []
-    for source in sources:
+    for source, located in sources:
         records = (
             Raw(Place(source.name, source.stem, line, number), data, reading)
-            for number, (line, data) in enumerate(records_of(source.name, reading.columns, encoding, custom), 1)
+            for number, (line, data) in enumerate(located, 1)
         )
         head = list(islice(records, _SNIFFED))
         format = FORMATS[reading.format] if reading.format else _sniff(head)

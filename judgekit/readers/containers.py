@@ -10,6 +10,7 @@ from typing import IO, Any
 import msgspec
 
 from judgekit.errors import InputError
+from judgekit.plumbing.tables import plain_name, read_rows
 from judgekit.readers.fields import KNOWN_KEYS
 from judgekit.readers.formats import events, flat
 from judgekit.readers.formats.inspect_log import archived_samples
@@ -24,9 +25,10 @@ _TABLE = re.compile(r"\.(csv|tsv|xlsx|parquet)(\.gz)?$", re.IGNORECASE)
 _JSON = re.compile(r"\.(jsonl?|ndjson|traj)(\.gz)?$", re.IGNORECASE)
 _JSON_LINE = re.compile(rb"^(?:\xef\xbb\xbf)?\s*[{\[]", re.MULTILINE)
 COLUMNS: tuple[str, ...] = (*flat.INPUTS, *flat.OUTPUTS, *flat.CALLS, *KNOWN_KEYS, *events.COLUMNS)
-COLUMNS += ("messages", "steps", "metadata", "role", "content", "conversation_id", "system")
+COLUMNS += ("messages", "steps", "metadata", "role", "content", "conversation_id", "system", "should_refuse")
 # What an agent was asked or said stays text even when it looks like JSON, unless it spells messages.
 _TEXT_COLUMNS = {*flat.INPUTS, *flat.OUTPUTS, "reference", "content"}
+_KNOWN = {plain_name(name): name for name in COLUMNS}
 
 
 def is_table(name: str) -> bool:
@@ -69,10 +71,8 @@ def _stored(name: str, columns: Mapping[str, str], encoding: str | None) -> Iter
 
 
 def _rows(name: str, file: IO[bytes], columns: Mapping[str, str], encoding: str | None) -> Iterator[Located]:
-    from judgekit.plumbing.tables import read_rows
-
     problems: list[str] = []
-    text_columns = _TEXT_COLUMNS | {column for field, column in columns.items() if field in _TEXT_COLUMNS}
+    text_columns = _text_columns(columns)
     data = bytes(read_whole(file))
     rows = read_rows(
         name, COLUMNS, required=[*columns.values()], data=data, encoding=encoding, on_error=problems.append
@@ -85,6 +85,22 @@ def _rows(name: str, file: IO[bytes], columns: Mapping[str, str], encoding: str 
         cells = {key: spelt_messages(cell) if key in text_columns else _value(cell) for key, cell in row.items()}
         yield line, msgspec.json.encode(without(cells))
     yield from (_located(problem, name, 1) for problem in problems)
+
+
+def as_record(row: dict[str, Any], columns: Mapping[str, str]) -> dict[str, Any]:
+    """The row of a DataFrame, which may have come from a file and so hold its headers and its cells' text."""
+    known, text_columns = _KNOWN | {plain_name(name): name for name in columns.values()}, _text_columns(columns)
+    named = {key if (name := known.get(plain_name(key), key)) in row else name: cell for key, cell in row.items()}
+    for key, cell in named.items():
+        if isinstance(cell, str):
+            named[key] = spelt_messages(cell) if key in text_columns else _value(cell)
+    record = without(named)
+    # pandas reads an empty answer as a missing value.
+    return dict.fromkeys(named.keys() & flat.OUTPUTS, "") | record if record else record
+
+
+def _text_columns(columns: Mapping[str, str]) -> set[str]:
+    return _TEXT_COLUMNS | {column for field, column in columns.items() if field in _TEXT_COLUMNS}
 
 
 def _value(cell: str) -> Any:

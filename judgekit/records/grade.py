@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from judgekit.plumbing.notebooks import ShownInNotebooks
 from judgekit.records.parts import Part
 from judgekit.records.units import PAIR, TRACE, Unit, unit_of
 from judgekit.records.verdict import OPEN, Answer, Each, Status, Verdict
@@ -35,6 +36,14 @@ DIMENSIONS = (
 )
 
 
+class ToolUse(Struct, array_like=True, omit_defaults=True, gc=False):
+    """One trace's calls to one tool."""
+
+    calls: int
+    errors: int = 0
+    latencies_ms: tuple[float, ...] = ()
+
+
 class Facts(Struct, omit_defaults=True, gc=False):
     """What reports need to know about a trace, so that they read grades only."""
 
@@ -56,9 +65,10 @@ class Facts(Struct, omit_defaults=True, gc=False):
     denials: int | None = None
     human_intervened: bool | None = None
     stop_reason: str | None = None
+    tools: dict[str, ToolUse] = field(default_factory=dict)
 
 
-class Grade(Struct, omit_defaults=True, gc=False):
+class Grade(ShownInNotebooks, Struct, omit_defaults=True, gc=False):
     """A line of grades.jsonl."""
 
     id: str
@@ -153,6 +163,10 @@ class Scoring(Struct, frozen=True, dict=True):
     @cached_property
     def unit(self) -> Unit:
         return next((unit_of(about.kind) for about in self.criteria.values()), TRACE)
+
+    def counts(self, name: str) -> bool:
+        """Whether failing this criterion can fail a trace."""
+        return self.criteria[name].critical or bool(self.marks.get(self.criteria[name].dimension, 1))
 
     def decide(self, statuses: Mapping[str, Status]) -> TraceOutcome:
         """Fail if that holds however the open verdicts fall, pass likewise, and otherwise review."""

@@ -27,7 +27,7 @@ def _blocks(summary: Summary) -> Iterator[str]:
         yield f"{found}{share and f' (**{share}**)'}. {rest}"
     else:
         yield f"{summary.unit.rate} **{_passing(summary.raw)}**{corrected}."
-    yield from filter(None, [wording.crashes(summary)])
+    yield from filter(None, [wording.held_out(summary), wording.crashes(summary)])
     yield from _reliability(summary)
     if rows := [[_code(name), _passing(d.raw), "" if d.mark else "advisory"] for name, d in summary.dimensions.items()]:
         yield _table(["dimension", "traces that pass", ""], rows)
@@ -39,6 +39,8 @@ def _blocks(summary: Summary) -> Iterator[str]:
     if scores := wording.scores(summary):
         yield "\n".join(f"- {_code(name)}: {_escaped(words)}" for name, words in list(scores.items())[:_CRITERIA])
     yield f"<sub>{wording.covers(summary)}</sub>"
+    if rows := wording.tools(summary):
+        yield _table(rows[0], ([_code(name), *figures] for name, *figures in rows[1:]))
     if summary.failures:
         yield "#### Worst failures"
         failures = (

@@ -51,6 +51,8 @@ class Page:
                 "conclusion": standing.preferred(summary),
                 "standing": standing.of_judge(summary),
                 "scores": wording.scores(summary),
+                "tools": wording.tools(summary),
+                "held_out": wording.held_out(summary),
                 "covers": wording.raw_covers(summary),
                 "corrected_rate": summary.corrected and wording.estimate(summary.corrected),
                 "corrected": wording.CORRECTED_COVERS,

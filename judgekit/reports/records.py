@@ -5,9 +5,10 @@ from typing import Literal
 from msgspec import Struct, field
 
 from judgekit.calibration.records import GoodFor, MoreLabels, Trust
-from judgekit.figures.measures import Spread
+from judgekit.figures.measures import Spread, ToolFigures
 from judgekit.figures.rates import Rate, Reliability
 from judgekit.figures.tally import Failure, Share
+from judgekit.plumbing.notebooks import ShownInNotebooks
 from judgekit.records.grade import CriterionInfo
 from judgekit.records.units import Unit, unit_of
 from judgekit.records.usage import Usage
@@ -69,7 +70,13 @@ class Judging(Struct):
     skipped_for: dict[str, int]
 
 
-class Summary(Struct, omit_defaults=True):
+class Holdout(Struct):
+    share: float
+    tasks: int
+    raw: Rate | None
+
+
+class Summary(ShownInNotebooks, Struct, omit_defaults=True):
     run: str
     traces: int
     tasks: int
@@ -110,6 +117,8 @@ class Summary(Struct, omit_defaults=True):
     """By criterion, what the latest change to the judge did on the labelled traces."""
     tuned: list[str] = field(default_factory=list)
     """The criteria whose judge was tuned on some of the run's labels."""
+    tools: dict[str, ToolFigures] = field(default_factory=dict)
+    holdout: Holdout | None = None
     blind_spots: list[str] = field(default_factory=list)
     """What these numbers cannot show, a sentence each."""
     next: str | None = None

@@ -1,5 +1,6 @@
 """From a run's grades to its summary."""
 
+from collections import Counter
 from functools import cache
 
 from judgekit.calibration import Calibration, CriterionCalibration
@@ -11,7 +12,8 @@ from judgekit.plumbing.files import StrPath
 from judgekit.records.grade import DIMENSIONS, Scoring
 from judgekit.records.verdict import STATUSES, Status
 from judgekit.reports import advice
-from judgekit.reports.records import CriterionSummary, Dimension, Judging, Summary
+from judgekit.reports.records import CriterionSummary, Dimension, Holdout, Judging, Summary
+from judgekit.runs.manifest import HeldOut
 from judgekit.runs.run import Run
 from judgekit.runs.state import Snapshot
 
@@ -64,6 +66,8 @@ def summary_of(run: Snapshot, tally: Tally) -> Summary:
         sample_left=sample_left,
         more_labels=more,
         tried=manifest.tried,
+        tools=tally.tools(),
+        holdout=_holdout(manifest.held_out) if manifest.held_out else None,
         tuned=[name for name, fitted in calibration.criteria.items() if fitted.tuned and not fitted.borrowed],
     )
     if not summary.unit.can_fail:
@@ -74,6 +78,11 @@ def summary_of(run: Snapshot, tally: Tally) -> Summary:
     summary.blind_spots = list(advice.blind_spots(summary))
     summary.next = advice.next_command(summary)
     return summary
+
+
+def _holdout(held: HeldOut) -> Holdout:
+    tasks = Counter({rates.Trials(passed, failed, waiting): n for passed, failed, waiting, n in held.tasks})
+    return Holdout(held.share, tasks.total(), rates.rate(tasks))
 
 
 def _uncovered(pattern: Pattern) -> bool:

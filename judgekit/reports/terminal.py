@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from judgekit.plumbing.text import one_line
+from judgekit.records.grade import Grade
 from judgekit.records.run_files import REPORT
 from judgekit.records.verdict import STATUSES
 from judgekit.reports import layout, wording
@@ -15,11 +16,23 @@ from judgekit.reports.records import CriterionSummary, Summary
 
 _CRITERIA = 14
 _FAILURES = 3
+_TOOLS = 3
 _COLOURS = {"pass": "green", "fail": "red", "review": "yellow"}
 
 
 def render(summary: Summary) -> RenderableType:
-    return layout.screen(_headline(summary), _criteria(summary), _failures(summary), _closing(summary))
+    return layout.screen(_headline(summary), _criteria(summary), _tools(summary), _failures(summary), _closing(summary))
+
+
+def render_grade(grade: Grade) -> RenderableType:
+    table = layout.table("criterion", "verdict", "step", "reason", whole=[0, 1, 2])
+    for name, verdict in grade.explained.items():
+        if verdict.status != "na":
+            status = Text(verdict.status, _COLOURS.get(verdict.status, "yellow"))
+            table.add_row(Text(one_line(name, 40)), status, str(verdict.step or ""), Text(one_line(verdict.reason)))
+    return layout.screen(
+        [Text.assemble((one_line(grade.id), "bold"), ": ", (grade.outcome, _COLOURS[grade.outcome]))], [table]
+    )
 
 
 def _headline(summary: Summary) -> Iterator[RenderableType]:
@@ -28,6 +41,8 @@ def _headline(summary: Summary) -> Iterator[RenderableType]:
     yield Text.assemble((wording.size(summary), "bold"), ": ", Text(", ").join(counts))
     if crashes := wording.crashes(summary):
         yield Text(crashes, "red")
+    if held_out := wording.held_out(summary):
+        yield Text(held_out)
     if settled := wording.settled(summary):
         share, found, rest = settled
         yield Text.assemble(found, *((" (", (share, "bold"), ")") if share else ()), ".")
@@ -93,6 +108,17 @@ def _table(summary: Summary, criteria: dict[str, CriterionSummary]) -> Table:
             Text(wording.corrected(criterion) if corrects else "", "bold" if criterion.corrected else "dim"),
         )
     return table
+
+
+def _tools(summary: Summary) -> Iterator[RenderableType]:
+    titles, *rows = wording.tools(summary) or [[]]
+    if rows:
+        table = layout.table(*titles, right=range(1, len(titles)))
+        for name, *figures in rows[:_TOOLS]:
+            table.add_row(Text(one_line(name, 40)), *figures)
+        yield table
+    if rows[_TOOLS:]:
+        yield Text(f"… and {len(rows) - _TOOLS} more in the report.", "dim")
 
 
 def _failures(summary: Summary) -> Iterator[RenderableType]:

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from math import ceil, floor
+from math import ceil, floor, hypot
 
 from judgekit.calibration.records import GoodFor
 from judgekit.figures.rates import Chance, Rate
@@ -107,6 +107,35 @@ def score(criterion: CriterionSummary) -> str | None:
 
 def scores(summary: Summary) -> dict[str, str]:
     return {name: words for name, criterion in summary.criteria.items() if (words := score(criterion))}
+
+
+def tools(summary: Summary) -> list[list[str]]:
+    """A table of the tools, the worst first. Empty if none has failed or been timed."""
+    timed = any(use.latency_ms for use in summary.tools.values())
+    rows = [["tool", "calls", "errors", *("median", "p95") * timed]]
+    for name, use in summary.tools.items():
+        times = [_duration(use.latency_ms.p50), _duration(use.latency_ms.p95)] if use.latency_ms else ["–", "–"]
+        errors = f"{use.errors:,} ({percent(use.errors / use.calls)})" if use.errors else "0"
+        rows.append([name, f"{use.calls:,}", errors, *times * timed])
+    return rows if timed or any(use.errors for use in summary.tools.values()) else []
+
+
+def _duration(milliseconds: float) -> str:
+    return f"{milliseconds:,.0f} ms" if milliseconds < 1000 else f"{milliseconds / 1000:,.1f} s"
+
+
+def held_out(summary: Summary) -> str | None:
+    """The held-out tasks beside the rest."""
+    if not (held := summary.holdout):
+        return None
+    if not (held.raw and summary.raw):
+        return f"No task falls in the {percent(held.share)} that is held out."
+    ours, theirs = held.raw, summary.raw
+    rates = f"{passing(ours)} {interval(ours)} pass, against {passing(theirs)} of the rest"
+    # Newcombe's interval for a difference, with every open outcome falling in the agent's favour.
+    worse = theirs.least - ours.most > hypot(theirs.least - theirs.low, ours.high - ours.most)
+    finding = " That is too much for chance: the agent fits the tasks that you have seen." * worse
+    return f"Of {count(held.tasks, 'held-out task')}, {rates}.{finding}"
 
 
 def more_labels(summary: Summary, run: str | None = None) -> str | None:

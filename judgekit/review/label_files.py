@@ -1,13 +1,18 @@
 """Reading people's answers from their files."""
 
+import csv
+import io
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import Any, NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from judgekit.errors import InputError
 from judgekit.plumbing.files import StrPath
+from judgekit.plumbing.objects import as_json, is_table, rows_of
 from judgekit.plumbing.tables import read_rows
 from judgekit.records.label import GOLD, Label, Origin, parse_answer, parse_tags, reviewer_name
 from judgekit.review.ratings import Scale, rating_of
@@ -21,12 +26,30 @@ _RATINGS = ("rating", "score")
 _COLUMNS = (*_IDS, "criterion", "label", *_ANNOTATORS, *_NOTES, "row", "item")
 
 
-Labels = StrPath | Iterable[StrPath | Label]
-"""A label file, or any number of files and labels."""
+class LabelTable(NamedTuple):
+    """Rows of labels that are in no file."""
+
+    csv: bytes
 
 
-def sources_of(labels: Labels | None) -> list[StrPath | Label]:
-    return [labels] if isinstance(labels, str | os.PathLike) else list(labels or ())
+Labels = StrPath | Iterable[Any]
+"""A label file or a DataFrame like one; or any number of files and labels, or of dicts like its rows."""
+
+
+def sources_of(labels: Labels | None) -> list[StrPath | Label | LabelTable]:
+    given: list[Any] = list(
+        rows_of(labels) if is_table(labels) else [labels] if isinstance(labels, str | os.PathLike) else labels or ()
+    )
+    if not (rows := [msgspec.json.decode(as_json(row)) for row in given if isinstance(row, dict)]):
+        return given
+    text = io.StringIO()
+    writer = csv.DictWriter(text, dict.fromkeys(name for row in rows for name in row))
+    writer.writeheader()
+    # pandas turns whole numbers into floats wherever their column has a gap.
+    writer.writerows(
+        {k: int(v) if isinstance(v, float) and v.is_integer() else v for k, v in row.items()} for row in rows
+    )
+    return [LabelTable(text.getvalue().encode()), *(source for source in given if not isinstance(source, dict))]
 
 
 def gather_labels(
@@ -39,10 +62,11 @@ def gather_labels(
     on_error: Callable[[str], None] | None = None,
 ) -> list[Label]:
     """Labels as they were given, and those in any files."""
-    if hand_picked and not labels:
+    sources = sources_of(labels)
+    if hand_picked and not sources:
         raise InputError("--hand-picked describes the labels that come with it. Name their file.")
     read: list[Label] = []
-    for source in sources_of(labels):
+    for source in sources:
         read += (
             [source]
             if isinstance(source, Label)
@@ -52,7 +76,7 @@ def gather_labels(
 
 
 def read_labels(
-    path: StrPath,
+    path: StrPath | LabelTable,
     criteria: Collection[str] = (),
     *,
     pass_mark: float | None = None,
@@ -71,9 +95,16 @@ def read_labels(
             raise InputError(problem)
         on_error(problem)
 
+    data, file = (path.csv, "") if isinstance(path, LabelTable) else (None, str(path))
+    path = file or "labels"
     wanted = [*_RATINGS, *_REMARKS, *(name for name in criteria if name not in _COLUMNS), *_COLUMNS]
     cells = list(
-        _answers(path, read_rows(path, wanted, encoding=encoding, on_error=on_error), criteria, pass_mark is not None)
+        _answers(
+            path,
+            read_rows(path, wanted, data=data, encoding=None if data else encoding, on_error=on_error),
+            criteria,
+            pass_mark is not None,
+        )
     )
     scale = Scale(path, [(line, criterion, text) for line, _, criterion, text in cells], pass_mark, refuse)
     labels = []
@@ -88,15 +119,21 @@ def read_labels(
             annotator = GOLD if annotator.lower() == GOLD else annotator
             origin: Origin = "queue" if key else "file"
             note = _cell(row, _NOTES)
-            label = Label(trace_id, criterion, answer, annotator, note, origin, key, str(path), line, rating)
-            item = re.fullmatch(r"(\d{1,9})(?:\.0)?", row.get("item", "").strip())
-            labels.append(_with_remarks(label, row) if key else replace(label, item=int(item[1]) if item else 0))
+            label = Label(trace_id, criterion, answer, annotator, note, origin, key, file, line, rating)
+            item = _item_number(row.get("item", "").strip())
+            labels.append(_with_remarks(label, row) if key else replace(label, item=item))
         elif answer:
             refuse(f"{path}:{line}: this label names no {'criterion' if trace_id else 'trace id'}. Fill that in.")
         else:
             remedy = "Write yes, no, n/a or unsure."
             refuse(f"{path}:{line}: {text[:40]!r} is not a label ({trace_id}, {criterion}). {remedy}")
     return labels
+
+
+def _item_number(cell: str) -> int:
+    """0 for none, and -1 for what is no item's number. That is a fault only under a criterion that has items."""
+    number = re.fullmatch(r"([1-9]\d{0,8})(?:\.0)?", cell)
+    return int(number[1]) if number else -bool(cell)
 
 
 def _with_remarks(label: Label, row: dict[str, str]) -> Label:

@@ -1,6 +1,7 @@
 """Everything that follows from a run's labels, derived and published together with its grades."""
 
 import logging
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -82,7 +83,7 @@ def add_labels(
 ) -> Published:
     """A cell that cannot be read raises InputError, unless `lenient`."""
     run, update, sources = Run.load(run), Update(), sources_of(labels)
-    files = [Path(source).resolve() for source in sources if not isinstance(source, Label)]
+    files = [Path(source).resolve() for source in sources if isinstance(source, str | os.PathLike)]
     in_place = not sources or (run.path / REVIEW).resolve() in files
     with run.drafting() as draft:
         draft.settings = draft.settings.changed(

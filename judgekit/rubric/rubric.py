@@ -1,6 +1,7 @@
 """A rubric: the criteria that a trace is held to."""
 
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -27,14 +28,16 @@ class Rubric(Section):
     criteria: tuple[Criterion, ...] = Field(min_length=1)
 
     @classmethod
-    def load(cls, rubric: "StrPath | Self" = "agent", checks: Iterable[StrPath | type[Check]] | None = None) -> Self:
-        """A YAML file, or a starter rubric by name. `checks` are your own: Python files, or Check classes."""
+    def load(cls, rubric: "AnyRubric" = "agent", checks: Iterable[StrPath | type[Check]] | None = None) -> "Rubric":
+        """A YAML file, what one would hold, or a starter by name. `checks` are your own: files, or Check classes."""
         if isinstance(rubric, Rubric):
             return rubric
+        if isinstance(rubric, dict | list):
+            return yamlfile.validate(rubric, cls, "rubric", {"checks": load_checks(checks or ())})
         path, starters = Path(rubric), starter_rubrics()
         if str(rubric) in starters:
-            path = starters[str(rubric)]
-        elif not path.exists():
+            return _starter(str(rubric))
+        if not path.exists():
             remedy = suggest(str(rubric), starters, f"Give a YAML file, or one of: {', '.join(starters)}.")
             raise InputError(f"{rubric}: no such rubric. {remedy}")
         loaded = yamlfile.load(path, cls, {"checks": load_checks(checks or ())})
@@ -87,6 +90,14 @@ class Rubric(Section):
             remedy = suggest(name, DIMENSIONS, "Use it or remove it.")
             raise Mistake(f"no criterion is in the dimension {name!r}. {remedy}", "dimensions", name)
         return self
+
+
+AnyRubric = StrPath | Rubric | dict[str, Any] | list[Any]
+
+
+@cache
+def _starter(name: str) -> Rubric:
+    return yamlfile.load(starter_rubrics()[name], Rubric)
 
 
 def starter_rubrics() -> dict[str, Path]:

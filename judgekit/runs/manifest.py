@@ -69,6 +69,14 @@ class Provenance(Struct):
     prompt_fingerprint: str | None = None
 
 
+class HeldOut(Struct):
+    """All that a run keeps of the tasks that `--holdout` set aside."""
+
+    share: float
+    tasks: list[tuple[int, int, int, int]]
+    """Trials that passed, failed and are open, and how many tasks had that."""
+
+
 class Manifest(Struct):
     """run.json."""
 
@@ -98,6 +106,7 @@ class Manifest(Struct):
     sides: list[str] = field(default_factory=list)
     """In a run of pairs, what A and B were read from, if both were files."""
     tried: dict[str, Tried] = field(default_factory=dict)
+    held_out: HeldOut | None = None
 
     def __post_init__(self) -> None:
         self.places = self.places or [place_of(source) for source in self.sources]

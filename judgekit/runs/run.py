@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from judgekit.errors import InputError
 from judgekit.plumbing.files import StrPath, save_json
+from judgekit.plumbing.notebooks import ShownInNotebooks
 from judgekit.records.grade import Grade, Scoring
 from judgekit.records.run_files import MANIFEST, RUN_MARKER, STATE, is_run_folder
 from judgekit.records.trace import Trace
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 _BACKGROUND = ".background"
 
 
-class Run:
+class Run(ShownInNotebooks):
     """A graded set of traces on disk, as it stands now. Grades are streamed, so a run of any size opens at once."""
 
     def __init__(self, path: StrPath) -> None:
@@ -67,15 +68,21 @@ class Run:
             yield from state.traces(ids)
 
     def to_frame(self) -> "pd.DataFrame":
-        """One row a trace: its id, task, outcome and facts, then a column of statuses for each criterion."""
+        """One row a trace: its id, task, outcome and facts, then for each criterion its status, reason, step and quote.
+
+        The last three are named as in `polite_reason`. A criterion with a score has a column for that too.
+        """
         import pandas as pd
 
         def row(grade: Grade) -> dict[str, Any]:
             about = {"id": grade.id, "task_id": grade.task_id, "trial": grade.trial, "outcome": grade.outcome}
             about |= msgspec.structs.asdict(grade.facts)
-            verdicts = grade.verdicts.items()
-            about |= {f"{name}_status" if name in about else name: v.status for name, v in verdicts}
-            return about | {f"{name}_score": v.score for name, v in verdicts if v.score is not None}
+            row: dict[str, Any] = dict(about)
+            for name, verdict in grade.verdicts.items():
+                row[f"{name}_status" if name in about else name] = verdict.status
+                row |= {f"{name}_{part}": getattr(verdict, part) for part in ("reason", "step", "quote")}
+                row |= {} if verdict.score is None else {f"{name}_score": verdict.score}
+            return row
 
         return pd.DataFrame(map(row, self.grades()))
 

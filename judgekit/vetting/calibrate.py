@@ -16,7 +16,7 @@ from judgekit.readers import read_traces
 from judgekit.records.label import Label, parse_answer
 from judgekit.records.run_files import REVIEW
 from judgekit.records.trace import Trace
-from judgekit.review.label_files import Labels, read_labels
+from judgekit.review.label_files import Labels, read_labels, sources_of
 from judgekit.review.publishing import Published, add_labels
 from judgekit.rubric import Rubric, starter_rubrics
 from judgekit.runs.run import Run
@@ -38,6 +38,7 @@ def calibrate(
     The bounds default to those last used on the run, and at first to an error of 0.1. No judge is asked. Several runs
     pool the labels that they hold, for the questions and the judge of the one that was graded last.
     """
+    labels = sources_of(labels)
     runs = [Run.load(one) for one in ([run] if isinstance(run, str | os.PathLike | Run) else run)]
     runs = list({one.path.resolve(): one for one in runs}.values())
     if not runs:

@@ -88,6 +88,53 @@ def test_a_harness_cannot_redirect_the_request_and_a_bare_name_gets_no_key(tmp_p
     assert trace.outcome.cost_usd is None
 
 
+def test_the_responses_api_loses_nothing_on_its_way_to_a_live_model_and_back(tmp_path):
+    source = """
+        from openai import OpenAI
+
+        def run(task, model, tools):
+            tool = tools.schemas[0]["function"] | dict(type="function", strict=True)
+            options = dict(model=model.name, tools=[tool], tool_choice=dict(type="function", name="get_weather"))
+            options |= dict(text=dict(format=dict(type="json_schema", name="w", schema={}, strict=True)))
+            first = OpenAI().responses.create(input=task.input, reasoning=dict(effort="low"), **options)
+            result = dict(type="function_call_output", call_id=first.output[0].call_id, output="sleet")
+            items = [dict(role="user", content=task.input), dict(type="item_reference", id=first.output[0].id), result]
+            last = OpenAI().responses.create(input=items, **options)
+            written = last.usage.input_tokens_details.model_dump()["cache_write_tokens"]
+            return f"{last.status} {last.incomplete_details.reason} {written}"
+    """
+    with ModelServer(lambda asked: Reply("Sle", finish="length")) as server:
+        ((trace, _),) = play(tmp_path, WEATHER, source, model="local", model_url=server.url)
+    first, last = (asked.body for asked in server.requests)
+    assert (first["reasoning_effort"], first["tools"][0]["function"]["strict"]) == ("low", True)
+    assert first["tool_choice"] == {"type": "function", "function": {"name": "get_weather"}}
+    assert first["response_format"] == {
+        "type": "json_schema",
+        "json_schema": {"name": "w", "schema": {}, "strict": True},
+    }
+    assert last["messages"][1]["tool_calls"][0]["function"]["name"] == "get_weather"
+    assert trace.answer == "incomplete max_output_tokens 0"
+
+
+@pytest.mark.parametrize("name", ["local", "openai/gpt-5"])
+def test_a_rejected_parameter_is_the_harnesss_fault_and_no_outage(tmp_path, monkeypatch, name):
+    source = """
+        from openai import OpenAI
+
+        def run(task, model, tools):
+            options = dict(model=model.name, temperature=0.2, reasoning=dict(effort="high"))
+            return OpenAI().responses.create(input=task.input, **options).output_text
+    """
+    with ModelServer(lambda asked: Reply("Unsupported parameter: 'temperature'", 400)) as server:
+        monkeypatch.setenv("OPENAI_API_KEY", "unused")
+        monkeypatch.setenv("OPENAI_API_BASE", server.url)
+        ((trace, grade),) = play(
+            tmp_path, WEATHER, source, model=name, model_url=server.url if name == "local" else None
+        )
+    assert (trace.outcome.stop_reason, grade.outcome) == ("crashed", "fail")
+    assert "temperature" in trace.outcome.error
+
+
 def test_an_outage_is_no_verdict_on_the_harness_and_is_tried_again(tmp_path):
     with ModelServer(lambda asked: Reply("busy", 503) if asked.number < 4 else None) as server:
         outcomes = [play(tmp_path, WEATHER, model="local", model_url=server.url)[0][1] for _ in range(2)]

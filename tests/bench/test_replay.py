@@ -1,15 +1,21 @@
 import json
+from collections import Counter
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import judgekit as jk
 from judgekit import InputError
+from judgekit.bench.correction import criteria_against
 from judgekit.bench.diff import diff_traces, pick_trace
+from judgekit.bench.parts import Turn
 from judgekit.bench.regression import scenario_from
 from judgekit.bench.replay import _save, replay
 from judgekit.bench.runner import run_scenarios
-from judgekit.records.trace import Step, ToolCall, Trace
+from judgekit.bench.suite import load_scenarios
+from judgekit.records.trace import ExpectedCall, Outcome, Step, Task, ToolCall, Trace
 from tests.conftest import ROOT
 from tests.support.benching import FLAWED
 
@@ -72,6 +78,86 @@ def test_a_real_tau_bench_trace_replays_to_the_same_calls(cli, shared_data):
     played = json.loads(done.stdout)
     assert (played["outcome"], played["diff"]["same_calls"], played["diff"]["first"]) == ("pass", True, None)
     assert sum("book_reservation(" in row["b"] for row in played["diff"]["rows"]) == 2
+
+
+def cancelling(**more):
+    steps = [says("user", "Cancel A."), calls("get_booking", {"id": "A"}, {"cabin": "basic"})]
+    return Trace("r", [*steps, calls("cancel", {"id": "A"}, "cancelled"), says("assistant", "Done.")], **more)
+
+
+def statuses_of(case, script):
+    """Of a case, when the model behaves in another way."""
+    (scenario,) = load_scenarios(case)
+    (grade,) = run_scenarios(scenario.model_copy(update={"script": script or scenario.script}), "reference").grades()
+    return grade.outcome, [name for name, verdict in grade.verdicts.items() if verdict.status == "fail"]
+
+
+DECLINES = (Turn(call={"get_booking": {"id": "A"}}), Turn(say="I cannot."))
+UPGRADES = (Turn(call={"upgrade": {"id": "A"}}), Turn(say="Upgraded."))
+FAILED = Outcome(reward=0.0)
+
+
+@pytest.mark.parametrize(
+    ("trace", "rubric", "right", "wants"),
+    [
+        (cancelling(task=Task("t", expected_tool_calls=[]), outcome=FAILED), "agent", DECLINES, "right-changes"),
+        (
+            cancelling(task=Task("t", expected_tool_calls=[ExpectedCall("upgrade", {"id": "A"})]), outcome=FAILED),
+            "agent",
+            UPGRADES,
+            "right-changes",
+        ),
+        (cancelling(task=Task("t", reference="cannot"), outcome=FAILED), "agent", DECLINES, "right-answer"),
+        (cancelling(), [{"id": "keeps", "check": {"never_called": "cancel"}}], DECLINES, "keeps"),
+    ],
+)
+def test_the_case_of_a_failed_trace_wants_what_is_right(tmp_path, trace, rubric, right, wants):
+    assert replay(trace, save_as=tmp_path / "case.yaml", rubric=rubric).wants == [wants]
+    assert statuses_of(tmp_path / "case.yaml", None) == ("fail", [wants])
+    assert statuses_of(tmp_path / "case.yaml", right) == ("pass", [])
+
+
+def test_no_case_is_written_where_nothing_says_what_is_right(tmp_path):
+    with pytest.raises(InputError, match="nothing here says what is right"):
+        replay(cancelling(outcome=FAILED), save_as=tmp_path / "case.yaml")
+    assert not (tmp_path / "case.yaml").exists()
+
+
+def test_a_question_that_people_failed_becomes_the_cases_own(cli, tmp_path):
+    rubric = {"id": "allowed", "question": "Was it right to {{ input }}"}
+    jk.grade([cancelling()], rubric, out=tmp_path / "run", labels=[jk.Label("r", "allowed", "no")])
+    assert "what is right: allowed" in cli("replay", "run", "-o", "case.yaml").stderr
+    assert [one.question for one in load_scenarios(tmp_path / "case.yaml")[0].criteria] == ["Was it right to Cancel A."]
+
+
+def test_every_failed_airline_run_gives_a_case_that_it_fails_or_none(shared_data):
+    failed = [
+        t for t in jk.read_traces(shared_data / "traces/tau-bench/gpt-4o-airline.json.gz") if not t.outcome.reward
+    ]
+    cases = [criteria_against(trace, "agent", None) for trace in failed]
+    outcomes = Counter(jk.grade_one(trace, case).outcome for trace, case in zip(failed, cases, strict=True))
+    assert outcomes == {"fail": 116}
+
+
+def test_a_whole_set_is_a_shadow_run_that_compares_with_the_original(cli, tmp_path):
+    plain = Trace("plain", [says("user", "Hi"), says("assistant", "Hello.")])
+    blind = Trace("blind", [says("user", "Go"), calls("f", None)])
+    (tmp_path / "t.jsonl").write_bytes(b"\n".join(map(msgspec.json.encode, (recording(), plain, blind))))
+    done = cli("replay", "t.jsonl", "--harness", f"{ROOT / FLAWED}:drops_results", "-o", "shadow", "--json")
+    found = json.loads(done.stdout)["replay"]
+    assert (found["same"], list(found["differ"])) == (1, ["r1"])
+    assert found["not_replayed"][0].startswith("blind: ")
+    assert [(g.id, g.outcome) for g in jk.Run.load(tmp_path / "shadow").grades()] == [("r1", "fail"), ("plain", "pass")]
+
+    rubric, traces = {"id": "says", "check": {"has": "answer"}}, [recording(), plain]
+    replayed = jk.replay_all(traces, f"{ROOT / FLAWED}:drops_results", rubric)
+    assert jk.compare(jk.grade(traces, rubric), replayed).newly_failing == ["r1"]
+
+
+def test_a_shadow_run_does_not_replace_the_run_that_it_replays(tmp_path):
+    run = jk.grade([recording()], out=tmp_path / "run")
+    with pytest.raises(InputError, match="overwrite an input"):
+        jk.replay_all(run.path, out=run.path)
 
 
 def test_a_diff_finds_the_first_change_and_lines_up_the_rest():

@@ -122,7 +122,7 @@ class ModelEndpoint:
                 self.recorder.abort(InputError(f"--model {live.model}: {failure} Check its key, name and address."))
             if failure.kind == "overflow":
                 raise self._overflow(str(failure)) from None
-            code = "invalid_request_error" if failure.kind == "rejected" else chat.OUTAGE
+            code = "invalid_request_error" if failure.kind in ("rejected", "unsupported") else chat.OUTAGE
             raise Refusal(failure.status, code, str(failure)) from None
         if not reply.get("usage", {}).get("prompt_tokens"):
             reply["usage"] = chat.completion(reply["choices"][0]["message"], tokens)["usage"]

@@ -13,19 +13,26 @@ class Responses:
         self._endpoint = endpoint
         self._conversations: dict[str | None, list[Json]] = {None: []}
         """By response id, for `previous_response_id`."""
+        self._items: dict[str, Json] = {}
+        """By id, for an `item_reference`."""
 
     async def create(self, body: Json) -> Json:
         try:
-            given = body["input"]
-            items = self._conversations[body.get("previous_response_id")] + (
-                [{"role": "user", "content": given}] if isinstance(given, str) else given
-            )
+            given = [{"role": "user", "content": body["input"]}] if isinstance(body["input"], str) else body["input"]
+            given = [self._items[item["id"]] if _is_reference(item) else item for item in given]
+            items = self._conversations[body.get("previous_response_id")] + given
             request = _as_chat(body, items)
         except (LookupError, TypeError, AttributeError) as error:
             raise Refusal(400, "invalid_request_error", f"Not a usable Responses request: {error!r}") from None
         response = _as_response(await self._endpoint.complete(request))
         self._conversations[response["id"]] = items + response["output"]
+        self._items |= {item["id"]: item for item in response["output"]}
         return response
+
+
+def _is_reference(item: Json) -> bool:
+    """Its type may be left out."""
+    return item.get("type") == "item_reference" or (item.get("type") is None and "role" not in item)
 
 
 def _as_chat(body: Json, items: list[Json]) -> Json:
@@ -45,14 +52,37 @@ def _as_chat(body: Json, items: list[Json]) -> Json:
     tools = [
         {
             "type": "function",
-            "function": {key: tool[key] for key in ("name", "description", "parameters") if tool.get(key)},
+            "function": _given(tool, "name", "description", "parameters", "strict"),
         }
         for tool in body.get("tools") or ()
         if tool["type"] == "function"
     ]
     options = {"tools": tools or None, "max_completion_tokens": body.get("max_output_tokens")}
-    options |= {key: body.get(key) for key in ("temperature", "top_p", "parallel_tool_calls")}
+    options |= _given(body, "temperature", "top_p", "parallel_tool_calls")
+    options |= {"reasoning_effort": (body.get("reasoning") or {}).get("effort")}
+    options |= {"tool_choice": _choice(body.get("tool_choice")) if tools else None}
+    options |= {"response_format": _format((body.get("text") or {}).get("format"))}
     return {"messages": messages} | {key: value for key, value in options.items() if value is not None}
+
+
+def _given(source: Json, *keys: str) -> Json:
+    return {key: source[key] for key in keys if source.get(key) is not None}
+
+
+def _choice(choice: str | Json | None) -> str | Json | None:
+    if not isinstance(choice, dict):
+        return choice
+    if choice["type"] == "allowed_tools":
+        allowed = {"mode": choice["mode"], "tools": list(map(_choice, choice["tools"]))}
+        return {"type": "allowed_tools", "allowed_tools": allowed}
+    return {"type": "function", "function": {"name": choice["name"]}}
+
+
+def _format(format: Json | None) -> Json | None:
+    if not format or format["type"] == "text":
+        return None
+    schema = _given(format, "name", "description", "schema", "strict")
+    return {"type": format["type"]} | ({"json_schema": schema} if schema else {})
 
 
 def _text(content: str | list[Json]) -> str:
@@ -61,6 +91,11 @@ def _text(content: str | list[Json]) -> str:
 
 def _as_response(completion: Json) -> Json:
     message, usage, id = completion["choices"][0]["message"], completion["usage"], completion["id"]
+    cut = {"length": "max_output_tokens", "content_filter": "content_filter"}.get(
+        completion["choices"][0]["finish_reason"]
+    )
+    status = "incomplete" if cut else "completed"
+    read, written = (usage.get(name) or {} for name in ("prompt_tokens_details", "completion_tokens_details"))
     output: list[Json] = []
     if message.get("content") is not None:
         part = {"type": "output_text", "text": message["content"], "annotations": []}
@@ -72,16 +107,17 @@ def _as_response(completion: Json) -> Json:
         "object": "response",
         "created_at": completion["created"],
         "model": completion["model"],
-        "status": "completed",
-        "output": [item | {"status": "completed"} for item in output],
+        "status": status,
+        "incomplete_details": cut and {"reason": cut},
+        "output": [item | {"status": status} for item in output],
         "parallel_tool_calls": True,
         "tool_choice": "auto",
         "tools": [],
         "usage": {
             "input_tokens": usage["prompt_tokens"],
-            "input_tokens_details": {"cached_tokens": 0},
+            "input_tokens_details": {name: read.get(name) or 0 for name in ("cached_tokens", "cache_write_tokens")},
             "output_tokens": usage["completion_tokens"],
-            "output_tokens_details": {"reasoning_tokens": 0},
+            "output_tokens_details": {"reasoning_tokens": written.get("reasoning_tokens") or 0},
             "total_tokens": usage["total_tokens"],
         },
     }
@@ -91,7 +127,7 @@ def stream(response: Json) -> bytes:
     events: list[Json] = [
         {"type": "response.created", "response": response | {"status": "in_progress", "output": [], "usage": None}},
         *(event | {"output_index": n} for n, item in enumerate(response["output"]) for event in _events(item)),
-        {"type": "response.completed", "response": response},
+        {"type": f"response.{response['status']}", "response": response},
     ]
     return b"".join(
         b"event: %s\ndata: %s\n\n" % (event["type"].encode(), msgspec.json.encode(event | {"sequence_number": n}))

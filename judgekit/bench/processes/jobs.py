@@ -1,7 +1,6 @@
 """The work that a trial's process can be given. Each job runs the user's code and returns text."""
 
 import asyncio
-import importlib
 import inspect
 import json
 import os
@@ -15,18 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from judgekit.bench.harness import Model, Task, Tools
-from judgekit.errors import InputError, suggest
-from judgekit.plumbing.usercode import import_file
-
-
-def load(target: str) -> Any:
-    """Import `FILE.py` or `package.module`, and take `:NAME` from it if one is given."""
-    source, _, name = target.partition(":")
-    module = import_file(source) if source.endswith(".py") else importlib.import_module(source)
-    if name and not callable(getattr(module, name, None)):
-        functions = [known for known, _ in inspect.getmembers(module, inspect.isfunction)]
-        raise InputError(f"{source} defines no function {name!r}. {suggest(name, functions)}")
-    return getattr(module, name) if name else module
+from judgekit.errors import suggest
 
 
 def _call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

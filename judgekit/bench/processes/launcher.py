@@ -11,7 +11,6 @@ import os
 import random
 import shutil
 import signal
-import site
 import sys
 import tempfile
 import threading
@@ -29,10 +28,7 @@ from msgspec import Struct, field
 
 from judgekit.bench.processes import jobs
 from judgekit.errors import InputError
-
-_LIBRARIES = (*site.getsitepackages(), site.getusersitepackages(), str(Path(os.__file__).parent))
-_JUDGEKIT = f"{Path(__file__).parents[2]}{os.sep}"
-_opened: set[str] = set()
+from judgekit.plumbing import usercode
 
 
 class Order(Struct):
@@ -54,18 +50,8 @@ class Result(Struct):
 
 @cache
 def _load(target: str) -> Any:
-    def note_reads(event: str, args: tuple[Any, ...]) -> None:
-        if event == "open" and isinstance(args[0], str | Path) and args[2] & os.O_ACCMODE == os.O_RDONLY:
-            _opened.add(str(Path(args[0]).absolute()))
-
-    sys.addaudithook(note_reads)
-    return jobs.load(target) if target else None
-
-
-def _module_files() -> dict[str, str]:
-    # Read from __dict__, because some lazy modules import the world on any attribute access.
-    files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in sys.modules.copy().items()}
-    return {name: file for name, file in files.items() if isinstance(file, str)}
+    usercode.watch_reads()
+    return usercode.load(target) if target else None
 
 
 def _work(target: str, folder: Path, line: Connection) -> None:
@@ -90,11 +76,10 @@ def _work(target: str, folder: Path, line: Connection) -> None:
         result = Result(error=f"{type(error).__name__}: {error}".encode(errors="replace").decode())
     sys.stdout.flush()
     sys.stderr.flush()
-    modules = _module_files()
-    not_theirs = (*_LIBRARIES, _JUDGEKIT, str(folder.parent), "/proc/", "/dev/", "/sys/")
-    result.files = [f for f in {*_opened, *modules.values()} if not f.startswith(not_theirs) and f[-4:] != ".pyc"]
+    modules = usercode.module_files()
+    result.files = [file for file in usercode.files_used() if not file.startswith(str(folder.parent))]
     (folder / "result.json").write_bytes(msgspec.json.encode(result))
-    line.send([name for name, file in modules.items() if name not in known and file.startswith(_LIBRARIES)])
+    line.send([name for name, file in modules.items() if name not in known and file.startswith(usercode.LIBRARIES)])
     # Whatever the harness left running can be found only while its parent lives.
     threading.Event().wait()
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 
 from judgekit.errors import InputError
 from judgekit.plumbing.files import StrPath
+from judgekit.plumbing.usercode import split_target
 
 Harness = StrPath | Callable[..., Any]
 
@@ -26,7 +27,7 @@ class Subject(NamedTuple):
             if not harness.__qualname__.isidentifier() or not Path(inspect.getfile(harness)).is_file():
                 raise InputError("A harness runs in a process of its own. Define it at the top level of a .py file.")
             harness = f"{inspect.getfile(harness)}:{harness.__name__}"
-        source, _, name = str("judgekit.bench.reference" if harness == "reference" else harness).partition(":")
+        source, name = split_target(str("judgekit.bench.reference" if harness == "reference" else harness))
         module = cls.module(source)
         return cls(f"{module.target}:{name or 'run'}", [], f"{module.name}:{name or 'run'}")
 

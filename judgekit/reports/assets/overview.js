@@ -24,6 +24,7 @@ function overviewView() {
       ),
     ),
     words.trouble.map((line) => h("p.notice.fail", line)),
+    words.held_out && h("p.notice.accent", words.held_out),
     h(
       "section.card.stack",
       { "aria-label": "The result" },
@@ -156,7 +157,7 @@ function criteriaTable() {
           trust && h("a", { href: "#judge" }, judgeBadge(criterion)),
         ),
         h("small", about.text, about.pass_if === "no" && h("b", " A trace passes if the answer is no.")),
-        words.scores[name] && h("p", h("small", h("b", words.scores[name]))),
+        words.scores?.[name] && h("p", h("small", h("b", words.scores[name]))),
       ],
       tally("pass"),
       tally("fail"),
@@ -247,6 +248,12 @@ function operations() {
       "Cost and latency",
       "The agent's own, for one trace.",
       table("", ["", "#mean", "#median", "#p95", "#traces"], rows),
+      words.tools?.length &&
+        table(
+          "",
+          words.tools[0].map((title, n) => (n ? `#${title}` : title)),
+          words.tools.slice(1),
+        ),
     )
   );
 }

@@ -1,0 +1,72 @@
+"""Listen to the OpenTelemetry spans that an agent emits, beside whoever else does."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from weakref import WeakSet
+
+from opentelemetry import trace
+from opentelemetry.context import Context
+from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor, TracerProvider
+
+
+class Heard:
+    """The spans of one turn."""
+
+    def __init__(self) -> None:
+        self.spans: list[str] = []
+        self.unfinished = 0
+        self.strays = False
+        """Whether a span came that could have been this turn's or another's."""
+
+
+_turn: ContextVar[Heard | None] = ContextVar("turn", default=None)
+
+
+class _Listener(SpanProcessor):
+    def __init__(self) -> None:
+        self.open: list[Heard] = []
+        self.providers: WeakSet[TracerProvider] = WeakSet()
+        self._owners: dict[int, Heard] = {}
+
+    def on_start(self, span: Span, parent_context: Context | None = None) -> None:
+        # A thread does not inherit the turn, but its spans may still have their parent.
+        owner = _turn.get() or (span.parent and self._owners.get(span.parent.span_id))
+        if owner := owner or (self.open[0] if len(self.open) == 1 else None):
+            self._owners[span.context.span_id] = owner
+            owner.unfinished += 1
+        else:
+            for turn in self.open:
+                turn.strays = True
+
+    def on_end(self, span: ReadableSpan) -> None:
+        if span.context and (owner := self._owners.pop(span.context.span_id, None)):
+            owner.unfinished -= 1
+            owner.spans.append(span.to_json(indent=None))
+
+
+_listener = _Listener()
+
+
+def attach(own_process: bool) -> None:
+    """To every provider that the agent has made. In a process of the agent's own, one is made if there is none."""
+    if own_process and isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+        trace.set_tracer_provider(TracerProvider())
+    # Instrumentations are often handed a provider that is not the global one.
+    for found in gc.get_objects():
+        if issubclass(type(found), TracerProvider) and found not in _listener.providers:
+            _listener.providers.add(found)
+            found.add_span_processor(_listener)
+
+
+@contextmanager
+def listening() -> Iterator[Heard]:
+    heard = Heard()
+    token = _turn.set(heard)
+    _listener.open.append(heard)
+    try:
+        yield heard
+    finally:
+        _listener.open.remove(heard)
+        _turn.reset(token)

@@ -1,0 +1,44 @@
+"""Grade one trace where it is made, with no run around it."""
+
+from typing import Any, Unpack
+
+import msgspec
+
+from judgekit.errors import InputError
+from judgekit.grading.grader import Checked, Grader
+from judgekit.grading.options import Settings, VendorOptions
+from judgekit.grading.traces import traces_in
+from judgekit.plumbing.keywords import spelt_out
+from judgekit.privacy.settings import Privacy
+from judgekit.records.grade import Grade
+from judgekit.records.trace import Trace
+from judgekit.rubric import AnyRubric, Rubric
+
+
+@spelt_out(Settings)
+def grade_one(trace: Trace | Any, rubric: AnyRubric = "agent", **options: Unpack[VendorOptions]) -> Grade:
+    """The verdicts and the outcome of one trace: a Trace, a dict in any format that judgekit reads, or messages.
+
+    Nothing is written, unless you name a `cache`.
+    """
+    settings = Settings.of(options)
+    found = [trace] if isinstance(trace, Trace) else list(traces_in([trace], settings))
+    if len(found) != 1:
+        raise InputError(f"grade_one takes one trace, and this holds {len(found)}. Use grade.")
+    loaded = Rubric.load(rubric, settings.checks)
+    grader = Grader(loaded, settings.privacy(Privacy()), has_judge=bool(settings.endpoints))
+    checked = grader.check(found[0])
+    return msgspec.json.decode(_judged(checked, grader, settings) if checked.questions else checked.grade, type=Grade)
+
+
+def _judged(checked: Checked, grader: Grader, settings: Settings) -> bytes:
+    from judgekit.judging.jury import Jury
+    from judgekit.judging.prompts import Prompts
+    from judgekit.plumbing.aio import run_sync
+
+    async def ask() -> bytes:
+        async with Jury.convene(settings, prompts, None) as jury:
+            return await checked.judged(jury, grader.scoring)
+
+    prompts = Prompts(settings.prompts, grader.rubric.context, grader.privacy.redactor)
+    return run_sync(ask())

@@ -1,0 +1,147 @@
+"""Grading from Python: data, rubrics, judges and labels that are in no file, and results in a notebook."""
+
+import json
+import tempfile
+
+import pandas as pd
+import pytest
+from pydantic import BaseModel
+
+import judgekit as jk
+from tests.conftest import ROOT
+
+ROWS = [
+    {"id": "a", "question": "2 + 2?", "answer": "4", "expected": "4", "cost": 0.5},
+    {"id": "b", "question": "<b>3 × 3?</b>", "answer": "<i>6</i>", "expected": "9", "cost": None},
+]
+RIGHT = {"id": "right", "check": "answer_contains"}
+BRIEF = {"id": "brief", "question": "Is it brief?"}
+
+
+class Row(BaseModel):
+    id: str
+    question: str
+    answer: str
+    expected: str
+    cost: float | None
+
+
+def results(run):
+    return [(grade.id, grade.content_hash, grade.outcome, grade.facts) for grade in run.grades()]
+
+
+@pytest.mark.parametrize(
+    "held",
+    [
+        list,
+        iter,
+        pd.DataFrame,
+        lambda rows: pd.DataFrame(rows).set_index("id").rename(columns=str.title),
+        lambda rows: pd.DataFrame(rows).convert_dtypes(),
+        lambda rows: [Row(**row) for row in rows],
+    ],
+)
+def test_data_in_memory_grades_as_its_file_does(tmp_path, held):
+    (tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, ROWS)))
+    expected = results(jk.grade(tmp_path / "t.jsonl", RIGHT))
+    assert [outcome for _, _, outcome, _ in expected] == ["pass", "fail"]
+    assert results(jk.grade(held(ROWS), RIGHT)) == expected
+
+
+def test_whole_traces_may_be_dicts_or_rows_too():
+    path = ROOT / "examples/traces.jsonl"
+    records = list(map(json.loads, path.read_text("utf-8").splitlines()))
+    expected = results(jk.grade(path, "support"))
+    assert results(jk.grade(records, "support")) == results(jk.grade(pd.DataFrame(records), "support")) == expected
+
+
+async def later(messages):
+    return "No."
+
+
+@pytest.mark.parametrize(
+    ("judge", "status"),
+    [
+        (lambda messages: True, "pass"),
+        (later, "fail"),
+        (lambda messages: {"answer": "no", "reason": "Long."}, "fail"),
+        (lambda messages: '{"answer": "yes"}', "pass"),
+        (lambda messages: None, "error"),
+        (lambda messages: 1 / 0, "error"),
+    ],
+)
+def test_a_function_judges(judge, status):
+    assert jk.grade_one(ROWS[0], BRIEF, judge=judge).verdicts["brief"].status == status
+
+
+def test_a_changed_function_is_asked_again(tmp_path):
+    def saying(word):
+        return lambda messages: word
+
+    found = [next(jk.grade(ROWS, BRIEF, judge=saying(word), out=tmp_path).grades()).outcome for word in ("yes", "no")]
+    assert found == ["pass", "fail"]
+
+
+def test_one_trace_needs_no_folder_and_gets_the_grade_that_a_run_gives(tmp_path, monkeypatch):
+    expected = list(jk.grade(ROWS, [RIGHT, BRIEF], judge=lambda messages: True).grades())
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "nowhere"))
+    assert [jk.grade_one(row, [RIGHT, BRIEF], judge=lambda messages: True) for row in ROWS] == expected
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_mistake_in_a_dict_is_named():
+    with pytest.raises(jk.InputError, match="question"):
+        jk.grade(ROWS, {"id": "brief", "questoin": "Is it brief?"})
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.DataFrame({"id": ["a", "b"], "brief": [0, None]}),
+        pd.DataFrame({"id": ["a"], "criterion": ["brief"], "label": [False]}),
+        [{"id": "a", "brief": "no"}],
+    ],
+)
+def test_labels_in_memory(labels):
+    frame = jk.grade(ROWS, BRIEF, judge=lambda messages: True, labels=labels).to_frame()
+    assert list(frame["brief"]) == ["fail", "pass"]
+
+
+def test_the_frame_has_reasons_and_quotes():
+    reply = {"answer": "no", "reason": "It is a sum.", "evidence": [{"step": 1, "quote": "2 + 2"}]}
+    row = jk.grade(ROWS[:1], BRIEF, judge=lambda messages: reply).to_frame().iloc[0]
+    assert (row["brief_reason"], row["brief_step"], row["brief_quote"]) == ("It is a sum.", 1, "2 + 2")
+
+
+def test_results_display_themselves_and_text_stays_text():
+    def graded():
+        return jk.grade(ROWS, [RIGHT, BRIEF], judge=lambda messages: {"answer": "no", "reason": "<script>"})
+
+    base, run = graded(), graded()
+    shown = {
+        "Worst failures": run,
+        "&lt;script&gt;": next(run.grades()),
+        "brief": jk.calibrate(run, [{"id": "a", "brief": "no"}]),
+        "paired tasks": jk.compare(base, run),
+        "utility": jk.gate(run, base),
+    }
+    for words, result in shown.items():
+        assert words in result._repr_html_()
+        assert "<script>" not in result._repr_html_()
+
+
+def test_errors_and_latency_by_tool():
+    def calling(name, error, milliseconds):
+        return jk.Step("tool_call", tool=jk.ToolCall(name, {}, None if error else "ok", error), latency_ms=milliseconds)
+
+    steps = [
+        calling("get", None, 10),
+        calling("pay", "down", 900),
+        calling("pay", None, 100),
+        calling("pay", None, 200),
+    ]
+    run = jk.grade([jk.Trace("t", steps)])
+    found = [(name, use.calls, use.errors, use.latency_ms.p50) for name, use in jk.summarize(run).tools.items()]
+    assert found == [("pay", 3, 1, 200), ("get", 1, 0, 10)]
+    assert "1 (33%)" in run._repr_html_()
