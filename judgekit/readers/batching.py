@@ -87,7 +87,11 @@ def _custom_reader(spec: str) -> CustomReader:
 
 def _sniff(head: list[Raw]) -> Format | LogFormat | None:
     """The commonest format among the first records, so that one stray line does not decide."""
-    votes = Counter(islice(filter(None, map(detect, _objects(head))), 5))
+    found = list(islice(filter(None, map(detect, _objects(head))), 5))
+    # In such a log only the first line is sure to be its own: the others may pass for bare messages.
+    if found and isinstance(found[0], LogFormat) and found[0].opens:
+        return found[0]
+    votes = Counter(found)
     return max(votes, key=votes.__getitem__, default=None)
 
 

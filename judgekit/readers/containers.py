@@ -11,7 +11,7 @@ import msgspec
 
 from judgekit.errors import InputError
 from judgekit.readers.fields import KNOWN_KEYS
-from judgekit.readers.formats import events, flat
+from judgekit.readers.formats import azure, events, flat, promptfoo
 from judgekit.readers.formats.inspect_log import archived_samples
 from judgekit.readers.payloads import spelt_messages
 from judgekit.readers.sources import open_source
@@ -25,6 +25,8 @@ _JSON = re.compile(r"\.(jsonl?|ndjson|traj)(\.gz)?$", re.IGNORECASE)
 _JSON_LINE = re.compile(rb"^(?:\xef\xbb\xbf)?\s*[{\[]", re.MULTILINE)
 COLUMNS: tuple[str, ...] = (*flat.INPUTS, *flat.OUTPUTS, *flat.CALLS, *KNOWN_KEYS, *events.COLUMNS)
 COLUMNS += ("messages", "steps", "metadata", "role", "content", "conversation_id", "system")
+# What marks the header of another tool's table.
+_OTHER_COLUMNS = (*azure.COLUMNS, "span_kind", "context.trace_id", "actualOutput")
 # What an agent was asked or said stays text even when it looks like JSON, unless it spells messages.
 _TEXT_COLUMNS = {*flat.INPUTS, *flat.OUTPUTS, "reference", "content"}
 
@@ -74,11 +76,20 @@ def _rows(name: str, file: IO[bytes], columns: Mapping[str, str], encoding: str 
     problems: list[str] = []
     text_columns = _TEXT_COLUMNS | {column for field, column in columns.items() if field in _TEXT_COLUMNS}
     data = bytes(read_whole(file))
+    if not columns and (outputs := promptfoo.output_columns(data)):
+        for line, row in read_rows(name, outputs, data=data, encoding=encoding):
+            yield line, msgspec.json.encode({"promptfoo_row": row})
+        return
     rows = read_rows(
-        name, COLUMNS, required=[*columns.values()], data=data, encoding=encoding, on_error=problems.append
+        name,
+        COLUMNS + _OTHER_COLUMNS,
+        required=[*columns.values()],
+        data=data,
+        encoding=encoding,
+        on_error=problems.append,
     )
     for number, (line, row) in enumerate(rows):
-        if number == 0 and (columns or not row.keys().isdisjoint(flat.OUTPUTS)):
+        if number == 0 and (columns or (row.keys() & flat.OUTPUTS and "spans" not in row)):
             _note_unread(name, [column for column in row if column not in (*COLUMNS, *columns.values())])
         while problems:
             yield _located(problems.pop(0), name, line)

@@ -1,6 +1,7 @@
 """Steps in the making: pairs each result with its call, and sets hidden reasoning apart."""
 
 import re
+from collections import Counter
 from typing import Any, Literal
 
 from judgekit.readers.accounting import NO_CALL, account_for, doubt
@@ -15,6 +16,10 @@ NO_CONTENT = "a message with its content in an unknown place"
 NO_NAME = "a call that names no tool"
 NO_OUTCOME = "an outcome that could not be read"
 
+_SENT: tuple[str, ...] = ("input_tokens", "prompt_tokens", "promptTokenCount", "inputTokens", "input")
+_RECEIVED: tuple[str, ...] = ("output_tokens", "completion_tokens", "candidatesTokenCount", "outputTokens", "output")
+_SENT += ("prompt_token_count", "promptTokens", "request_tokens")
+_RECEIVED += ("candidates_token_count", "completionTokens", "response_tokens")
 _THINKING = re.compile(r"\s*<(think|thinking)>(.*?)(?:</\1>|\Z)", re.DOTALL)
 _WRITTEN_CALL = re.compile(r"<tool_call>|^Action:", re.MULTILINE)
 
@@ -59,6 +64,12 @@ class Conversation:
         """Parts that may hold more than was taken from them."""
         self.silent_at: int | None = None
         """Where the agent last replied with nothing, or with nothing so far but thoughts."""
+        self.models: Counter[str | None] = Counter()
+        """How many replies name each model."""
+        self.tools: list[Any] = []
+        """The definitions that came with messages."""
+        self._authors: list[tuple[Step, str]] = []
+        self._first_calls: dict[str, int] = {}
         self._unanswered: dict[int, Step] = {}
         self._by_id: dict[str, Step] = {}
         self._places: dict[int, int] = {}
@@ -71,6 +82,11 @@ class Conversation:
             doubt(trace, what)
         if self.silent_at is not None:
             _end_in_silence(trace, self.silent_at)
+        if self.models and not trace.config.model:
+            trace.config.model = next((model for model, _ in self.models.most_common() if model), None)
+        if self._authors and len({agent for _, agent in self._authors}) > 1:
+            for step, agent in self._authors:
+                step.agent = step.agent or agent
         if self.unread:
             account_for(trace, self.unread)
         return trace
@@ -137,14 +153,26 @@ class Conversation:
         """Give a result to the call that it belongs to."""
         call_id, name = text(call_id) or None, text(name)
         step = self._asker(call_id, name) or self._written_asker()
-        # A second result under one id is no second call.
-        if step is None and name and not (call_id and any(s.tool and s.tool.id == call_id for s in self.calls[-50:])):
-            step = self.call(name, None, call_id)
+        if step is None:
+            # A second result under one id is no second call, and Gemini CLI stores every result twice.
+            answered = self._recent(call_id)
+            if answered and answered.result == result:
+                return
+            step = self.call(name, None, call_id) if name and not answered else None
         if step:
             self.complete(step, result, error, images)
         else:
             self.note("tool_result", text(result), present(id=call_id))
             self.lose(NO_CALL)
+
+    def answer_by_call(self, call_id: Any) -> None:
+        """Say the arguments of a call, for agents that give a structured answer by calling a tool."""
+        if call := self._recent(text(call_id)):
+            self.say("assistant", text(call.args))
+
+    def _recent(self, call_id: str | None) -> ToolCall | None:
+        recent = reversed(self.calls[-50:]) if call_id else ()
+        return next((step.tool for step in recent if step.tool and step.tool.id == call_id), None)
 
     def complete(self, step: Step, result: Any, error: Any = None, images: list[str] | None = None) -> None:
         """Record what a call returned. `error` is a message, or True where the result is the message."""
@@ -200,6 +228,16 @@ class Conversation:
             if step.role == "user":
                 step.type, step.role, step.event = "event", None, "delegation"
 
+    def attribute(self, start: int, agent: str) -> None:
+        """Say which agent made the steps from `start` on. It is shown only if there turn out to be several."""
+        self._authors += [(step, agent) for step in self.steps[start:] if step.role not in ("user", "system")]
+
+    def join_reply(self, reply_id: str, called: int) -> bool:
+        """Note that the calls from `called` on belong to a reply that is told in pieces. True for a later piece."""
+        known = reply_id in self._first_calls
+        overlap(self.calls, self._first_calls.setdefault(reply_id, called))
+        return known
+
     def stamp(self, start: int, usage: Any = None, timestamp: str | None = None) -> None:
         """Say when the steps from `start` on were made, and what the model call behind them used."""
         made = self.steps[start:]
@@ -224,9 +262,8 @@ def _end_in_silence(trace: Trace, at: int) -> None:
 def tokens(usage: Any) -> tuple[int | None, int | None]:
     """Input and output tokens from any vendor's usage object. Input includes what was cached."""
     usage = mapping(usage)
-    sent = integer(pick(usage, "input_tokens", "prompt_tokens", "promptTokenCount", "inputTokens", "input"))
+    sent = integer(pick(usage, *_SENT))
     if sent is not None and "input_tokens" in usage:
         # Anthropic alone counts cached tokens apart.
         sent += sum(integer(usage.get(key)) or 0 for key in ("cache_read_input_tokens", "cache_creation_input_tokens"))
-    received = pick(usage, "output_tokens", "completion_tokens", "candidatesTokenCount", "outputTokens", "output")
-    return sent, integer(received)
+    return sent, integer(pick(usage, *_RECEIVED))

@@ -101,6 +101,7 @@ _FIELDS: list[tuple[str, Callable[[Any], Any], str]] = [
     ("task.input", text, "input task"),
     ("task.reference", _as_is, "reference expected_output expected ground_truth reference_answer ideal target"),
     ("task.reference", _as_is, "expected_answer expected_response correct_answer gold_answer ideal_answer gold"),
+    ("task.reference", _as_is, "reference_output ground_truths"),
     # Where both are given, DeepEval's `context` is what should have been retrieved.
     ("task.context", _as_is, "retrieved_contexts retrieval_context context contexts"),
     ("task.expected_tool_calls", expected_calls, "expected_tool_calls expected_tools reference_tool_calls"),
@@ -113,7 +114,7 @@ _FIELDS: list[tuple[str, Callable[[Any], Any], str]] = [
     ("config.harness_version", word, "harness_version"),
     ("config.system_prompt_hash", word, "system_prompt_hash"),
     ("config.tool_schema_version", word, "tool_schema_version"),
-    ("config.tools", lambda value: value if isinstance(value, list) else None, "tools functions"),
+    ("config.tools", lambda value: value if isinstance(value, list) else None, "tools functions tool_definitions"),
     ("config.tool_schemas", lambda value: {name: mapping(value, name) for name in mapping(value)}, "tool_schemas"),
     ("config.tool_descriptions", _texts, "tool_descriptions"),
     ("config.context_window", count, "context_window"),
@@ -173,6 +174,7 @@ def build_trace(record: Record, conversation: Conversation, place: Place) -> Tra
             parts[section][field] = value
             del record[key]
     config, outcome = Config(**parts["config"], settings=settings), Outcome(**parts["outcome"])
+    config.tools = config.tools or conversation.tools or config.tools
     if config.tools:
         # Some logs list under `tools` the calls that were made.
         conversation.unread += [tool for tool in records(config.tools) if tool.keys() & {*ARGUMENTS, "input", "result"}]

@@ -14,15 +14,18 @@ class Place(NamedTuple):
     line: int = 1
     number: int = 1
     """Which record of the file this is."""
+    part: int = 0
+    """Which run of that record, if it holds several."""
 
     def __str__(self) -> str:
         # Line 1 is no help in an array that was written on one line.
-        return f"{self.file}:{self.line}" + (f" (record {self.number})" if self.line < self.number else "")
+        number = self.number + max(self.part - 1, 0)
+        return f"{self.file}:{self.line}" + (f" (record {number})" if self.line < number else "")
 
     @property
     def id(self) -> str:
         """For a trace that has no id of its own."""
-        return f"{self.stem}:{self.number}"
+        return f"{self.stem}:{self.number}" + (f":{self.part}" if self.part else "")
 
 
 class Format(NamedTuple):
@@ -30,7 +33,7 @@ class Format(NamedTuple):
 
     name: str
     marks: tuple[str, ...]
-    """Keys of which a record has at least one, so that most formats need not be asked."""
+    """Keys of which a record has at least one, so that most formats need not be asked. None to be asked always."""
     matches: Callable[[Record], bool]
     read: Callable[[Record, Place], Trace]
     """What it leaves in the record is searched for calls that it missed."""
@@ -54,6 +57,10 @@ class LogFormat(NamedTuple):
     """Whether records with one id in several files are one trace."""
     ending: Callable[[Record], str | None] = lambda record: None
     """How a record closes its run, if it does. Two files that each close a run so hold two runs, whatever their ids."""
+    opens: Callable[[Record], bool] | None = None
+    """Whether a record starts another run, where the runs of a file follow one another with no ids to tell them by."""
+    holder: Callable[[str], str] = lambda file: file
+    """What holds the whole of a run that is partly in this file, unless its id joins it to other files."""
 
 
 def repeated_id(run_id: object) -> str:

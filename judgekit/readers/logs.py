@@ -1,6 +1,7 @@
 """Spans, events and the like, gathered by run from every file, since a log may be rotated in the middle of one."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -10,7 +11,8 @@ from pydantic_core import from_json
 
 from judgekit.errors import InputError
 from judgekit.readers.format import LogFormat, Place, repeated_id
-from judgekit.readers.parsing import UNREADABLE, Raw, ReadingRules, decoded, describe, unrecognised
+from judgekit.readers.parsing import UNREADABLE, Raw, ReadingRules, decoded, describe
+from judgekit.readers.refusals import unrecognised
 
 _Key = tuple[str, str, str]
 """A run's format and id, and its file if the id means nothing outside it."""
@@ -32,12 +34,13 @@ class Logs:
     def add_file(self, format: LogFormat, lines: Iterable[Raw]) -> Iterator[Raw]:
         """Take in a file's records, and yield the problems with them."""
         runs: dict[_Key, _Gathered] = {}
+        opened: Counter[str] = Counter()
         any_may_be_damaged = False
         for place, record, problem in _records(lines):
             try:
                 if problem or not isinstance(record, dict):
                     raise InputError(problem or unrecognised(record))
-                for key, part in _parts(format, record, place):
+                for key, part in _parts(format, record, place, opened):
                     if key not in runs:
                         runs[key] = _Gathered(place._replace(number=len(runs) + 1), [], {})
                     runs[key].parts.append(msgspec.json.encode(part))
@@ -45,20 +48,20 @@ class Logs:
                         runs[key].endings[ending] = runs[key].parts[-1]
             except UNREADABLE as error:
                 yield Raw(place, describe(error, format.name))
-                any_may_be_damaged |= not self._locate_damage(format, record, place)
+                any_may_be_damaged |= not self._locate_damage(format, record, place, opened)
         # Among runs with ids, a line with none may have belonged to any.
         if any_may_be_damaged or (len(runs) > 1 and (format.name, "", place.file) in runs):
             self._damaged.update(runs)
         for key, run in runs.items():
             yield from self._join(key, run)
 
-    def _locate_damage(self, format: LogFormat, record: Any, place: Place) -> bool:
+    def _locate_damage(self, format: LogFormat, record: Any, place: Place, opened: Counter[str]) -> bool:
         """Mark the runs that are still legible in a damaged record. True if it cannot have been part of any other."""
         if isinstance(record, bytes) and b'"' not in record:
             return True  # a program's chatter, and no piece of JSON
         with suppress(*UNREADABLE):
             legible = from_json(record, allow_partial=True) if isinstance(record, bytes) else record
-            for key, part in _parts(format, legible, place):
+            for key, part in _parts(format, legible, place, opened.copy()):
                 self._damaged.add(key)
                 if part is legible:
                     return True
@@ -75,7 +78,7 @@ class Logs:
         else:
             earlier.parts.extend(run.parts)
             earlier.endings.update(run.endings)
-            self._joined.add(key)
+            self._joined.update([key] if key[1] else [])
 
     def runs(self) -> Iterator[Raw]:
         """Each run, once every file has been added."""
@@ -96,7 +99,12 @@ def _records(lines: Iterable[Raw]) -> Iterator[tuple[Place, Any, str | None]]:
             yield line.place, line.data, str(error)
 
 
-def _parts(format: LogFormat, record: Any, place: Place) -> Iterator[tuple[_Key, Any]]:
+def _parts(format: LogFormat, record: Any, place: Place, opened: Counter[str]) -> Iterator[tuple[_Key, Any]]:
+    """`opened` counts the runs that the file has started under each id."""
     for part in format.split(record):
         if (run := format.run_of(part)) is not None:
-            yield (format.name, run, "" if run and format.crosses_files else place.file), part
+            holder = "" if run and format.crosses_files else format.holder(place.file)
+            if format.opens:
+                opened[run] += format.opens(part)
+                holder += f"#{opened[run]}"
+            yield (format.name, run, holder), part

@@ -1,8 +1,8 @@
 """Messages in any vendor's dialect, as steps.
 
 Covers OpenAI chat and Responses items, Anthropic and Bedrock blocks, Gemini and OpenTelemetry parts, LangChain,
-the Vercel AI SDK, Inspect, AutoGen, Gemini CLI and ShareGPT.
-They differ mostly in spelling, so one reader takes them all.
+the Vercel AI SDK, Inspect, Gemini CLI and ShareGPT. They differ mostly in spelling, so one reader takes them all.
+Those that differ in more are retold in `dialects`.
 """
 
 from typing import Any
@@ -10,16 +10,25 @@ from typing import Any
 from judgekit.errors import InputError
 from judgekit.readers.accounting import NO_CALL
 from judgekit.readers.conversation import NO_CONTENT, Caller, Conversation, overlap
+from judgekit.readers.dialects import dialect_of, printed
 from judgekit.readers.failures import flagged_error, says_failed
 from judgekit.readers.parts import flatten, is_known, tool_content
 from judgekit.readers.shapes import ARGUMENTS
-from judgekit.readers.speakers import NOTICES, ROLES, TOOL_ROLES, spelling, unwrap
+from judgekit.readers.speakers import ANSWER_BY_CALL, HARNESS, NOTICES, ROLES, TOOL_ROLES, spelling, unwrap
 from judgekit.readers.values import Record, iso, literal, mapping, parsed, pick, present, records, text, without
 from judgekit.records.trace import Role, Step
 from judgekit.records.vocabulary import is_blank
 
 _CALLS = ("tool_use", "tool_call", "tool-call", "function_call", "custom_tool_call")
-_RESULTS = ("tool_result", "tool-result", "tool-return", "tool_call_response", "_call_output", "tool_search_output")
+_RESULTS = (
+    "tool_result",
+    "tool-result",
+    "tool-return",
+    "tool-error",
+    "tool_call_response",
+    "_call_output",
+    "tool_search_output",
+)
 _REASONING = ("thinking", "reasoning", "redacted_thinking", "reasoning_content")
 # Responses items for tools that the provider runs. Any other `…_call` item is the agent's.
 _HOSTED = ("web_search", "file_search", "code_interpreter", "image_generation", "tool_search")
@@ -30,13 +39,15 @@ _KEYED_PARTS = {
     **dict.fromkeys(("inline_data", "inlineData"), "blob"),
     "reasoningContent": "reasoning",
 }
+# LangChain's messages, where a program wrote the name of the class.
+_CLASSES = ("HumanMessage", "AIMessage", "ToolMessage")
 # How harnesses without function calling hand a result back, in the user's name.
 _RESULT_AS_TEXT = ("API output:", "Observation:", "<tool_response>")
 _CONTENTS = ("content", "parts", "contents", "value", "text", "message", "refusal")
 _CALL_IDS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
 _NAMES = ("name", "tool_name", "toolName", "function_name", "function", "tool")
 _ARGUMENTS = ("arguments", "args", "input", "parameters", "params", *ARGUMENTS[2:])
-_CALL_LISTS = ("tool_calls", "toolCalls", "function_call", "toolInvocations", "tools_called")
+_CALL_LISTS = ("tool_calls", "toolCalls", "function_call", "toolInvocations", "tools_called", "toolsCalled")
 # All that these hold is read, so the commonest messages and calls need no search for more.
 _PLAIN_MESSAGE = {"role", "content", "tool_calls", "function_call", "tool_call_id", "name", "refusal"}
 _PLAIN_FUNCTION = {"name", "arguments"}
@@ -63,6 +74,9 @@ _BESIDE_CONTENT |= {
     "step",
     "turn_idx",
     "cost",
+    "agent",
+    "reply_id",
+    "created_at",
 }
 _BESIDE_ARGUMENTS = {*_PLAIN_CALL, "result", "output", "error", "status", "state", "description", "reasoning"}
 
@@ -74,10 +88,12 @@ def is_message(value: Any) -> bool:
         return not value.keys().isdisjoint((*_CONTENTS, "tool_calls", "function_call"))
     if "lc" in value or ("from" in value and "value" in value):
         return True
+    if dialect_of(value):
+        return True
     kind = value.get("type")
     if not isinstance(kind, str):
         return False
-    if kind in ROLES or kind in TOOL_ROLES or (kind.endswith(("Message", "Event")) and "source" in value):
+    if kind in ROLES or kind in TOOL_ROLES or kind in _CLASSES:
         return "content" in value or "content" in mapping(value, "data")
     return kind.endswith(("_call", *_RESULTS)) or kind == "reasoning"
 
@@ -93,22 +109,44 @@ def read_messages(messages: Any, conversation: Conversation | None = None) -> Co
 
 
 def add_message(conversation: Conversation, message: Any) -> None:
-    if isinstance(message, list) and len(message) == 2:
-        message = {"role": message[0], "content": message[1]}
     if not isinstance(message, dict):
+        _add_other_than_object(conversation, message)
+    elif isinstance(speaker := message.get("role"), str):
+        if not (message.keys() <= _PLAIN_MESSAGE and _add_plain(conversation, speaker, message)):
+            _add_spoken(conversation, speaker, message)
+    elif retell := dialect_of(message):
+        for retold in retell(message):
+            _add_spoken(conversation, retold["role"], retold)
+    else:
+        _add_spoken(conversation, *unwrap(message))
+
+
+def _add_other_than_object(conversation: Conversation, message: Any) -> None:
+    if printed.is_printed(message):
+        message = printed.parse(message)
+        # A system prompt, or a reply that code made up, is printed just as the user's message is.
+        if message["role"] == "human" and conversation.steps and conversation.steps[-1].role == "user":
+            conversation.doubts.append("a printed message that does not say who speaks")
+        add_message(conversation, message)
+    elif not isinstance(message, list) or len(message) != 2:
         raise InputError("a message is not an object. Give each message a `role` and `content`.")
-    speaker = message.get("role")
-    if not isinstance(speaker, str):
-        speaker, message = unwrap(message)
-    elif message.keys() <= _PLAIN_MESSAGE and _add_plain(conversation, speaker, message):
-        return
+    elif isinstance(message[0], dict):  # OpenHands once paired each action with its observation.
+        read_messages(message, conversation)
+    else:
+        add_message(conversation, {"role": message[0], "content": message[1]})
+
+
+def _add_spoken(conversation: Conversation, speaker: str, message: Record) -> None:
     speaker = spelling(speaker)
-    role = ROLES.get(speaker)
-    content = message.get("content")
-    if content is None:
-        content = pick(message, *_CONTENTS)
-    start = len(conversation.steps)
-    if role == "user" and isinstance(content, str) and content.startswith(_RESULT_AS_TEXT) and conversation.agent_spoke:
+    role, content = ROLES.get(speaker), _content(message)
+    start, called = len(conversation.steps), len(conversation.calls)
+    if speaker == ANSWER_BY_CALL:
+        conversation.answer_by_call(message.get("call_id"))
+    elif message.get("type") == "user" and flatten(content)[0].startswith("<session_context>"):  # Gemini CLI
+        conversation.note(HARNESS, flatten(content)[0])
+    elif (
+        role == "user" and isinstance(content, str) and content.startswith(_RESULT_AS_TEXT) and conversation.agent_spoke
+    ):
         _add_written_results(conversation, content)
     elif role:
         _add_turn(conversation, role, content, message)
@@ -120,9 +158,35 @@ def add_message(conversation: Conversation, message: Any) -> None:
     conversation.unread.append(without(message, "role", "content", *(["tool_calls"] if role else [])))
     if role == "assistant" and isinstance(message.get("tool"), str):
         conversation.unread.append({"tool_calls": message["tool"]})
-    usage = pick(message, "usage", "usage_metadata") if role == "assistant" else None
+    usage = _note_reply(conversation, message, start, called) if role == "assistant" else None
     if usage or "timestamp" in message:
         conversation.stamp(start, usage, iso(message.get("timestamp")))
+    if role == "system":
+        conversation.tools += records(message.get("tools"))
+
+
+def _content(message: Record) -> Any:
+    content = message.get("content")
+    if content is None:
+        return parsed(message["parts"]) if message.get("parts") else pick(message, *_CONTENTS)
+    # Version 4 of the Vercel AI SDK has the text in `content` too, and Mastra stores that whole message as content.
+    holder = content if isinstance(content, dict) and content.get("format") == 2 else message
+    if (parts := records(holder.get("parts"))) and not message.get("toolInvocations"):
+        has_calls = any(_classify(part)[0] == "tool_call" for part in parts)
+        return parts if has_calls or not content or holder is content else content
+    return content
+
+
+def _note_reply(conversation: Conversation, message: Record, start: int, called: int) -> Any:
+    """Note who made a reply, and return its usage unless that has been counted."""
+    about = mapping(message, "response_metadata")
+    if isinstance(model := message.get("model") or pick(about, "model_name", "model"), str):
+        conversation.models[model] += 1
+    if isinstance(agent := message.get("agent") or ("response_metadata" in message and message.get("name")), str):
+        conversation.attribute(start, agent)
+    if isinstance(reply_id := message.get("reply_id"), str) and conversation.join_reply(reply_id, called):
+        return None
+    return pick(message, "usage", "usage_metadata") or mapping(message, "tokens") or about.get("token_usage")
 
 
 def _add_plain(conversation: Conversation, speaker: str, message: Record) -> bool:
@@ -171,6 +235,8 @@ def _add_written_results(conversation: Conversation, content: str) -> None:
 def _add_turn(conversation: Conversation, role: Role, content: Any, message: Record) -> None:
     if thought := message.get("reasoning_content") or message.get("reasoning"):
         conversation.think(flatten(thought)[0])
+    for thought in records(message.get("thoughts")):  # Gemini CLI
+        conversation.think(text(thought.get("description")))
     start, called = len(conversation.steps), len(conversation.calls)
     if content is None or isinstance(content, str):
         conversation.say(role, content)
@@ -302,6 +368,8 @@ def add_call(conversation: Conversation, call: Any, by: Caller = "agent") -> Ste
 def _identify(call: Any) -> tuple[Any, Any, Any]:
     """A call's name, arguments and id."""
     call = mapping(literal(call))
+    # Azure AI Evaluation once put a whole call inside a part.
+    call = mapping(call, "tool_call") or call
     inner = call.get("function") or call.get("custom")
     if not isinstance(inner, dict):
         inner = call
@@ -317,10 +385,14 @@ def _others(call: Record) -> list[Any]:
 
 
 def _add_tool_message(conversation: Conversation, content: Any, message: Record) -> None:
-    if "tool_messages" in message:  # tau2, after parallel calls
-        read_messages(message["tool_messages"], conversation)
+    if results := pick(message, "tool_messages", "tool_responses"):  # tau2 after parallel calls, and AutoGen 0.2
+        read_messages(results, conversation)
     elif isinstance(content, list) and any(_classify(part)[0].endswith(_RESULTS) for part in content):
-        _add_parts(conversation, "user", content)
+        # Azure AI Evaluation has the call's id on the message.
+        named = present(tool_call_id=message.get("tool_call_id")) if len(content) == 1 else {}
+        _add_parts(
+            conversation, "user", [named | content[0]] if named and not pick(content[0], *_CALL_IDS) else content
+        )
     else:
         # A tool message's own `id` names the message in most dialects; then only order can pair it.
         _add_result(conversation, content, message, _CALL_IDS if "requestor" in message else _CALL_IDS[:-1])
@@ -334,6 +406,7 @@ def _add_result(conversation: Conversation, result: Any, source: Record, ids: tu
 def _result(given: Any, source: Record) -> tuple[Any, Any, list[str]]:
     """A result, its error and its images."""
     error = source.get("error") or source.get("is_error") or source.get("isError")
+    error = error or source.get("type") == "tool-error"
     if not error and "status" in source:
         error = says_failed(source["status"])
     if isinstance(error, dict):

@@ -8,10 +8,11 @@ import msgspec
 from judgekit.errors import InputError
 from judgekit.readers.accounting import account, doubt
 from judgekit.readers.format import Format, LogFormat, NotAnAgentRun, Place
-from judgekit.readers.formats import FORMATS, detect, flat, message_log
+from judgekit.readers.formats import FORMATS, detect, flat, message_log, nested
+from judgekit.readers.refusals import unrecognised
 from judgekit.readers.shapes import search
 from judgekit.readers.splitting import explain
-from judgekit.readers.values import decode, records
+from judgekit.readers.values import Record, decode, mapping, parsed, records
 from judgekit.records.trace import Trace
 
 Parsed = tuple[Place, Trace | str]
@@ -85,17 +86,30 @@ def _records_in(value: Any, reading: ReadingRules) -> list[Any]:
         return [record for item in value for record in _records_in(item, reading)]
     if isinstance(value, dict):
         if reading.columns:
-            named = {field: value.pop(column) for field, column in reading.columns.items() if column in value}
+            named = _take_columns(value, reading.columns)
             if "output" in named:
                 flat.set_answers_aside(value)
             value |= named
-        if not value.keys().isdisjoint(_WRAPPERS) and not detect(value):
+        if not value.keys().isdisjoint(_WRAPPERS) and detect(value) in (None, nested.FORMAT):
             for key in _WRAPPERS:
                 if records(value.get(key)):
                     return _records_in(value[key], reading)
         if reading.defaults:
             return [{**reading.defaults, **value}]
+    # A program that dumps what `model_dump_json()` gave it, as ADK did, encodes its JSON twice.
+    elif isinstance(value, str) and not isinstance(inner := parsed(value), str):
+        return _records_in(inner, reading)
     return [value]
+
+
+def _take_columns(record: Record, columns: Mapping[str, str]) -> Record:
+    """The values that the user named, by a key or by a path such as `state.history`."""
+    named = {}
+    for field, column in columns.items():
+        *path, key = [column] if column in record else column.split(".")
+        if key in (holder := mapping(record, *path)):
+            named[field] = holder.pop(key)
+    return named
 
 
 def _parse(record: Any, place: Place, named: Format | LogFormat | None) -> Iterator[Parsed]:
@@ -104,8 +118,10 @@ def _parse(record: Any, place: Place, named: Format | LogFormat | None) -> Itera
         yield place, f"{place}: {unrecognised(record)}"
         return
     try:
-        for number, part in enumerate(format.split(record), place.number):
-            yield from _attempt(format.read, part, Place(*place[:3], number), format.name)
+        for number, part in enumerate(format.split(record), 1):
+            yield from _attempt(
+                format.read, part, place if part is record else place._replace(part=number), format.name
+            )
     except UNREADABLE as error:
         yield place, f"{place}: {describe(error, format.name)}"
 
@@ -128,11 +144,3 @@ def describe(error: Exception, format: str) -> str:
         return str(error)
     problem = f"it has no {error}" if isinstance(error, KeyError) else f"a field has the wrong type: {error}"
     return f"not a valid {format} record ({problem}). Mend or remove it."
-
-
-def unrecognised(record: Any) -> str:
-    keys = f"its keys are {', '.join(list(record)[:8])[:200]}" if isinstance(record, dict) and record else ""
-    return (
-        f"not a trace in a known format ({keys or 'it has no keys'}). "
-        "Give it `steps`, `messages`, or `input` and `output`, or see --column and --format."
-    )

@@ -6,7 +6,17 @@ from typing import Any, Literal, NamedTuple
 
 from judgekit.readers.values import Record, literal, mapping, pick, records
 
-ARGUMENTS = ("arguments", "args", "kwargs", "tool_input", "toolInput", "tool_args", "action_input", "input_parameters")
+ARGUMENTS: tuple[str, ...] = (
+    "arguments",
+    "args",
+    "kwargs",
+    "tool_input",
+    "toolInput",
+    "tool_args",
+    "action_input",
+    "input_parameters",
+)
+ARGUMENTS += ("inputParameters",)
 # Spans, test cases and tool definitions have a name and one of these too.
 _LOOSE_ARGUMENTS = ("input", "parameters", "params")
 _NAMES = ("name", "function_name", "tool", "function", "action", "apiPath")
@@ -115,6 +125,11 @@ def _text_of(content: Any) -> str:
 
 def in_words(key: str) -> str:
     return _WORD_BREAK.sub("_", key[-200:]).lower()
+
+
+def is_of_the_run(key: str) -> bool:
+    """False for a key such as `expected_output` or `examples`."""
+    return _meaning(key) != "not the run"
 
 
 @lru_cache(maxsize=4096)

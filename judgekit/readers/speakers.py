@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 
 from judgekit.errors import InputError
-from judgekit.readers.values import Record, mapping, pick, records, without
+from judgekit.readers.values import Record, mapping, pick, without
 from judgekit.records.trace import Role
 
 ROLES: dict[str, Role] = {
@@ -18,15 +18,21 @@ TOOL_ROLES = ("tool", "function", "ipython", "observation", "function_response",
 # What harnesses and APIs put among the messages, and that is neither said nor done by the agent.
 NOTICES = {"info", "warning", "error", "compaction", "mcp_list_tools", "mcp_approval_response", "stopmessage"}
 NOTICES |= {"memoryqueryevent", "userinputrequestedevent", "selectspeakerevent", "modelclientstreamingchunkevent"}
+HARNESS = "harness_message"
+NOTICES |= {HARNESS, "state_change"}
+ANSWER_BY_CALL = "answer_by_call"
+"""The role of a note that the arguments of the call with its `call_id` were taken as the agent's answer."""
 
+# Where a program wrote the name of LangChain's class.
+_CLASSES = {f"{role}message": role for role in ("human", "ai", "system", "tool")}
 _PADDING = string.punctuation + string.whitespace
-_AUTOGEN_SPEECH = ("TextMessage", "MultiModalMessage", "HandoffMessage", "ToolCallSummaryMessage", "AssistantMessage")
 
 
 @lru_cache(maxsize=256)
 def spelling(speaker: str) -> str:
     """A role without case or punctuation. A typing error is refused: as an event, the message would go ungraded."""
     word = unicodedata.normalize("NFKC", speaker).lower().strip(_PADDING).removeprefix("messagerole.")
+    word = _CLASSES.get(word, word)
     if word.isalpha() and word not in ROLES and word not in TOOL_ROLES:
         for meant in get_close_matches(word, ("system", "user", "assistant", "tool"), 1, 0.75):
             raise InputError(f"a message has the unknown role {speaker!r}. Did you mean {meant!r}?")
@@ -41,18 +47,4 @@ def unwrap(message: Record) -> tuple[str, Record]:
     speaker = pick(message, "type", "from", "speaker", "sender", "source", "author")
     if not isinstance(speaker, str):
         raise InputError("a message does not say who speaks. Give it a `role`: system, user, assistant or tool.")
-    if speaker.endswith(("Message", "Event")):
-        return _autogen(speaker, message)
     return speaker, message["data"] if "content" in mapping(message, "data") else message
-
-
-def _autogen(kind: str, message: Record) -> tuple[str, Record]:
-    """AutoGen's type says what a message holds, and its source is `user` or the name of an agent."""
-    content = message.get("content")
-    if kind in ("ToolCallRequestEvent", "AssistantMessage") and isinstance(content, list):
-        return "assistant", {"tool_calls": content}
-    if kind in ("ToolCallExecutionEvent", "FunctionExecutionResultMessage") and records(content):
-        return "tool", {"content": [result | {"type": "tool_result"} for result in records(content)]}
-    if kind in _AUTOGEN_SPEECH:
-        return "user" if str(message.get("source")).lower().startswith("user") else "assistant", message
-    return {"ThoughtEvent": "reasoning", "UserMessage": "user", "SystemMessage": "system"}.get(kind, kind), message

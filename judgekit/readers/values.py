@@ -5,6 +5,7 @@ import json
 import math
 import re
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -19,6 +20,7 @@ TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten the value, or sto
 TOO_BIG = "too large for the memory available. Split it up, or write it as JSON lines."
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+_CAPITAL = re.compile("(?<=[a-z])(?=[A-Z])")
 _decode = msgspec.json.Decoder().decode
 
 
@@ -99,6 +101,16 @@ def present(**values: Any) -> Record:
 
 def without(record: Record, *keys: str) -> Record:
     return {key: value for key, value in record.items() if key not in keys and value is not None}
+
+
+def in_snake_case(record: Record) -> Record:
+    """For formats that are written in both cases. Only this level is respelt, since deeper keys may be data."""
+    return {_snake_case(key): value for key, value in record.items()}
+
+
+@lru_cache(maxsize=1024)
+def _snake_case(key: str) -> str:
+    return _CAPITAL.sub("_", key).lower()
 
 
 def text(value: Any) -> str | None:

@@ -4,22 +4,35 @@ from functools import lru_cache
 
 from judgekit.readers.format import Format, LogFormat
 from judgekit.readers.formats import (
+    adk,
     agentdojo,
     atif,
+    azure,
+    batch,
     chat,
     claude_code,
+    codex,
+    columns,
+    crewai,
+    deepeval,
     events,
     flat,
+    gemini_cli,
     inspect_log,
     langfuse,
+    langgraph,
     langsmith,
     message_log,
+    mlflow,
     native,
+    nested,
     openai_agents,
     otel,
+    promptfoo,
     swe_agent,
     tau2,
     tau_bench,
+    vercel,
 )
 from judgekit.readers.values import Record
 
@@ -32,7 +45,18 @@ _IN_ORDER: list[Format | LogFormat] = [
     atif.FORMAT,
     swe_agent.FORMAT,
     swe_agent.MINI,
+    vercel.FORMAT,
     native.FORMAT,
+    adk.FORMAT,
+    mlflow.FORMAT,
+    promptfoo.FORMAT,
+    deepeval.FORMAT,
+    azure.FORMAT,
+    batch.FORMAT,
+    crewai.FORMAT,
+    crewai.LOG,
+    codex.FORMAT,
+    gemini_cli.FORMAT,
     events.FORMAT,
     claude_code.FORMAT,
     openai_agents.FORMAT,
@@ -40,9 +64,12 @@ _IN_ORDER: list[Format | LogFormat] = [
     langfuse.FORMAT,
     langfuse.OBSERVATIONS,
     otel.FORMAT,
+    columns.FORMAT,
     chat.FORMAT,
     flat.FORMAT,
     message_log.FORMAT,
+    langgraph.FORMAT,
+    nested.FORMAT,
 ]
 FORMATS = {format.name: format for format in _IN_ORDER}
 
@@ -56,4 +83,4 @@ def detect(record: Record) -> Format | LogFormat | None:
 
 @lru_cache(maxsize=256)
 def _candidates(keys: tuple[str, ...]) -> list[Format | LogFormat]:
-    return [format for format in _IN_ORDER if any(mark in keys for mark in format.marks)]
+    return [format for format in _IN_ORDER if not format.marks or any(mark in keys for mark in format.marks)]

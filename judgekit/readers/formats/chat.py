@@ -3,6 +3,8 @@
 from typing import Any
 
 from judgekit.readers.conversation import Conversation
+from judgekit.readers.dialects import openhands
+from judgekit.readers.dialects.autogen import with_true_roles
 from judgekit.readers.fields import build_trace
 from judgekit.readers.format import Format, Place
 from judgekit.readers.formats.flat import take_answer
@@ -12,18 +14,27 @@ from judgekit.readers.payloads import SYSTEM_KEYS, reply_messages, spelt_message
 from judgekit.readers.values import Record, mapping, parsed, pick, records
 from judgekit.records.trace import Trace
 
-_MESSAGES = ("messages", "conversations", "conversation", "contents", "trajectory", "history", "turns")
+_MESSAGES = ("messages", "conversations", "conversation", "contents", "trajectory", "history", "turns", "all_messages")
 _ITEMS = ("input", "prompt", "user_input", "query", "items", "output", "completion")
 _LISTS = (*_MESSAGES, *_ITEMS)
 _REQUESTS = ("responses_create_params", "request", "body", "inputs", "input")
+_OF_A_RESPONSE = {"object", "error", "choices", "candidates", "promptFeedback"}
 _SETTINGS = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "max_output_tokens", "tool_choice", "seed")
 
 
 def _messages_key(record: Record) -> str | None:
     if record.get("messages") is not None:
         return "messages"
-    lists = {key for key, value in record.items() if isinstance(value, list) and value and is_message(value[0])}
+    lists = {key for key, value in record.items() if isinstance(value, list) and value and _starts_a_chat(value[0])}
+    # Anywhere but in AutoGen's result, a `chat_history` is only what came before the question.
+    if "chat_history" in lists and record.keys() >= {"summary", "cost"}:
+        return "chat_history"
     return min(lists.intersection(_LISTS), key=_LISTS.index, default=None)
+
+
+def _starts_a_chat(first: Any) -> bool:
+    """OpenHands once paired each action with its observation."""
+    return is_message(first) or (isinstance(first, list) and len(first) == 2 and openhands.matches(mapping(first[0])))
 
 
 def _request_key(record: Record) -> str | None:
@@ -54,14 +65,14 @@ def read(record: Record, place: Place) -> Trace:
     if said in (None, "output", "completion") and isinstance(record.get("input"), str):
         conversation.say("user", record.pop("input"))
     if said:
-        read_messages(parsed(record.pop(said)), conversation)
+        read_messages(with_true_roles(parsed(record.pop(said)), said == "chat_history"), conversation)
     for key in ("response", "output", "outputs", "completion"):
         # Beside a finished conversation, plain text is the recorded answer and not one more turn.
         if key not in record:
             continue
         given = spelt_messages(record[key])
         replies, envelope = reply_messages(given), mapping(given, "body") or mapping(given)
-        if replies or (key == "response" and envelope.keys() & {"object", "error", "choices", "candidates"}):
+        if replies or (key == "response" and envelope.keys() & _OF_A_RESPONSE):
             conversation.unread.append(given)
             _add_reply(conversation, record, replies, envelope)
             del record[key]
@@ -86,15 +97,16 @@ def _add_reply(conversation: Conversation, record: Record, replies: list[Any], r
         conversation.forget()
     read_messages(replies, conversation)
     choice = next(iter(records(pick(response, "choices", "candidates"))), {})
+    blocked = mapping(response, "promptFeedback").get("blockReason")
     found = {
-        "model": response.get("model"),
-        "usage": pick(response, "usage", "usageMetadata"),
+        "model": pick(response, "model", "modelVersion", "model_version"),
+        "usage": pick(response, "usage", "usageMetadata", "usage_metadata"),
         "created_at": pick(response, "created_at", "created"),
         "error": response.get("error") or ("failed" if response.get("status") == "failed" else None),
         "status": None if response.get("status") == "completed" else response.get("status"),
-        "stop_reason": response.get("stop_reason") or pick(choice, "finish_reason", "finishReason"),
+        "stop_reason": response.get("stop_reason") or pick(choice, "finish_reason", "finishReason") or blocked,
     }
     record |= {key: value for key, value in found.items() if record.get(key) is None}
 
 
-FORMAT = Format("chat", (*_LISTS, *_REQUESTS, "response", "object"), matches, read)
+FORMAT = Format("chat", (*_LISTS, *_REQUESTS, "response", "object", "chat_history"), matches, read)

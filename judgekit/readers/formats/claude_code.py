@@ -8,6 +8,7 @@ from judgekit.readers.conversation import Conversation, overlap, tokens
 from judgekit.readers.format import LogFormat, NotAnAgentRun, Place
 from judgekit.readers.messages import add_message
 from judgekit.readers.parts import flatten, read_tools
+from judgekit.readers.speakers import HARNESS
 from judgekit.readers.values import Record, elapsed, iso, mapping, number, pick, present, records, text, without
 from judgekit.records.trace import Config, Outcome, Step, Trace
 
@@ -112,7 +113,7 @@ def _add_line(conversation: Conversation, line: Record) -> None:
     if line.get("isApiErrorMessage"):
         conversation.note("model_error", flatten(content)[0])
     elif line["type"] == "user" and (injected or all(_NOT_TYPED.match(str(part.get("text"))) for part in parts)):
-        conversation.note("harness_message", flatten(content)[0])
+        conversation.note(HARNESS, flatten(content)[0])
     else:
         add_message(conversation, without(line["message"], "usage") | {"role": line["type"]})
 

@@ -55,10 +55,15 @@ def read(record: Record, place: Place) -> Trace:
     for key in ("reasoning", "reasoning_content", "thinking"):
         if key in record and isinstance(record[key], str):
             conversation.think(record.pop(key))
+    replies = None if isinstance(output, str) else reply_messages(output)
+    # Azure AI Evaluation lists the calls that its messages hold as well.
+    if replies and calls and read_messages(replies).calls:
+        conversation.unread.append({"tool_calls": calls})
+        calls = None
     listed = calls is not None and _add_listed(conversation, calls)
     if not isinstance(output, str):
         conversation.unread.append(output)
-    if not isinstance(output, str) and (replies := reply_messages(output)):
+    if replies:
         read_messages(replies, conversation)
     else:
         conversation.say("assistant", text(output))

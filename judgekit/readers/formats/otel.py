@@ -10,7 +10,19 @@ from judgekit.readers.format import LogFormat, Place
 from judgekit.readers.spans.attributes import describe
 from judgekit.readers.spans.interpreter import read_spans
 from judgekit.readers.spans.span import Span
-from judgekit.readers.values import Record, integer, mapping, number, parsed, pick, present, records, seconds, text
+from judgekit.readers.values import (
+    Record,
+    integer,
+    mapping,
+    number,
+    parsed,
+    pick,
+    present,
+    records,
+    seconds,
+    text,
+    unquoted,
+)
 from judgekit.records.trace import Trace
 
 _RESOURCES = ("resourceSpans", "resource_spans", "batches", "resourceLogs")
@@ -19,6 +31,8 @@ _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "scopeLog
 _TRACE_IDS = ("traceId", "trace_id", "traceID", "context.trace_id")
 _SPAN_IDS = ("spanId", "span_id", "spanID", "context.span_id")
 _PARENT_IDS = ("parentSpanId", "parent_span_id", "parent_id", "parentId")
+_NESTED = ("llm", "input", "output", "tool", "retrieval", "openinference", "gen_ai", "agent")
+_WHOLE = (".value", ".arguments", ".json_schema", ".metadata", "parameters", "put.messages", ".result", ".definitions")
 
 
 def matches(record: Record) -> bool:
@@ -71,7 +85,7 @@ def read(parts: list[Record], place: Place) -> Trace:
     for part in parts:
         if "is_log" in part:
             logged[_id(part, _SPAN_IDS)].append(part)
-    spans = [_span(part, logged[_id(part, _SPAN_IDS)]) for part in parts if "is_log" not in part]
+    spans = [read_span(part, logged[_id(part, _SPAN_IDS)]) for part in parts if "is_log" not in part]
     root = next((span for span in spans if span.parent is None), None)
     trace_id = run_of(parts[0])
     service = _attributes(mapping(parts[0], "resource").get("attributes"))
@@ -81,15 +95,16 @@ def read(parts: list[Record], place: Place) -> Trace:
     return trace
 
 
-def _span(record: Record, logs: list[Record]) -> Span:
-    attributes = _attributes(pick(record, "attributes", "tags"))
+def read_span(record: Record, logs: list[Record]) -> Span:
+    attributes = _span_attributes(record)
     start = seconds(pick(record, "startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime"))
     end = seconds(pick(record, "endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime"))
     if start and "operationName" in record:
         end = start + (number(record.get("duration")) or 0) / 1e6
     status = mapping(record, "status")
     code = pick(status, "code", "status_code") or record.get("status_code") or attributes.get("otel.status_code")
-    message = pick(status, "message", "description") or attributes.get("otel.status_description")
+    message = pick(status, "message", "description") or record.get("status_message")
+    message = message or attributes.get("otel.status_description")
     failed = code == 2 or str(code).upper().endswith("ERROR") or attributes.get("error") is True
     span = Span(
         _id(record, _SPAN_IDS),
@@ -103,6 +118,25 @@ def _span(record: Record, logs: list[Record]) -> Span:
     if "span_kind" in record:
         attributes.setdefault("openinference.span.kind", record["span_kind"])
     return describe(span, attributes, [_event(event) for event in records(pick(record, "events", "logs")) + logs])
+
+
+def _span_attributes(span: Record) -> Record:
+    attributes = _attributes(pick(span, "attributes", "tags"))
+    if "mlflow.spanType" in attributes:
+        return {key: unquoted(value) for key, value in attributes.items()}
+    if "span_kind" not in span and "openinference" not in attributes:
+        return attributes
+    # Phoenix gives attributes columns of their own, and nests what OpenInference wrote flat.
+    columns = {key.removeprefix("attributes."): span[key] for key in span if key.startswith("attributes.")}
+    return dict(pair for key, value in (attributes | columns).items() for pair in _flattened(key, value))
+
+
+def _flattened(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if key.partition(".")[0] in _NESTED and not key.endswith(_WHOLE) and (isinstance(value, dict) or records(value)):
+        for name, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _flattened(f"{key}.{name}", inner)
+    elif value is not None:
+        yield key, value
 
 
 def _event(event: Record) -> tuple[str, Record]:

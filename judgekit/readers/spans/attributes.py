@@ -8,16 +8,16 @@ from judgekit.readers.values import Record, mapping, number, parsed, pick, prese
 
 _KIND_KEYS = (
     *("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind"),
-    *("llm.request.type", "langfuse.observation.type"),
+    *("llm.request.type", "langfuse.observation.type", "mlflow.spanType"),
 )
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("llm", "chat", "generate_content", "text_completion", "completion", "generation"), "model"),
-    "call_llm": "model",
+    **dict.fromkeys(("call_llm", "chat_model"), "model"),
     **dict.fromkeys(("tool", "execute_tool"), "tool"),
     **dict.fromkeys(("agent", "invoke_agent"), "agent"),
     **dict.fromkeys(("retriever", "retrieval"), "retrieval"),
 }
-_MODELS = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name", "ai.model.id")
+_MODELS = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name", "ai.model.id", "mlflow.llm.model")
 _TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
 _ARGUMENTS = (
     "gen_ai.tool.call.arguments",
@@ -29,8 +29,9 @@ _ARGUMENTS = (
 _RESULTS = ("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "tool_response", "ai.toolCall.result")
 _REQUESTS = ("gen_ai.prompt", "gcp.vertex.agent.llm_request", "ai.prompt.messages")
 _REPLIES = ("gen_ai.completion", "gcp.vertex.agent.llm_response", "final_result")
-_INPUTS = ("input.value", "traceloop.entity.input", "langfuse.observation.input")
-_OUTPUTS = ("output.value", "traceloop.entity.output", "langfuse.observation.output", "gen_ai.output")
+_INPUTS = ("input.value", "traceloop.entity.input", "langfuse.observation.input", "mlflow.spanInputs")
+_OUTPUTS: tuple[str, ...] = ("output.value", "traceloop.entity.output", "langfuse.observation.output", "gen_ai.output")
+_OUTPUTS += ("mlflow.spanOutputs",)
 
 
 def describe(span: Span, attributes: Record, events: list[tuple[str, Record]]) -> Span:
@@ -86,17 +87,23 @@ def kind_of(attributes: Record) -> Kind:
 
 def _describe_model_call(span: Span, attributes: Record) -> None:
     span.model = text(pick(attributes, *_MODELS, "langfuse.observation.model.name"))
-    span.usage = mapping(parsed(attributes.get("langfuse.observation.usage_details"))) or present(
+    if "mlflow.spanType" in attributes:
+        span.model = span.model or text(
+            attributes.get("model") or mapping(attributes, "invocation_params").get("model")
+        )
+    usage = pick(attributes, "langfuse.observation.usage_details", "mlflow.chat.tokenUsage")
+    span.usage = mapping(parsed(usage)) or present(
         input=pick(attributes, "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
         output=pick(
             attributes, "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"
         ),
     )
     span.cost = number(pick(attributes, "gen_ai.usage.cost", "llm.cost.total", "operation.cost"))
+    span.cost = number(mapping(attributes, "mlflow.llm.cost").get("total_cost", span.cost))
     span.response_id = text(attributes.get("gen_ai.response.id"))
     span.finish_reason = text(pick(attributes, "gen_ai.response.finish_reasons", "llm.finish_reason"))
     span.tools = (
-        parsed(attributes.get("gen_ai.tool.definitions"))
+        parsed(pick(attributes, "gen_ai.tool.definitions", "mlflow.chat.tools"))
         or [parsed(tool) for tool in parsed(attributes.get("ai.prompt.tools")) or ()]
         or [parsed(mapping(item, "tool").get("json_schema")) for item in _numbered(attributes, "llm.tools")]
         or _numbered(attributes, "llm.request.functions")

@@ -1,0 +1,35 @@
+"""A table stored by column: a dataset of Ragas or Hugging Face as a dictionary, and pandas' `to_json()`."""
+
+from collections.abc import Iterable
+
+from judgekit.readers.format import Format
+from judgekit.readers.formats import flat
+from judgekit.readers.formats.rows import read_row
+from judgekit.readers.values import Record, mapping, pick
+
+# Under any other name, a list may well be one run's input.
+_QUESTIONS = ("question", "questions", "user_input")
+_SINGULAR = {"questions": "question", "answers": "answer"}
+
+
+def matches(record: Record) -> bool:
+    first = next(iter(record.values()))
+    if isinstance(first, dict):
+        by_row_number = bool(first) and all(map(str.isdecimal, first)) and len(record) > 1
+        return by_row_number and all(mapping(column).keys() == first.keys() for column in record.values())
+    if not isinstance(first, list):
+        return False
+    asked = pick(record, *_QUESTIONS)
+    if not (isinstance(asked, list) and asked and isinstance(asked[0], str)):
+        return False
+    return all(isinstance(column, list) and len(column) == len(asked) for column in record.values())
+
+
+def split(record: Record) -> Iterable[Record]:
+    names = [_SINGULAR.get(name, name) for name in record]
+    first = next(iter(record.values()))
+    for at in first if isinstance(first, dict) else range(len(first)):
+        yield {name: column[at] for name, column in zip(names, record.values(), strict=True)}
+
+
+FORMAT = Format("columns", (*_QUESTIONS, *flat.INPUTS), matches, read_row, split)

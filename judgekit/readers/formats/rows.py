@@ -1,0 +1,26 @@
+"""What the formats that only wrap a conversation, or an input and an output, have in common."""
+
+from judgekit.errors import InputError
+from judgekit.readers.format import Place
+from judgekit.readers.formats import chat, flat
+from judgekit.readers.refusals import no_answers
+from judgekit.readers.values import Record
+from judgekit.records.trace import Trace
+
+
+def is_row(record: Record) -> bool:
+    return chat.matches(record) or (not record.keys().isdisjoint(flat.OUTPUTS) and flat.matches(record))
+
+
+def read_row(row: Record, place: Place) -> Trace:
+    if chat.matches(row):
+        return chat.read(row, place)
+    if row.keys().isdisjoint(flat.OUTPUTS):
+        raise InputError(no_answers(row))
+    return flat.read(row, place)
+
+
+def read_instead(record: Record, row: Record, place: Place) -> Trace:
+    """Read a row that holds all that matters of a record, which then needs no search of its own."""
+    record.clear()
+    return read_row(row, place)

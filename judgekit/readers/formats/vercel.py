@@ -1,0 +1,54 @@
+"""What `generateText` of the Vercel AI SDK returns. Its stored chats are plain `chat` records."""
+
+from typing import Any
+
+from judgekit.readers.format import Format, Place
+from judgekit.readers.formats import flat
+from judgekit.readers.formats.rows import read_instead
+from judgekit.readers.payloads import request_messages
+from judgekit.readers.values import Record, mapping, parsed, pick, present, records, text, without
+from judgekit.records.trace import Trace
+
+# A result repeats these of its last step.
+_REPEATED = ("text", "content", "toolCalls", "toolResults", "request", "response", "finishReason", "_output")
+
+
+def matches(record: Record) -> bool:
+    steps = record["steps"]
+    first = mapping(steps[0]) if isinstance(steps, list) and steps else {}
+    return "finishReason" in first and not first.keys().isdisjoint(("content", "toolCalls"))
+
+
+def read(record: Record, place: Place) -> Trace:
+    steps = record["steps"]
+    request = mapping(parsed(mapping(steps[0], "request").get("body")))
+    asked = request_messages(request) or request_messages(pick(record, "messages", *flat.INPUTS) or [])
+    row = without(record, "steps", "messages", "usage", *_REPEATED) | present(
+        tools=request.get("tools"), stop_reason=steps[-1].get("finishReason")
+    )
+    row["messages"] = asked + [_reply(step) for step in steps]
+    return read_instead(record, row, place)
+
+
+def _reply(step: Record) -> Record:
+    parts: list[Any] = step.get("content") or [
+        # Before version 5.
+        {"type": "text", "text": step.get("text")},
+        *(call | {"type": "tool-call"} for call in step.get("toolCalls") or ()),
+        *(result | {"type": "tool-result"} for result in step.get("toolResults") or ()),
+    ]
+    # JSON keeps nothing of a thrown error, but the message that went back to the model has its text.
+    sent_back = {
+        text(part.get("toolCallId")): part
+        for message in records(mapping(step, "response").get("messages"))
+        if message.get("role") == "tool"
+        for part in records(message.get("content"))
+    }
+    parts = [
+        sent_back.get(text(p.get("toolCallId")), p) if mapping(p).get("type") == "tool-error" else p for p in parts
+    ]
+    model = mapping(step, "response").get("modelId")
+    return {"role": "assistant", "content": parts, "usage": step.get("usage"), "model": model}
+
+
+FORMAT = Format("vercel", ("steps",), matches, read)

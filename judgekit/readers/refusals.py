@@ -1,0 +1,70 @@
+"""What a record that is no trace does hold, and what the user can try."""
+
+import re
+from typing import Any
+
+from judgekit.readers.dialects.printed import is_printed
+from judgekit.readers.messages import is_message
+from judgekit.readers.shapes import in_words, is_of_the_run
+from judgekit.readers.values import Record, records
+
+RUN_THE_AGENT = "Run the agent on it, and grade what comes back."
+
+_ASKS = re.compile(r"(?:^|_)(?:input|question|query|prompt|instruction|vars|scenario|user_content|task)s?$")
+_ANSWERS = re.compile(r"(?:^|_)(?:answer|output|response|reply|result|completion|prediction|generation|text)s?(?:_|$)")
+_SCORES = re.compile(r"score|metric|precision|recall|faithfulness|relevan|accuracy|pass_rate")
+_DEEPEST = 4
+
+
+def conversations_in(record: Record, path: tuple[str, ...] = ()) -> dict[tuple[str, ...], list[Any]]:
+    """Each list of messages in a record, by the keys that lead to it."""
+    found = {}
+    for key, value in record.items():
+        if not is_of_the_run(key):
+            continue
+        if isinstance(value, list) and value and (is_message(value[0]) or is_printed(value[0])):
+            found[*path, key] = value
+        elif isinstance(value, dict) and len(path) < _DEEPEST:
+            found |= conversations_in(value, (*path, key))
+    return found
+
+
+def no_answers(record: Record) -> str:
+    texts = [key for key, value in record.items() if value and _ANSWERS.search(in_words(key)) and is_of_the_run(key)]
+    if texts:
+        return (
+            f"no field is known to hold the answer ({_keys(record)}). Name it, as in --column output={texts[0][:40]!r}."
+        )
+    advice = "Or, if a field holds the agent's answer, name it with --column output=NAME."
+    return f"a task with no answer to grade ({_keys(record)}). {RUN_THE_AGENT} {advice}"
+
+
+def unrecognised(record: Any) -> str:
+    if not isinstance(record, dict) or not record:
+        return _unknown("it has no keys")
+    if len(paths := [".".join(path)[:80] for path in conversations_in(record)]) > 1:
+        return f"several lists of messages ({', '.join(paths[:4])}). Name one, as in --column messages={paths[0]!r}."
+    if _asks(record):
+        return f"not a trace in a known format: {no_answers(record)}"
+    for key, value in record.items():
+        if (members := records(value)) and _asks(members[0]):
+            return f"not a trace in a known format: under `{key[:40]}`, {no_answers(members[0])}"
+    if any(_SCORES.search(key.lower()) for key in record):
+        advice = "Export each run's input and output."
+        return f"not a trace in a known format: scores, without the runs ({_keys(record)}). {advice}"
+    return _unknown(_keys(record))
+
+
+def _asks(record: Record) -> bool:
+    return any(value and _ASKS.search(in_words(key)) for key, value in record.items())
+
+
+def _unknown(found: str) -> str:
+    return (
+        f"not a trace in a known format ({found}). "
+        "Give it `steps`, `messages`, or `input` and `output`, or see --column and --format."
+    )
+
+
+def _keys(record: Record) -> str:
+    return f"its keys are {', '.join(list(record)[:8])[:200]}"
