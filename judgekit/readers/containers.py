@@ -4,7 +4,7 @@ import io
 import logging
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import IO, Any
 
 import msgspec
@@ -12,7 +12,7 @@ import msgspec
 from judgekit.errors import InputError
 from judgekit.plumbing.tables import plain_name, read_rows
 from judgekit.readers.fields import KNOWN_KEYS
-from judgekit.readers.formats import events, flat
+from judgekit.readers.formats import azure, events, flat, promptfoo
 from judgekit.readers.formats.inspect_log import archived_samples
 from judgekit.readers.payloads import spelt_messages
 from judgekit.readers.sources import open_source
@@ -26,6 +26,8 @@ _JSON = re.compile(r"\.(jsonl?|ndjson|traj)(\.gz)?$", re.IGNORECASE)
 _JSON_LINE = re.compile(rb"^(?:\xef\xbb\xbf)?\s*[{\[]", re.MULTILINE)
 COLUMNS: tuple[str, ...] = (*flat.INPUTS, *flat.OUTPUTS, *flat.CALLS, *KNOWN_KEYS, *events.COLUMNS)
 COLUMNS += ("messages", "steps", "metadata", "role", "content", "conversation_id", "system", "should_refuse")
+# What marks the header of another tool's table.
+_OTHER_COLUMNS = (*azure.COLUMNS, "span_kind", "context.trace_id", "actualOutput")
 # What an agent was asked or said stays text even when it looks like JSON, unless it spells messages.
 _TEXT_COLUMNS = {*flat.INPUTS, *flat.OUTPUTS, "reference", "content"}
 _KNOWN = {plain_name(name): name for name in COLUMNS}
@@ -36,12 +38,15 @@ def is_table(name: str) -> bool:
 
 
 def records_of(
-    name: str, columns: Mapping[str, str], encoding: str | None, custom: CustomReader | None
+    name: str, columns: Mapping[str, str], encoding: str | None, custom: CustomReader | None, also: Sequence[str] = ()
 ) -> Iterator[Located]:
-    """Damage that ends the reading is the last item, so that what came before it is kept."""
+    """Damage that ends the reading is the last item, so that what came before it is kept.
+
+    `also` are further names by which to know a table's header.
+    """
     line = 0
     try:
-        for line, data in _custom(custom, name) if custom else _stored(name, columns, encoding):
+        for line, data in _custom(custom, name) if custom else _stored(name, columns, encoding, also):
             yield line, data
     except InputError as error:
         yield _located(str(error), name, line + 1)
@@ -59,26 +64,37 @@ def _located(problem: str, name: str, line: int) -> Located:
     return (int(place[1] or line), problem[place.end() :]) if place else (line, problem)
 
 
-def _stored(name: str, columns: Mapping[str, str], encoding: str | None) -> Iterator[Located]:
+def _stored(name: str, columns: Mapping[str, str], encoding: str | None, also: Sequence[str]) -> Iterator[Located]:
     with open_source(name) as file:
         start = file.peek(1 << 16)[: 1 << 16]
         if start.startswith(b"PK\x03\x04") and not is_table(name):
             yield from enumerate(archived_samples(file if file.seekable() else io.BytesIO(read_whole(file))), 1)
         elif is_table(name) or start.startswith(b"PAR1") or not (_JSON.search(name) or _JSON_LINE.search(start)):
-            yield from _rows(name, file, columns, encoding) if start.strip() else ()
+            yield from _rows(name, file, columns, encoding, also) if start.strip() else ()
         else:
             yield from split_json(file)
 
 
-def _rows(name: str, file: IO[bytes], columns: Mapping[str, str], encoding: str | None) -> Iterator[Located]:
+def _rows(
+    name: str, file: IO[bytes], columns: Mapping[str, str], encoding: str | None, also: Sequence[str]
+) -> Iterator[Located]:
     problems: list[str] = []
     text_columns = _text_columns(columns)
     data = bytes(read_whole(file))
+    if not columns and (outputs := promptfoo.output_columns(data)):
+        for line, row in read_rows(name, outputs, data=data, encoding=encoding):
+            yield line, msgspec.json.encode({"promptfoo_row": row})
+        return
     rows = read_rows(
-        name, COLUMNS, required=[*columns.values()], data=data, encoding=encoding, on_error=problems.append
+        name,
+        (*COLUMNS, *_OTHER_COLUMNS, *also),
+        required=[*columns.values()],
+        data=data,
+        encoding=encoding,
+        on_error=problems.append,
     )
     for number, (line, row) in enumerate(rows):
-        if number == 0 and (columns or not row.keys().isdisjoint(flat.OUTPUTS)):
+        if number == 0 and not also and (columns or (row.keys() & flat.OUTPUTS and "spans" not in row)):
             _note_unread(name, [column for column in row if column not in (*COLUMNS, *columns.values())])
         while problems:
             yield _located(problems.pop(0), name, line)

@@ -263,7 +263,7 @@ def test_a_holdout_shows_an_agent_that_has_learnt_its_tasks_and_shows_nothing_el
 @pytest.mark.parametrize(
     ("table", "flags", "words"),
     [
-        ("ask\nHi", [], "t.csv:2: this task has no `input`"),
+        ("id,ask\na,Hi", [], "t.csv:2: this task has no `input`"),
         ("id,input\na,Hi\na,Ho", [], "t.csv:3: the id 'a' is already used"),
         ("goal\nChat", [], "--user-model"),
         ("input\nHi", ["--holdout", "20"], "such as 20%"),

@@ -28,6 +28,7 @@ _OURS = ("goal", "follow_ups")
 _ASKED = (*INPUTS, "task", "messages", "problem")
 _GOALS = ("goal", "user_goal")
 _FOLLOW_UPS = ("follow_ups", "followups", "follow_up", "followup")
+_HEADERS = (*_ASKED, *_GOALS, *_FOLLOW_UPS, "persona")
 _GIVES_IT_AWAY = re.compile(
     r"(?:^|_)(?:expect\w*|gold\w*|ground_?truths?|truth|reference\w*|targets?|ideal|correct|solutions?|labels?|answers?"
     r"|should|must|assert\w*|rubrics?|criteria|grading|score|reward|success|persona)(?:$|_(?!language|lang|id$|number|code))"
@@ -76,7 +77,9 @@ def _records(tasks: Any, columns: Mapping[str, str] | None, encoding: str | None
     reading = reading_rules(None, {field: name for field, name in (columns or {}).items() if field not in _OURS})
     reading = reading._replace(columns=dict(columns or {}))
     if paths := paths_in(tasks):
-        found = [(s.name, s.stem, records_of(s.name, reading.columns, encoding, None)) for s in find_sources(paths)]
+        found = [
+            (s.name, s.stem, records_of(s.name, reading.columns, encoding, None, _HEADERS)) for s in find_sources(paths)
+        ]
     else:
         found = [("tasks", "tasks", enumerate(json_records(tasks, reading.columns), 1))]
     for name, stem, located in found:
