@@ -26,6 +26,10 @@ _QUEUE_LIMIT = re.compile(r"([\d,]+) enqueued tokens")
 _WAITING: tuple[SkipCause, str] = ("batch_pending", "waiting for the provider's batch")
 
 
+def _failed(reason: str) -> bytes:
+    return msgspec.json.encode({"status_code": _WHOLE_BATCH, "body": reason})
+
+
 class BatchClient(Client):
     """Also stands in for a live client while earlier batches are out, so that nothing is paid for twice."""
 
@@ -33,7 +37,7 @@ class BatchClient(Client):
         super().__init__(*args)
         self._outbox: dict[bytes, bytes] = {}
         self._outbox_bytes = self._queued_tokens = 0
-        self._earlier_batch_is_out = False
+        self._earlier_batch_is_out = self._failure_is_news = False
         if self._settings.batch:
             self.tries, self._reply_tokens = 1, self.sender.wanted.cap or max(BATCH_TOKENS, self.sender.usual_reply)
 
@@ -45,22 +49,30 @@ class BatchClient(Client):
 
     async def start(self) -> None:
         for batch in self._cache.open_batches(self._identity.decode()):
-            from judgekit.judging.batch_apis import Ended, Response
+            from judgekit.judging.batch_apis import Ended
 
             try:
                 ended = self.api.collect(batch)
             except RequestFailure as failure:
-                # Providers forget a batch after about a month.
                 if failure.status != 404:
                     raise InputError(f"could not look up the batch {batch}: {failure}. Try again later.") from None
+                if self._settings.batch and not self._settings.retry_batch:
+                    raise InputError(
+                        f"the provider does not know the batch {batch}. Use the key that submitted it. If it is over a "
+                        "month old, and so forgotten, add --retry-batch to pay for it again."
+                    ) from None
                 ended = Ended({})
             if ended is None:
                 self._earlier_batch_is_out = True
                 continue
-            reason = msgspec.Raw(msgspec.json.encode(f"the batch {batch} failed: {ended.failure}"))
-            rest = msgspec.json.encode(Response(_WHOLE_BATCH, reason)) if ended.failure else None
-            replies = filter(None, (self._reply(name, response) for name, response in ended.responses.items()))
-            self._cache.end_batch(batch, list(replies), rest)
+            replies = [*filter(None, (self._reply(name, response) for name, response in ended.responses.items()))]
+            self._cache.end_batch(
+                batch, replies, _failed(f"the batch {batch} failed: {ended.failure}") if ended.failure else None
+            )
+            self._failure_is_news |= bool(ended.failure) or any(
+                400 <= response.status_code < 500 and response.status_code not in (408, 429)
+                for response in ended.responses.values()
+            )
 
     def _reply(self, name: str, response: "Response") -> tuple[bytes, bytes] | None:
         """None for a request that met a passing fault, and is simply submitted again."""
@@ -104,7 +116,7 @@ class BatchClient(Client):
         whole, said = response.status_code == _WHOLE_BATCH, bytes(response.body).decode()
         if not self._settings.batch:
             self._cache.unbatch(key)
-        elif not self._settings.retry_batch:
+        elif not self._settings.retry_batch or self._failure_is_news:
             # No adapting here: the run that collects a changed request would know nothing of the change.
             failure = RequestFailure("rejected", said.strip('"') if whole else f"HTTP {response.status_code}: {said}")
             problem = self._gave_up(failure)
@@ -132,6 +144,13 @@ class BatchClient(Client):
         try:
             batch = self.api.submit(list(outbox.values()))
         except RequestFailure as failure:
+            if failure.kind in ("timeout", "server"):
+                doubt = (
+                    f"a batch got no receipt ({failure}), and may exist all the same. Look in the provider's console."
+                )
+                self._cache.add_batch(self._identity.decode(), "unconfirmed", outbox)
+                self._cache.end_batch("unconfirmed", [], _failed(doubt))
+                raise InputError(f"{self.name}: {doubt} To send it again, add --retry-batch.") from None
             raise InputError(
                 f"{self.name} refused the batch: {failure}. Check the key, or leave out --batch."
             ) from None

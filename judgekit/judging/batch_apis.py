@@ -74,7 +74,9 @@ class _LikeOpenAI:
         """A batch has no second try, so what the model may reject is left out beforehand."""
         route, facts = self._route, self._route.listed
         risky = _SAMPLING if facts.can_think else ("logprobs", "top_logprobs") * (route.provider == "mistral")
-        kept = {key: value for key, value in body.items() if key not in risky or key in insisted}
+        # These two together are the maker's own advice.
+        advised = {"temperature", "top_p"} if "top_p" in body else set()
+        kept = {key: value for key, value in body.items() if key not in risky or key in insisted | advised}
         if facts.can_think and "max_tokens" in kept and route.provider != "mistral":
             kept["max_completion_tokens"] = kept.pop("max_tokens")
         line = {"custom_id": name, "method": "POST", "url": _CHAT, "body": {"model": route.name, **kept}}
@@ -131,6 +133,8 @@ class _Anthropic:
         messages = body.pop("messages")
         taken = litellm.get_optional_params(self._name, custom_llm_provider="anthropic", drop_params=True, **body)
         taken.pop("json_mode", None)  # for litellm itself, which will not see the reply
+        if taken.get("thinking") and "temperature" not in insisted:
+            taken.pop("temperature", None)
         params = litellm.AnthropicConfig().transform_request(self._name, messages, taken, {}, {})
         return msgspec.json.encode({"custom_id": name, "params": params})
 

@@ -26,6 +26,7 @@ from judgekit.records.verdict import Citation
 _IMAGE_BYTES = 6000
 """What an image is counted as when sizing and pricing a prompt."""
 _MOST_OVERFLOWS = 8
+_MOST_CUT_OFF = 6
 _SECRETS_ONLY = Redactor()
 
 
@@ -62,6 +63,7 @@ class Client:
         """Why some of its questions were not asked, if the sender does not know."""
         self._answers, self._shared, self._cache, self._settings = answers, shared, cache, settings
         self._refuses_images = self._tried = False
+        self._cut_off_in_a_row = 0
         self._first_two = asyncio.Semaphore(2)
         self._reply_tokens: int | None = None
         """A cap that has proved better than the usual one."""
@@ -139,6 +141,7 @@ class Client:
                 said = completion.text
                 self._window.took(size, completion)
                 reading = self._read(completion, request, exhibit)
+                self._cut_off_in_a_row = 0
                 if cap != usual_cap and reading.shortened_for is None:
                     self._reply_tokens = cap
                 return self._cache.put(key, reading)
@@ -158,6 +161,10 @@ class Client:
                     continue
                 problem = _CutOff()
             no_more_room = isinstance(problem, _CutOff) and cap >= self.sender.longest_reply
+            self._cut_off_in_a_row += no_more_room
+            if self._cut_off_in_a_row >= _MOST_CUT_OFF:
+                # These are the dearest replies of all.
+                self.sender.down = RequestFailure("cut_off", f"reply after reply is unreadable: {problem}")
             if (bad_replies := bad_replies + 1) >= self.tries or no_more_room:
                 raw = None if self._settings.no_content else without_keys(said[:4000])
                 raise NoReading(f"unreadable reply: {problem}", raw)
@@ -173,7 +180,8 @@ class Client:
 
     @cached_property
     def _window(self) -> Window:
-        return Window(self._settings.context_window or self.sender.transport.facts.window, self.sender.thinks)
+        sender = self.sender
+        return Window(self._settings.context_window or sender.transport.facts.window, sender.thinks, sender.wanted.cap)
 
     def _request(self, key: bytes, exhibit: Exhibit, question: str, rank: int, with_images: bool, cap: int) -> Request:
         facts, room = self.sender.transport.facts, self._window.room
@@ -196,6 +204,8 @@ class Client:
         choice = completion.choices[0]
         if choice.finish_reason == "length":
             raise _CutOff
+        if choice.broke_off:
+            raise BadReply("the server broke it off")
         if choice.finish_reason == "content_filter" or choice.message.refusal:
             raise BadReply("the judge refused")
         reading = parse_reply(completion.text, self._answers, request.layout.text)

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
 from typing import Any
 
 import aiohttp
@@ -61,6 +62,9 @@ class Route:
             key = key or "none"
         self.address: Body = {"api_base": endpoint.base_url, "api_key": key}
         self.headers = dict(headers)
+        if provider == "mistral":
+            # litellm reads this for batches alone, and would send other requests past the gateway.
+            self.address["api_base"] = endpoint.base_url or os.environ.get("MISTRAL_API_BASE")
         if provider in SERVERS and provider != "ollama_chat":
             # Given no address, litellm would send the trace to OpenAI.
             self.address["api_base"] = endpoint.base_url or home
@@ -122,6 +126,8 @@ def as_failures() -> Iterator[None]:
             raise RequestFailure("oversized", TOO_LARGE, 200) from None
         if _UNREACHABLE.search(message):
             raise RequestFailure("unreachable", message) from None
+        if blamed := next(filter(None, (getattr(cause, "param", None) for cause in _causes(error))), None):
+            message = f"{blamed}: {message}"
         status = getattr(error, "status_code", None)
         headers = getattr(error, "litellm_response_headers", None) or {}
         lowered = {name.lower(): value for name, value in headers.items()}
@@ -139,7 +145,9 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 async def chat(body: Body, endpoint: Endpoint) -> tuple[dict[str, Any], float | None]:
     """One chat completion and its cost, if that is known. Raises RequestFailure."""
     route = Route(endpoint, {}, os.environ.get("HOSTED_VLLM_API_KEY") if endpoint.transport == "direct" else None)
-    response = await route.complete(body)
+    # On this route litellm would take `strict` and `additionalProperties` out of them.
+    whole = {"tools": deepcopy(body["tools"])} if endpoint.transport == "direct" and body.get("tools") else None
+    response = await route.complete(body, **{"extra_body": whole} if whole else {})
     reply, price = response.model_dump(exclude_none=True), route.listed.price
     completion = msgspec.convert(reply, Completion)
     completion.quoted_cost = response._hidden_params.get("response_cost")

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Collection, Mapping
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from judgekit.errors import InputError
 from judgekit.judging.endpoints import Endpoint
 from judgekit.judging.failures import RequestFailure
 from judgekit.judging.wire import Body
+from judgekit.plumbing.files import fingerprint
 
 REPLY_TOKENS = 1024
 THINKING_TOKENS = 32_768
@@ -56,7 +58,8 @@ _RESERVED = re.compile(
     r"|drop_params|timeout|(num|max)_retries"
 )
 _NOT_IN_THE_REPLY = (*CAPS, CACHING, "user", "metadata", "store", "service_tier", "safety_identifier", "keep_alive")
-_CREDENTIAL = re.compile(r"auth|key|token|secret|cookie|signature|password", re.IGNORECASE)
+_USUAL = (*CAPS, "reasoning_effort", "temperature", "thinking", "response_format", "chat_template_kwargs")
+_CREDENTIAL = re.compile(r"auth|(?<!port)(?<!virtual.)key|token|secret|cookie|signature|password", re.IGNORECASE)
 _BOOKKEEPING = re.compile(
     r"trace|baggage|(request|session|correlation|user|client).?id|user-agent|referer|title|organi[sz]ation|project"
     r"|bill|cost|team|tag|metadata|property",
@@ -87,6 +90,9 @@ def wanted(endpoint: Endpoint, response_format: Body, votes: int, given: Mapping
         sampling["temperature"] = 1
     defaults = sampling | {"logprobs": True, "top_logprobs": 5, CACHING: True, "response_format": response_format}
     own = _nested(given)
+    if endpoint.provider == "ollama_chat" and isinstance(own.get("options"), dict):
+        # litellm puts them under `options` itself.
+        own |= own.pop("options")
     if not own.keys() & CAPS:
         defaults["max_tokens"] = REPLY_TOKENS
     if not own.get("logprobs", True):
@@ -124,12 +130,15 @@ def check_own(parameters: Mapping[str, Any], headers: Mapping[str, str], address
                 f"--judge-param cannot set {name}. The model, its address and its headers have flags of their own, "
                 "and its key comes from the environment."
             )
+        if name not in _USUAL and (meant := get_close_matches(name, _USUAL, 1, 0.88)):
+            # Some routes drop what they do not know, without a word.
+            raise InputError(f"--judge-param {name} is unknown. Did you mean {meant[0]}?")
         if name in CAPS and value is not None and not (type(value) is int and value > 0):
             raise InputError(f"--judge-param {name} must be a whole number above zero, not {value!r}.")
     for name, value in headers.items():
         if not (re.fullmatch(r"[\w-]+", name, re.ASCII) and value.isascii() and value.isprintable()):
             raise InputError("--judge-header takes a name and one line of ASCII text, as in 'X-Team: search'.")
-        if addresses > 1 and _CREDENTIAL.search(name):
+        if addresses > 1 and (_CREDENTIAL.search(name) or not _BOOKKEEPING.search(name)):
             raise InputError(f"--judge-header {name} would go to every judge, and they are at different addresses.")
 
 
@@ -138,7 +147,8 @@ def affecting_replies(parameters: Mapping[str, Any], headers: Mapping[str, str])
     telling = {name: value for name, value in parameters.items() if name not in _NOT_IN_THE_REPLY}
     for name, value in headers.items():
         if not (_CREDENTIAL.search(name) or _BOOKKEEPING.search(name)):
-            telling[f"header {name.lower()}"] = value
+            # Any header may hold a key.
+            telling[f"header {name.lower()}"] = fingerprint(value)[:8]
     return dict(sorted(telling.items()))
 
 

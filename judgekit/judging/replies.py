@@ -21,11 +21,13 @@ _WORDS_FOR_THOUGHT = "think|thinking|thoughts?|reason|reasoning|reflection|scrat
 _THOUGHT = rf"(?:\w{{1,20}}[:_-])?(?:{_WORDS_FOR_THOUGHT})"
 _OPENS_THOUGHT = re.compile(
     rf"[<◁]\|?(?!end_){_THOUGHT}(?: [^<>\n]{{0,60}})?\|?[>▷]|\[(?:think(?:ing)?|thought)\]"
-    r"|<\|channel\|?>\s*(?:analysis|thought)|```think(?:ing)?\n",
+    r"|<\|channel\|?>\s*(?:analysis|thought)|```think(?:ing)?\n|<\|inner_prefix\|>|<unused94>"
+    r"|<details type=.reasoning|^analysis(?=(?-i:[A-Z]))|^Here (?:is my thought process|are my reasoning steps):",
     re.IGNORECASE,
 )
 _CLOSES_THOUGHT = re.compile(
-    rf"[<\[◁]\|?(?:/|end_){_THOUGHT}\|?[>\]▷]|<\|channel\|>\s*final(?:.{{0,40}}?<\|message\|>)?|<channel\|>",
+    rf"[<\[◁]\|?(?:/|end_){_THOUGHT}\|?[>\]▷]|<\|channel\|>\s*final(?:.{{0,40}}?<\|message\|>)?|<channel\|>"
+    r"|<\|inner_suffix\|>|<unused95>|</details>|assistantfinal|\[BEGIN FINAL RESPONSE\]|Here is my response:",
     re.IGNORECASE,
 )
 _LOW = 0.3

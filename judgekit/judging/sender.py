@@ -32,6 +32,8 @@ FIRST_WAIT = 0.25
 TIMEOUT, THINKING_TIMEOUT = 120, 600
 _LONGEST_WAIT = 8
 _LONGEST_PAUSE = 300
+_MOST_SILENCES = 6
+"""Timeouts from a judge that has yet to answer anything."""
 # The share of a request's patience that each failure uses up.
 _STRAIN = {"server": 1 / 6, "unreachable": 1 / 6, "timeout": 1 / 2, "rate_limit": 1 / 20}
 
@@ -71,7 +73,7 @@ class Sender:
         # Until the key and the parameters are known to work, two requests find out for all.
         self._scouts = asyncio.Semaphore(2)
         self._failed_ranks: set[int] = set()
-        self._dearest = 0.0
+        self._dearest, self._silences = 0.0, 0
 
     @cached_property
     def transport(self) -> Transport:
@@ -201,10 +203,15 @@ class Sender:
             try:
                 await self._pace.turn(prompt.size // BYTES_PER_TOKEN + min(prompt.reply_tokens, 4 * REPLY_TOKENS))
                 completion = await self._post(self.body(prompt, parameters))
+                completion.quoted_cost = None if self._settings.price else completion.quoted_cost
                 usage = completion.billed(self.price)
                 shared.usage.add(usage)
                 cost, self._dearest = ceiling if usage.unpriced else usage.cost_usd, max(self._dearest, usage.cost_usd)
                 self.worked()
+                cut_off = any(choice.finish_reason == "length" for choice in completion.choices)
+                if cut_off and reply_cap(parameters) < prompt.reply_tokens:
+                    shared.budget.spent = True
+                    raise Unasked("budget", "the budget left too little room for this judge's reply")
                 return completion
             except RequestFailure as failure:
                 # A reply that never came, or that was no completion, may be billed all the same.
@@ -242,7 +249,8 @@ class Sender:
         ):
             self.down = failure
             raise InputError(f"the judge {self.endpoint.model} refused: {failure}\n{self._remedy(failure)}")
-        if (failure.retry_after or 0) > _LONGEST_PAUSE:
+        self._silences += failure.kind == "timeout" and not self.proven
+        if (failure.retry_after or 0) > _LONGEST_PAUSE or (self._silences >= _MOST_SILENCES and not self.proven):
             self.down = failure
         elif failure.retry_after is not None or failure.kind == "rate_limit":
             self._pace.pause(FIRST_WAIT if failure.retry_after is None else failure.retry_after)

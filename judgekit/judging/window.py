@@ -18,8 +18,9 @@ _SIZE = re.compile(r"(\d{3,})\)? (?:input )?tokens|(?:count \(|n_prompt_tokens\W
 
 
 class Window:
-    def __init__(self, tokens: int | None, thinks: bool) -> None:
-        self._tokens, self._reserve = tokens, _ROOM_TO_THINK if thinks else REPLY_TOKENS
+    def __init__(self, tokens: int | None, thinks: bool, users_cap: int | None = None) -> None:
+        self._tokens, self._reserve = tokens, users_cap or (_ROOM_TO_THINK if thinks else REPLY_TOKENS)
+        self._least_share = 1 / 4 if users_cap else 3 / 4
         self._bytes_per_token: float = BYTES_PER_TOKEN
         self.room = self._room()
         """For a prompt, in bytes."""
@@ -64,4 +65,4 @@ class Window:
 
     def _room(self) -> int:
         tokens = self._tokens or ASSUMED_TOKENS
-        return int(max(tokens - self._reserve, tokens * 3 // 4) * self._bytes_per_token)
+        return int(max(tokens - self._reserve, tokens * self._least_share) * self._bytes_per_token)

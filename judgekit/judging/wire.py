@@ -1,6 +1,7 @@
 """What every transport has in common: the shape of a response, and of what is known of a model."""
 
 import json
+import re
 from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple, Protocol
@@ -43,6 +44,13 @@ class Choice(Struct, gc=False):
     message: Message
     finish_reason: str | None = None
     logprobs: _Logprobs | None = None
+    provider_specific_fields: dict[str, Any] | None = None
+
+    @property
+    def broke_off(self) -> bool:
+        """litellm calls a reason that it does not know `stop`, and keeps the server's own beside it."""
+        reasons = f"{self.finish_reason} {(self.provider_specific_fields or {}).get('native_finish_reason')}"
+        return bool(re.search("error|abort|cancel|interrupt|insufficient", reasons, re.IGNORECASE))
 
 
 class _InputDetails(Struct, gc=False):
@@ -53,6 +61,7 @@ class _InputDetails(Struct, gc=False):
 class _Counts(Struct, gc=False):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    total_tokens: int | None = None
     prompt_tokens_details: _InputDetails | None = None
 
 
@@ -91,7 +100,8 @@ class Completion(Struct, gc=False):
         details = counts.prompt_tokens_details or _InputDetails()
         usage = Usage(
             input_tokens=counts.prompt_tokens or 0,
-            output_tokens=counts.completion_tokens or 0,
+            # xAI counts reasoning in the total alone.
+            output_tokens=max(counts.completion_tokens or 0, (counts.total_tokens or 0) - (counts.prompt_tokens or 0)),
             cache_read_tokens=details.cached_tokens or 0,
             cache_write_tokens=details.cache_write_tokens or 0,
         )

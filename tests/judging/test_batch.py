@@ -225,3 +225,36 @@ def test_a_provider_without_batches_is_named(server, judge, monkeypatch):
     monkeypatch.setenv("HOSTED_VLLM_API_BASE", server.url)
     with pytest.raises(InputError, match=f"not {judge}"):
         server.grade(judge=judge)
+
+
+def test_a_second_failure_is_shown_before_the_batch_goes_again(server):
+    server.status = "failed"
+    stops = [server.grade(retry_batch=True).manifest.stopped for _ in range(4)]
+    assert (["Not sent again" in stop for stop in stops], len(server.batches)) == ([False, True, False, True], 2)
+
+
+@pytest.mark.parametrize(("verb", "status", "words"), [("do_POST", 504, "may exist"), ("do_GET", 404, "does not know")])
+def test_a_batch_that_may_exist_is_not_paid_for_twice(server, monkeypatch, verb, status, words):
+    usual = getattr(server.handler, verb)
+
+    def lost(self):
+        if self.path.endswith("/files"):
+            return usual(self)
+        self.close_connection = True
+        return self.respond(status, b"{}")
+
+    monkeypatch.setattr(server.handler, verb, lost)
+    said = []
+    for _ in range(3):
+        try:
+            said.append(server.grade().manifest.stopped)
+        except InputError as error:
+            said.append(str(error))
+    assert (words in said[-1], len(server.batches)) == (True, 1)
+
+
+def test_a_batch_keeps_the_makers_sampling_and_what_thinking_allows(server):
+    server.grade(judge=f"qwen3@{server.url}")
+    server.grade(judge="anthropic/claude-sonnet-4-6", judge_params={"reasoning_effort": "low"})
+    assert server.batches[0][0]["body"]["temperature"] == 0.6
+    assert server.batches[1][0]["params"].keys() & {"thinking", "temperature"} == {"thinking"}
