@@ -35,7 +35,7 @@ def test_more_ways_to_mark_a_draft(opens, closes):
 
 @pytest.mark.parametrize("name", ["x-portkey-config", "x-portkey-virtual-key", "x-bf-vk"])
 def test_an_unknown_header_binds_replies_and_is_never_stored(direct, name):
-    for value in ("3f9a1c2e77b44d0a", "another"):
+    for value in ("3f9a1c2e77b44d0a", "77b44d0a3f9a1c2e"):
         run = direct.grade(judge_headers={name: value})
         assert not any(value.encode() in file.read_bytes() for file in run.path.rglob("*") if file.is_file())
     assert len(direct.requests) == 4
