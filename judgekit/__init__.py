@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from judgekit.decisions.compare import compare as compare
     from judgekit.decisions.gate import gate as gate
     from judgekit.decisions.monitor import monitor as monitor
+    from judgekit.discovery.discover import discover as discover
     from judgekit.grading.inline import grade_one as grade_one
     from judgekit.grading.traces import estimate as estimate
     from judgekit.grading.traces import grade as grade
@@ -71,6 +72,7 @@ _MODULES = {
     "read_labels": "review.label_files",
     "read_traces": "readers",
     "replay": "bench.replay",
+    "discover": "discovery.discover",
     "replay_all": "bench.shadow",
     "run_agent": "bench.agents.runner",
     "run_scenarios": "bench.runner",

@@ -10,13 +10,17 @@ from judgekit.decisions.compare import Comparison
 from judgekit.decisions.gate import Gate
 from judgekit.decisions.terminal import render_comparison, render_gate
 from judgekit.records.grade import Grade
-from judgekit.reports import Summary, calibration_text, summarize, terminal
+from judgekit.records.modes import Discovery
+from judgekit.reports import Summary, calibration_text, mode_text, summarize, terminal
 from judgekit.runs.run import Run
 
 _FRAME = '<pre style="font-family: Menlo, Consolas, monospace; line-height: 1.4; overflow-x: auto">{code}</pre>'
 
 
-def html(result: Run | Summary | Grade | Calibration | Comparison | Gate) -> str:
+Shown = Run | Summary | Grade | Calibration | Comparison | Gate | Discovery
+
+
+def html(result: Shown) -> str:
     console = Console(
         file=io.StringIO(), record=True, markup=False, highlight=False, emoji=False, width=110, force_jupyter=False
     )
@@ -24,7 +28,7 @@ def html(result: Run | Summary | Grade | Calibration | Comparison | Gate) -> str
     return console.export_html(inline_styles=True, code_format=_FRAME)
 
 
-def _drawn(result: Run | Summary | Grade | Calibration | Comparison | Gate) -> RenderableType:
+def _drawn(result: Shown) -> RenderableType:
     match result:
         case Run():
             return terminal.render(summarize(result))
@@ -36,5 +40,7 @@ def _drawn(result: Run | Summary | Grade | Calibration | Comparison | Gate) -> R
             return calibration_text.render(result)
         case Comparison():
             return Group(render_comparison(result), *(Text(warning, "yellow") for warning in result.warnings))
+        case Discovery():
+            return mode_text.render(result)
         case Gate():
             return render_gate(result)

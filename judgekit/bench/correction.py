@@ -1,13 +1,12 @@
 """A failed trace as a case that wants what should have happened, and which the recorded behaviour therefore fails."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
-from judgekit.checks.calls import snake_case
+from judgekit.checks.calls import only_reads
 from judgekit.errors import InputError
 from judgekit.grading.inline import grade_one
-from judgekit.plumbing.text import as_text
+from judgekit.plumbing.text import as_text, literal
 from judgekit.records.grade import DIMENSIONS, Grade, Scoring
 from judgekit.records.items import item_key
 from judgekit.records.trace import ASKED, ExpectedCall, Outcome, Task, Trace
@@ -16,9 +15,6 @@ from judgekit.runs.run import Run
 
 Written = dict[str, Any]
 
-_CHANGES_NOTHING = re.compile(
-    r"(?:^|_)(?:get|list|search|find|look_?up|read|fetch|query|check|view|think|calculate|verify)(?:_|$)|transfer_to_"
-)
 _LONGEST_PHRASE = 60
 
 
@@ -66,16 +62,11 @@ def _failed_questions(trace: Trace, grade: Grade, scoring: Scoring) -> Iterator[
             failed = [number for number, item in enumerate(whole.items, 1) if item.status == "fail"] or [0]
             for key in (item_key(name, number) for number in failed):
                 question = trace.metadata.get(ASKED, {}).get(key, about.text)
-                yield _named(key, about.dimension) | {"question": _literal(question), "pass_if": about.pass_if}
+                yield _named(key, about.dimension) | {"question": literal(question), "pass_if": about.pass_if}
 
 
 def _named(name: str, dimension: str) -> Written:
     return {"id": name, "dimension": dimension if dimension in DIMENSIONS else "outcome"}
-
-
-def _literal(question: str) -> str:
-    """A trace's words must not be read as a template."""
-    return question.replace("{", "｛")
 
 
 def _right_changes(trace: Trace) -> Iterator[Written]:
@@ -83,7 +74,7 @@ def _right_changes(trace: Trace) -> Iterator[Written]:
     if (expected := trace.task.expected_tool_calls) is None:
         return
     offered = [*(trace.config.tools or ()), *(call.tool.name for call in trace.calls), *(c.name for c in expected)]
-    if tools := [name for name in dict.fromkeys(offered) if not _CHANGES_NOTHING.search(snake_case(name))]:
+    if tools := [name for name in dict.fromkeys(offered) if not only_reads(name)]:
         wanted = _wanting([call for call in expected if call.name in tools], mode="any_order", tools=tools)
         yield {"id": "right-changes", "dimension": "tool_choice", "check": wanted}
 
@@ -99,7 +90,7 @@ def _right_results(trace: Trace) -> Iterator[Written]:
     yield {"id": "answers", "check": {"has": "answer"}}
     if reference is not None:
         question = f"Does the final answer agree in substance with this reference? Reference: {as_text(reference)}"
-        yield {"id": "right-answer", "question": _literal(question)}
+        yield {"id": "right-answer", "question": literal(question)}
 
 
 def _wanting(calls: list[ExpectedCall], **options: Any) -> Written:

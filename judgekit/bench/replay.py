@@ -1,12 +1,10 @@
 """`judgekit replay`: put a recorded trace through a harness again, and compare."""
 
-import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Unpack
 
 from msgspec import Struct
-from ruamel.yaml import YAML
 
 from judgekit.bench.correction import criteria_against
 from judgekit.bench.diff import Diff, diff_traces
@@ -78,11 +76,6 @@ def _save(written: dict[str, Any], path: Path) -> Scenario:
     """What is replayed is what was saved, so that the file is known to work."""
     if path.suffix not in (".yaml", ".yml"):
         raise InputError(f"{path}: a scenario is a YAML file. End its name with .yaml.")
-    yaml = YAML(typ="safe", pure=True)
-    # Lines are never folded: the emitter can fold inside an escape, which changes the text.
-    yaml.default_flow_style, yaml.width = False, sys.maxsize
-    yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.representer.ignore_aliases = lambda _: True
     with replacing(path) as file:
-        yaml.dump(written, file)
+        file.write(yamlfile.dumps(written).encode())
     return yamlfile.load(path, Scenario)

@@ -15,6 +15,10 @@ NO_CALLS = "the agent made no calls"
 # Past 15 digits it is an id, and a float would round it.
 _AMOUNT = re.compile(r"[$€£¥]? ?(-?(?:0|[1-9]\d{0,14}|[1-9]\d{0,2}(?:,\d{3}){1,4})(?:\.\d{1,6})?)", re.ASCII)
 _FLAGS = {"true": True, "false": False}
+_READS = re.compile(
+    r"(?:^|[_./:])(?:get|list|search|find|look_?up|read|fetch|query|check(?!_?(?:in|out))|view|think|calculate|verify)(?:_|$)"
+    r"|transfer_to_(?:human|\w*agent)"
+)
 _NAMESPACE = re.compile(r"^.*(?:__|[./:])")
 
 
@@ -33,6 +37,12 @@ def is_tool(name: str, patterns: tuple[str, ...]) -> bool:
 def snake_case(name: str) -> str:
     """`issueRefund` and `Issue-Refund` as `issue_refund`."""
     return re.sub("[- ]", "_", unhumped(name.strip()))
+
+
+@lru_cache(maxsize=4096)
+def only_reads(name: str) -> bool:
+    """Whether a tool's name says that it changes nothing."""
+    return bool(_READS.search(snake_case(name)))
 
 
 def calls_to(trace: Trace, tools: tuple[str, ...] | None = None) -> list[Call]:

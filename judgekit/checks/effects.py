@@ -12,6 +12,7 @@ from judgekit.checks.base import Check
 from judgekit.checks.calls import calls_to, canonical, identity, is_tool, named, snake_case
 from judgekit.checks.fields import failed, recorded
 from judgekit.checks.results import claims_success, went_wrong
+from judgekit.checks.values import brief
 from judgekit.plumbing.text import as_text
 from judgekit.plumbing.yamlfile import Names
 from judgekit.records.trace import Call, ToolCall, Trace, call_key
@@ -146,6 +147,23 @@ def _may_be_denied(call: Call, denied: dict[object, Call]) -> Verdict | None:
 
 def _as_taken(call: Call) -> Call:
     return Call(call.step, replace(call.tool, args=canonical(call.tool.args)))
+
+
+class NoErrors(Check):
+    """No call to `tools` gave an error, even one that was made up for.
+
+    Example: {no_errors: [get_order, search]}
+    """
+
+    needs_whole_trace = ("pass",)
+
+    tools: Names = ("*",)
+
+    def run(self, trace: Trace) -> Verdict:
+        for call in calls_to(trace, self.tools):
+            if call.tool.error is not None:
+                return Verdict.of(False, f"{call.tool.name} gave an error: {brief(call.tool.error)}", call.step)
+        return Verdict.of(True)
 
 
 class ErrorsRecovered(Check):

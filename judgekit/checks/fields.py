@@ -55,6 +55,7 @@ FIELDS: dict[str, tuple[Callable[[Trace], Any], str]] = {
     "reward": (attrgetter("outcome.reward"), "The reward from a benchmark or environment"),
     "status": (attrgetter("outcome.status"), "The recorded status"),
     "stop_reason": (attrgetter("outcome.stop_reason"), "Why the run ended"),
+    "crash": (attrgetter("outcome.crash"), "The error that the run ended with"),
     "calls": (_counting(lambda _: True), "The number of tool calls"),
     "tool_errors": (_counting(lambda call: call.tool.error is not None), "The number of calls that gave an error"),
     "denials": (_counting(lambda call: call.tool.decision == "deny"), "The number of calls that a policy denied"),

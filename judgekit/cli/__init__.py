@@ -13,6 +13,7 @@ from judgekit.version import __version__
 GROUPS = {
     "Grade": {
         "grade": "Grade traces: checks first, then questions for the judge",
+        "discover": "Find the ways in which traces fail, and draft a rubric",
         "prefer": "Say which of two sets of traces is better, blind and in both orders",
         "init": "Write a starter rubric and the judge's prompts",
         "checks": "List the checks that a rubric can use",

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+    from judgekit.judging.dry_run import Plan
     from judgekit.review.publishing import Published
     from judgekit.vetting.probe import ProbeReport
     from judgekit.vetting.tune import Tuning
@@ -102,3 +103,25 @@ def show_vetting(result: Vetting, as_json: bool, show_findings: Callable[[Vettin
         show(f"Judge  {wording.count(result.usage.requests, 'request')}, {wording.cost(result.usage)}")
     if result.unanswered or result.notes:
         sys.exit(INCOMPLETE)
+
+
+def show_plan(plan: "Plan", as_json: bool) -> None:
+    from judgekit.reports.wording import dollars
+
+    if as_json:
+        return show_json(plan)
+    price = "unknown; give --price IN OUT, in dollars per million tokens"
+    if plan.cost_usd is not None:
+        likely, low, high, uncached = (
+            dollars(cost or 0)
+            for cost in (plan.cost_usd, plan.cost_low_usd, plan.cost_high_usd, plan.cost_uncached_usd)
+        )
+        price = f"about {likely} ({low} to {high})"
+        if (plan.cost_uncached_usd or 0) > 1.05 * plan.cost_usd:
+            price += f", or about {uncached} if the provider caches nothing"
+    return show(
+        f"Requests  {plan.requests:,}, besides {plan.reused:,} replies already stored\n"
+        f"Tokens    about {plan.input_tokens:,} in and {plan.output_tokens:,} out\n"
+        f"Price     {price}\n"
+        "Nothing was sent."
+    )

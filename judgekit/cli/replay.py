@@ -50,7 +50,7 @@ def command(
     some = islice(read_traces(traces, encoding=options.get("encoding"), on_error=lambda _: None), 2)
     if id or result or input or (out.suffix in (".yaml", ".yml") if out else len(list(some)) < 2):
         return _replay_one(traces, id, out, rubric, parse_results(result or ()), input, harness, json, options)
-    options["out"] = out or default_folder(f"{traces.name.partition('.')[0]}-replay")
+    options["out"] = out or default_folder(traces, suffix="-replay")
     job = ShadowJob(traces, harness, rubric, cast(ShadowOptions, options))
     with progress_bar("Replaying", lambda: len(job.scenarios)) as advance:
         published, shadow = job.run(on_trial=advance)

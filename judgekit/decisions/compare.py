@@ -9,13 +9,14 @@ from typing import Literal
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from judgekit.decisions.columns import Columns
 from judgekit.decisions.estimates import Floats, Mask, Pairing, Results, cautious, more_tasks, task_means
 from judgekit.decisions.pairing import OtherTasks, easings, match_tasks
 from judgekit.decisions.wording import explained
 from judgekit.errors import InputError
+from judgekit.modes.changes import ModeChanges, mode_changes
 from judgekit.plumbing.files import StrPath
 from judgekit.plumbing.notebooks import ShownInNotebooks
 from judgekit.records.grade import CriterionInfo, Scoring
@@ -86,11 +87,15 @@ class Comparison(ShownInNotebooks, Change):
     more_tasks: MoreTasks | None
     """None unless the verdict is inconclusive."""
     warnings: list[str]
+    failure_modes: ModeChanges | None = None
+    """From `compare`, where code finds any."""
 
 
 def compare(base: StrPath | Run, new: StrPath | Run) -> Comparison:
     """Is the new run better or worse than the base? With no real change, at most 5% of verdicts say either."""
-    return RunPair(Run.load(base), Run.load(new)).comparison()
+    runs = Run.load(base), Run.load(new)
+    pair = RunPair(*runs)
+    return replace(pair.comparison(), failure_modes=mode_changes(*runs, pair.matched.in_base))
 
 
 class RunPair:
@@ -98,7 +103,7 @@ class RunPair:
 
     def __init__(self, base: Run, new: Run) -> None:
         self.base, self.new = self.sides = Columns(base, {}), Columns(new, {})
-        self._matched = matched = match_tasks(self.base.asked, self.new.asked)
+        self.matched = matched = match_tasks(self.base.asked, self.new.asked)
         self._ids = [*self.base.asked, *(task for task in self.new.asked if task not in matched.in_base)]
         numbers, fresh = {task: n for n, task in enumerate(self.base.asked)}, count_from(len(self.base.asked))
         joint = [numbers[matched.in_base[task]] if task in matched.in_base else next(fresh) for task in self.new.asked]
@@ -127,7 +132,7 @@ class RunPair:
             )
 
     def _changed(self) -> str:
-        changed = self._matched.changed
+        changed = self.matched.changed
         return (
             f"What is asked or expected differs under {count(len(changed), 'id')} ({listed(changed)}). "
             "If a task is only worded anew in each run, record a `task_key` that stays the same."
@@ -135,7 +140,7 @@ class RunPair:
 
     def shortfalls(self) -> Iterator[str]:
         """What the base run tried and the new one did not, beyond the tasks that it has no id for."""
-        if self._matched.changed:
+        if self.matched.changed:
             yield self._changed()
         lost = np.maximum(self._trials[0] - self._trials[1], 0) * self._shared
         if lost.any():
@@ -274,7 +279,7 @@ class RunPair:
                 f"Whole traces are scored without {listed(list(self.not_compared))}. "
                 "Record and grade both runs in the same way to compare everything."
             )
-        if moved := sum(task != old for task, old in self._matched.in_base.items()):
+        if moved := sum(task != old for task, old in self.matched.in_base.items()):
             yield f"{count(moved, 'task')} paired by request, under the base run's ids."
         yield from self.shortfalls()
         yield from filter(None, [self.leniency()])

@@ -1,6 +1,7 @@
 """Comparisons, release decisions and trends for the terminal."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from rich.console import RenderableType
 from rich.text import Text
@@ -19,8 +20,8 @@ _COLUMNS = 4
 _SPARKS = 20
 _BARS = "▁▂▃▄▅▆▇█"
 _STYLES = {
-    **dict.fromkeys(("better", "pass", "release"), "bold green"),
-    **dict.fromkeys(("worse", "block"), "bold red"),
+    **dict.fromkeys(("better", "pass", "release", "shrank", "gone"), "bold green"),
+    **dict.fromkeys(("worse", "block", "grew", "new"), "bold red"),
     **dict.fromkeys(("inconclusive", "not_enough_evidence"), "yellow"),
     "not_measured": "dim",
 }
@@ -40,7 +41,9 @@ def _line(text: str, style: str = "") -> Text:
 
 
 def render_comparison(comparison: Comparison) -> RenderableType:
-    return layout.screen(_effect(comparison), _criteria(comparison), _shifts(comparison), _particulars(comparison))
+    return layout.screen(
+        _effect(comparison), _criteria(comparison), _modes(comparison), _shifts(comparison), _particulars(comparison)
+    )
 
 
 def _rates(change: Change) -> list[str]:
@@ -98,6 +101,23 @@ def _criteria(comparison: Comparison) -> Iterator[RenderableType]:
     if len(comparison.criteria) > 1:
         yield Text(
             f"In points. The {len(comparison.criteria):,} intervals hold all at once, with 95% confidence.", "dim"
+        )
+
+
+def _modes(comparison: Comparison) -> Iterator[RenderableType]:
+    if not (found := comparison.failure_modes):
+        return
+    table = layout.table("failure mode", "base", "new", "", right=(1, 2))
+    for mode in found.modes:
+        verdict = Text() if mode.verdict == "inconclusive" else _status(mode.verdict)
+        table.add_row(_line(mode.description), f"{mode.base:,}", f"{mode.new:,}", verdict)
+    yield table
+    yield Text(f"Failed traces that show it, in {count(found.tasks, 'task')}.", "dim")
+    if found.fails_differently:
+        yield Text(f"Still failing, but differently, {count(len(found.fails_differently), 'task')}:")
+    for task, modes in islice(found.fails_differently.items(), _REASONS):
+        yield Text("  ") + _line(
+            f"{task}: {listed(modes.base) or 'unexplained'} → {listed(modes.new) or 'unexplained'}"
         )
 
 

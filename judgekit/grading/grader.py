@@ -1,6 +1,5 @@
 """Grade one trace: when, then checks, then questions, then the outcome."""
 
-import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +11,7 @@ from msgspec.structs import replace
 from judgekit.checks.values import brief
 from judgekit.errors import MissingData
 from judgekit.grading.facts import facts_of
-from judgekit.plumbing.files import fingerprint
+from judgekit.plumbing.files import fingerprint, lot
 from judgekit.plumbing.text import as_text
 from judgekit.privacy.redaction import Redactor
 from judgekit.privacy.settings import Privacy
@@ -219,8 +218,3 @@ def _with_questions(trace: Trace, filled_in: dict[str, str]) -> Trace:
 def without_reasoning(trace: Trace) -> Trace:
     steps = [step for step in trace.steps if step.type != "reasoning"]
     return trace if len(steps) == len(trace.steps) else replace(trace, steps=steps)
-
-
-def lot(run_id: str) -> float:
-    """A trace's place in [0, 1), the same on every run, so that a larger sample contains a smaller one."""
-    return int.from_bytes(hashlib.sha256(run_id.encode()).digest()[:6]) / 2**48

@@ -107,7 +107,7 @@ class Job:
             borrowed = borrowed.for_run(scoring).cascaded()
         with self.run.drafting(self.kept) as draft:
             stricter = self._needs_cleaning(draft.earlier)
-            draft.manifest, draft.settings, draft.calibration = manifest, self.kept, None
+            draft.manifest, draft.settings, draft.calibration, draft.modes = manifest, self.kept, None, None
             if borrowed := borrowed or draft.borrowed:
                 draft.borrowed = borrowed.lent()
             asked: set[bytes] | None = set() if stricter else None

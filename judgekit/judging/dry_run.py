@@ -28,6 +28,8 @@ _GUESSES = {
     "uncached": _Guess(3.8, 150, 800, caches=False),
 }
 _IMAGE_TOKENS = 1500
+_WRITING = 6
+"""How many times as long as a verdict a piece of writing is."""
 
 
 class Plan(Struct):
@@ -79,6 +81,11 @@ class DryClient(Client):
                 usage.cache_write_tokens = prefix - usage.cache_read_tokens
             self.planned[name].add(usage)
         raise Unasked("budget", "dry run")
+
+    def plan_writing(self, text: str) -> None:
+        for name, guess in _GUESSES.items():
+            reply = _WRITING * guess.reply_tokens + self.sender.thinks * guess.thinking_tokens
+            self.planned[name].add(Usage(1, 0, round(len(text.encode()) / guess.bytes_per_token), output_tokens=reply))
 
     def cost(self, guess: str) -> float | None:
         if not self.planned[guess].requests:

@@ -25,9 +25,11 @@ VARIABLES = {
     "pair_question": ("question", "wanted"),
     "tune": ("question", "guidance", "context", "mistakes", "count"),
     "user": ("goal", "persona", "turns"),
+    "note": ("failed", "expected"),
+    "modes": ("notes", "most"),
 }
 # Without these a prompt would still get answers, and they would be about nothing.
-_REQUIRED = {"transcript", "question", "options", "first", "second", "goal", "turns"}
+_REQUIRED = {"transcript", "question", "options", "first", "second", "goal", "turns", "notes"}
 
 
 class Worded(NamedTuple):
@@ -43,17 +45,17 @@ def reply_format(answers: Sequence[str], bounded: bool) -> dict[str, Any]:
     Local servers enforce bounds, which keeps a small model from rambling; not every provider accepts them.
     """
     quote, reason = ({"type": "string"} | ({"maxLength": most} if bounded else {}) for most in (250, 900))
-    evidence = {"type": "array", "items": _object({"step": {"type": "integer"}, "quote": quote})}
+    evidence = {"type": "array", "items": json_object({"step": {"type": "integer"}, "quote": quote})}
     fields = {"reason": reason, "evidence": evidence | ({"maxItems": MOST_CITED} if bounded else {})}
     answer = {"type": "string", "enum": list(answers)}
     return json_format("verdict", fields | {"answer": answer, "confidence": {"type": "number"}})
 
 
 def json_format(name: str, fields: dict[str, Any]) -> dict[str, Any]:
-    return {"type": "json_schema", "json_schema": {"name": name, "strict": True, "schema": _object(fields)}}
+    return {"type": "json_schema", "json_schema": {"name": name, "strict": True, "schema": json_object(fields)}}
 
 
-def _object(fields: dict[str, Any]) -> dict[str, Any]:
+def json_object(fields: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
 

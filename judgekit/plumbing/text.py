@@ -18,6 +18,15 @@ def unhumped(name: str) -> str:
     return _HUMP.sub("_", name).lower()
 
 
+def slug(words: str) -> str:
+    return re.sub(r"[\W_]+", "-", unhumped(words.strip()))[:60].strip("-") or "unnamed"
+
+
+def literal(words: str) -> str:
+    """For a rubric's question, where braces would be read as a template."""
+    return words.replace("{", "｛")
+
+
 def as_text(value: Any) -> str:
     """Any value as a person would write it: 北京, not \\u5317\\u4eac, even inside nested JSON."""
     text = value if isinstance(value, str) else msgspec.json.encode(value).decode()

@@ -1,6 +1,8 @@
 """YAML files that people write, read into pydantic models with errors that name the line."""
 
+import io
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -112,6 +114,16 @@ def validate(data: Any, model: type[M], what: str, context: Mapping[str, Any] | 
         problems = [problem for problem in error.errors() if problem["type"] != "too_short"] or error.errors()
         lines = (f"{'.'.join(map(str, (what, *_path(problem))))}: {_explain(problem)}" for problem in problems[:5])
         raise InputError("\n".join(lines)) from None
+
+
+def dumps(data: Any) -> str:
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    # Lines are never folded: the emitter can fold inside an escape, which changes the text.
+    yaml.default_flow_style, yaml.width = False, sys.maxsize
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.representer.ignore_aliases = lambda _: True
+    yaml.dump(data, text)
+    return text.getvalue()
 
 
 def _compose(path: Path) -> Node:

@@ -10,7 +10,8 @@ from judgekit.plumbing.files import StrPath
 RUN_MARKER = ".judgekit"
 MANIFEST, GRADES, TRACES = "run.json", "grades.jsonl", "traces.jsonl"
 LABELS, QUEUE, CALIBRATION, BORROWED = "labels.json", "queue.json", "calibration.json", "borrowed-calibration.json"
-STATE = (MANIFEST, GRADES, TRACES, LABELS, QUEUE, CALIBRATION, BORROWED)
+MODES = "modes.json"
+STATE = (MANIFEST, GRADES, TRACES, LABELS, QUEUE, CALIBRATION, BORROWED, MODES)
 REVIEW, REPORT, CACHE = "review.csv", "report.html", "cache.sqlite"
 ORIGINALS, TRIALS, PREVIOUS, ANSWERS = "originals", "trials", "previous-run", "answers"
 OVERVIEW = ".overview.json"

@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from judgekit.records.grade import Grade, Scoring
 from judgekit.records.run_files import GRADES
-from judgekit.reports import standing, wording
+from judgekit.reports import mode_text, standing, wording
 from judgekit.reports.document import asset, document, embedded
 from judgekit.reports.excerpts import Picker, excerpts
 from judgekit.reports.records import Summary
@@ -66,6 +66,7 @@ class Page:
                 "first": wording.before_next(summary),
                 "unsliced": _unsliced(sorted(self._slicer.left_out)),
             },
+            "discovery": run.modes and mode_text.for_page(run.modes),
             "created": run.manifest.created_at,
             "sources": wording.listed([Path(source).name for source in run.manifest.sources]),
             "sides": [] if summary.unit.can_fail else sides,
@@ -81,7 +82,8 @@ class Page:
         to_read = dict.fromkeys(item.id for item in (*work.items, *disputes))
         fitted = run.calibration.criteria.values() if run.calibration else ()
         mistakes = (mistake.id for criterion in fitted for mistake in criterion.disagreements)
-        ids = self._picker.pick([*to_read, *(failure.id for failure in summary.failures), *mistakes])
+        examples = (one.id for mode in (run.modes.modes if run.modes else ()) for one in mode.examples)
+        ids = self._picker.pick([*to_read, *examples, *(failure.id for failure in summary.failures), *mistakes])
         data["traces"] = excerpts(run, ids, to_read, MAX_DATA_BYTES - len(embedded(data)))
         return document(
             f"{summary.provenance.rubric} · judgekit report",

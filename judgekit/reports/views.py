@@ -66,11 +66,15 @@ def overview_of(run: Snapshot) -> dict[str, Any]:
 def report(run: Run | StrPath, formats: Collection[str] = ()) -> Summary:
     """Write a run's views again, as `judgekit report` does."""
     with Run.load(run).drafting() as draft:
-        views = Views(draft)
-        for grade in draft.grades():
-            views.add(grade)
-        summary = views.write(formats)
-        draft.publish()
+        return publish_with_views(draft, formats)
+
+
+def publish_with_views(draft: Draft, formats: Collection[str] = ()) -> Summary:
+    views = Views(draft)
+    for grade in draft.grades():
+        views.add(grade)
+    summary = views.write(formats)
+    draft.publish()
     return summary
 
 

@@ -41,12 +41,12 @@ def claim(out: StrPath | None, sources: Sequence[StrPath] = ()) -> Run:
     return Run(folder)
 
 
-def default_folder(*sources: StrPath) -> Path:
+def default_folder(*sources: StrPath, suffix: str = "") -> Path:
     """runs/NAME, after the input. Raises InputError if that holds a run of other files.
 
     Another name would be worse: a script that goes on to gate runs/NAME would then gate the earlier run.
     """
-    folder = Path("runs", "-vs-".join(map(_name, sources)))
+    folder = Path("runs", "-vs-".join(map(_name, sources)) + suffix)
     _require_no_namesake(folder)
     if _is_foreign(folder):
         folder = folder.with_name(f"{folder.name}-graded")

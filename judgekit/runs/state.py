@@ -17,12 +17,14 @@ from judgekit.errors import InputError
 from judgekit.plumbing.files import FORMAT_VERSION, load_json, replacing, save_json
 from judgekit.records.grade import Grade, Scoring
 from judgekit.records.label import Label
+from judgekit.records.modes import Discovery
 from judgekit.records.run_files import (
     BORROWED,
     CALIBRATION,
     GRADES,
     LABELS,
     MANIFEST,
+    MODES,
     PREVIOUS,
     QUEUE,
     REVIEW,
@@ -100,6 +102,10 @@ class Snapshot:
         """The calibration that the run was given."""
         return self._load(BORROWED, Calibration, "Delete it, and grade with --calibration again.")
 
+    @cached_property
+    def modes(self) -> Discovery | None:
+        return self._load(MODES, Discovery, "Delete it, and run `judgekit discover` on this run.")
+
     def grades(self, ids: Collection[str] | None = None) -> Iterator[Grade]:
         if GRADES not in self.files:
             raise InputError(f"{self.path / GRADES}: missing. Run the command that made this folder again.")
@@ -145,7 +151,7 @@ class Draft(Snapshot):
         super().__init__(earlier.path, dict(earlier.files))
         self.earlier = earlier
         self.settings, self.labels, self.queue = earlier.settings, earlier.labels, earlier.queue
-        self.calibration, self.borrowed = earlier.calibration, earlier.borrowed
+        self.calibration, self.borrowed, self.modes = earlier.calibration, earlier.borrowed, earlier.modes
         self.queue.run_id = self.queue.run_id or secrets.token_hex(8)
         self._taken: dict[Path, Label] = {}
 
@@ -184,7 +190,7 @@ class Draft(Snapshot):
         settings = self.settings.changed(privacy=self.settings.privacy.storable())
         self.manifest.format_version, self.manifest.settings = FORMAT_VERSION, settings
         labels = self.labels if self.labels.history else None
-        records = {MANIFEST: self.manifest, LABELS: labels, QUEUE: self.queue}
+        records = {MANIFEST: self.manifest, LABELS: labels, QUEUE: self.queue, MODES: self.modes}
         for name, record in (records | {CALIBRATION: self.calibration, BORROWED: self.borrowed}).items():
             if record is None:
                 storage.stage_removal(self.path, name)

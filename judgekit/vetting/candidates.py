@@ -7,11 +7,9 @@ from typing import NamedTuple
 import msgspec
 
 from judgekit.judging.cache import Cache
-from judgekit.judging.messages import Prompt
 from judgekit.judging.prompts import Prompts, json_format
-from judgekit.judging.replies import Reading, without_thinking
 from judgekit.judging.sender import Sender
-from judgekit.plumbing.files import fingerprint
+from judgekit.judging.writing import write
 from judgekit.records.parts import hiding
 from judgekit.records.trace import Trace
 from judgekit.records.verdict import Status, Verdict, answer_meaning
@@ -20,7 +18,6 @@ from judgekit.rubric import Criterion, Example
 _VERSIONS = 3
 _MISTAKES_SHOWN = 8
 _SHOWN_BYTES = 8000
-_REPLY_TOKENS = 4096
 _EXAMPLES_EACH = 2
 _EXAMPLE_CHARS = 300
 
@@ -64,7 +61,9 @@ class Writer:
         shown = [self._show(case, verdicts[case.trace.run_id], criterion) for case in mistakes[:_MISTAKES_SHOWN]]
         values = {"question": criterion.question, "context": self.context, "mistakes": shown, "count": _VERSIONS}
         values["guidance"] = criterion.guidance or ""
-        proposed = await self._propose(self.prompts.redactor.redact(self.prompts.render("tune", **values)))
+        text = self.prompts.redactor.redact(self.prompts.render("tune", **values))
+        # Cached like any reply: new proposals on each rerun would be new chances to be lucky on the held-out tasks.
+        proposed = await write(self.sender, text, _Proposal, self.cache)
         found = [
             changed
             for text in (proposed.guidance or proposed.questions)[:_VERSIONS]
@@ -93,18 +92,6 @@ class Writer:
             "people": answer_meaning(case.label, criterion.pass_if),
             "note": defuse(case.note),
         }
-
-    async def _propose(self, text: str) -> _Proposal:
-        """Cached like any reply: new proposals on each rerun would be new chances to be lucky on the held-out tasks."""
-        key = fingerprint(self.sender.endpoint.model, self.sender.endpoint.base_url, text).encode()
-        if stored := self.cache.get(key):
-            return msgspec.json.decode(stored.answer, type=_Proposal)
-        prompt = Prompt("", "", text, len(text.encode()), reply_tokens=max(_REPLY_TOKENS, self.sender.usual_reply))
-        reply = without_thinking((await self.sender.send(prompt)).text, text)
-        written = reply[reply.find("{") : reply.rfind("}") + 1]
-        proposal = msgspec.json.decode(written, type=_Proposal)
-        self.cache.put(key, Reading(written))
-        return proposal
 
 
 def _examples(criterion: Criterion, mistakes: list[LabelledTrace]) -> tuple[Example, ...]:

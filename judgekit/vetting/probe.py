@@ -11,13 +11,13 @@ import msgspec
 from msgspec import Struct
 
 from judgekit.errors import InputError
-from judgekit.grading.grader import Checked, Grader, lot
+from judgekit.grading.grader import Checked, Grader
 from judgekit.grading.options import InputOptions, JudgeOptions, Settings
 from judgekit.grading.traces import Traces, read, sources_or_traces
 from judgekit.judging.jury import Jury
 from judgekit.judging.prompts import Prompts
 from judgekit.plumbing.aio import in_order, run_sync
-from judgekit.plumbing.files import StrPath
+from judgekit.plumbing.files import StrPath, lot
 from judgekit.plumbing.keywords import spelt_out
 from judgekit.privacy.settings import Privacy
 from judgekit.privacy.stand_ins import stand_in

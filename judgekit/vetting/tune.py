@@ -3,19 +3,18 @@
 from pathlib import Path
 from typing import Unpack
 
-import msgspec
 from msgspec import Struct
 
 from judgekit.errors import InputError
-from judgekit.grading.grader import lot
 from judgekit.grading.options import LabelOptions, Settings, VendorOptions
 from judgekit.judging.endpoints import parse_endpoint
 from judgekit.judging.failures import RequestFailure
 from judgekit.judging.jury import Jury
 from judgekit.judging.prompts import Prompts
+from judgekit.judging.replies import BadReply
 from judgekit.judging.sender import Sender, Unasked
 from judgekit.plumbing.aio import in_order, run_sync
-from judgekit.plumbing.files import StrPath
+from judgekit.plumbing.files import StrPath, lot
 from judgekit.plumbing.keywords import spelt_out
 from judgekit.privacy.redaction import Redactor
 from judgekit.records.label import by_item
@@ -149,7 +148,7 @@ class _Tuner:
             return TunedQuestion(False, "no disagreement to learn from" if held_out else "too few labelled tasks"), None
         try:
             candidates = await self._writer.candidates(criterion, mistakes, now)
-        except (RequestFailure, Unasked, msgspec.DecodeError) as problem:
+        except (RequestFailure, Unasked, BadReply) as problem:
             self.asker.unanswered += 1
             return TunedQuestion(False, f"no guidance came: {problem}"), None
         # Only the best candidate meets the held-out tasks, so that trying many cannot make luck look like a gain.

@@ -14,12 +14,11 @@ from judgekit.bench.processes.subject import Subject
 from judgekit.bench.schedule import Played, Schedule, scheduling, trials_of
 from judgekit.errors import InputError
 from judgekit.figures.rates import Trials
-from judgekit.grading.grader import lot
 from judgekit.grading.options import GradeOptions, Settings
 from judgekit.grading.traces import TraceJob
 from judgekit.judging.settings import JudgeSettings
 from judgekit.plumbing.aio import run_sync
-from judgekit.plumbing.files import StrPath
+from judgekit.plumbing.files import StrPath, lot
 from judgekit.plumbing.keywords import spelt_out
 from judgekit.privacy.redaction import Redactor
 from judgekit.records.run_files import CACHE

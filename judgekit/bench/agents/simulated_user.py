@@ -6,11 +6,11 @@ import msgspec
 
 from judgekit.judging.endpoints import Endpoint
 from judgekit.judging.failures import RequestFailure
-from judgekit.judging.messages import Prompt
 from judgekit.judging.prompts import Prompts, json_format
-from judgekit.judging.replies import BadReply, without_thinking
+from judgekit.judging.replies import BadReply
 from judgekit.judging.sender import Allowance, Sender, Unasked
 from judgekit.judging.settings import JudgeSettings
+from judgekit.judging.writing import write
 from judgekit.plumbing.text import as_text
 from judgekit.privacy.redaction import Redactor
 
@@ -38,15 +38,12 @@ class SimulatedUser:
         turns = [{"role": turn["role"], "text": defuse(turn["content"])} for turn in said if turn["role"] != "system"]
         text = self._prompts.render("user", goal=goal, persona=as_text(persona or ""), turns=turns)
         masked = self._prompts.redactor.redact(text)
-        prompt = Prompt("", "", masked, len(masked.encode()), reply_tokens=self.sender.usual_reply)
         for _ in range(_TRIES):
             try:
-                reply = without_thinking((await self.sender.send(prompt)).text, masked)
-                turn = msgspec.json.decode(reply[reply.find("{") : reply.rfind("}") + 1], type=_Turn)
+                turn = await write(self.sender, masked, _Turn)
             except (RequestFailure, Unasked) as problem:
                 raise NoUser(str(problem)) from None
-            except (BadReply, msgspec.DecodeError):
-                prompt = prompt._replace(reply_tokens=self.sender.longest_reply)
+            except BadReply:
                 continue
             if turn.done and turns:
                 return None

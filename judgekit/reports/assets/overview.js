@@ -32,6 +32,7 @@ function overviewView() {
       h("p", words.meaning),
       h(".headline", passRate(), commonestFaults(), judgeStanding()),
     ),
+    failureModes(),
     criteriaTable(),
     !report.pairwise && scorecard(),
     h(".grid", h(".stack", worstFailures(), provenance()), h(".stack", blindSpots(), trials(), operations())),
@@ -184,6 +185,26 @@ function criteriaTable() {
     table(".criteria", titles, rows),
     idle.length && h("p.idle", h("small", `Applied to no trace: ${idle.join(", ")}.`)),
   );
+}
+
+function failureModes() {
+  if (!report.discovery) return null;
+  const { headline, modes, notes } = report.discovery;
+  const example = ({ id, step, note }) =>
+    h(
+      "li",
+      h("a.link", { href: link("traces", { id, ...(step != null && { step }) }) }, dotted(id, step && `step ${step}`)),
+      note && ` ${note}`,
+    );
+  const row = ({ id, description, share, extent, examples }) =>
+    h(
+      ".mode",
+      h(".row.apart", h("h3", id), h("small", h("b", percent(share)), ` ${extent}`)),
+      splitBar({ fail: share, rest: 1 - share }),
+      h("p", description),
+      h(examples[0].note ? "ul" : "ul.brief", { "aria-label": `Examples of ${id}` }, examples.map(example)),
+    );
+  return card("Failure modes", headline, modes.map(row), h("p", h("small", notes.join(" "))));
 }
 
 function worstFailures() {

@@ -1,0 +1,73 @@
+"""From notes to modes: by people's tags, and by a model's reading of the rest."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from judgekit.discovery.notes import Note
+from judgekit.judging.jury import Jury
+from judgekit.judging.prompts import Prompts, json_format, json_object
+from judgekit.judging.sender import Sender
+from judgekit.judging.writing import write
+from judgekit.modes.mining import MOST_MODES
+from judgekit.plumbing.text import literal, one_line, slug
+from judgekit.records.modes import MOST_EXAMPLES, Example, Mode
+
+_TEXT = {"type": "string"}
+_NUMBERS = {"type": "array", "items": {"type": "integer"}}
+_GROUP = json_object({"name": _TEXT, "description": _TEXT, "question": _TEXT, "notes": _NUMBERS})
+_FORMAT = json_format("modes", {"modes": {"type": "array", "items": _GROUP}})
+_SHOWN_TO_THE_JUDGE = 2
+
+
+class _Group(Struct):
+    name: str
+    description: str
+    question: str
+    notes: list[int]
+
+
+class _Groups(Struct):
+    modes: list[_Group]
+
+
+def tagged(notes: Sequence[Note], of: int) -> Iterator[Mode]:
+    by_tag: dict[str, dict[str, Note]] = defaultdict(dict)
+    for note in notes:
+        for tag in note.tags:
+            by_tag[tag.casefold()][note.id] = note
+    for tag, own in by_tag.items():
+        question = f'Does this run have the fault that reviewers call "{tag}"?'
+        yield _mode(tag, f'Reviewers tagged it "{tag}".', question, list(own.values()), of)
+
+
+def grouping_prompt(prompts: Prompts, notes: Sequence[Note]) -> str:
+    shown = [{"text": prompts.defuse(note.text), "by_person": note.by_person} for note in notes]
+    return prompts.redactor.redact(prompts.render("modes", notes=shown, most=MOST_MODES))
+
+
+async def grouped(jury: Jury, notes: Sequence[Note], of: int) -> list[Mode]:
+    """Raises RequestFailure, Unasked or BadReply."""
+    sender = Sender(jury.clients[0].sender.endpoint, jury.shared, _FORMAT)
+    try:
+        groups = await write(sender, grouping_prompt(jury.prompts, notes), _Groups, jury.cache)
+    finally:
+        await sender.close()
+    left, modes = dict(enumerate(notes, 1)), []
+    for group in groups.modes:
+        own = [left.pop(number) for number in sorted(set(group.notes)) if number in left]
+        # One note of a judge's is no pattern.
+        if group.question.strip() and (len(own) > 1 or any(note.by_person for note in own)):
+            modes.append(_mode(group.name, group.description, group.question, own, of))
+    return modes
+
+
+def _mode(name: str, description: str, question: str, notes: Sequence[Note], of: int) -> Mode:
+    examples = [Example(note.id, note.step, note.text) for note in notes[:MOST_EXAMPLES]]
+    cases = [{"text": note.text, "answer": "yes"} for note in notes if note.text][:_SHOWN_TO_THE_JUDGE]
+    criterion = {"question": literal(one_line(question, 600)), "pass_if": "no"} | ({"examples": cases} if cases else {})
+    source: Literal["people", "judge"] = "people" if all(note.by_person for note in notes) else "judge"
+    ids = [note.id for note in notes]
+    return Mode(slug(name), one_line(description, 300), source, ids, of, len(ids) / of, examples, criterion)

@@ -1,0 +1,68 @@
+"""Notes on what went wrong in single traces: people's, and a judge's on a varied sample."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from judgekit.checks.values import brief
+from judgekit.judging.client import NoReading
+from judgekit.judging.jury import Jury
+from judgekit.judging.sender import Unasked
+from judgekit.modes.signs import Signs
+from judgekit.plumbing.files import lot
+from judgekit.plumbing.text import one_line
+from judgekit.records.trace import Trace
+from judgekit.runs.keys import applying
+from judgekit.runs.state import Snapshot
+
+LONGEST_NOTE = 500
+
+
+class Note(NamedTuple):
+    id: str
+    text: str
+    step: int | None
+    by_person: bool = False
+    tags: tuple[str, ...] = ()
+
+
+def peoples_notes(run: Snapshot) -> dict[str, Note]:
+    """By trace. What was written beside a pass says nothing of a failure."""
+    notes: dict[str, Note] = {}
+    for label in applying(run, list(run.labels.latest().values())):
+        is_pass = label.answer != "cleared" and label.status(run.scoring.criteria[label.criterion].pass_if) == "pass"
+        if label.tags or (label.note and not is_pass):
+            known = notes.get(label.id, Note(label.id, "", None))
+            text = one_line(f"{known.text} {'' if is_pass else label.note}", LONGEST_NOTE)
+            notes[label.id] = Note(label.id, text, known.step or label.step, True, (*known.tags, *label.tags))
+    return notes
+
+
+def varied(traces: Sequence[Signs], size: int) -> list[Signs]:
+    """Another task each time if there is one, at even steps through the traces as sorted by what they did."""
+    turns, rounds = Counter[str](), list[list[Signs]]()
+    for signs in sorted(traces, key=lambda signs: lot(signs.id)):
+        rounds += [[]] * (turns[signs.task] == len(rounds))
+        rounds[turns[signs.task]].append(signs)
+        turns[signs.task] += 1
+    chosen: list[Signs] = []
+    for found in rounds:
+        if wanted := min(size - len(chosen), len(found)):
+            found.sort(key=lambda signs: sorted(signs.plain))
+            chosen += [found[(2 * number + 1) * len(found) // (2 * wanted)] for number in range(wanted)]
+    return chosen
+
+
+async def judges_note(jury: Jury, trace: Trace, failed: bool, rank: int) -> Note | str | None:
+    """None if it finds no fault, and the reason if it gave no reply."""
+    prompts, expected = jury.prompts, trace.task.expected_tool_calls
+    listed = "" if expected is None else "; ".join(f"{c.name}({brief(c.args, 600)})" for c in expected[:20]) or "none"
+    question = prompts.render("note", failed=failed, expected=prompts.defuse(listed))
+    try:
+        reading = await jury.clients[0].ask(prompts.exhibits([trace])["ab"], question, 0, rank)
+    except (NoReading, Unasked) as problem:
+        return str(problem)
+    if reading.answer != "yes" or not reading.reason:
+        return None
+    step = reading.step if any(step.step == reading.step for step in trace.steps) else None
+    return Note(trace.run_id, one_line(reading.reason, LONGEST_NOTE), step)

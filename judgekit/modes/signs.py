@@ -1,0 +1,154 @@
+"""What code can see of one trace, kept small enough to hold for a whole run."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from judgekit.checks.calls import only_reads
+from judgekit.checks.fields import failed
+from judgekit.checks.results import verified, verifies
+from judgekit.checks.values import difference
+from judgekit.records.grade import Grade
+from judgekit.records.trace import Call, ExpectedCall, Trace
+from judgekit.records.vocabulary import BAD, GOOD, as_word
+
+Kind = Literal[
+    "missing",
+    "wrong",
+    "extra",
+    "loop",
+    "error",
+    "unrecovered",
+    "empty",
+    "stop",
+    "status",
+    "crash",
+    "silent",
+    "called",
+    "skipped",
+    "repeats",
+    "unprepared",
+    "phrase",
+]
+"""Of patterns that describe the same traces, the one that comes first here is kept."""
+
+LOOP = 3
+_REPEATS = (2, 3, 5, 10)
+_ANSWER_ENDS = 1000
+_WORD = re.compile(r"\w+")
+
+
+class Pattern(NamedTuple):
+    kind: Kind
+    subject: str = ""
+    """A tool, an ending or a phrase. With none, a difference from the expected calls is in any tool that writes."""
+    detail: str = ""
+    """The tool that should have come first, or a number of calls."""
+
+
+class Signs(Struct, gc=False):
+    id: str
+    task: str
+    failed: bool | None
+    """None where nothing says."""
+    plain: dict[Pattern, int | None]
+    """Each with its step: the patterns that take no knowledge of other traces."""
+    worked: dict[str, int] | None
+    """The step of each tool's first success. None if calls may be missing."""
+    words: str
+    """Of the answer."""
+    last_step: int | None
+
+    def shows(self, sought: Iterable[Pattern]) -> Iterator[tuple[Pattern, int | None]]:
+        """Which of these patterns it has, and at which step."""
+        plain, worked = self.plain, self.worked
+        for pattern in sought:
+            kind, subject, detail = pattern
+            if kind == "phrase":
+                if subject in self.words:
+                    yield pattern, self.last_step
+            elif kind == "skipped":
+                if worked is not None and ("called", subject, "") not in plain:
+                    yield pattern, self.last_step
+            elif kind == "unprepared":
+                step = plain.get(Pattern("called", subject))
+                if worked is not None and step is not None and step <= worked.get(detail, step):
+                    yield pattern, step
+            elif pattern in plain:
+                yield pattern, plain[pattern]
+
+
+def signs_of(trace: Trace, grade: Grade) -> Signs:
+    last = trace.steps[-1].step if trace.steps else None
+    whole, plain = trace.calls_recorded and not trace.gap, dict[Pattern, int | None]()
+    for pattern, step in (*_of_calls(trace), *(_from_expected(trace, last) if whole else ())):
+        plain.setdefault(pattern, step)
+    plain |= dict.fromkeys(_of_ending(trace), last)
+    worked = {call.tool.name: call.step for call in reversed(trace.calls) if _worked(call)} if whole else None
+    answer = trace.answer or ""
+    ends = answer if len(answer) <= 2 * _ANSWER_ENDS else f"{answer[:_ANSWER_ENDS]} 0 {answer[-_ANSWER_ENDS:]}"
+    # Where questions are still open, a recorded success is the best word there is.
+    has_failed = {"fail": True, "pass": False}.get(grade.outcome, False if trace.outcome.succeeded else None)
+    return Signs(grade.id, grade.task_id, has_failed, plain, worked, f" {' '.join(_WORD.findall(ends.lower()))} ", last)
+
+
+def _worked(call: Call) -> bool:
+    return bool(verified(call)) if verifies(call.tool.name) else not failed(call)
+
+
+def _of_calls(trace: Trace) -> Iterator[tuple[Pattern, int | None]]:
+    made, standing = Counter[str](), dict[str, int]()
+    for step, tool in trace.calls:
+        made[tool.name] += 1
+        if made[tool.name] == 1:
+            yield Pattern("called", tool.name), step
+        elif made[tool.name] in _REPEATS:
+            yield Pattern("repeats", tool.name, str(made[tool.name])), step
+        if tool.error is not None:
+            standing.setdefault(tool.name, step)
+            yield Pattern("error", tool.name), step
+            continue
+        standing.pop(tool.name, None)
+        if tool.result in ("", "[]", "{}", [], {}):
+            yield Pattern("empty", tool.name), step
+    yield from ((Pattern("unrecovered", name), step) for name, step in standing.items())
+    if max(made.values(), default=0) >= LOOP and len(loop := trace.longest_loop) >= LOOP:
+        yield Pattern("loop"), loop[LOOP - 1].step
+
+
+def _from_expected(trace: Trace, last: int | None) -> Iterator[tuple[Pattern, int | None]]:
+    if trace.task.expected_tool_calls is None or any(call.tool.args is None for call in trace.calls):
+        return
+    spare = [call for call in trace.calls if not failed(call)]
+
+    def take(wanted: ExpectedCall, by_name: bool) -> Call | None:
+        for place, call in enumerate(spare):
+            if call.tool.name == wanted.name and (
+                by_name or wanted.args is None or not difference(wanted.args, call.tool.args, partial=True)
+            ):
+                return spare.pop(place)
+        return None
+
+    found: list[tuple[Kind, str, int | None]] = []
+    for wanted in [wanted for wanted in trace.task.expected_tool_calls if not take(wanted, by_name=False)]:
+        near = take(wanted, by_name=True)
+        found.append(("wrong", wanted.name, near.step) if near else ("missing", wanted.name, last))
+    found += [("extra", call.tool.name, call.step) for call in spare if not only_reads(call.tool.name)]
+    for kind, tool, step in found:
+        yield from ((Pattern(kind, subject), step) for subject in ([tool] if only_reads(tool) else [tool, ""]))
+
+
+def _of_ending(trace: Trace) -> Iterator[Pattern]:
+    outcome = trace.outcome
+    endings: dict[Kind, str | None] = {"stop": outcome.stop_reason, "status": outcome.status}
+    for kind, ending in endings.items():
+        # One that says how well the run went is its outcome, and explains nothing.
+        if ending and len(ending) <= 60 and as_word(ending) not in (GOOD | BAD) - {"gave_up"}:
+            yield Pattern(kind, ending)
+    if outcome.crash and as_word(outcome.crash) not in BAD:
+        yield Pattern("crash")
+    if not (trace.answer or "").strip() and not trace.gap:
+        yield Pattern("silent")

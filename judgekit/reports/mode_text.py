@@ -1,0 +1,54 @@
+"""A run's failure modes, in words for the terminal and the pages."""
+
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from judgekit.plumbing.text import one_line
+from judgekit.records.modes import Discovery, Mode
+from judgekit.reports import layout
+from judgekit.reports.wording import count, percent
+
+_FAILURE = "failure"
+CAVEAT = "A mode is an association, until it is graded and calibrated like any other criterion."
+
+
+def headline(found: Discovery) -> str:
+    if not found.modes:
+        return f"No mode was found{f' in {count(found.failures, _FAILURE)}' * bool(found.failures)}."
+    explained, left = found.failures - len(found.unexplained), len(found.unexplained)
+    verb = "explains" if len(found.modes) == 1 else "explain"
+    part = f"{explained:,} of {count(found.failures, _FAILURE)}"
+    return f"{count(len(found.modes), 'mode')} {verb} {part}, and {left:,} {'is' if left == 1 else 'are'} unexplained."
+
+
+def extent(mode: Mode) -> str:
+    if mode.also_in is None:
+        who = "people" if mode.source == "people" else "the judge"
+        return f"{len(mode.traces):,} of {count(mode.of, _FAILURE)} with a note, by {who}"
+    return f"{len(mode.traces):,} of {count(mode.of, _FAILURE)}, and {count(mode.also_in, 'other trace')}"
+
+
+def for_page(found: Discovery) -> dict[str, object]:
+    modes = [
+        {"id": m.id, "description": m.description, "share": m.share, "extent": extent(m), "examples": m.examples}
+        for m in found.modes
+    ]
+    return {"headline": headline(found), "modes": modes, "notes": [*found.notes, *[CAVEAT] * bool(modes)]}
+
+
+def render(found: Discovery) -> RenderableType:
+    notes = [*map(Text, found.notes), *[Text(CAVEAT, "dim")] * bool(found.modes)]
+    return layout.screen([Text(headline(found), "bold")], *map(_mode, found.modes), notes)
+
+
+def _mode(mode: Mode) -> Iterator[RenderableType]:
+    yield Text.assemble((f"{percent(mode.share):>4}  {mode.id}", "bold"), f"  {extent(mode)}")
+    lines = [Text(one_line(mode.description, 500))]
+    places = [one_line(one.id, 60) + (f" step {one.step}" if one.step else "") for one in mode.examples[:3]]
+    if mode.examples[0].note:
+        lines.append(Text(f"{places.pop(0)}: {one_line(mode.examples[0].note, 300)}", "dim"))
+    lines += [Text(f"See {', '.join(places)}", "dim")] * bool(places)
+    yield from (Padding.indent(line, 6) for line in lines)
