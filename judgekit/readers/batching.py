@@ -12,9 +12,10 @@ from judgekit.plumbing.files import StrPath
 from judgekit.plumbing.usercode import import_file
 from judgekit.readers.containers import COLUMNS, CustomReader, is_table, records_of
 from judgekit.readers.format import Format, LogFormat, Place
-from judgekit.readers.formats import FORMATS, detect
+from judgekit.readers.formats import FORMATS, detect, flat
 from judgekit.readers.logs import Logs
 from judgekit.readers.parsing import Batch, Raw, ReadingRules, decoded
+from judgekit.readers.refusals import RUN_THE_AGENT
 from judgekit.readers.sources import Source, find_sources
 from judgekit.readers.values import Record
 
@@ -63,6 +64,8 @@ def _records(
         sound = is_table(source.name) or all(isinstance(raw.data, bytes) for raw in head)
         if format is None and source.in_folder and sound:
             skipped.append(source.name)
+        elif format is flat.FORMAT and not reading.format and (blank := flat.blank_answers(_objects(head))):
+            yield from _unanswered(blank, head, records)
         elif isinstance(format, LogFormat):
             yield from logs.add_file(format, chain(head, records))
         elif format and (defaults := format.defaults(_objects(head))):
@@ -74,6 +77,21 @@ def _records(
     if skipped:
         more = f" and {len(skipped) - 3} more" if len(skipped) > 3 else ""
         logging.getLogger("judgekit").warning("Skipped, as not traces: %s%s", ", ".join(skipped[:3]), more)
+
+
+def _unanswered(key: str, head: list[Raw], rest: Iterator[Raw]) -> Iterator[Raw]:
+    """A file that starts with no answers may be a dataset, or the runs of an agent that was down."""
+    # DeepEval saves the tasks of a dataset so.
+    if key == "actual_output":
+        head += rest
+        if flat.blank_answers(_objects(head)):
+            advice = f"{RUN_THE_AGENT} To grade the empty answers, use --format flat."
+            yield Raw(head[0].place, f"`{key}` is empty in every row, as in a dataset. {advice}")
+            return
+    elif len(head) > 1:
+        message = "%s: `%s` is empty in the first %s rows. If these are tasks, run the agent first."
+        logging.getLogger("judgekit").warning(message, head[0].place.file, key, len(head))
+    yield from chain(head, rest)
 
 
 def _custom_reader(spec: str) -> CustomReader:

@@ -26,7 +26,7 @@ _JSON_LINE = re.compile(rb"^(?:\xef\xbb\xbf)?\s*[{\[]", re.MULTILINE)
 COLUMNS: tuple[str, ...] = (*flat.INPUTS, *flat.OUTPUTS, *flat.CALLS, *KNOWN_KEYS, *events.COLUMNS)
 COLUMNS += ("messages", "steps", "metadata", "role", "content", "conversation_id", "system")
 # What marks the header of another tool's table.
-_OTHER_COLUMNS = (*azure.COLUMNS, "span_kind", "context.trace_id", "actualOutput")
+_OTHER_COLUMNS = (*azure.COLUMNS, "span_kind", "context.trace_id", "spans", "trace", "actualOutput")
 # What an agent was asked or said stays text even when it looks like JSON, unless it spells messages.
 _TEXT_COLUMNS = {*flat.INPUTS, *flat.OUTPUTS, "reference", "content"}
 

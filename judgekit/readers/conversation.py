@@ -64,8 +64,8 @@ class Conversation:
         """Parts that may hold more than was taken from them."""
         self.silent_at: int | None = None
         """Where the agent last replied with nothing, or with nothing so far but thoughts."""
-        self.models: Counter[str | None] = Counter()
-        """How many replies name each model."""
+        self.models: list[str] = []
+        """The model of each reply that names one."""
         self.tools: list[Any] = []
         """The definitions that came with messages."""
         self._authors: list[tuple[Step, str]] = []
@@ -83,7 +83,7 @@ class Conversation:
         if self.silent_at is not None:
             _end_in_silence(trace, self.silent_at)
         if self.models and not trace.config.model:
-            trace.config.model = next((model for model, _ in self.models.most_common() if model), None)
+            trace.config.model = Counter(self.models).most_common(1)[0][0]
         if self._authors and len({agent for _, agent in self._authors}) > 1:
             for step, agent in self._authors:
                 step.agent = step.agent or agent

@@ -14,7 +14,7 @@ from judgekit.readers.dialects import dialect_of, printed
 from judgekit.readers.failures import flagged_error, says_failed
 from judgekit.readers.parts import flatten, is_known, tool_content
 from judgekit.readers.shapes import ARGUMENTS
-from judgekit.readers.speakers import ANSWER_BY_CALL, HARNESS, NOTICES, ROLES, TOOL_ROLES, spelling, unwrap
+from judgekit.readers.speakers import ANSWER_BY_CALL, CLASSES, HARNESS, NOTICES, ROLES, TOOL_ROLES, spelling, unwrap
 from judgekit.readers.values import Record, iso, literal, mapping, parsed, pick, present, records, text, without
 from judgekit.records.trace import Role, Step
 from judgekit.records.vocabulary import is_blank
@@ -39,8 +39,6 @@ _KEYED_PARTS = {
     **dict.fromkeys(("inline_data", "inlineData"), "blob"),
     "reasoningContent": "reasoning",
 }
-# LangChain's messages, where a program wrote the name of the class.
-_CLASSES = ("HumanMessage", "AIMessage", "ToolMessage")
 # How harnesses without function calling hand a result back, in the user's name.
 _RESULT_AS_TEXT = ("API output:", "Observation:", "<tool_response>")
 _CONTENTS = ("content", "parts", "contents", "value", "text", "message", "refusal")
@@ -93,7 +91,7 @@ def is_message(value: Any) -> bool:
     kind = value.get("type")
     if not isinstance(kind, str):
         return False
-    if kind in ROLES or kind in TOOL_ROLES or kind in _CLASSES:
+    if kind in ROLES or kind in TOOL_ROLES or kind.lower() in CLASSES:
         return "content" in value or "content" in mapping(value, "data")
     return kind.endswith(("_call", *_RESULTS)) or kind == "reasoning"
 
@@ -123,11 +121,7 @@ def add_message(conversation: Conversation, message: Any) -> None:
 
 def _add_other_than_object(conversation: Conversation, message: Any) -> None:
     if printed.is_printed(message):
-        message = printed.parse(message)
-        # A system prompt, or a reply that code made up, is printed just as the user's message is.
-        if message["role"] == "human" and conversation.steps and conversation.steps[-1].role == "user":
-            conversation.doubts.append("a printed message that does not say who speaks")
-        add_message(conversation, message)
+        add_message(conversation, {printed.KEY: message})
     elif not isinstance(message, list) or len(message) != 2:
         raise InputError("a message is not an object. Give each message a `role` and `content`.")
     elif isinstance(message[0], dict):  # OpenHands once paired each action with its observation.
@@ -140,6 +134,8 @@ def _add_spoken(conversation: Conversation, speaker: str, message: Record) -> No
     speaker = spelling(speaker)
     role, content = ROLES.get(speaker), _content(message)
     start, called = len(conversation.steps), len(conversation.calls)
+    if message.get("role_is_guessed") and start and conversation.steps[-1].role == "user":
+        conversation.doubts.append("a printed message that does not say who speaks")
     if speaker == ANSWER_BY_CALL:
         conversation.answer_by_call(message.get("call_id"))
     elif message.get("type") == "user" and flatten(content)[0].startswith("<session_context>"):  # Gemini CLI
@@ -180,8 +176,8 @@ def _content(message: Record) -> Any:
 def _note_reply(conversation: Conversation, message: Record, start: int, called: int) -> Any:
     """Note who made a reply, and return its usage unless that has been counted."""
     about = mapping(message, "response_metadata")
-    if isinstance(model := message.get("model") or pick(about, "model_name", "model"), str):
-        conversation.models[model] += 1
+    if (model := message.get("model") or pick(about, "model_name", "model")) and isinstance(model, str):
+        conversation.models.append(model)
     if isinstance(agent := message.get("agent") or ("response_metadata" in message and message.get("name")), str):
         conversation.attribute(start, agent)
     if isinstance(reply_id := message.get("reply_id"), str) and conversation.join_reply(reply_id, called):

@@ -7,6 +7,7 @@ import msgspec
 
 from judgekit.errors import InputError
 from judgekit.readers.accounting import account, doubt
+from judgekit.readers.dialects import printed
 from judgekit.readers.format import Format, LogFormat, NotAnAgentRun, Place
 from judgekit.readers.formats import FORMATS, detect, flat, message_log, nested
 from judgekit.readers.refusals import unrecognised
@@ -87,6 +88,8 @@ def _records_in(value: Any, reading: ReadingRules) -> list[Any]:
     if isinstance(value, dict):
         if reading.columns:
             named = _take_columns(value, reading.columns)
+            if not named and (rows := _rows_with(value, reading.columns)):
+                return _records_in(rows, reading)
             if "output" in named:
                 flat.set_answers_aside(value)
             value |= named
@@ -96,10 +99,22 @@ def _records_in(value: Any, reading: ReadingRules) -> list[Any]:
                     return _records_in(value[key], reading)
         if reading.defaults:
             return [{**reading.defaults, **value}]
+    elif printed.is_printed(value):
+        return [{printed.KEY: value}]
     # A program that dumps what `model_dump_json()` gave it, as ADK did, encodes its JSON twice.
     elif isinstance(value, str) and not isinstance(inner := parsed(value), str):
         return _records_in(inner, reading)
     return [value]
+
+
+def _rows_with(record: Record, columns: Mapping[str, str]) -> list[Any]:
+    """The list in a wrapper whose members have a key that the user named."""
+    if detect(record) not in (None, nested.FORMAT):
+        return []
+    for value in record.values():
+        if any(column in row for row in records(value) for column in columns.values()):
+            return list(value)
+    return []
 
 
 def _take_columns(record: Record, columns: Mapping[str, str]) -> Record:

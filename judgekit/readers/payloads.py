@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from judgekit.readers.dialects import printed
 from judgekit.readers.messages import is_message
 from judgekit.readers.parts import flatten, tool_content
 from judgekit.readers.speakers import ROLES
@@ -51,7 +52,7 @@ def holds_messages(value: Any) -> bool:
     if isinstance(value, list):
         return bool(value) and all(map(is_message, value)) and any(map(holds_messages, value))
     if is_message(value):
-        return "lc" in value or str(pick(value, "role", "type", "from")) in ROLES
+        return "lc" in value or printed.KEY in value or str(pick(value, "role", "type", "from")) in ROLES
     return any(reply_messages(mapping(value).get(key)) for key in ("output", "choices", "candidates")) or any(
         holds_messages(mapping(value)[key]) for key in mapping(value).keys() & {"messages", "input", "request"}
     )
@@ -59,9 +60,9 @@ def holds_messages(value: Any) -> bool:
 
 def spelt_messages(value: Any) -> Any:
     """The messages that a text spells, in their envelope. Anything else is returned as it is."""
-    if isinstance(value, str) and value.startswith(("{", "[")) and holds_messages(spelt := literal(value)):
-        return spelt
-    return value
+    if not (isinstance(value, str) and value.startswith(("{", "["))):
+        return value
+    return printed.listed(value) or (spelt if holds_messages(spelt := literal(value)) else value)
 
 
 def plain_input(request: Any) -> str | None:

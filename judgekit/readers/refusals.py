@@ -8,7 +8,7 @@ from judgekit.readers.messages import is_message
 from judgekit.readers.shapes import in_words, is_of_the_run
 from judgekit.readers.values import Record, records
 
-RUN_THE_AGENT = "Run the agent on it, and grade what comes back."
+RUN_THE_AGENT = "Run the agent first, and grade what comes back."
 
 _ASKS = re.compile(r"(?:^|_)(?:input|question|query|prompt|instruction|vars|scenario|user_content|task)s?$")
 _ANSWERS = re.compile(r"(?:^|_)(?:answer|output|response|reply|result|completion|prediction|generation|text)s?(?:_|$)")
@@ -44,11 +44,11 @@ def unrecognised(record: Any) -> str:
         return _unknown("it has no keys")
     if len(paths := [".".join(path)[:80] for path in conversations_in(record)]) > 1:
         return f"several lists of messages ({', '.join(paths[:4])}). Name one, as in --column messages={paths[0]!r}."
-    if _asks(record):
-        return f"not a trace in a known format: {no_answers(record)}"
     for key, value in record.items():
         if (members := records(value)) and _asks(members[0]):
             return f"not a trace in a known format: under `{key[:40]}`, {no_answers(members[0])}"
+    if _asks(record):
+        return f"not a trace in a known format: {no_answers(record)}"
     if any(_SCORES.search(key.lower()) for key in record):
         advice = "Export each run's input and output."
         return f"not a trace in a known format: scores, without the runs ({_keys(record)}). {advice}"
@@ -56,7 +56,7 @@ def unrecognised(record: Any) -> str:
 
 
 def _asks(record: Record) -> bool:
-    return any(value and _ASKS.search(in_words(key)) for key, value in record.items())
+    return any(isinstance(value, str | list | dict) and _ASKS.search(in_words(key)) for key, value in record.items())
 
 
 def _unknown(found: str) -> str:

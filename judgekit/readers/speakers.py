@@ -24,7 +24,7 @@ ANSWER_BY_CALL = "answer_by_call"
 """The role of a note that the arguments of the call with its `call_id` were taken as the agent's answer."""
 
 # Where a program wrote the name of LangChain's class.
-_CLASSES = {f"{role}message": role for role in ("human", "ai", "system", "tool")}
+CLASSES = {f"{role}message": role for role in ("human", "ai", "system", "tool")}
 _PADDING = string.punctuation + string.whitespace
 
 
@@ -32,7 +32,7 @@ _PADDING = string.punctuation + string.whitespace
 def spelling(speaker: str) -> str:
     """A role without case or punctuation. A typing error is refused: as an event, the message would go ungraded."""
     word = unicodedata.normalize("NFKC", speaker).lower().strip(_PADDING).removeprefix("messagerole.")
-    word = _CLASSES.get(word, word)
+    word = CLASSES.get(word, word)
     if word.isalpha() and word not in ROLES and word not in TOOL_ROLES:
         for meant in get_close_matches(word, ("system", "user", "assistant", "tool"), 1, 0.75):
             raise InputError(f"a message has the unknown role {speaker!r}. Did you mean {meant!r}?")

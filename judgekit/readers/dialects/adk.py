@@ -1,5 +1,6 @@
 """Events of Google's Agent Development Kit: Gemini's content, with an author and actions round it."""
 
+from judgekit.readers.shapes import search
 from judgekit.readers.values import Record, in_snake_case, mapping, pick, present, without
 
 _MARKS = ("invocation_id", "invocationId", "actions")
@@ -16,14 +17,14 @@ def retell(event: Record) -> list[Record]:
     # A streamed piece, which a later event repeats in full.
     if event.get("partial") is True:
         return []
-    about = without(event, "content", "actions", "author") | present(model=event.get("model_version"))
+    about = without(event, "content", "author") | present(model=event.get("model_version"))
     retold = []
     if parts := mapping(event, "content").get("parts"):
         # Tools' results come in the user's role too, but never by the user.
         role = "user" if event["author"] == "user" else "assistant"
         retold.append(about | {"role": role, "parts": parts, "agent": event["author"]})
-    elif event.get("content") or event.keys() & {"parts", "message"}:
-        retold.append(about | {"role": "user" if event["author"] == "user" else "assistant"})
+    elif event.get("content") or search(about, []):
+        retold.append(event | {"role": "unknown_event"})
     if change := in_snake_case(mapping(event, "actions")).get("state_delta"):
         retold.append({"role": "state_change", "state": change})
     if error := pick(event, "error_message", "error_code"):

@@ -8,8 +8,8 @@ from judgekit.readers.values import Record, mapping, present, records, text, wit
 _OF_A_MODEL = {"ThoughtEvent": "reasoning", "UserMessage": "user", "SystemMessage": "system"}
 _RESULTS = ("ToolCallExecutionEvent", "ToolCallResultMessage", "FunctionExecutionResultMessage")
 _CALLS = ("ToolCallRequestEvent", "ToolCallMessage", "AssistantMessage")
-_SPEECH = ("TextMessage", "MultiModalMessage", "HandoffMessage", "ToolCallSummaryMessage", "AssistantMessage")
-_SPEECH_TOO = ("StructuredMessage", "CodeGenerationEvent")
+_SPEECH = {"TextMessage", "MultiModalMessage", "HandoffMessage", "ToolCallSummaryMessage", "AssistantMessage"}
+_SPEECH |= {"StructuredMessage", "CodeGenerationEvent"}
 _STANDS_FOR_THE_USER = re.compile(r"user|human|.*proxy.*", re.IGNORECASE)
 
 
@@ -38,15 +38,15 @@ def retell(message: Record) -> list[Record]:
         result = mapping(message, "result")
         call = {"name": "execute_code", "result": result.get("output"), "is_error": bool(result.get("exit_code"))}
         return [without(about, "result") | {"role": "assistant", "tool_calls": [call]}]
-    if kind in _SPEECH or kind in _SPEECH_TOO:
+    if kind in _SPEECH:
         role = "user" if source.lower().startswith("user") else "assistant"
         return [about | {"role": role, "content": text(content) if kind == "StructuredMessage" else content}]
     return [about | {"role": _OF_A_MODEL.get(kind, kind), "content": content}]
 
 
-def with_true_roles(messages: Any, is_chat_result: bool) -> Any:
+def with_true_roles(messages: list[Any], is_chat_result: bool) -> list[Any]:
     """AutoGen 0.2 and AG2 keep a chat as one agent saw it: that one is `assistant`, and every other is `user`."""
-    first = mapping(messages[0]) if isinstance(messages, list) and messages else {}
+    first = mapping(messages[0])
     opener = first.get("name")
     if not (is_chat_result or (isinstance(opener, str) and _STANDS_FOR_THE_USER.fullmatch(opener))):
         return messages

@@ -6,24 +6,25 @@ from judgekit.readers.speakers import HARNESS
 from judgekit.readers.values import Record, integer, mapping, pick, present, records, text, without
 
 _READ = ("action", "observation", "args", "extras", "content", "message", "tool_call_metadata", "llm_metrics")
+_SOURCES = ("agent", "user", "environment")
 _BOOKKEEPING = ("null", "change_agent_state", "agent_state_changed")
 _CONTEXT = ("recall", "condensation", "condensation_request", "condense", "summarize")
 
 
 def matches(event: Record) -> bool:
-    if isinstance(event.get("action"), str):
-        return (event.get("source") in ("agent", "user", "environment") and "args" in event) or event[
-            "action"
-        ] == "null"
-    return (
-        isinstance(event.get("observation"), str) and "content" in event and bool(event.keys() & {"source", "extras"})
-    )
+    if isinstance(event.get("observation"), str):
+        return "content" in event and not event.keys().isdisjoint(("source", "extras"))
+    if event.get("source") not in _SOURCES:
+        return event.get("action") == "null"
+    return "args" in event or (isinstance(event.get("action"), str) and "content" not in event)
 
 
 def retell(event: Record) -> list[Record]:
     kind, extras = pick(event, "action", "observation"), mapping(event, "extras")
     if extras.get("agent_state") == "error":
         return [{"role": "error", "content": extras.get("reason") or "the agent stopped with an error"}]
+    if not isinstance(kind, str) or event.keys().isdisjoint(("args", "observation")):
+        return [event | {"role": "unknown_event"}]
     if kind in _BOOKKEEPING:
         return []
     if kind in _CONTEXT:

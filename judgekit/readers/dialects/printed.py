@@ -5,7 +5,11 @@ from typing import Any
 
 from judgekit.readers.values import Record, literal, mapping
 
+KEY = "printed_message"
+"""Holds such a text where a message has to be an object."""
+
 _PRINTED = re.compile(r"""(?:(Human|AI|System|Tool)Message\()?(?=content=['"\[])""")
+_LIST = re.compile(r"(?:\{'messages': )?\[(?=(?:Human|AI|System)Message\()")
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|(?P<open>[(\[{])|(?P<close>[)\]}])|\b(?P<key>\w++)=""")
 
 
@@ -13,14 +17,37 @@ def is_printed(message: Any) -> bool:
     return isinstance(message, str) and bool(_PRINTED.match(message))
 
 
-def parse(message: str) -> Record:
-    """The message's fields. `str` leaves out its class, so the role is told by what only a model or a tool sets."""
+def matches(message: Record) -> bool:
+    return is_printed(message.get(KEY))
+
+
+def retell(holder: Record) -> list[Record]:
+    """`str` leaves out the message's class, so the role is told by what only a model or a tool sets."""
+    message = holder[KEY]
     opening = _PRINTED.match(message)
     named = opening[1] if opening else None
     fields = _fields(message[len(f"{named}Message(") : -1] if named else message)
     by_a_model = bool(fields.keys() & {"tool_calls", "usage_metadata"} or mapping(fields, "response_metadata"))
     by_a_model = by_a_model or str(fields.get("id")).startswith(("run-", "lc_run-"))
-    return fields | {"role": named or ("tool" if "tool_call_id" in fields else "ai" if by_a_model else "human")}
+    role = named or ("tool" if "tool_call_id" in fields else "ai" if by_a_model else None)
+    # A system prompt, or a reply that code made up, is printed just as the user's message is.
+    return [fields | {"role": role or "human", "role_is_guessed": not role}]
+
+
+def listed(source: str) -> list[Record]:
+    """The messages in a printed list of them, or in a printed state that starts with that list."""
+    if not (opening := _LIST.match(source)):
+        return []
+    messages: list[Record] = []
+    start, depth = opening.end(), 0
+    for token in _TOKEN.finditer(source, start):
+        depth += bool(token["open"]) - bool(token["close"])
+        if depth < 0:
+            return messages if all(map(matches, messages)) else []
+        if token["close"] and not depth:
+            messages.append({KEY: source[start : token.end()].lstrip(", \n")})
+            start = token.end()
+    return []
 
 
 def _fields(source: str) -> Record:

@@ -7,7 +7,7 @@ from judgekit.errors import InputError
 from judgekit.readers.dialects import adk
 from judgekit.readers.fields import warn_once
 from judgekit.readers.format import Format, Place
-from judgekit.readers.formats.rows import read_instead
+from judgekit.readers.formats.rows import read_row
 from judgekit.readers.messages import read_messages
 from judgekit.readers.refusals import RUN_THE_AGENT
 from judgekit.readers.values import Record, in_snake_case, mapping, pick, present, records, without
@@ -40,7 +40,7 @@ def read(record: Record, place: Place) -> Trace:
         )
     else:
         row = _result(given) if _TURNS in given else _case(given, place)
-    return read_instead(record, row, place)
+    return read_row(row, place)
 
 
 def _case(case: Record, place: Place) -> Record:

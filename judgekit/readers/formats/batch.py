@@ -2,23 +2,25 @@
 
 from judgekit.errors import InputError
 from judgekit.readers.format import Format, Place
-from judgekit.readers.formats.rows import read_instead
+from judgekit.readers.formats import flat
+from judgekit.readers.formats.rows import read_row
 from judgekit.readers.values import Record, integer, mapping, pick, present, without
 from judgekit.records.trace import Trace
 
 _IDS = ("custom_id", "recordId", "key")
 _REQUESTS = ("body", "params", "request", "modelInput")
 _REPLIES = ("response", "result", "modelOutput")
+_OF_A_REPLY = ("status_code", "body", "candidates", "promptFeedback")
 
 
 def matches(record: Record) -> bool:
-    if "messages" in record or "output" in record:
+    # With a conversation or an input of its own, it is a row that someone put together.
+    if not record.keys().isdisjoint(("messages", "output", *flat.INPUTS[:-1])):
         return False
-    if "custom_id" in record or "recordId" in record:
-        reply = pick(record, *_REPLIES)
-        return isinstance(reply, dict) or (reply is None and not record.keys().isdisjoint((*_REQUESTS, "error")))
-    has_an_error = record.keys() <= {"key", "error", "status", "request"} and len(record) > 1
-    return has_an_error or not mapping(record, "response").keys().isdisjoint(("candidates", "promptFeedback"))
+    if (reply := pick(record, *_REPLIES)) is not None:
+        is_anthropics = mapping(record, "result").get("type") in ("succeeded", "errored", "canceled", "expired")
+        return is_anthropics or "modelOutput" in record or not mapping(reply).keys().isdisjoint(_OF_A_REPLY)
+    return isinstance(pick(record, *_REQUESTS, "error"), dict) and pick(record, *flat.OUTPUTS) is None
 
 
 def read(record: Record, place: Place) -> Trace:
@@ -38,7 +40,7 @@ def read(record: Record, place: Place) -> Trace:
     )
     if "request" not in row:
         row["messages"] = []
-    return read_instead(record, row, place)
+    return read_row(row, place)
 
 
 FORMAT = Format("batch", _IDS, matches, read)

@@ -1,5 +1,6 @@
 """A list of messages, alone or as an API request with its response: OpenAI chat and Responses, Anthropic, Gemini."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from judgekit.readers.conversation import Conversation
@@ -11,13 +12,14 @@ from judgekit.readers.formats.flat import take_answer
 from judgekit.readers.messages import is_message, read_messages
 from judgekit.readers.parts import flatten
 from judgekit.readers.payloads import SYSTEM_KEYS, reply_messages, spelt_messages
-from judgekit.readers.values import Record, mapping, parsed, pick, records
+from judgekit.readers.values import Record, mapping, parsed, pick, records, text
 from judgekit.records.trace import Trace
 
 _MESSAGES = ("messages", "conversations", "conversation", "contents", "trajectory", "history", "turns", "all_messages")
 _ITEMS = ("input", "prompt", "user_input", "query", "items", "output", "completion")
 _LISTS = (*_MESSAGES, *_ITEMS)
 _REQUESTS = ("responses_create_params", "request", "body", "inputs", "input")
+_REPLIES = {"response", "output", "outputs", "completion", "choices", "candidates"}
 _OF_A_RESPONSE = {"object", "error", "choices", "candidates", "promptFeedback"}
 _SETTINGS = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "max_output_tokens", "tool_choice", "seed")
 
@@ -39,10 +41,11 @@ def _starts_a_chat(first: Any) -> bool:
 
 def _request_key(record: Record) -> str | None:
     for key in _REQUESTS:
-        # Under `inputs`, an `input` is just a chain's argument.
-        keys = {"messages"} if key.startswith("input") else {"messages", "input", "contents", "request"}
-        if key in record and mapping(record, key).keys() & keys:
-            return key
+        if isinstance(request := record.get(key), dict):
+            # Under `inputs`, an `input` is just a chain's argument.
+            keys = {"messages"} if key.startswith("input") else {"messages", "input", "contents", "request"}
+            if request.keys() & keys:
+                return key
     return None
 
 
@@ -51,6 +54,22 @@ def matches(record: Record) -> bool:
         return True
     response = mapping(record, "response") or record
     return response.get("object") in ("response", "chat.completion")
+
+
+def split(record: Record) -> Iterable[Record]:
+    """A dump of an application's tables has the messages of all its chats in one list."""
+    messages = record.get("messages")
+    first = messages[0] if isinstance(messages, list) and messages else None
+    if not (isinstance(first, dict) and ("chatId" in first or "chat_id" in first)):
+        return (record,)
+    chats: dict[str | None, list[Any]] = {}
+    for message in record["messages"]:
+        chats.setdefault(text(pick(message, "chatId", "chat_id")), []).append(message)
+    return (
+        [{"id": chat, "messages": said} for chat, said in chats.items()]
+        if len(chats.keys() - {None}) > 1
+        else (record,)
+    )
 
 
 def read(record: Record, place: Place) -> Trace:
@@ -65,7 +84,18 @@ def read(record: Record, place: Place) -> Trace:
     if said in (None, "output", "completion") and isinstance(record.get("input"), str):
         conversation.say("user", record.pop("input"))
     if said:
-        read_messages(with_true_roles(parsed(record.pop(said)), said == "chat_history"), conversation)
+        read_messages(_take_messages(record, said), conversation)
+    if not record.keys().isdisjoint(_REPLIES):
+        _add_replies(conversation, record, place)
+    conversation.calls_recorded &= bool(conversation.steps)
+    settings = {key: record.pop(key) for key in record.keys() & _SETTINGS}
+    trace = build_trace(record, conversation, place)
+    if settings:
+        trace.config.settings |= dict(sorted(settings.items()))
+    return trace
+
+
+def _add_replies(conversation: Conversation, record: Record, place: Place) -> None:
     for key in ("response", "output", "outputs", "completion"):
         # Beside a finished conversation, plain text is the recorded answer and not one more turn.
         if key not in record:
@@ -84,11 +114,15 @@ def read(record: Record, place: Place) -> Trace:
         response = {key: record.pop(key)}
         conversation.unread.append(response)
         _add_reply(conversation, record, reply_messages(response), response)
-    conversation.calls_recorded &= bool(conversation.steps)
-    settings = {key: record.pop(key) for key in record.keys() & _SETTINGS}
-    trace = build_trace(record, conversation, place)
-    trace.config.settings |= dict(sorted(settings.items()))
-    return trace
+
+
+def _take_messages(record: Record, key: str) -> Any:
+    messages = record.pop(key)
+    if not isinstance(messages, list):
+        return parsed(spelt_messages(messages))
+    if key == "chat_history" or (messages and isinstance(messages[0], dict) and "name" in messages[0]):
+        return with_true_roles(messages, key == "chat_history")
+    return messages
 
 
 def _add_reply(conversation: Conversation, record: Record, replies: list[Any], response: Record) -> None:
@@ -109,4 +143,4 @@ def _add_reply(conversation: Conversation, record: Record, replies: list[Any], r
     record |= {key: value for key, value in found.items() if record.get(key) is None}
 
 
-FORMAT = Format("chat", (*_LISTS, *_REQUESTS, "response", "object", "chat_history"), matches, read)
+FORMAT = Format("chat", (*_LISTS, *_REQUESTS, "response", "object", "chat_history"), matches, read, split)

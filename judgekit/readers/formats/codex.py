@@ -26,7 +26,7 @@ _STREAMED_CALLS = {"command_execution": "command", "file_change": "changes", "we
 def matches(line: Record) -> bool:
     if "type" not in line:
         # Early rollouts are bare items under a header.
-        return "record_type" in line or (line.keys() - {"git"} == {"id", "timestamp", "instructions"})
+        return line.get("record_type") == "state" or (line.keys() - {"git"} == {"id", "timestamp", "instructions"})
     if line["type"] in _ROLLOUT:
         return isinstance(line.get("payload"), dict)
     return str(line["type"]).startswith(_STREAM) and line.keys() <= {"type", "thread_id", "item", "usage", "error"}
@@ -44,14 +44,17 @@ def read(lines: list[Record], place: Place) -> Trace:
 
 def _read_rollout(lines: list[Record], conversation: Conversation, about: Record) -> None:
     has_items = any(line.get("type") == "response_item" for line in lines)
+    told = {text(mapping(line, "payload").get("call_id")) for line in lines if line.get("type") == "response_item"}
     for line in lines:
         kind, payload = line.get("type"), mapping(line, "payload")
         if kind == "session_meta" or (kind is None and "instructions" in line):
             _add_header(payload or line, conversation, about)
-        elif kind == "turn_context":
-            conversation.models[text(payload.get("model"))] += 1
+        elif kind == "turn_context" and isinstance(payload.get("model"), str):
+            conversation.models.append(payload["model"])
         elif kind == "event_msg":
             _add_event(payload, conversation, about, has_items)
+            if "call_id" in payload and text(payload["call_id"]) not in told:
+                conversation.unread.append(payload)
         elif kind == "compacted":
             conversation.note("compaction", text(payload.get("message")) or None)
         elif kind == "response_item" or (kind and "payload" not in line):
@@ -96,8 +99,6 @@ def _add_event(event: Record, conversation: Conversation, about: Record, has_ite
     elif kind in ("user_message", "agent_message") and not has_items:
         conversation.say("user" if kind == "user_message" else "assistant", text(event.get("message")))
         conversation.calls_recorded = False
-    elif not has_items:
-        conversation.unread.append(event)
     if kind in ("task_started", "user_message", "task_complete", "turn_aborted"):
         about["status"] = {"task_started": "unfinished", "turn_aborted": "interrupted"}.get(kind)
 

@@ -1,4 +1,4 @@
-"""A table stored by column: a dataset of Ragas or Hugging Face as a dictionary, and pandas' `to_json()`."""
+"""A table stored by column: a dataset of Ragas as a dictionary, pandas' `to_json()`, MLflow's tables."""
 
 from collections.abc import Iterable
 
@@ -13,6 +13,9 @@ _SINGULAR = {"questions": "question", "answers": "answer"}
 
 
 def matches(record: Record) -> bool:
+    if "columns" in record:
+        names, rows = record["columns"], record.get("data")
+        return isinstance(names, list) and isinstance(rows, list) and bool(rows) and isinstance(rows[0], list)
     first = next(iter(record.values()))
     if isinstance(first, dict):
         by_row_number = bool(first) and all(map(str.isdecimal, first)) and len(record) > 1
@@ -26,10 +29,11 @@ def matches(record: Record) -> bool:
 
 
 def split(record: Record) -> Iterable[Record]:
-    names = [_SINGULAR.get(name, name) for name in record]
+    if "columns" in record:
+        return [dict(zip(record["columns"], row, strict=True)) for row in record["data"]]
     first = next(iter(record.values()))
-    for at in first if isinstance(first, dict) else range(len(first)):
-        yield {name: column[at] for name, column in zip(names, record.values(), strict=True)}
+    places = first if isinstance(first, dict) else range(len(first))
+    return [{_SINGULAR.get(name, name): column[at] for name, column in record.items()} for at in places]
 
 
-FORMAT = Format("columns", (*_QUESTIONS, *flat.INPUTS), matches, read_row, split)
+FORMAT = Format("columns", (*_QUESTIONS, *flat.INPUTS, "columns"), matches, read_row, split)

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from judgekit.readers.format import Format, LogFormat, Place
-from judgekit.readers.formats.rows import read_instead, read_row
+from judgekit.readers.formats.rows import read_row
 from judgekit.readers.values import Record, elapsed, literal, mapping, present, records, text, without
 from judgekit.records.trace import Trace
 
@@ -27,7 +27,7 @@ def _read_output(record: Record, place: Place) -> Trace:
         # A task's `expected_output` describes the answer, and is not one.
         "metadata": {"tasks": [without(task, "messages", "raw", "tool_failures") for task in tasks]},
     }
-    return read_instead(record, row, place)
+    return read_row(row, place)
 
 
 def _messages(task: Record) -> list[Any]:

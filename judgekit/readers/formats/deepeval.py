@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable
 
-from judgekit.errors import InputError
 from judgekit.readers.format import Format, Place
-from judgekit.readers.formats.rows import read_instead
-from judgekit.readers.refusals import no_answers
+from judgekit.readers.formats.rows import read_row
+from judgekit.readers.payloads import tool_output
 from judgekit.readers.values import Record, in_snake_case, mapping, parsed, present, records, without
 from judgekit.records.trace import Trace
-from judgekit.records.vocabulary import is_blank
 
 _CASES = ("testCases", "conversationalTestCases")
 _CACHE = "test_cases_lookup_map"
@@ -24,15 +22,7 @@ def _cases(record: Record) -> list[Record]:
 
 
 def _is_case(record: Record) -> bool:
-    # A golden is an input that may not have been run yet.
-    is_unanswered_golden = "source_file" in record and "input" in record and _lacks_output(record)
-    return is_unanswered_golden or not record.keys().isdisjoint(_OF_A_CASE)
-
-
-def _lacks_output(record: Record) -> bool:
-    return is_blank(record.get("actual_output")) and record.keys().isdisjoint(
-        ("output", "response", "answer", "messages")
-    )
+    return not record.keys().isdisjoint(_OF_A_CASE)
 
 
 def matches(record: Record) -> bool:
@@ -45,16 +35,24 @@ def split(record: Record) -> Iterable[Record]:
 
 def read(record: Record, place: Place) -> Trace:
     case = without(in_snake_case(record))
-    if "source_file" in record and _lacks_output(case):
-        raise InputError(no_answers(case))
     row = without(case, *_OF_THE_METRICS, "turns", "token_cost", "completion_time") | present(
         cost_usd=case.get("token_cost"),
         wall_time_s=case.get("completion_time"),
         scores={key: case[key] for key in _OF_THE_METRICS if key in case},
     )
+    if isinstance(calls := row.get("tools_called"), list):
+        row["tools_called"] = [_unwrapped(call) if isinstance(call, dict) else call for call in calls]
     if turns := records(case.get("turns") or case.get("test_cases")):
         row = without(row, "test_cases") | {"messages": [message for turn in turns for message in _messages(turn)]}
-    return read_instead(record, row, place)
+        found = [source for turn in turns for source in in_snake_case(turn).get("retrieval_context") or ()]
+        row = present(retrieval_context=found) | row
+    return read_row(row, place)
+
+
+def _unwrapped(call: Record) -> Record:
+    """DeepEval's LangChain hook records the message that holds a result."""
+    result, error, _ = tool_output(call.get("output"))
+    return call | {"output": result} | present(error=error)
 
 
 def _messages(turn: Record) -> list[Record]:
@@ -66,5 +64,5 @@ def _messages(turn: Record) -> list[Record]:
     return [{"role": "user", "content": turn.get("input")}, reply]
 
 
-_MARKS = (*_CASES, *_OF_A_CASE, _CACHE, "testRunData", "test_results", "source_file")
+_MARKS = (*_CASES, *_OF_A_CASE, _CACHE, "testRunData", "test_results")
 FORMAT = Format("deepeval", _MARKS, matches, read, split)

@@ -1,6 +1,7 @@
 """One input and one output, as a JSON line or as the row of a table."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -95,6 +96,17 @@ def take_answer(record: Record, keys: list[str], conversation: Conversation, pla
             if rival != "answer" or keys[0] not in OUTPUTS:
                 conversation.doubts.append("two fields that could be the answer")
     return answer
+
+
+def blank_answers(rows: Iterable[Record]) -> str | None:
+    """The key of the answers, if no row has one, nor a call or an error in its place."""
+    key = None
+    for row in rows:
+        keys = _keys(tuple(row))[1]
+        if any(row.get(name) not in (None, "", []) for name in (*keys, *CALLS, "error", "messages")):
+            return None
+        key = key or next(iter(keys), None)
+    return key
 
 
 def set_answers_aside(record: Record) -> None:

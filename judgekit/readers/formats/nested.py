@@ -4,36 +4,53 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from judgekit.errors import InputError
 from judgekit.readers.format import Format
 from judgekit.readers.formats import flat
 from judgekit.readers.formats.rows import is_row, read_row
-from judgekit.readers.refusals import conversations_in
+from judgekit.readers.messages import read_messages
+from judgekit.readers.refusals import conversations_in, no_answers
 from judgekit.readers.shapes import in_words
-from judgekit.readers.values import Record, mapping, records
+from judgekit.readers.values import Record, mapping, pick, records, without
 
 _LISTS_RUNS = re.compile(
     r"(?!.*(?:tool|step|function|search|retriev|shot))(?:\w+_)?"
     r"(?:chats|conversations|sessions|threads|results|cases|samples|goldens|dataset|data|rows|records|runs|entries"
     r"|evaluations|details|responses|outputs|tests|questions|queries|interactions|items|traces|per_\w+)"
 )
+_LISTS_TASKS = re.compile("(?:cases|goldens|dataset|tests|questions|queries)$")
 _DEEPEST = 3
 
 
 def _runs(record: Record, depth: int = 0) -> Iterator[Any]:
     # Beside an input, a list is of that run's steps.
-    if depth == _DEEPEST or any(isinstance(record.get(key), str) for key in ("input", "question", "query", "task")):
+    if depth == _DEEPEST or _asked(record):
         return
     for key, value in record.items():
-        if _LISTS_RUNS.fullmatch(in_words(key)) and any(map(is_row, records(value)[:5])):
-            yield from value
+        if runs := _listed(in_words(key), value):
+            yield from runs
         elif isinstance(value, dict):
-            yield from (
-                _by_id(value) if _LISTS_RUNS.fullmatch(in_words(key)) and _by_id(value) else _runs(value, depth + 1)
-            )
+            yield from _runs(value, depth + 1)
+
+
+def _asked(record: Record) -> str | None:
+    asked = pick(record, "input", "user_input", "question", "query", "task")
+    return asked if isinstance(asked, str) else None
+
+
+def _listed(name: str, value: Any) -> list[Any]:
+    if not _LISTS_RUNS.fullmatch(name):
+        return []
+    runs = _by_id(value) if isinstance(value, dict) else value
+    # Among questions or test cases, `answer` is the right one, and not the agent's.
+    gold = ["answer"] if _LISTS_TASKS.search(name) else []
+    return runs if any(is_row(without(run, *gold)) for run in records(runs)[:5]) else []
 
 
 def _by_id(store: Record) -> list[Record]:
     """The runs in an object that has nothing else, each under its id."""
+    if is_row(store):
+        return []
     runs = []
     for key, value in store.items():
         run = {"messages": value} if conversations_in({"": value}).keys() == {("",)} else mapping(value)
@@ -63,7 +80,11 @@ def split(record: Record) -> list[Record]:
     if runs := _by_id(record) if _is_store(record) else list(_runs(record)):
         return runs
     if path := _only_conversation(record):
-        record["messages"] = mapping(record, *path[:-1]).pop(path[-1])
+        messages, asked = mapping(record, *path[:-1]).pop(path[-1]), _asked(record)
+        # A conversation that lacks the question is only what came before it.
+        if asked and not any(asked in (step.content or "") for step in read_messages(messages).steps):
+            raise InputError(no_answers(record))
+        record["messages"] = messages
     return [record]
 
 

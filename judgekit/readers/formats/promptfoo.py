@@ -4,10 +4,12 @@ import csv
 import io
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
+from judgekit.errors import InputError
 from judgekit.readers.format import Format, Place
-from judgekit.readers.formats.rows import read_instead
+from judgekit.readers.formats.rows import read_row
 from judgekit.readers.messages import is_message
 from judgekit.readers.values import Record, mapping, parsed, pick, present, records, text
 from judgekit.records.trace import Trace
@@ -16,6 +18,7 @@ _OUTPUT_COLUMN = re.compile(r"\[([^\]\n]+)\] (.+)", re.DOTALL)
 _VERDICT_IN_CELL = re.compile(
     r"\[(PASS|FAIL|ERROR)\] (?:\([^\n]*?\) )?(.*?)(?:\n\n(?:Pass|Fail) Reason: .*)?", re.DOTALL
 )
+_IN_A_TABLE = re.compile(r"(?i:Grader Reason)|\[(?:PASS|FAIL|ERROR)\] ")
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _PROVIDER_ERROR = 2
 
@@ -65,7 +68,10 @@ def read(result: Record, place: Place) -> Trace:
             scores=present(success=result.get("success"), score=result.get("score"), named=result.get("namedScores")),
         ),
     }
-    return read_instead(result, row, place)
+    # The rest is searched for lost calls, and these hold the calls that were expected.
+    for key in ("testCase", "gradingResult", "vars"):
+        result.pop(key, None)
+    return read_row(row, place)
 
 
 def _output(output: Any) -> Any:
@@ -84,18 +90,20 @@ def _model(provider: str | None) -> str | None:
 
 
 def output_columns(table: bytes) -> list[str]:
-    """The columns of a CSV export that hold a provider's outputs. None for any other table."""
+    """The columns of a CSV export that hold a provider's outputs. Empty for any other table."""
     start = table[: 1 << 16].decode("utf-8-sig", "ignore")
-    if "] " not in start or not re.search(r"Grader Reason|\[(?:PASS|FAIL|ERROR)\] ", start):
+    if "] " not in start or not _IN_A_TABLE.search(start):
         return []
-    try:
-        return [name for name in next(csv.reader(io.StringIO(start))) if _OUTPUT_COLUMN.fullmatch(name)]
-    except csv.Error:
-        return []
+    # A spreadsheet may have saved it with another separator. The right one gives the most columns.
+    headers: list[list[str]] = []
+    for separator in ",;\t":
+        with suppress(csv.Error):
+            headers.append(next(csv.reader(io.StringIO(start, newline=""), delimiter=separator, skipinitialspace=True)))
+    return [name.strip() for name in max(headers, key=len, default=[]) if _OUTPUT_COLUMN.fullmatch(name.strip())]
 
 
 def _row_results(row: Record) -> Iterable[Record]:
-    """A row has the test's variables, and then each provider's output, followed by its status in newer versions."""
+    """A row has the test's variables, and each provider's output, followed by its status in newer versions."""
     names = list(row)
     headings = [(at, found) for at, name in enumerate(names) if (found := _OUTPUT_COLUMN.fullmatch(name))]
     variables = {name: row[name] for name in names[: headings[0][0]]}
@@ -103,8 +111,10 @@ def _row_results(row: Record) -> Iterable[Record]:
         output, verdict = row[names[at]], [*row.values(), None][at + 1]
         if marked := _VERDICT_IN_CELL.fullmatch(output):
             verdict, output = marked.groups()
+        if not output and verdict not in ("PASS", "FAIL", "ERROR"):
+            raise InputError("a row of promptfoo's table has neither an output nor a status. Remove it.")
         # A heading has the prompt's template, or else only its label.
-        prompt, filled = _PLACEHOLDER.subn(lambda name: variables.get(name[1], name[0]), heading[2])
+        prompt, filled = _PLACEHOLDER.subn(lambda name: row.get(name[1], name[0]), heading[2])
         yield {
             "prompt": {"raw": prompt if filled or not variables else text(variables), "label": heading[2]},
             "provider": heading[1],

@@ -18,9 +18,3 @@ def read_row(row: Record, place: Place) -> Trace:
     if row.keys().isdisjoint(flat.OUTPUTS):
         raise InputError(no_answers(row))
     return flat.read(row, place)
-
-
-def read_instead(record: Record, row: Record, place: Place) -> Trace:
-    """Read a row that holds all that matters of a record, which then needs no search of its own."""
-    record.clear()
-    return read_row(row, place)

@@ -4,7 +4,7 @@ from typing import Any
 
 from judgekit.readers.format import Format, Place
 from judgekit.readers.formats import flat
-from judgekit.readers.formats.rows import read_instead
+from judgekit.readers.formats.rows import read_row
 from judgekit.readers.payloads import request_messages
 from judgekit.readers.values import Record, mapping, parsed, pick, present, records, text, without
 from judgekit.records.trace import Trace
@@ -27,7 +27,7 @@ def read(record: Record, place: Place) -> Trace:
         tools=request.get("tools"), stop_reason=steps[-1].get("finishReason")
     )
     row["messages"] = asked + [_reply(step) for step in steps]
-    return read_instead(record, row, place)
+    return read_row(row, place)
 
 
 def _reply(step: Record) -> Record:
