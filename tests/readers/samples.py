@@ -59,6 +59,34 @@ def gemini_cli(name, id):
     return [{"type": "gemini", "content": "", "toolCalls": [{"id": id, "name": name, "args": ARGS, "result": "ok"}]}]
 
 
+def pydantic_ai(name, id):
+    return [{"kind": "response", "parts": [{"part_kind": "tool-call", "tool_name": name, "args": ARGS}]}]
+
+
+def adk(name, id):
+    return [{"author": "a", "content": gemini(name, id)[0]}]
+
+
+def openhands(name, id):
+    return [{"id": id, "source": "agent", "action": name, "args": ARGS}]
+
+
+def openhands_sdk(name, id):
+    return [{"kind": "ActionEvent", "source": "agent", "tool_call": {"id": id, "name": name, "arguments": "{}"}}]
+
+
+def codex(name, id):
+    return [{"type": "response_item", "payload": responses(name, id)[0]}]
+
+
+def vercel_step(name, id):
+    return [{"finishReason": "stop", "content": [{"type": "tool-call", "toolName": name, "input": ARGS}]}]
+
+
+def mlflow_span(name, id):
+    return [{"span_id": id, "name": name, "start_time": when(id), "attributes": {"mlflow.spanType": '"TOOL"'}}]
+
+
 def atif(name, id):
     return [{"source": "agent", "tool_calls": [{"tool_call_id": id, "function_name": name, "arguments": ARGS}]}]
 
@@ -104,6 +132,7 @@ def openinference(name, id):
 
 MESSAGES = [USER, *each(unanswered(openai)), DONE]
 DIALECTS = [openai, anthropic, gemini, responses, vercel, langchain, autogen, gemini_cli]
+DIALECTS += [pydantic_ai, adk, openhands, openhands_sdk]
 LISTED = [{"name": name, "args": ARGS} for name in NAMES]
 SAMPLES = {
     **{make.__name__: [{"messages": [USER, *each(unanswered(make)), DONE]}] for make in DIALECTS},
@@ -132,4 +161,27 @@ SAMPLES = {
     "tool spans": otlp(tool_span, "execute_tool"),
     "model spans": otlp(model_span),
     "openinference": otlp(openinference),
+    "adk session": [{"id": "s", "events": each(adk)}],
+    "azure": [{"inputs.query": "Go", "inputs.response": MESSAGES[1:]}],
+    "batch": [{"custom_id": "c", "response": {"body": {"output": each(responses)}}}],
+    "codex": each(codex),
+    "columns": [{"question": ["Go"], "answer": ["Done"], "tool_calls": [LISTED]}],
+    "crewai": [{"raw": "Done", "tasks_output": [{"description": "Go", "messages": MESSAGES}]}],
+    "crewai-log": [
+        {
+            "timestamp": when("c0"),
+            "task_name": None,
+            "task": "Go",
+            "agent": "a",
+            "status": "completed",
+            "output": MESSAGES[1:],
+        }
+    ],
+    "deepeval": [{"testCases": [{"input": "Go", "actualOutput": "Done", "toolsCalled": LISTED}]}],
+    "gemini-cli": [{"sessionId": "s", "projectHash": "p"}, *each(gemini_cli)],
+    "langgraph": [{"values": {"messages": MESSAGES}, "next": []}],
+    "mlflow": [{"info": {"trace_id": "t"}, "data": {"spans": each(mlflow_span)}}],
+    "nested": [{"chats": [{"messages": MESSAGES}]}],
+    "promptfoo": [{"prompt": {"raw": "Go"}, "vars": {}, "response": {"output": {"tool_calls": LISTED}}}],
+    "vercel result": [{"steps": each(vercel_step)}],
 }

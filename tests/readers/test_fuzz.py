@@ -15,6 +15,7 @@ from judgekit.readers import parse_batch, read_batches
 from judgekit.readers.formats import FORMATS, detect
 from judgekit.records.trace import Trace
 from judgekit.records.transcript import transcript
+from tests.readers.samples import SAMPLES
 
 RECORDINGS = Path(__file__).parent / "recordings"
 JUNK = [
@@ -72,6 +73,7 @@ SEEDS = {
         for line in gzip.decompress((RECORDINGS / "openai.with-logs.jsonl.gz").read_bytes()).splitlines()
     ],
 }
+SEEDS |= {detect(sample[0]).name: sample for sample in SAMPLES.values() if detect(sample[0]).name not in SEEDS}
 
 
 def slots(value):
@@ -100,6 +102,17 @@ def test_values_of_the_wrong_kind(tmp_path, format):
             container[key] = copy.deepcopy(chance.choice(JUNK))
         (tmp_path / "t.json").write_text(json.dumps(records))
         assert_sound(tmp_path / "t.json", format=chance.choice([None, format, chance.choice(list(FORMATS))]))
+
+
+@pytest.mark.parametrize("path", sorted(RECORDINGS.glob("frameworks/*.json*")), ids=lambda path: path.stem)
+def test_values_of_the_wrong_kind_in_what_frameworks_save(tmp_path, path):
+    chance, saved = random.Random(path.name), gzip.decompress(path.read_bytes())
+    for _ in range(40):
+        records = [json.loads(text) for text in (saved.splitlines() if ".jsonl" in path.name else [saved])]
+        for container, key in chance.sample(list(slots(records)), 3):
+            container[key] = copy.deepcopy(chance.choice(JUNK))
+        (tmp_path / "t.json").write_text(json.dumps(records if ".jsonl" in path.name else records[0]))
+        assert_sound(tmp_path / "t.json")
 
 
 @pytest.mark.parametrize(
