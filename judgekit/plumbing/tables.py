@@ -64,7 +64,7 @@ def read_rows(
     tables = _tables(Path(path), data, encoding or "UTF-8", known)
     best = max((table.matches for table in tables), default=0)
     if not best:
-        expected = ", ".join(required or wanted)
+        expected = ", ".join(list(required or wanted)[:12])
         raise InputError(f"{path}: found no header. Give UTF-8 CSV, xlsx or Parquet with columns such as: {expected}.")
     for _, header, body in (table for table in tables if table.matches == best):
         names = _column_names(path, header, known, required)
