@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -64,6 +65,7 @@ async def later(messages):
     [
         (lambda messages: True, "pass"),
         (later, "fail"),
+        (lambda messages: {"answer": pd.Series([1]).all()}, "pass"),
         (lambda messages: {"answer": "no", "reason": "Long."}, "fail"),
         (lambda messages: '{"answer": "yes"}', "pass"),
         (lambda messages: None, "error"),
@@ -80,6 +82,23 @@ def test_a_changed_function_is_asked_again(tmp_path):
 
     found = [next(jk.grade(ROWS, BRIEF, judge=saying(word), out=tmp_path).grades()).outcome for word in ("yes", "no")]
     assert found == ["pass", "fail"]
+
+
+def test_so_is_one_whose_settings_have_changed(tmp_path):
+    settings, other = {"say": "yes"}, SimpleNamespace(flip=False)
+
+    def outcome():
+        run = jk.grade(ROWS, BRIEF, judge=lambda messages: (settings["say"] == "yes") != other.flip, out=tmp_path)
+        return next(run.grades()).outcome
+
+    first, settings["say"] = outcome(), "no"
+    second, other.flip = outcome(), True
+    assert (first, second, outcome()) == ("pass", "fail", "pass")
+
+
+def test_a_label_that_fits_nothing_is_named(caplog):
+    jk.grade(ROWS, BRIEF, labels=[{"id": "z", "brief": "no"}])
+    assert "no trace 'z'" in caplog.text
 
 
 def test_one_trace_needs_no_folder_and_gets_the_grade_that_a_run_gives(tmp_path, monkeypatch):

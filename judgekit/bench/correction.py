@@ -37,7 +37,11 @@ def criteria_against(trace: Trace, rubric: AnyRubric, run: Run | None) -> list[W
     found += _failed_questions(trace, stored, run.scoring) if run and stored else ()
     changes = [*_right_changes(trace)]
     if found or any(map(catches, changes)):
-        return changes + found
+        return [
+            *changes,
+            *found,
+            *(one for one in _right_results(trace) if one["id"] == "right-answer" and catches(one)),
+        ]
     if last_resort := next((one for one in _right_results(trace) if "question" in one or catches(one)), None):
         return [*changes, last_resort]
     raise InputError(

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,12 +15,22 @@ from judgekit.plumbing.usercode import CREDENTIAL
 from judgekit.privacy.redaction import Redactor
 from judgekit.records.trace import Trace
 
+_OUTAGE = re.compile(
+    r"Connect\w*Error|Rate.?Limit|overloaded|Unavailable|\w+Timeout|\b(401|429|50[0234]|529)\b(?!\))", re.I
+)
+
 
 class _Entry(Struct):
     format_version: int
     files: dict[str, str | None]
     """A digest of each file that the code was made of, and as `$NAME` of each variable that they name."""
     trace: Trace
+
+
+def _met_an_outage(trace: Trace) -> bool:
+    """Any other failure stands: trying only the failed trials again would flatter the agent."""
+    stop, error = trace.outcome.stop_reason, trace.outcome.error or ""
+    return stop == "model_unavailable" or (stop == "crashed" and bool(_OUTAGE.search(error)))
 
 
 class Journal:
@@ -46,7 +57,7 @@ class Journal:
     def keep(self, key: str, trace: Trace, files: Iterable[str]) -> None:
         # A secret may not be stored, and a masked copy would be graded differently. Such a trial is run again.
         storable = self._redactor and self._redactor.redact(trace) is trace
-        if storable and trace.outcome.stop_reason != "model_unavailable":
+        if storable and not _met_an_outage(trace):
             save_json(self.folder / f"{key}.trial.json", _Entry(FORMAT_VERSION, self._digest(files), trace))
 
     def _digest(self, files: Iterable[str]) -> dict[str, str | None]:
@@ -54,6 +65,8 @@ class Journal:
             path, self._digests[name] = Path(name), None
             if name.startswith("$") and (value := os.environ.get(name[1:])) is not None:
                 self._digests[name] = "set" if CREDENTIAL.search(name) else fingerprint(value)
+            if path.is_dir():
+                self._digests[name] = fingerprint(sorted(entry.name for entry in path.iterdir() if entry.is_file()))
             # What was edited since the run began may not be what ran.
             if path.is_file() and path.stat().st_mtime <= self._began:
                 with path.open("rb") as file:

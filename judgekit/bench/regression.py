@@ -101,9 +101,8 @@ def corrected(written: dict[str, Any], trace: Trace, criteria: list[dict[str, An
 
 def _require_replayable(trace: Trace, results: Mapping[int, Any]) -> None:
     if not trace.request or not trace.calls_recorded or any(call.tool.args is None for call in trace.calls):
-        raise InputError(
-            f"{trace.run_id}: its request or its calls' arguments were not recorded, so it cannot be replayed."
-        )
+        lacking = "its calls' arguments" if trace.calls else "its calls" if trace.request else "its request"
+        raise InputError(f"{trace.run_id}: it cannot be replayed, with {lacking} not recorded.")
     steps = [call.step for call in trace.calls]
     for step in results.keys() - steps:
         raise InputError(f"{trace.run_id}: step {step} is not a tool call. These are: {as_text(steps[:30])}.")

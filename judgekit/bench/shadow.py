@@ -106,6 +106,7 @@ class ShadowJob:
                 task=recording.task,
                 config=replace(played.config, model=model),
                 outcome=replace(played.outcome, final_state=None),
+                steps=[replace(step, latency_ms=None) if step.tool else step for step in played.steps],
                 effects=None,
                 metadata=metadata,
                 not_understood=["a call whose result was never recorded"] * astray,

@@ -16,8 +16,12 @@ NO_CALLS = "the agent made no calls"
 _AMOUNT = re.compile(r"[$€£¥]? ?(-?(?:0|[1-9]\d{0,14}|[1-9]\d{0,2}(?:,\d{3}){1,4})(?:\.\d{1,6})?)", re.ASCII)
 _FLAGS = {"true": True, "false": False}
 _READS = re.compile(
-    r"(?:^|[_./:])(?:get|list|search|find|look_?up|read|fetch|query|check(?!_?(?:in|out))|view|think|calculate|verify)(?:_|$)"
+    r"(?:^|[_./:])(?:get|list|search|find|look_?up|read|fetch|query|check(?!_?(?:in|out))|view|think|calculate|verify"
+    r"|show|describe|retrieve|status|info|details|history)(?:_|$)"
     r"|transfer_to_(?:human|\w*agent)"
+)
+_WRITES = re.compile(
+    r"(?:^|[_./:])(?:set|update|edit|change|modify|create|add|delete|remove|replace|cancel|send|mark|clear|write)(?:_|$)"
 )
 _NAMESPACE = re.compile(r"^.*(?:__|[./:])")
 
@@ -42,7 +46,7 @@ def snake_case(name: str) -> str:
 @lru_cache(maxsize=4096)
 def only_reads(name: str) -> bool:
     """Whether a tool's name says that it changes nothing."""
-    return bool(_READS.search(snake_case(name)))
+    return bool(_READS.search(snake_case(name))) and not _WRITES.search(snake_case(name))
 
 
 def calls_to(trace: Trace, tools: tuple[str, ...] | None = None) -> list[Call]:

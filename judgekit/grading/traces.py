@@ -1,5 +1,6 @@
 """The main job: from traces and a rubric to a finished run."""
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
@@ -38,7 +39,10 @@ def grade(traces: Traces, rubric: AnyRubric = "agent", **options: Unpack[GradeOp
     With `out`, calling this again resumes the run and asks only what is missing or changed. Without it, the run
     lives in a temporary folder for as long as the returned Run does.
     """
-    return TraceJob(traces, rubric, Settings.of(options)).run().run
+    published = TraceJob(traces, rubric, Settings.of(options)).run()
+    if notes := published.update.notes:
+        logging.getLogger("judgekit").warning("\n".join(notes))
+    return published.run
 
 
 @spelt_out(Settings)

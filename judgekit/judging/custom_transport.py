@@ -4,6 +4,8 @@ import asyncio
 import inspect
 import re
 
+import msgspec
+
 from judgekit.judging.endpoints import Judge
 from judgekit.judging.failures import RequestFailure
 from judgekit.judging.wire import Body, Choice, Completion, Message, ModelFacts
@@ -33,8 +35,11 @@ class CustomTransport:
 
 def _as_reply(given: object) -> str:
     """A function may give the reply's fields, or its answer alone."""
+    given = given if isinstance(given, str) else msgspec.json.decode(as_json(given))
     if isinstance(given, bool):
-        given = "yes" if given else "no"
+        given = {"answer": given}
+    if isinstance(given, dict) and isinstance(given.get("answer"), bool):
+        given["answer"] = "yes" if given["answer"] else "no"
     if isinstance(given, str) and re.fullmatch(r"\s*[A-Za-z]+\.?\s*", given):
         given = {"answer": given.strip().rstrip(".")}
     return given if isinstance(given, str) else as_json(given).decode()

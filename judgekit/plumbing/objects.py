@@ -72,7 +72,14 @@ def _makings(function: Any, seen: set[int]) -> Iterator[str]:
     yield from _plain(
         {k: v for k, v in (used | getattr(owner, "__dict__", {})).items() if k not in assigned} | defaults
     )
+    words = {word for one in codes for word in (*one.co_names, *one.co_consts) if isinstance(word, str)}
+    counts = any(op.opname == "STORE_SUBSCR" for one in codes for op in dis.get_instructions(one))
     for value in used.values():
+        if isinstance(value, dict):
+            # A function that writes to some dict may be keeping a count or a cache in this one.
+            yield from _plain({k: v for k, v in value.items() if not counts or (k in words and isinstance(v, str))})
+        elif not inspect.ismodule(value):
+            yield from _plain({k: v for k, v in getattr(value, "__dict__", {}).items() if k in words - assigned})
         if inspect.isfunction(value) and value.__module__ == function.__module__:
             yield from _makings(value, seen)
 
@@ -88,5 +95,5 @@ def _plain(values: Mapping[str, Any]) -> list[str]:
 
 
 def _is_plain(value: object) -> bool:
-    """Lists and dicts are left out: they are as likely a log of calls as a setting."""
+    """A list is as likely a log of calls as a setting."""
     return all(map(_is_plain, value)) if isinstance(value, tuple) else isinstance(value, str | int | float | None)

@@ -3,9 +3,11 @@
 import csv
 import gzip
 import io
+import logging
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from datetime import datetime, time
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -66,6 +68,9 @@ def read_rows(
     if not best:
         expected = ", ".join(list(required or wanted)[:12])
         raise InputError(f"{path}: found no header. Give UTF-8 CSV, xlsx or Parquet with columns such as: {expected}.")
+    if skipped := sum(0 < table.matches < best for table in tables):
+        message = "%s: %d of its sheets had fewer of the expected columns than another, and so went unread."
+        logging.getLogger("judgekit").warning(message, path, skipped)
     for _, header, body in (table for table in tables if table.matches == best):
         names = _column_names(path, header, known, required)
         for line, cells in _filled(path, body):
@@ -246,6 +251,9 @@ def _parquet(path: Path, data: bytes) -> Lines:
 
 
 def _as_text(value: object) -> str:
+    if isinstance(value, datetime) and value.time() == time.min and not value.tzinfo:
+        # A workbook keeps a date as its midnight.
+        return value.date().isoformat()
     if isinstance(value, list | dict):
         return msgspec.json.encode(value, enc_hook=str).decode()
     if isinstance(value, float) and value.is_integer():

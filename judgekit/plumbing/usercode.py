@@ -19,6 +19,8 @@ PREFIX = "judgekit_user_"
 CREDENTIAL = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 LIBRARIES = (*site.getsitepackages(), site.getusersitepackages(), str(Path(os.__file__).parent))
 _NOT_THE_USERS = (*LIBRARIES, f"{Path(__file__).parents[1]}{os.sep}", "/proc/", "/dev/", "/sys/", "<")
+_NAMES_A_MODEL = re.compile("MODEL|BASE_URL|API_BASE|ENDPOINT")
+_OF_THE_SHELL = re.compile(r"_|OLDPWD|SHLVL|(TERM|SSH|XDG|TMUX|PYTEST)\w*")
 _read: set[str] = set()
 _written: set[str] = set()
 
@@ -45,8 +47,31 @@ def watch_reads() -> None:
     def note(event: str, args: tuple[Any, ...]) -> None:
         if event == "open" and isinstance(args[0], str | Path):
             (_written if args[2] & (os.O_WRONLY | os.O_RDWR) else _read).add(str(Path(args[0]).absolute()))
+        elif event in ("os.listdir", "os.scandir", "sqlite3.connect") and isinstance(args[0], str | Path):
+            # An import lists every folder on the path, the one that runs are written to included.
+            if not sys._getframe(1).f_code.co_filename.startswith("<frozen importlib"):
+                _read.add(str(Path(args[0]).absolute()))
+        elif event in ("subprocess.Popen", "os.system"):
+            command = args[1 if event == "subprocess.Popen" else 0]
+            parts = map(os.fsdecode, command if isinstance(command, list | tuple) else [command])
+            words = (word for part in parts for word in (part, *part.split()[:20]))
+            _read.update(str(Path(word).absolute()) for word in words if os.path.isfile(word))  # noqa: PTH113
 
     sys.addaudithook(note)
+
+
+def watch_variables() -> None:
+    """Add to `files_used`, as `$NAME`, what the user's code reads from the environment, and what names a model."""
+
+    class Watched(type(os.environ)):  # type: ignore[misc]
+        def __getitem__(self, name: str) -> Any:
+            callers = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe(1)))
+            asker = next((file for file in callers if not file.startswith("<frozen")), "<")
+            if _NAMES_A_MODEL.search(name) or (is_users(asker) and not _OF_THE_SHELL.fullmatch(name)):
+                _read.add(f"${name}")
+            return super().__getitem__(name)
+
+    os.environ.__class__ = Watched
 
 
 def module_files() -> dict[str, str]:
@@ -67,14 +92,6 @@ def files_used() -> set[str]:
 @cache
 def _modules(_count: int) -> list[str]:
     return list(filter(is_users, module_files().values()))
-
-
-@cache
-def variables_named(file: str) -> set[str]:
-    """As `$NAME`, the environment variables that a Python file may read."""
-    if not file.endswith(".py") or not Path(file).is_file():
-        return set()
-    return {f"${name.decode()}" for name in re.findall(rb"""["']([A-Z][A-Z0-9_]+)["']""", Path(file).read_bytes())}
 
 
 def import_file(file: StrPath) -> ModuleType:

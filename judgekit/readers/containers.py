@@ -49,7 +49,8 @@ def records_of(
         for line, data in _custom(custom, name) if custom else _stored(name, columns, encoding, also):
             yield line, data
     except InputError as error:
-        yield _located(str(error), name, line + 1)
+        remedy = " Or name your own, as in --column input=NAME." * ("found no header" in str(error))
+        yield _located(f"{error}{remedy}", name, line + 1)
     except UnicodeError as error:
         yield line + 1, explain(error)
     except MemoryError:

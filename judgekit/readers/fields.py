@@ -150,6 +150,7 @@ _SPELLINGS: dict[object, str] = {
 _MUST_READ = dict.fromkeys(("success", "reward", "status"), NO_OUTCOME)
 _MUST_READ["expected_tool_calls"] = "expected calls that could not be read"
 KNOWN_KEYS = _TOP_KEYS.keys()
+REFERENCES = [key for path, _, key in _RANKED if path == "task.reference"]
 
 
 def build_trace(record: Record, conversation: Conversation, place: Place) -> Trace:

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from math import ceil, floor, hypot
+from math import ceil, floor
 
 from judgekit.calibration.records import GoodFor
 from judgekit.figures.rates import Chance, Rate
@@ -132,8 +132,7 @@ def held_out(summary: Summary) -> str | None:
         return f"No task falls in the {percent(held.share)} that is held out."
     ours, theirs = held.raw, summary.raw
     rates = f"{passing(ours)} {interval(ours)} pass, against {passing(theirs)} of the rest"
-    # Newcombe's interval for a difference, with every open outcome falling in the agent's favour.
-    worse = theirs.least - ours.most > hypot(theirs.least - theirs.low, ours.high - ours.most)
+    worse = ours.high < theirs.low
     finding = " That is too much for chance: the agent fits the tasks that you have seen." * worse
     return f"Of {count(held.tasks, 'held-out task')}, {rates}.{finding}"
 

@@ -3,10 +3,12 @@
 import asyncio
 import json
 import shlex
+import sqlite3
 import subprocess
 import sys
 import threading
 import time
+from contextlib import closing
 
 import pandas as pd
 import psutil
@@ -70,6 +72,8 @@ def test_the_manuals_agent_goes_from_a_csv_to_a_gate_in_under_15_lines(cli, tmp_
     [
         ("Done.", "unsure"),
         ({"role": "assistant", "content": "Done."}, "unsure"),
+        (iter(["Do", "ne."]), "unsure"),
+        (("Done.", WORKED), "pass"),
         (WORKED[-1:], "fail"),
         (WORKED, "pass"),
         ([{"role": "user", "content": "Go"}, *WORKED], "pass"),
@@ -212,6 +216,50 @@ def test_a_killed_run_resumes_and_only_a_changed_agent_is_paid_for_again(tmp_pat
     assert (again(), again(fresh=True)) == ("abc" * 2, "abc" * 3)
 
 
+def test_whatever_the_agent_read_is_watched_and_an_outage_is_played_again(tmp_path, monkeypatch, caplog):
+    source = """
+        import os, sqlite3, subprocess, sys
+        from pathlib import Path
+
+        async def answer(task):
+            here = Path(__file__).parent
+            if (here / "outage").exists() and task.input == "b":
+                raise ConnectionError("gone")
+            script = subprocess.run([sys.executable, here / "say.py"], capture_output=True, text=True).stdout
+            (version,) = sqlite3.connect(here / "db").execute("pragma user_version").fetchone()
+            yield f"{len(list((here / 'kb').glob('*')))} {script.strip()} {os.getenv('MY_' + 'STYLE')} {version}"
+    """
+    agent, say = f"{write(tmp_path / 'a.py', source)}:answer", write(tmp_path / "say.py", "print('x')")
+    (tmp_path / "kb").mkdir()
+
+    def set_version(number):
+        with closing(sqlite3.connect(tmp_path / "db")) as db:
+            db.execute(f"pragma user_version = {number}")
+
+    def answer():
+        return list(jk.run_agent(["a", "b"], agent, out=tmp_path / "run", concurrency=1).traces())[-1].answer
+
+    set_version(1)
+    (tmp_path / "outage").touch()
+    assert (answer(), "1 trial ended with: ConnectionError: gone (a.py:8)" in caplog.text) == (None, True)
+    for change, expected in [
+        ((tmp_path / "outage").unlink, "0 x None 1"),
+        ((tmp_path / "kb/new.md").touch, "1 x None 1"),
+        (lambda: say.write_text("print('y')"), "1 y None 1"),
+        (lambda: monkeypatch.setenv("MY_STYLE", "terse"), "1 y terse 1"),
+        (lambda: set_version(2), "1 y terse 2"),
+    ]:
+        change()
+        assert answer() == expected
+
+
+def test_a_date_in_a_workbook_is_a_date(tmp_path):
+    pd.DataFrame({"Question": ["When?"], "Solution": [pd.Timestamp("2024-03-05")]}).to_excel(
+        tmp_path / "t.xlsx", index=False
+    )
+    assert list(outcomes(jk.run_agent(tmp_path / "t.xlsx", lambda task: "On 2024-03-05.", RIGHT)).values()) == ["pass"]
+
+
 @pytest.mark.parametrize("whole", [True, False])
 def test_follow_ups(whole):
     def agent(task):
@@ -265,6 +313,7 @@ def test_a_holdout_shows_an_agent_that_has_learnt_its_tasks_and_shows_nothing_el
     [
         ("id,ask\na,Hi", [], "t.csv:2: this task has no `input`"),
         ("id,input\na,Hi\na,Ho", [], "t.csv:3: the id 'a' is already used"),
+        ("input,expected answer,expected output\nHi,a,b", [], "--column reference=NAME"),
         ("goal\nChat", [], "--user-model"),
         ("input\nHi", ["--holdout", "20"], "such as 20%"),
         ("input\nHi", ["--seed", "1"], "--seed is for scenarios"),

@@ -7,7 +7,7 @@ import signal
 import sys
 import time
 import traceback
-from collections.abc import Awaitable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
 from queue import SimpleQueue
@@ -52,6 +52,21 @@ def recording() -> Iterator[Reply]:
     reply.spans_missing = heard.strays or heard.unfinished > 0
 
 
+def call(agent: Callable[..., Any], task: Task) -> Any:
+    """What it returns, which may have yet to be awaited. A stream is gathered."""
+
+    def whole(pieces: list[Any]) -> Any:
+        return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else pieces
+
+    async def gathered(stream: AsyncIterator[Any]) -> Any:
+        return whole([piece async for piece in stream])
+
+    result = agent(task)
+    if isinstance(result, AsyncIterator):
+        return gathered(result)
+    return whole(list(result)) if isinstance(result, Iterator) else result
+
+
 async def awaited(result: Awaitable[Any]) -> Any:
     try:
         return await result
@@ -71,12 +86,13 @@ def serve(target: str) -> None:
     def send(reply: Reply) -> None:
         new = usercode.files_used() - told
         told.update(new)
-        reply.files = sorted(new.union(*map(usercode.variables_named, new)))
+        reply.files = sorted(new)
         sys.stdout.flush()
         answers.write(msgspec.json.encode(reply) + b"\n")
         answers.flush()
 
     usercode.watch_reads()
+    usercode.watch_variables()
     try:
         agent = usercode.load(target)
     except InputError as error:
@@ -88,7 +104,7 @@ def serve(target: str) -> None:
         while True:
             task = Task(msgspec.json.decode(waiting.get()))
             with recording() as reply:
-                result = agent(task)
+                result = call(agent, task)
                 result = loop.run(awaited(result), context=copy_context()) if inspect.isawaitable(result) else result
                 reply.returned = msgspec.Raw(as_json(result))
             send(reply)

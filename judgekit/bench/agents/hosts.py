@@ -16,7 +16,7 @@ import msgspec
 import psutil
 
 from judgekit.bench.agents import spans
-from judgekit.bench.agents.calling import Reply, awaited, recording
+from judgekit.bench.agents.calling import Reply, awaited, call, recording
 from judgekit.bench.agents.task import Task
 from judgekit.bench.processes.subject import Subject
 from judgekit.errors import InputError
@@ -71,13 +71,13 @@ def _in_thread(agent: Callable[..., Any], task: Task) -> "asyncio.Future[Any]":
     done: Future[Any] = Future()
     done.set_running_or_notify_cancel()
 
-    def call() -> None:
+    def work() -> None:
         try:
-            done.set_result(agent(task))
+            done.set_result(call(agent, task))
         except BaseException as error:
             done.set_exception(error if isinstance(error, Exception) else RuntimeError(f"the agent exited: {error!r}"))
 
-    Thread(target=copy_context().run, args=(call,), daemon=True).start()
+    Thread(target=copy_context().run, args=(work,), daemon=True).start()
     return asyncio.wrap_future(done)
 
 

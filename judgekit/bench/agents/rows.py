@@ -11,7 +11,7 @@ from judgekit.plumbing.text import as_text, unhumped
 from judgekit.readers.batching import reading_rules
 from judgekit.readers.containers import records_of
 from judgekit.readers.conversation import Conversation
-from judgekit.readers.fields import build_trace
+from judgekit.readers.fields import REFERENCES, build_trace
 from judgekit.readers.format import Place
 from judgekit.readers.formats.flat import CALLS, INPUTS, OUTPUTS
 from judgekit.readers.memory import json_records
@@ -28,10 +28,11 @@ _OURS = ("goal", "follow_ups")
 _ASKED = (*INPUTS, "task", "messages", "problem")
 _GOALS = ("goal", "user_goal")
 _FOLLOW_UPS = ("follow_ups", "followups", "follow_up", "followup")
-_HEADERS = (*_ASKED, *_GOALS, *_FOLLOW_UPS, "persona")
+_SOLUTIONS = ("solution", "gt", "ref")
+_HEADERS = (*_ASKED, *_SOLUTIONS, *_GOALS, *_FOLLOW_UPS, "persona")
 _GIVES_IT_AWAY = re.compile(
     r"(?:^|_)(?:expect\w*|gold\w*|ground_?truths?|truth|reference\w*|targets?|ideal|correct|solutions?|labels?|answers?"
-    r"|should|must|assert\w*|rubrics?|criteria|grading|score|reward|success|persona)(?:$|_(?!language|lang|id$|number|code))"
+    r"|should|must|assert\w*|rubrics?|criteria|grading|score|reward|success|persona|desired|gt|ref|results?|verdict)(?:$|_(?!language|lang|id$|number|code|no$))"
 )
 
 
@@ -105,7 +106,10 @@ def _row(given: Record, place: Place) -> Row:
     if goal and later:
         raise InputError("this task has follow-ups and a goal for a simulated user. Keep one.")
     # An answer that is there before the agent has run is an expected one.
-    answers = [record.pop(key) for key in OUTPUTS if key in record]
+    answers = [record.pop(key) for key in (*OUTPUTS, *_SOLUTIONS) if key in record]
+    if "reference" not in record and len({as_text(record[key]) for key in REFERENCES if key in record}) > 1:
+        rivals = [key for key in REFERENCES if key in record]
+        raise InputError(f"{' and '.join(rivals)} could each be the reference. Say which: --column reference=NAME.")
     for key in CALLS:
         record.pop(key, None)
     shown = _without_answers(record)

@@ -1,6 +1,7 @@
 """Run an agent over tasks, and grade what it did."""
 
 import dataclasses
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, Unpack
@@ -20,10 +21,11 @@ from judgekit.judging.settings import JudgeSettings
 from judgekit.plumbing.aio import run_sync
 from judgekit.plumbing.files import StrPath, lot
 from judgekit.plumbing.keywords import spelt_out
+from judgekit.plumbing.text import one_line
 from judgekit.privacy.redaction import Redactor
 from judgekit.records.run_files import CACHE
 from judgekit.records.trace import Trace
-from judgekit.reports.wording import cost, count
+from judgekit.reports.wording import cost, count, listed
 from judgekit.review.publishing import Published
 from judgekit.rubric import AnyRubric
 from judgekit.runs.manifest import HeldOut
@@ -32,6 +34,8 @@ from judgekit.runs.run import Run
 Agent = StrPath | Callable[..., Any]
 
 DEADLINE, MAX_TURNS, AT_ONCE = 300, 10, 8
+_ERRORS_SHOWN = 3
+_log = logging.getLogger("judgekit")
 _FOR_GRADING = GradeOptions.__annotations__.keys() - {"columns", "encoding"}
 _FOR_THE_USER = ("base_url", "max_cost", "price", "timeout", "rpm", "tpm", "prompts")
 
@@ -57,6 +61,8 @@ class AgentJob:
                 raise InputError(f"--{name.replace('_', '-')} must be above zero, not {value}.")
         rows = read_rows(tasks, options.get("columns"), options.get("encoding"))
         self.trials = [(row, number) for row in rows for number in range(trials_of(options) or 1)]
+        if given := list(dict.fromkeys(name for row in rows for name in row.shown if name != "id")):
+            _log.warning("Besides its input, the agent is given: %s.", listed(given, 12))
         grading = {name: value for name, value in options.items() if name in _FOR_GRADING}
         self._user_settings = self._for_user(rows, grading)
         if "timeout" in grading and not JudgeSettings(judge=options.get("judge")).endpoints:
@@ -102,6 +108,10 @@ class AgentJob:
                 (held if self._is_held_out(row) else seen).extend([of_task(trace, row, number)] if trace else [])
             if not seen:
                 raise InputError(f"No trial could be played. {job.problems[0]}")
+            errors = Counter(trace.outcome.error for trace in seen if trace.outcome.error)
+            for error, trials in errors.most_common(_ERRORS_SHOWN):
+                shown = one_line(job.privacy.redactor.redact(error), 300)
+                _log.warning("%s ended with: %s", count(trials, "trial"), shown)
             if self._holdout:
                 job.held_out = self._grade_apart(held)
             published = schedule.grade(self._grading, seen)

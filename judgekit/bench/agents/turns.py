@@ -36,6 +36,11 @@ def read_turn(reply: Reply, said: str, turn: int) -> Trace:
 
 
 def _returned(value: Any, said: str) -> Trace:
+    match value:
+        case [str(answer), [dict(), *_] as messages] | [[dict(), *_] as messages, str(answer)] if holds_messages(
+            messages
+        ):
+            return _read({"messages": messages, "output": answer})
     if isinstance(value, list) and value and (holds_messages(value) or detect(_first(value)) is message_log.FORMAT):
         return _read({"messages": value})
     if not isinstance(value, dict):
