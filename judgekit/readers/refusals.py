@@ -45,7 +45,7 @@ def unrecognised(record: Any) -> str:
     if len(paths := [".".join(path)[:80] for path in conversations_in(record)]) > 1:
         return f"several lists of messages ({', '.join(paths[:4])}). Name one, as in --column messages={paths[0]!r}."
     for key, value in record.items():
-        if (members := records(value)) and _asks(members[0]):
+        if is_of_the_run(key) and (members := records(value)) and _asks(members[0]):
             return f"not a trace in a known format: under `{key[:40]}`, {no_answers(members[0])}"
     if _asks(record):
         return f"not a trace in a known format: {no_answers(record)}"
