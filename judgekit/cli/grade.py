@@ -33,6 +33,8 @@ def command(
 
     # Reading everything twice is only worth it where the judge is the slow part, and a pipe cannot be.
     rereadable = all(Path(source).is_file() or Path(source).is_dir() for source in traces)
-    with progress_bar("Grading", count if rereadable and settings.endpoints else None) as advance:
+    with progress_bar(
+        "Grading", count if rereadable and settings.endpoints and not settings.precision else None
+    ) as advance:
         published = TraceJob(traces, rubric, replace(settings, progress=advance)).run()
     return show_run(published, as_json)

@@ -66,6 +66,15 @@ class Checked(NamedTuple):
         grade.outcome = scoring.decide(grade.statuses)
         return _encode(grade)
 
+    def outside_the_sample(self, judged: bytes | None) -> bytes:
+        """Its grade, counted in no judged rate. One that people have labelled is `judged` all the same."""
+        grade = msgspec.json.decode(judged or self.grade, type=Grade)
+        grade.sampled = False
+        for name in () if judged else self.questions:
+            items = tuple(replace(_NOT_SAMPLED, item=one.item) for one in grade.verdicts[name].items)
+            grade.verdicts[name] = replace(_NOT_SAMPLED, items=items)
+        return _encode(grade)
+
 
 def _on_part_of_a_trace(verdict: Verdict, question: Question) -> Verdict:
     """That the judge saw no fault does not show that there was none in what it could not be shown."""

@@ -5,8 +5,8 @@ import hashlib
 import logging
 import platform
 import secrets
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from contextlib import ExitStack, closing, nullcontext, suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -17,10 +17,10 @@ from judgekit.calibration import Calibration
 from judgekit.errors import InputError
 from judgekit.grading.cleaning import clean, rename_traces
 from judgekit.grading.grader import Checked
-from judgekit.grading.options import Settings
+from judgekit.grading.options import Settings, as_share
 from judgekit.plumbing.files import FORMAT_VERSION, StrPath, fingerprint
 from judgekit.privacy.settings import Privacy
-from judgekit.privacy.stand_ins import id_digest
+from judgekit.privacy.stand_ins import id_digest, stand_in
 from judgekit.records.grade import Scoring
 from judgekit.records.run_files import CACHE, GRADES, MANIFEST, REVIEW, TRACES, require_apart
 from judgekit.review.changes import Update
@@ -36,7 +36,9 @@ from judgekit.runs.state import Draft, Snapshot
 from judgekit.version import __version__
 
 if TYPE_CHECKING:
+    from judgekit.grading.precision import Survey
     from judgekit.judging.dry_run import Plan
+    from judgekit.judging.jury import Jury
     from judgekit.judging.prompts import Prompts
 
 _MOST_PROBLEMS = 20
@@ -80,8 +82,6 @@ class Job:
         self.held_out: HeldOut | None = None
         self._unreadable = 0
         self._borrowed = None if settings.calibration is None else Calibration.load(settings.calibration)
-        if settings.cascade and self._borrowed is None:
-            raise InputError("--cascade needs --calibration: fit one on a run graded with --panel and labels.")
         if self.privacy != settings.privacy(Privacy()):
             _log.warning("%s keeps the privacy settings that it was given before.", self.run.path)
 
@@ -127,22 +127,38 @@ class Job:
 
     def plan(self, scoring: Scoring, prompts: "Prompts", stream: Iterable[Checked]) -> "Plan":
         from judgekit.judging.jury import Jury
-        from judgekit.plumbing.aio import in_order, run_sync
+        from judgekit.plumbing.aio import run_sync
+
+        survey = self._survey(stream)
 
         async def rehearse() -> "Plan":
             async with Jury.convene(
                 dataclasses.replace(self.settings, dry_run=True), prompts, self.run.path / CACHE
             ) as jury:
-                await in_order(stream, lambda checked: checked.judged(jury, scoring), len, jury.width)
+                if survey:
+                    await survey.judge(jury, scoring, True, lambda: None)
+                else:
+                    await _judge_all(jury, scoring, stream, len)
                 return jury.plan()
 
-        return run_sync(rehearse())
+        with closing(survey) if survey else nullcontext():
+            return run_sync(rehearse())
+
+    def _survey(self, stream: Iterable[Checked]) -> "Survey | None":
+        if not self.settings.precision:
+            return None
+        from judgekit.grading.precision import Survey
+
+        def is_labelled(name: str) -> bool:
+            return bool(self.labelled) and (name in self.labelled or stand_in(name) in self.labelled)
+
+        return Survey(stream, as_share(self.settings.precision, "--precision", "3%"), is_labelled)
 
     def _write(
         self, draft: Draft, prompts: "Prompts | None", stream: Iterable[Checked], asked: set[bytes] | None
     ) -> None:
         """Draft the traces and their grades. The keys of the replies that they rest on are added to `asked`."""
-        manifest, progress = draft.manifest, self.settings.progress
+        manifest, scoring, progress = draft.manifest, draft.manifest.scoring, self.settings.progress or (lambda: None)
         digest = hashlib.sha256(manifest.provenance.rubric_fingerprint.encode())
         with ExitStack() as stack:
             grades = stack.enter_context(draft.rewriting(GRADES))
@@ -156,14 +172,26 @@ class Job:
             def write_grade(grade: bytes) -> None:
                 grades.writelines((grade, b"\n"))
                 digest.update(grade)
-                if progress:
-                    progress()
 
-            if prompts:
-                self._judge(draft, prompts, map(stored, stream), write_grade, asked)
+            def finished(grade: bytes) -> None:
+                write_grade(grade)
+                progress()
+
+            if prompts and (survey := self._survey(map(stored, stream))):
+                stack.callback(survey.close)
+                self._judge(
+                    draft, prompts, asked, lambda jury: survey.judge(jury, scoring, self.settings.batch, progress)
+                )
+                self.notes += filter(None, [None if manifest.stopped else survey.shortfall()])
+                for grade in survey.grades():
+                    write_grade(grade)
+            elif prompts:
+                self._judge(
+                    draft, prompts, asked, lambda jury: _judge_all(jury, scoring, map(stored, stream), finished)
+                )
             else:
                 for checked in stream:
-                    write_grade(stored(checked).grade)
+                    finished(stored(checked).grade)
         if self.privacy.no_content:
             draft.remove(TRACES)
         manifest.digest = digest.hexdigest()[:16]
@@ -172,20 +200,20 @@ class Job:
         self,
         draft: Draft,
         prompts: "Prompts",
-        stream: Iterable[Checked],
-        emit: Callable[[bytes], None],
         asked: set[bytes] | None,
+        work: "Callable[[Jury], Awaitable[None]]",
     ) -> None:
         from judgekit.judging.jury import Jury
-        from judgekit.plumbing.aio import in_order, run_sync
+        from judgekit.plumbing.aio import run_sync
 
         manifest, provenance = draft.manifest, draft.manifest.provenance
-        suffices = draft.borrowed.suffices if draft.borrowed and self.settings.cascade else None
+        suffices = draft.borrowed.suffices if draft.borrowed and self._borrowed else None
 
         async def ask() -> None:
             async with Jury.convene(self.settings, prompts, self.run.path / CACHE, suffices) as jury:
                 jury.cache.used = asked
-                await in_order(stream, lambda checked: checked.judged(jury, manifest.scoring), emit, jury.width)
+                await work(jury)
+                self.notes += filter(None, [jury.cascade_note()])
                 manifest.usage, manifest.stopped = jury.usage, jury.stopped
                 provenance.judges = [client.name for client in jury.clients]
                 provenance.judge_versions = sorted({version for client in jury.clients for version in client.versions})
@@ -212,6 +240,14 @@ class Job:
         for name in ("context", "sources", "sides", "problems", "notes", "stopped"):
             setattr(manifest, name, redactor.redact(getattr(manifest, name)))
         criteria.update({name: replace(about, text=redactor.redact(about.text)) for name, about in criteria.items()})
+
+
+async def _judge_all(
+    jury: "Jury", scoring: Scoring, stream: Iterable[Checked], emit: Callable[[bytes], object]
+) -> None:
+    from judgekit.plumbing.aio import in_order
+
+    await in_order(stream, lambda checked: checked.judged(jury, scoring), emit, jury.width)
 
 
 def _follow_earlier(draft: Draft) -> None:

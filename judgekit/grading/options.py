@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Annotated, Any, Self, TypedDict
 
@@ -110,6 +111,10 @@ class GradeOptions(RunOptions, total=False):
     labelled_only: Annotated[bool, About("Try a change on the labelled traces alone.", "", "Calibration")]
     judge_all: Annotated[bool, About("Ask even after a critical check has failed.", "", "Judge")]
     sample: Annotated[float, About("Judge a stable share of traces; check all.", "SHARE", "Judge")]
+    precision: Annotated[
+        float | str | None,
+        About("Judge only as many as a margin of this needs, as in 3%; check all.", "PERCENT", "Judge"),
+    ]
     workers: Annotated[int, About("Processes for reading and checks.", "N", "Limits")]
     cluster: Annotated[str | None, About("A Dask scheduler to use instead.", "ADDRESS", "Limits")]
     keep_reasoning: Annotated[
@@ -128,6 +133,7 @@ class Settings(JudgeSettings):
     labelled_only: bool = False
     judge_all: bool = False
     sample: float = 1.0
+    precision: float | str | None = None
     labels: Labels | None = None
     pass_mark: float | None = None
     hand_picked: bool = False
@@ -160,6 +166,14 @@ class Settings(JudgeSettings):
             raise InputError("--sample and --judge-all choose which questions are asked. Leave out --checks-only.")
         if settings.labelled_only and (settings.checks_only or not settings.endpoints):
             raise InputError("--labelled-only tries a judge. Name one with --judge MODEL, and leave out --checks-only.")
+        if settings.precision is not None:
+            if not 0 < as_share(settings.precision, "--precision", "3%") < 0.5:
+                raise InputError(f"--precision is a margin, such as 3% for ±3 points, not {settings.precision}.")
+            if settings.sample < 1 or settings.checks_only or settings.labelled_only or not settings.endpoints:
+                raise InputError(
+                    "--precision decides how many traces a judge reads. Name one with --judge MODEL, and leave out "
+                    "--sample, --checks-only and --labelled-only."
+                )
         if settings.pass_mark is not None and not settings.labels:
             raise InputError("--pass-mark describes the labels that come with it. Give them with --labels.")
         for field in () if settings.endpoints else fields(JudgeSettings):
@@ -170,6 +184,14 @@ class Settings(JudgeSettings):
     def privacy(self, earlier: Privacy) -> Privacy:
         switches = {name: getattr(self, name) for name in ("no_content", "redact_personal", "keep_reasoning")}
         return earlier.changed(self.redact, **switches)
+
+
+def as_share(given: float | str, flag: str, example: str) -> float:
+    with suppress(ValueError):
+        text = str(given).strip().removeprefix("±").replace(",", ".")
+        if 0 <= (share := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) < 1:
+            return share
+    raise InputError(f"{flag} is a share, such as {example}, not {given}.")
 
 
 _USED_WITH_NO_JUDGE = ("judge", "concurrency", "no_content")

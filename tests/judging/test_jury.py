@@ -79,8 +79,3 @@ def test_a_cascade_asks_the_strong_judge_only_where_the_cheap_one_doubts(direct,
     assert len(wrong) <= 15
     assert all("hard" in asked.record for asked in direct.requests if asked.model == "strong")
     assert len(direct.requests) < 300 * 2
-
-
-def test_a_cascade_needs_a_calibration(direct):
-    with pytest.raises(InputError, match="--calibration"):
-        direct.grade(cascade=True)

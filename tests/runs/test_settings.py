@@ -31,7 +31,14 @@ def judge(here):
     "flags",
     [
         *("--max-error 10", "--max-error nan", "--max-missed 0", "--max-cost -1", "--price -1 1", "--sample 2"),
-        *("--redact '('", "--workers 0", "--hand-picked", "--cascade", "--labels bad.csv", "--calibration bad.csv"),
+        *(
+            "--redact '('",
+            "--workers 0",
+            "--hand-picked",
+            "--precision 3%",
+            "--labels bad.csv",
+            "--calibration bad.csv",
+        ),
         *("--encoding bogus", "--cache run/grades.jsonl"),
     ],
 )

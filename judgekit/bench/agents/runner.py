@@ -15,7 +15,7 @@ from judgekit.bench.processes.subject import Subject
 from judgekit.bench.schedule import Played, Schedule, scheduling, trials_of
 from judgekit.errors import InputError
 from judgekit.figures.rates import Trials
-from judgekit.grading.options import GradeOptions, Settings
+from judgekit.grading.options import GradeOptions, Settings, as_share
 from judgekit.grading.traces import TraceJob
 from judgekit.judging.settings import JudgeSettings
 from judgekit.plumbing.aio import run_sync
@@ -71,7 +71,8 @@ class AgentJob:
         run = self._grading.job.run
         # A rerun that forgot the flag would otherwise lay the held-out tasks open.
         kept = run.manifest.held_out if run.is_graded else None
-        self._holdout = _share(options["holdout"]) if options.get("holdout") is not None else kept.share if kept else 0
+        holdout = options.get("holdout", kept.share if kept else None)
+        self._holdout = as_share(holdout or 0, "--holdout", "20%")
         if all(map(self._is_held_out, rows)):
             raise InputError("--holdout leaves no task to look at. Give a smaller share, or more tasks.")
 
@@ -170,13 +171,3 @@ class AgentJob:
             outcomes[grade.task_id].append(grade.outcome)
         tasks = Counter(map(Trials.of, outcomes.values()))
         return HeldOut(self._holdout, [(one.passed, one.failed, one.open, n) for one, n in sorted(tasks.items())])
-
-
-def _share(given: Any) -> float:
-    try:
-        share = float(given.removesuffix("%")) / 100 if str(given).endswith("%") else float(given)
-    except ValueError:
-        share = -1
-    if not 0 <= share < 1:
-        raise InputError(f"--holdout is a share of the tasks, such as 20% or 0.2, not {given}.")
-    return share
