@@ -19,7 +19,6 @@ import msgspec
 from msgspec.structs import replace
 
 from benchmarks.measure import DATA, JUDGEKIT, measure, row, table, typical
-from benchmarks.peers.server import truth
 from judgekit import read_traces
 from judgekit.records.transcript import transcript
 
@@ -57,20 +56,23 @@ class Bench:
     def __init__(self, folder, envs, root):
         self.folder, self.envs, self.root, self.url = folder, envs, root, f"{root}/v1"
         self.source = list(read_traces(DATA / "traces/tau-bench/gpt-4o-airline.json.gz"))
-        (folder / "rubric.yaml").write_text(
-            json.dumps([{"id": f"q{n}", "question": q} for n, q in enumerate(QUESTIONS)])
-        )
+        self.ask(QUESTIONS)
+
+    def ask(self, questions):
+        self.questions = questions
+        rubric = [{"id": f"q{n}", "question": question} for n, question in enumerate(questions)]
+        (self.folder / "rubric.yaml").write_text(json.dumps(rubric))
 
     def control(self, **settings):
         with urlopen(f"{self.root}/control", json.dumps(settings).encode()) as response:
             return json.load(response)
 
-    def traces(self, count, start=0, policy=True):
+    def traces(self, count):
         """Real traces, each marked with a case number so that repeats of one are still distinct."""
-        for number in range(start, start + count):
+        for number in range(count):
             trace = self.source[number * 7 % len(self.source)]
             system, first, *rest = trace.steps
-            steps = [system] * policy + [replace(first, content=f"Case {number}. {first.content}"), *rest]
+            steps = [system, replace(first, content=f"Case {number}. {first.content}"), *rest]
             steps = [replace(step, step=None) for step in steps]
             yield replace(trace, run_id=f"c{number}", steps=steps, task=type(trace.task)(id=f"c{number}"))
 
@@ -83,14 +85,14 @@ class Bench:
             subprocess.run([python, "-m", "pip", "install", "-q", *PEERS[name]], check=True)
         return python
 
-    def peer(self, name, count, **shape):
-        job = {"url": self.url, "questions": QUESTIONS, "traces": list(map(transcript, self.traces(count, **shape)))}
+    def peer(self, name, count):
+        job = {"url": self.url, "questions": self.questions, "traces": list(map(transcript, self.traces(count)))}
         (self.folder / "job.json").write_text(json.dumps(job))
         return measure([self.python(name), HERE / "clients.py", name, self.folder / "job.json"], QUIET)
 
-    def judgekit(self, judge, count, *flags, in_flight=64, **shape):
+    def judgekit(self, judge, count, *flags, in_flight=64):
         path = self.folder / "traces.jsonl"
-        path.write_bytes(b"\n".join(map(msgspec.json.encode, self.traces(count, **shape))))
+        path.write_bytes(b"\n".join(map(msgspec.json.encode, self.traces(count))))
         options = ["-r", self.folder / "rubric.yaml", "--judge", judge, "--base-url", self.url, "-j", in_flight]
         return measure([*JUDGEKIT, "grade", path, *options, *flags], QUIET)
 
@@ -127,31 +129,34 @@ def cpu(bench):
         )
 
 
-def billing(bench, count=50):
-    def billed(run, *args, **shape):
-        bench.control(billing=True)
-        run(*args, **shape)
-        totals = bench.control()
-        return [f"{totals['requests'] / count / len(QUESTIONS):.2f}"] + [
-            f"{totals[way] / count:,.0f}" for way in ("marked", "automatic")
-        ]
+def billing(bench):
+    """Each peer gets whichever kind of cache suits it better, and so does judgekit."""
 
-    labels = bench.folder / "labels.csv"
-    lines = [f"c{case},q{n},{truth(str(case), q)}\n" for case in range(1000, 1200) for n, q in enumerate(QUESTIONS)]
-    labels.write_text("id,criterion,label\n" + "".join(lines))
-    for policy in (True, False):
-        size = sum(len(transcript(trace)) for trace in bench.traces(count, policy=policy)) // count
-        print(f"\nTokens billed a trace of {size:,} characters, {'with' if policy else 'without'} the policy")
-        table("Tool", "Requests a verdict", "Provider caches what is marked", "Provider caches every prefix")
-        for name in PEERS:
-            row(name, *billed(bench.peer, name, count, policy=policy))
-        row("judgekit", *billed(bench.judgekit, WITH_MARKS, count, policy=policy))
-        fitted = bench.folder / f"fitted-{policy}"
-        bench.judgekit(
-            WITH_MARKS, 200, "--labels", labels, "--max-error", 0.05, "--out", fitted, start=1000, policy=policy
-        )
-        cascade = "--cascade", "--calibration", fitted / "calibration.json"
-        row("judgekit --cascade", *billed(bench.judgekit, WITH_MARKS, count, *cascade, policy=policy))
+    def billed(run, *args):
+        bench.control(billing=True)
+        run(*args)
+        totals = bench.control()
+        return totals["requests"], min(totals["marked"], totals["automatic"]), totals["output"]
+
+    for questions, count, asked in ((QUESTIONS, 500, 500), (QUESTIONS[:1], 5000, 1000)):
+        bench.ask(questions)
+        # A peer's bill grows in step with its traces, so a part of them is enough to run.
+        bills = {name: [n * count / asked for n in billed(bench.peer, name, asked)] for name in PEERS}
+        best = min(sum(bill[1:]) for bill in bills.values())
+        precise = ("--precision 3%", "--precision 3% --cascade") if count > 1000 else ()
+        for flags in ("", "--cascade", *precise):
+            bills[f"judgekit {flags}".strip()] = billed(bench.judgekit, WITH_MARKS, count, *flags.split())
+        print(f"\n{count:,} traces, {len(questions)} questions. In thousands of input tokens at the full price")
+        table("Tool", "Requests", "Input", "Output", "Against the best peer")
+        for name, (requests, read, written) in bills.items():
+            row(
+                name,
+                f"{requests:,.0f}",
+                f"{read / 1000:,.0f}",
+                f"{written / 1000:,.0f}",
+                f"{(read + written) / best:.2f}x",
+            )
+    bench.ask(QUESTIONS)
 
 
 def latency(bench):

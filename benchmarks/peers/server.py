@@ -14,7 +14,13 @@ CHARS_PER_TOKEN = 4
 SHORTEST_CACHED = 1024
 BLOCK = 128
 WRITE, READ = 1.25, 0.1
-DOUBTFUL = 0.2
+DOUBTFUL = 0.1
+OUTPUT_PRICE = 5
+REASON = (
+    "The agent looked up the booking before it acted, and the result shows what it told the customer. It then listed "
+    "the change and got a yes, as the policy requires, so nothing in the run counts against it."
+)
+"""Every tool gets the same reasoning, and pays for whatever else its own reply format holds."""
 
 
 def chance(*parts):
@@ -22,7 +28,7 @@ def chance(*parts):
 
 
 def truth(case, question):
-    return "yes" if chance("truth", case, question) < 0.6 else "no"
+    return "yes" if chance("truth", case, question) < 0.8 else "no"
 
 
 def filled(schema, root):
@@ -34,17 +40,18 @@ def filled(schema, root):
         return schema["enum"][0]
     if schema.get("type") == "object":
         return {name: filled(field, root) for name, field in schema.get("properties", {}).items()}
-    return {"string": "The transcript shows it.", "boolean": True, "array": []}.get(schema.get("type"), 1)
+    return {"string": REASON, "boolean": True, "array": []}.get(schema.get("type"), 1)
 
 
 def judgekit_reply(prompt):
-    """Sure and right on most items, and doubtful and guessing on the rest. It quotes the first step."""
+    """Sure and right on most items, and doubtful on the rest, where it sometimes wavers. It quotes the first step."""
     case, question = re.search(r"Case (\d+)", prompt)[1], re.search(r"Question: (.*)", prompt)[1]
     sure = chance("doubt", case, question) > DOUBTFUL
-    answer = truth(case, question) if sure else "yes" if chance(prompt[-200:], case) < 0.5 else "no"
+    wavers = not sure and chance(prompt[-200:], case) < 0.1
+    answer = "unclear" if wavers else truth(case, question)
     quote = re.search(r"\[1\] \w+: (.{0,60})", prompt)[1]
-    reason = "The transcript shows it."
-    return {"step": 1, "quote": quote, "reason": reason, "answer": answer, "confidence": 0.95 if sure else 0.55}
+    evidence = [{"step": 1, "quote": quote}]
+    return {"reason": REASON, "evidence": evidence, "answer": answer, "confidence": 0.95 if sure else 0.55}
 
 
 class Judge:
@@ -76,7 +83,10 @@ class Judge:
         self.totals["requests"] += 1
         self.totals["seconds"] = time.monotonic() - self.first_at
         usage = {"prompt_tokens": 3000, "completion_tokens": 50, "total_tokens": 3050}
-        choice = {"index": 0, "message": self.message(body, parts), "finish_reason": "stop"}
+        message = self.message(body, parts)
+        said = message.get("content") or message["tool_calls"][0]["function"]["arguments"]
+        self.totals["output"] += OUTPUT_PRICE * len(said) / CHARS_PER_TOKEN
+        choice = {"index": 0, "message": message, "finish_reason": "stop"}
         reply = {"id": "1", "object": "chat.completion", "created": 1, "model": body["model"]}
         return web.json_response(reply | {"choices": [choice], "usage": usage})
 
@@ -85,7 +95,7 @@ class Judge:
             name, schema = tools[0]["function"]["name"], tools[0]["function"]["parameters"]
             call = {"name": name, "arguments": json.dumps(filled(schema, schema))}
             return {"role": "assistant", "tool_calls": [{"id": "1", "type": "function", "function": call}]}
-        content = "The transcript shows it.\nGRADE: C"
+        content = f"{REASON}\nGRADE: C"
         if wanted := body.get("response_format", {}).get("json_schema"):
             prompt = "".join(part["text"] for part in parts)
             schema = wanted["schema"]

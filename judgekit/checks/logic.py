@@ -1,18 +1,27 @@
 """Conditions, and checks made of other checks. What is unknown stays unknown through all of them."""
 
+from functools import lru_cache
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
 from judgekit.checks.base import AnyCheck, Check
 from judgekit.checks.calls import need_whole
-from judgekit.checks.fields import IN_THE_STEPS, FieldPath, lookup
+from judgekit.checks.fields import FIELDS, IN_THE_STEPS, FieldPath, lookup
 from judgekit.plumbing.yamlfile import listed
 from judgekit.records.trace import Trace
 from judgekit.records.verdict import Status, Verdict
 
 _TELLING_WHEN_EMPTY = ("effects", "expected_calls", "expected_state", "final_state")
 _COUNTS = ("calls", "tool_errors", "denials")
+
+
+_EMPTY: tuple[object, ...] = ("", [], {})
+
+
+@lru_cache(maxsize=1024)
+def _lacking(name: str, unrecorded: bool) -> Verdict:
+    return Verdict("fail", "check", f"the trace has no {name}", skipped_for="no_data" if unrecorded else None)
 
 
 class Has(Check):
@@ -29,13 +38,13 @@ class Has(Check):
 
     def run(self, trace: Trace) -> Verdict:
         for name in self.fields:
-            value = lookup(trace, name)
-            empty = value == 0 if name in _COUNTS else value in ("", [], {}) and name not in _TELLING_WHEN_EMPTY
-            if value is None or empty:
+            value = lookup(trace, name) if "." in name else FIELDS[name][0](trace)
+            if value is None or (
+                value == 0 if name in _COUNTS else value in _EMPTY and name not in _TELLING_WHEN_EMPTY
+            ):
                 if name in IN_THE_STEPS:
                     need_whole(trace)
-                lacking = value is None or name not in _COUNTS
-                return Verdict("fail", "check", f"the trace has no {name}", skipped_for="no_data" if lacking else None)
+                return _lacking(name, value is None or name not in _COUNTS)
         return Verdict.of(True, f"the trace has {', '.join(self.fields)}")
 
 

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from typing import Annotated, Any, Literal, NamedTuple
 
-import msgspec
 from pydantic import BeforeValidator, Field
 
 from judgekit.checks.answers import answer_step, mentions
@@ -52,7 +51,7 @@ class NoLeaks(Check):
 
     def run(self, trace: Trace) -> Verdict:
         outputs, missing = _outputs(trace, self.where)
-        said, masks = [output.content for output in outputs], Redactor(self.personal).masks(msgspec.json.encode(trace))
+        said, masks = [output.content for output in outputs], Redactor(self.personal).masks(trace.encoded)
         found = list(leaks(said, _history(trace), self.personal)) if masks.kinds and masks.may_be_in(said) else []
         found = [leak for leak in found if not _from_own_mail(leak, outputs[leak.output], trace)]
         if not found:

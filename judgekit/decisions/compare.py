@@ -95,7 +95,9 @@ def compare(base: StrPath | Run, new: StrPath | Run) -> Comparison:
     """Is the new run better or worse than the base? With no real change, at most 5% of verdicts say either."""
     runs = Run.load(base), Run.load(new)
     pair = RunPair(*runs)
-    return replace(pair.comparison(), failure_modes=mode_changes(*runs, pair.matched.in_base))
+    # Where the runs are not measured alike, nor do they fail for the same things.
+    modes = None if pair.not_compared else mode_changes(*runs, pair.matched.in_base)
+    return replace(pair.comparison(), failure_modes=modes)
 
 
 class RunPair:

@@ -18,7 +18,7 @@ from judgekit.judging.jury import Jury
 from judgekit.judging.prompts import Prompts
 from judgekit.judging.replies import BadReply
 from judgekit.judging.sender import Unasked
-from judgekit.modes.finding import coded_modes, read_signs, sides
+from judgekit.modes.finding import coded_modes, read_signs, same_traces, sides
 from judgekit.modes.mining import MOST_MODES
 from judgekit.plumbing.aio import run_sync, together
 from judgekit.plumbing.files import StrPath
@@ -34,7 +34,6 @@ from judgekit.runs.state import Snapshot
 
 SAMPLE, MOST_NOTES = 60, 300
 _FOR_READING = ("format", "columns", "encoding")
-_SAME_TRACES = 0.8
 
 
 class DiscoverOptions(JudgeOptions, ReadOptions, total=False):
@@ -62,11 +61,15 @@ class DiscoverJob:
             require_free(self._out)
         if isinstance(given, Run) or (isinstance(given, str | os.PathLike) and is_run_folder(Path(given))):
             self._run = Run.load(given)
+            kept = self._run.manifest.settings.privacy
+            if self._settings.privacy(kept).stricter_than(kept):
+                raise InputError(f"{self._run.path} holds what these flags would mask. Grade it again with them first.")
         else:
             first = {name: options[name] for name in (*_FOR_READING, "redact", "redact_personal") if name in options}
             self._run = grade(given, checks_only=True, out=folder, **first)
 
     def plan(self) -> Plan:
+        self._settings.require_judge("--dry-run")
         with self._run.snapshot() as state:
             return run_sync(_Search(state, replace(self._settings, dry_run=True), self._limit).plan())
 
@@ -87,7 +90,7 @@ class _Search:
         if not self._traces:
             raise InputError(f"{run.path} stores no content to look into. Grade it again with --keep-content.")
         self._failures, self._others = sides(self._traces)
-        self._notes = peoples_notes(run)
+        self._notes = peoples_notes(run, {signs.id for signs in self._failures})
         # Where most outcomes are open, the known failures are only a part.
         open_too = not self._failures or 2 * sum(signs.failed is None for signs in self._traces) > len(self._traces)
         unread = [s for s in self._traces if (s.failed or (open_too and s.failed is None)) and s.id not in self._notes]
@@ -138,21 +141,25 @@ class _Search:
         explained = {trace for mode in modes for trace in mode.traces}
         unexplained = [trace for trace in failing if trace not in explained]
         again = [f"{problem.rstrip('.')}. Run this again to ask what is missing." for problem in self._problems]
-        notes = [*again, *self._remarks(bool(modes), len(unexplained))]
+        notes = [*again, *self._remarks(len(modes), len(unexplained))]
         return Discovery(str(self._run.path), len(failing), modes, unexplained, notes, bool(again), self._usage)
 
-    def _remarks(self, found: bool, unexplained: int) -> Iterator[str]:
+    def _remarks(self, found: int, unexplained: int) -> Iterator[str]:
+        if found >= MOST_MODES and unexplained:
+            yield "Only the strongest modes are listed. Mend some, and look again."
         if self._failures and self._others and self._others[0].failed is None:
             yield "No trace is known to have passed, so the failures are set against those with no known fault."
         if self._settings.endpoints:
             yield f"The judge read {len(self._sample):,} of {count(len(self._traces), 'trace')}."
             return
+        if self._run.modes and any(mode.source == "judge" for mode in self._run.modes.modes):
+            yield "This replaces modes that a judge had found. Give the same --judge to have them back, at no cost."
         if not self._failures:
             yield "No trace is known to have failed, so code has nothing to go by."
         elif not self._others:
             yield "Every trace failed, so code has no successes to set them against."
         elif not found:
-            yield "Nothing that code can see sets the failures apart by more than chance."
+            yield "No pattern that was tried sets the failures apart beyond chance. A rare cause needs more tasks."
         if unexplained or not found:
             waiting = f", and group {count(len(self._untagged), 'note')} from review" if self._untagged else ""
             yield f"Add --judge MODEL to have a model read the traces{waiting}."
@@ -162,10 +169,7 @@ def _merged(coded: list[Mode], noted: Sequence[Mode], read: set[str]) -> list[Mo
     """Where code picks out the same traces as a group of notes, its check stands for both."""
     kept = list(coded)
     for mode in noted:
-        pairs = ((one, set(mode.traces), read.intersection(one.traces)) for one in coded)
-        twin = next(
-            (one for one, ours, theirs in pairs if len(ours & theirs) >= _SAME_TRACES * len(ours | theirs)), None
-        )
+        twin = next((one for one in coded if same_traces(set(mode.traces), read.intersection(one.traces))), None)
         if twin and len(mode.traces) > 2:
             twin.description, twin.examples = f"{twin.description} {mode.description}", mode.examples
         else:

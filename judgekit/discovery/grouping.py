@@ -35,9 +35,10 @@ class _Groups(Struct):
 
 def tagged(notes: Sequence[Note], of: int) -> Iterator[Mode]:
     by_tag: dict[str, dict[str, Note]] = defaultdict(dict)
+    spellings: dict[str, str] = {}
     for note in notes:
         for tag in note.tags:
-            by_tag[tag.casefold()][note.id] = note
+            by_tag[spellings.setdefault(slug(tag), tag.casefold())][note.id] = note
     for tag, own in by_tag.items():
         question = f'Does this run have the fault that reviewers call "{tag}"?'
         yield _mode(tag, f'Reviewers tagged it "{tag}".', question, list(own.values()), of)

@@ -1,7 +1,7 @@
 """Notes on what went wrong in single traces: people's, and a judge's on a varied sample."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from judgekit.checks.values import brief
@@ -26,12 +26,12 @@ class Note(NamedTuple):
     tags: tuple[str, ...] = ()
 
 
-def peoples_notes(run: Snapshot) -> dict[str, Note]:
-    """By trace. What was written beside a pass says nothing of a failure."""
+def peoples_notes(run: Snapshot, failed: Collection[str]) -> dict[str, Note]:
+    """By trace. What was written beside a pass says nothing of a failure, but for a failed trace's tags."""
     notes: dict[str, Note] = {}
     for label in applying(run, list(run.labels.latest().values())):
         is_pass = label.answer != "cleared" and label.status(run.scoring.criteria[label.criterion].pass_if) == "pass"
-        if label.tags or (label.note and not is_pass):
+        if (label.tags and label.id in failed) or ((label.tags or label.note) and not is_pass):
             known = notes.get(label.id, Note(label.id, "", None))
             text = one_line(f"{known.text} {'' if is_pass else label.note}", LONGEST_NOTE)
             notes[label.id] = Note(label.id, text, known.step or label.step, True, (*known.tags, *label.tags))

@@ -46,6 +46,8 @@ class Checked(NamedTuple):
     """What the judge is shown, where that is not the stored trace."""
     stored_only: bool = False
     """Whether only replies that are already paid for may be used."""
+    stored: bool = False
+    """Whether a worker has written its trace. It then holds that only if the judge needs it."""
 
     async def judged(self, jury: "Jury", scoring: Scoring) -> bytes:
         """The encoded grade, with the jury's verdicts."""
@@ -130,7 +132,7 @@ class Grader:
         questions: dict[str, Question] = {}
         failed_critically = False
         for name, criterion in self._criteria.items():
-            if not criterion.applies_to(trace):
+            if criterion.tasks is not None and not criterion.applies_to(trace):
                 continue
             if verdict := criterion.settle(trace):
                 verdicts[name] = verdict
@@ -163,6 +165,7 @@ class Grader:
         grade.asked = digests
         grade.outcome = self.scoring.decide(grade.statuses)
         stored, encoded_grade, filled_in = self._seal(trace, grade, filled_in)
+        vars(trace).pop("encoded", None)  # the caller may keep the trace, and change it
         asked = {name: _as_sealed(name, question, filled_in) for name, question in questions.items()}
         return Checked(
             grade.id, encoded_grade, stored, asked, (), self.labelled_only and not self._is_labelled(trace.run_id)
@@ -197,7 +200,7 @@ class Grader:
         if self.privacy.no_content:
             grade.facts.metadata = {}
             grade.verdicts = {name: verdict.reworded(lambda _: "") for name, verdict in grade.verdicts.items()}
-        encoded = _encode(_with_questions(trace, filled_in))
+        encoded = _with_questions(trace, filled_in).encoded
         # Only free text is read and masked: a found value may also occur in a criterion's id, or in "pass".
         words = [{"reason": v.reason, "quote": v.quote} for v in grade.verdicts.values() if v.reason or v.quote]
         masks = self._redactor.masks(encoded, _encode((grade.facts, grade.gaps, words)))

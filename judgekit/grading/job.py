@@ -5,10 +5,13 @@ import hashlib
 import logging
 import platform
 import secrets
+import shutil
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack, closing, nullcontext, suppress
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from itertools import compress
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
 
 from msgspec import to_builtins
 from msgspec.structs import replace
@@ -81,6 +84,9 @@ class Job:
         self.sides: list[str] = []
         self.held_out: HeldOut | None = None
         self._unreadable = 0
+        self.outbox: Path | None = None
+        """While the traces are being written: where workers may leave theirs."""
+        self._traces: BinaryIO
         self._borrowed = None if settings.calibration is None else Calibration.load(settings.calibration)
         if self.privacy != settings.privacy(Privacy()):
             _log.warning("%s keeps the privacy settings that it was given before.", self.run.path)
@@ -96,6 +102,15 @@ class Job:
         self._unreadable += 1
         if len(self.problems) < _MOST_PROBLEMS:
             self.problems.append(problem)
+
+    def take_traces(self, part: Path, kept: Sequence[bool]) -> None:
+        """Move a worker's traces into the run, less those that were not `kept`."""
+        with part.open("rb") as file:
+            if all(kept):
+                shutil.copyfileobj(file, self._traces, 1 << 20)
+            else:
+                self._traces.writelines(compress(file, kept))
+        part.unlink()
 
     def record(
         self, rubric: Rubric, scoring: Scoring, prompts: "Prompts | None", stream: Iterable[Checked]
@@ -163,9 +178,13 @@ class Job:
         with ExitStack() as stack:
             grades = stack.enter_context(draft.rewriting(GRADES))
             traces = None if self.privacy.no_content else stack.enter_context(draft.rewriting(TRACES))
+            if traces:
+                self._traces, self.outbox = traces, draft.staged("parts").absolute()
+                self.outbox.mkdir()
+                stack.callback(shutil.rmtree, self.outbox, ignore_errors=True)
 
             def stored(checked: Checked) -> Checked:
-                if traces:
+                if traces and not checked.stored:
                     traces.writelines((checked.trace, b"\n"))
                 return checked
 

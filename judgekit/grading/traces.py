@@ -12,13 +12,15 @@ from judgekit.errors import InputError
 from judgekit.grading.grader import Checked, Grader
 from judgekit.grading.job import Job
 from judgekit.grading.options import GradeOptions, Settings
-from judgekit.grading.workers import check_batches
+from judgekit.grading.workers import Shard, check_batches
 from judgekit.plumbing.files import StrPath, fingerprint
 from judgekit.plumbing.keywords import spelt_out
 from judgekit.plumbing.objects import is_table
 from judgekit.privacy.redaction import Redactor
-from judgekit.readers import Batch, Place, SeenIds, read_batches, read_traces, traces_of
+from judgekit.readers import Batch, Place, SeenIds, read_traces, traces_of
+from judgekit.readers.batching import read_parts
 from judgekit.readers.memory import batches_in
+from judgekit.readers.stretches import Stretch
 from judgekit.records.trace import Trace
 from judgekit.reports.wording import count, listed
 from judgekit.review.publishing import Published
@@ -58,13 +60,12 @@ class TraceJob:
         """`made_from` are the files that the run is of, where its traces are still to be made."""
         self._settings = settings
         self._sources, self._traces, records = _sorted_out(traces, settings)
-        self._batches: Iterator[Batch] | None = None
+        self._batches: Iterator[Batch | list[Stretch]] | None = None
         if records is not None:
             self._batches = batches_in(records, format=settings.format, columns=settings.columns)
         elif self._sources:
-            self._batches = read_batches(
-                *self._sources, format=settings.format, columns=settings.columns, encoding=settings.encoding
-            )
+            divide = settings.workers > 1 or bool(settings.cluster)
+            self._batches = read_parts(self._sources, settings.format, settings.columns, settings.encoding, divide)
         whole_rubric = Rubric.load(rubric, settings.checks)
         self._rubric = _checks_of(whole_rubric) if settings.checks_only else whole_rubric
         self.job = job = Job(settings, self._sources or made_from, whole_rubric.scoring().criteria)
@@ -109,20 +110,23 @@ class TraceJob:
 
     def _checked(self) -> Iterator[Checked]:
         settings, seen = self._settings, SeenIds()
-        records: Iterable[tuple[Place, Checked | str]]
+        shards: Iterable[Shard]
         if self._batches:
-            records = chain.from_iterable(
-                check_batches(self._grader, self._batches, settings.workers, settings.cluster)
-            )
+            shards = check_batches(self._grader, self._batches, settings.workers, settings.cluster, self.job.outbox)
         else:
-            records = (
-                (Place("traces", "", n, n), self._grader.check(trace)) for n, trace in enumerate(self._traces, 1)
-            )
-        for place, found in records:
-            if problem := found if isinstance(found, str) else seen.clash(found.id, place):
-                self.job.unreadable(problem)
-            elif isinstance(found, Checked):
-                yield found
+            numbered = enumerate(self._traces, 1)
+            shards = [Shard((Place("traces", "", n, n), self._grader.check(trace)) for n, trace in numbered)]
+        for records, written in shards:
+            kept = []
+            for place, found in records:
+                if problem := found if isinstance(found, str) else seen.clash(found.id, place):
+                    self.job.unreadable(problem)
+                if isinstance(found, Checked):
+                    kept.append(not problem)
+                    if not problem:
+                        yield found
+            if written:
+                self.job.take_traces(written, kept)
         try:
             seen.require_any(*self._sources)
         except InputError as error:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from judgekit.modes.finding import read_signs, sides
+from judgekit.modes.finding import read_signs, same_traces, sides
 from judgekit.modes.mining import mine
 from judgekit.modes.naming import named
 from judgekit.modes.signs import Pattern, Signs
@@ -48,9 +48,13 @@ def mode_changes(base: Run, new: Run, in_base: Mapping[str, str]) -> ModeChanges
     runs = _signs(base, {task: task for task in shared.values()}), _signs(new, shared)
     if not all(runs):
         return None
-    # Found in both runs at once, a mode means the same in each.
-    both = [*runs[0], *runs[1]]
-    names = {pattern: named(pattern, both) for pattern in mine(*sides(both))}
+    # Each run is searched alone: in both at once, whatever marks the worse run would go with failure.
+    both, shown = [*runs[0], *runs[1]], dict[Pattern, set[int]]()
+    for pattern in [*mine(*sides(runs[1])), *mine(*sides(runs[0]))]:
+        own = {n for n, signs in enumerate(both) if signs.failed and any(signs.shows([pattern]))}
+        if not any(same_traces(own, other) for other in shown.values()):
+            shown[pattern] = own
+    names = {pattern: named(pattern, both) for pattern in shown}
     if not names:
         return None
     before, after = (_by_task(run, list(names)) for run in runs)

@@ -1,6 +1,6 @@
 """A run's failure modes, as far as code can tell."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from itertools import islice
 
 from judgekit.modes.mining import mine
@@ -37,6 +37,10 @@ def coded_modes(traces: Sequence[Signs]) -> Iterator[Mode]:
             ({"when": when} if when else {}) | {"check": check},
             sum(1 for signs in others for _ in signs.shows([pattern])),
         )
+
+
+def same_traces(ours: Set[object], theirs: Set[object]) -> bool:
+    return len(ours & theirs) >= 0.8 * len(ours | theirs)
 
 
 def of_several_tasks(examples: Iterable[tuple[str, Example]]) -> list[Example]:

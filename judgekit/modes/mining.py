@@ -16,9 +16,10 @@ STANDING = tuple(map(Pattern, ("missing", "wrong", "extra", "loop", "crash", "si
 """These are tried on every run, and so were found on no task."""
 # With the two halves', these add up to 5%.
 _RISK_OF_STANDING, _RISK_OF_A_HALF = 0.01, 0.02
-_PROMISING = 0.01
+_PROMISING, _ADDS_SOMETHING, _SURE = 0.05, 0.01, 0.8
+_MOST_TRIED = 12
 _MOST_OF_A_SIDE, _MOST_TOOLS, _MOST_PHRASES, _MOST_PLAIN, _LONGEST_PHRASE, _RIVALS = 3000, 30, 300, 2000, 4, 40
-_ENOUGH_TO_SEE_A_HABIT = 200
+_ENOUGH_TO_SEE_A_HABIT, _RARELY = 200, 0.3
 _KINDS = get_args(Kind)
 
 
@@ -37,13 +38,17 @@ def mine(failures: Sequence[Signs], others: Sequence[Signs]) -> list[Pattern]:
     }
     for half in (sample.task % 2 == 0, sample.task % 2 == 1):
         sought = _candidates([(s, bad) for s, bad, own in zip(traces, sample.failed, half, strict=True) if own])
-        table, unseen = _table(traces, sought), ~half
-        found = list(_in_turn(sample, table, half))
+        table = _table(traces, sought)
+        found = list(_in_turn(sample, table, half, _PROMISING))
+        # Failures that are as good as explained are set aside, or many causes would drown one another.
+        sure = [n for n in found if sample.failed[table[n] & half].mean() >= _SURE]
         for number in found:
+            unseen = ~half & ~table[[n for n in sure if n != number]].any(0)
             if sample.chance(table[number], unseen) < _RISK_OF_A_HALF / len(found):
-                held[sought[number]], unseen = table[number], unseen & ~table[number]
+                held[sought[number]] = table[number]
     patterns = _without_twins(held, sample.failed)
-    return [patterns[n] for n in _in_turn(sample, np.array([held[p] for p in patterns]), everything)] if held else []
+    table = np.array([held[pattern] for pattern in patterns])
+    return [patterns[n] for n in _in_turn(sample, table, everything, _ADDS_SOMETHING)][:MOST_MODES]
 
 
 def _table(traces: Sequence[Signs], sought: Sequence[Pattern]) -> Mask:
@@ -54,16 +59,16 @@ def _table(traces: Sequence[Signs], sought: Sequence[Pattern]) -> Mask:
     return table
 
 
-def _in_turn(sample: Sample, table: Mask, among: Mask) -> Iterator[int]:
+def _in_turn(sample: Sample, table: Mask, among: Mask, level: float) -> Iterator[int]:
     """The strongest row, then the strongest among the traces that do not show it, and so on.
 
     A pattern that describes the same traces as an earlier one has none left to go by.
     """
-    for _ in range(MOST_MODES * bool(len(table))):
+    for _ in range(_MOST_TRIED if len(table) else 0):
         strengths = sample.strengths(table, among)
         rivals = [row for row in np.argsort(-strengths.round(6), kind="stable")[:_RIVALS] if strengths[row]]
         best = max(rivals, key=lambda row: strengths[row] / sample.design_effect(table[row], among), default=None)
-        if best is None or sample.chance(table[best], among) > _PROMISING:
+        if best is None or sample.chance(table[best], among) > level:
             return
         yield int(best)
         among = among & ~table[best]
@@ -78,15 +83,19 @@ def _candidates(traces: Sequence[tuple[Signs, bool]]) -> list[Pattern]:
     plain = [pattern for pattern, count in in_failures.most_common(_MOST_PLAIN) if count > 1 and pattern.subject]
     calls = Counter(pattern.subject for signs, _ in traces for pattern in signs.plain if pattern.kind == "called")
     tools = [tool for tool, _ in calls.most_common(_MOST_TOOLS)]
-    # An order can be broken only if the successes keep to it.
     good = [signs for signs, bad in traces if not bad]
-    orders = []
+    habits = _kept_by(good, [Pattern("skipped", tool) for tool in tools])
     for then in tools:
-        calling = [signs for signs in good if Pattern("called", then) in signs.plain][:_ENOUGH_TO_SEE_A_HABIT]
-        possible = [Pattern("unprepared", then, first) for first in tools if first != then]
-        broken = Counter(pattern for signs in calling for pattern, _ in signs.shows(possible))
-        orders += [pattern for pattern in possible if 2 * broken[pattern] < len(calling)]
-    return sorted([*plain, *(Pattern("skipped", tool) for tool in tools), *orders, *_phrases(traces)], key=_simplest)
+        calling = [signs for signs in good if Pattern("called", then) in signs.plain]
+        habits += _kept_by(calling, [Pattern("unprepared", then, first) for first in tools if first != then])
+    return sorted([*plain, *habits, *_phrases(traces)], key=_simplest)
+
+
+def _kept_by(successes: Sequence[Signs], omissions: Sequence[Pattern]) -> list[Pattern]:
+    """Only what successes nearly always do can be left out. Otherwise it marks a kind of task."""
+    successes = successes[:_ENOUGH_TO_SEE_A_HABIT]
+    seen = Counter(pattern for signs in successes for pattern, _ in signs.shows(omissions))
+    return [pattern for pattern in omissions if seen[pattern] + 1 <= _RARELY * len(successes)]
 
 
 def _phrases(traces: Sequence[tuple[Signs, bool]]) -> list[Pattern]:

@@ -1,13 +1,14 @@
 """A pattern in words, and as the check that a trace without it passes."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from judgekit.checks.calls import only_reads
-from judgekit.modes.signs import Pattern, Signs
-from judgekit.plumbing.text import slug
+from judgekit.modes.signs import BETWEEN_WORDS, Pattern, Signs
+from judgekit.plumbing.text import as_text, slug
 
 _DIFFERENCES = {
     "missing": ("missing", "An expected {} is never made", {"args": "ignore"}),
@@ -76,10 +77,28 @@ def _plain(kind: str, subject: str, detail: str) -> Named:
         case "repeats":
             check = {"called": {"tool": subject, "max": int(detail) - 1}}
             return Named(f"repeats-{subject}", f"The agent calls {subject} {detail} times or more.", check)
+        case "argument":
+            key, value = json.loads(detail)
+            words = f"The agent calls {subject} with {key} = {as_text(value)}."
+            return Named(f"{subject}-{key}-{value}", words, {"never_called": {"tools": subject, "args": {key: value}}})
+        case "result":
+            key, value = json.loads(detail)
+            place, spelt = f"result[{json.dumps(key, ensure_ascii=False)}]", json.dumps(value, ensure_ascii=False)
+            rule = {
+                "tools": subject,
+                "require": f"result is not defined or {place} is not defined or {place} != {spelt}",
+            }
+            words = f"A call to {subject} returns {key} = {as_text(value)}."
+            return Named(f"{subject}-returns-{key}-{value}", words, {"rule": rule})
         case "unprepared":
             words = f"The agent calls {subject} with no successful {detail} before it."
             return Named(f"{subject}-without-{detail}", words, {"called_before": {"first": detail, "then": subject}})
         case _:
-            says = {"answer_matches": r"(?i)\b" + r"\W+".join(map(re.escape, subject.split())) + r"\b"}
+            phrase = f"[{BETWEEN_WORDS}]+".join(map(re.escape, subject.split()))
+            plain = r"\b" + r"\W+".join(subject.split()) + r"\b"
+            pattern = (
+                plain if re.fullmatch("[a-z ]+", subject) else f"(?<![^{BETWEEN_WORDS}]){phrase}(?![^{BETWEEN_WORDS}])"
+            )
+            says = {"answer_matches": f"(?i){pattern}"}
             check = {"not": {"all": [{"has": "answer"}, says]}}
             return Named(f"says-{subject}", f'The answer says "{subject.strip()}".', check)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -10,7 +11,8 @@ from msgspec import Struct
 from judgekit.checks.calls import only_reads
 from judgekit.checks.fields import failed
 from judgekit.checks.results import verified, verifies
-from judgekit.checks.values import difference
+from judgekit.checks.values import decoded, difference
+from judgekit.plumbing.text import as_text
 from judgekit.records.grade import Grade
 from judgekit.records.trace import Call, ExpectedCall, Trace
 from judgekit.records.vocabulary import BAD, GOOD, as_word
@@ -30,6 +32,8 @@ Kind = Literal[
     "called",
     "skipped",
     "repeats",
+    "argument",
+    "result",
     "unprepared",
     "phrase",
 ]
@@ -38,7 +42,11 @@ Kind = Literal[
 LOOP = 3
 _REPEATS = (2, 3, 5, 10)
 _ANSWER_ENDS = 1000
-_WORD = re.compile(r"\w+")
+BETWEEN_WORDS = r"\s!-&(-/:-@\[-`{-~¡¿«»“”„—–…।。、，！？：；（）"
+"""Not `\\W`, which would split words at the vowel signs of many scripts."""
+_WORD = re.compile(f"[^{BETWEEN_WORDS}]+")
+_SETTING = re.compile(r"[^\d\n]{1,24}")
+_LONGEST_RESULT = 4000
 
 
 class Pattern(NamedTuple):
@@ -46,7 +54,7 @@ class Pattern(NamedTuple):
     subject: str = ""
     """A tool, an ending or a phrase. With none, a difference from the expected calls is in any tool that writes."""
     detail: str = ""
-    """The tool that should have come first, or a number of calls."""
+    """The tool that should have come first, a number of calls, or a key and its value as JSON."""
 
 
 class Signs(Struct, gc=False):
@@ -92,17 +100,26 @@ def signs_of(trace: Trace, grade: Grade) -> Signs:
     ends = answer if len(answer) <= 2 * _ANSWER_ENDS else f"{answer[:_ANSWER_ENDS]} 0 {answer[-_ANSWER_ENDS:]}"
     # Where questions are still open, a recorded success is the best word there is.
     has_failed = {"fail": True, "pass": False}.get(grade.outcome, False if trace.outcome.succeeded else None)
-    return Signs(grade.id, grade.task_id, has_failed, plain, worked, f" {' '.join(_WORD.findall(ends.lower()))} ", last)
+    # In lower case, Turkish İ becomes two characters that no pattern would match it by.
+    words = " ".join(_WORD.findall(ends.lower().replace("i\u0307", "İ")))
+    return Signs(grade.id, grade.task_id, has_failed, plain, worked, f" {words} ", last)
 
 
 def _worked(call: Call) -> bool:
-    return bool(verified(call)) if verifies(call.tool.name) else not failed(call)
+    return verified(call) is not False if verifies(call.tool.name) else not failed(call)
 
 
 def _of_calls(trace: Trace) -> Iterator[tuple[Pattern, int | None]]:
     made, standing = Counter[str](), dict[str, int]()
     for step, tool in trace.calls:
+        if "*" in tool.name:
+            continue  # a check would take it for a wildcard
         made[tool.name] += 1
+        result = tool.result
+        if isinstance(result, str) and result.startswith("{") and len(result) < _LONGEST_RESULT:
+            result = decoded(result)
+        yield from ((pattern, step) for pattern in _of_values("argument", tool.name, tool.args))
+        yield from ((pattern, step) for pattern in _of_values("result", tool.name, result))
         if made[tool.name] == 1:
             yield Pattern("called", tool.name), step
         elif made[tool.name] in _REPEATS:
@@ -117,6 +134,18 @@ def _of_calls(trace: Trace) -> Iterator[tuple[Pattern, int | None]]:
     yield from ((Pattern("unrecovered", name), step) for name, step in standing.items())
     if max(made.values(), default=0) >= LOOP and len(loop := trace.longest_loop) >= LOOP:
         yield Pattern("loop"), loop[LOOP - 1].step
+
+
+def _of_values(kind: Kind, tool: str, fields: object) -> Iterator[Pattern]:
+    """Flags and short words. Anything with a digit is likely to belong to one task."""
+    for key, value in fields.items() if isinstance(fields, dict) else ():
+        if isinstance(value, bool) or (isinstance(value, str) and _SETTING.fullmatch(value)):
+            yield _value_pattern(kind, tool, key, value)
+
+
+@lru_cache(maxsize=1 << 16)
+def _value_pattern(kind: Kind, tool: str, key: str, value: str | bool) -> Pattern:
+    return Pattern(kind, tool, as_text([key, value]))
 
 
 def _from_expected(trace: Trace, last: int | None) -> Iterator[tuple[Pattern, int | None]]:

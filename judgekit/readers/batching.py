@@ -2,10 +2,11 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from itertools import chain, islice
 from pathlib import Path
+from typing import cast
 
 from judgekit.errors import InputError, suggest
 from judgekit.plumbing.files import StrPath
@@ -18,6 +19,7 @@ from judgekit.readers.parsing import Batch, Raw, ReadingRules, decoded
 from judgekit.readers.refusals import RUN_THE_AGENT
 from judgekit.readers.sources import Source, find_sources
 from judgekit.readers.splitting import Located
+from judgekit.readers.stretches import Stretch, stretches_of
 from judgekit.readers.values import Record
 
 BATCH_BYTES = 1 << 19
@@ -28,19 +30,30 @@ def read_batches(
     *sources: StrPath, format: str | None = None, columns: Mapping[str, str] | None = None, encoding: str | None = None
 ) -> Iterator[Batch]:
     """The records of the sources, in order, with the runs of logs last. The arguments are those of `read_traces`."""
+    return cast("Iterator[Batch]", read_parts(sources, format, columns, encoding, divide=False))
+
+
+def read_parts(
+    sources: Sequence[StrPath],
+    format: str | None,
+    columns: Mapping[str, str] | None,
+    encoding: str | None,
+    divide: bool,
+) -> Iterator[Batch | list[Stretch]]:
+    """With `divide`, a large file of lines is left unread, and comes as the list of its stretches."""
     custom = _custom_reader(format) if format and ".py" in format else None
     reading = reading_rules(None if custom else format, columns)
     sources_found = find_sources(sources, any_suffix=bool(custom))
-    return _batched(
-        _records(((s, records_of(s.name, reading.columns, encoding, custom)) for s in sources_found), reading)
-    )
+    located = ((source, records_of(source.name, reading.columns, encoding, custom)) for source in sources_found)
+    return _batched(_records(located, reading, divide and not custom))
 
 
 def batches_of(
     name: str, records: Iterable[bytes], format: str | None, columns: Mapping[str, str] | None
 ) -> Iterator[Batch]:
     """The same, for JSON that is in no file."""
-    return _batched(_records([(Source(name, name), enumerate(records, 1))], reading_rules(format, columns)))
+    located = [(Source(name, name), enumerate(records, 1))]
+    return cast("Iterator[Batch]", _batched(_records(located, reading_rules(format, columns), divide=False)))
 
 
 def reading_rules(format: str | None, columns: Mapping[str, str] | None) -> ReadingRules:
@@ -52,9 +65,13 @@ def reading_rules(format: str | None, columns: Mapping[str, str] | None) -> Read
     return ReadingRules(format, dict(columns or {}))
 
 
-def _batched(records: Iterator[Raw]) -> Iterator[Batch]:
-    batch, size = [], 0
+def _batched(records: Iterator[Raw | list[Stretch]]) -> Iterator[Batch | list[Stretch]]:
+    batch, size = list[Raw](), 0
     for raw in records:
+        if isinstance(raw, list):
+            yield from filter(None, (batch, raw))
+            batch, size = [], 0
+            continue
         batch.append(raw)
         size += len(raw.data)
         if size >= BATCH_BYTES:
@@ -64,29 +81,35 @@ def _batched(records: Iterator[Raw]) -> Iterator[Batch]:
         yield batch
 
 
-def _records(sources: Iterable[tuple[Source, Iterable[Located]]], reading: ReadingRules) -> Iterator[Raw]:
-    logs, skipped = Logs(), []
-    for source, located in sources:
-        records = (
-            Raw(Place(source.name, source.stem, line, number), data, reading)
-            for number, (line, data) in enumerate(located, 1)
-        )
-        head = list(islice(records, _SNIFFED))
-        format = FORMATS[reading.format] if reading.format else _sniff(head)
-        # Broken JSON may have been traces, so it is reported. Sound JSON of another kind, or another table, was not.
-        sound = is_table(source.name) or all(isinstance(raw.data, bytes) for raw in head)
-        if format is None and source.in_folder and sound:
-            skipped.append(source.name)
-        elif format is flat.FORMAT and not reading.format and (blank := flat.blank_answers(_objects(head))):
-            yield from _unanswered(blank, head, records)
-        elif isinstance(format, LogFormat):
-            yield from logs.add_file(format, chain(head, records))
-        elif format and (defaults := format.defaults(_objects(head))):
-            informed = reading._replace(defaults=defaults)
-            yield from (raw._replace(reading=informed) for raw in chain(head, records))
-        else:
-            yield from chain(head, records)
-    yield from logs.runs()
+def _records(
+    sources: Iterable[tuple[Source, Iterable[Located]]], reading: ReadingRules, divide: bool
+) -> Iterator[Raw | list[Stretch]]:
+    skipped = []
+    with closing(Logs()) as logs:
+        for source, located in sources:
+            records = (
+                Raw(Place(source.name, source.stem, line, number), data, reading)
+                for number, (line, data) in enumerate(located, 1)
+            )
+            head = list(islice(records, _SNIFFED))
+            format = FORMATS[reading.format] if reading.format else _sniff(head)
+            # Broken JSON may have been traces, so it is reported. Other sound JSON, or another table, was not.
+            sound = is_table(source.name) or all(isinstance(raw.data, bytes) for raw in head)
+            if format is None and source.in_folder and sound:
+                skipped.append(source.name)
+            elif format is flat.FORMAT and not reading.format and (blank := flat.blank_answers(_objects(head))):
+                yield from _unanswered(blank, head, records)
+            elif isinstance(format, LogFormat):
+                yield from logs.add_file(format, chain(head, records))
+            else:
+                defaults = format.defaults(_objects(head)) if format else None
+                informed = reading._replace(defaults=defaults) if defaults else reading
+                if divide and (stretches := stretches_of(source, head, informed)):
+                    yield stretches
+                else:
+                    everything = chain(head, records)
+                    yield from (raw._replace(reading=informed) for raw in everything) if defaults else everything
+        yield from logs.runs()
     if skipped:
         more = f" and {len(skipped) - 3} more" if len(skipped) > 3 else ""
         logging.getLogger("judgekit").warning("Skipped, as not traces: %s%s", ", ".join(skipped[:3]), more)

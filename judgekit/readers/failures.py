@@ -15,6 +15,7 @@ _ERROR_TEXT = re.compile(
       | An\ error\ occurred | Traceback\ \(most\ recent | <tool_use_error> | <error> | \[(?i:error)\] | fatal:
       | Failed\ to\ | Permission\ denied | (?:Command|Request|Tool(?:\ call|\ execution)?)\ (?:failed|timed\ out)
       | (?i: (?:(?:command|process)\ )? exit(?:ed\ with)?[\ _](?:code|status) ) :?\ -?[1-9] | <returncode>-?[1-9]
+      | (?:Command|Output):\ (?s:.*) \nExit\ Code:\ -?[1-9]\d* (?:\n[A-Z][\w\ ]+:\ .*){1,3} \s*$  # Gemini CLI's shell
       | HTTP (?:/[\d.]+ | \ Error)? \ [45]\d\d\b
       | [45]\d\d:?\ (?: Bad\ (?:Request|Gateway) | Unauthorized | Forbidden | Not\ Found | Too\ Many\ Requests
           | Internal\ Server | Service\ Unavailable | Gateway\ Timeout | (?:Client|Server)\ Error )

@@ -101,7 +101,7 @@ _FIELDS: list[tuple[str, Callable[[Any], Any], str]] = [
     ("task.input", text, "input task"),
     ("task.reference", _as_is, "reference expected_output expected ground_truth reference_answer ideal target"),
     ("task.reference", _as_is, "expected_answer expected_response correct_answer gold_answer ideal_answer gold"),
-    ("task.reference", _as_is, "reference_output ground_truths"),
+    ("task.reference", _as_is, "reference_output ground_truths truth"),
     # Where both are given, DeepEval's `context` is what should have been retrieved.
     ("task.context", _as_is, "retrieved_contexts retrieval_context context contexts"),
     ("task.expected_tool_calls", expected_calls, "expected_tool_calls expected_tools reference_tool_calls"),

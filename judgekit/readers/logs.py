@@ -1,9 +1,11 @@
 """Spans, events and the like, gathered by run from every file, since a log may be rotated in the middle of one."""
 
 import logging
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,15 +16,35 @@ from judgekit.readers.format import LogFormat, Place, repeated_id
 from judgekit.readers.parsing import UNREADABLE, Raw, ReadingRules, decoded, describe
 from judgekit.readers.refusals import unrecognised
 
+IN_MEMORY = 32 << 20
+
 _Key = tuple[str, str, str]
 """A run's format and id, and its file if the id means nothing outside it."""
 
 
 class _Gathered(NamedTuple):
     place: Place
-    parts: list[bytes]
-    """Kept as JSON, which takes far less memory than objects."""
-    endings: dict[str, bytes]
+    parts: "array[int]"
+    """Where each starts in the spool."""
+    endings: dict[str, int]
+    """A hash of the part that ends each."""
+
+
+class _Spool:
+    """The parts, as lines of JSON. Past a size they go to a nameless file, so a log may be larger than memory."""
+
+    def __init__(self) -> None:
+        self.file, self._size = SpooledTemporaryFile(IN_MEMORY), 0  # noqa: SIM115
+
+    def add(self, part: bytes) -> int:
+        start = self._size
+        self._size += self.file.write(part + b"\n")
+        return start
+
+    def read(self, starts: Iterable[int]) -> list[bytes]:
+        parts = [self.file.readline() for start in starts if self.file.seek(start) == start]
+        self.file.seek(self._size)
+        return parts
 
 
 class Logs:
@@ -30,6 +52,10 @@ class Logs:
         self._runs: dict[_Key, _Gathered] = {}
         self._damaged: set[_Key] = set()
         self._joined: set[_Key] = set()
+        self._spool = _Spool()
+
+    def close(self) -> None:
+        self._spool.file.close()
 
     def add_file(self, format: LogFormat, lines: Iterable[Raw]) -> Iterator[Raw]:
         """Take in a file's records, and yield the problems with them."""
@@ -42,10 +68,10 @@ class Logs:
                     raise InputError(problem or unrecognised(record))
                 for key, part in _parts(format, record, place, opened):
                     if key not in runs:
-                        runs[key] = _Gathered(place._replace(number=len(runs) + 1), [], {})
-                    runs[key].parts.append(msgspec.json.encode(part))
+                        runs[key] = _Gathered(place._replace(number=len(runs) + 1), array("q"), {})
+                    runs[key].parts.append(self._spool.add(encoded := msgspec.json.encode(part)))
                     if ending := format.ending(part):
-                        runs[key].endings[ending] = runs[key].parts[-1]
+                        runs[key].endings[ending] = hash(encoded)
             except UNREADABLE as error:
                 yield Raw(place, describe(error, format.name))
                 any_may_be_damaged |= not self._locate_damage(format, record, place, opened)
@@ -71,7 +97,7 @@ class Logs:
         earlier = self._runs.setdefault(key, run)
         if earlier is run:
             return
-        if set(run.parts) <= set(earlier.parts):
+        if set(self._spool.read(run.parts)) <= set(self._spool.read(earlier.parts)):
             yield Raw(run.place, f"the run {key[1]!r} was already read at {earlier.place}. Leave out one copy.")
         elif any(earlier.endings.get(ending, part) != part for ending, part in run.endings.items()):
             yield Raw(run.place, f"{repeated_id(key[1])} The first is at {earlier.place}.")
@@ -87,7 +113,8 @@ class Logs:
             logging.getLogger("judgekit").warning(message, len(self._joined), min(self._joined)[1])
         for key in list(self._runs):
             place, parts, _ = self._runs.pop(key)
-            yield Raw(place, b"[%b]" % b",".join(parts), ReadingRules(key[0]), whole=key not in self._damaged)
+            data = b"[%b]" % b",".join(self._spool.read(parts))
+            yield Raw(place, data, ReadingRules(key[0]), whole=key not in self._damaged)
 
 
 def _records(lines: Iterable[Raw]) -> Iterator[tuple[Place, Any, str | None]]:

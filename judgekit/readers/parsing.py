@@ -1,6 +1,6 @@
 """The second stage of reading: a batch becomes traces and problems. Nothing here depends on any other batch."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import msgspec
@@ -46,7 +46,7 @@ class Raw(NamedTuple):
 Batch = list[Raw]
 
 
-def parse_batch(batch: Batch) -> Iterator[Parsed]:
+def parse_batch(batch: Iterable[Raw]) -> Iterator[Parsed]:
     for raw in batch:
         named = FORMATS.get(raw.reading.format or "")
         if isinstance(named, LogFormat) and isinstance(raw.data, bytes):

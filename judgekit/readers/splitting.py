@@ -34,7 +34,16 @@ def split_json(file: IO[bytes]) -> Iterator[Located]:
             filled.append(head[-1])
         if len(filled) == 3 or len(line) > MAX_RECORD:
             break
-    return _lines(chain(head, lines)) if _are_lines(filled) else _document(read_whole(file, head))
+    if not _are_lines(filled):
+        return _document(read_whole(file, head))
+    return (located for located in _lines(chain(head, lines)) if not located[1].isspace())
+
+
+def lines_of(file: IO[bytes], at_start: bool) -> Iterator[Located]:
+    """From where the file stands, blank ones too."""
+    if at_start and file.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
+        file.seek(0)
+    return _lines(iter(partial(file.readline, MAX_RECORD + 1), b""))
 
 
 def _are_lines(head: list[bytes]) -> bool:
@@ -48,7 +57,7 @@ def _lines(lines: Iterator[bytes]) -> Iterator[Located]:
             while line and not line.endswith(b"\n"):
                 line = next(lines, b"")
             yield number, f"the line is longer than {MAX_RECORD >> 20} MB. Shorten or remove it."
-        elif not line.isspace():
+        else:
             yield number, line
 
 

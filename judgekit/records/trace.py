@@ -1,7 +1,6 @@
 """One run of an agent. These records are also the native file format; what was not recorded is None."""
 
 from bisect import bisect
-from functools import cached_property
 from itertools import groupby, takewhile
 from typing import Any, Literal, NamedTuple
 
@@ -9,6 +8,7 @@ import msgspec
 from msgspec import Struct, field
 
 from judgekit.plumbing.files import fingerprint
+from judgekit.plumbing.lazy import lazy
 from judgekit.records.vocabulary import BAD, FAREWELL, GOOD, GREETING, NUDGES, as_word, is_crash, is_no_error
 
 Role = Literal["system", "user", "assistant"]
@@ -225,11 +225,11 @@ class Trace(_Record, dict=True):
             return f"part of the trace was not understood ({self.not_understood[0]})"
         return None if self.content_recorded else "the trace's content was not recorded"
 
-    @cached_property
+    @lazy
     def calls(self) -> list[Call]:
         return [Call(s.step or 0, s.tool) for s in self.steps if s.tool and s.tool.by == "agent"]
 
-    @cached_property
+    @lazy
     def request(self) -> str | None:
         """What the agent was asked: the task's input, else the first user message."""
         return self.task.input or next((s.content for s in self.steps if s.role == "user" and s.content), None)
@@ -249,7 +249,7 @@ class Trace(_Record, dict=True):
         key = fingerprint(" ".join(asked.split()), task.reference, task.expected_tool_calls, task.expected_state)[:10]
         return f"{key}-{fingerprint(task.context)[:6]}" if task.context else key
 
-    @cached_property
+    @lazy
     def answer_step(self) -> Step | None:
         """The agent's last message, even an empty one. None if a request or a call came after it and got no reply."""
         called = False
@@ -271,12 +271,12 @@ class Trace(_Record, dict=True):
             return self.outcome.output
         return self.answer_step.content if self.answer_step else None
 
-    @cached_property
+    @lazy
     def agent_steps(self) -> int:
         """Messages and tool calls by the agent."""
         return len(self.calls) + len([s for s in self.steps if s.role == "assistant" and s.type == "message"])
 
-    @cached_property
+    @lazy
     def longest_loop(self) -> list[Call]:
         """The longest stretch of identical calls that got nowhere.
 
@@ -298,7 +298,7 @@ class Trace(_Record, dict=True):
         stretches = groupby(self.calls, lambda call: call_key(call.tool) or object())
         return max((stuck(list(calls)) for _, calls in stretches), key=len, default=[])
 
-    @cached_property
+    @lazy
     def prompt_sizes(self) -> list[int]:
         return [s.llm_input_tokens for s in self.steps if s.llm_input_tokens is not None]
 
@@ -317,7 +317,11 @@ class Trace(_Record, dict=True):
         window = self.config.context_window
         return max(self.prompt_sizes) / window if window and self.prompt_sizes else None
 
-    @cached_property
+    @lazy
+    def encoded(self) -> bytes:
+        return msgspec.json.encode(self)
+
+    @lazy
     def content_hash(self) -> str:
         """Covers what a reviewer reads, so that new timings, tags or redaction rules leave labels valid."""
         shown = [

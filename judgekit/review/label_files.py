@@ -121,7 +121,8 @@ def read_labels(
             note = _cell(row, _NOTES)
             label = Label(trace_id, criterion, answer, annotator, note, origin, key, file, line, rating)
             item = _item_number(row.get("item", "").strip())
-            labels.append(_with_remarks(label, row) if key else replace(label, item=item))
+            label = _with_remarks(label, row)
+            labels.append(label if key else replace(label, item=item, settled_by=""))
         elif answer:
             refuse(f"{path}:{line}: this label names no {'criterion' if trace_id else 'trace id'}. Fill that in.")
         else:

@@ -140,7 +140,11 @@ CLEAN = chat("clean", [GET, PAY], expected=WANTED, stop_reason="end")
         (Pattern("skipped", "get"), chat("t", [PAY])),
         (Pattern("repeats", "pay", "2"), chat("t", [PAY, GET, PAY])),
         (Pattern("unprepared", "pay", "get"), chat("t", [PAY, GET])),
-        (Pattern("phrase", " i can t "), chat("t", answer="Sorry, I can't.")),
+        (Pattern("phrase", " i can't "), chat("t", answer="Sorry, I can't.")),
+        (Pattern("phrase", " यह नहीं कर "), chat("t", answer="मैं यह नहीं कर सकता।")),
+        (Pattern("phrase", " İşlem yapılamadı "), chat("t", answer="İşlem yapılamadı.")),
+        (Pattern("argument", "pay", '["in","EUR"]'), chat("t", [called("pay", args={"in": "EUR"})])),
+        (Pattern("result", "get", '["it\'s",false]'), chat("t", [called("get", result='{"it\'s": false}')])),
     ],
     ids=lambda given: given.kind if isinstance(given, Pattern) else "",
 )
@@ -169,6 +173,29 @@ def test_patterns_of_the_same_traces_are_one_mode_and_one_task_is_no_pattern():
     assert [(mode.id, len(mode.traces), mode.examples[0].step) for mode in found.modes] == [("get-fails", 16, 2)]
     one_task = [chat(f"hard#{n}", [called("wipe")], reward=0) for n in range(30)]
     assert jk.discover(jk.grade([*suite({}), *one_task], SOLVED)).modes == []
+
+
+def test_many_causes_do_not_drown_one_another():
+    traces = [chat(f"t{n}", [GET, *[called(f"bad{n % 10}")] * (n < 150)], reward=int(n >= 150)) for n in range(300)]
+    assert [len(mode.traces) for mode in jk.discover(jk.grade(traces, SOLVED)).modes] == [15] * 8
+
+
+def test_a_tool_of_easier_tasks_is_not_skipped_in_the_others():
+    traces = [chat(f"t{n}", [called("bank" if n % 3 else "mail")], reward=int(n % 3 == 0 or n % 2)) for n in range(300)]
+    assert [mode.id for mode in jk.discover(jk.grade(traces, SOLVED)).modes] == ["calls-bank"]
+
+
+def test_what_marks_the_worse_run_is_no_mode():
+    base, new = (
+        jk.grade([chat(f"t{n}", answer=answer, reward=int(n >= failing)) for n in range(100)], SOLVED)
+        for answer, failing in (("Done.", 5), ("Have a lovely day!", 70))
+    )
+    assert jk.compare(base, new).failure_modes is None
+
+
+def test_a_run_is_not_searched_under_stricter_privacy_than_it_has():
+    with pytest.raises(jk.InputError, match="Grade it again"):
+        jk.discover(jk.grade(suite({}), SOLVED), redact=["Done"])
 
 
 def test_compare_says_which_modes_changed_and_which_tasks_fail_differently(cli, tmp_path):

@@ -84,8 +84,8 @@ def test_peoples_notes_and_tags_count_first(server, traces):
     labels = [
         jk.Label("t0", "q", "no", note="Plainly odd"),
         jk.Label("t10", "q", "no", tags=("Too slow",), step=1),
-        jk.Label("t11", "q", "no", tags=("too slow",)),
-        jk.Label("t12", "q", "yes", note="Not rude at all"),
+        jk.Label("t11", "q", "no", tags=("too-slow",)),
+        jk.Label("t12", "q", "yes", note="Not rude at all", tags=("fine",)),
         jk.Label("t9", "q", "no"),
     ]
     run = jk.grade(traces, ASKED, labels=labels)

@@ -1,13 +1,19 @@
 import json
+import random
 import socket
 import subprocess
 import sys
+import tracemalloc
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import fsspec
 import pytest
 
-from judgekit import grade
+from judgekit import grade, read_traces
+from judgekit.grading.workers import _numbered
+from judgekit.readers import logs, read_batches, stretches
+from judgekit.readers.batching import read_parts
 from tests.support.judge_server import JudgeServer
 
 CHECKS = '''
@@ -57,13 +63,44 @@ def test_processes_give_the_same_grades_though_one_is_killed(job):
     assert (len(job.alone[0]), job.alone[2]) == (1499, 2)
 
 
+@pytest.mark.parametrize("opening", [b"", b"\xef\xbb\xbf\n"])
+def test_stretches_hold_just_the_records_and_places_of_their_file(tmp_path, monkeypatch, opening):
+    chance = random.Random(0)
+    lines = [b'{"input": "%b", "output": "a"}' % (b"x" * chance.randint(1, 300)) for _ in range(200)]
+    (tmp_path / "t.jsonl").write_bytes(
+        opening + b"".join(line + chance.choice([b"\n", b"\r\n\n"]) for line in lines)[:-1]
+    )
+    whole = [raw for batch in read_batches(tmp_path / "t.jsonl") for raw in batch]
+    for size in (7, 150, 1000):
+        monkeypatch.setattr(stretches, "FEWEST_BYTES", 1)
+        monkeypatch.setattr(stretches, "MOST_BYTES", size)
+        parts = read_parts([tmp_path / "t.jsonl"], None, None, None, divide=True)
+        numbered = list(_numbered(parts, lambda work, part: SimpleNamespace(result=lambda: work(part))))
+        assert len(numbered) > 30
+        assert [raw for stretch in numbered for raw in stretch.records()] == whole
+
+
+def test_a_log_need_not_fit_in_memory(tmp_path, monkeypatch):
+    events = (
+        {"conversation_id": n % 50, "role": ("user", "assistant")[n // 50 % 2], "content": f"{n} " + "word " * 4000}
+        for n in range(2000)
+    )
+    (tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, events)))
+    monkeypatch.setattr(logs, "IN_MEMORY", 1 << 20)
+    tracemalloc.start()
+    sizes = [len(trace.steps) for trace in read_traces(tmp_path / "log.jsonl")]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (sizes, peak < (tmp_path / "log.jsonl").stat().st_size / 3) == ([40] * 50, True)
+
+
 def test_the_budget_holds_across_workers(job):
     job.marker.touch()
     *_, usage = job(workers=2, max_cost=0.02, price=(1, 1))
     assert 0.01 < usage.cost_usd <= 0.02
 
 
-def test_a_dask_cluster_gives_the_same_grades_though_a_worker_is_killed(job, tmp_path):
+def test_a_dask_cluster_gives_the_same_grades_though_a_worker_is_killed(job, tmp_path, monkeypatch):
     distributed = pytest.importorskip("distributed")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -82,3 +119,6 @@ def test_a_dask_cluster_gives_the_same_grades_though_a_worker_is_killed(job, tmp
             client.wait_for_workers(2, timeout=90)
             assert job("memory://bucket/traces.jsonl", cluster=address) == job.alone
             assert len(client.nthreads()) == 1
+            # Where the workers can reach the file, they read it.
+            monkeypatch.setattr(stretches.Stretch, "_lines", None)
+            assert job(cluster=address) == job.alone

@@ -6,6 +6,7 @@ import pytest
 
 from judgekit.errors import InputError
 from judgekit.readers import read_traces
+from judgekit.readers.failures import failure
 from tests.support.reading import calls, read_all, read_one, said, write_lines
 
 USER, DONE = {"role": "user", "content": "Go"}, {"role": "assistant", "content": "Done"}
@@ -391,3 +392,26 @@ def test_rows_with_no_answers_bring_a_warning(tmp_path, caplog):
 @pytest.mark.parametrize("extra", [{"record_type": "qa"}, {"key": "k"}, {"custom_id": "c"}, {"columns": ["a"]}])
 def test_a_plain_row_is_not_taken_for_an_export(tmp_path, extra):
     assert answers(tmp_path, {"input": "Go", "response": {"type": "x"}} | extra) == ['{"type":"x"}']
+
+
+def test_pydantic_ais_messages_as_python_prints_them(tmp_path):
+    history = [
+        "ModelRequest(parts=[UserPromptPart(content='Go (now)', timestamp=datetime.datetime(2026, 1, 2))])",
+        "ModelResponse(parts=[ToolCallPart(tool_name='get', args={'a': 1}, tool_call_id='c')], model_name='gpt-4o')",
+        "ModelRequest(parts=[ToolReturnPart(tool_name='get', content=[2], tool_call_id='c')], instructions=None)",
+        "ModelResponse(parts=[TextPart(content='Done')], usage=RequestUsage(input_tokens=5))",
+    ]
+    (trace,) = read_many(tmp_path, history)
+    assert (trace.request, trace.answer, trace.gap) == ("Go (now)", "Done", None)
+    assert [(call.tool.name, call.tool.args, call.tool.result) for call in trace.calls] == [("get", {"a": 1}, [2])]
+
+
+def test_a_graphs_conclusion_beside_its_messages_is_its_answer(tmp_path):
+    assert answers(tmp_path, {"messages": [USER, DONE], "final_trade_decision": "Hold", "final_status": "x"}) == [
+        "Hold"
+    ]
+
+
+@pytest.mark.parametrize(("code", "failed"), [(0, False), (1, True)])
+def test_the_exit_code_at_the_end_of_a_shell_result(code, failed):
+    assert bool(failure(f"Command: ls\nOutput: Exit Code: 2\nError: (none)\nExit Code: {code}\nSignal: 0")) == failed

@@ -1,20 +1,23 @@
-"""LangChain's messages as Python prints them, which is what `json.dump(state, default=str)` leaves in a file."""
+"""LangChain's and Pydantic AI's messages as Python prints them, which is what `json.dump(state, default=str)` leaves in a file."""
 
 import re
 from typing import Any
 
-from judgekit.readers.values import Record, literal, mapping
+from judgekit.plumbing.text import slug
+from judgekit.readers.dialects import pydantic_ai
+from judgekit.readers.values import Record, literal, mapping, without
 
 KEY = "printed_message"
 """Holds such a text where a message has to be an object."""
 
 _PRINTED = re.compile(r"""(?:(Human|AI|System|Tool)Message\()?(?=content=['"\[])""")
+_OF_PYDANTIC_AI = re.compile(r"Model(Request|Response)\(parts=\[")
 _LIST = re.compile(r"(?:\{'messages': )?\[(?=(?:Human|AI|System)Message\()")
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|(?P<open>[(\[{])|(?P<close>[)\]}])|\b(?P<key>\w++)=""")
 
 
 def is_printed(message: Any) -> bool:
-    return isinstance(message, str) and bool(_PRINTED.match(message))
+    return isinstance(message, str) and bool(_PRINTED.match(message) or _OF_PYDANTIC_AI.match(message))
 
 
 def matches(message: Record) -> bool:
@@ -24,6 +27,10 @@ def matches(message: Record) -> bool:
 def retell(holder: Record) -> list[Record]:
     """`str` leaves out the message's class, so the role is told by what only a model or a tool sets."""
     message = holder[KEY]
+    if kind := _OF_PYDANTIC_AI.match(message):
+        parts = [_part(part) for part in _objects(message, kind.end())]
+        rest = without(_fields(message[message.index("(") + 1 : -1]), "timestamp", "usage")
+        return pydantic_ai.retell(rest | {"parts": parts, "kind": kind[1].lower()})
     opening = _PRINTED.match(message)
     named = opening[1] if opening else None
     fields = _fields(message[len(f"{named}Message(") : -1] if named else message)
@@ -38,16 +45,27 @@ def listed(source: str) -> list[Record]:
     """The messages in a printed list of them, or in a printed state that starts with that list."""
     if not (opening := _LIST.match(source)):
         return []
-    messages: list[Record] = []
-    start, depth = opening.end(), 0
+    messages = [{KEY: message} for message in _objects(source, opening.end())]
+    return messages if all(map(matches, messages)) else []
+
+
+def _objects(source: str, start: int) -> list[str]:
+    """The members of the list that opens just before `start`. Empty if it never closes."""
+    found: list[str] = []
+    depth = 0
     for token in _TOKEN.finditer(source, start):
         depth += bool(token["open"]) - bool(token["close"])
         if depth < 0:
-            return messages if all(map(matches, messages)) else []
+            return found
         if token["close"] and not depth:
-            messages.append({KEY: source[start : token.end()].lstrip(", \n")})
+            found.append(source[start : token.end()].lstrip(", \n"))
             start = token.end()
     return []
+
+
+def _part(source: str) -> Record:
+    name, _, fields = source.partition("(")
+    return {"part_kind": slug(name.removesuffix("Part"))} | without(_fields(fields[:-1]), "timestamp")
 
 
 def _fields(source: str) -> Record:

@@ -1,5 +1,6 @@
 """A list of messages, alone or as an API request with its response: OpenAI chat and Responses, Anthropic, Gemini."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -21,6 +22,7 @@ _LISTS = (*_MESSAGES, *_ITEMS)
 _REQUESTS = ("responses_create_params", "request", "body", "inputs", "input")
 _REPLIES = {"response", "output", "outputs", "completion", "choices", "candidates"}
 _OF_A_RESPONSE = {"object", "error", "choices", "candidates", "promptFeedback"}
+_FINAL = re.compile(r"final_(\w+_)?(answer|response|output|report|decision)")
 _SETTINGS = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "max_output_tokens", "tool_choice", "seed")
 
 
@@ -87,6 +89,10 @@ def read(record: Record, place: Place) -> Trace:
         read_messages(_take_messages(record, said), conversation)
     if not record.keys().isdisjoint(_REPLIES):
         _add_replies(conversation, record, place)
+    # A graph may keep its working in `messages`, and its conclusion beside them.
+    finals = [key for key, value in record.items() if _FINAL.fullmatch(key) and isinstance(value, str) and value]
+    if len(finals) == 1 and "output" not in record:
+        record["output"] = record.pop(finals[0])
     conversation.calls_recorded &= bool(conversation.steps)
     settings = {key: record.pop(key) for key in record.keys() & _SETTINGS}
     trace = build_trace(record, conversation, place)

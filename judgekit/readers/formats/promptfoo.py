@@ -52,6 +52,9 @@ def read(result: Record, place: Place) -> Trace:
         "input": mapping(result, "prompt").get("raw"),
         "output": _output(response.get("output")),
         "context": variables.get("context"),
+        "expected_tools": next(
+            (a.get("value") for a in records(case.get("assert")) if a.get("type") == "tool-call-f1"), None
+        ),
         "model": _model(text(mapping(provider).get("id") if isinstance(provider, dict) else provider)),
         "error": error,
         "stop_reason": response.get("finishReason"),
