@@ -101,6 +101,8 @@ def _signals_error(result: Record) -> bool:
         return True
     if result.get("status") == "error" or integer(pick(result, *_EXIT_CODES)) or _is_http_error(result, _HTTP_STATUSES):
         return True
+    if result.keys() == {"output"}:  # how Gemini wraps a tool's text
+        return failure(result["output"]) is not None
     if not result or not result.keys() <= _ENVELOPE:
         return False
     if status in _FAILED or not is_no_error(result.get("exception")) or _is_http_error(result, ("status", "code")):

@@ -414,4 +414,5 @@ def test_a_graphs_conclusion_beside_its_messages_is_its_answer(tmp_path):
 
 @pytest.mark.parametrize(("code", "failed"), [(0, False), (1, True)])
 def test_the_exit_code_at_the_end_of_a_shell_result(code, failed):
-    assert bool(failure(f"Command: ls\nOutput: Exit Code: 2\nError: (none)\nExit Code: {code}\nSignal: 0")) == failed
+    shown = f"Command: ls\nOutput: Exit Code: 2\nError: (none)\nExit Code: {code}\nSignal: 0"
+    assert bool(failure(shown)) == bool(failure({"output": shown})) == failed

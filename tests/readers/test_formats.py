@@ -107,10 +107,10 @@ def test_claude_codes_result_line(tmp_path):
 
 
 def test_a_table_says_which_columns_it_took_for_metadata(tmp_path, caplog):
-    table = write_lines(tmp_path / "t.csv", "Question,Answer,Expected answer,Truth", "2+2?,5,4,four")
+    table = write_lines(tmp_path / "t.csv", "Question,Answer,Expected answer,Solution key", "2+2?,5,4,four")
     [trace], _ = read_all(table)
     assert trace.task.reference == "4"
-    assert "kept only as metadata: truth." in caplog.text.lower()
+    assert "kept only as metadata: solution" in caplog.text.lower()
 
 
 def test_agentdojo_says_nothing_of_an_attack_that_was_not_made(tmp_path):

@@ -1,4 +1,4 @@
-"""LangChain's and Pydantic AI's messages as Python prints them, which is what `json.dump(state, default=str)` leaves in a file."""
+"""LangChain's and Pydantic AI's messages as Python prints them, as `json.dump(state, default=str)` saves them."""
 
 import re
 from typing import Any
