@@ -35,7 +35,7 @@ def judge(here):
             "--redact '('",
             "--workers 0",
             "--hand-picked",
-            "--precision 3%",
+            "--precision 300%",
             "--labels bad.csv",
             "--calibration bad.csv",
         ),
