@@ -5,7 +5,7 @@ Either may come from a stranger, so one can look things up, compare, filter list
 
 from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
-from functools import lru_cache, partial, wraps
+from functools import lru_cache, partial, reduce, wraps
 from typing import Any
 
 import msgspec
@@ -36,17 +36,23 @@ class Missing(Exception):
     """An expression looked up something that is not there."""
 
 
-def _parts(items: Any, attribute: str | None) -> list[Any]:
+def _values_of(items: Any, attribute: str | None) -> list[Any]:
+    """That attribute of each item, or with none the items themselves."""
     return list(map(make_attrgetter(_LOOKUPS, attribute), items))
 
 
 def _sort(items: Any, reverse: bool = False, attribute: str | None = None) -> list[Any]:
-    keys = [key.lower() if isinstance(key, str) else key for key in in_order(*_parts(items, attribute))]
+    keys = [key.lower() if isinstance(key, str) else key for key in in_order(*_values_of(items, attribute))]
     return [item for _, item in sorted(zip(keys, items, strict=True), key=lambda pair: pair[0], reverse=reverse)]
 
 
 def _extreme(items: Any, attribute: str | None = None, *, greatest: bool) -> Any:
     return next(iter(_sort(items, greatest, attribute)), absent("the list is empty"))
+
+
+def _sum(items: Any, attribute: str | None = None, start: Any = 0) -> Any:
+    # Adding 0 refuses a list as the start, with which `sum` would join lists without bound.
+    return sum(as_numbers(*_values_of(items, attribute)), start + 0)
 
 
 def _hours_until(start: Any, end: Any) -> float:
@@ -73,7 +79,7 @@ class _Lookups(SandboxedEnvironment):
         self.filters = filters | {
             "abs": lambda number: abs(*as_numbers(number)),
             "round": lambda number, digits=0: round(as_numbers(number)[0], max(0, min(digits, 15))),
-            "sum": lambda items, attribute=None, start=0: sum(as_numbers(*_parts(items, attribute)), start + 0),
+            "sum": _sum,
             "sort": _sort,
             "min": partial(_extreme, greatest=False),
             "max": partial(_extreme, greatest=True),
@@ -112,18 +118,15 @@ class _Comparisons(NodeTransformer):
             raise TemplateError("a chain of comparisons cannot hold another")
         self.generic_visit(node)
         lefts = [node.expr, *(operand.expr for operand in node.ops)]
-        whole, *rest = (
+        comparisons: list[nodes.Expr] = [
             nodes.Filter(left, "_compare", [operand.expr, nodes.Const(operand.op)], [], None, None)
             for left, operand in zip(lefts, node.ops, strict=False)
-        )
-        joined: nodes.Expr = whole
-        for part in rest:
-            joined = nodes.And(joined, part)
-        return joined
+        ]
+        return reduce(nodes.And, comparisons)
 
 
 def _read_flags(tree: nodes.Node) -> None:
-    """Wherever truth is asked of a value, make text say which."""
+    """Rewrite the tree so that, wherever a value is tested for truth, a text such as "false" counts as it reads."""
     tested = {
         nodes.And: ("left", "right"),
         nodes.Or: ("left", "right"),
@@ -134,12 +137,19 @@ def _read_flags(tree: nodes.Node) -> None:
         for part in tested.get(type(node), ()):
             setattr(node, part, nodes.Filter(getattr(node, part), "_flag", [], [], None, None))
         if isinstance(node, nodes.Filter) and node.name.startswith(("select", "reject")):
-            node.args += [nodes.Const("_true")] * (len(node.args) == node.name.endswith("attr"))
+            # Given no test, these filters ask for truth too. `selectattr` and `rejectattr` take an attribute first.
+            before_test = 1 if node.name.endswith("attr") else 0
+            if len(node.args) == before_test:
+                node.args.append(nodes.Const("_true"))
 
 
 class Expression:
     def __init__(self, source: str, decides: bool = False) -> None:
-        """Raises ValueError if it is not allowed. Unless it `decides` a verdict, `name or 'nobody'` picks a text."""
+        """Raises ValueError if it is not allowed.
+
+        In one that `decides` a verdict, `and`, `or` and `not` read a text as true or false. In any other they work as
+        in Python, so that `name or 'nobody'` picks a text.
+        """
         try:
             if len(source) > MAX_EXPRESSION:
                 raise TemplateError(f"it is over {MAX_EXPRESSION:,} characters long")
@@ -182,7 +192,7 @@ def _paths(node: nodes.Node) -> list[str]:
         keys.append(inner.attr)
         inner = inner.node
     if isinstance(inner, nodes.Name):
-        return [".".join([inner.name, *reversed(keys)])] * (inner.ctx == "load")
+        return [".".join([inner.name, *reversed(keys)])] if inner.ctx == "load" else []
     return [path for child in inner.iter_child_nodes() for path in _paths(child)]
 
 

@@ -30,7 +30,7 @@ def fingerprint(*parts: object) -> str:
 
 
 def lot(name: str) -> float:
-    """A place in [0, 1), the same on every run, so that a larger sample contains a smaller one."""
+    """A number in [0, 1) drawn for a name. It is the same on every run, so a larger sample contains a smaller one."""
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:6]) / 2**48
 
 

@@ -43,9 +43,8 @@ def spelt_out(defaults: object) -> Callable[[Callable[P, R]], Callable[P, R]]:
         for name, (kind, _) in shared.items():
             own.append(Parameter(name, Parameter.KEYWORD_ONLY, default=getattr(defaults, name, None), annotation=kind))
         vars(checked)["__signature__"] = signature(function).replace(parameters=own)
-        checked.__doc__ = "\n".join(
-            [cleandoc(function.__doc__ or ""), "", *(f"{n}: {about.help}" for n, (_, about) in shared.items())]
-        )
+        described = [f"{name}: {about.help}" for name, (_, about) in shared.items()]
+        checked.__doc__ = "\n".join([cleandoc(function.__doc__ or ""), "", *described])
         return checked
 
     return decorate

@@ -29,11 +29,13 @@ def as_json(source: str) -> str:
 def _respelt(source: str) -> str:
     """Not `ast.literal_eval` on the whole: numpy writes no commas, and Python would join `['a' 'b']` into one text."""
     pieces: list[str] = []
+    # What each open parenthesis ends with: a tuple becomes a list, and a call such as `array(…)` leaves no mark.
     closers: list[str] = []
     for token in _TOKEN.finditer(source.strip()):
         if token["call"] or token["sign"] == "(":
             closers.append("" if token["call"] else "]")
-        if piece := closers.pop() if token["sign"] == ")" else _spelling(token):
+        piece = closers.pop() if token["sign"] == ")" else _spelling(token)
+        if piece:
             if pieces and pieces[-1] not in ("[", "{", ":") and piece not in ("]", "}", ":"):
                 pieces.append(",")
             pieces.append(piece)

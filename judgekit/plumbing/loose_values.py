@@ -14,14 +14,19 @@ _ORDERS = {"lt": operator.lt, "lteq": operator.le, "gt": operator.gt, "gteq": op
 def as_numbers(*values: Any) -> list[Any]:
     """What spells no number stays as it is."""
     found = [_NUMBER.fullmatch(value) if isinstance(value, str) else None for value in values]
-    if len(currencies := {number[1] for number in found if number} - {""}) > 1:
+    currencies = {number[1] for number in found if number and number[1]}
+    if len(currencies) > 1:
         raise ValueError(f"amounts in {' and '.join(sorted(currencies))} do not go together")
-    digits = [number and re.sub(r"[^\d.-]", "", number[0]) for number in found]
-    return [(float if "." in d else int)(d) if d else value for d, value in zip(digits, values, strict=True)]
+    return [_number(number[0]) if number else value for number, value in zip(found, values, strict=True)]
+
+
+def _number(spelt: str) -> int | float:
+    digits = re.sub(r"[^\d.-]", "", spelt)
+    return float(digits) if "." in digits else int(digits)
 
 
 def as_flag(value: Any) -> Any:
-    """To Python, the text "false" is true."""
+    """A text such as "false" or "yes" as the truth value that it spells. Any other type stays as it is."""
     if not isinstance(value, str):
         return value
     if (flag := _FLAGS.get(value.strip().lower())) is None:
@@ -30,28 +35,32 @@ def as_flag(value: Any) -> Any:
 
 
 def in_order(*values: Any) -> list[Any]:
-    """Each as what it is ordered by."""
+    """The values in a form that can be ordered: a text becomes the number or the time that it spells, if any."""
     return [_as_time(value) if isinstance(value, str) else value for value in as_numbers(*values)]
 
 
 def _as_time(text: str) -> datetime | time | str:
+    is_time_of_day = text[2:3] == ":"
     with suppress(ValueError):
-        return (time if text[2:3] == ":" else datetime).fromisoformat(text)
+        return time.fromisoformat(text) if is_time_of_day else datetime.fromisoformat(text)
     return text
 
 
 def compare(left: Any, right: Any, how: str) -> bool:
+    """`how` is Jinja's name for the operator: eq, ne, lt, lteq, gt, gteq, in or notin."""
     if how in ("in", "notin"):
         found = any(compare(left, item, "eq") for item in right) if isinstance(right, list | tuple) else left in right
-        return found == (how == "in")
+        return found if how == "in" else not found
     if isinstance(left, bool) or isinstance(right, bool):
         left, right = (_FLAGS.get(side.lower(), side) if isinstance(side, str) else side for side in (left, right))
-    left, right = (in_order if how in _ORDERS else as_numbers)(left, right)
+    left, right = in_order(left, right) if how in _ORDERS else as_numbers(left, right)
     if all(isinstance(side, int | float) for side in (left, right)):
         # 0.1 + 0.2 is 0.3.
         left, right = round(left, 9), round(right, 9)
     if how not in _ORDERS:
-        return bool(left == right) == (how == "eq")
-    for text in (side for side in (left, right) if isinstance(side, str)):
-        raise ValueError(f"{text[:40]!r} is neither a number nor an ISO 8601 time, so it is not more or less")
+        equal = bool(left == right)
+        return equal if how == "eq" else not equal
+    for side in (left, right):
+        if isinstance(side, str):
+            raise ValueError(f"{side[:40]!r} is neither a number nor an ISO 8601 time, so it is not more or less")
     return bool(_ORDERS[how](left, right))

@@ -11,12 +11,14 @@ import msgspec
 
 from judgekit.plumbing.files import fingerprint
 
-# pydantic, pydantic-ai's and the OpenAI Agents SDK's results, most other libraries' records, numpy, and pandas' times.
-_WAYS_OUT = ("all_messages", "to_input_list", "model_dump", "to_dict", "tolist", "isoformat")
+# The results of pydantic-ai and of the OpenAI Agents SDK. They are dataclasses, which msgspec would write out whole.
+_OF_A_RESULT = ("all_messages", "to_input_list")
+# The methods that turn an object into data: those, then pydantic's, most other libraries', numpy's, and that of times.
+_WAYS_OUT = (*_OF_A_RESULT, "model_dump", "to_dict", "tolist", "isoformat")
 
 
 def as_json(value: Any) -> bytes:
-    return _encode(_data_of(value) if any(hasattr(value, way) for way in _WAYS_OUT[:2]) else value)
+    return _encode(_data_of(value) if any(hasattr(value, way) for way in _OF_A_RESULT) else value)
 
 
 def _data_of(value: Any) -> Any:
@@ -47,47 +49,60 @@ def rows_of(table: Any) -> Iterable[dict[str, Any]]:
 
 def version_of(function: Callable[..., Any]) -> str:
     """A digest of a function's code, and of the plain values and the functions of its own module that it refers to."""
-    return fingerprint(
-        *_makings(getattr(function, "func", function), set()), *_plain(getattr(function, "keywords", {}))
-    )
+    unbound, bound_keywords = getattr(function, "func", function), getattr(function, "keywords", {})  # of a `partial`
+    return fingerprint(*_makings(unbound, set()), *_plain(bound_keywords))
 
 
 def _makings(function: Any, seen: set[int]) -> Iterator[str]:
+    """Texts that between them change when the function or its settings do, and not when it merely runs."""
     function = inspect.unwrap(function)
     code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
     if code is None or id(code) in seen:
         return
     seen.add(id(code))
-    codes = list(_nested(code))
-    yield from (repr((one.co_code, one.co_names, [c for c in one.co_consts if _is_plain(c)])) for one in codes)
-    known = getattr(function, "__globals__", {})
-    used = {name: known[name] for one in codes for name in one.co_names if name in known}
+    blocks = list(_nested(code))
+    for block in blocks:
+        yield repr((block.co_code, block.co_names, list(filter(_is_plain, block.co_consts))))
+
+    instructions = [instruction for block in blocks for instruction in dis.get_instructions(block)]
     # What it assigns to itself, such as a count of its calls, is no setting.
-    assigned = {op.argval for one in codes for op in dis.get_instructions(one) if op.opname.startswith("STORE_")}
-    for name, cell in zip(code.co_freevars, getattr(function, "__closure__", None) or (), strict=False):
-        with suppress(ValueError):  # it is not yet filled
-            used[name] = cell.cell_contents
+    assigned = {instruction.argval for instruction in instructions if instruction.opname.startswith("STORE_")}
+    used = _outer_values(function, blocks)
+    attributes = getattr(getattr(function, "__self__", function), "__dict__", {})
+    settings = {name: value for name, value in (used | attributes).items() if name not in assigned}
     defaults = {"": getattr(function, "__defaults__", None), **(getattr(function, "__kwdefaults__", None) or {})}
-    owner = getattr(function, "__self__", function)
-    yield from _plain(
-        {k: v for k, v in (used | getattr(owner, "__dict__", {})).items() if k not in assigned} | defaults
-    )
-    words = {word for one in codes for word in (*one.co_names, *one.co_consts) if isinstance(word, str)}
-    counts = any(op.opname == "STORE_SUBSCR" for one in codes for op in dis.get_instructions(one))
+    yield from _plain(settings | defaults)
+
+    words = {word for block in blocks for word in (*block.co_names, *block.co_consts) if isinstance(word, str)}
+    writes_items = any(instruction.opname == "STORE_SUBSCR" for instruction in instructions)
     for value in used.values():
-        if isinstance(value, dict):
-            # A function that writes to some dict may be keeping a count or a cache in this one.
-            yield from _plain({k: v for k, v in value.items() if not counts or (k in words and isinstance(v, str))})
+        if isinstance(value, dict) and writes_items:
+            # It may be keeping a count or a cache in this dict, so only the texts that it names are settings.
+            yield from _plain({key: item for key, item in value.items() if key in words and isinstance(item, str)})
+        elif isinstance(value, dict):
+            yield from _plain(value)
         elif not inspect.ismodule(value):
-            yield from _plain({k: v for k, v in getattr(value, "__dict__", {}).items() if k in words - assigned})
+            read = words - assigned
+            yield from _plain({name: item for name, item in getattr(value, "__dict__", {}).items() if name in read})
         if inspect.isfunction(value) and value.__module__ == function.__module__:
             yield from _makings(value, seen)
+
+
+def _outer_values(function: Any, blocks: list[CodeType]) -> dict[str, Any]:
+    """The globals that a function names, and the variables that it closes over. Its own code is the first block."""
+    known = getattr(function, "__globals__", {})
+    used = {name: known[name] for block in blocks for name in block.co_names if name in known}
+    for name, cell in zip(blocks[0].co_freevars, getattr(function, "__closure__", None) or (), strict=False):
+        with suppress(ValueError):  # it is not yet filled
+            used[name] = cell.cell_contents
+    return used
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
-        yield from _nested(constant) if isinstance(constant, CodeType) else ()
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
 
 
 def _plain(values: Mapping[str, Any]) -> list[str]:
@@ -95,5 +110,5 @@ def _plain(values: Mapping[str, Any]) -> list[str]:
 
 
 def _is_plain(value: object) -> bool:
-    """A list is as likely a log of calls as a setting."""
+    """A scalar, or a tuple of them. A list is not, since it is as likely a log of calls as a setting."""
     return all(map(_is_plain, value)) if isinstance(value, tuple) else isinstance(value, str | int | float | None)

@@ -37,6 +37,7 @@ class _Table(NamedTuple):
     """One way to read a file: a sheet, or the text split by one separator."""
 
     matches: int
+    """How many of the expected columns its header names."""
     header: Sequence[str]
     body: Lines
 
@@ -83,6 +84,7 @@ def read_rows(
                 on_error(problem)
                 continue
             if "'" in "".join(cells):
+                # Take off the quote with which `_defuse` kept a text from running as a formula.
                 cells = [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells]
             if cells != header:
                 yield line, dict(zip(names, cells, strict=False))
@@ -93,7 +95,9 @@ def _filled(path: StrPath, lines: Lines) -> Lines:
     for line, cells in lines:
         if any(map(str.strip, cells)):
             yield line, cells
-        elif (empty := empty + 1) > MAX_EMPTY_ROWS:
+            continue
+        empty += 1
+        if empty > MAX_EMPTY_ROWS:
             raise InputError(f"{path}:{line}: more than {MAX_EMPTY_ROWS:,} empty rows. Remove them.")
 
 
@@ -146,6 +150,7 @@ def _find_header(lines: Lines, known: Collection[str]) -> _Table:
 
 
 def _raising(error: InputError) -> Lines:
+    """Lines that raise the error only once they are read."""
     yield from ()
     raise error
 
@@ -258,4 +263,5 @@ def _as_text(value: object) -> str:
         return msgspec.json.encode(value, enc_hook=str).decode()
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return "" if value is None or value != value else str(value)
+    is_nan = value != value
+    return "" if value is None or is_nan else str(value)

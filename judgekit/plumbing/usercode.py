@@ -91,6 +91,7 @@ def files_used() -> set[str]:
 
 @cache
 def _modules(_count: int) -> list[str]:
+    """The files of the user's modules. `_count` only keys the cache, so that a new import renews the list."""
     return list(filter(is_users, module_files().values()))
 
 

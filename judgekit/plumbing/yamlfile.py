@@ -22,7 +22,8 @@ M = TypeVar("M", bound=BaseModel)
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 50
 MAX_EXPANDED = 20_000_000
-"""Characters once aliases are written out, each value counting for at least 50."""
+"""Characters once aliases are written out, each value counting for _VALUE_SIZE more than its own."""
+_VALUE_SIZE = 50
 
 QUOTE_COMMAS = "If it is part of a text, quote that text: between { and } a comma ends it."
 
@@ -72,14 +73,14 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
         known = cls.keys_allowed()
-        for key in value if isinstance(value, dict) else ():
+        for key in value:
             if key not in known:
-                remedy = (
-                    suggest(str(key), known, QUOTE_COMMAS if value[key] is None else "")
-                    if known
-                    else "Nothing goes here."
-                )
+                # What follows a comma between { and } is read as a key with no value.
+                otherwise = QUOTE_COMMAS if value[key] is None else ""
+                remedy = suggest(str(key), known, otherwise) if known else "Nothing goes here."
                 raise Mistake(f"unknown key {key!r}. {remedy}", key)
         return value
 
@@ -107,7 +108,7 @@ def load(path: StrPath, model: type[M], context: Mapping[str, Any] | None = None
 
 
 def validate(data: Any, model: type[M], what: str, context: Mapping[str, Any] | None = None) -> M:
-    """The same, for what a file would hold."""
+    """Like `load`, for data that is in no file. An error names `what` and a path of keys in place of a line."""
     try:
         return model.model_validate(data, context=context)
     except ValidationError as error:
@@ -162,7 +163,7 @@ class _Builder:
         self.constructors = YAML(typ="safe", pure=True).constructor
 
     def build(self, node: Node, depth: int = 0) -> Any:
-        self.size += 50 + len(node.value)
+        self.size += _VALUE_SIZE + len(node.value)
         if self.size > MAX_EXPANDED or depth > MAX_DEPTH:
             raise self.refuse(node, "aliases make this file too large or too deep. Write the values out.")
         if str(node.tag).removeprefix(_TAG) not in _PLAIN_TAGS:
