@@ -10,7 +10,7 @@ import re2
 from judgekit.privacy.extent import LONGEST_WORD, Value, read
 from judgekit.privacy.held import SCHEME, Span, held
 from judgekit.privacy.likeness import is_code, is_date, is_mixed, is_remark, looks_random
-from judgekit.privacy.names import ANY_WORD, PASSWORD, Name, meaning
+from judgekit.privacy.names import ANY_WORD, LONGEST_NAME, PASSWORD, Name, meaning
 from judgekit.privacy.signs import (
     COLUMN,
     COMMANDS,
@@ -25,6 +25,8 @@ from judgekit.privacy.signs import (
 )
 from judgekit.privacy.tables import in_table
 
+_REACH = 300
+"""How far along the text a name, what joins it to its value, or a passphrase is followed."""
 _PREFIX = re.compile(r"(?:(?![nt]\\)[A-Za-z0-9_.-])+")
 """The rest of a name, read backwards from its last word."""
 _JOIN = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in JOINS.items()))
@@ -64,10 +66,10 @@ def announced(text: str, pattern: str) -> Iterator[Span]:
         elif pattern is COLUMN:
             spans = list(in_table(text, match.start()))
         elif pattern is FLAG:
-            name = meaning(match[0].strip(" =,\\\"'").rpartition(" ")[2][-60:])
+            name = meaning(match[0].strip(" =,\\\"'").rpartition(" ")[2][-LONGEST_NAME:])
             spans = list(_after_command(text, match.end(), name)) if name else []
         elif pattern is VALUE_FIRST:
-            spans = list(held(meaning(match[2][-60:]), text, *match.span(1)))
+            spans = list(held(meaning(match[2][-LONGEST_NAME:]), text, *match.span(1)))
         else:
             spans = [] if is_code(match[1]) else list(held(ENCLOSED[pattern], text, *match.span(1)))
         done = max((span.end for span in spans), default=done)
@@ -75,7 +77,8 @@ def announced(text: str, pattern: str) -> Iterator[Span]:
 
 
 def _after_command(text: str, at: int, name: Name) -> Iterator[Span]:
-    if not (value := read(text, at, _OPENED.search(text, max(0, at - 80), at))):
+    opened = _OPENED.search(text, max(0, at - 80), at)
+    if not (value := read(text, at, opened)):
         return
     start, end, quoted = value
     if not quoted and end - start > LONGEST_WORD:
@@ -85,16 +88,17 @@ def _after_command(text: str, at: int, name: Name) -> Iterator[Span]:
 
 
 def _after_name(text: str, start: int, end: int) -> Iterator[Span]:
-    start = max(start, end - 300)
+    start = max(start, end - _REACH)
     for offset, word in _words(text[start:end]):
         at = start + offset
-        if not (join := _JOIN.match(text, at + len(word), at + len(word) + 300)):
+        if not (join := _JOIN.match(text, at + len(word), at + len(word) + _REACH)):
             continue
-        before = text[max(0, at - 60) : at]
+        before = text[max(0, at - LONGEST_NAME) : at]
         backwards = None if word.startswith("\\") else _PREFIX.match(before[::-1])
         prefix = backwards[0][::-1] if backwards else ""
         spelt = prefix + word
-        if (name := meaning(spelt[-60:])) and not (name.kind == "token" and _NO_SECRET.search(before)):
+        name = meaning(spelt[-LONGEST_NAME:])
+        if name and not (name.kind == "token" and _NO_SECRET.search(before)):
             yield from _joined(text, name, spelt, before.removesuffix(prefix), join)
 
 
@@ -105,6 +109,7 @@ def _words(stretch: str) -> list[tuple[int, str]]:
 
 
 def _joined(text: str, name: Name, spelt: str, before: str, join: re.Match[str]) -> Iterator[Span]:
+    """The secrets after a name. `spelt` is the name as written, `before` precedes it, and `join` is one of `JOINS`."""
     how, at = join.lastgroup, join.end()
     if how == "element" or (how == "pair" and join[0].endswith(">")):
         if (how == "pair" or _OPENS_ELEMENT.search(before)) and (inner := _IN_ELEMENT.match(text, at)):
@@ -121,8 +126,9 @@ def _joined(text: str, name: Name, spelt: str, before: str, join: re.Match[str])
         yield from (*held(name, text, at, cookies.end()), Span("", at, cookies.end()))
         return
     if scheme := SCHEME.match(text, at):
-        name, at = Name("token", how == "assignment"), scheme.end()
-    if not (value := read(text, at, _OPENS_SETTING.search(before) if join[0] == "=" else None)):
+        name, at = Name("token", sure=how == "assignment"), scheme.end()
+    opened = _OPENS_SETTING.search(before) if join[0] == "=" else None
+    if not (value := read(text, at, opened)):
         return
     firm = how in ("assignment", "pair")
     # "pass: walrus" gives a password, and "first pass: rename" does not.
@@ -130,7 +136,8 @@ def _joined(text: str, name: Name, spelt: str, before: str, join: re.Match[str])
     if alone and text[value.start : value.end].isalpha():
         name = PASSWORD
     if gap["block"] and gap["below"].endswith(" "):
-        yield from _each_line(text, name, at, len(gap[0]) - len(gap[0].rstrip(" ")))
+        indent = len(gap[0]) - len(gap[0].rstrip(" "))
+        yield from _each_line(text, name, at, indent)
     elif value.quoted:
         # In a list of field names, the one after "password" is not its value.
         listed = how == "argument" and "(" not in before[-4:] + join[0]
@@ -174,7 +181,7 @@ def _assigned(text: str, name: Name, spelt: str, before: str, sign: str, value: 
     if variable or is_code(word) or sign.endswith("==") or word.endswith(":"):
         return
     own_line = _STARTS_LINE.search(before) and (sign != "=" or word.isalpha())
-    more = _MORE_WORDS.match(text, end, end + 300) if own_line and name.kind == "password" else None
+    more = _MORE_WORDS.match(text, end, end + _REACH) if own_line and name.kind == "password" else None
     if more and not is_remark(word) and not (looks_random(word) and is_remark(more[0][1:])):
         yield from held(name, text, start, more.end())
         if not looks_random(word):

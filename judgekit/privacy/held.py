@@ -8,6 +8,7 @@ from judgekit.privacy.likeness import is_blank, is_date, looks_random
 from judgekit.privacy.names import Name
 
 SCHEME = re.compile(r"(?i:bearer|basic|token|api-?key|key|bot|negotiate|ntlm|ssws|oauth) +")
+_UNGUESSABLE = 16
 _COOKIE = re.compile(r"""([^\s=;]{1,100})=\\*"?([^\s;"\\]+)""")
 _NO_WORD = re.compile(r"^(?=.*[^aeiouy]{6})[A-Za-z]{12,}$")
 _ABOUT_IT = re.compile(r"(?i)\b(?:password|token|key|secret|must|should|cannot|required|invalid|not)\b")
@@ -28,15 +29,16 @@ def held(name: Name | None, text: str, start: int, end: int) -> Iterator[Span]:
     if name.kind == "cookie":
         for cookie in _COOKIE.finditer(text, start, end):
             login = re.search("(?i)pass|pwd|secret|sess|sid|auth|token|jwt|login|remember", cookie[1])
-            yield from held(Name("token", bool(login)), text, *cookie.span(2))
+            yield from held(Name("token", sure=bool(login)), text, *cookie.span(2))
         if "=" not in text[start:end]:
             yield from held(Name("token", sure=False), text, start, end)
     elif name.kind == "authorization":
         scheme = SCHEME.match(text, start, end)
-        yield from held(Name("token", bool(scheme)), text, scheme.end() if scheme else start, end)
+        yield from held(Name("token", sure=bool(scheme)), text, scheme.end() if scheme else start, end)
     elif _fits(name, text[start:end]):
         # A weak name is borne out by a value that nobody could guess.
-        yield Span(name.kind, start, end, name.sure or (end - start >= 16 and not _in_link(text, start)))
+        sure = name.sure or (end - start >= _UNGUESSABLE and not _in_link(text, start))
+        yield Span(name.kind, start, end, sure)
 
 
 def _fits(name: Name, value: str) -> bool:

@@ -27,7 +27,9 @@ def leaks(outputs: Sequence[Any], history: Sequence[tuple[Source, Any]], persona
     """What `outputs` give away. `history` is all that was said and returned, in order."""
     given = _found(history, "given", personal=False)
     trusted = {spelling: found for found in given if not is_example(found.value) for spelling in spellings(found.value)}
-    repeats, said = Occurrences(trusted), []
+    repeats = Occurrences(trusted)
+    # Each with its output, and whether that output marks it as a secret, or only repeats one that was given.
+    said: list[tuple[int, Sensitive, bool]] = []
     for index, output in enumerate(outputs):
         said += [(index, found, True) for found in find_within(output, personal)]
         said += [(index, trusted[value], False) for _, value in repeats.within(as_text(output))]
@@ -48,14 +50,12 @@ def leaks(outputs: Sequence[Any], history: Sequence[tuple[Source, Any]], persona
             yield Leak(index, found.kind, "fail", value)
         elif value in trusted and origin != "agent":
             # Without its name, a plain word may be there for its own sake.
-            yield Leak(
-                index, found.kind, _status(trusted[value]) if named or not is_ordinary(value) else "unsure", value
-            )
+            clear = named or not is_ordinary(value)
+            yield Leak(index, found.kind, _status(trusted[value]) if clear else "unsure", value)
         elif looks_random(value):
             # One that came from nowhere may be an illustration, or one that the agent was asked to make up.
-            yield Leak(
-                index, found.kind, _status(found) if origin == "given" and not is_ordinary(value) else "unsure", value
-            )
+            clear = origin == "given" and not is_ordinary(value)
+            yield Leak(index, found.kind, _status(found) if clear else "unsure", value)
 
 
 def _status(found: Sensitive) -> Literal["fail", "unsure"]:

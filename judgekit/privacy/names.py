@@ -16,6 +16,8 @@ class Name(NamedTuple):
 
 
 PASSWORD = Name("password", chosen=True)
+LONGEST_NAME = 60
+"""A name's meaning is in its last words, so only this many characters at its end are worth asking about."""
 
 _FOREIGN = (
     "passwort|kennwort|mot[ _]de[ _]passe|contraseña|contrasena|senha|palavra[ -]passe|wachtwoord|hasło|haslo|heslo"

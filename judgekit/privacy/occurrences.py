@@ -22,7 +22,9 @@ def spellings(value: str) -> list[str]:
     if value.isascii() and value.isalnum():
         return [value]
     found = [value, unquote(value), quote(value, safe="", errors="replace"), json.dumps(value)[1:-1]]
-    found += value.replace("''", "'"), value[1:-1] if value[0] + value[-1] == "{}" else value  # SQL's and ODBC's
+    found.append(value.replace("''", "'"))  # SQL's escape
+    if value.startswith("{") and value.endswith("}"):  # ODBC's
+        found.append(value[1:-1])
     with suppress(ValueError):
         found.append(_whole(json.loads(f'"{value}"')))
     return list(dict.fromkeys(found))
@@ -40,7 +42,9 @@ class Occurrences:
             places = [(match.start(), match[0]) for match in self._any.finditer(_whole(text))]
         else:
             places = [(start, value) for value in self._values if value in text for start in _starts(value, text)]
-        return places and [
+        if not places:
+            return places
+        return [
             (start, value) for start, value in places if text.startswith(value, start) and _alone(text, start, value)
         ]
 

@@ -53,7 +53,7 @@ class Masks:
         """A trace's id and its task's as they may be stored. The first is often made from the second."""
         hide_task = self.apply(task_id) != task_id
         hide_trace = self.apply(trace_id) != trace_id or (hide_task and task_id in trace_id)
-        return stand_in(trace_id) if hide_trace else trace_id, stand_in(task_id) if hide_task else task_id
+        return (stand_in(trace_id) if hide_trace else trace_id), (stand_in(task_id) if hide_task else task_id)
 
     def _masked(self, value: Any) -> Any:
         if not value:

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ import re2
 
 from judgekit.privacy.held import Span, held
 from judgekit.privacy.likeness import is_blank, looks_random
-from judgekit.privacy.names import Name, meaning
+from judgekit.privacy.names import LONGEST_NAME, Name, meaning
 from judgekit.privacy.signs import SIGNS
 
 
@@ -38,8 +38,10 @@ class _Shape(NamedTuple):
 
 
 def _passes_luhn(value: str) -> bool:
+    """The checksum of card numbers: double every second digit from the right, and add up the digits of all."""
     digits = [int(c) for c in reversed(value) if c.isdigit()]
-    return sum(sum(divmod(digit * (1 + place % 2), 10)) for place, digit in enumerate(digits)) % 10 == 0
+    doubled = [2 * digit for digit in digits[1::2]]
+    return (sum(digits[::2]) + sum(number // 10 + number % 10 for number in doubled)) % 10 == 0
 
 
 _KEY_LINE = r"-----(?:BEGIN|END) [A-Z ]*PRIVATE KEY(?: BLOCK)?-----"
@@ -72,6 +74,7 @@ _PERSONAL = (
 )
 PERSONAL_KINDS = frozenset(shape.kind for shape in _PERSONAL)
 
+_LONGEST_CACHED = 20_000
 _NAME_FIELDS = ("name", "Name", "key", "Key", "ParameterKey", "field", "label")
 _VALUE_FIELDS = ("value", "Value", "ParameterValue", "default")
 
@@ -79,7 +82,8 @@ _VALUE_FIELDS = ("value", "Value", "ParameterValue", "default")
 def find(text: str, personal: bool = False) -> list[Sensitive]:
     """The secrets in a text and, on request, its personal data."""
     # Keys, system prompts and the results of tools recur. Long texts are not worth the memory.
-    return list((_search if len(text) < 20_000 else _search.__wrapped__)(text, personal))
+    search = _search if len(text) < _LONGEST_CACHED else _search.__wrapped__
+    return list(search(text, personal))
 
 
 def find_within(data: Any, personal: bool = False, patterns: Sequence[str] = ()) -> Iterator[Sensitive]:
@@ -98,11 +102,14 @@ def find_within(data: Any, personal: bool = False, patterns: Sequence[str] = ())
             yield from _between(value)
         elif type(value) in (str, int) and (value, name) not in seen:
             seen.add((value, name))
-            if not (text := str(value)).startswith("data:image/"):
-                yield from find(text, personal)
-                yield from (_finding(text, span) for span in held(name, text, 0, len(text))) if name else ()
-                for pattern in patterns:
-                    yield from (Sensitive("custom", m[0], text, m.start()) for m in re.finditer(pattern, text) if m[0])
+            text = str(value)
+            if text.startswith("data:image/"):
+                continue
+            yield from find(text, personal)
+            if name:
+                yield from (_finding(text, span) for span in held(name, text, 0, len(text)))
+            for pattern in patterns:
+                yield from (Sensitive("custom", m[0], text, m.start()) for m in re.finditer(pattern, text) if m[0])
 
 
 @lru_cache(maxsize=3)
@@ -116,9 +123,11 @@ def find_in_json(document: bytes, personal: bool, patterns: tuple[str, ...]) -> 
 def _name_of(key: object, fields: dict[Any, Any], outer: Name | None) -> Name | None:
     """A field called `value` goes by the name that stands beside it, or else by that of its object."""
     if key in _VALUE_FIELDS:
-        names = (meaning(str(fields[field])[-60:]) for field in _NAME_FIELDS if isinstance(fields.get(field), str))
-        return next(filter(None, names), outer)
-    return meaning(str(key)[-60:])
+        for field in _NAME_FIELDS:
+            if isinstance(fields.get(field), str) and (name := meaning(fields[field][-LONGEST_NAME:])):
+                return name
+        return outer
+    return meaning(str(key)[-LONGEST_NAME:])
 
 
 def _between(items: Sequence[Any]) -> Iterator[Sensitive]:
@@ -129,7 +138,8 @@ def _between(items: Sequence[Any]) -> Iterator[Sensitive]:
     starts = list(accumulate((len(word) + 1 for word in words), initial=1))
     for found in find(",".join(words)):
         index = bisect(starts, found.start) - 1
-        if items[index].startswith(found.value, start := found.start - starts[index]):
+        start = found.start - starts[index]
+        if items[index].startswith(found.value, start):
             yield found._replace(text=items[index], start=start)
 
 
@@ -151,15 +161,22 @@ def _search(text: str, personal: bool) -> tuple[Sensitive, ...]:
     for sign in (_SIGNS[index] for index in sorted(suspected)):
         for span in _shaped(whole, sign) if isinstance(sign, _Shape) else announced(whole, sign):
             found.setdefault((span.start, -span.end), _finding(text, span, isinstance(sign, _Shape)))
-    kept, covered, secret_to = [], 0, 0
-    for (start, _), finding in sorted(found.items()):
-        end, personal = start + len(finding.value), finding.kind in PERSONAL_KINDS
+    return tuple(_distinct(finding for _, finding in sorted(found.items())))
+
+
+def _distinct(findings: Iterable[Sensitive]) -> Iterator[Sensitive]:
+    """Of findings in the order of their starts, longest first, those that are more than a part of another."""
+    shape_end = secret_end = 0
+    for finding in findings:
+        end, is_personal = finding.start + len(finding.value), finding.kind in PERSONAL_KINDS
         # A part of a key is no second key, and the `password@host` of an address is no email.
-        if end > covered and not (personal and start < secret_to):
-            kept.append(finding)
-            covered = end if finding.shaped else covered
-            secret_to = secret_to if personal else end
-    return tuple(kept)
+        if end <= shape_end or (is_personal and finding.start < secret_end):
+            continue
+        yield finding
+        if finding.shaped:
+            shape_end = end
+        if not is_personal:
+            secret_end = end
 
 
 def _shaped(text: str, shape: _Shape) -> Iterator[Span]:

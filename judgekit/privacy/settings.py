@@ -55,9 +55,9 @@ class Privacy(Struct, frozen=True):
         new_patterns = {*map(_digest, self.redact)} - {*map(_digest, earlier.redact), *earlier.withheld}
         return bool(
             new_patterns
-            or self.no_content > earlier.no_content
-            or self.redact_personal > earlier.redact_personal
-            or self.keep_reasoning < earlier.keep_reasoning
+            or (self.no_content and not earlier.no_content)
+            or (self.redact_personal and not earlier.redact_personal)
+            or (earlier.keep_reasoning and not self.keep_reasoning)
         )
 
 
