@@ -8,6 +8,7 @@ from statistics import NormalDist
 from msgspec import Struct
 
 Z95 = NormalDist().inv_cdf(0.975)
+_BISECTIONS = 48
 
 
 class Estimate(Struct, frozen=True):
@@ -82,7 +83,8 @@ def _reach(deviations: list[tuple[float, float]], room: float, pull: float) -> f
     if near <= 0:
         return 0.0
     far = near * (2 + 1 / pull)
-    for _ in range(48):
+    # Bisect for the pole on a logarithmic scale, since the two ends may be orders of magnitude apart.
+    for _ in range(_BISECTIONS):
         pole = sqrt(near * far)
         if sum(share * pole / (pole + deviation) for deviation, share in deviations) > 1 + pull:
             near = pole

@@ -110,7 +110,7 @@ class Grade(ShownInNotebooks, Struct, omit_defaults=True, gc=False):
     def explained(self) -> dict[str, Verdict]:
         """The verdicts and, where none of them accounts for the outcome, the ending as one more."""
         causes = OPEN if self.outcome == "review" else {"fail"}
-        if self.ending in causes and self.ending and not any(v.status in causes for v in self.verdicts.values()):
+        if self.ending and self.ending in causes and not any(v.status in causes for v in self.verdicts.values()):
             return self.verdicts | {ENDING: _ENDINGS[self.ending]}
         return self.verdicts
 
@@ -146,7 +146,9 @@ class CriterionInfo(Struct, frozen=True, omit_defaults=True):
         return "a" if self.kind == "pair" else self.pass_if
 
     def as_question(self, filled_in: str | None = None) -> str:
-        return f"Is this true of the run? {self.text}" if self.kind == "check" else filled_in or self.text
+        if self.kind == "check":
+            return f"Is this true of the run? {self.text}"
+        return filled_in or self.text
 
     def for_people(self, filled_in: str | None = None) -> str:
         return f"{self.as_question(filled_in)} ({' / '.join(unit_of(self.kind).choices)})"
@@ -193,6 +195,7 @@ class Scoring(Struct, frozen=True, dict=True):
         return "review" if self._misses([criterion for criterion, _ in wanting], applicable) else "pass"
 
     def _misses(self, failed: list[CriterionInfo], applicable: Sequence[tuple[CriterionInfo, Status]]) -> bool:
+        """Whether these failures fail the trace: one is fatal, or a dimension's passing weight is under its mark."""
         if any(criterion.critical or criterion.dimension not in self.marks for criterion in failed):
             return True
         for dimension in {criterion.dimension for criterion in failed}:

@@ -28,15 +28,18 @@ def score_of(statuses: Sequence[Status], ranked: bool) -> Score | None:
     applying = [status for status in statuses if status != "na"]
     if not applying:
         return None
-    measure = _average_precision if ranked else lambda passes: sum(passes) / len(passes)
     decided = [status == "pass" for status in applying if status not in OPEN]
-    value, unknown = measure(decided) if decided else None, len(applying) - len(decided)
+    unknown = len(applying) - len(decided)
     if not ranked:
-        return Score(value, sum(decided) / len(applying), (sum(decided) + unknown) / len(applying))
+        passes = sum(decided)
+        share = passes / len(decided) if decided else None
+        return Score(share, passes / len(applying), (passes + unknown) / len(applying))
+    value = _average_precision(decided) if decided else None
     if unknown > _MOST_WAYS:
         return Score(value, 0, 1)
-    ways = list(map(measure, product(*((False, True) if s in OPEN else (s == "pass",) for s in applying))))
-    return Score(value, min(ways), max(ways))
+    possible = [(False, True) if status in OPEN else (status == "pass",) for status in applying]
+    scores = [_average_precision(way) for way in product(*possible)]
+    return Score(value, min(scores), max(scores))
 
 
 def _average_precision(passes: Sequence[bool]) -> float:
@@ -54,10 +57,13 @@ def decide(statuses: Sequence[Status], each: Each) -> Status:
         return "fail"
     if score.least >= mark and score.value is not None:
         return "pass"
-    return "error" if "error" in statuses else "skipped" if "skipped" in statuses else "unsure"
+    if "error" in statuses:
+        return "error"
+    return "skipped" if "skipped" in statuses else "unsure"
 
 
 def over_items(items: Sequence[Verdict], each: Each, passing: Answer) -> Verdict:
+    """A criterion's verdict, from those on its items. It cites the first item that explains it."""
     statuses = [item.status for item in items]
     status, score = decide(statuses, each), score_of(statuses, each.ranked)
     counted = f"{statuses.count('pass')} of {len(items) - statuses.count('na')} items pass"
@@ -65,15 +71,20 @@ def over_items(items: Sequence[Verdict], each: Each, passing: Answer) -> Verdict
         counted += f", with an average precision of {score.value:.0%}"
     # One item's trouble is worth knowing even where the others settle the matter.
     telling: Status = "error" if "error" in statuses else status
-    number, cause = next(((n, item) for n, item in enumerate(items, 1) if item.status == telling != "pass"), (0, None))
-    if cause and telling in ("error", "skipped"):
-        reason = cause.reason if status == telling else f"{counted}. Item {number} met an error: {cause.reason}"
-    else:
-        reason = f"{counted}. Item {number}: {cause.reason}" if cause else counted
+    cause, reason = Verdict(status, "judge"), counted
+    if telling != "pass" and telling in statuses:
+        at = statuses.index(telling)
+        cause = items[at]
+        if telling not in ("error", "skipped"):
+            reason = f"{counted}. Item {at + 1}: {cause.reason}"
+        elif telling == status:
+            reason = cause.reason
+        else:
+            reason = f"{counted}. Item {at + 1} met an error: {cause.reason}"
     # A doubt matters only if the verdict would not stand without the items in doubt.
-    stands = decide(["unsure" if item.doubts else item.status for item in items], each) == status not in OPEN
+    without_doubted = decide(["unsure" if item.doubts else item.status for item in items], each)
+    stands = status not in OPEN and without_doubted == status
     doubts = () if stands else tuple(sorted({doubt for item in items for doubt in item.doubts}))
-    cause = cause or Verdict(status, "judge")
     return Verdict(
         status,
         "judge",
@@ -83,7 +94,7 @@ def over_items(items: Sequence[Verdict], each: Each, passing: Answer) -> Verdict
         whole_votes([item.votes for item in items], each, passing),
         doubts,
         cause.skipped_for if status == "skipped" else None,
-        score=score and score.value,
+        score=score.value if score else None,
         items=tuple(items),
     )
 

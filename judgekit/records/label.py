@@ -130,7 +130,8 @@ def whole_labels(labels: Sequence[Label], items: int, each: Each, pass_if: str) 
     """
     blind = [label for label in labels if not label.settled_by]
     wholes = []
-    for given in (blind, labels) if len(blind) < len(labels) else (blind,):
+    stages = [blind, labels] if len(blind) < len(labels) else [labels]
+    for given in stages:
         own: list[list[Label]] = [[] for _ in range(items)]
         for label in given:
             own[label.item - 1].append(label)

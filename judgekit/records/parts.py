@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from judgekit.records.trace import Step, Trace
-from judgekit.records.vocabulary import BAD, FAREWELL, GOOD, as_word, is_crash, is_no_error
+from judgekit.records.vocabulary import BAD, GOOD, as_word, is_crash, is_farewell, is_no_error
 
 Part = Literal["reference", "context", "tools", "ending", "answer", "system"]
 
@@ -28,7 +28,9 @@ def tools_of(trace: Trace) -> str | None:
         if isinstance(arguments := schema.get("properties"), dict):
             required = schema["required"] if isinstance(schema.get("required"), list) else []
             line += f"({', '.join(key if key in required else f'{key}?' for key in arguments)})"
-        lines.append(" ".join((f"{line}: {descriptions[name]}" if name in descriptions else line).split()))
+        if name in descriptions:
+            line += f": {descriptions[name]}"
+        lines.append(" ".join(line.split()))
     return "\n".join(lines) or (None if config.tools is None else "(none)")
 
 
@@ -42,7 +44,7 @@ def ending_of(trace: Trace) -> str | None:
 
 
 def hiding(trace: Trace, parts: Collection[Part]) -> Trace:
-    """A hidden step leaves a note, so that nobody takes it never to have happened."""
+    """The trace without these parts. A hidden step leaves a note, so that nobody takes it never to have happened."""
     if not parts:
         return trace
 
@@ -64,16 +66,20 @@ def hiding(trace: Trace, parts: Collection[Part]) -> Trace:
         outcome = replace(outcome, stop_reason=None, status=None, error=None)
     if "answer" in parts and outcome.output is not None:
         outcome = replace(outcome, output=HIDDEN)
-    if "reference" in parts and outcome.error and isinstance(reference := trace.task.reference, str) and reference:
+    reference = trace.task.reference
+    if "reference" in parts and outcome.error and isinstance(reference, str) and reference:
         outcome = replace(outcome, error=outcome.error.replace(reference, HIDDEN))
     steps = [shown(number, step) for number, step in enumerate(trace.steps)]
     return replace(trace, steps=steps, task=task, config=config, outcome=outcome)
 
 
 def _is_request(step: Step) -> bool:
-    return step.role == "user" and bool(step.content) and not FAREWELL.fullmatch((step.content or "")[-300:])
+    return bool(step.role == "user" and step.content and not is_farewell(step.content))
 
 
 def asked_sooner(parts: Collection[Part]) -> tuple[bool, int]:
-    """People cannot unsee a part, so questions that hide the reference come first, then those that hide most."""
+    """A key by which to sort questions, given the parts that each hides.
+
+    People cannot unsee a part, so questions that hide the reference come first, then those that hide most.
+    """
     return "reference" not in parts, -len(parts)

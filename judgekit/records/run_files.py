@@ -26,7 +26,9 @@ def require_apart(target: StrPath, inputs: Iterable[object], run: Path | None = 
     folder = Path(target).parent
     if Path(target).name in RUN_FILES and (is_run_folder(folder) or (run and run.resolve() == folder.resolve())):
         raise InputError(f"{target}: this file belongs to the run. Choose another name.")
-    for source in inputs if Path(target).exists() else ():
+    if not Path(target).exists():
+        return
+    for source in inputs:
         if isinstance(source, str | os.PathLike) and Path(source).exists() and Path(target).samefile(source):
             raise InputError(f"{target}: writing here would overwrite an input. Choose another name.")
 

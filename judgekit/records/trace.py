@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from judgekit.plumbing.files import fingerprint
 from judgekit.plumbing.lazy import lazy
-from judgekit.records.vocabulary import BAD, FAREWELL, GOOD, GREETING, NUDGES, as_word, is_crash, is_no_error
+from judgekit.records.vocabulary import BAD, GOOD, GREETING, NUDGES, as_word, is_crash, is_farewell, is_no_error
 
 Role = Literal["system", "user", "assistant"]
 
@@ -142,7 +142,9 @@ class Outcome(_Record):
         if (by_reward := success_of(self.reward)) is not None:
             return by_reward
         status = as_word(self.status)
-        return True if status in GOOD else False if status in BAD or self.crash else None
+        if status in GOOD:
+            return True
+        return False if status in BAD or self.crash else None
 
     @property
     def crash(self) -> str | None:
@@ -183,6 +185,28 @@ def _whole_numbers(value: Any) -> Any:
     if isinstance(value, list):
         return [_whole_numbers(item) for item in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _stuck(calls: list[Call], user_steps: list[int]) -> list[Call]:
+    """Of identical calls in a row, those that got nowhere. `user_steps` number the messages of the user."""
+    if len(calls) == 1:
+        return calls
+    last = calls[-1].tool
+    if last.error:
+        failing = list(takewhile(lambda call: call.tool.error, reversed(calls)))
+        return failing[::-1]
+    # Between two messages of the user, count back for as long as the result is that of the last call.
+    turns = groupby(reversed(calls), lambda call: bisect(user_steps, call.step))
+    alike = max((list(takewhile(lambda call: call.tool.result == last.result, turn)) for _, turn in turns), key=len)
+    action = last.args.get("action") if isinstance(last.args, dict) else None
+    if len(alike) < _MANY_NUDGES and NUDGES.search(f"{last.name} {action}"):
+        return []
+    return alike[::-1]
+
+
+def next_number(steps: list[Step]) -> int:
+    """The number for a step that is added after these."""
+    return (steps[-1].step or 0) + 1 if steps else 1
 
 
 def request_part(task_key: str) -> str:
@@ -260,7 +284,7 @@ class Trace(_Record, dict=True):
                 continue
             elif step.role == "assistant" and (step.content or not step.images):
                 return step if step.concludes or not called else None
-            elif step.role == "user" and step.content and not FAREWELL.fullmatch(step.content[-300:]):
+            elif step.role == "user" and step.content and not is_farewell(step.content):
                 return None
         return None
 
@@ -282,21 +306,10 @@ class Trace(_Record, dict=True):
 
         Polling that ends on a new result is no loop, nor is a call that worked and that the user asked for again.
         """
-        asked = [step.step or 0 for step in self.steps if step.role == "user"]
-
-        def stuck(calls: list[Call]) -> list[Call]:
-            last = calls[-1].tool
-            if len(calls) == 1:
-                return calls
-            if last.error:
-                return calls[len(calls) - len(list(takewhile(lambda c: c.tool.error, reversed(calls)))) :]
-            turns = groupby(reversed(calls), lambda call: bisect(asked, call.step))
-            alike = max((list(takewhile(lambda c: c.tool.result == last.result, turn)) for _, turn in turns), key=len)
-            action = last.args.get("action") if isinstance(last.args, dict) else None
-            return [] if len(alike) < _MANY_NUDGES and NUDGES.search(f"{last.name} {action}") else alike[::-1]
-
+        user_steps = [step.step or 0 for step in self.steps if step.role == "user"]
+        # A call with unrecorded arguments equals no other.
         stretches = groupby(self.calls, lambda call: call_key(call.tool) or object())
-        return max((stuck(list(calls)) for _, calls in stretches), key=len, default=[])
+        return max((_stuck(list(calls), user_steps) for _, calls in stretches), key=len, default=[])
 
     @lazy
     def prompt_sizes(self) -> list[int]:

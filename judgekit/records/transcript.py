@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from judgekit.plumbing.text import as_text
-from judgekit.records.trace import Step, ToolCall, Trace
+from judgekit.records.trace import Step, ToolCall, Trace, next_number
 
 
 class Entry(NamedTuple):
@@ -26,8 +26,7 @@ def entries(trace: Trace) -> Iterator[Entry]:
         yield _call_entry(step, step.tool) if step.tool else _text_entry(step)
     output = trace.outcome.output
     if output is not None and not (trace.answer_step and trace.answer_step.content == output):
-        last = trace.steps[-1].step or 0 if trace.steps else 0
-        yield Entry(last + 1, "final answer", as_text(output))
+        yield Entry(next_number(trace.steps), "final answer", as_text(output))
 
 
 def transcript(trace: Trace) -> str:
@@ -41,7 +40,8 @@ def _text_entry(step: Step) -> Entry:
         return Entry(step.step or 0, "event", f"{step.event or ''} {details}".strip())
     if step.type == "reasoning":
         return Entry(step.step or 0, f"{_agent(step)} thinks", text)
-    return Entry(step.step or 0, _agent(step) if step.role == "assistant" else step.role or "message", text)
+    speaker = _agent(step) if step.role == "assistant" else step.role
+    return Entry(step.step or 0, speaker or "message", text)
 
 
 def _call_entry(step: Step, call: ToolCall) -> Entry:

@@ -19,7 +19,7 @@ GREETING = re.compile(r"\W*(?:hi|hello|hey|good \w+|你好|您好)(?: there)?\W*
 _BLANK = frozenset({"", "-", "none", "null", "nil", "nan", "nat", "na", "n/a", "#n/a", "<na>", "undefined", "[]", "{}"})
 _NO_ERROR = frozenset({"false", "0", "0_0", "ok", "success", "no_error", "no_errors"})
 # A simulated user's sign that it is done, or a few words of thanks that ask for nothing.
-FAREWELL = re.compile(
+_FAREWELL = re.compile(
     r".*###[A-Z-]+###.*|(?=.*(thank|bye|cheers))"
     r"(\W*\b(thanks|thank you|(so|very) much|a lot|(good)?bye|ok(ay)?|great|perfect|cheers|no"
     r"|got it|that.s (all|it)|for (your|the) help)\b)+[^\w?]*",
@@ -30,6 +30,11 @@ FAREWELL = re.compile(
 def is_crash(ending: str | None) -> bool:
     """Whether a status or a stop reason names an error."""
     return bool(ending and _CRASHED.fullmatch(as_word(ending[:200])))
+
+
+def is_farewell(said: str) -> bool:
+    """Whether a user's message only closes the conversation. Of a long one, only the end is read."""
+    return bool(_FAREWELL.fullmatch(said[-300:]))
 
 
 def is_blank(value: object) -> bool:
