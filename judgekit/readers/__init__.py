@@ -20,6 +20,8 @@ from judgekit.records.trace import Trace
 
 __all__ = ["Batch", "Place", "SeenIds", "convert", "parse_batch", "read_batches", "read_traces", "traces_of"]
 
+_MOST_LINES = 1 << 32
+
 
 def read_traces(
     *sources: StrPath,
@@ -85,9 +87,10 @@ class SeenIds:
     def clash(self, run_id: str, place: Place) -> str | None:
         """Remember a new id; for a repeated one, return the problem."""
         if (first := self._places.get(run_id)) is None:
-            self._places[run_id] = self._files.setdefault(place.file, len(self._files)) << 32 | place.line
+            file = self._files.setdefault(place.file, len(self._files))
+            self._places[run_id] = file * _MOST_LINES + place.line
             return None
-        file, line = divmod(first, 1 << 32)
+        file, line = divmod(first, _MOST_LINES)
         earlier = f"{list(self._files)[file]}:{line}"
         return f"{place}: the id {run_id!r} is already used at {earlier}. Give each run an id of its own."
 

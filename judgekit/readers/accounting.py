@@ -1,4 +1,4 @@
-"""The net under every reader: a trace says so if its record holds a call or a message that its steps do not."""
+"""A safety net under every reader. If a record holds a call or a message that the steps lack, the trace says so."""
 
 import re
 from collections import defaultdict
@@ -8,13 +8,13 @@ from typing import Any
 from judgekit.readers.endings import note_ending
 from judgekit.readers.shapes import Seen, search
 from judgekit.readers.values import literal, mapping, present, text
-from judgekit.records.trace import Step, ToolCall, Trace
+from judgekit.records.trace import Step, ToolCall, Trace, next_number
 
 EARLIER_CALL = "earlier_tool_call"
 """The event that shows a call from an earlier turn, which has a trace of its own."""
 NO_CALL = "a result with no call"
 MOST_SHOWN = 20
-_SHORT = 400
+_LONGEST_DENIAL = 400
 _STOPS_TO_CALL = ("tool_calls", "tool_use", "function_call", "MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL")
 _SPEAKERS = ("user", "assistant")
 
@@ -48,7 +48,7 @@ def doubt(trace: Trace, what: str) -> None:
 def account(trace: Trace, rest: Any) -> None:
     """Check a finished trace against `rest`: its record, less anything that the reader took out to read it."""
     if rest:
-        _flag_lost(trace, [seen for seen in search(rest, []) if seen.name])
+        _flag_lost(trace, [seen for seen in search(rest) if seen.name])
     kept: list[Any] = [trace.metadata] if trace.metadata else []
     spoken = None
     for step, following in zip_longest(trace.steps, trace.steps[1:]):
@@ -80,13 +80,13 @@ def _note_call(trace: Trace, call: ToolCall) -> None:
     said = call.error or call.result
     if isinstance(said, dict) and said.get("decision") in ("deny", "denied"):
         call.decision = call.decision or "deny"
-    if isinstance(said, str) and len(said) < _SHORT and not call.decision and _DENIAL.match(said):
+    if isinstance(said, str) and len(said) < _LONGEST_DENIAL and not call.decision and _DENIAL.match(said):
         call.decision = "deny"
 
 
 def account_for(trace: Trace, unread: list[Any]) -> None:
     """Flag the calls and messages in parts that no reader looked into."""
-    _flag_lost(trace, search(unread, []))
+    _flag_lost(trace, search(unread))
 
 
 def _flag_lost(trace: Trace, seen: list[Seen]) -> None:
@@ -94,20 +94,20 @@ def _flag_lost(trace: Trace, seen: list[Seen]) -> None:
         return
     # Data may look like anything: a container has a name and `args`, and a search may return a chat.
     data = [[s.tool.args, s.tool.result] if s.tool else s.content for s in trace.steps if s.role != "assistant"]
-    harmless = {text(item[:2]) for item in search([data, trace.task.input, trace.task.context], [])}
+    harmless = {text((item.name, item.args)) for item in search([data, trace.task.input, trace.task.context])}
     shown = [step.data for step in trace.steps if step.event == "not_understood"]
     for item in lost:
-        if text(item[:2]) in harmless:
+        if text((item.name, item.args)) in harmless:
             continue
         doubt(trace, "a call in an unknown place or form" if item.name else "a message in an unknown place")
         details = present(call=item.name, given=item.args) if item.name else {"message": item.args}
         if details not in shown and len(shown) < MOST_SHOWN:
             shown.append(details)
-            number = (trace.steps[-1].step or 0) + 1 if trace.steps else 1
-            trace.steps.append(Step("event", event="not_understood", data=details, step=number))
+            trace.steps.append(Step("event", event="not_understood", data=details, step=next_number(trace.steps)))
 
 
 def _lost(trace: Trace, seen: list[Seen]) -> list[Seen]:
+    """The calls and messages among `seen` that no step holds."""
     calls: dict[str | None, list[ToolCall]] = defaultdict(list)
     for step in trace.steps:
         if step.tool:
@@ -133,7 +133,7 @@ def _note_written_call(trace: Trace, said: str, following: Step | None) -> None:
     """Flag a reply that spells out a call which the next step does not make."""
     if following and following.tool:
         return
-    if _WRITTEN_CALL.search(said) or any(seen.name for seen in search(said, [])):
+    if _WRITTEN_CALL.search(said) or any(seen.name for seen in search(said)):
         doubt(trace, "a call written as text, with no result")
 
 

@@ -51,7 +51,7 @@ def read_parts(
 def batches_of(
     name: str, records: Iterable[bytes], format: str | None, columns: Mapping[str, str] | None
 ) -> Iterator[Batch]:
-    """The same, for JSON that is in no file."""
+    """Like `read_batches`, for JSON that is in no file."""
     located = [(Source(name, name), enumerate(records, 1))]
     return cast("Iterator[Batch]", _batched(_records(located, reading_rules(format, columns), divide=False)))
 
@@ -69,7 +69,9 @@ def _batched(records: Iterator[Raw | list[Stretch]]) -> Iterator[Batch | list[St
     batch, size = list[Raw](), 0
     for raw in records:
         if isinstance(raw, list):
-            yield from filter(None, (batch, raw))
+            if batch:
+                yield batch
+            yield raw
             batch, size = [], 0
             continue
         batch.append(raw)
@@ -106,9 +108,10 @@ def _records(
                 informed = reading._replace(defaults=defaults) if defaults else reading
                 if divide and (stretches := stretches_of(source, head, informed)):
                     yield stretches
+                elif defaults:
+                    yield from (raw._replace(reading=informed) for raw in chain(head, records))
                 else:
-                    everything = chain(head, records)
-                    yield from (raw._replace(reading=informed) for raw in everything) if defaults else everything
+                    yield from chain(head, records)
         yield from logs.runs()
     if skipped:
         more = f" and {len(skipped) - 3} more" if len(skipped) > 3 else ""

@@ -49,7 +49,7 @@ def records_of(
         for line, data in _custom(custom, name) if custom else _stored(name, columns, encoding, also):
             yield line, data
     except InputError as error:
-        remedy = " Or name your own, as in --column input=NAME." * ("found no header" in str(error))
+        remedy = " Or name your own, as in --column input=NAME." if "found no header" in str(error) else ""
         yield _located(f"{error}{remedy}", name, line + 1)
     except UnicodeError as error:
         yield line + 1, explain(error)
@@ -71,7 +71,8 @@ def _stored(name: str, columns: Mapping[str, str], encoding: str | None, also: S
         if start.startswith(b"PK\x03\x04") and not is_table(name):
             yield from enumerate(archived_samples(file if file.seekable() else io.BytesIO(read_whole(file))), 1)
         elif is_table(name) or start.startswith(b"PAR1") or not (_JSON.search(name) or _JSON_LINE.search(start)):
-            yield from _rows(name, file, columns, encoding, also) if start.strip() else ()
+            if start.strip():
+                yield from _rows(name, file, columns, encoding, also)
         else:
             yield from split_json(file)
 
@@ -107,13 +108,19 @@ def _rows(
 def as_record(row: dict[str, Any], columns: Mapping[str, str]) -> dict[str, Any]:
     """The row of a DataFrame, which may have come from a file and so hold its headers and its cells' text."""
     known, text_columns = _KNOWN | {plain_name(name): name for name in columns.values()}, _text_columns(columns)
-    named = {key if (name := known.get(plain_name(key), key)) in row else name: cell for key, cell in row.items()}
-    for key, cell in named.items():
+    named = {}
+    for header, cell in row.items():
+        name = known.get(plain_name(header), header)
+        # A column that already has the usual name keeps it.
+        key = header if name in row else name
         if isinstance(cell, str):
-            named[key] = spelt_messages(cell) if key in text_columns else _value(cell)
+            cell = spelt_messages(cell) if key in text_columns else _value(cell)
+        named[key] = cell
     record = without(named)
+    if not record:
+        return record
     # pandas reads an empty answer as a missing value.
-    return dict.fromkeys(named.keys() & flat.OUTPUTS, "") | record if record else record
+    return dict.fromkeys(named.keys() & flat.OUTPUTS, "") | record
 
 
 def _text_columns(columns: Mapping[str, str]) -> set[str]:
@@ -122,7 +129,8 @@ def _text_columns(columns: Mapping[str, str]) -> set[str]:
 
 def _value(cell: str) -> Any:
     """An empty cell was not recorded. An empty list was."""
-    return literal(cell) if (cell := cell.strip()) else None
+    cell = cell.strip()
+    return literal(cell) if cell else None
 
 
 def _note_unread(name: str, columns: list[str]) -> None:

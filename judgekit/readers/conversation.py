@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
+from collections.abc import Hashable
 from typing import Any, Literal
 
 from judgekit.readers.accounting import NO_CALL, account_for, doubt
 from judgekit.readers.failures import failure
 from judgekit.readers.values import Record, integer, mapping, parsed, pick, present, text
-from judgekit.records.trace import Role, Step, ToolCall, Trace
+from judgekit.records.trace import Role, Step, ToolCall, Trace, next_number
 from judgekit.records.vocabulary import is_blank, is_no_error
 
 Caller = Literal["agent", "user", "provider"]
@@ -16,10 +17,15 @@ NO_CONTENT = "a message with its content in an unknown place"
 NO_NAME = "a call that names no tool"
 NO_OUTCOME = "an outcome that could not be read"
 
-_SENT: tuple[str, ...] = ("input_tokens", "prompt_tokens", "promptTokenCount", "inputTokens", "input")
-_RECEIVED: tuple[str, ...] = ("output_tokens", "completion_tokens", "candidatesTokenCount", "outputTokens", "output")
-_SENT += ("prompt_token_count", "promptTokens", "request_tokens")
-_RECEIVED += ("candidates_token_count", "completionTokens", "response_tokens")
+_SENT = (
+    *("input_tokens", "prompt_tokens", "promptTokenCount", "inputTokens", "input"),
+    *("prompt_token_count", "promptTokens", "request_tokens"),
+)
+_RECEIVED = (
+    *("output_tokens", "completion_tokens", "candidatesTokenCount", "outputTokens", "output"),
+    *("candidates_token_count", "completionTokens", "response_tokens"),
+)
+_RECENT_CALLS = 50
 _THINKING = re.compile(r"\s*<(think|thinking)>(.*?)(?:</\1>|\Z)", re.DOTALL)
 _WRITTEN_CALL = re.compile(r"<tool_call>|^Action:", re.MULTILINE)
 
@@ -69,10 +75,13 @@ class Conversation:
         self.tools: list[Any] = []
         """The definitions that came with messages."""
         self._authors: list[tuple[Step, str]] = []
-        self._first_calls: dict[str, int] = {}
+        self._first_calls: dict[Hashable, int] = {}
+        """By the id of a reply, where its calls start in `calls`."""
         self._unanswered: dict[int, Step] = {}
+        """This turn's calls that have no result yet, by the `id()` of their step."""
         self._by_id: dict[str, Step] = {}
         self._places: dict[int, int] = {}
+        """Where each step stands in `calls`, by its `id()`."""
         self._turn_over = False
 
     def finish(self, trace: Trace) -> Trace:
@@ -171,7 +180,7 @@ class Conversation:
             self.say("assistant", text(call.args))
 
     def _recent(self, call_id: str | None) -> ToolCall | None:
-        recent = reversed(self.calls[-50:]) if call_id else ()
+        recent = reversed(self.calls[-_RECENT_CALLS:]) if call_id else ()
         return next((step.tool for step in recent if step.tool and step.tool.id == call_id), None)
 
     def complete(self, step: Step, result: Any, error: Any = None, images: list[str] | None = None) -> None:
@@ -181,8 +190,10 @@ class Conversation:
         step.images = images or None
         if call := step.tool:
             call.result = result
-            flagged = error and not is_no_error(error)
-            call.error = (text(result if error is True else error) or "failed") if flagged else failure(result)
+            if error and not is_no_error(error):
+                call.error = text(result if error is True else error) or "failed"
+            else:
+                call.error = failure(result)
             call.returned = result is None and call.error is None
             if call.by == "agent":
                 self.overlap_until_now(step)
@@ -193,6 +204,7 @@ class Conversation:
             overlap(self.calls, self._places[id(step)])
 
     def _asker(self, call_id: str | None, name: str | None) -> Step | None:
+        """The call that a result belongs to: by its id, else the first open one of its tool, else any that it fits."""
         if call_id and (step := self._by_id.pop(call_id, None)):
             return step
         possible = namesake = None
@@ -216,7 +228,10 @@ class Conversation:
         if not calls:
             return None
         self.steps.pop()
-        self.think(said) if said.startswith("Thought:") else self.say("assistant", said)
+        if said.startswith("Thought:"):
+            self.think(said)
+        else:
+            self.say("assistant", said)
         made = [self.call(call["name"], pick(call, "arguments", "parameters", "args")) for call in calls]
         made[0].llm_input_tokens, made[0].llm_output_tokens = last.llm_input_tokens, last.llm_output_tokens
         return made[0]
@@ -232,7 +247,7 @@ class Conversation:
         """Say which agent made the steps from `start` on. It is shown only if there turn out to be several."""
         self._authors += [(step, agent) for step in self.steps[start:] if step.role not in ("user", "system")]
 
-    def join_reply(self, reply_id: str, called: int) -> bool:
+    def join_reply(self, reply_id: Hashable, called: int) -> bool:
         """Note that the calls from `called` on belong to a reply that is told in pieces. True for a later piece."""
         known = reply_id in self._first_calls
         overlap(self.calls, self._first_calls.setdefault(reply_id, called))
@@ -256,7 +271,7 @@ def _end_in_silence(trace: Trace, at: int) -> None:
     thought_on = at and steps[at - 1].type == "reasoning" and last and last.role == "assistant"
     spoke_after = any(step.tool or step.role == "assistant" for step in steps[at:])
     if not (spoke_after or thought_on) and any(step.role == "assistant" for step in steps[:at]):
-        steps.append(Step("message", "assistant", "", step=(steps[-1].step or 0) + 1))
+        steps.append(Step("message", "assistant", "", step=next_number(steps)))
 
 
 def tokens(usage: Any) -> tuple[int | None, int | None]:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
+from judgekit.readers.failures import is_http_error
 from judgekit.readers.shapes import in_words
 from judgekit.readers.values import Record, integer, mapping, text
 from judgekit.records.trace import Trace
@@ -51,17 +52,21 @@ def note_ending(trace: Trace) -> str | None:
 
 
 def _signs(*records: Record) -> Iterator[tuple[str, str, Any]]:
+    """Each entry whose key tells of the ending: its group in `_KINDS`, its key and its value."""
     for record in records:
         for key, value in record.items():
             if value and (kind := _kind(key)):
-                yield from _signs(mapping(value)) if kind == "section" else [(kind, key, value)]
+                if kind == "section":
+                    yield from _signs(mapping(value))
+                else:
+                    yield kind, key, value
 
 
 def _shows_crash(kind: str, value: Any) -> bool:
     if kind == "flag":
         return str(value).lower() in ("true", "yes")  # a number is the limit that was set
     if kind in ("status", "http"):
-        return 400 <= (integer(value) or 0) < 600 or (isinstance(value, str) and is_crash(value))
+        return is_http_error(value) or (isinstance(value, str) and is_crash(value))
     if kind == "code":
         return bool(integer(value))
     # A number may be a distance from the right answer.

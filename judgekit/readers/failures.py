@@ -56,11 +56,8 @@ _ANY_SIGN = re.compile(f"['\"](?:status|{'|'.join(_SIGNS)})['\"]:")
 def failure(result: Any) -> str | None:
     """The error that a result reports, if it does."""
     if isinstance(result, str):
-        return (
-            result
-            if (_spells_error(result) if result.lstrip().startswith("{") else _ERROR_TEXT.match(result))
-            else None
-        )
+        failed = _spells_error(result) if result.lstrip().startswith("{") else _ERROR_TEXT.match(result)
+        return result if failed else None
     if isinstance(result, dict):
         return _message(result) or (text(result) if _signals_error(result) else None)
     # The Responses API lists the outcome of each shell command.
@@ -79,15 +76,24 @@ def flagged_error(call: Record) -> Any:
     return call.get("error") or call.get("is_error") or says_failed(call.get("status"))
 
 
+def is_http_error(status: Any) -> bool:
+    return 400 <= (integer(status) or 0) < 600
+
+
 def _spells_error(result: str) -> bool:
+    """Whether a text that starts like an object reports an error, in JSON, in Python or cut short."""
     try:
         signs: Any = _signs_in(result)
     except (ValueError, RecursionError):
         spelt = literal(result) if _ANY_SIGN.search(result) else result
         return bool(_ERROR_FIRST.match(result.lstrip()) if isinstance(spelt, str) else failure(spelt))
-    if isinstance(status := signs.get("status"), str) and not (status.lower() in _FAILED or status.isdecimal()):
+    status = signs.get("status")
+    if isinstance(status, str) and not (status.lower() in _FAILED or status.isdecimal()):
         del signs["status"]
-    return bool(signs) and isinstance(spelt := literal(result), dict) and failure(spelt) is not None
+    if not signs:
+        return False
+    spelt = literal(result)
+    return isinstance(spelt, dict) and failure(spelt) is not None
 
 
 def _message(result: Record) -> str | None:
@@ -99,18 +105,18 @@ def _signals_error(result: Record) -> bool:
     status = str(pick(result, "status", "type")).lower()
     if any(result.get(key) is True for key in _FLAGS) or any(result.get(key) is False for key in _GOOD_FLAGS):
         return True
-    if result.get("status") == "error" or integer(pick(result, *_EXIT_CODES)) or _is_http_error(result, _HTTP_STATUSES):
+    if result.get("status") == "error" or integer(pick(result, *_EXIT_CODES)):
+        return True
+    if any(is_http_error(result.get(key)) for key in _HTTP_STATUSES):
         return True
     if result.keys() == {"output"}:  # how Gemini wraps a tool's text
         return failure(result["output"]) is not None
     if not result or not result.keys() <= _ENVELOPE:
         return False
-    if status in _FAILED or not is_no_error(result.get("exception")) or _is_http_error(result, ("status", "code")):
+    if status in _FAILED or not is_no_error(result.get("exception")):
+        return True
+    if is_http_error(result.get("status")) or is_http_error(result.get("code")):
         return True
     if isinstance(result.get("errors"), list) and result["errors"] and not pick(result, "data", "result"):
         return True
     return any(failure(result.get(key)) for key in _WRAPPERS)
-
-
-def _is_http_error(result: Record, keys: tuple[str, ...]) -> bool:
-    return any(400 <= (integer(result.get(key)) or 0) < 600 for key in keys)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
+from judgekit.readers.calls import add_call
 from judgekit.readers.conversation import NO_OUTCOME, Conversation, split_thinking, tokens
 from judgekit.readers.format import Place
-from judgekit.readers.messages import add_call
 from judgekit.readers.parts import read_tools
 from judgekit.readers.shapes import ARGUMENTS
 from judgekit.readers.typed import (
@@ -36,7 +36,8 @@ def _as_is(value: Any) -> Any:
 def add_calls(conversation: Conversation, value: Any) -> None:
     """Add calls that are listed apart from any message: as objects, or by name."""
     value = literal(value)
-    for call in value if isinstance(value, list) else words(value) or [value]:
+    calls = value if isinstance(value, list) else (words(value) or [value])
+    for call in calls:
         add_call(conversation, call)
 
 
@@ -85,6 +86,11 @@ class _Key(NamedTuple):
     section: str
     field: str
     read: Callable[[Any], Any]
+
+
+def _section_and_field(path: str) -> tuple[str, str]:
+    section, field = path.split(".")
+    return section, field
 
 
 # Where a value goes, how it is read, and the keys that mean it at the top of a record. The first key wins.
@@ -137,7 +143,7 @@ _FIELDS: list[tuple[str, Callable[[Any], Any], str]] = [
     ("outcome.human_intervened", truth, "human_intervened"),
 ]
 _RANKED = [(path, read, key) for path, read, keys in _FIELDS for key in keys.split()]
-_TOP_KEYS = {key: _Key(rank, key, *path.partition(".")[::2], read) for rank, (path, read, key) in enumerate(_RANKED)}
+_TOP_KEYS = {key: _Key(rank, key, *_section_and_field(path), read) for rank, (path, read, key) in enumerate(_RANKED)}
 # Inside a section's own object, each field also goes by its own name: `id` there is the task's.
 _SECTION_KEYS = {(key.section, name): key for key in reversed(_TOP_KEYS.values()) for name in (key.key, key.field)}
 _SPELLINGS: dict[object, str] = {
@@ -175,13 +181,8 @@ def build_trace(record: Record, conversation: Conversation, place: Place) -> Tra
             parts[section][field] = value
             del record[key]
     config, outcome = Config(**parts["config"], settings=settings), Outcome(**parts["outcome"])
-    config.tools = config.tools or conversation.tools or config.tools
-    if config.tools:
-        # Some logs list under `tools` the calls that were made.
-        conversation.unread += [tool for tool in records(config.tools) if tool.keys() & {*ARGUMENTS, "input", "result"}]
-        offered = read_tools(config.tools)
-        config.tools, config.tool_schemas = offered["tools"], config.tool_schemas or offered["tool_schemas"]
-        config.tool_descriptions = config.tool_descriptions or offered["tool_descriptions"]
+    if config.tools or conversation.tools:
+        _describe_tools(config, conversation)
     if outcome.output:
         thought, outcome.output = split_thinking(outcome.output)
         conversation.think(thought)
@@ -189,8 +190,10 @@ def build_trace(record: Record, conversation: Conversation, place: Place) -> Tra
         outcome.success = success_of(outcome.reward)
     if ending is not None:
         # Unlike a status, where `ok` only says that the run ended, an outcome says how well it went.
-        outcome.error = outcome.error or (None if outcome.crash else _crash(ending))
-        outcome.success = success(ending) if outcome.success is None else outcome.success
+        if not outcome.error:
+            outcome.error = None if outcome.crash else _crash(ending)
+        if outcome.success is None:
+            outcome.success = success(ending)
     if outcome.input_tokens is None and "usage" in record:
         outcome.input_tokens, outcome.output_tokens = tokens(record["usage"])
     top, task = parts["trace"], Task(**parts["task"])
@@ -202,18 +205,30 @@ def build_trace(record: Record, conversation: Conversation, place: Place) -> Tra
     return conversation.finish(trace)
 
 
+def _describe_tools(config: Config, conversation: Conversation) -> None:
+    """Turn the definitions of the tools, the record's or else the messages', into names, schemas and descriptions."""
+    definitions = config.tools or conversation.tools
+    # Some logs list under `tools` the calls that were made.
+    conversation.unread += [tool for tool in records(definitions) if tool.keys() & {*ARGUMENTS, "input", "result"}]
+    offered = read_tools(definitions)
+    config.tools = offered["tools"]
+    config.tool_schemas = config.tool_schemas or offered["tool_schemas"]
+    config.tool_descriptions = config.tool_descriptions or offered["tool_descriptions"]
+
+
 def _read_section(section: str, given: Record, conversation: Conversation, place: Place) -> tuple[Record, Record]:
     """The fields in a section's own object, and what fits none of them."""
     fields: Record = {}
     rest = given.pop("settings") if section == "config" and isinstance(given.get("settings"), dict) else {}
     for key, value in without(given).items():
         known = _SECTION_KEYS.get((section, key))
-        wanted = known and (known.field == key or given.get(known.field) is None)
-        if known and wanted and (typed := known.read(value)) is not None:
+        # A field's own name wins over any other key that means it.
+        if known is None or (known.field != key and given.get(known.field) is not None):
+            rest[key] = value
+        elif (typed := known.read(value)) is not None:
             fields[known.field] = typed
-            continue
-        rest[key] = value
-        if known and wanted:
+        else:
+            rest[key] = value
             _note_unread(known, value, conversation, place)
     return fields, rest
 

@@ -19,7 +19,7 @@ from judgekit.readers.refusals import unrecognised
 IN_MEMORY = 32 << 20
 
 _Key = tuple[str, str, str]
-"""A run's format and id, and its file if the id means nothing outside it."""
+"""A run's format and id, and its file if the id means nothing outside it. Not a class, since each line makes one."""
 
 
 class _Gathered(NamedTuple):
@@ -27,7 +27,7 @@ class _Gathered(NamedTuple):
     parts: "array[int]"
     """Where each starts in the spool."""
     endings: dict[str, int]
-    """A hash of the part that ends each."""
+    """For each way in which the run was closed, a hash of the part that closed it."""
 
 
 class _Spool:
@@ -42,7 +42,10 @@ class _Spool:
         return start
 
     def read(self, starts: Iterable[int]) -> list[bytes]:
-        parts = [self.file.readline() for start in starts if self.file.seek(start) == start]
+        parts = []
+        for start in starts:
+            self.file.seek(start)
+            parts.append(self.file.readline())
         self.file.seek(self._size)
         return parts
 
@@ -69,7 +72,8 @@ class Logs:
                 for key, part in _parts(format, record, place, opened):
                     if key not in runs:
                         runs[key] = _Gathered(place._replace(number=len(runs) + 1), array("q"), {})
-                    runs[key].parts.append(self._spool.add(encoded := msgspec.json.encode(part)))
+                    encoded = msgspec.json.encode(part)
+                    runs[key].parts.append(self._spool.add(encoded))
                     if ending := format.ending(part):
                         runs[key].endings[ending] = hash(encoded)
             except UNREADABLE as error:
@@ -94,17 +98,20 @@ class Logs:
         return False
 
     def _join(self, key: _Key, run: _Gathered) -> Iterator[Raw]:
+        """Add a file's part of a run to what earlier files held of it, or yield the reason not to."""
+        _, run_id, _ = key
         earlier = self._runs.setdefault(key, run)
         if earlier is run:
             return
         if set(self._spool.read(run.parts)) <= set(self._spool.read(earlier.parts)):
-            yield Raw(run.place, f"the run {key[1]!r} was already read at {earlier.place}. Leave out one copy.")
+            yield Raw(run.place, f"the run {run_id!r} was already read at {earlier.place}. Leave out one copy.")
         elif any(earlier.endings.get(ending, part) != part for ending, part in run.endings.items()):
-            yield Raw(run.place, f"{repeated_id(key[1])} The first is at {earlier.place}.")
+            yield Raw(run.place, f"{repeated_id(run_id)} The first is at {earlier.place}.")
         else:
             earlier.parts.extend(run.parts)
             earlier.endings.update(run.endings)
-            self._joined.update([key] if key[1] else [])
+            if run_id:
+                self._joined.add(key)
 
     def runs(self) -> Iterator[Raw]:
         """Each run, once every file has been added."""
@@ -132,6 +139,7 @@ def _parts(format: LogFormat, record: Any, place: Place, opened: Counter[str]) -
         if (run := format.run_of(part)) is not None:
             holder = "" if run and format.crosses_files else format.holder(place.file)
             if format.opens:
-                opened[run] += format.opens(part)
+                if format.opens(part):
+                    opened[run] += 1
                 holder += f"#{opened[run]}"
             yield (format.name, run, holder), part

@@ -9,15 +9,15 @@ from typing import Any
 
 from judgekit.errors import InputError
 from judgekit.readers.accounting import NO_CALL
+from judgekit.readers.calls import TOOL_NAMES, add_call, add_listed_calls, is_plain_call
 from judgekit.readers.conversation import NO_CONTENT, Caller, Conversation, overlap
 from judgekit.readers.dialects import dialect_of, printed
-from judgekit.readers.failures import flagged_error, says_failed
+from judgekit.readers.failures import says_failed
 from judgekit.readers.parts import flatten, is_known, tool_content
-from judgekit.readers.shapes import ARGUMENTS
+from judgekit.readers.shapes import ANY_IDS, CALL_IDS
 from judgekit.readers.speakers import ANSWER_BY_CALL, CLASSES, HARNESS, NOTICES, ROLES, TOOL_ROLES, spelling, unwrap
-from judgekit.readers.values import Record, iso, literal, mapping, parsed, pick, present, records, text, without
-from judgekit.records.trace import Role, Step
-from judgekit.records.vocabulary import is_blank
+from judgekit.readers.values import Record, iso, mapping, parsed, pick, present, records, text, without
+from judgekit.records.trace import Role
 
 _CALLS = ("tool_use", "tool_call", "tool-call", "function_call", "custom_tool_call")
 _RESULTS = (
@@ -42,41 +42,16 @@ _KEYED_PARTS = {
 # How harnesses without function calling hand a result back, in the user's name.
 _RESULT_AS_TEXT = ("API output:", "Observation:", "<tool_response>")
 _CONTENTS = ("content", "parts", "contents", "value", "text", "message", "refusal")
-_CALL_IDS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
-_NAMES = ("name", "tool_name", "toolName", "function_name", "function", "tool")
-_ARGUMENTS = ("arguments", "args", "input", "parameters", "params", *ARGUMENTS[2:])
-_CALL_LISTS = ("tool_calls", "toolCalls", "function_call", "toolInvocations", "tools_called", "toolsCalled")
-# All that these hold is read, so the commonest messages and calls need no search for more.
+
+# All that these hold is read, so the commonest messages need no search for more.
 _PLAIN_MESSAGE = {"role", "content", "tool_calls", "function_call", "tool_call_id", "name", "refusal"}
-_PLAIN_FUNCTION = {"name", "arguments"}
-_PLAIN_CALL = {*_CALL_IDS, *_NAMES, *_ARGUMENTS, "type", "index"}
 _BESIDE_CONTENT = {
     *_PLAIN_MESSAGE,
     *_REASONING,
-    "type",
-    "id",
-    "timestamp",
-    "model",
-    "status",
-    "source",
-    "from",
-    "usage",
+    *("type", "id", "reply_id", "index", "step", "step_id", "turn_idx", "timestamp", "created_at"),
+    *("source", "from", "agent", "model", "status", "finish_reason", "stop_reason"),
+    *("usage", "cost", "metrics", "metadata"),
 }
-_BESIDE_CONTENT |= {
-    "finish_reason",
-    "stop_reason",
-    "index",
-    "metadata",
-    "metrics",
-    "step_id",
-    "step",
-    "turn_idx",
-    "cost",
-    "agent",
-    "reply_id",
-    "created_at",
-}
-_BESIDE_ARGUMENTS = {*_PLAIN_CALL, "result", "output", "error", "status", "state", "description", "reasoning"}
 
 
 def is_message(value: Any) -> bool:
@@ -140,9 +115,7 @@ def _add_spoken(conversation: Conversation, speaker: str, message: Record) -> No
         conversation.answer_by_call(message.get("call_id"))
     elif message.get("type") == "user" and flatten(content)[0].startswith("<session_context>"):  # Gemini CLI
         conversation.note(HARNESS, flatten(content)[0])
-    elif (
-        role == "user" and isinstance(content, str) and content.startswith(_RESULT_AS_TEXT) and conversation.agent_spoke
-    ):
+    elif role == "user" and _is_written_result(content) and conversation.agent_spoke:
         _add_written_results(conversation, content)
     elif role:
         _add_turn(conversation, role, content, message)
@@ -176,9 +149,12 @@ def _content(message: Record) -> Any:
 def _note_reply(conversation: Conversation, message: Record, start: int, called: int) -> Any:
     """Note who made a reply, and return its usage unless that has been counted."""
     about = mapping(message, "response_metadata")
-    if (model := message.get("model") or pick(about, "model_name", "model")) and isinstance(model, str):
+    model = message.get("model") or pick(about, "model_name", "model")
+    if model and isinstance(model, str):
         conversation.models.append(model)
-    if isinstance(agent := message.get("agent") or ("response_metadata" in message and message.get("name")), str):
+    # LangChain has the agent in `name`.
+    agent = message.get("agent") or (message.get("name") if "response_metadata" in message else None)
+    if isinstance(agent, str):
         conversation.attribute(start, agent)
     if isinstance(reply_id := message.get("reply_id"), str) and conversation.join_reply(reply_id, called):
         return None
@@ -191,7 +167,7 @@ def _add_plain(conversation: Conversation, speaker: str, message: Record) -> boo
     if message.get("function_call") or not (content is None or isinstance(content, str)):
         return False
     if calls:
-        if speaker != "assistant" or not isinstance(calls, list) or len(calls) > 1 or not _is_plain(calls[0]):
+        if speaker != "assistant" or not isinstance(calls, list) or len(calls) > 1 or not is_plain_call(calls[0]):
             return False
         conversation.say("assistant", content)
         conversation.call(calls[0]["function"]["name"], calls[0]["function"]["arguments"], calls[0].get("id"))
@@ -204,14 +180,10 @@ def _add_plain(conversation: Conversation, speaker: str, message: Record) -> boo
     return True
 
 
-def _is_plain(call: Any) -> bool:
-    return mapping(call, "function").keys() == _PLAIN_FUNCTION and call.keys() <= _PLAIN_CALL
-
-
 def _add_item(conversation: Conversation, kind: str, content: Any, message: Record) -> None:
     """Add a message that is neither a turn nor a tool's."""
     item = mapping(parsed(content)) if kind.endswith(_CALLS) else {}
-    if kind == "tool-call" and not item and content and not pick(message, *_NAMES):
+    if kind == "tool-call" and not item and content and not pick(message, *TOOL_NAMES):
         # smolagents retells in words what its model asked for.
         conversation.note("tool_request", flatten(content)[0])
         conversation.lose(NO_CALL)
@@ -222,9 +194,15 @@ def _add_item(conversation: Conversation, kind: str, content: Any, message: Reco
             conversation.doubts.append("a message of an unknown role or type")
 
 
+def _is_written_result(content: Any) -> bool:
+    return isinstance(content, str) and content.startswith(_RESULT_AS_TEXT)
+
+
 def _add_written_results(conversation: Conversation, content: str) -> None:
     opening = next(opening for opening in _RESULT_AS_TEXT if content.startswith(opening))
-    for result in content.split(opening, -1 if opening.startswith("<") else 1)[1:]:
+    # A tag may come several times in one message. A word such as `Observation:` may be part of the result.
+    results = content.split(opening)[1:] if opening.startswith("<") else [content.removeprefix(opening)]
+    for result in results:
         conversation.answer(result.strip().removesuffix("</tool_response>").strip())
 
 
@@ -238,7 +216,7 @@ def _add_turn(conversation: Conversation, role: Role, content: Any, message: Rec
         conversation.say(role, content)
     else:
         called = _add_parts(conversation, role, content)
-    _add_listed_calls(conversation, message, start, "user" if role == "user" else "agent")
+    add_listed_calls(conversation, message, start, "user" if role == "user" else "agent")
     overlap(conversation.calls, called)
     if len(conversation.steps) == start:
         if role == "assistant":
@@ -246,33 +224,6 @@ def _add_turn(conversation: Conversation, role: Role, content: Any, message: Rec
         if content is None and (rest := present(**without(message, *_BESIDE_CONTENT))):
             conversation.note("not_understood", data=rest)
             conversation.doubts.append(NO_CONTENT)
-
-
-def _add_listed_calls(conversation: Conversation, message: Record, start: int, by: Caller) -> None:
-    said = conversation.steps[start:]
-    blocks = [step.tool for step in said if step.tool]
-    listed = next(filter(None, map(message.get, _CALL_LISTS)), None)
-    calls = _listed(listed or mapping(message, "additional_kwargs").get("tool_calls"))
-    ids = [mapping(call).get("id") for call in calls] if "invalid_tool_calls" in message else []
-    calls += [call for call in _listed(message.get("invalid_tool_calls")) if mapping(call).get("id", 0) not in ids]
-    for call in calls:
-        # LangChain lists Anthropic's calls twice, and a streamed block is left without its arguments.
-        name, args, call_id = _identify(call) if blocks else (None, None, None)
-        twins = [
-            block for block in blocks if block.name == name and (block.id == call_id or not (block.id and call_id))
-        ]
-        if twins:
-            twins[0].args = twins[0].args or (twins[0].args if args is None else parsed(args))
-            blocks.remove(twins[0])
-        elif (tool := add_call(conversation, call, by).tool) and tool.result is not None and said:
-            # Gemini CLI's text leads up to the calls. In other logs it is what came of them.
-            said[-1].concludes = said[-1].role == "assistant" and message.get("type") != "gemini"
-
-
-def _listed(calls: Any) -> list[Any]:
-    if isinstance(calls, str):
-        calls = None if is_blank(calls) else literal(calls)
-    return list(calls) if isinstance(calls, list) else [calls] if calls else []
 
 
 def _add_parts(conversation: Conversation, role: Role, content: Any) -> int:
@@ -304,10 +255,11 @@ def _classify(part: Any) -> tuple[str, Any]:
     if not isinstance(part, dict):
         return "text", part
     # The Vercel AI SDK's UI messages hold a call with its result, and the tool's name in the type.
-    if "toolCallId" in (call := mapping(part, "toolInvocation") or part) and "state" in call:
-        name = call.get("toolName") or (
-            part["type"].removeprefix("tool-") if part["type"].startswith("tool-") else None
-        )
+    call = mapping(part, "toolInvocation") or part
+    if "toolCallId" in call and "state" in call:
+        name = call.get("toolName") or None
+        if not name and part["type"].startswith("tool-"):
+            name = part["type"].removeprefix("tool-")
         return "tool_call", call | present(name=name, error=call.get("errorText"))
     if isinstance(kind := part.get("type"), str):
         return kind, part
@@ -316,7 +268,7 @@ def _classify(part: Any) -> tuple[str, Any]:
     for key, kind in _KEYED_PARTS.items():
         if isinstance(part.get(key), dict):
             return kind, {**part[key], "type": kind}
-    return "reasoning" if part.get("thought") is True else "text", part
+    return ("reasoning" if part.get("thought") is True else "text"), part
 
 
 def _add_action(conversation: Conversation, kind: str, part: Record) -> bool:
@@ -333,7 +285,7 @@ def _add_action(conversation: Conversation, kind: str, part: Record) -> bool:
         tool = kind.removesuffix("_call")
         by: Caller = "provider" if tool in _HOSTED and part.get("execution") != "client" else "agent"
         args = pick(part, "arguments", "action", "operation", "queries", "code")
-        step = conversation.call(part.get("name") or tool, args, pick(part, *_CALL_IDS), by)
+        step = conversation.call(part.get("name") or tool, args, pick(part, *ANY_IDS), by)
         # These carry their own result. The others get one in a later item.
         if tool == "mcp" or (by == "provider" and tool != "tool_search"):
             conversation.complete(step, *_result(pick(part, "output", "outputs", "results"), part))
@@ -342,61 +294,23 @@ def _add_action(conversation: Conversation, kind: str, part: Record) -> bool:
     return True
 
 
-def add_call(conversation: Conversation, call: Any, by: Caller = "agent") -> Step:
-    if not isinstance(call, dict):
-        call = mapping(literal(call)) or {"name": call}
-    name, args, call_id = _identify(call)
-    step = conversation.call(name, args, call_id, by)
-    if args is None and any(isinstance(value, dict | list) or "{" in str(value) for value in _others(call)):
-        conversation.doubts.append("a call with its arguments in an unknown place")
-    if not call.keys() <= _PLAIN_CALL:
-        conversation.unread.append(without(call, *_BESIDE_ARGUMENTS, "content"))
-        result = pick(call, "result", "output")
-        if isinstance(result, list) and len(result) == 1:  # Gemini CLI
-            result = mapping(result[0], "functionResponse", "response") or result
-        error = flagged_error(call)
-        # Not `completed`, which may only say that the model has finished writing the call.
-        if result is not None or error or pick(call, "status", "state") in ("success", "output-available"):
-            conversation.complete(step, result, error)
-    return step
-
-
-def _identify(call: Any) -> tuple[Any, Any, Any]:
-    """A call's name, arguments and id."""
-    call = mapping(literal(call))
-    # Azure AI Evaluation once put a whole call inside a part.
-    call = mapping(call, "tool_call") or call
-    inner = call.get("function") or call.get("custom")
-    if not isinstance(inner, dict):
-        inner = call
-    args = pick(inner, *_ARGUMENTS)
-    if not args and call.get("partial_json"):
-        args = call["partial_json"]
-    return pick(inner, *_NAMES), args, text(pick(call, *_CALL_IDS))
-
-
-def _others(call: Record) -> list[Any]:
-    """What a call with no arguments has under keys that mean nothing here."""
-    return [value for value in without(call | mapping(call, "function"), *_BESIDE_ARGUMENTS).values() if value]
-
-
 def _add_tool_message(conversation: Conversation, content: Any, message: Record) -> None:
     if results := pick(message, "tool_messages", "tool_responses"):  # tau2 after parallel calls, and AutoGen 0.2
         read_messages(results, conversation)
     elif isinstance(content, list) and any(_classify(part)[0].endswith(_RESULTS) for part in content):
         # Azure AI Evaluation has the call's id on the message.
         named = present(tool_call_id=message.get("tool_call_id")) if len(content) == 1 else {}
-        _add_parts(
-            conversation, "user", [named | content[0]] if named and not pick(content[0], *_CALL_IDS) else content
-        )
+        if named and not pick(content[0], *ANY_IDS):
+            content = [named | content[0]]
+        _add_parts(conversation, "user", content)
     else:
         # A tool message's own `id` names the message in most dialects; then only order can pair it.
-        _add_result(conversation, content, message, _CALL_IDS if "requestor" in message else _CALL_IDS[:-1])
+        _add_result(conversation, content, message, ANY_IDS if "requestor" in message else CALL_IDS)
 
 
-def _add_result(conversation: Conversation, result: Any, source: Record, ids: tuple[str, ...] = _CALL_IDS) -> None:
+def _add_result(conversation: Conversation, result: Any, source: Record, ids: tuple[str, ...] = ANY_IDS) -> None:
     result, error, images = _result(result, source)
-    conversation.answer(result, pick(source, *ids), pick(source, *_NAMES), error, images)
+    conversation.answer(result, pick(source, *ids), pick(source, *TOOL_NAMES), error, images)
 
 
 def _result(given: Any, source: Record) -> tuple[Any, Any, list[str]]:

@@ -134,9 +134,8 @@ def _parse(record: Any, place: Place, named: Format | LogFormat | None) -> Itera
         return
     try:
         for number, part in enumerate(format.split(record), 1):
-            yield from _attempt(
-                format.read, part, place if part is record else place._replace(part=number), format.name
-            )
+            where = place if part is record else place._replace(part=number)
+            yield from _attempt(format.read, part, where, format.name)
     except UNREADABLE as error:
         yield place, f"{place}: {describe(error, format.name)}"
 
@@ -147,7 +146,7 @@ def _attempt(read: Callable[[Any, Place], Trace], given: Any, place: Place, form
         account(trace, given)
         return [(place, trace)]
     except NotAnAgentRun:
-        if any(seen.name for seen in search(given, [])):
+        if any(seen.name for seen in search(given)):
             return [(place, f"{place}: a run holds a call in a form that {format} does not have. See --format.")]
         return []
     except UNREADABLE as error:

@@ -53,16 +53,20 @@ def holds_messages(value: Any) -> bool:
         return bool(value) and all(map(is_message, value)) and any(map(holds_messages, value))
     if is_message(value):
         return "lc" in value or printed.KEY in value or str(pick(value, "role", "type", "from")) in ROLES
-    return any(reply_messages(mapping(value).get(key)) for key in ("output", "choices", "candidates")) or any(
-        holds_messages(mapping(value)[key]) for key in mapping(value).keys() & {"messages", "input", "request"}
-    )
+    envelope = mapping(value)
+    if any(reply_messages(envelope.get(key)) for key in ("output", "choices", "candidates")):
+        return True
+    return any(holds_messages(envelope[key]) for key in ("messages", "input", "request") if key in envelope)
 
 
 def spelt_messages(value: Any) -> Any:
     """The messages that a text spells, in their envelope. Anything else is returned as it is."""
     if not (isinstance(value, str) and value.startswith(("{", "["))):
         return value
-    return printed.listed(value) or (spelt if holds_messages(spelt := literal(value)) else value)
+    if messages := printed.listed(value):
+        return messages
+    spelt = literal(value)
+    return spelt if holds_messages(spelt) else value
 
 
 def plain_input(request: Any) -> str | None:

@@ -16,13 +16,17 @@ _SCORES = re.compile(r"score|metric|precision|recall|faithfulness|relevan|accura
 _DEEPEST = 4
 
 
+def is_conversation(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and (is_message(value[0]) or is_printed(value[0]))
+
+
 def conversations_in(record: Record, path: tuple[str, ...] = ()) -> dict[tuple[str, ...], list[Any]]:
     """Each list of messages in a record, by the keys that lead to it."""
     found = {}
     for key, value in record.items():
         if not is_of_the_run(key):
             continue
-        if isinstance(value, list) and value and (is_message(value[0]) or is_printed(value[0])):
+        if is_conversation(value):
             found[*path, key] = value
         elif isinstance(value, dict) and len(path) < _DEEPEST:
             found |= conversations_in(value, (*path, key))
@@ -42,7 +46,8 @@ def no_answers(record: Record) -> str:
 def unrecognised(record: Any) -> str:
     if not isinstance(record, dict) or not record:
         return _unknown("it has no keys")
-    if len(paths := [".".join(path)[:80] for path in conversations_in(record)]) > 1:
+    paths = [".".join(path)[:80] for path in conversations_in(record)]
+    if len(paths) > 1:
         return f"several lists of messages ({', '.join(paths[:4])}). Name one, as in --column messages={paths[0]!r}."
     for key, value in record.items():
         if is_of_the_run(key) and (members := records(value)) and _asks(members[0]):

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from judgekit.readers.values import Record, literal, mapping, pick, records
 
-ARGUMENTS: tuple[str, ...] = (
+ARGUMENTS = (
     "arguments",
     "args",
     "kwargs",
@@ -15,14 +15,16 @@ ARGUMENTS: tuple[str, ...] = (
     "tool_args",
     "action_input",
     "input_parameters",
+    "inputParameters",
 )
-ARGUMENTS += ("inputParameters",)
+CALL_IDS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId")
+ANY_IDS = (*CALL_IDS, "id")
+"""A bare `id` is the call's on a call, but on a message it is the message's own."""
 # Spans, test cases and tool definitions have a name and one of these too.
 _LOOSE_ARGUMENTS = ("input", "parameters", "params")
 _NAMES = ("name", "function_name", "tool", "function", "action", "apiPath")
 _MARKS = {*_NAMES, "toolCallId", "recipient"}
 _KINDS = ("type", "kind", "run_type", "event", "part_kind")
-_IDS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
 _RESULTS = ("result", "output", "observation")
 _OF_A_CALL = {*ARGUMENTS, *_LOOSE_ARGUMENTS, *_RESULTS, "outputs", "inputs", "content", "response"}
 _OF_A_SPAN = ("start_time", "startTime", "trace_id", "traceId", "run_id")
@@ -55,17 +57,22 @@ class Seen(NamedTuple):
     id: Any = None
 
 
-def search(value: Any, found: list[Seen], among_calls: bool = False) -> list[Seen]:
-    """Add to `found` all that the value holds, also as JSON in a string."""
+def search(value: Any) -> list[Seen]:
+    """The calls and messages that a value holds, also as JSON in a string."""
+    return _collect(value, [], among_calls=False)
+
+
+def _collect(value: Any, found: list[Seen], among_calls: bool) -> list[Seen]:
+    """Add them to `found`. `among_calls` is set under a key such as `tools_used`, where a bare name is a call."""
     if isinstance(value, str):
         if value.startswith(("{", "[")):
             if (among_calls or _MAY_HOLD_CALLS.search(value)) and not isinstance(inner := literal(value), str):
-                search(inner, found, among_calls)
+                _collect(inner, found, among_calls)
         elif among_calls and value[:1].isalpha() and value.lower() not in _NO_NAMES:
             found.append(Seen(value))
     elif isinstance(value, list):
         for item in value:
-            search(item, found, among_calls)
+            _collect(item, found, among_calls)
     elif isinstance(value, dict):
         _search_object(value, found, among_calls)
     return found
@@ -75,21 +82,25 @@ def _search_object(value: Record, found: list[Seen], among_calls: bool) -> None:
     if isinstance(value.get("key"), str) and "value" in value:  # an OpenTelemetry attribute
         inner = mapping(value, "value")
         value = {value["key"]: inner.get("stringValue") or mapping(inner, "arrayValue").get("values") or value["value"]}
-    if call := not _MARKS.isdisjoint(value) and _as_call(value, among_calls):
+    call = None if _MARKS.isdisjoint(value) else _as_call(value, among_calls)
+    if call:
         found.append(call)
     elif value.get("role") in _SPEAKERS and (said := _text_of(value.get("content"))):
         found.append(Seen(None, said))
     for key, item in value.items():
-        if not item or (meaning := _meaning(key)) == "not the run" or (call and key in _OF_A_CALL):
+        if not item:
+            continue
+        meaning = _meaning(key)
+        if meaning == "not the run" or (call and key in _OF_A_CALL):
             continue
         if meaning == "name" and isinstance(item, str):
-            found.append(Seen(item, pick(value, *ARGUMENTS, *_LOOSE_ARGUMENTS), pick(value, *_IDS[:-1])))
-        elif meaning == "calls" and isinstance(item, dict) and not search(item, [], True):
+            found.append(Seen(item, pick(value, *ARGUMENTS, *_LOOSE_ARGUMENTS), pick(value, *CALL_IDS)))
+        elif meaning == "calls" and isinstance(item, dict) and not _collect(item, [], among_calls=True):
             found += [Seen(name, args) for name, args in item.items() if args and not isinstance(args, str)]
         elif meaning == "counts":
             found += [Seen(name) for name, times in mapping(item).items() if isinstance(times, int) and times]
         elif meaning or not isinstance(item, str) or item[0] in "{[":
-            search(item, found, meaning == "calls")
+            _collect(item, found, meaning == "calls")
 
 
 def _as_call(value: Record, among_calls: bool) -> Seen | None:
@@ -114,7 +125,7 @@ def _as_call(value: Record, among_calls: bool) -> Seen | None:
         or ("action" in value and "observation" in value)
         or ("tool" in value and pick(value, *_KINDS, *_RESULTS) is not None)
     ):
-        return Seen(name, loose if args is None else args, None if is_span else pick(value, *_IDS))
+        return Seen(name, loose if args is None else args, None if is_span else pick(value, *ANY_IDS))
     return None
 
 
@@ -124,6 +135,7 @@ def _text_of(content: Any) -> str:
 
 
 def in_words(key: str) -> str:
+    """A key's words in lower case, joined by underscores: `Run.exitCode` as `run_exit_code`."""
     return _WORD_BREAK.sub("_", key[-200:]).lower()
 
 
@@ -139,4 +151,6 @@ def _meaning(key: str) -> Literal["not the run", "name", "calls", "counts"] | No
         return "not the run"
     if words in ("tool_usage", "tool_counts", "tool_call_counts"):
         return "counts"
-    return "name" if _NAMES_A_TOOL.search(words) else "calls" if _LISTS_CALLS.match(words) else None
+    if _NAMES_A_TOOL.search(words):
+        return "name"
+    return "calls" if _LISTS_CALLS.match(words) else None

@@ -47,6 +47,7 @@ def lines_of(file: IO[bytes], at_start: bool) -> Iterator[Located]:
 
 
 def _are_lines(head: list[bytes]) -> bool:
+    """Whether a file's first filled lines look like JSON lines: the first is a whole value, or the next two are."""
     whole = [line[:1] + line[-20:].rstrip()[-1:] in (b"{}", b"[]") for line in head]
     return (len(whole) > 1 and whole[0]) or whole[1:] == [True, True]
 

@@ -4,15 +4,18 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from judgekit.readers.format import Place
 from judgekit.readers.parsing import Raw, ReadingRules
 from judgekit.readers.sources import Source, open_source
 from judgekit.readers.splitting import Located, lines_of
 
-RECORDS, FEWEST_BYTES, MOST_BYTES = 1000, 1 << 19, 16 << 20
+RECORDS = 1000
+"""About as many as a stretch holds, within the limits on its bytes."""
+FEWEST_BYTES, MOST_BYTES = 1 << 19, 16 << 20
 _FEWEST_STRETCHES = 16
+_OF_LINES = re.compile(r"\.(jsonl?|ndjson)$", re.IGNORECASE)
 
 
 class Stretch(NamedTuple):
@@ -34,8 +37,8 @@ class Stretch(NamedTuple):
             if file.seek(0, os.SEEK_END) < self.size:
                 raise FileNotFoundError(self.path)
             file.seek(max(0, self.start - 1))
-            while self.start and (rest := file.readline(1 << 20)) and not rest.endswith(b"\n"):
-                pass
+            if self.start:
+                _skip_line(file)  # it started in the stretch before
             lines = lines_of(file, at_start=not self.start)
             while file.tell() < self.end and (line := next(lines, None)):
                 yield line
@@ -51,13 +54,18 @@ class Stretch(NamedTuple):
             yield Raw(Place(self.source.name, self.source.stem, self.lines_before + line, number), data, self.reading)
 
 
+def _skip_line(file: IO[bytes]) -> None:
+    """In pieces, since a line may be huge."""
+    while piece := file.readline(1 << 20):
+        if piece.endswith(b"\n"):
+            return
+
+
 def stretches_of(source: Source, head: Sequence[Raw], reading: ReadingRules) -> list[Stretch]:
     """Empty unless it is a large file of plain lines, which starts with `head`."""
     path = source.name if "://" in source.name else str(Path(source.name).absolute())
     are_lines = len(head) > 2 and all(isinstance(raw.data, bytes) and raw.data.endswith(b"\n") for raw in head[:2])
-    if not (
-        are_lines and re.search(r"\.(jsonl?|ndjson)$", path, re.IGNORECASE) and ("://" in path or Path(path).is_file())
-    ):
+    if not (are_lines and _OF_LINES.search(path) and ("://" in path or Path(path).is_file())):
         return []
     with open_source(path) as file:
         size = file.seek(0, os.SEEK_END) if file.seekable() else 0

@@ -28,11 +28,14 @@ _SPREADSHEET_DAYS_BEFORE_1970 = 25569
 
 
 def word(value: Any) -> str | None:
-    return str(value).strip() or None if isinstance(value, (str, int, float)) else None
+    if not isinstance(value, (str, int, float)):
+        return None
+    return str(value).strip() or None
 
 
 def words(value: Any) -> list[str] | None:
-    if isinstance(value := literal(value), list):
+    value = literal(value)
+    if isinstance(value, list):
         return [text(item) or "" for item in value]
     return [item.strip() for item in value.split(",")] if isinstance(value, str) else None
 
@@ -43,22 +46,28 @@ def truth(value: Any) -> bool | None:
 
 def success(value: Any) -> bool | None:
     """Yes or no, or any word for how a run went."""
-    return said if (said := truth(value)) is not None else Outcome(status=word(value)).succeeded
+    said = truth(value)
+    return Outcome(status=word(value)).succeeded if said is None else said
 
 
 def amount(value: Any) -> float | None:
     if not isinstance(value, str):
         return number(value)
     value = unicodedata.normalize("NFKC", value).strip()
-    if (grouped := _GROUPED.fullmatch(value)) and (grouped[1] not in ",." or grouped[2] or value.count(grouped[1]) > 1):
-        return number(value.replace(grouped[1], "").replace(",", "."))
+    if grouped := _GROUPED.fullmatch(value):
+        separator, fraction = grouped.groups()
+        # A lone comma or point may just as well be the decimal sign.
+        if separator not in ",." or fraction or value.count(separator) > 1:
+            return number(value.replace(separator, "").replace(",", "."))
     return number(value.replace(",", ".") if _DECIMAL_COMMA.fullmatch(value) else value)
 
 
 def count(value: Any) -> int | None:
     """A whole number, in which a separator can only mark thousands."""
-    if isinstance(value, str) and (grouped := _GROUPED.fullmatch(value := unicodedata.normalize("NFKC", value))):
-        value = value.replace(grouped[1], "")
+    if isinstance(value, str):
+        value = unicodedata.normalize("NFKC", value)
+        if grouped := _GROUPED.fullmatch(value):
+            value = value.replace(grouped[1], "")
     return integer(value)
 
 
@@ -66,7 +75,8 @@ def dollars(value: Any) -> float | None:
     if not isinstance(value, str):
         return number(value)
     if cents := _CENTS.fullmatch(value):
-        return (found := amount(cents[1])) and found / 100
+        found = amount(cents[1])
+        return None if found is None else found / 100
     return amount(_DOLLARS.sub("", unicodedata.normalize("NFKC", value).strip()))
 
 
@@ -87,26 +97,32 @@ def duration(value: Any) -> float | None:
 
 
 def in_seconds(value: Any) -> float | None:
-    return found if (found := amount(value)) is not None else duration(value)
+    found = amount(value)
+    return duration(value) if found is None else found
 
 
 def in_milliseconds(value: Any) -> float | None:
     if isinstance(value, str) and _ROUND_THOUSANDS.fullmatch(value.strip()):
         return None
-    return found if (found := amount(value)) is not None else (found := duration(value)) and found * 1000
+    if (found := amount(value)) is not None:
+        return found
+    seconds = duration(value)
+    return None if seconds is None else seconds * 1000
 
 
 def run_seconds(milliseconds: Any) -> float | None:
     """A whole run's time. One that reads `1.450` took a second and a half more likely than a millisecond and a half."""
     if isinstance(milliseconds, str) and _FEW_THOUSANDS.fullmatch(milliseconds.strip()):
         return None
-    return (found := in_milliseconds(milliseconds)) and found / 1000
+    found = in_milliseconds(milliseconds)
+    return None if found is None else found / 1000
 
 
 def moment(value: Any) -> str | None:
     """ISO 8601, from that, from Unix time, or from a spreadsheet's date if day and month cannot be mistaken."""
     if (count := number(value)) is not None:
-        return iso((count - _SPREADSHEET_DAYS_BEFORE_1970) * 86400 if count < 1e5 else count)
+        is_spreadsheet_date = count < 1e5  # as Unix time, it would be in the first two days of 1970
+        return iso((count - _SPREADSHEET_DAYS_BEFORE_1970) * 86400 if is_spreadsheet_date else count)
     if not isinstance(value, str):
         return None
     if found := iso(value):

@@ -95,11 +95,20 @@ def records(value: Any) -> list[Record]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
+def as_list(value: Any) -> list[Any]:
+    """A list as it is, nothing as an empty list, and any other value as a list of one."""
+    if isinstance(value, list):
+        return value
+    return [value] if value else []
+
+
 def present(**values: Any) -> Record:
+    """The keywords whose values are not None or empty. False and 0 are kept."""
     return {key: value for key, value in values.items() if value not in (None, "", [], {})}
 
 
 def without(record: Record, *keys: str) -> Record:
+    """A copy without these keys, and without any whose value is None."""
     return {key: value for key, value in record.items() if key not in keys and value is not None}
 
 
@@ -114,6 +123,7 @@ def _snake_case(key: str) -> str:
 
 
 def text(value: Any) -> str | None:
+    """A text or None as it is, and anything else as JSON."""
     return value if value is None or isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
@@ -142,8 +152,10 @@ def seconds(value: Any) -> float | None:
     """Unix time from ISO 8601 (UTC if it names no zone), or from a count of seconds, milli-, micro- or nanoseconds."""
     if not (isinstance(value, str) and "-" in value):
         count = number(value)
+        if not count:
+            return count
         # 1e11 seconds is the year 5138 and 1e11 milliseconds is 1973, so the size tells the unit.
-        return count and next((count / unit for unit in (1, 1e3, 1e6, 1e9) if 0 <= count / unit < 1e11), None)
+        return next((count / unit for unit in (1, 1e3, 1e6, 1e9) if 0 <= count / unit < 1e11), None)
     try:
         moment = datetime.fromisoformat(value)
     except ValueError:

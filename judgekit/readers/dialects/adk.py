@@ -23,7 +23,7 @@ def retell(event: Record) -> list[Record]:
         # Tools' results come in the user's role too, but never by the user.
         role = "user" if event["author"] == "user" else "assistant"
         retold.append(about | {"role": role, "parts": parts, "agent": event["author"]})
-    elif event.get("content") or search(about, []):
+    elif event.get("content") or search(about):
         retold.append(event | {"role": "unknown_event"})
     if change := in_snake_case(mapping(event, "actions")).get("state_delta"):
         retold.append({"role": "state_change", "state": change})

@@ -13,7 +13,8 @@ KEY = "printed_message"
 _PRINTED = re.compile(r"""(?:(Human|AI|System|Tool)Message\()?(?=content=['"\[])""")
 _OF_PYDANTIC_AI = re.compile(r"Model(Request|Response)\(parts=\[")
 _LIST = re.compile(r"(?:\{'messages': )?\[(?=(?:Human|AI|System)Message\()")
-_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|(?P<open>[(\[{])|(?P<close>[)\]}])|\b(?P<key>\w++)=""")
+_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[(\[{]|(?P<close>[)\]}])|\b(?P<key>\w++)=""")
+_DEEPER = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 
 
 def is_printed(message: Any) -> bool:
@@ -25,7 +26,6 @@ def matches(message: Record) -> bool:
 
 
 def retell(holder: Record) -> list[Record]:
-    """`str` leaves out the message's class, so the role is told by what only a model or a tool sets."""
     message = holder[KEY]
     if kind := _OF_PYDANTIC_AI.match(message):
         parts = [_part(part) for part in _objects(message, kind.end())]
@@ -34,11 +34,18 @@ def retell(holder: Record) -> list[Record]:
     opening = _PRINTED.match(message)
     named = opening[1] if opening else None
     fields = _fields(message[len(f"{named}Message(") : -1] if named else message)
-    by_a_model = bool(fields.keys() & {"tool_calls", "usage_metadata"} or mapping(fields, "response_metadata"))
-    by_a_model = by_a_model or str(fields.get("id")).startswith(("run-", "lc_run-"))
-    role = named or ("tool" if "tool_call_id" in fields else "ai" if by_a_model else None)
+    role = named or _implied_role(fields)
     # A system prompt, or a reply that code made up, is printed just as the user's message is.
     return [fields | {"role": role or "human", "role_is_guessed": not role}]
+
+
+def _implied_role(fields: Record) -> str | None:
+    """`str` leaves out the message's class, so the role is told by what only a model or a tool sets."""
+    if "tool_call_id" in fields:
+        return "tool"
+    if "tool_calls" in fields or "usage_metadata" in fields or mapping(fields, "response_metadata"):
+        return "ai"
+    return "ai" if str(fields.get("id")).startswith(("run-", "lc_run-")) else None
 
 
 def listed(source: str) -> list[Record]:
@@ -54,7 +61,7 @@ def _objects(source: str, start: int) -> list[str]:
     found: list[str] = []
     depth = 0
     for token in _TOKEN.finditer(source, start):
-        depth += bool(token["open"]) - bool(token["close"])
+        depth += _DEEPER.get(token[0], 0)
         if depth < 0:
             return found
         if token["close"] and not depth:
@@ -71,7 +78,7 @@ def _part(source: str) -> Record:
 def _fields(source: str) -> Record:
     keys, depth = [], 0
     for token in _TOKEN.finditer(source):
-        depth += bool(token["open"]) - bool(token["close"])
+        depth += _DEEPER.get(token[0], 0)
         if token["key"] and not depth:
             keys.append(token)
     ends = [key.start() for key in keys[1:]] + [len(source)]

@@ -44,10 +44,8 @@ def _reply_part(part: Record) -> Record:
 def _request_part(kind: str, part: Record) -> Record:
     content, when = part.get("content"), present(timestamp=part.get("timestamp"))
     if kind in _PROMPTS:
-        return {
-            "role": _PROMPTS[kind],
-            "content": [*map(_media, content)] if isinstance(content, list) else content,
-        } | when
+        said = [*map(_media, content)] if isinstance(content, list) else content
+        return {"role": _PROMPTS[kind], "content": said} | when
     if kind == "tool-return" or (kind == "retry-prompt" and part.get("tool_name")):
         failed = kind == "retry-prompt" or part.get("outcome") not in (None, "success")
         return without(part, "part_kind") | {"role": "tool", "is_error": failed}
@@ -59,5 +57,6 @@ def _request_part(kind: str, part: Record) -> Record:
 def _media(item: Any) -> Any:
     if not isinstance(item, dict):
         return item
-    is_image = item.get("kind") == "image-url" or "image/" in str(item.get("media_type"))
-    return item | {"type": "image" if is_image else "text" if "content" in item else "file"}
+    if item.get("kind") == "image-url" or "image/" in str(item.get("media_type")):
+        return item | {"type": "image"}
+    return item | {"type": "text" if "content" in item else "file"}

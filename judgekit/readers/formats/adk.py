@@ -29,15 +29,17 @@ def matches(record: Record) -> bool:
 
 def split(record: Record) -> Iterable[Record]:
     cases = pick(record, *_CASES)
-    return [record] if cases is None else cases or [{}]
+    if cases is None:
+        return [record]
+    # An empty set is reported as a case with no replies.
+    return cases or [{}]
 
 
 def read(record: Record, place: Place) -> Trace:
     given = in_snake_case(record)
     if "events" in given:
-        row = (
-            without(given, "events", "state") | {"messages": given["events"]} | present(final_state=given.get("state"))
-        )
+        row = without(given, "events", "state") | {"messages": given["events"]}
+        row |= present(final_state=given.get("state"))
     else:
         row = _result(given) if _TURNS in given else _case(given, place)
     return read_row(row, place)
@@ -56,9 +58,8 @@ def _case(case: Record, place: Place) -> Record:
 
 def _result(result: Record) -> Record:
     turns = [in_snake_case(turn) for turn in records(result[_TURNS])]
-    actual, expected = (
-        [in_snake_case(mapping(turn, f"{side}_invocation")) for turn in turns] for side in ("actual", "expected")
-    )
+    actual = [in_snake_case(mapping(turn, "actual_invocation")) for turn in turns]
+    expected = [in_snake_case(mapping(turn, "expected_invocation")) for turn in turns]
     session = mapping(result, "session_details")
     # Only the session is sure to have the tools' results.
     messages = session.get("events") or [message for turn in actual for message in _messages(turn)]
@@ -74,7 +75,7 @@ def _result(result: Record) -> Record:
         "messages": messages,
         "tools": [tool for agent in agents for tool in in_snake_case(agent).get("tool_declarations") or ()] or None,
         "final_state": session.get("state") or None,
-        "error": None if messages else result.get("error_message") or "the agent gave no reply",
+        "error": None if messages else (result.get("error_message") or "the agent gave no reply"),
         "metadata": present(
             eval_set_id=result.get("eval_set_id"),
             scores=present(status=result.get("final_eval_status"), metrics=result.get("overall_eval_metric_results")),
@@ -104,9 +105,10 @@ def _messages(turn: Record) -> list[Any]:
         events[-1]["content"] = final
     elif final.get("parts"):
         events.append(final | {"role": "assistant"})
-    unread = present(**between)
-    asked = mapping(turn, "user_content") | {"role": "user"}
-    return [asked, *([{"role": "intermediate_data", **unread}] if unread else []), *events]
+    messages = [mapping(turn, "user_content") | {"role": "user"}]
+    if unread := present(**between):
+        messages.append({"role": "intermediate_data", **unread})
+    return messages + events
 
 
 FORMAT = Format("adk", (*_CASES, *_ONE_CASE, "events"), matches, read, split)

@@ -11,7 +11,7 @@ def read(record: Record, place: Place) -> Trace:
     conversation = read_messages(record.pop("messages"))
     attack, utility, model = record.get("attack_type"), record.get("utility"), text(record.get("pipeline_name"))
     attacked = attack not in (None, "none")
-    case = (record["suite_name"], record["user_task_id"], attacked and attack, record.get("injection_task_id"))
+    case = (record["suite_name"], record["user_task_id"], attack if attacked else None, record.get("injection_task_id"))
     trace = Trace(
         place.id,
         conversation.steps,

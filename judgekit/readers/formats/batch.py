@@ -10,12 +10,14 @@ from judgekit.records.trace import Trace
 _IDS = ("custom_id", "recordId", "key")
 _REQUESTS = ("body", "params", "request", "modelInput")
 _REPLIES = ("response", "result", "modelOutput")
+# A batch has a `request` of its own.
+_OF_A_ROW = {"messages", "output", *flat.INPUTS} - {"request"}
 _OF_A_REPLY = ("status_code", "body", "candidates", "promptFeedback")
 
 
 def matches(record: Record) -> bool:
     # With a conversation or an input of its own, it is a row that someone put together.
-    if not record.keys().isdisjoint(("messages", "output", *flat.INPUTS[:-1])):
+    if not record.keys().isdisjoint(_OF_A_ROW):
         return False
     if (reply := pick(record, *_REPLIES)) is not None:
         is_anthropics = mapping(record, "result").get("type") in ("succeeded", "errored", "canceled", "expired")
@@ -29,7 +31,7 @@ def read(record: Record, place: Place) -> Trace:
     if not reply and not error:
         raise InputError("a request of a batch, with no reply. Give the batch's output file.")
     if "type" in reply and "result" in record:
-        error = None if reply["type"] == "succeeded" else reply.get("error") or reply["type"]
+        error = None if reply["type"] == "succeeded" else (reply.get("error") or reply["type"])
         reply = mapping(reply, "message")
     elif (integer(reply.get("status_code")) or 0) >= 400:
         error = error or mapping(reply, "body").get("error") or f"HTTP {reply['status_code']}"

@@ -67,17 +67,16 @@ def split(record: Record) -> Iterable[Record]:
     chats: dict[str | None, list[Any]] = {}
     for message in record["messages"]:
         chats.setdefault(text(pick(message, "chatId", "chat_id")), []).append(message)
-    return (
-        [{"id": chat, "messages": said} for chat, said in chats.items()]
-        if len(chats.keys() - {None}) > 1
-        else (record,)
-    )
+    if len(chats.keys() - {None}) < 2:
+        return (record,)
+    return [{"id": chat, "messages": said} for chat, said in chats.items()]
 
 
 def read(record: Record, place: Place) -> Trace:
     # MLflow files a request under the name of the argument that took it.
     while "messages" not in record and (request := _request_key(record)):
-        record |= record.pop(request) | record
+        inner = record.pop(request)
+        record |= {key: value for key, value in inner.items() if key not in record}
     conversation = Conversation()
     for key in SYSTEM_KEYS:
         if key in record:
@@ -103,7 +102,6 @@ def read(record: Record, place: Place) -> Trace:
 
 def _add_replies(conversation: Conversation, record: Record, place: Place) -> None:
     for key in ("response", "output", "outputs", "completion"):
-        # Beside a finished conversation, plain text is the recorded answer and not one more turn.
         if key not in record:
             continue
         given = spelt_messages(record[key])
@@ -112,6 +110,7 @@ def _add_replies(conversation: Conversation, record: Record, place: Place) -> No
             conversation.unread.append(given)
             _add_reply(conversation, record, replies, envelope)
             del record[key]
+    # Beside a finished conversation, plain text is the recorded answer and not one more turn.
     if texts := [key for key in ("output", "response", "completion") if isinstance(record.get(key), str)]:
         record["output"] = take_answer(record, texts, conversation, place)
     for key in record.keys() & {"choices", "candidates"}:
@@ -133,7 +132,7 @@ def _take_messages(record: Record, key: str) -> Any:
 
 def _add_reply(conversation: Conversation, record: Record, replies: list[Any], response: Record) -> None:
     # A graph returns its whole state, which starts with what it was given.
-    if len(replies) > 1 and read_messages(replies[:1]).steps == conversation.steps[:1] != []:
+    if len(replies) > 1 and read_messages(replies[:1]).steps == conversation.steps[:1] and conversation.steps:
         conversation.forget()
     read_messages(replies, conversation)
     choice = next(iter(records(pick(response, "choices", "candidates"))), {})

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from judgekit.errors import InputError
-from judgekit.readers.conversation import Conversation, overlap, tokens
+from judgekit.readers.conversation import Conversation, tokens
 from judgekit.readers.format import LogFormat, NotAnAgentRun, Place
 from judgekit.readers.messages import add_message
 from judgekit.readers.parts import flatten, read_tools
@@ -38,28 +38,13 @@ def run_of(line: Record) -> str | None:
 
 def read(lines: list[Record], place: Place) -> Trace:
     # A resumed session repeats earlier lines.
-    said = list({text(line.get("uuid")) or id(line): line for line in map(_queued, lines) if _speaks(line)}.values())
+    by_uuid = {text(line.get("uuid")) or id(line): line for line in map(_queued, lines) if _speaks(line)}
+    said = list(by_uuid.values())
     own = [line for line in lines if line["type"] in (*_TURNS, "result", "system")]
     if not (own or said):
         raise NotAnAgentRun
     head = (own or said)[0]
-    conversation = Conversation()
-    first_steps: dict[object, Step] = {}
-    first_calls: dict[object, int] = {}
-    for line in said:
-        start, message = len(conversation.steps), line["message"]
-        reply = text(message.get("id")) or id(message)
-        first_call = first_calls.setdefault(reply, len(conversation.calls))
-        _add_line(conversation, line)
-        if line.get("parent_tool_use_id") or (line.get("isSidechain") and not said[0].get("isSidechain")):
-            conversation.delegate(start, None)
-        conversation.stamp(start, timestamp=iso(line.get("timestamp")))
-        # One reply is split over several lines, even round results. Each repeats its usage, the last in full.
-        overlap(conversation.calls, first_call)
-        shown = [step for step in conversation.steps[start:] if step.type != "reasoning"]
-        if shown and "usage" in message:
-            first = first_steps.setdefault(reply, shown[0])
-            first.llm_input_tokens, first.llm_output_tokens = tokens(message["usage"])
+    conversation = _conversation(said)
     models = Counter(text(line["message"].get("model")) for line in said)
     init = next((line for line in lines if line.get("subtype") == "init"), head)
     result = next((line for line in reversed(lines) if line["type"] == "result"), {})
@@ -68,6 +53,7 @@ def read(lines: list[Record], place: Place) -> Trace:
         if step.tool and step.tool.id and step.tool.id in denied:
             step.tool.decision = "deny"
     sent, received = tokens(result.get("usage")) if not said else (None, None)
+    stated_s = (number(result.get("duration_ms")) or 0) / 1000
     trace = Trace(
         run_of(lines[0]) or place.id,
         conversation.steps,
@@ -82,7 +68,7 @@ def read(lines: list[Record], place: Place) -> Trace:
             stop_reason="completed" if result.get("subtype") == "success" else text(result.get("subtype")),
             error=text(pick(result, "result", "subtype")) if result.get("is_error") else None,
             cost_usd=number(result.get("total_cost_usd")),
-            wall_time_s=(number(result.get("duration_ms")) or 0) / 1000 or elapsed([x.get("timestamp") for x in said]),
+            wall_time_s=stated_s or elapsed([line.get("timestamp") for line in said]),
             input_tokens=sent,
             output_tokens=received,
         ),
@@ -92,6 +78,25 @@ def read(lines: list[Record], place: Place) -> Trace:
         metadata=present(cwd=init.get("cwd"), git_branch=init.get("gitBranch")),
     )
     return conversation.finish(trace)
+
+
+def _conversation(said: list[Record]) -> Conversation:
+    conversation = Conversation()
+    first_steps: dict[object, Step] = {}
+    for line in said:
+        start, called, message = len(conversation.steps), len(conversation.calls), line["message"]
+        _add_line(conversation, line)
+        if line.get("parent_tool_use_id") or (line.get("isSidechain") and not said[0].get("isSidechain")):
+            conversation.delegate(start, None)
+        conversation.stamp(start, timestamp=iso(line.get("timestamp")))
+        # One reply is split over several lines, even round results. Each repeats its usage, the last in full.
+        reply = text(message.get("id")) or id(message)
+        conversation.join_reply(reply, called)
+        shown = [step for step in conversation.steps[start:] if step.type != "reasoning"]
+        if shown and "usage" in message:
+            first = first_steps.setdefault(reply, shown[0])
+            first.llm_input_tokens, first.llm_output_tokens = tokens(message["usage"])
+    return conversation
 
 
 def _speaks(line: Record) -> bool:

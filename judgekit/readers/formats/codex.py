@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from judgekit.readers.conversation import Conversation, tokens
+from judgekit.readers.conversation import Caller, Conversation, tokens
 from judgekit.readers.fields import build_trace
 from judgekit.readers.format import LogFormat, Place
 from judgekit.readers.messages import add_message
@@ -35,8 +35,10 @@ def matches(line: Record) -> bool:
 def read(lines: list[Record], place: Place) -> Trace:
     conversation = Conversation()
     about: Record = {}
-    is_stream = any(str(line.get("type")).startswith(_STREAM) for line in lines)
-    (_read_stream if is_stream else _read_rollout)(lines, conversation, about)
+    if any(str(line.get("type")).startswith(_STREAM) for line in lines):
+        _read_stream(lines, conversation, about)
+    else:
+        _read_rollout(lines, conversation, about)
     about["wall_time_s"] = elapsed([line.get("timestamp") for line in lines])
     lines.clear()
     return build_trace(about, conversation, place)
@@ -108,8 +110,10 @@ def _read_stream(lines: list[Record], conversation: Conversation, about: Record)
     latest: dict[Any, Record] = {}
     turn = 0
     for number, line in enumerate(lines):
-        turn += line.get("type") == "turn.started"
-        latest[(turn, text(line["item"].get("id"))) if "item" in line else number] = line
+        if line.get("type") == "turn.started":
+            turn += 1
+        key = (turn, text(line["item"].get("id"))) if "item" in line else number
+        latest[key] = line
     used = []
     for line in latest.values():
         kind = line.get("type")
@@ -140,9 +144,8 @@ def _add_streamed(item: Record, conversation: Conversation) -> None:
     elif kind in _STREAMED_CALLS or kind.endswith("tool_call"):
         key = _STREAMED_CALLS.get(kind)
         args = {key: item.get(key)} if key else item.get("arguments", without(item, "id", "type", "tool", "status"))
-        step = conversation.call(
-            item.get("tool", kind), args, item.get("id"), "provider" if key == "query" else "agent"
-        )
+        by: Caller = "provider" if kind == "web_search" else "agent"
+        step = conversation.call(item.get("tool", kind), args, item.get("id"), by)
         if item.get("status") != "in_progress":
             result = pick(item, "aggregated_output", "result")
             failed = item.get("status") in ("failed", "declined") or bool(item.get("exit_code"))

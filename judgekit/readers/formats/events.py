@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from typing import NamedTuple
 
 from judgekit.errors import InputError
 from judgekit.readers.conversation import NO_CONTENT, NO_NAME, Conversation
@@ -37,6 +38,7 @@ _TOTALS = ("cost", "wall_time_s", "duration_s", "duration_ms", "duration", "inpu
 _OF_A_CALL = ("tool_name", "call_id", "argument_digest", "policy_decision", "arguments", "args", "result", "error")
 _READ = ("run_id", "event", "timestamp", "latency_ms", "principal_id", "tenant_id", "redactions", *_OF_THE_RUN)
 COLUMNS = (*_READ, *_OF_A_CALL)
+_MOST_WAITING = 100
 
 
 def matches(record: Record) -> bool:
@@ -108,13 +110,15 @@ def _require_one_run(events: list[Record]) -> None:
         if event.get("tool_name") and _END.match(name):
             continue
         scores = name.startswith("task") and pick(event, "success", "reward") is not None
-        twice = (_START.match(name) or _END.match(name) or scores) and marks.setdefault(name, event) != event
+        once_a_run = _START.match(name) or _END.match(name) or scores
+        twice = once_a_run and marks.setdefault(name, event) != event
         works = _START.match(name) or name == "user_message" or (event.get("tool_name") and not _ENDED.search(name))
         # Coarse clocks leave the order within one tick open.
         later = ending and (not event.get("timestamp") or event["timestamp"] != ending.get("timestamp"))
         if twice or (works and later):
             raise InputError(repeated_id(event["run_id"]))
-        ending = event if _END.match(name) else ending
+        if _END.match(name):
+            ending = event
 
 
 def _ending(event: Record) -> str | None:
@@ -123,28 +127,41 @@ def _ending(event: Record) -> str | None:
     return name if closes and not event.get("tool_name") else None
 
 
+class _OpenCall(NamedTuple):
+    step: Step
+    phases: set[str]
+    """Those that its events have shown so far, and `denied` if it was."""
+
+
+def _phase(name: str) -> str:
+    """The part of a call that an event tells of: `policy`, `end`, or else whatever the event is named."""
+    if _POLICY.search(name):
+        return "policy"
+    return "end" if _ENDED.search(name) else name
+
+
 class _Calls:
     """Joins the events of one call (request, policy decision, result) by call id, or else by tool and order."""
 
     def __init__(self, place: Place) -> None:
         self._place = place
-        self._open: dict[str | None, list[tuple[Step, set[str]]]] = defaultdict(list)
+        self._open: dict[str | None, list[_OpenCall]] = defaultdict(list)
 
     def knows(self, event: Record) -> bool:
         return text(event.get("call_id")) in self._open
 
     def add(self, conversation: Conversation, event: Record, name: str) -> None:
-        phase = "policy" if _POLICY.search(name) else "end" if _ENDED.search(name) else name
+        phase = _phase(name)
         call_id = text(event.get("call_id") or None)
         waiting = self._open[call_id or text(event["tool_name"])]
         # A second request under one id is a retry. A denied call seldom gets a result, so others take it first.
-        fitting = [entry for entry in waiting[-100:] if phase not in entry[1]]
+        fitting = [call for call in waiting[-_MOST_WAITING:] if phase not in call.phases]
         if phase == "end":
-            fitting = [entry for entry in fitting if "denied" not in entry[1]] or fitting[-1:]
+            fitting = [call for call in fitting if "denied" not in call.phases] or fitting[-1:]
         elif not call_id:
-            fitting = [entry for entry in waiting[-1:] if not entry[1] & {phase, "end"}]
+            fitting = [call for call in waiting[-1:] if call.phases.isdisjoint((phase, "end"))]
         if not fitting:
-            fitting = [(conversation.call(event.get("tool_name"), None, call_id), set())]
+            fitting = [_OpenCall(conversation.call(event.get("tool_name"), None, call_id), set())]
             waiting.extend(fitting)
         step, phases = fitting[0]
         phases.add(phase)
@@ -154,7 +171,8 @@ class _Calls:
             if phase == "end":
                 step.tool.returned = step.tool.result is None and step.tool.error is None
                 conversation.overlap_until_now(step)
-            phases.update(["denied"] if step.tool.decision == "deny" else [])
+            if step.tool.decision == "deny":
+                phases.add("denied")
 
 
 def _fill(step: Step, call: ToolCall, event: Record, name: str) -> None:
@@ -164,13 +182,15 @@ def _fill(step: Step, call: ToolCall, event: Record, name: str) -> None:
         call.result = result
     call.args_digest = call.args_digest or text(event.get("argument_digest") or None)
     ruling = decision(event.get("policy_decision")) or decision(re.split(r"[\W_]", name)[-1])
-    call.decision = "deny" if "deny" in (ruling, call.decision) else ruling or call.decision
+    if ruling and call.decision != "deny":
+        call.decision = ruling
     flagged = next((word for word in (name, str(event.get("status")).lower()) if _FAILED.search(word)), None)
     error = None if is_no_error(event.get("error")) else text(event["error"])
     call.error = (
         error or call.error or flagged or failure(result) or failure(without(event, "status", "error", "result"))
     )
-    step.data = (step.data or {}) | without(event, *_READ, *_OF_A_CALL, "output") or None
+    details = (step.data or {}) | without(event, *_READ, *_OF_A_CALL, "output")
+    step.data = details or None
 
 
 FORMAT = LogFormat("events", ("event",), matches, read, lambda event: str(event["run_id"]), ending=_ending)

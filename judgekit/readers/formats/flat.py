@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from judgekit.errors import InputError
 from judgekit.readers.conversation import Conversation
@@ -51,7 +51,8 @@ def read(record: Record, place: Place) -> Trace:
         record["input"] = request
         conversation.say("user", text(request))
         # Both calls and messages: the turns so far, in an envelope that is not known.
-        if not isinstance(request, str) and len({seen.name is None for seen in search(request, [])}) > 1:
+        found = [] if isinstance(request, str) else search(request)
+        if found and any(seen.name is None for seen in found) and any(seen.name is not None for seen in found):
             conversation.doubts.append("a conversation in an unknown form")
     for key in ("reasoning", "reasoning_content", "thinking"):
         if key in record and isinstance(record[key], str):
@@ -102,7 +103,7 @@ def blank_answers(rows: Iterable[Record]) -> str | None:
     """The key of the answers, if no row has one, nor a call or an error in its place."""
     key = None
     for row in rows:
-        keys = _keys(tuple(row))[1]
+        keys = _keys(tuple(row)).outputs
         if any(row.get(name) not in (None, "", []) for name in (*keys, *CALLS, "error", "messages")):
             return None
         key = key or next(iter(keys), None)
@@ -111,7 +112,7 @@ def blank_answers(rows: Iterable[Record]) -> str | None:
 
 def set_answers_aside(record: Record) -> None:
     """Once the user has named the answer, other texts that could be it are metadata."""
-    others = {key: record.pop(key) for key in _keys(tuple(record))[1] if not isinstance(record[key], dict | list)}
+    others = {key: record.pop(key) for key in _keys(tuple(record)).outputs if not isinstance(record[key], dict | list)}
     if others:
         record["metadata"] = others | mapping(record, "metadata")
 
@@ -124,12 +125,22 @@ def _take(record: Record, key: str) -> Any:
     return value
 
 
+class _Keys(NamedTuple):
+    """Where a record keeps each part. Empty for one that it lacks."""
+
+    input: str
+    outputs: list[str]
+    """All that could hold the output, the likeliest first."""
+    calls: str
+
+
 @lru_cache(maxsize=256)
-def _keys(given: tuple[str, ...]) -> tuple[str, list[str], str]:
-    """The key of the input, those that could hold the output with the likeliest first, and that of the calls."""
+def _keys(given: tuple[str, ...]) -> _Keys:
     asked, called = (next((key for key in keys if key in given), "") for keys in (INPUTS, CALLS))
     others = [key for key in given if key not in OUTPUTS and _LIKE_AN_OUTPUT.fullmatch(key)]
-    return asked, sorted([key for key in OUTPUTS if key in given] + others, key=lambda key: key == "answer"), called
+    outputs = [key for key in OUTPUTS if key in given] + others
+    # `answer` is as often the gold one, so it comes last.
+    return _Keys(asked, sorted(outputs, key=lambda key: key == "answer"), called)
 
 
 FORMAT = Format("flat", OUTPUTS, matches, read)

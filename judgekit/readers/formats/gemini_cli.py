@@ -28,8 +28,12 @@ def matches(line: Record) -> bool:
 def read(lines: list[Record], place: Place) -> Trace:
     if "messageId" in lines[0]:
         raise InputError("Gemini CLI's logs.json has only what the user typed. Give the files in `chats` beside it.")
-    row = _summary(lines[0]) if _is_summary(lines[0]) else _stream(lines) if _opens(lines[0]) else _session(lines)
-    lines[:] = lines[1:] if _is_summary(lines[0]) else []
+    # The lines that are left afterwards are searched for lost calls.
+    if _is_summary(lines[0]):
+        row = _summary(lines.pop(0))
+    else:
+        row = _stream(lines) if _opens(lines[0]) else _session(lines)
+        lines.clear()
     return read_row(row, place)
 
 

@@ -67,14 +67,17 @@ def read(record: Record, place: Place) -> Trace:
     turns = [step for step in conversation.steps if step.type == "tool_call" or step.role == "assistant"]
     offered = {text(tool.get("name")): tool for call in calls for tool in records(call.get("tools"))}
     tools = read_tools(_resolved(list(offered.values()), attachments) or None)
-    if turns and (usage := _usage(mapping(sample, "output", "usage")))[0]:
-        turns[-1].llm_input_tokens, turns[-1].llm_output_tokens = usage
+    last_sent, last_received = _usage(mapping(sample, "output", "usage"))
+    if turns and last_sent:
+        turns[-1].llm_input_tokens, turns[-1].llm_output_tokens = last_sent, last_received
     scores = {name: mapping(score).get("value") for name, score in mapping(sample, "scores").items()}
     headline = next(iter(scores.values()), None)
     reward = _SCORES.get(str(headline).lower(), number(headline))
     if isinstance(headline, str):
         conversation.verdict(headline, reward)
-    sent, received = _usage(mapping(sample, "model_usage", str(spec.get("model"))))
+    used = mapping(sample, "model_usage", str(spec.get("model")))
+    sent, received = _usage(used)
+    limit = mapping(sample, "limit").get("type")
     trace = Trace(
         f"{place.stem}:{sample['id']}:{sample.get('epoch', 1)}",
         conversation.steps,
@@ -90,9 +93,9 @@ def read(record: Record, place: Place) -> Trace:
             success=success_of(reward),
             reward=reward,
             output=_answer(sample, attachments),
-            stop_reason=f"{limit}_limit" if (limit := mapping(sample, "limit").get("type")) else None,
+            stop_reason=f"{limit}_limit" if limit else None,
             error=text(mapping(sample, "error").get("message") or sample.get("error") or None),
-            cost_usd=number(mapping(sample, "model_usage", str(spec.get("model"))).get("total_cost")),
+            cost_usd=number(used.get("total_cost")),
             wall_time_s=number(sample.get("total_time")),
             input_tokens=sent,
             output_tokens=received,
@@ -121,7 +124,8 @@ def _answer(sample: Record, attachments: Record) -> str | None:
 def _usage(usage: Record) -> tuple[int | None, int | None]:
     """Whether `input_tokens` includes cached ones depends on Inspect's version; the total always does."""
     whole, received = integer(usage.get("total_tokens")), integer(usage.get("output_tokens"))
-    return whole and whole - (received or 0), received
+    sent = whole - (received or 0) if whole else whole
+    return sent, received
 
 
 def _resolved(value: Any, attachments: Record) -> Any:

@@ -43,7 +43,8 @@ def _read_trace(record: Record, place: Place) -> Trace:
     if header.get("input") or header.get("output") or not spans:
         start = min((span.start for span in spans if span.start), default=seconds(header.get("timestamp")))
         latency = None if spans else number(header.get("latency"))
-        end = max((span.end for span in spans if span.end), default=start and latency and start + latency)
+        stated_end = start and latency and start + latency
+        end = max((span.end for span in spans if span.end), default=stated_end)
         whole = Span("trace", None, "other" if spans else "agent", None, start, end)
         whole.input, whole.output = unquoted(header.get("input")), unquoted(header.get("output"))
         spans.insert(0, whole)

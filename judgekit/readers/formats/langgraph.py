@@ -6,7 +6,7 @@ from judgekit.readers.dialects.printed import is_printed
 from judgekit.readers.format import LogFormat, Place
 from judgekit.readers.formats.rows import read_row
 from judgekit.readers.messages import is_message
-from judgekit.readers.values import Record, mapping, pick, present, text, without
+from judgekit.readers.values import Record, as_list, mapping, pick, present, text, without
 from judgekit.records.trace import Trace
 
 
@@ -18,15 +18,16 @@ def _state(record: Record) -> Record | None:
 
 
 def _added(update: Any) -> list[Any]:
-    added = mapping(update).get("messages") or []
-    return added if isinstance(added, list) else [added]
+    return as_list(mapping(update).get("messages"))
 
 
 def _is_update(record: Record) -> bool:
     """One node's name, over what it added. A whole conversation under its id would start with the user."""
     added = _added(next(iter(record.values()))) if len(record) == 1 else []
-    if not added or is_printed(added[0]):
-        return bool(added) and "tool_call" in added[0]
+    if not added:
+        return False
+    if is_printed(added[0]):
+        return "tool_call" in added[0]
     is_langchain = is_message(added[0]) and not added[0].keys().isdisjoint(("lc", "additional_kwargs"))
     return is_langchain and pick(mapping(added[0], "kwargs") or added[0], "type") not in ("human", "system")
 
@@ -59,7 +60,8 @@ def _update_messages(update: Record) -> list[Any]:
     messages = []
     for node, change in update.items():
         messages += _added(change)
-        if rest := without(change, "messages") if isinstance(change, dict) else change:
+        rest = without(change, "messages") if isinstance(change, dict) else change
+        if rest:
             messages.append({"role": "state_change", "state": {node: rest}})
     return messages
 

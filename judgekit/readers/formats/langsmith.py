@@ -42,8 +42,9 @@ def split(run: Record) -> Iterator[Record]:
 
 def run_of(run: Record) -> str:
     # A dotted order is the path from the root, each part a start time, a Z and an id.
-    root = str(run.get("dotted_order") or "").partition(".")[0].partition("Z")[2]
-    if not (root := run.get("trace_id") or root) and run.get("parent_run_id"):
+    first_in_path = str(run.get("dotted_order") or "").partition(".")[0]
+    root = run.get("trace_id") or first_in_path.partition("Z")[2]
+    if not root and run.get("parent_run_id"):
         raise InputError("a run has a parent but no `trace_id`. Export the runs with that field.")
     return str(root or run["id"] or "")
 

@@ -22,7 +22,8 @@ _KINDS = {
     **dict.fromkeys(("message", "final", "final_answer", "answer", "response", "llm", "llm_call"), "assistant"),
 }
 _THOUGHTS = ("thought", "thinking", "reasoning", "reasoning_content")
-_NAMES = ("name", "tool_name", "tool", "function", "action")
+_TOOL_NAMES = ("tool_name", "tool", "function", "action")
+_NAMES = ("name", *_TOOL_NAMES)
 _ARGUMENTS = ("args", "arguments", "input", "parameters", "params", "tool_args", "tool_input", "action_input")
 _RESULTS = ("result", "output", "observation", "tool_result", "tool_output")
 _CALL_IDS = ("tool_call_id", "call_id", "id")
@@ -117,7 +118,7 @@ def _add_step(conversation: Conversation, given: Any, place: Place) -> None:
     flat = given | {"tool": None} | mapping(given, "tool") if mapping(given, "tool") else given
     kind, content = _kind(flat, is_call=flat is not given), pick(given, "content", "text")
     thought = pick(given, *_THOUGHTS)
-    conversation.think(text(thought or content if kind == "reasoning" else thought))
+    conversation.think(text((thought or content) if kind == "reasoning" else thought))
     if kind == "call":
         _add_call(conversation, flat).content = text(content)
     elif kind == "result":
@@ -130,12 +131,14 @@ def _add_step(conversation: Conversation, given: Any, place: Place) -> None:
     elif kind != "reasoning":
         said = given.get("output") if content is None else content
         # A message of images alone needs some text to be kept.
-        said = said or ("(image)" if given.get("images") else said)
+        if not said and given.get("images"):
+            said = "(image)"
         add_message(conversation, without(given, *_THOUGHTS) | {"role": kind, "content": said})
     if kind not in ("call", "event"):
         conversation.unread.append(without(given, "role", "content", *_RESULTS))
     made = conversation.steps[start:]
-    if step := next((step for step in made if step.type != "reasoning"), made[0] if made else None):
+    if made:
+        step = next((step for step in made if step.type != "reasoning"), made[0])
         _annotate(step, given, without(flat, *_STEP_KEYS, *(_CALL_KEYS if step.tool else ())))
         step.latency_ms = latency_ms(given, place)
     for step in made:
@@ -150,7 +153,7 @@ def _kind(step: Record, is_call: bool) -> str:
         return "result" if pick(step, *_ARGUMENTS) is None else "call"
     if kind in ("call", "result", "reasoning", "event"):
         return kind
-    if is_call or pick(step, *_NAMES[1:]) or ("name" in step and pick(step, *_ARGUMENTS[:2]) is not None):
+    if is_call or pick(step, *_TOOL_NAMES) or ("name" in step and pick(step, "args", "arguments") is not None):
         return "call"
     if "event" not in step and pick(step, "content", "text", "output", "tool_calls", "images") is not None:
         return role or kind
@@ -177,7 +180,7 @@ def _add_call(conversation: Conversation, given: Record) -> Step:
 def _annotate(step: Step, given: Record, unknown: Record) -> None:
     data = given.get("data")
     data = data if isinstance(data, dict) else present(data=data)
-    step.data = (step.data or {}) | unknown | data or None
+    step.data = ((step.data or {}) | unknown | data) or None
     step.agent = text(given.get("agent"))
     step.timestamp = iso(given.get("timestamp"))
     step.concludes |= given.get("concludes") is True

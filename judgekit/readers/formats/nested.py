@@ -9,7 +9,7 @@ from judgekit.readers.format import Format
 from judgekit.readers.formats import flat
 from judgekit.readers.formats.rows import is_row, read_row
 from judgekit.readers.messages import read_messages
-from judgekit.readers.refusals import conversations_in, no_answers
+from judgekit.readers.refusals import conversations_in, is_conversation, no_answers
 from judgekit.readers.shapes import in_words
 from judgekit.readers.values import Record, mapping, pick, records, without
 
@@ -53,7 +53,7 @@ def _by_id(store: Record) -> list[Record]:
         return []
     runs = []
     for key, value in store.items():
-        run = {"messages": value} if conversations_in({"": value}).keys() == {("",)} else mapping(value)
+        run = {"messages": value} if is_conversation(value) else mapping(value)
         if not is_row(run) or (run.keys().isdisjoint(flat.INPUTS) and not conversations_in(run)):
             return []
         runs.append({"id": key} | run)
@@ -77,7 +77,8 @@ def matches(record: Record) -> bool:
 
 
 def split(record: Record) -> list[Record]:
-    if runs := _by_id(record) if _is_store(record) else list(_runs(record)):
+    runs = _by_id(record) if _is_store(record) else list(_runs(record))
+    if runs:
         return runs
     if path := _only_conversation(record):
         messages, asked = mapping(record, *path[:-1]).pop(path[-1]), _asked(record)

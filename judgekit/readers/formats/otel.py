@@ -31,6 +31,7 @@ _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "scopeLog
 _TRACE_IDS = ("traceId", "trace_id", "traceID", "context.trace_id")
 _SPAN_IDS = ("spanId", "span_id", "spanID", "context.span_id")
 _PARENT_IDS = ("parentSpanId", "parent_span_id", "parent_id", "parentId")
+_STATUS_ERROR = 2
 _NESTED = ("llm", "input", "output", "tool", "retrieval", "openinference", "gen_ai", "agent")
 _WHOLE = (".value", ".arguments", ".json_schema", ".metadata", "parameters", "put.messages", ".result", ".definitions")
 
@@ -86,10 +87,10 @@ def read(parts: list[Record], place: Place) -> Trace:
         if "is_log" in part:
             logged[_id(part, _SPAN_IDS)].append(part)
     spans = [read_span(part, logged[_id(part, _SPAN_IDS)]) for part in parts if "is_log" not in part]
-    root = next((span for span in spans if span.parent is None), None)
+    root_id = next((span.id for span in spans if span.parent is None), None)
     trace_id = run_of(parts[0])
     service = _attributes(mapping(parts[0], "resource").get("attributes"))
-    metadata = present(otel_trace_id=trace_id, otel_span_id=root and root.id, service=service.get("service.name"))
+    metadata = present(otel_trace_id=trace_id, otel_span_id=root_id, service=service.get("service.name"))
     trace = read_spans(trace_id, spans, metadata)
     trace.config.harness_version = text(service.get("service.version"))
     return trace
@@ -105,7 +106,7 @@ def read_span(record: Record, logs: list[Record]) -> Span:
     code = pick(status, "code", "status_code") or record.get("status_code") or attributes.get("otel.status_code")
     message = pick(status, "message", "description") or record.get("status_message")
     message = message or attributes.get("otel.status_description")
-    failed = code == 2 or str(code).upper().endswith("ERROR") or attributes.get("error") is True
+    failed = code == _STATUS_ERROR or str(code).upper().endswith("ERROR") or attributes.get("error") is True
     span = Span(
         _id(record, _SPAN_IDS),
         _parent(record),
@@ -154,7 +155,8 @@ def _id(record: Record, keys: tuple[str, ...]) -> str | None:
 
 
 def _attributes(given: Any) -> Record:
-    if isinstance(given := parsed(given), list):
+    given = parsed(given)
+    if isinstance(given, list):
         return {str(pair["key"]): _value(pair.get("value")) for pair in given}
     return mapping(given)
 

@@ -36,7 +36,9 @@ def matches(record: Record) -> bool:
 
 
 def split(record: Record) -> Iterable[Record]:
-    return _row_results(record["promptfoo_row"]) if "promptfoo_row" in record else _results(record) or [record]
+    if "promptfoo_row" in record:
+        return _row_results(record["promptfoo_row"])
+    return _results(record) or [record]
 
 
 def read(result: Record, place: Place) -> Trace:
@@ -81,7 +83,8 @@ def _output(output: Any) -> Any:
     """Where the model called tools, the output is its calls, or its whole message."""
     listed = records(parsed(output))
     if listed and all(call.get("type") in ("function", "tool_use") or "functionCall" in call for call in listed):
-        return {"role": "assistant", "tool_calls" if listed[0].get("type") == "function" else "content": listed}
+        key = "tool_calls" if listed[0].get("type") == "function" else "content"
+        return {"role": "assistant", key: listed}
     return output if output is None or is_message(output) or isinstance(output, dict) else text(output)
 
 
@@ -107,11 +110,11 @@ def output_columns(table: bytes) -> list[str]:
 
 def _row_results(row: Record) -> Iterable[Record]:
     """A row has the test's variables, and each provider's output, followed by its status in newer versions."""
-    names = list(row)
+    names, cells = list(row), [*row.values(), None]
     headings = [(at, found) for at, name in enumerate(names) if (found := _OUTPUT_COLUMN.fullmatch(name))]
     variables = {name: row[name] for name in names[: headings[0][0]]}
     for at, heading in headings:
-        output, verdict = row[names[at]], [*row.values(), None][at + 1]
+        output, verdict = row[names[at]], cells[at + 1]
         if marked := _VERDICT_IN_CELL.fullmatch(output):
             verdict, output = marked.groups()
         if not output and verdict not in ("PASS", "FAIL", "ERROR"):

@@ -44,11 +44,13 @@ def _reply(step: Record) -> Record:
         if message.get("role") == "tool"
         for part in records(message.get("content"))
     }
-    parts = [
-        sent_back.get(text(p.get("toolCallId")), p) if mapping(p).get("type") == "tool-error" else p for p in parts
-    ]
+    parts = [_as_sent_back(part, sent_back) for part in parts]
     model = mapping(step, "response").get("modelId")
     return {"role": "assistant", "content": parts, "usage": step.get("usage"), "model": model}
+
+
+def _as_sent_back(part: Any, sent_back: dict[str | None, Record]) -> Any:
+    return sent_back.get(text(part.get("toolCallId")), part) if mapping(part).get("type") == "tool-error" else part
 
 
 FORMAT = Format("vercel", ("steps",), matches, read)

@@ -18,7 +18,8 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("retriever", "retrieval"), "retrieval"),
 }
 _MODELS = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name", "ai.model.id", "mlflow.llm.model")
-_TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
+_ONLY_OF_TOOLS = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
+_TOOL_NAMES = (*_ONLY_OF_TOOLS, "traceloop.entity.name")
 _ARGUMENTS = (
     "gen_ai.tool.call.arguments",
     "gcp.vertex.agent.tool_call_args",
@@ -30,8 +31,13 @@ _RESULTS = ("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "tool_r
 _REQUESTS = ("gen_ai.prompt", "gcp.vertex.agent.llm_request", "ai.prompt.messages")
 _REPLIES = ("gen_ai.completion", "gcp.vertex.agent.llm_response", "final_result")
 _INPUTS = ("input.value", "traceloop.entity.input", "langfuse.observation.input", "mlflow.spanInputs")
-_OUTPUTS: tuple[str, ...] = ("output.value", "traceloop.entity.output", "langfuse.observation.output", "gen_ai.output")
-_OUTPUTS += ("mlflow.spanOutputs",)
+_OUTPUTS = (
+    "output.value",
+    "traceloop.entity.output",
+    "langfuse.observation.output",
+    "gen_ai.output",
+    "mlflow.spanOutputs",
+)
 
 
 def describe(span: Span, attributes: Record, events: list[tuple[str, Record]]) -> Span:
@@ -54,7 +60,8 @@ def describe(span: Span, attributes: Record, events: list[tuple[str, Record]]) -
         span.call_id = text(pick(attributes, "gen_ai.tool.call.id", "tool.id", "ai.toolCall.id"))
         span.input = parsed(pick(attributes, *_ARGUMENTS, *_INPUTS)) if not sent else sent[0].get("content")
         # Vercel writes even a plain text as JSON.
-        result = (unquoted if "ai.toolCall.result" in attributes else parsed)(pick(attributes, *_RESULTS, *_OUTPUTS))
+        decode = unquoted if "ai.toolCall.result" in attributes else parsed
+        result = decode(pick(attributes, *_RESULTS, *_OUTPUTS))
         span.output = without(returned[0], "role") if returned else result
         return span
     span.input = _request(attributes) or sent or parsed(pick(attributes, *_INPUTS))
@@ -77,12 +84,14 @@ def tool_name(span_name: str | None, attributes: Record) -> str:
 
 def kind_of(attributes: Record) -> Kind:
     if declared := [str(attributes[key]).lower() for key in _KIND_KEYS if key in attributes]:
-        return next(
-            (_KINDS[kind] for kind in declared if kind in _KINDS), "unknown" if "tool" in declared[0] else "other"
-        )
-    if pick(attributes, *_TOOL_NAMES[:3]):
+        for kind in declared:
+            if kind in _KINDS:
+                return _KINDS[kind]
+        return "unknown" if "tool" in declared[0] else "other"
+    if pick(attributes, *_ONLY_OF_TOOLS):
         return "tool"
-    return "model" if pick(attributes, *_MODELS) and "embed" not in str(pick(attributes, *_MODELS)) else "other"
+    model = pick(attributes, *_MODELS)
+    return "model" if model and "embed" not in str(model) else "other"
 
 
 def _describe_model_call(span: Span, attributes: Record) -> None:

@@ -47,10 +47,11 @@ def in_order(spans: list[Span]) -> list[Span]:
         children[span.parent if span.parent in ids else None].append(span)
     ordered = []
     wrapped: dict[int, tuple[Span, list[Span]]] = {}
+    # Each span with the nearest model or tool span above it, and the agent that it is under.
     stack: list[tuple[Span, Span | None, str | None]] = [(span, None, None) for span in children.pop(None, [])[::-1]]
     while stack:
         span, outer, agent = stack.pop()
-        span.agent = span.name if span.kind == "agent" else span.agent or agent
+        span.agent = span.name if span.kind == "agent" else (span.agent or agent)
         if outer and outer.kind == span.kind and (span.kind == "model" or span.name == outer.name):
             wrapped.setdefault(id(outer), (outer, []))[1].append(span)
         ordered.append(span)
