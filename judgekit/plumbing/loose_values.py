@@ -6,7 +6,8 @@ from contextlib import suppress
 from datetime import datetime, time
 from typing import Any
 
-_NUMBER = re.compile(r"-?([$€£¥]?) ?-?(?:0|[1-9]\d{0,14}|[1-9]\d{0,2}(?:,\d{3}){1,4})(?:\.\d+)?", re.ASCII)
+# A minus may stand before the currency or after it, but not in both places.
+_NUMBER = re.compile(r"(?!-\D*-)-?([$€£¥]?) ?-?(?:0|[1-9]\d{0,14}|[1-9]\d{0,2}(?:,\d{3}){1,4})(?:\.\d+)?", re.ASCII)
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
 _ORDERS = {"lt": operator.lt, "lteq": operator.le, "gt": operator.gt, "gteq": operator.ge}
 
