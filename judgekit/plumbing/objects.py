@@ -4,6 +4,7 @@ import dis
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from types import CodeType
 from typing import Any
 
@@ -49,8 +50,10 @@ def rows_of(table: Any) -> Iterable[dict[str, Any]]:
 
 def version_of(function: Callable[..., Any]) -> str:
     """A digest of a function's code, and of the plain values and the functions of its own module that it refers to."""
-    unbound, bound_keywords = getattr(function, "func", function), getattr(function, "keywords", {})  # of a `partial`
-    return fingerprint(*_makings(unbound, set()), *_plain(bound_keywords))
+    bound = dict(getattr(function, "keywords", {}))
+    if isinstance(function, partial):
+        bound |= {f"#{place}": value for place, value in enumerate(function.args)}
+    return fingerprint(*_makings(getattr(function, "func", function), set()), *_plain(bound))
 
 
 def _makings(function: Any, seen: set[int]) -> Iterator[str]:
@@ -63,6 +66,8 @@ def _makings(function: Any, seen: set[int]) -> Iterator[str]:
     blocks = list(_nested(code))
     for block in blocks:
         yield repr((block.co_code, block.co_names, list(filter(_is_plain, block.co_consts))))
+        # `x in {"a", "b"}` is compiled to a frozenset, whose order differs from one process to the next.
+        yield from (repr(sorted(map(repr, members))) for members in block.co_consts if isinstance(members, frozenset))
 
     instructions = [instruction for block in blocks for instruction in dis.get_instructions(block)]
     # What it assigns to itself, such as a count of its calls, is no setting.
