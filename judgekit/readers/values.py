@@ -4,6 +4,7 @@ import gc
 import json
 import math
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
@@ -139,7 +140,13 @@ def number(value: Any) -> float | None:
 
 def integer(value: Any) -> int | None:
     result = number(value)
-    return int(result) if result is not None and result.is_integer() and abs(result) < 2**63 else None
+    if result is None or not result.is_integer() or abs(result) >= 2**63:
+        return None
+    # A float this large has lost its last digits, and an id needs them.
+    if abs(result) >= 2**53:
+        with suppress(ValueError):
+            return int(value)
+    return int(result)
 
 
 def total(values: list[Any]) -> Any:

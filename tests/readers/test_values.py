@@ -2,7 +2,7 @@
 
 import pytest
 
-from judgekit.readers.values import literal
+from judgekit.readers.values import integer, literal
 from tests.readers.samples import DONE, USER, openai
 from tests.support.reading import calls, read_all, read_one, write_lines
 
@@ -110,3 +110,8 @@ SCRIPTED = {"tasks": [{"id": "1", "user_scenario": {"instructions": "k"}}]}
 )
 def test_what_makes_a_task_this_task(tmp_path, record):
     assert read_one(tmp_path, record).task.key == "k"
+
+
+@pytest.mark.parametrize("given", [1234567890123456789, "1234567890123456789"])
+def test_a_long_integer_keeps_its_last_digits(given):
+    assert integer(given) == 1234567890123456789
