@@ -189,11 +189,7 @@ def build_trace(record: Record, conversation: Conversation, place: Place) -> Tra
     if outcome.success is None and outcome.reward is not None:
         outcome.success = success_of(outcome.reward)
     if ending is not None:
-        # Unlike a status, where `ok` only says that the run ended, an outcome says how well it went.
-        if not outcome.error:
-            outcome.error = None if outcome.crash else _crash(ending)
-        if outcome.success is None:
-            outcome.success = success(ending)
+        _take_ending(outcome, ending)
     if outcome.input_tokens is None and "usage" in record:
         outcome.input_tokens, outcome.output_tokens = tokens(record["usage"])
     top, task = parts["trace"], Task(**parts["task"])
@@ -214,6 +210,14 @@ def _describe_tools(config: Config, conversation: Conversation) -> None:
     config.tools = offered["tools"]
     config.tool_schemas = config.tool_schemas or offered["tool_schemas"]
     config.tool_descriptions = config.tool_descriptions or offered["tool_descriptions"]
+
+
+def _take_ending(outcome: Outcome, ending: Any) -> None:
+    """Unlike a status, where `ok` only says that the run ended, a word under `outcome` says how well it went."""
+    if not outcome.error:
+        outcome.error = None if outcome.crash else _crash(ending)
+    if outcome.success is None:
+        outcome.success = success(ending)
 
 
 def _read_section(section: str, given: Record, conversation: Conversation, place: Place) -> tuple[Record, Record]:
