@@ -91,30 +91,7 @@ def clone(tmp_path):
         yield {"ANTHROPIC_API_BASE": server.root, "ANTHROPIC_API_KEY": "unused"}
 
 
-def fill_in(sheet):
-    with sheet.open(encoding="utf-8-sig", newline="") as file:
-        rows = [row | {"label": "no" if number % 4 == 0 else "yes"} for number, row in enumerate(csv.DictReader(file))]
-    with sheet.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, rows[0], delimiter=";")
-        writer.writeheader()
-        writer.writerows(rows)
-
-
-def test_the_tutorial(clone, cli, tmp_path):
-    (tmp_path / "refunds.yaml").write_text(*blocks("docs/tutorial.md", "yaml"))
-    for line in "".join(blocks("docs/tutorial.md", "sh")).splitlines():
-        program, *arguments = shlex.split(line)
-        if program == "export":
-            clone.update([arguments[0].split("=")])
-            continue
-        if arguments[0] == "review":
-            fill_in(tmp_path / "runs/base/review.csv")
-        result = cli(*arguments, env=clone)
-        assert result.returncode == (1 if arguments[0] == "gate" else 0), result.stderr
-    assert "verified-before-refund" in result.stdout
-
-
-@pytest.mark.parametrize("page", ["calibration", "decisions", "judges", "reports"])
+@pytest.mark.parametrize("page", ["calibration", "decisions", "discover", "judges", "providers", "reports"])
 def test_the_shell_examples(clone, tmp_path, monkeypatch, page):
     monkeypatch.chdir(tmp_path)
     for name in ("old", "today", "tomorrow"):

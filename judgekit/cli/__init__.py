@@ -46,7 +46,7 @@ def overview() -> str:
     lines = ["Usage: judgekit COMMAND [ARGS]...", "", "Grade AI-agent traces, and get a number you can defend."]
     for group, commands in GROUPS.items():
         lines += ["", f"{group}:", *(f"  {name:<11}{summary}" for name, summary in commands.items())]
-    return "\n".join([*lines, "", "Start with `judgekit grade traces.jsonl`. Every command has --help."])
+    return "\n".join([*lines, "", "Start with `judgekit discover traces.jsonl`, or `grade`. Every command has --help."])
 
 
 def build_cli(names: Iterable[str] = COMMANDS) -> Any:

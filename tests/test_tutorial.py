@@ -1,0 +1,48 @@
+"""docs/tutorial.md runs as it is printed, and prints what it shows."""
+
+import csv
+import re
+import shlex
+import shutil
+from zlib import crc32
+
+from tests.support.judge_server import JudgeServer
+from tests.test_docs import ROOT, blocks
+
+PAGE = "docs/tutorial.md"
+
+
+def fallible_judge(asked):
+    """It overlooks one invented date in five, and imagines one in every twenty-five other replies."""
+    luck = crc32(re.search(r"order A\d+", asked.record)[0].encode())
+    return "yes" if (luck % 5 != 0 if "Thursday" in asked.record else luck % 25 == 0) else "no"
+
+
+def label_the_sample(sheet):
+    with sheet.open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    for row in rows:
+        if row["part"].startswith("sample"):
+            row["label"] = "yes" if "Thursday" in row["answer"] else "no"
+    with sheet.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, rows[0], delimiter=";")
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def test_the_tutorial(cli, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    (tmp_path / "shop.yaml").write_text(*blocks(PAGE, "yaml"))
+    with JudgeServer(fallible_judge) as server:
+        env = {"ANTHROPIC_API_BASE": server.root, "ANTHROPIC_API_KEY": "unused", "COLUMNS": "120"}
+        for commands, shown in zip(blocks(PAGE, "sh"), blocks(PAGE, "text"), strict=True):
+            for line in commands.splitlines():
+                program, *arguments = shlex.split(line)
+                if program == "export":
+                    env.update([arguments[0].split("=")])
+                    continue
+                if arguments[0] == "review":
+                    label_the_sample(tmp_path / arguments[-1] / "review.csv")
+                result = cli(*arguments, env=env)
+                assert result.returncode == 0, result.stderr
+            assert [line for line in shown.splitlines() if line != "…" and line not in result.stdout] == [], commands
