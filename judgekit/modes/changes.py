@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from math import hypot
 from statistics import NormalDist
 from typing import Literal
 
@@ -9,13 +10,17 @@ from msgspec import Struct
 
 from judgekit.modes.finding import read_signs, same_traces, sides
 from judgekit.modes.mining import mine
-from judgekit.modes.naming import named
+from judgekit.modes.naming import Named, named
 from judgekit.modes.signs import Pattern, Signs
 from judgekit.plumbing.files import lot
 from judgekit.runs.run import Run
 
 MOST_TASKS = 2000
 _FEWEST_TASKS = 3
+_RISK = 0.05
+"""Of reporting that any mode grew or shrank, when none did."""
+
+Change = Literal["new", "gone", "grew", "shrank", "inconclusive"]
 
 
 class ModeChange(Struct):
@@ -24,7 +29,7 @@ class ModeChange(Struct):
     base: int
     new: int
     """The failed traces that show it."""
-    verdict: Literal["new", "gone", "grew", "shrank", "inconclusive"]
+    verdict: Change
 
 
 class Failing(Struct):
@@ -45,25 +50,24 @@ class ModeChanges(Struct):
 def mode_changes(base: Run, new: Run, in_base: Mapping[str, str]) -> ModeChanges | None:
     """`in_base` gives each shared task of the new run its id in the base. None if no mode is found."""
     shared = {task: in_base[task] for task in sorted(in_base, key=lot)[:MOST_TASKS]}
-    runs = _signs(base, {task: task for task in shared.values()}), _signs(new, shared)
-    if not all(runs):
+    base_traces = _signs(base, {task: task for task in shared.values()})
+    new_traces = _signs(new, shared)
+    if not (base_traces and new_traces):
         return None
-    # Each run is searched alone: in both at once, whatever marks the worse run would go with failure.
-    both, shown = [*runs[0], *runs[1]], dict[Pattern, set[int]]()
-    for pattern in [*mine(*sides(runs[1])), *mine(*sides(runs[0]))]:
-        own = {n for n, signs in enumerate(both) if signs.failed and any(signs.shows([pattern]))}
-        if not any(same_traces(own, other) for other in shown.values()):
-            shown[pattern] = own
-    names = {pattern: named(pattern, both) for pattern in shown}
+    names = _modes_of_either(base_traces, new_traces)
     if not names:
         return None
-    before, after = (_by_task(run, list(names)) for run in runs)
-    trials = [Counter(signs.task for signs in run) for run in runs]
-    bar, changes = NormalDist().inv_cdf(1 - 0.025 / len(names)), []
+    before, after = _by_task(base_traces, list(names)), _by_task(new_traces, list(names))
+    base_trials = Counter(signs.task for signs in base_traces)
+    new_trials = Counter(signs.task for signs in new_traces)
+    # Two-sided, with the risk divided among the modes.
+    critical_z = NormalDist().inv_cdf(1 - _RISK / 2 / len(names))
+    changes = []
     for pattern, about in names.items():
-        was, now = ({task: seen[pattern] for task, seen in run.items() if seen[pattern]} for run in (before, after))
-        moves = [now.get(task, 0) / trials[1][task] - was.get(task, 0) / trials[0][task] for task in was | now]
-        verdict = _verdict(len(was), len(now), moves, bar)
+        was = {task: seen[pattern] for task, seen in before.items() if seen[pattern]}
+        now = {task: seen[pattern] for task, seen in after.items() if seen[pattern]}
+        moves = [now.get(task, 0) / new_trials[task] - was.get(task, 0) / base_trials[task] for task in was | now]
+        verdict = _verdict(len(was), len(now), moves, critical_z)
         changes.append(ModeChange(about.id, about.description, sum(was.values()), sum(now.values()), verdict))
     differently = {
         task: Failing([names[p].id for p in before[task]], [names[p].id for p in after[task]])
@@ -73,7 +77,19 @@ def mode_changes(base: Run, new: Run, in_base: Mapping[str, str]) -> ModeChanges
     return ModeChanges(len(shared), sorted(changes, key=lambda change: -change.new), differently)
 
 
+def _modes_of_either(base: Sequence[Signs], new: Sequence[Signs]) -> dict[Pattern, Named]:
+    """Each run is searched alone: in both at once, whatever marks the worse run would go with failure."""
+    both = [*base, *new]
+    shown: dict[Pattern, set[int]] = {}
+    for pattern in [*mine(*sides(new)), *mine(*sides(base))]:
+        own = {place for place, signs in enumerate(both) if signs.failed and signs.has(pattern)}
+        if not any(same_traces(own, other) for other in shown.values()):
+            shown[pattern] = own
+    return {pattern: named(pattern, both) for pattern in shown}
+
+
 def _signs(run: Run, tasks: Mapping[str, str]) -> list[Signs]:
+    """The traces of the tasks that `tasks` has as keys, each under the id that it maps to."""
     with run.snapshot() as state:
         found = read_signs(state, {grade.id for grade in state.grades() if grade.task_id in tasks})
     for signs in found:
@@ -83,17 +99,21 @@ def _signs(run: Run, tasks: Mapping[str, str]) -> list[Signs]:
 
 def _by_task(traces: Sequence[Signs], patterns: Sequence[Pattern]) -> dict[str, Counter[Pattern]]:
     found: dict[str, Counter[Pattern]] = defaultdict(Counter)
-    for signs in (signs for signs in traces if signs.failed):
-        found[signs.task].update(pattern for pattern, _ in signs.shows(patterns))
+    for signs in traces:
+        if signs.failed:
+            found[signs.task].update(pattern for pattern, _ in signs.shows(patterns))
     return dict(found)
 
 
-def _verdict(
-    was: int, now: int, moves: Sequence[float], bar: float
-) -> Literal["new", "gone", "grew", "shrank", "inconclusive"]:
-    """By the normal form of the sign-flip test, over the tasks' changes in share."""
-    if not min(was, now) and max(was, now) >= _FEWEST_TASKS:
-        return "new" if now else "gone"
-    if abs(sum(moves)) <= bar * sum(move**2 for move in moves) ** 0.5:
+def _verdict(was: int, now: int, moves: Sequence[float], critical_z: float) -> Change:
+    """By the normal form of the sign-flip test.
+
+    `was` and `now` count the tasks that show the mode. `moves` has each one's change in the share of trials that do.
+    """
+    if was == 0 and now >= _FEWEST_TASKS:
+        return "new"
+    if now == 0 and was >= _FEWEST_TASKS:
+        return "gone"
+    if abs(sum(moves)) <= critical_z * hypot(*moves):
         return "inconclusive"
     return "grew" if sum(moves) > 0 else "shrank"

@@ -9,6 +9,9 @@ from judgekit.modes.signs import Signs, signs_of
 from judgekit.records.modes import MOST_EXAMPLES, Example, Mode
 from judgekit.runs.state import Snapshot
 
+_OVERLAP_OF_TWINS = 0.8
+_SEARCHED_FOR_EXAMPLES = 1000
+
 
 def read_signs(run: Snapshot, ids: Collection[str] | None = None) -> list[Signs]:
     """Empty for a run that stores no content."""
@@ -17,8 +20,9 @@ def read_signs(run: Snapshot, ids: Collection[str] | None = None) -> list[Signs]
 
 def sides(traces: Sequence[Signs]) -> tuple[list[Signs], list[Signs]]:
     """The failures, and those to set them against: the successes or, with none, all in which no fault is known."""
-    others = [signs for signs in traces if signs.failed is False] or [s for s in traces if s.failed is None]
-    return [signs for signs in traces if signs.failed], others
+    failures = [signs for signs in traces if signs.failed]
+    successes = [signs for signs in traces if signs.failed is False]
+    return failures, successes or [signs for signs in traces if signs.failed is None]
 
 
 def coded_modes(traces: Sequence[Signs]) -> Iterator[Mode]:
@@ -27,24 +31,25 @@ def coded_modes(traces: Sequence[Signs]) -> Iterator[Mode]:
         shown = [(signs, step) for signs in failures for _, step in signs.shows([pattern])]
         name, description, check, when = named(pattern, traces)
         yield Mode(
-            name,
-            description,
-            "code",
-            [signs.id for signs, _ in shown],
-            len(failures),
-            len(shown) / len(failures),
-            of_several_tasks((signs.task, Example(signs.id, step)) for signs, step in shown),
-            ({"when": when} if when else {}) | {"check": check},
-            sum(1 for signs in others for _ in signs.shows([pattern])),
+            id=name,
+            description=description,
+            source="code",
+            traces=[signs.id for signs, _ in shown],
+            of=len(failures),
+            share=len(shown) / len(failures),
+            examples=_of_several_tasks((signs.task, Example(signs.id, step)) for signs, step in shown),
+            criterion={"when": when, "check": check} if when else {"check": check},
+            also_in=sum(signs.has(pattern) for signs in others),
         )
 
 
 def same_traces(ours: Set[object], theirs: Set[object]) -> bool:
-    return len(ours & theirs) >= 0.8 * len(ours | theirs)
+    """Whether two modes overlap so far that they are one."""
+    return len(ours & theirs) >= _OVERLAP_OF_TWINS * len(ours | theirs)
 
 
-def of_several_tasks(examples: Iterable[tuple[str, Example]]) -> list[Example]:
+def _of_several_tasks(examples: Iterable[tuple[str, Example]]) -> list[Example]:
     by_task: dict[str, Example] = {}
-    for task, example in islice(examples, 1000):
+    for task, example in islice(examples, _SEARCHED_FOR_EXAMPLES):
         by_task.setdefault(task, example)
     return list(by_task.values())[:MOST_EXAMPLES]

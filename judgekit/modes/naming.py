@@ -32,16 +32,15 @@ def named(pattern: Pattern, traces: Sequence[Signs]) -> Named:
 def _difference(pattern: Pattern, traces: Sequence[Signs]) -> Named:
     name, words, options = _DIFFERENCES[pattern.kind]
     if pattern.subject:
-        tools, name, description = (
-            [pattern.subject],
-            f"{name}-{pattern.subject}",
-            words.format(f"call to {pattern.subject}"),
-        )
+        tools = [pattern.subject]
+        name = f"{name}-{pattern.subject}"
+        description = words.format(f"call to {pattern.subject}")
     else:
         seen = Counter(p for signs in traces for p in signs.plain if p.subject and p.kind in ("called", *_DIFFERENCES))
         tools = sorted({p.subject for p in seen if not only_reads(p.subject)})
         often = [p.subject for p, _ in seen.most_common() if p.kind == pattern.kind and p.subject in tools][:3]
-        name += "-change" * (pattern.kind != "wrong")
+        if pattern.kind != "wrong":
+            name += "-change"
         description = f"{words.format('change')}, most often {', '.join(often)}"
     when: Any = {"has": "expected_calls"}
     if pattern.kind == "wrong":
@@ -94,11 +93,14 @@ def _plain(kind: str, subject: str, detail: str) -> Named:
             words = f"The agent calls {subject} with no successful {detail} before it."
             return Named(f"{subject}-without-{detail}", words, {"called_before": {"first": detail, "then": subject}})
         case _:
-            phrase = f"[{BETWEEN_WORDS}]+".join(map(re.escape, subject.split()))
-            plain = r"\b" + r"\W+".join(subject.split()) + r"\b"
-            pattern = (
-                plain if re.fullmatch("[a-z ]+", subject) else f"(?<![^{BETWEEN_WORDS}]){phrase}(?![^{BETWEEN_WORDS}])"
-            )
-            says = {"answer_matches": f"(?i){pattern}"}
+            says = {"answer_matches": f"(?i){_in_whole_words(subject)}"}
             check = {"not": {"all": [{"has": "answer"}, says]}}
             return Named(f"says-{subject}", f'The answer says "{subject.strip()}".', check)
+
+
+def _in_whole_words(phrase: str) -> str:
+    """A regular expression for a phrase. People read the drafted rubric, so English gets the short form."""
+    if re.fullmatch("[a-z ]+", phrase):
+        return r"\b" + r"\W+".join(phrase.split()) + r"\b"
+    words = f"[{BETWEEN_WORDS}]+".join(map(re.escape, phrase.split()))
+    return f"(?<![^{BETWEEN_WORDS}]){words}(?![^{BETWEEN_WORDS}])"

@@ -42,11 +42,13 @@ Kind = Literal[
 LOOP = 3
 _REPEATS = (2, 3, 5, 10)
 _ANSWER_ENDS = 1000
+"""Of a long answer, this many characters are read at each end."""
 BETWEEN_WORDS = r"\s!-&(-/:-@\[-`{-~¡¿«»“”„—–…।。、，！？：；（）"
 """Not `\\W`, which would split words at the vowel signs of many scripts."""
 _WORD = re.compile(f"[^{BETWEEN_WORDS}]+")
 _SETTING = re.compile(r"[^\d\n]{1,24}")
 _LONGEST_RESULT = 4000
+_LONGEST_ENDING = 60
 
 
 class Pattern(NamedTuple):
@@ -67,8 +69,11 @@ class Signs(Struct, gc=False):
     worked: dict[str, int] | None
     """The step of each tool's first success. None if calls may be missing."""
     words: str
-    """Of the answer."""
+    """The answer's words in lower case, with a space before and after each."""
     last_step: int | None
+
+    def has(self, pattern: Pattern) -> bool:
+        return any(self.shows([pattern]))
 
     def shows(self, sought: Iterable[Pattern]) -> Iterator[tuple[Pattern, int | None]]:
         """Which of these patterns it has, and at which step."""
@@ -91,18 +96,29 @@ class Signs(Struct, gc=False):
 
 def signs_of(trace: Trace, grade: Grade) -> Signs:
     last = trace.steps[-1].step if trace.steps else None
-    whole, plain = trace.calls_recorded and not trace.gap, dict[Pattern, int | None]()
+    whole = trace.calls_recorded and not trace.gap
+    plain: dict[Pattern, int | None] = {}
     for pattern, step in (*_of_calls(trace), *(_from_expected(trace, last) if whole else ())):
         plain.setdefault(pattern, step)
     plain |= dict.fromkeys(_of_ending(trace), last)
     worked = {call.tool.name: call.step for call in reversed(trace.calls) if _worked(call)} if whole else None
-    answer = trace.answer or ""
-    ends = answer if len(answer) <= 2 * _ANSWER_ENDS else f"{answer[:_ANSWER_ENDS]} 0 {answer[-_ANSWER_ENDS:]}"
+    return Signs(grade.id, grade.task_id, _has_failed(trace, grade), plain, worked, _words(trace.answer or ""), last)
+
+
+def _has_failed(trace: Trace, grade: Grade) -> bool | None:
+    if grade.outcome in ("pass", "fail"):
+        return grade.outcome == "fail"
     # Where questions are still open, a recorded success is the best word there is.
-    has_failed = {"fail": True, "pass": False}.get(grade.outcome, False if trace.outcome.succeeded else None)
+    return False if trace.outcome.succeeded else None
+
+
+def _words(answer: str) -> str:
+    if len(answer) > 2 * _ANSWER_ENDS:
+        # No phrase may hold a digit, so none will span the cut.
+        answer = f"{answer[:_ANSWER_ENDS]} 0 {answer[-_ANSWER_ENDS:]}"
     # In lower case, Turkish İ becomes two characters that no pattern would match it by.
-    words = " ".join(_WORD.findall(ends.lower().replace("i\u0307", "İ")))
-    return Signs(grade.id, grade.task_id, has_failed, plain, worked, f" {words} ", last)
+    words = _WORD.findall(answer.lower().replace("i\u0307", "İ"))
+    return f" {' '.join(words)} "
 
 
 def _worked(call: Call) -> bool:
@@ -110,7 +126,8 @@ def _worked(call: Call) -> bool:
 
 
 def _of_calls(trace: Trace) -> Iterator[tuple[Pattern, int | None]]:
-    made, standing = Counter[str](), dict[str, int]()
+    made: Counter[str] = Counter()
+    unrecovered: dict[str, int] = {}
     for step, tool in trace.calls:
         if "*" in tool.name:
             continue  # a check would take it for a wildcard
@@ -125,20 +142,25 @@ def _of_calls(trace: Trace) -> Iterator[tuple[Pattern, int | None]]:
         elif made[tool.name] in _REPEATS:
             yield Pattern("repeats", tool.name, str(made[tool.name])), step
         if tool.error is not None:
-            standing.setdefault(tool.name, step)
+            unrecovered.setdefault(tool.name, step)
             yield Pattern("error", tool.name), step
             continue
-        standing.pop(tool.name, None)
+        unrecovered.pop(tool.name, None)
         if tool.result in ("", "[]", "{}", [], {}):
             yield Pattern("empty", tool.name), step
-    yield from ((Pattern("unrecovered", name), step) for name, step in standing.items())
-    if max(made.values(), default=0) >= LOOP and len(loop := trace.longest_loop) >= LOOP:
+    yield from ((Pattern("unrecovered", name), step) for name, step in unrecovered.items())
+    if max(made.values(), default=0) < LOOP:
+        return
+    loop = trace.longest_loop
+    if len(loop) >= LOOP:
         yield Pattern("loop"), loop[LOOP - 1].step
 
 
 def _of_values(kind: Kind, tool: str, fields: object) -> Iterator[Pattern]:
     """Flags and short words. Anything with a digit is likely to belong to one task."""
-    for key, value in fields.items() if isinstance(fields, dict) else ():
+    if not isinstance(fields, dict):
+        return
+    for key, value in fields.items():
         if isinstance(value, bool) or (isinstance(value, str) and _SETTING.fullmatch(value)):
             yield _value_pattern(kind, tool, key, value)
 
@@ -155,19 +177,23 @@ def _from_expected(trace: Trace, last: int | None) -> Iterator[tuple[Pattern, in
 
     def take(wanted: ExpectedCall, by_name: bool) -> Call | None:
         for place, call in enumerate(spare):
-            if call.tool.name == wanted.name and (
-                by_name or wanted.args is None or not difference(wanted.args, call.tool.args, partial=True)
-            ):
+            if call.tool.name != wanted.name:
+                continue
+            if by_name or wanted.args is None or not difference(wanted.args, call.tool.args, partial=True):
                 return spare.pop(place)
         return None
 
     found: list[tuple[Kind, str, int | None]] = []
-    for wanted in [wanted for wanted in trace.task.expected_tool_calls if not take(wanted, by_name=False)]:
+    # Every exact match is made first, so that a near miss cannot use up the call that another needs.
+    unmatched = [wanted for wanted in trace.task.expected_tool_calls if not take(wanted, by_name=False)]
+    for wanted in unmatched:
         near = take(wanted, by_name=True)
         found.append(("wrong", wanted.name, near.step) if near else ("missing", wanted.name, last))
     found += [("extra", call.tool.name, call.step) for call in spare if not only_reads(call.tool.name)]
     for kind, tool, step in found:
-        yield from ((Pattern(kind, subject), step) for subject in ([tool] if only_reads(tool) else [tool, ""]))
+        yield Pattern(kind, tool), step
+        if not only_reads(tool):
+            yield Pattern(kind), step
 
 
 def _of_ending(trace: Trace) -> Iterator[Pattern]:
@@ -175,7 +201,7 @@ def _of_ending(trace: Trace) -> Iterator[Pattern]:
     endings: dict[Kind, str | None] = {"stop": outcome.stop_reason, "status": outcome.status}
     for kind, ending in endings.items():
         # One that says how well the run went is its outcome, and explains nothing.
-        if ending and len(ending) <= 60 and as_word(ending) not in (GOOD | BAD) - {"gave_up"}:
+        if ending and len(ending) <= _LONGEST_ENDING and as_word(ending) not in (GOOD | BAD) - {"gave_up"}:
             yield Pattern(kind, ending)
     if outcome.crash and as_word(outcome.crash) not in BAD:
         yield Pattern("crash")
