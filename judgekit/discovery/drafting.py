@@ -20,7 +20,8 @@ def require_free(path: Path) -> None:
     """An earlier draft may be replaced, unless someone has worked on it."""
     if path.exists():
         text = path.read_text("utf-8", "replace")
-        if text != _headed(text.split("\n", _HEAD.count("\n"))[-1]):
+        body = text.split("\n", _HEAD.count("\n"))[-1]
+        if text != _headed(body):
             raise InputError(f"{path}: this is no untouched draft, so it is not replaced. Give -o another name.")
 
 
@@ -37,8 +38,10 @@ def _headed(body: str) -> str:
 
 
 def _criterion(mode: Mode) -> dict[str, Any]:
-    about = {"id": mode.id} | (
-        {"description": f"This fails a trace: {mode.description}"} if "check" in mode.criterion else {}
-    )
-    # It would fail more good traces than bad ones.
-    return about | ({"dimension": _ADVISORY} if (mode.also_in or 0) > len(mode.traces) else {}) | mode.criterion
+    about = {"id": mode.id}
+    if "check" in mode.criterion:
+        about["description"] = f"This fails a trace: {mode.description}"
+    if (mode.also_in or 0) > len(mode.traces):
+        # It would fail more good traces than bad ones.
+        about["dimension"] = _ADVISORY
+    return about | mode.criterion

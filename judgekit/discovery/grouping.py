@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -34,11 +34,13 @@ class _Groups(Struct):
 
 
 def tagged(notes: Sequence[Note], of: int) -> Iterator[Mode]:
+    """A mode for each tag, under the first of its spellings. `of` is the number of traces that have a note."""
     by_tag: dict[str, dict[str, Note]] = defaultdict(dict)
     spellings: dict[str, str] = {}
     for note in notes:
         for tag in note.tags:
-            by_tag[spellings.setdefault(slug(tag), tag.casefold())][note.id] = note
+            spelling = spellings.setdefault(slug(tag), tag.casefold())
+            by_tag[spelling][note.id] = note
     for tag, own in by_tag.items():
         question = f'Does this run have the fault that reviewers call "{tag}"?'
         yield _mode(tag, f'Reviewers tagged it "{tag}".', question, list(own.values()), of)
@@ -50,13 +52,14 @@ def grouping_prompt(prompts: Prompts, notes: Sequence[Note]) -> str:
 
 
 async def grouped(jury: Jury, notes: Sequence[Note], of: int) -> list[Mode]:
-    """Raises RequestFailure, Unasked or BadReply."""
+    """The judge sorts the notes, each into one mode at most. Raises RequestFailure, Unasked or BadReply."""
     sender = Sender(jury.clients[0].sender.endpoint, jury.shared, _FORMAT)
     try:
         groups = await write(sender, grouping_prompt(jury.prompts, notes), _Groups, jury.cache)
     finally:
         await sender.close()
-    left, modes = dict(enumerate(notes, 1)), []
+    left = dict(enumerate(notes, 1))
+    modes = []
     for group in groups.modes:
         own = [left.pop(number) for number in sorted(set(group.notes)) if number in left]
         # One note of a judge's is no pattern.
@@ -68,7 +71,9 @@ async def grouped(jury: Jury, notes: Sequence[Note], of: int) -> list[Mode]:
 def _mode(name: str, description: str, question: str, notes: Sequence[Note], of: int) -> Mode:
     examples = [Example(note.id, note.step, note.text) for note in notes[:MOST_EXAMPLES]]
     cases = [{"text": note.text, "answer": "yes"} for note in notes if note.text][:_SHOWN_TO_THE_JUDGE]
-    criterion = {"question": literal(one_line(question, 600)), "pass_if": "no"} | ({"examples": cases} if cases else {})
+    criterion: dict[str, Any] = {"question": literal(one_line(question, 600)), "pass_if": "no"}
+    if cases:
+        criterion["examples"] = cases
     source: Literal["people", "judge"] = "people" if all(note.by_person for note in notes) else "judge"
     ids = [note.id for note in notes]
     return Mode(slug(name), one_line(description, 300), source, ids, of, len(ids) / of, examples, criterion)

@@ -1,6 +1,6 @@
 """Notes on what went wrong in single traces: people's, and a judge's on a varied sample."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from judgekit.runs.keys import applying
 from judgekit.runs.state import Snapshot
 
 LONGEST_NOTE = 500
+_MOST_EXPECTED_CALLS = 20
 
 
 class Note(NamedTuple):
@@ -39,25 +40,29 @@ def peoples_notes(run: Snapshot, failed: Collection[str]) -> dict[str, Note]:
 
 
 def varied(traces: Sequence[Signs], size: int) -> list[Signs]:
-    """Another task each time if there is one, at even steps through the traces as sorted by what they did."""
-    turns, rounds = Counter[str](), list[list[Signs]]()
+    """A sample of `size`, which takes a trace from every task before a second from any.
+
+    Where there are more than it needs, they are sorted by what they did and taken at even steps.
+    """
+    # The first round has one trace of each task, the second another, and so on.
+    rounds: dict[int, list[Signs]] = defaultdict(list)
+    seen: Counter[str] = Counter()
     for signs in sorted(traces, key=lambda signs: lot(signs.id)):
-        rounds += [[]] * (turns[signs.task] == len(rounds))
-        rounds[turns[signs.task]].append(signs)
-        turns[signs.task] += 1
+        rounds[seen[signs.task]].append(signs)
+        seen[signs.task] += 1
     chosen: list[Signs] = []
-    for found in rounds:
+    for found in rounds.values():
         if wanted := min(size - len(chosen), len(found)):
             found.sort(key=lambda signs: sorted(signs.plain))
+            # The middle of each of `wanted` equal stretches.
             chosen += [found[(2 * number + 1) * len(found) // (2 * wanted)] for number in range(wanted)]
     return chosen
 
 
 async def judges_note(jury: Jury, trace: Trace, failed: bool, rank: int) -> Note | str | None:
     """None if it finds no fault, and the reason if it gave no reply."""
-    prompts, expected = jury.prompts, trace.task.expected_tool_calls
-    listed = "" if expected is None else "; ".join(f"{c.name}({brief(c.args, 600)})" for c in expected[:20]) or "none"
-    question = prompts.render("note", failed=failed, expected=prompts.defuse(listed))
+    prompts = jury.prompts
+    question = prompts.render("note", failed=failed, expected=prompts.defuse(_expected_calls(trace)))
     try:
         reading = await jury.clients[0].ask(prompts.exhibits([trace])["ab"], question, 0, rank)
     except (NoReading, Unasked) as problem:
@@ -66,3 +71,11 @@ async def judges_note(jury: Jury, trace: Trace, failed: bool, rank: int) -> Note
         return None
     step = reading.step if any(step.step == reading.step for step in trace.steps) else None
     return Note(trace.run_id, one_line(reading.reason, LONGEST_NOTE), step)
+
+
+def _expected_calls(trace: Trace) -> str:
+    """Empty if the task does not say, and "none" if it expects no call."""
+    expected = trace.task.expected_tool_calls
+    if expected is None:
+        return ""
+    return "; ".join(f"{call.name}({brief(call.args, 600)})" for call in expected[:_MOST_EXPECTED_CALLS]) or "none"

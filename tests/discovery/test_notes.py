@@ -104,3 +104,11 @@ def test_the_sample_takes_other_tasks_before_other_trials(server):
     ]
     jk.discover(jk.grade(traces, ASKED), judge="phi4", base_url=server.url, limit=8)
     assert sorted(re.findall(r"one of (\d)", "".join(asked.record for asked in server.requests))) == list("01234567")
+
+
+def test_modes_of_one_name_get_ids_that_no_other_has(server, traces):
+    groups = [("rude 3", [1, 2, 3, 4]), ("rude", [5, 6, 7]), ("rude", [8, 9])]
+    modes = [{"name": name, "description": "Rude.", "question": "Rude?", "notes": notes} for name, notes in groups]
+    server.script = lambda asked: Reply(json.dumps({"modes": modes})) if "<notes>" in asked.prompt else script(asked)
+    found = jk.discover(jk.grade(traces, ASKED), judge="phi4", base_url=server.url)
+    assert len({mode.id for mode in found.modes}) == 3
