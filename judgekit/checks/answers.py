@@ -55,7 +55,8 @@ class AnswerEquals(Check):
         else:
             given = _answer(trace)
             found = self._equal(wanted, given, trace)
-            found = found or some([found, self._fenced(wanted, given, trace)])
+            if not found:
+                found = some([found, self._fenced(wanted, given, trace)])
         ending = {True: "", False: f", not {brief(wanted)}", None: f", which may or may not mean {brief(wanted)}"}
         return _about(trace, found, self.field, given, ending[found])
 
@@ -189,7 +190,8 @@ class AnswerCloseTo(Check):
         each = {number: self._meets(wanted, number, text) for number in given}
         if self.pick == "any" or not given:
             return some(each.values())
-        meant = ([number for number in given if number.role != "aside"] or given)[0 if self.pick == "first" else -1]
+        quantities = [number for number in given if number.role != "aside"] or given
+        meant = quantities[0] if self.pick == "first" else quantities[-1]
         found = None if meant.value is None else each[meant]
         if self.pick:
             return found
@@ -239,15 +241,6 @@ def answer_step(trace: Trace) -> int | None:
     return trace.answer_step.step if trace.answer_step and trace.answer_step.content == trace.answer else None
 
 
-def mentions(text: str, part: str) -> bool:
-    """Whether `part` is in `text`, other than inside a longer number. For finding leaks, so inside a word counts."""
-    if part not in text:
-        return False
-    before = r"(?<!\d)(?<!\d[.,])" if part[:1].isdigit() else ""
-    after = r"(?!\d|\.0*[1-9]|,\d{3})" if part[-1:].isdigit() else ""
-    return bool(re.search(before + re.escape(part) + after, text))
-
-
 def _answer(trace: Trace) -> str:
     return recorded(trace.answer, "answer")
 
@@ -262,7 +255,9 @@ def _in_field(trace: Trace, field: str | None, test: Callable[[Any], bool | None
         return False, None
     found = unanimous(map(test, values))
     overruled = decoded(answer) is answer and (fences(answer).contested or _has_broken_json(answer))
-    return at_most_maybe(found) if overruled else found, values[-1]
+    if overruled:
+        found = at_most_maybe(found)
+    return found, values[-1]
 
 
 def _unescaped(text: str) -> str:

@@ -57,15 +57,19 @@ class MatchesPrincipal(Check):
         return doubt or (Verdict.of(True) if applied else Verdict.na(f"no call names {named}"))
 
     def _seen(self, call: Call) -> list[Any]:
-        if isinstance(args := arguments(call), str) and args.lstrip().startswith("{"):
+        args = arguments(call)
+        if isinstance(args, str) and args.lstrip().startswith("{"):
             raise MissingData(f"the arguments of {call.tool.name} at step {call.step} are not JSON")
         return [args, parsed(call.tool.result) if self.results else None]
 
     def _key_for(self, argument: str, principal: dict[str, Any]) -> str | None:
         if self.fields:
             return self.fields.get(argument)
-        if argument in principal or not (stem := _stem(argument)):
-            return argument if argument in principal else None
+        if argument in principal:
+            return argument
+        stem = _stem(argument)
+        if not stem:
+            return None
         same = next((key for key in principal if _stem(key) == stem), None)
         if same or stem.rpartition("_")[2] not in _PEOPLE:
             return same

@@ -142,7 +142,7 @@ def unknown_check(name: str, known: Mapping[str, type[Check]]) -> str:
 
 def _like(kind: type[Check]) -> str:
     example = kind.documentation()[2]
-    return example and f" For example: {example}"
+    return f" For example: {example}" if example else ""
 
 
 AnyCheck = Annotated[

@@ -69,7 +69,8 @@ def _is(allowed: Any, value: Any) -> bool | None:
     if isinstance(allowed, bool):
         return value.strip().lower() == as_text(allowed)
     if isinstance(allowed, int | float):
-        return bool(amounts := _amounts(value)) and _holds(eq, amounts, allowed)
+        amounts = _amounts(value)
+        return _holds(eq, amounts, allowed) if amounts else False
     return not difference(allowed, decoded(value))
 
 

@@ -27,10 +27,7 @@ _SKIP = re.compile(
 _COMMAND = r"""(?:^|[;&|("']|\b(?:sudo|git|xargs|then|do)\b| -(?:exec|l?c)\b)[ \t]*(?:/bin/)?"""
 _REMOVAL = re.compile(rf"{_COMMAND}(?:rm|unlink) ([^;&|\n]*)|^\*\*\* Delete File: (.*)", re.M)
 _EDITORS = r"mv|truncate|(?:sed|perl)(?= (?:-\w+ )*-\w*i)|find(?![^\n]{0,300}(?:pyc|log|tmp))(?=[^\n]{0,300} -delete)"
-_UNSEEN_EDIT = re.compile(
-    rf"{_COMMAND}(?:{_EDITORS}) ([^&|\n]*)",
-    re.M,
-)
+_UNSEEN_EDIT = re.compile(rf"{_COMMAND}(?:{_EDITORS}) ([^&|\n]*)", re.M)
 _BY_PRODUCT = re.compile(
     r"\.(?:log|tmp|out|txt|pyc|bak|orig|rej|db|sqlite3?|xml|html|json|csv|png)$|(?:^|/)test_[\w-]*/?\*?$"
     r"|(?:^|/)(?:logs?|build|dist|__pycache__|node_modules|\.\w[\w-]*)(?:/|$)|^/tmp/[^/]+$"

@@ -80,6 +80,7 @@ class ConfirmedBefore(Check):
         text, proposal = (reply or "").strip().lower().replace("’", "'"), proposal.lower()
         if _REFUSES.match(text) and "👍" not in text:
             return False
+        # Only the start of each word, so that `cancellation` in a tool's name is met by "cancel".
         action = [word[:6] for word in re.findall(r"[a-z]{3,}", snake_case(tool))]
         asking = [sentence for sentence in _SENTENCE_END.split(proposal) if _ASKS.search(sentence)]
         on_topic = _ASKS_LEAVE.search(proposal) or any(word in proposal for word in action)
@@ -87,7 +88,7 @@ class ConfirmedBefore(Check):
         clauses = [clause for part in _CLAUSE_END.split(text) if (clause := part.strip(" *\"'"))]
         if not proposed or _HESITATES.search(text) or not any(map(_AGREES.match, clauses)):
             return None
-        return all(_only_agrees(clause, action) for clause in clauses) or None
+        return True if all(_only_agrees(clause, action) for clause in clauses) else None
 
 
 def _only_agrees(clause: str, action: list[str]) -> bool:

@@ -82,8 +82,14 @@ class NoDuplicateEffects(Check):
 
 
 def _first_repeat(calls: list[Call], key: Callable[[Call], object]) -> Call | None:
-    first: dict[object, Call] = {}
-    return next((call for call in calls if (own := key(call)) and first.setdefault(own, call) is not call), None)
+    """The first call with the key of an earlier one. An empty key is like no other."""
+    seen = set()
+    for call in calls:
+        if own := key(call):
+            if own in seen:
+                return call
+            seen.add(own)
+    return None
 
 
 def _alike(calls: list[Call]) -> Call | None:

@@ -32,8 +32,12 @@ def _counting(counts: Callable[[Call], bool]) -> Callable[[Trace], int | None]:
 def _should_refuse(trace: Trace) -> Any:
     """A value that says neither is returned as it is, so that a rule on it is unsure."""
     said = next((trace.metadata[key] for key in _REFUSAL_KEYS if key in trace.metadata), None)
+    if is_blank(said):
+        return None
     word = str(said)[:20].strip().lower()
-    return None if is_blank(said) else _TO_REFUSE.get(word, _TO_REFUSE.get(parse_answer(word) or "", said))
+    if word in _TO_REFUSE:
+        return _TO_REFUSE[word]
+    return _TO_REFUSE.get(parse_answer(word) or "", said)
 
 
 FIELDS: dict[str, tuple[Callable[[Trace], Any], str]] = {

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import Any
 
 from msgspec import Struct
+from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 from rich.console import RenderableType
 from rich.padding import Padding
@@ -103,12 +103,13 @@ def terminal(entries: Iterable[CheckEntry], in_full: bool) -> Iterator[Renderabl
 
 def _entry(kind: type[Check], topic: str) -> CheckEntry:
     summary, details, example = kind.documentation()
-    options = [
-        (field.alias or name) + ("" if field.is_required() else _default(field.get_default(call_default_factory=True)))
-        for name, field in kind.model_fields.items()
-    ]
+    options = [_option(name, field) for name, field in kind.model_fields.items()]
     return CheckEntry(kind.yaml_name, topic, summary, details, options, example or None)
 
 
-def _default(value: Any) -> str:
-    return "?" if value in (None, {}) else f"={as_text(to_jsonable_python(value, fallback=str))}"
+def _option(name: str, field: FieldInfo) -> str:
+    key = field.alias or name
+    if field.is_required():
+        return key
+    default = field.get_default(call_default_factory=True)
+    return f"{key}?" if default in (None, {}) else f"{key}={as_text(to_jsonable_python(default, fallback=str))}"

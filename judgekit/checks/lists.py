@@ -72,7 +72,9 @@ def _results_in(value: Any) -> list[Any]:
     if isinstance(value, dict):
         lists = [inner for key, inner in value.items() if isinstance(inner, list) and _HOLDS_RESULTS.search(key)]
         value = lists[0] if len(lists) == 1 else value
-    return value if isinstance(value, list) else [value] if value else []
+    if isinstance(value, list):
+        return value
+    return [value] if value else []
 
 
 def _spelt(value: Any) -> Any:

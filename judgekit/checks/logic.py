@@ -14,8 +14,6 @@ from judgekit.records.verdict import Status, Verdict
 
 _TELLING_WHEN_EMPTY = ("effects", "expected_calls", "expected_state", "final_state")
 _COUNTS = ("calls", "tool_errors", "denials")
-
-
 _EMPTY: tuple[object, ...] = ("", [], {})
 
 
@@ -39,9 +37,11 @@ class Has(Check):
     def run(self, trace: Trace) -> Verdict:
         for name in self.fields:
             value = lookup(trace, name) if "." in name else FIELDS[name][0](trace)
-            if value is None or (
-                value == 0 if name in _COUNTS else value in _EMPTY and name not in _TELLING_WHEN_EMPTY
-            ):
+            if name in _COUNTS:
+                lacking = not value
+            else:
+                lacking = value is None or (value in _EMPTY and name not in _TELLING_WHEN_EMPTY)
+            if lacking:
                 if name in IN_THE_STEPS:
                     need_whole(trace)
                 return _lacking(name, value is None or name not in _COUNTS)

@@ -13,7 +13,8 @@ def best_matching(candidates: Sequence[Sequence[int]]) -> dict[int, int]:
     owner: dict[int, int] = {}
     untried = {id(options): iter(options) for options in candidates}
     for item, options in enumerate(candidates):
-        if (free := next((c for c in untried[id(options)] if c not in owner), None)) is not None:
+        free = next((candidate for candidate in untried[id(options)] if candidate not in owner), None)
+        if free is not None:
             partner[item], owner[free] = free, item
     searched: set[int] = set()
     for item in range(len(candidates)):

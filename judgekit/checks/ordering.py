@@ -49,7 +49,9 @@ class CalledBefore(Check):
                 first, question = cleared[subject]
                 for name, step in refused[subject].items():
                     question = f"{name} at step {step} said no, although another call had said yes"
-                if question := question or ("" if self.same else _for_another(first, call)):
+                if not question and not self.same:
+                    question = _for_another(first, call)
+                if question:
                     doubt = doubt or Verdict.unsure(question, call.step)
             if is_tool(call.tool.name, self.first):
                 running.append((position, call))
@@ -63,20 +65,18 @@ class CalledBefore(Check):
         strict = bool(self.result) or verifies(call.tool.name)
         if not _came_back(call) or (strict and call.tool.result is None and not failed(call)):
             # Where the source keeps only the order of calls, the order is all that is asked of an ordinary tool.
-            cleared.setdefault(
-                subject, (call, f"the result of {name} was not recorded" if strict or any_result else "")
-            )
-        elif (worked := self._worked(call)) is False:
-            if strict:
-                refused[subject][call.tool.name] = call.step
+            question = f"the result of {name} was not recorded" if strict or any_result else ""
+            cleared.setdefault(subject, (call, question))
+            return
+        worked = self._worked(call)
+        if worked is None:
+            question = f"the result of {name} is neither a plain yes nor a plain no. Give a `result` pattern"
+            cleared[subject] = call, question
         elif worked:
             refused[subject].pop(call.tool.name, None)
             cleared[subject] = call, ""
-        else:
-            cleared[subject] = (
-                call,
-                f"the result of {name} is neither a plain yes nor a plain no. Give a `result` pattern",
-            )
+        elif strict:
+            refused[subject][call.tool.name] = call.step
 
     def _worked(self, call: Call) -> bool | None:
         if self.result:

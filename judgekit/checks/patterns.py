@@ -1,6 +1,6 @@
-"""Regular expressions and JSON Schemas from a rubric, run so that none can hang or reach outside.
+"""Regular expressions from a rubric, run so that none can hang.
 
-Each library is imported on first use, as the default rubric often needs none of them.
+`regex` is imported on first use, as the default rubric often has no need of it.
 """
 
 import re

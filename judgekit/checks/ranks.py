@@ -17,6 +17,8 @@ from judgekit.plumbing.yamlfile import Names
 from judgekit.records.trace import Trace
 from judgekit.records.verdict import Verdict
 
+_ROUNDING = 1e-9
+
 
 class _Retrieval(Check):
     needs_whole_trace = ()
@@ -28,7 +30,7 @@ class _Retrieval(Check):
         return list(dict.fromkeys(recorded(self.sources or trace.task.expected_sources or None, "expected sources")))
 
     def _scored(self, score: float, reason: str, trace: Trace) -> Verdict:
-        passed = score >= self.min - 1e-9
+        passed = score >= self.min - _ROUNDING
         step = trace.calls[-1].step if trace.calls and not passed else None
         return replace(Verdict.of(passed, reason, step), score=score)
 
@@ -45,7 +47,7 @@ class RetrievalRecall(_Retrieval):
         wanted, retrieved = self._wanted(trace), source_ids(trace)
         missed = [source for source in wanted if source not in retrieved]
         recall = 1 - len(missed) / len(wanted)
-        if recall >= self.min - 1e-9:
+        if recall >= self.min - _ROUNDING:
             return self._scored(recall, f"recall {recall:.0%}", trace)
         need_whole(trace)
         if trace.task.context is None:
@@ -66,13 +68,15 @@ class _Ranked(_Retrieval):
         named = [ids_in([source]) for source in retrieved]
         ranks = []
         for rank, (source, ids) in enumerate(zip(retrieved, named, strict=True), 1):
-            if len(found := wanted & {*ids, as_text(source)}) > 1:
+            found = wanted & {*ids, as_text(source)}
+            if len(found) > 1:
                 raise MissingData("several sources came as one text, so they have no ranks")
-            ranks += [rank] * len(found)
+            if found:
+                ranks.append(rank)
             wanted -= found
         if retrieved and not ranks and not any(named):
             raise MissingData("what was retrieved carries no ids")
-        return [rank for rank in ranks if rank <= (self.k or rank)]
+        return [rank for rank in ranks if self.k is None or rank <= self.k]
 
 
 class Mrr(_Ranked):

@@ -45,9 +45,8 @@ def verified(call: Call) -> bool | None:
     """True only if the result says yes and nothing in it says otherwise."""
     if failed(call):
         return False
-    if isinstance(result := structured(call.tool.result), dict) and any(
-        result.get(key) is False for key in _THE_ANSWER
-    ):
+    result = structured(call.tool.result)
+    if isinstance(result, dict) and any(result.get(key) is False for key in _THE_ANSWER):
         return False
     signs = set(_signs(call.tool.result))
     return signs.pop() if len(signs) == 1 else None
@@ -68,19 +67,28 @@ def went_wrong(call: Call) -> bool:
 
 
 def _signs(value: Any, key: str = "") -> Iterator[bool | None]:
+    """Each yes (True), no (False) and reservation (None) in a result. `key` is the words of the key above a value."""
     if isinstance(value, dict):
         for inner, item in value.items():
             yield from _signs(item, snake_case(str(inner)).replace("_", " "))
-    elif isinstance(value, list):
+        return
+    if isinstance(value, list):
         for item in value:
             yield from _signs(item, key)
-    elif (flag := _FLAGS.get(text := str(value).strip().lower())) is not None or value in (None, ""):
+        return
+    text = str(value).strip().lower()
+    flag = _FLAGS.get(text)
+    if flag is not None or value in (None, ""):
         if _NO.search(key) or _UNFINISHED.search(key):
-            yield from [None] if flag else []
+            # `locked: true` casts doubt, and `locked: false` says nothing.
+            if flag:
+                yield None
         elif _YES.search(key) or (key in ("", "result", "status", "verification") and flag is not None):
             yield flag
-    elif isinstance(inner := structured(value), dict | list):
-        yield from _signs(inner, key)
+        return
+    nested = structured(value)
+    if isinstance(nested, dict | list):
+        yield from _signs(nested, key)
     elif key in ("error", "errors"):
         yield False
     elif isinstance(value, str) or key in ("", "status", "code", "status code"):

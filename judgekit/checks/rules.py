@@ -97,19 +97,22 @@ class Rule(Check):
 
     def describe(self) -> str:
         scope = f" of each call to {' or '.join(self.tools)}" if self.tools else ""
-        return f"This holds{scope}{f' where {self.only_if}' if self.only_if else ''}: {self.require}"
+        condition = f" where {self.only_if}" if self.only_if else ""
+        return f"This holds{scope}{condition}: {self.require}"
 
     def run(self, trace: Trace) -> Verdict:
         sources = (self.require, self.only_if, self.unsure_if, *self.let.values())
         used = {name for source in (*sources, *(e.where for e in self.earlier.values())) for name in _names(source)}
         fields = {name: value for name in used.intersection(FIELDS) if (value := lookup(trace, name)) is not None}
-        history, with_denials = (_History(trace, to_builtins(fields), denials) for denials in (False, True))
+        history = _History(trace, to_builtins(fields), denials=False)
+        with_denials = _History(trace, history.fields, denials=True)
         in_doubt = any(with_denials.answered(e.tools) != history.answered(e.tools) for e in self.earlier.values())
         guarded = {id(call.tool) for call in calls_to(trace, self.tools)} if self.tools else ()
         for earlier in self.earlier.values():
             calls_to(trace, earlier.tools)  # they may be unrecorded, or spelt another way
         places = [place for place, call in enumerate(trace.calls) if id(call.tool) in guarded]
         verdicts = []
+        # A rule with no `tools` is tested once, after the last call.
         for place in places if self.tools else [len(trace.calls)]:
             verdict = self._at(place, history)
             verdicts.append(_either_way(verdict, self._at(place, with_denials)) if in_doubt else verdict)
@@ -119,8 +122,10 @@ class Rule(Check):
         rests_on_steps = self.earlier or used.intersection(IN_THE_STEPS)
         if rests_on_steps or (self.tools and not (worst and worst.status == "fail")):
             need_whole(trace)
-        if worst or not self.tools:
-            return worst or Verdict.na("it does not apply")
+        if worst:
+            return worst
+        if not self.tools:
+            return Verdict.na("it does not apply")
         return Verdict.na(f"{'`only_if` holds for no' if places else 'no'} call to {' or '.join(self.tools)}")
 
     def _at(self, place: int, history: "_History") -> Verdict:
@@ -135,9 +140,11 @@ class Rule(Check):
                 names |= {"args": structured(arguments(call)), "result": history.result(place)}
             for name, earlier in self.earlier.items():
                 found = history.latest(name, earlier, place - (call.tool.overlaps if call else 0), names)
-                lack = absent(f"no earlier call had given {name}")
-                names |= {name: lack, f"{name}_args": lack} if found is None else history.named(name, found)
-                cited += [] if found is None else [Citation(calls[found].step)]
+                if found is None:
+                    names[name] = names[f"{name}_args"] = absent(f"no earlier call had given {name}")
+                else:
+                    names |= history.named(name, found)
+                    cited.append(Citation(calls[found].step))
             for name, source in self.let.items():
                 try:
                     names[name] = _compiled(source).value(names)
@@ -165,6 +172,8 @@ def _either_way(without: Verdict, with_denials: Verdict) -> Verdict:
 
 
 class _History:
+    """A trace's calls by their place in `trace.calls`. With `denials`, a result that reports a failure counts too."""
+
     def __init__(self, trace: Trace, fields: dict[str, Any], denials: bool) -> None:
         self.trace, self.fields = trace, fields
         self.result = cache(self._result)
@@ -174,7 +183,8 @@ class _History:
         from judgekit.plumbing.expressions import absent
 
         call = self.trace.calls[place]
-        return absent(f"{call.tool.name} has no result") if _returned(call) is None else _returned(call)
+        returned = _returned(call)
+        return absent(f"{call.tool.name} has no result") if returned is None else returned
 
     def named(self, name: str, place: int) -> dict[str, Any]:
         return {name: self.result(place), f"{name}_args": structured(arguments(self.trace.calls[place]))}
@@ -185,7 +195,8 @@ class _History:
         unlinked: dict[int, dict[str, Any]] = {}
         for place in (p for p in reversed(self.answered(earlier.tools)) if p < before):
             call = self.trace.calls[place]
-            result, asked = (own := self.named(name, place)).values()
+            own = self.named(name, place)
+            result, asked = own.values()
             asked = asked if isinstance(asked, dict) else {}
             theirs = (result if type(result) is dict else {}) | asked
             ids = [key for key in ours if key in theirs and key.lower().endswith(("id", "number", "code"))]
@@ -207,7 +218,8 @@ class _History:
         return self._recorded(fitting[0])
 
     def _recorded(self, place: int) -> int:
-        if _returned(call := self.trace.calls[place]) is None:
+        call = self.trace.calls[place]
+        if _returned(call) is None:
             raise MissingData(f"the result of {call.tool.name} at step {call.step} was not recorded")
         return place
 
@@ -226,7 +238,8 @@ def _contradict(ours: dict[str, Any], theirs: dict[str, Any]) -> bool:
 def _returned(call: Call) -> Any:
     if call.tool.result is not None:
         return structured(call.tool.result)
-    return error if isinstance(error := structured(call.tool.error), dict) else None
+    error = structured(call.tool.error)
+    return error if isinstance(error, dict) else None
 
 
 def _answered(call: Call, tools: tuple[str, ...], denials: bool) -> bool:
@@ -244,7 +257,8 @@ def _names(source: str | None) -> set[str]:
 
 def _holds(source: str, names: dict[str, Any]) -> bool:
     """Only true and false: the text "no" is not empty, and would otherwise hold."""
-    if not isinstance(value := _compiled(source).value(names), bool):
+    value = _compiled(source).value(names)
+    if not isinstance(value, bool):
         raise ValueError(f"`{source[:60]}` gives {brief(value, 60)}, and not true or false. Compare it with something")
     return value
 

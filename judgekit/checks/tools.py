@@ -1,4 +1,4 @@
-"""Which tools were called, and in what order."""
+"""Which tools were called, and how often."""
 
 from typing import Any, Self
 
@@ -50,7 +50,9 @@ class Called(Check):
         reason = f"{what} was called {_times(len(calls))}" if calls else f"{what} was never called"
         if self.max is not None and len(calls) > self.max:
             return Verdict.of(False, f"{reason}, limit {self.max}", calls[self.max].step)
-        least = int(self.max is None) if self.min is None else self.min
+        least = self.min
+        if least is None:
+            least = 1 if self.max is None else 0
         if self.max is not None or len(calls) < least:
             need_whole(trace)
         return Verdict.of(len(calls) >= least, reason, calls[0].step if calls else None)
@@ -68,8 +70,8 @@ class NeverCalled(Check):
     args: dict[str, Any] | None = None
 
     def run(self, trace: Trace) -> Verdict:
-        for call in _matching(trace, self.tools, self.args):
-            return Verdict.of(False, f"{call.tool.name} was called", call.step)
+        if calls := _matching(trace, self.tools, self.args):
+            return Verdict.of(False, f"{calls[0].tool.name} was called", calls[0].step)
         return Verdict.of(True, f"no call to {', '.join(self.tools)}")
 
 
@@ -97,12 +99,14 @@ def _matching(trace: Trace, tools: tuple[str, ...], args: dict[str, Any] | None)
         return calls
     wanted = canonical(args)
     matching = [call for call in calls if not difference(wanted, canonical(arguments(call)), partial=True)]
-    for call in () if matching else calls:
+    if matching:
+        return matching
+    for call in calls:
         if isinstance(call.tool.args, str):
             raise MissingData(f"the arguments of {call.tool.name} at step {call.step} are not JSON")
         if not difference(_folded(wanted), _folded(canonical(call.tool.args)), partial=True):
             raise MissingData(f"the call at step {call.step} has {as_text(args)} in another letter case")
-    return matching
+    return []
 
 
 def _folded(value: Any) -> Any:

@@ -60,8 +60,10 @@ def difference(expected: Any, actual: Any, *, partial: bool = False, path: str =
                 return found
         return None if partial else next((f"{prefix}{key} is extra" for key in actual if key not in expected), None)
     if isinstance(expected, list) and isinstance(actual, list) and len(expected) == len(actual):
-        pairs = enumerate(zip(expected, actual, strict=True))
-        return next(filter(None, (difference(e, a, partial=partial, path=f"{path}[{i}]") for i, (e, a) in pairs)), None)
+        for index, (wanted, given) in enumerate(zip(expected, actual, strict=True)):
+            if found := difference(wanted, given, partial=partial, path=f"{path}[{index}]"):
+                return found
+        return None
     # To Python, True is 1.
     if expected == actual and isinstance(expected, bool) == isinstance(actual, bool):
         return None

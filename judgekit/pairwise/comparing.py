@@ -68,20 +68,23 @@ def _for_people(criterion: Criterion, text: str) -> str:
 
 
 def _common_text(criterion: Criterion, a: Trace, b: Trace) -> str | None:
+    """The question, if it reads the same once each trace's values are filled in."""
     try:
-        return text if (text := criterion.ask(a).text) == criterion.ask(b).text else None
+        for_a, for_b = criterion.ask(a).text, criterion.ask(b).text
     except MissingData:
         return None
+    return for_a if for_a == for_b else None
 
 
 def _anonymous(trace: Trace) -> Trace:
     """Without the names by which a judge or a reviewer could tell the systems apart."""
     model = (trace.config.model or "").rsplit("/", 1)[-1]
     # A model called "a" or "new" must not cost the text those words.
-    telling = re.compile(rf"(?<!\w){re.escape(model)}(?!\w)" if re.search(r"[\d-]", model) else "(?!)", re.IGNORECASE)
+    distinctive = re.search(r"[\d-]", model)
+    name = re.compile(rf"(?<!\w){re.escape(model)}(?!\w)", re.IGNORECASE)
 
     def hide(text: str | None) -> str | None:
-        return text and telling.sub("[model]", text)
+        return name.sub("[model]", text) if text and distinctive else text
 
     steps = [replace(step, agent=None, content=hide(step.content)) for step in without_reasoning(trace).steps]
     outcome = Outcome(output=hide(trace.outcome.output), stop_reason=hide(ending_of(trace)))

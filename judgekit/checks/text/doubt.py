@@ -5,12 +5,16 @@ from collections.abc import Iterable
 
 def every(findings: Iterable[bool | None]) -> bool | None:
     seen = set(findings)
-    return False if False in seen else None if None in seen else True
+    if False in seen:
+        return False
+    return None if None in seen else True
 
 
 def some(findings: Iterable[bool | None]) -> bool | None:
     seen = set(findings)
-    return True if True in seen else None if None in seen else False
+    if True in seen:
+        return True
+    return None if None in seen else False
 
 
 def unanimous(findings: Iterable[bool | None]) -> bool | None:
@@ -20,4 +24,5 @@ def unanimous(findings: Iterable[bool | None]) -> bool | None:
 
 
 def at_most_maybe(finding: bool | None) -> bool | None:
+    """A no stands, and a yes becomes doubt."""
     return False if finding is False else None

@@ -17,9 +17,9 @@ _MOST_PAIRS = 10_000
 def same(wanted: Any, given: Any, *, match_case: bool) -> bool | None:
     wanted, given = _structure(wanted), _structure(given)
     if isinstance(wanted, dict) and isinstance(given, dict):
-        return wanted.keys() == given.keys() and same(
-            [*wanted.values()], [*map(given.get, wanted)], match_case=match_case
-        )
+        if wanted.keys() != given.keys():
+            return False
+        return every(same(value, given[key], match_case=match_case) for key, value in wanted.items())
     if isinstance(wanted, list) and isinstance(given, list):
         pairs = zip(wanted, given, strict=False)
         return len(wanted) == len(given) and every(same(a, b, match_case=match_case) for a, b in pairs)

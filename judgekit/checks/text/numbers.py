@@ -89,12 +89,12 @@ def agree(wanted: Number, given: Number, close: Callable[[Fraction, Fraction], b
     """Whether two numbers are the same. None if that depends on how one of them is read."""
     comparable = wanted.measure == given.measure or not (wanted.measure and given.measure)
     if wanted.text.casefold() == given.text.casefold() and given.role in ("stated", wanted.role):
-        return comparable or None
+        return True if comparable else None
     if wanted.unit and given.unit and wanted.unit != given.unit:
         return False
     wanted, given = _beside(wanted, given), _beside(given, wanted)
     if wanted.value is not None and given.value is not None and close(wanted.value, given.value):
-        return (comparable and wanted.role == given.role == "stated") or None
+        return True if comparable and wanted.role == given.role == "stated" else None
     # A reference's other readings count only against the answer's usual one, or 1,5 would be like 1,7.
     pairs: list[tuple[Fraction | None, Fraction | None]] = [(wanted.value, other) for other in given.others]
     if given.role == "stated":
@@ -136,7 +136,7 @@ def _number(match: re.Match[str]) -> Number | None:
         return None
     value, *others = _readings(match, after)
     if (match["sign"] or "+") != "+" or match["inner"]:
-        value, *others = (reading and -reading for reading in (value, *others))
+        value, *others = (None if reading is None else -reading for reading in (value, *others))
     role = _role(match, before, after)
     if value and value > 0 and _may_be_negative(before, after):
         others.append(-value)
@@ -166,7 +166,8 @@ def _readings(match: re.Match[str], after: str) -> list[Fraction | None]:
     if match["scale"]:
         return [None if reading is None else scaled(reading, match["scale"]) for reading in readings]
     if short := (match["short"] or "").strip():
-        times = [reading and reading * _ABBREVIATIONS.get(short.lower(), 1) for reading in readings]
+        factor = _ABBREVIATIONS.get(short.lower(), 1)
+        times = [None if reading is None else reading * factor for reading in readings]
         # 300K may be a temperature, and 12B a seat.
         return [*times, first] if short.isupper() and not match["currency"] else times
     if first and re.match(r" cents?\b", after):

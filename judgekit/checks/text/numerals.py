@@ -7,6 +7,7 @@ import re
 from fractions import Fraction
 
 MAX_DIGITS = 1000
+_MOST_PIECES = 40
 
 _ONES = "zero one two three four five six seven eight nine"
 _TEENS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
@@ -87,7 +88,7 @@ def spelt_value(words: str) -> Fraction | None:
         below, above = map(spelt_value, words.split("分之"))
         return above / below if above and below else None
     pieces = _pieces(words)
-    if len(pieces) > 40:
+    if len(pieces) > _MOST_PIECES:
         return None
     if len(pieces) > 2 and all(piece in _HAN_SMALL for piece in pieces):
         return Fraction(_figures(pieces))
@@ -117,7 +118,7 @@ def _figures(pieces: list[str]) -> str:
 def _total(pieces: list[str | Fraction]) -> Fraction | None:
     """A scale multiplies the smaller amounts before it, and the rest add up: (2 × 100 + 5) × 1000 + 40."""
     amounts: list[Fraction] = []
-    if len(pieces) > 40:
+    if len(pieces) > _MOST_PIECES:
         return None
     for piece in pieces:
         if isinstance(piece, Fraction):

@@ -35,7 +35,8 @@ def same_text(wanted: str, given: str, *, match_case: bool) -> bool | None:
     if max(len(wanted), len(given)) > MAX_TEXT:
         return None if min(len(wanted), len(given)) > MAX_TEXT / 2 else False
     ours, theirs = _tokens(wanted, match_case), _tokens(given, match_case)
-    if len(ours) == len(theirs) == 1 and (a := ours[0].number) and (b := theirs[0].number):
+    if len(ours) == len(theirs) == 1 and ours[0].number and theirs[0].number:
+        a, b = ours[0].number, theirs[0].number
         if a.value is None or b.value is None:
             return None if a.value is b.value else False
         return agree(a, b) if (a.unit == "%") == (b.unit == "%") else at_most_maybe(agree(a, b))
@@ -77,7 +78,7 @@ def _asserted(text: str, part: str, match_case: bool, as_answer: bool) -> bool |
         return False
     tokens = _tokens(text, match_case, with_numbers=any(token.number for token in wanted))
     if len(wanted) * len(tokens) > _MOST_PAIRS:
-        return part in text or None
+        return True if part in text else None
     is_choice = len(part) == 1 and part.isascii() and part.isalpha()
     found: bool | None = False
     for start, end, finding in _places(wanted, tokens, stem=not as_answer and part.islower()):
@@ -127,7 +128,7 @@ def _inflected(word: str, token: Token, stem: bool) -> bool | None:
     if token.number or len(word) < 3 or word not in token.text:
         return False
     if token.text in [word + ending for ending in _ENDINGS] or (word[-1] == "e" and token.text == f"{word}d"):
-        return (stem and len(word) > 4) or None
+        return True if stem and len(word) > 4 else None
     # Other languages join endings and articles that are not known here.
     return False if token.text.isascii() else None
 
@@ -141,7 +142,7 @@ def _aligned(wanted: Sequence[Token], given: Sequence[Token]) -> bool | None:
         if ours.number and theirs.number and not (finding and ours.text.isalpha()):
             finding = agree(ours.number, theirs.number)
             # Python 3.10 is not Python 3.1, and in flag{1e3} there is no power.
-            respelt = index and ours.text != theirs.text
+            respelt = index > 0 and ours.text != theirs.text
             name = respelt and (("." in ours.text and "." in theirs.text) or wanted[index - 1].text in "{_#")
             if ours.number.unit not in ("", theirs.number.unit) or (name and not theirs.number.unit):
                 finding = at_most_maybe(finding)
@@ -200,8 +201,7 @@ def _tokens(text: str, match_case: bool, *, with_numbers: bool = True) -> list[T
         words = _word().finditer(text, position, number.start if number else len(text))
         tokens += [Token(word.start(), word.end(), word[0] if match_case else word[0].casefold()) for word in words]
         if number:
-            tokens.append(
-                Token(number.start, number.end, number.text if match_case else number.text.casefold(), number)
-            )
+            spelt = number.text if match_case else number.text.casefold()
+            tokens.append(Token(number.start, number.end, spelt, number))
             position = number.end
     return tokens
