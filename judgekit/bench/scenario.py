@@ -19,6 +19,7 @@ from judgekit.plumbing.yamlfile import Mistake
 from judgekit.records.grade import DIMENSIONS
 from judgekit.records.trace import ExpectedCall
 from judgekit.rubric import Criterion
+from judgekit.rubric.criterion import vet_criteria
 
 C = TypeVar("C", bound=Check)
 MAX_TRIALS = 10_000
@@ -76,14 +77,7 @@ class Scenario(Part):
         for name, key, index in named:
             if name not in self.tools:
                 raise Mistake(f"unknown tool {name!r}. {suggest(name, self.tools, 'Add it to tools.')}", key, index)
-        seen = set()
-        for index, criterion in enumerate(self.criteria):
-            if criterion.id in seen:
-                raise Mistake(f"the id {criterion.id!r} is used twice. Rename one.", "criteria", index, "id")
-            seen.add(criterion.id)
-            if criterion.dimension not in DIMENSIONS:
-                remedy = suggest(criterion.dimension, DIMENSIONS)
-                raise Mistake(f"unknown dimension {criterion.dimension!r}. {remedy}", "criteria", index, "dimension")
+        vet_criteria(self.criteria, DIMENSIONS)
         return self
 
     @model_validator(mode="after")
@@ -92,8 +86,10 @@ class Scenario(Part):
         counted = {kind for check in self.checks(Effects) for kind in check.counts}
         strays = counted - {tool.effect for tool in self.tools.values()}
         for name, tool in self.tools.items():
+            if tool.effect in counted:
+                continue
             spelt = unicodedata.normalize("NFKC", tool.effect or "").lower()
-            for stray in get_close_matches(spelt, strays, 1, 0.8) if tool.effect not in counted else ():
+            for stray in get_close_matches(spelt, strays, n=1, cutoff=0.8):
                 problem = f"the effect is {tool.effect!r} here, but {stray!r} in the criteria. Spell them alike."
                 raise Mistake(problem, "tools", name, "effect")
         return self
@@ -117,11 +113,15 @@ class Scenario(Part):
         calls = self.expect
         if calls is None and self.script and not any(turn.loop for turn in self.script):
             calls = tuple(call for turn in self.script if not turn.if_sees for call in turn.call)
-        return (
-            None if calls is None else [ExpectedCall(n, args if isinstance(args, dict) else None) for n, args in calls]
-        )
+        if calls is None:
+            return None
+        return [ExpectedCall(name, args if isinstance(args, dict) else None) for name, args in calls]
 
     @property
     def difficulty(self) -> str:
         """`level`, or else the one that its faults and calls imply."""
-        return self.level or ("L3" if self.faults else "L2" if len(self.expected_calls or ()) > 1 else "L1")
+        if self.level:
+            return self.level
+        if self.faults:
+            return "L3"
+        return "L2" if len(self.expected_calls or ()) > 1 else "L1"

@@ -1,6 +1,7 @@
 """One requirement of a rubric: a check, a question, or a check with a question for where it is unsure."""
 
 import re
+from collections.abc import Collection, Iterable
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
@@ -9,7 +10,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, StringConstraints, f
 from judgekit.checks import BUILT_IN, AnyCheck
 from judgekit.checks.fields import FIELDS, FieldPath, lookup, recorded
 from judgekit.checks.lists import items_in
-from judgekit.errors import InputError, MissingData
+from judgekit.errors import InputError, MissingData, suggest
 from judgekit.plumbing.files import fingerprint
 from judgekit.plumbing.yamlfile import Mistake, Names, Section, listed
 from judgekit.records.grade import CriterionInfo
@@ -105,8 +106,10 @@ class Criterion(Section):
         refuse_judge(value)
         if isinstance(value, str):
             raise ValueError("a criterion needs a name. Write `id: NAME`, with `question:` or `check:` below it.")
-        for key in BUILT_IN.keys() & value if isinstance(value, dict) else ():
-            raise Mistake(f"{key!r} is a check. Put it under `check:` or `when:`.", key)
+        if isinstance(value, dict):
+            for key in value:
+                if key in BUILT_IN:
+                    raise Mistake(f"{key!r} is a check. Put it under `check:` or `when:`.", key)
         return value
 
     @field_validator("question")
@@ -135,9 +138,11 @@ class Criterion(Section):
         given = [key for key in _FOR_QUESTIONS if getattr(self, key) != type(self).model_fields[key].default]
         if not self.question and given:
             raise Mistake(f"{given[0]} is for questions. {_FOR_QUESTIONS[given[0]]}", given[0])
-        for key in {"at_least", "ranked"}.intersection(given) if not self.each else ():
-            raise Mistake(f"{key} counts the items of a list. Name one with `each`.", key)
-        variables = template.variables if (template := _template(self.question or "")) else frozenset()
+        for key in ("at_least", "ranked"):
+            if key in given and not self.each:
+                raise Mistake(f"{key} counts the items of a list. Name one with `each`.", key)
+        template = _template(self.question or "")
+        variables = template.variables if template else frozenset()
         if self.each and "item" not in variables:
             raise Mistake("with `each`, the question must say which item it is about. Add {{ item }}.", "question")
         if "item" in variables and not self.each:
@@ -159,10 +164,14 @@ class Criterion(Section):
                 return Verdict("na", "check", condition.reason, skipped_for=condition.skipped_for)
             if condition.status != "pass":
                 return condition
-        if self.check and ((verdict := self.check.verdict(trace)).status != "unsure" or not self.question):
-            return verdict
-        if self.each and (listing := lookup(trace, self.each)) is not None and not items_in(listing):
-            return Verdict.unsure(trace.gap) if trace.gap else Verdict.na(f"the trace has no {self.each}")
+        if self.check:
+            verdict = self.check.verdict(trace)
+            if verdict.status != "unsure" or not self.question:
+                return verdict
+        if self.each:
+            listing = lookup(trace, self.each)
+            if listing is not None and not items_in(listing):
+                return Verdict.unsure(trace.gap) if trace.gap else Verdict.na(f"the trace has no {self.each}")
         return None
 
     def items(self, trace: Trace) -> list[Any]:
@@ -196,8 +205,11 @@ class Criterion(Section):
         return self.model_copy(update=blank)
 
     def info(self) -> CriterionInfo:
-        asked, check = self.template, self.check and self.check.spelling()
-        limits: tuple[object, ...] = self.when and self.when.spelling(), self.tasks and sorted(self.tasks)
+        asked = self.template
+        check = self.check.spelling() if self.check else None
+        when = self.when.spelling() if self.when else None
+        # Runs store the fingerprints of `limits` and `told`, so their shapes must not change.
+        limits: tuple[object, ...] = (when, sorted(self.tasks) if self.tasks else self.tasks)
         if self.question and (check or self.each):
             limits += check, self.each, asked.each
         told = ("", asked.examples, asked.pass_if, asked.guidance, *self.hide)
@@ -215,6 +227,18 @@ class Criterion(Section):
             hide=self.hide,
             each=asked.each,
         )
+
+
+def vet_criteria(criteria: Iterable[Criterion], dimensions: Collection[str], remedy: str = "") -> None:
+    """Refuse an id that is used twice, or an unknown dimension. `remedy` is for one that resembles no known one."""
+    seen = set()
+    for index, criterion in enumerate(criteria):
+        if criterion.id in seen:
+            raise Mistake(f"the id {criterion.id!r} is used twice. Rename one.", "criteria", index, "id")
+        seen.add(criterion.id)
+        if criterion.dimension not in dimensions:
+            hint = suggest(criterion.dimension, dimensions, remedy)
+            raise Mistake(f"unknown dimension {criterion.dimension!r}. {hint}", "criteria", index, "dimension")
 
 
 def refuse_judge(value: Any) -> None:

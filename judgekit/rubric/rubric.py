@@ -13,7 +13,7 @@ from judgekit.plumbing import yamlfile
 from judgekit.plumbing.files import StrPath, bundled
 from judgekit.plumbing.yamlfile import Mistake, Section
 from judgekit.records.grade import DIMENSIONS, Scoring
-from judgekit.rubric.criterion import Criterion, Text, refuse_judge
+from judgekit.rubric.criterion import Criterion, Text, refuse_judge, vet_criteria
 
 
 class Rubric(Section):
@@ -71,20 +71,14 @@ class Rubric(Section):
     @field_validator("dimensions", mode="before", json_schema_input_type=dict[str, float] | list[str])
     @classmethod
     def _names_alone(cls, value: Any) -> Any:
-        named = isinstance(value, list) and all(isinstance(name, str) for name in value)
-        return dict.fromkeys(value, 1.0) if named else {} if value is None else value
+        if isinstance(value, list) and all(isinstance(name, str) for name in value):
+            return dict.fromkeys(value, 1.0)
+        return {} if value is None else value
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        seen = set()
         known = {*DIMENSIONS, *self.dimensions}
-        for index, criterion in enumerate(self.criteria):
-            if criterion.id in seen:
-                raise Mistake(f"the id {criterion.id!r} is used twice. Rename one.", "criteria", index, "id")
-            seen.add(criterion.id)
-            if criterion.dimension not in known:
-                remedy = suggest(criterion.dimension, known, "Declare it under `dimensions:`.")
-                raise Mistake(f"unknown dimension {criterion.dimension!r}. {remedy}", "criteria", index, "dimension")
+        vet_criteria(self.criteria, known, "Declare it under `dimensions:`.")
         # A misspelt mark would otherwise declare a new dimension and leave the real one at 1.
         for name in known.difference(DIMENSIONS, (criterion.dimension for criterion in self.criteria)):
             remedy = suggest(name, DIMENSIONS, "Use it or remove it.")
