@@ -294,6 +294,15 @@ def test_a_user_that_fails_is_not_held_against_the_agent():
     assert (outcomes(run), jk.summarize(run).incomplete) == ({"plain": "pass"}, True)
 
 
+def test_a_user_that_fails_does_not_cost_a_process_each_time(tmp_path):
+    starts = tmp_path / "starts"
+    agent = write(tmp_path / "a.py", f"print('start', file=open({str(starts)!r}, 'a'), flush=True)\nanswer = str")
+    tasks = [{"goal": "Chat"}, {"goal": "Complain"}, {"input": "Hi", "reference": "Hi"}]
+    with JudgeServer(lambda asked: Reply("no JSON")) as server:
+        jk.run_agent(tasks, f"{agent}:answer", RIGHT, user_model="phi4", base_url=server.url, concurrency=1)
+    assert starts.read_text().split() == ["start"]
+
+
 def test_a_holdout_shows_an_agent_that_has_learnt_its_tasks_and_shows_nothing_else(tmp_path):
     tasks = [{"input": f"question{n}x", "reference": "yes"} for n in range(100)]
     first = jk.run_agent(tasks, lambda task: "yes", RIGHT, holdout="25%", out=tmp_path)

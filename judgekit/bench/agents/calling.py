@@ -105,7 +105,8 @@ def serve(target: str) -> None:
             task = Task(msgspec.json.decode(waiting.get()))
             with recording() as reply:
                 result = call(agent, task)
-                result = loop.run(awaited(result), context=copy_context()) if inspect.isawaitable(result) else result
+                if inspect.isawaitable(result):
+                    result = loop.run(awaited(result), context=copy_context())
                 reply.returned = msgspec.Raw(as_json(result))
             send(reply)
 

@@ -88,28 +88,37 @@ class Processes:
         self.name, self.version, self.files = subject.name, subject.target, set[str]()
         self._idle: list[_Worker] = []
         self._all: list[_Worker] = []
-        self._first, self._loads = asyncio.Lock(), False
+        self._first_start = asyncio.Lock()
+        self._known_to_load = False
 
     @asynccontextmanager
     async def seat(self) -> AsyncIterator[Seat]:
-        # An agent that cannot be imported says so once, and a quick one needs no second process.
-        async with nullcontext() if self._loads else self._first:
-            worker = self._idle.pop() if self._idle else None if self._loads else await self._start()
-        worker = worker or await self._start()
-        yield worker
-        if worker.process.returncode is None:
-            self._idle.append(worker)
-        else:
-            self._all.remove(worker)
+        worker = await self._free_worker()
+        try:
+            yield worker
+        finally:
+            if worker.process.returncode is None:
+                self._idle.append(worker)
+            else:
+                self._all.remove(worker)
+
+    async def _free_worker(self) -> "_Worker":
+        # The first starts alone: an agent that cannot be imported says so once, and a quick one needs no second.
+        if not self._known_to_load:
+            async with self._first_start:
+                if not self._known_to_load:
+                    return await self._start()
+        return self._idle.pop() if self._idle else await self._start()
 
     async def _start(self) -> "_Worker":
         command = [sys.executable, "-m", "judgekit.bench.agents.calling", self.version]
         process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, limit=MAX_REPLY_BYTES)
-        self._all.append(worker := _Worker(process, self.files))
+        worker = _Worker(process, self.files)
+        self._all.append(worker)
         loaded = await worker.listen(IMPORT_SECONDS)
         if loaded.error or loaded.timed_out:
             raise InputError(f"--agent {self.name} did not load: {loaded.error or f'it took {IMPORT_SECONDS} s'}")
-        self._loads = True
+        self._known_to_load = True
         return worker
 
     async def close(self) -> None:

@@ -57,7 +57,8 @@ def read_rows(tasks: Any, columns: Mapping[str, str] | None, encoding: str | Non
         except (InputError, AttributeError, TypeError, ValueError) as error:
             problem = error if isinstance(error, InputError) else "this is no task. Give an object with an `input`."
             raise InputError(f"{place}: {problem}") from None
-        if (first := places.setdefault(row.task.id, place)) is not place:
+        first = places.setdefault(row.task.id, place)
+        if first is not place:
             raise InputError(f"{place}: the id {row.task.id!r} is already used at {first}. Give each task its own.")
         if len(rows) == MAX_TASKS:
             raise InputError(f"{place}: there are over {MAX_TASKS:,} tasks. Divide them between runs.")
@@ -117,13 +118,16 @@ def _row(given: Record, place: Place) -> Row:
     task = read.task
     if task.reference is None and answers:
         task.reference = next(iter(answers[-1].values())) if len(mapping(answers[-1])) == 1 else answers[-1]
-    task.input, task.key = said or None, task.key or (goal and as_text(goal))
+    goal_text = as_text(goal) if goal else None
+    task.input = said or None
+    task.key = task.key or goal_text
     metadata = read.metadata | ({"goal": goal} if goal else {})
     follow_ups = [as_text(turn) for turn in items_in(later)] if later else []
-    return Row(task, metadata, shown, history, follow_ups, goal and as_text(goal))
+    return Row(task, metadata, shown, history, follow_ups, goal_text)
 
 
 def _take(record: Record, names: tuple[str, ...]) -> Any:
+    """Remove and return the value of the first of `names` that is filled in, however its key is spelt."""
     spelt = {_plain(key): key for key, value in record.items() if value not in (None, "", [])}
     return next((record.pop(spelt[name]) for name in names if name in spelt), None)
 
@@ -134,8 +138,10 @@ def _plain(key: str) -> str:
 
 def _opening(asked: Any) -> tuple[list[Record], str]:
     """The turns before the request, and the request."""
-    if asked is None or isinstance(asked, str) or not holds_messages(asked):
-        return [], "" if asked is None else as_text(asked)
+    if asked is None:
+        return [], ""
+    if isinstance(asked, str) or not holds_messages(asked):
+        return [], as_text(asked)
     steps = read_messages(request_messages(asked)).steps
     if any(step.tool for step in steps) or not steps or steps[-1].role != "user":
         raise InputError(

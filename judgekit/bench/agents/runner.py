@@ -33,7 +33,9 @@ from judgekit.runs.run import Run
 
 Agent = StrPath | Callable[..., Any]
 
-DEADLINE, MAX_TURNS, AT_ONCE = 300, 10, 8
+DEADLINE = 300
+MAX_TURNS = 10
+AT_ONCE = 8
 _ERRORS_SHOWN = 3
 _log = logging.getLogger("judgekit")
 _FOR_GRADING = GradeOptions.__annotations__.keys() - {"columns", "encoding"}
@@ -57,7 +59,8 @@ class AgentJob:
         self._agent, self._rubric, self._options = agent, rubric, options
         self._subject = None if callable(agent) else Subject.function(agent)
         for name in ("deadline", "max_turns"):
-            if (value := options.get(name)) is not None and not (isinstance(value, int | float) and value > 0):
+            value = options.get(name)
+            if value is not None and not (isinstance(value, int | float) and value > 0):
                 raise InputError(f"--{name.replace('_', '-')} must be above zero, not {value}.")
         rows = read_rows(tasks, options.get("columns"), options.get("encoding"))
         self.trials = [(row, number) for row in rows for number in range(trials_of(options) or 1)]
@@ -77,6 +80,7 @@ class AgentJob:
             raise InputError("--holdout leaves no task to look at. Give a smaller share, or more tasks.")
 
     def _for_user(self, rows: Sequence[Row], grading: dict[str, Any]) -> JudgeSettings | None:
+        """The simulated user's settings, if a task needs one. What is for it alone is taken out of `grading`."""
         named, judges = self._options.get("user_model"), JudgeSettings(judge=grading.get("judge")).endpoints
         if not any(row.goal for row in rows):
             if named or self._options.get("max_turns"):
@@ -84,8 +88,11 @@ class AgentJob:
             return None
         if not (named or judges):
             raise InputError("These tasks have a `goal` for a simulated user. Name its model with --user-model.")
-        # With no judge, these can only be meant for the user's model.
-        shared = {name: grading[name] if judges else grading.pop(name) for name in _FOR_THE_USER if name in grading}
+        shared = {name: grading[name] for name in _FOR_THE_USER if name in grading}
+        if not judges:
+            # These can then only be meant for the user's model.
+            for name in shared:
+                del grading[name]
         if not named:
             shared |= {name: grading[name] for name in ("judge_params", "judge_headers") if name in grading}
         return JudgeSettings(judge=named or grading.get("judge"), **shared)
@@ -106,13 +113,12 @@ class AgentJob:
                 self._spend(user.usage.cost_usd)
             seen, held = list[Trace](), list[Trace]()
             for (row, number), trace in zip(self.trials, played, strict=True):
-                (held if self._is_held_out(row) else seen).extend([of_task(trace, row, number)] if trace else [])
+                if trace:
+                    side = held if self._is_held_out(row) else seen
+                    side.append(of_task(trace, row, number))
             if not seen:
                 raise InputError(f"No trial could be played. {job.problems[0]}")
-            errors = Counter(trace.outcome.error for trace in seen if trace.outcome.error)
-            for error, trials in errors.most_common(_ERRORS_SHOWN):
-                shown = one_line(job.privacy.redactor.redact(error), 300)
-                _log.warning("%s ended with: %s", count(trials, "trial"), shown)
+            _warn_of_errors(seen, job.privacy.redactor)
             if self._holdout:
                 job.held_out = self._grade_apart(held)
             published = schedule.grade(self._grading, seen)
@@ -171,3 +177,9 @@ class AgentJob:
             outcomes[grade.task_id].append(grade.outcome)
         tasks = Counter(map(Trials.of, outcomes.values()))
         return HeldOut(self._holdout, [(one.passed, one.failed, one.open, n) for one, n in sorted(tasks.items())])
+
+
+def _warn_of_errors(traces: Sequence[Trace], redactor: Redactor) -> None:
+    errors = Counter(trace.outcome.error for trace in traces if trace.outcome.error)
+    for error, trials in errors.most_common(_ERRORS_SHOWN):
+        _log.warning("%s ended with: %s", count(trials, "trial"), one_line(redactor.redact(error), 300))

@@ -31,9 +31,13 @@ class _Listener(SpanProcessor):
         self._owners: dict[int, Heard] = {}
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
-        # A thread does not inherit the turn, but its spans may still have their parent.
-        owner = _turn.get() or (span.parent and self._owners.get(span.parent.span_id))
-        if owner := owner or (self.open[0] if len(self.open) == 1 else None):
+        owner = _turn.get()
+        if not owner and span.parent:
+            # A thread does not inherit the turn, but its spans may still have their parent.
+            owner = self._owners.get(span.parent.span_id)
+        if not owner and len(self.open) == 1:
+            owner = self.open[0]
+        if owner:
             self._owners[span.context.span_id] = owner
             owner.unfinished += 1
         else:

@@ -34,7 +34,10 @@ class Stage:
         given = row.shown | {"id": row.task.id, "trial": number, "session": secrets.token_hex(8)}
         ending, error = None, None
         async with self.host.seat() as agent:
-            while not ending and (said := await self._next(row, history, len(turns))) is not None:
+            while not ending:
+                said = await self._next(row, history, len(turns))
+                if said is None:
+                    break
                 reply = await agent.ask(given | {"input": said, "history": history}, self.deadline - seconds)
                 turns.append(read_turn(reply, said, sum(turn["role"] == "user" for turn in history)))
                 history += [{"role": "user", "content": said}, {"role": "assistant", "content": turns[-1].answer or ""}]
@@ -43,9 +46,9 @@ class Stage:
                     ending, error = "timeout", f"no answer within {self.deadline:g} s (--deadline)"
                 elif reply.error:
                     ending, error = "crashed", reply.error
-                elif row.goal and len(turns) == self.max_turns and await self._next(row, history, len(turns)):
-                    ending = "out_of_turns"
                 elif row.goal and len(turns) == self.max_turns:
+                    if await self._next(row, history, len(turns)):
+                        ending = "out_of_turns"
                     break
         trace = joined(turns, [Step("message", turn["role"], turn["content"]) for turn in row.history])
         outcome = replace(trace.outcome, wall_time_s=round(seconds, 3), stop_reason=ending or trace.outcome.stop_reason)
@@ -53,6 +56,7 @@ class Stage:
         return replace(trace, outcome=replace(outcome, error=error or outcome.error), config=config)
 
     async def _next(self, row: Row, history: list[dict[str, str]], turn: int) -> str | None:
+        """What the user says now, or None if they are done."""
         script = [row.task.input, *row.follow_ups] if row.task.input else []
         if turn < len(script):
             return script[turn]

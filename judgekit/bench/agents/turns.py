@@ -14,7 +14,7 @@ from judgekit.readers.formats import detect, flat, message_log
 from judgekit.readers.parsing import Raw, ReadingRules
 from judgekit.readers.payloads import holds_messages, reply_messages
 from judgekit.readers.values import decode
-from judgekit.records.trace import Outcome, Step, Trace
+from judgekit.records.trace import Step, Trace
 
 _PLACE = Place("the agent's reply", "reply")
 _FIELDS = {*KNOWN_KEYS, *flat.INPUTS, *flat.OUTPUTS, *flat.CALLS, "metadata", "usage"}
@@ -37,10 +37,9 @@ def read_turn(reply: Reply, said: str, turn: int) -> Trace:
 
 def _returned(value: Any, said: str) -> Trace:
     match value:
-        case [str(answer), [dict(), *_] as messages] | [[dict(), *_] as messages, str(answer)] if holds_messages(
-            messages
-        ):
-            return _read({"messages": messages, "output": answer})
+        case [str(answer), [dict(), *_] as messages] | [[dict(), *_] as messages, str(answer)]:
+            if holds_messages(messages):
+                return _read({"messages": messages, "output": answer})
     if isinstance(value, list) and value and (holds_messages(value) or detect(_first(value)) is message_log.FORMAT):
         return _read({"messages": value})
     if not isinstance(value, dict):
@@ -70,7 +69,10 @@ def _read(record: Any, format: str | None = None) -> Trace:
     found = [one for _, one in parse_batch([Raw(_PLACE, msgspec.json.encode(record), ReadingRules(format))])]
     if len(found) == 1 and isinstance(found[0], Trace):
         return found[0]
-    return Trace("", [], calls_recorded=False, not_understood=["what the agent returned"] * bool(found or not format))
+    if format and not found:
+        # Spans may hold nothing of an agent's work, and then nothing was misread.
+        return Trace("", [], calls_recorded=False)
+    return Trace("", [], calls_recorded=False, not_understood=["what the agent returned"])
 
 
 def _traced(reply: Reply) -> Trace | None:
@@ -89,13 +91,22 @@ def _from_this_turn(trace: Trace, said: str, turn: int) -> Trace:
     steps = trace.steps
     users = [place for place, step in enumerate(steps) if step.role == "user" and step.type == "message"]
     acted = next((place for place, step in enumerate(steps) if step.tool or step.role == "assistant"), len(steps))
-    echoes = [place for place in (*users[turn : turn + 1], *users) if said in (steps[place].content or "")]
-    start = next(iter([*echoes, *users[turn : turn + 1] * bool(turn), *(u for u in users if u < acted)]), None)
+    # In a whole conversation, this turn's message is the one that has `turn` others before it.
+    by_count = users[turn : turn + 1]
+    echo = next((place for place in (*by_count, *users) if said in (steps[place].content or "")), None)
+    if echo is not None:
+        before, after = steps[:echo], steps[echo + 1 :]
+    elif turn > 0 and by_count:
+        before, after = steps[: by_count[0]], steps[by_count[0] + 1 :]
+    elif users and users[0] < acted:
+        before, after = steps[: users[0]], steps[users[0] + 1 :]
+    else:
+        before = steps[:acted]
+        after = [step for step in before if step.role != "system"] + steps[acted:]
+    system = [step for step in before if step.role == "system"]
     # The agent's own version may add its sources to the request.
-    asked = steps[start] if start in echoes and start is not None else Step("message", "user", said)
-    system = [step for step in steps[: acted if start is None else start] if step.role == "system"]
-    rest = [step for step in steps[0 if start is None else start + 1 :] if not any(step is one for one in system)]
-    return replace(trace, steps=[replace(step, step=None) for step in (*system, asked, *rest)])
+    asked = Step("message", "user", said) if echo is None else steps[echo]
+    return replace(trace, steps=[replace(step, step=None) for step in (*system, asked, *after)])
 
 
 def joined(turns: list[Trace], opening: list[Step]) -> Trace:
@@ -109,10 +120,8 @@ def joined(turns: list[Trace], opening: list[Step]) -> Trace:
         steps += [step for step in turn.steps if step.role != "system"]
         if turn.outcome.output is not None and not (turn.answer_step and turn.answer_step.content == turn.answer):
             steps.append(Step("message", "assistant", turn.outcome.output))
-    sums = {
-        name: [getattr(turn.outcome, name) for turn in turns] for name in ("cost_usd", "input_tokens", "output_tokens")
-    }
-    outcome: Outcome = replace(last.outcome, output=None, **{k: None if None in v else sum(v) for k, v in sums.items()})
+    totals = {name: _total(turns, name) for name in ("cost_usd", "input_tokens", "output_tokens")}
+    outcome = replace(last.outcome, output=None, **totals)
     return replace(
         last,
         steps=[replace(step, step=None) for step in steps],
@@ -123,3 +132,9 @@ def joined(turns: list[Trace], opening: list[Step]) -> Trace:
         not_understood=list(dict.fromkeys(part for turn in turns for part in turn.not_understood)),
         started_at=None,
     )
+
+
+def _total(turns: list[Trace], name: str) -> Any:
+    """The sum of a field of their outcomes. None unless every turn records it."""
+    values = [getattr(turn.outcome, name) for turn in turns]
+    return None if None in values else sum(values)
