@@ -61,3 +61,9 @@ def test_a_contract_reaches_only_functions_that_the_file_defines(tmp_path):
     )
     assert "defines no tool 'run'" in trace.outcome.error
     assert not (tmp_path / "made").exists()
+
+
+def test_a_number_from_numpy_is_a_number(tmp_path):
+    tools = write(tmp_path / "shop.py", "import numpy\ndef total(): return {'sum': numpy.int64(40)}")
+    ((_, grade),) = play(tmp_path, "contract: [{call: total, returns: {sum: 40}}]", None, tools=tools)
+    assert grade.outcome == "pass"

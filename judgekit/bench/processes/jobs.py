@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from judgekit.bench.harness import Model, Task, Tools
 from judgekit.errors import suggest
+from judgekit.plumbing.objects import as_json
 
 
 def _call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -88,11 +89,12 @@ class ContractJob(Struct, tag=True):
         except Exception as error:
             return json.dumps({"error": f"{type(error).__name__}: {error}"})
         # Encoded at once, since a later call may change the very object that this one returned.
-        return msgspec.json.encode({"result": result}, enc_hook=_plain).decode()
+        return msgspec.json.encode({"result": result}, enc_hook=_encodable).decode()
 
 
-def _plain(value: Any) -> Any:
-    return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)
+def _encodable(value: Any) -> Any:
+    # A contract is about the JSON that a tool's callers get, so a pydantic model's own JSON serialisers apply.
+    return value.model_dump(mode="json") if hasattr(value, "model_dump") else msgspec.Raw(as_json(value))
 
 
 Job = FunctionJob | CommandJob | ContractJob
