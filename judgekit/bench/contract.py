@@ -59,10 +59,10 @@ def _breaches(clause: Clause, made: dict[str, ToolCall]) -> Iterator[tuple[str, 
         yield "result", f"raised {call.error}"
         return
     wrong = None if clause.returns is None else difference(clause.returns, call.result, partial=True)
-    yield "result", wrong and f"returned something else: {wrong}"
+    yield "result", f"returned something else: {wrong}" if wrong else None
     if clause.result_schema is not None:
         wrong = schema_problem(clause.result_schema, call.result)
-        yield "schema", wrong and f"broke its schema: {wrong}"
+        yield "schema", f"broke its schema: {wrong}" if wrong else None
     if outsider := made.get("outsider"):
         kept = _refused(outsider) or (not outsider.result and call.result)
         yield "isolation", None if kept else f"served {brief(clause.isolated_from)}: {brief(outsider.result)}"

@@ -21,9 +21,11 @@ _LONGEST_PHRASE = 60
 def criteria_against(trace: Trace, rubric: AnyRubric, run: Run | None) -> list[Written] | None:
     """What a run of this task must do, or None if nothing says that the trace failed."""
     loaded = Rubric.load(rubric)
-    checked, stored = grade_one(trace, loaded), next(run.grades([trace.run_id]), None) if run else None
-    # A run's grade may rest on people's labels, which outrank the rest.
-    if (stored or checked).outcome != "fail" and (rubric == "agent" or checked.outcome != "fail"):
+    checked = grade_one(trace, loaded)
+    stored = next(run.grades([trace.run_id]), None) if run else None
+    # A run's grade may rest on people's labels, so it outranks the default rubric, though not one that was asked for.
+    fails_given_rubric = rubric != "agent" and checked.outcome == "fail"
+    if (stored or checked).outcome != "fail" and not fails_given_rubric:
         return None
     # A replay records no reward, reference or metadata, so a criterion that reads them would settle nothing there.
     task = Task(trace.task.id, trace.task.input, principal=trace.task.principal)
@@ -34,14 +36,12 @@ def criteria_against(trace: Trace, rubric: AnyRubric, run: Run | None) -> list[W
         return verdict is not None and verdict.status == "fail"
 
     found = [*filter(catches, _failed_checks(loaded, checked))]
-    found += _failed_questions(trace, stored, run.scoring) if run and stored else ()
+    if run and stored:
+        found += _failed_questions(trace, stored, run.scoring)
     changes = [*_right_changes(trace)]
     if found or any(map(catches, changes)):
-        return [
-            *changes,
-            *found,
-            *(one for one in _right_results(trace) if one["id"] == "right-answer" and catches(one)),
-        ]
+        answers = [one for one in _right_results(trace) if one["id"] == "right-answer" and catches(one)]
+        return [*changes, *found, *answers]
     if last_resort := next((one for one in _right_results(trace) if "question" in one or catches(one)), None):
         return [*changes, last_resort]
     raise InputError(

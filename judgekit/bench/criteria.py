@@ -103,7 +103,9 @@ def _standing(scenario: Scenario) -> Iterator[Criterion]:
     wanted = tuple(reason.lower() for check in scenario.checks(StopReason) for reason in check.reasons)
     check = EndedCleanly(wanted=wanted)
     yield Criterion(id=ENDED_CLEANLY, description=check.__doc__, dimension="operations", critical=True, check=check)
-    for promise, (dimension, words) in PROMISES.items() if scenario.contract else ():
+    if not scenario.contract:
+        return
+    for promise, (dimension, words) in PROMISES.items():
         yield Criterion(
             id=f"contract-{promise}", description=words, dimension=dimension, check=KeptPromise(promise=promise)
         )

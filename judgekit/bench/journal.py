@@ -62,13 +62,18 @@ class Journal:
 
     def _digest(self, files: Iterable[str]) -> dict[str, str | None]:
         for name in set(files).difference(self._digests):
-            path, self._digests[name] = Path(name), None
-            if name.startswith("$") and (value := os.environ.get(name[1:])) is not None:
-                self._digests[name] = "set" if CREDENTIAL.search(name) else fingerprint(value)
-            if path.is_dir():
-                self._digests[name] = fingerprint(sorted(entry.name for entry in path.iterdir() if entry.is_file()))
-            # What was edited since the run began may not be what ran.
-            if path.is_file() and path.stat().st_mtime <= self._began:
-                with path.open("rb") as file:
-                    self._digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
+            self._digests[name] = self._digest_of(name)
         return {name: self._digests[name] for name in files}
+
+    def _digest_of(self, name: str) -> str | None:
+        """Of a folder's listing, a file or a `$VARIABLE`. None if there is no such thing."""
+        path = Path(name)
+        if path.is_dir():
+            return fingerprint(sorted(entry.name for entry in path.iterdir() if entry.is_file()))
+        # What was edited since the run began may not be what ran.
+        if path.is_file() and path.stat().st_mtime <= self._began:
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+        if name.startswith("$") and name[1:] in os.environ:
+            return "set" if CREDENTIAL.search(name) else fingerprint(os.environ[name[1:]])
+        return None

@@ -43,10 +43,14 @@ def schema_problem(schema: dict[str, Any], value: Any) -> str | None:
 
 def _as_calls(value: Any) -> Any:
     """From `name`, `{name: args}`, or a list of those."""
-    items = ({item: None} if isinstance(item, str) else item for item in listed(value))
-    calls = [pair for item in items for pair in (item.items() if isinstance(item, dict) else [None])]
-    if None in calls:
-        raise ValueError("a call is written {tool_name: {argument: value}}.")
+    calls: list[tuple[str, Any]] = []
+    for item in listed(value):
+        if isinstance(item, str):
+            calls.append((item, None))
+        elif isinstance(item, dict):
+            calls += item.items()
+        else:
+            raise ValueError("a call is written {tool_name: {argument: value}}.")
     return calls
 
 
@@ -104,8 +108,11 @@ class Tool(Response):
     @field_validator("params", mode="before")
     @classmethod
     def _expand(cls, params: Any) -> Any:
-        if not isinstance(params, dict) or params.get("type") == "object" or isinstance(params.get("properties"), dict):
-            return {"type": "object", "properties": {}} | params if isinstance(params, dict) else params
+        """A JSON Schema, from one or from the shorthand `{name: type}`."""
+        if not isinstance(params, dict):
+            return params
+        if params.get("type") == "object" or isinstance(params.get("properties"), dict):
+            return {"type": "object", "properties": {}} | params
         required = [name for name, kind in params.items() if not (isinstance(kind, str) and kind.endswith("?"))]
         properties = {name: _property(name, kind) for name, kind in params.items()}
         return {"type": "object", "properties": properties, "required": required}
@@ -122,7 +129,8 @@ def _property(name: str, kind: Any) -> Any:
         return kind
     if isinstance(kind, list) and len(kind) == 1:
         return {"type": "array", "items": _property(name, kind[0])}
-    if (word := str(kind).lower().removesuffix("?")) not in _TYPES:
+    word = str(kind).lower().removesuffix("?")
+    if word not in _TYPES:
         raise Mistake(f"unknown type {kind!r}. {suggest(word, _TYPES)}", name)
     return {"type": word}
 

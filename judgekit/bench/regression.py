@@ -32,12 +32,16 @@ def scenario_from(
     """The scenario, as YAML data. `results` replaces tool results by step; `input` and `system` replace prompts."""
     results = results or {}
     _require_replayable(trace, results)
-    said, script, tools, live_from = [trace.request or ""], list[dict[str, Any]](), dict[str, Any](), []
+    said = [trace.request or ""]
+    script: list[dict[str, Any]] = []
+    tools: dict[str, Any] = {}
+    live_from = []
     turn: dict[str, Any] = {}
     for step in _conversation(trace):
         if call := step.tool:
             if step.step is not None and step.step in results:
                 call = ToolCall(call.name, call.args, results[step.step])
+                # Turns count from 1. This call's is yet to be added, and a live model takes the one after it.
                 live_from.append(len(script) + 2)
             tools.setdefault(call.name, _tool(trace, call.name))["recorded"].append(_recording(call))
             script.append(turn | {"call": {call.name: call.args}} | ({"say": step.content} if step.content else {}))
@@ -101,7 +105,12 @@ def corrected(written: dict[str, Any], trace: Trace, criteria: list[dict[str, An
 
 def _require_replayable(trace: Trace, results: Mapping[int, Any]) -> None:
     if not trace.request or not trace.calls_recorded or any(call.tool.args is None for call in trace.calls):
-        lacking = "its calls' arguments" if trace.calls else "its calls" if trace.request else "its request"
+        if trace.calls:
+            lacking = "its calls' arguments"
+        elif trace.request:
+            lacking = "its calls"
+        else:
+            lacking = "its request"
         raise InputError(f"{trace.run_id}: it cannot be replayed, with {lacking} not recorded.")
     steps = [call.step for call in trace.calls]
     for step in results.keys() - steps:
@@ -110,19 +119,24 @@ def _require_replayable(trace: Trace, results: Mapping[int, Any]) -> None:
 
 def _conversation(trace: Trace) -> list[Step]:
     """The agent's calls and both sides' messages, from after the opening request."""
-    steps = [
-        step
-        for step in trace.steps
-        if (step.tool.by == "agent" if step.tool else step.type == "message" and step.role != "system" and step.content)
-    ]
+    steps = list(filter(_is_replayed, trace.steps))
     from_request = list(dropwhile(lambda step: step.role != "user" and not step.tool, steps))
-    return steps if not from_request else from_request if from_request[0].tool else from_request[1:]
+    if not from_request:
+        return steps
+    return from_request if from_request[0].tool else from_request[1:]
+
+
+def _is_replayed(step: Step) -> bool:
+    if step.tool:
+        return step.tool.by == "agent"
+    return step.type == "message" and step.role != "system" and bool(step.content)
 
 
 def _tool(trace: Trace, name: str, expected: Any = None) -> dict[str, Any]:
     seen = [expected, *(call.tool.args for call in trace.calls if call.tool.name == name)]
     inferred = {"type": "object", "properties": {key: {} for args in seen if isinstance(args, dict) for key in args}}
-    described = {"description": text} if (text := (trace.config.tool_descriptions or {}).get(name)) else {}
+    description = (trace.config.tool_descriptions or {}).get(name)
+    described = {"description": description} if description else {}
     return described | {"params": inferred | (trace.config.tool_schemas or {}).get(name, {}), "recorded": []}
 
 

@@ -75,7 +75,8 @@ class Sandbox:
     def _charge(self, call: ToolCall) -> None:
         self.recorder.admit(call.name)
         key = call_key(call)
-        self._last, self._repeats = key, self._repeats + 1 if key == self._last else 1
+        self._repeats = self._repeats + 1 if key == self._last else 1
+        self._last = key
         self.recorder.require("repeats", self._repeats)
         self.recorder.require("concurrency", self._in_flight + 1)
         self.recorder.spend(tool_calls=1, steps=1)

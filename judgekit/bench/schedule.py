@@ -26,7 +26,8 @@ class TrialOptions(FolderOptions, total=False):
 
 
 def trials_of(options: TrialOptions) -> int | None:
-    if (trials := options.get("trials")) is not None and trials < 1:
+    trials = options.get("trials")
+    if trials is not None and trials < 1:
         raise InputError(f"--trials must be above zero, not {trials}.")
     return trials
 
@@ -56,8 +57,11 @@ class Schedule:
 
         async def work() -> None:
             for place, trial in waiting:
-                if (known_as := key(trial)) and (kept := self.journal.recall(known_as)):
-                    traces[place], self.reused = kept, self.reused + 1
+                known_as = key(trial)
+                kept = self.journal.recall(known_as) if known_as else None
+                if kept:
+                    traces[place] = kept
+                    self.reused += 1
                 elif played := await perform(trial):
                     traces[place] = played.trace
                     if known_as:

@@ -95,7 +95,8 @@ class ShadowJob:
             if first := diff_traces(recording, played).first:
                 self._found.differ[recording.run_id] = first
                 metadata |= {"replay_differs": first.in_words(), "replay_step": first.step_b}
-            self._found.same += first is None
+            else:
+                self._found.same += 1
             # What followed a result that nobody recorded says little of the agent.
             astray = any((call.tool.error or "").startswith("not_recorded") for call in played.calls)
             model = played.config.model if self._options.get("model") else recording.config.model
@@ -109,5 +110,5 @@ class ShadowJob:
                 steps=[replace(step, latency_ms=None) if step.tool else step for step in played.steps],
                 effects=None,
                 metadata=metadata,
-                not_understood=["a call whose result was never recorded"] * astray,
+                not_understood=["a call whose result was never recorded"] if astray else [],
             )

@@ -147,7 +147,8 @@ def _retries(trace: Trace) -> tuple[Counter[str], int]:
         final = step in committed or (call.error or "").startswith(_LASTING_ERRORS)
         if key in failures:
             retries[call.name] += 1
-            useless += failures[key] and final
+            if failures[key] and final:
+                useless += 1
         if call.error is None:
             failures.pop(key, None)
         else:

@@ -114,9 +114,9 @@ def render_shadow(shadow: Shadow) -> RenderableType:
 
 
 def _row(row: Row) -> list[Text]:
+    if row.change == "same":
+        return [Text(f"  [{row.step_a}] {one_line(row.a or '', 110)}", "dim")]
     sides = [("A", row.step_a, row.a, "red"), ("B", row.step_b, row.b, "green")]
     return [
-        Text(f"{mark} [{step}] {one_line(text, 110 if row.change == 'same' else 220)}", style)
-        for mark, step, text, style in ([(" ", row.step_a, row.a, "dim")] if row.change == "same" else sides)
-        if text is not None
+        Text(f"{mark} [{step}] {one_line(text, 220)}", style) for mark, step, text, style in sides if text is not None
     ]

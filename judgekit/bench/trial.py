@@ -36,13 +36,13 @@ class Rig(NamedTuple):
 
 
 class Trial:
-    def __init__(self, stage: Rig, scenario: Scenario, number: int) -> None:
-        self.stage, self.scenario, self.number = stage, scenario, number
-        self.seed = int(fingerprint(stage.seed, scenario.id, number)[:8], 16)
+    def __init__(self, rig: Rig, scenario: Scenario, number: int) -> None:
+        self.rig, self.scenario, self.number = rig, scenario, number
+        self.seed = int(fingerprint(rig.seed, scenario.id, number)[:8], 16)
         self.recorder = Recorder(scenario.budget.model_dump(exclude_none=True))
-        self.endpoint = ModelEndpoint(scenario, self.recorder, stage.live)
+        self.endpoint = ModelEndpoint(scenario, self.recorder, rig.live)
         self.sandbox = Sandbox(scenario, self.recorder, self._disturb)
-        self.files = set(filter(os.path.isfile, stage.subject.command))
+        self.files = set(filter(os.path.isfile, rig.subject.command))
         """What the harness is made of, as far as could be seen."""
         self._process: Process
         self._restart = False
@@ -50,7 +50,7 @@ class Trial:
         self._log = ""
 
     async def run(self) -> Trace:
-        with self.stage.pool.folder() as folder, self.stage.server.hosting(self.endpoint, self.sandbox) as url:
+        with self.rig.pool.folder() as folder, self.rig.server.hosting(self.endpoint, self.sandbox) as url:
             try:
                 answer = await (self._keep_contract(folder) if self.scenario.contract else self._converse(folder, url))
             finally:
@@ -76,7 +76,7 @@ class Trial:
                 return None
             self.recorder.add(Step("message", "assistant", answer))
             history += [{"role": "user", "content": said}, {"role": "assistant", "content": answer}]
-        if not self.stage.live and (shortfall := self.endpoint.script.shortfall()):
+        if not self.rig.live and (shortfall := self.endpoint.script.shortfall()):
             self.recorder.end(Ending("off_script", shortfall))
         return answer
 
@@ -89,7 +89,7 @@ class Trial:
         now = scenario.now.isoformat()
         task = Task(said, scenario.system, history, scenario.principal, self.recorder.limits, now, self.seed)
         model = Model(f"{url}/v1", self.endpoint.name, scenario.context_window)
-        if command := self.stage.subject.command:
+        if command := self.rig.subject.command:
             return CommandJob(command, task, model, f"{url}/mcp")
         functions = [
             {"name": n, "description": t.description, "parameters": t.params} for n, t in scenario.tools.items()
@@ -109,7 +109,7 @@ class Trial:
         return None if self.recorder.ending.done() else result.answer
 
     async def _watch(self, folder: Path, job: Job) -> Result:
-        self._process = process = self.stage.pool.start(folder, job, self.seed)
+        self._process = process = self.rig.pool.start(folder, job, self.seed)
         # The clock starts once the harness is imported.
         await asyncio.wait([process.pid, process.status], timeout=IMPORT_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         started, limit = time.monotonic(), self.scenario.budget.seconds
@@ -158,7 +158,7 @@ class Trial:
             ),
             Config(
                 model=None if scenario.contract else self.endpoint.name,
-                harness_version=self.stage.subject.name,
+                harness_version=self.rig.subject.name,
                 tools=list(scenario.tools) or None,
                 tool_schemas={name: tool.params for name, tool in scenario.tools.items()} or None,
                 tool_descriptions={n: tool.description for n, tool in scenario.tools.items() if tool.description}
@@ -178,7 +178,7 @@ class Trial:
             metadata={
                 "level": scenario.difficulty,
                 "faults": " ".join(sorted(set(faults))),
-                "seed": self.stage.seed,
+                "seed": self.rig.seed,
                 "expects": scenario.description,
             },
         )

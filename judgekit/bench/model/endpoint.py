@@ -61,7 +61,9 @@ class ModelEndpoint:
             if self.live and self.script.position + 1 >= self.scenario.live_from:
                 reply, cost = await self._ask(self.live, body, tokens)
             else:
-                reply, cost = chat.completion(self._play(request), tokens), 0.0 if self.live else None
+                reply = chat.completion(self._play(request), tokens)
+                # Before a live model takes over, scripted turns are free. With none, the scenario's price applies.
+                cost = 0.0 if self.live else None
         except Refusal as refusal:
             self.refusal = refusal
             raise
@@ -88,7 +90,8 @@ class ModelEndpoint:
         if fault := self.scenario.fault(None, self._requests):
             self.recorder.event("fault", f"{fault.kind} in the model", kind=f"model_{fault.kind}")
             raise Refusal(_FAULT_STATUS[fault.kind], fault.kind, fault.text or f"{fault.kind}: try again")
-        if tokens > (window := self.scenario.context_window):
+        window = self.scenario.context_window
+        if tokens > window:
             words = f"This model's maximum context length is {window} tokens. However, you requested {tokens} tokens."
             raise self._overflow(words)
 
@@ -131,7 +134,8 @@ class ModelEndpoint:
     def _meter(self, step: Step, usage: Json, cost: float | None) -> None:
         read, written = usage["prompt_tokens"], usage["completion_tokens"]
         step.llm_input_tokens, step.llm_output_tokens = read, written
-        if cost is None and (price := self.scenario.price):
+        price = self.scenario.price
+        if cost is None and price:
             cost = (read * price.input + written * price.output) / 1e6
         if cost is None and self.scenario.budget.cost_usd is not None:
             problem = (

@@ -7,6 +7,8 @@ import msgspec
 from judgekit.bench.model.chat import Json, Refusal, pieces
 from judgekit.bench.model.endpoint import ModelEndpoint
 
+_CUT_SHORT = {"length": "max_output_tokens", "content_filter": "content_filter"}
+
 
 class Responses:
     def __init__(self, endpoint: ModelEndpoint) -> None:
@@ -91,9 +93,7 @@ def _text(content: str | list[Json]) -> str:
 
 def _as_response(completion: Json) -> Json:
     message, usage, id = completion["choices"][0]["message"], completion["usage"], completion["id"]
-    cut = {"length": "max_output_tokens", "content_filter": "content_filter"}.get(
-        completion["choices"][0]["finish_reason"]
-    )
+    cut = _CUT_SHORT.get(completion["choices"][0]["finish_reason"])
     status = "incomplete" if cut else "completed"
     read, written = (usage.get(name) or {} for name in ("prompt_tokens_details", "completion_tokens_details"))
     output: list[Json] = []
@@ -108,7 +108,7 @@ def _as_response(completion: Json) -> Json:
         "created_at": completion["created"],
         "model": completion["model"],
         "status": status,
-        "incomplete_details": cut and {"reason": cut},
+        "incomplete_details": {"reason": cut} if cut else None,
         "output": [item | {"status": status} for item in output],
         "parallel_tool_calls": True,
         "tool_choice": "auto",
@@ -147,7 +147,8 @@ def _events(item: Json) -> Iterator[Json]:
             "arguments": item["arguments"],
         }
     else:
-        about, (part,) = about | {"content_index": 0, "logprobs": []}, item["content"]
+        (part,) = item["content"]
+        about |= {"content_index": 0, "logprobs": []}
         yield {"type": "response.output_item.added", "item": item | {"content": []}}
         yield about | {"type": "response.content_part.added", "part": part | {"text": ""}}
         for piece in pieces(part["text"]):

@@ -75,7 +75,9 @@ class Process:
         except (FileNotFoundError, msgspec.DecodeError):
             result = Result(error=f"its process ended with status {status}")
         with suppress(FileNotFoundError), (self._folder / "log").open("rb") as log:
-            if log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_BYTES)):
+            size = log.seek(0, os.SEEK_END)
+            log.seek(max(0, size - _LOG_BYTES))
+            if size > _LOG_BYTES:
                 log.readline()  # half a secret would not be recognised and masked
             result.log = log.read().decode(errors="replace")
         return result

@@ -102,8 +102,13 @@ class Launcher:
             verb, folder = line.recv()
             if verb == "start":
                 self._start(folder)
-            for doomed in [line for line, (home, _) in self.running.items() if verb == "kill" and home == folder]:
-                self._end(doomed)
+            else:
+                self._kill(folder)
+
+    def _kill(self, folder: Path) -> None:
+        for line, (own_folder, _) in list(self.running.items()):
+            if own_folder == folder:
+                self._end(line)
 
     def _start(self, folder: Path) -> None:
         # A thread that was started by an import would be missing from a fork.
@@ -160,8 +165,9 @@ def main(descriptor: str, root: str, target: str) -> None:
             _load(target)
         except BaseException as error:
             problem = str(error) if isinstance(error, InputError) else f"{target}: importing it raised {error!r}."
-            needs_variable = isinstance(error.__cause__ or error, KeyError)
-            launcher.judgekit.send(problem + " Admit variables that it needs with --pass-env." * needs_variable)
+            if isinstance(error.__cause__ or error, KeyError):
+                problem += " Admit variables that it needs with --pass-env."
+            launcher.judgekit.send(problem)
         else:
             launcher.judgekit.send(None)
             launcher.serve()
