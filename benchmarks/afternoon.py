@@ -17,6 +17,7 @@ from tempfile import TemporaryDirectory
 
 from scipy.stats import hypergeom
 
+from benchmarks.measure import DATA
 from judgekit.decisions.compare import compare as compare_runs
 from judgekit.stats import plain_wilson
 from tests.support.public_runs import SETS, recorded
@@ -102,6 +103,6 @@ if __name__ == "__main__":
     parser.add_argument("--draws", type=int, default=200)
     parser.add_argument("--read", type=int, default=50)
     parser.add_argument("--peers", metavar="PYTHON")
-    parser.add_argument("--data", type=Path, default=Path("../shared/data/labels"))
+    parser.add_argument("--data", type=Path, default=DATA / "labels")
     options = parser.parse_args()
     parts[options.part](options)

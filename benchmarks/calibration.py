@@ -14,6 +14,7 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 
 from benchmarks.afternoon import row
+from benchmarks.measure import DATA
 from tests.support.replayed_labels import Replay
 
 CASCADES = [
@@ -80,6 +81,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--draws", type=int, default=200)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data/labels"))
+    parser.add_argument("--data", type=Path, default=DATA / "labels")
     options = parser.parse_args()
     parts[options.part](options)

@@ -5,7 +5,6 @@ python -m benchmarks.commands [PART OF A JOB'S NAME]
 
 import csv
 import gzip
-import json
 import re
 import shutil
 import sys
@@ -23,6 +22,7 @@ from judgekit.records.trace import Step, ToolCall, Trace
 from tests.support.judge_server import JudgeServer, verdict
 
 RUBRIC = "- {id: solved, check: recorded_success}\n- {id: good, question: 'Was it good?'}\n"
+SHOP_AGENT = f"{inputs.SHOP}/agent.py:answer"
 FOLDERS = {
     "AgentDojo": "agentdojo/runs",
     "ATIF": "harbor-atif/openhands_hello-world",
@@ -70,12 +70,6 @@ def copies(folder, source, megabytes):
     return folder
 
 
-def spans(path, count):
-    recorded = json.loads((inputs.TRACES / "strands-spans/openai_agents_genai_live_spans.json").read_text())
-    recorded = recorded if isinstance(recorded, list) else recorded["spans"]
-    return inputs.write_lines(path, (span | {"trace_id": f"{n:032x}"} for n in range(count) for span in recorded))
-
-
 def one_trace(path, steps, result_bytes):
     with gzip.open(inputs.TAU, "rt") as file:
         text = (file.read() * 3)[:result_bytes]
@@ -93,7 +87,11 @@ def jobs(folder, scale, server):
             "3 MB",
             lambda n=name, s=source: converting(copies(folder / n, inputs.TRACES / s, 3 * scale)),
         )
-    yield "Read spans", "10 MB", lambda: converting(spans(folder / "spans.jsonl", 340 * scale))
+    yield (
+        "Read spans",
+        "10 MB",
+        lambda: converting(inputs.write_lines(folder / "spans.jsonl", inputs.spans(340 * scale))),
+    )
     yield "Check one large trace", "5 MB", lambda: checking(one_trace(folder / "large.jsonl", 5, 1_000_000 * scale))
     yield "Check one long trace", "1,000 steps", lambda: checking(one_trace(folder / "long.jsonl", 1000 * scale, 300))
 
@@ -118,11 +116,35 @@ def jobs(folder, scale, server):
         ),
     )
 
-    run, labels = str(folder / "run"), str(folder / "labels.csv")
+    def with_an_agent():
+        tasks = inputs.write_lines(folder / "tasks.jsonl", inputs.shop_tasks(200 * scale))
+        return ["run", tasks, "--agent", SHOP_AGENT], f"jk.run_agent({str(tasks)!r}, {SHOP_AGENT!r})"
+
+    def discovering():
+        path = inputs.write_lines(folder / "airline.jsonl", inputs.tau_bench(200 * scale))
+        return ["discover", path], f"jk.discover({str(path)!r})"
+
+    def replaying():
+        path = inputs.write_lines(folder / "replayed.jsonl", inputs.tau_bench(20 * scale))
+        return ["replay", path], f"jk.replay_all({str(path)!r})"
+
+    def to_a_precision():
+        path = inputs.write_lines(folder / "many.jsonl", cases(count))
+        flags = ["-r", rubric, "--judge", "qwen3", "--base-url", server.url, "--precision", "5%", "--cascade"]
+        options = f"judge='qwen3', base_url={server.url!r}, precision=0.05, cascade=True"
+        return ["grade", path, *flags], f"jk.grade({str(path)!r}, {str(rubric)!r}, {options})"
+
+    yield "`run --agent`", "200 tasks", with_an_agent
+    yield "`discover`", "200 traces", discovering
+    yield "`replay`", "20 traces", replaying
+    yield "`grade --precision 5% --cascade`", "2,000 traces", to_a_precision
+
+    run, base, labels = (str(folder / name) for name in ("run", "base", "labels.csv"))
 
     def on_a_run(arguments, python):
         if not Path(run).exists():
-            jk.grade(cases(count), rubric, judge=Erring(), out=run)
+            for out in (base, run):
+                jk.grade(cases(count), rubric, judge=Erring(), out=out)
             with Path(labels).open("w") as file:
                 rows = [(f"r{n}", "yes" if chance(f"r{n}") < 0.6 else "no") for n in range(0, count, 10)]
                 csv.writer(file).writerows([("id", "good"), *rows])
@@ -133,8 +155,8 @@ def jobs(folder, scale, server):
         ("review import", [run, labels], f"jk.import_labels({run!r}, {labels!r})"),
         ("calibrate", [run], f"jk.calibrate({run!r})"),
         ("report", [run], f"from judgekit.reports import write_report; write_report({run!r})"),
-        ("compare", [run, run], f"jk.compare({run!r}, {run!r})"),
-        ("gate", [run, "--baseline", run], f"jk.gate({run!r}, {run!r})"),
+        ("compare", [base, run], f"jk.compare({base!r}, {run!r})"),
+        ("gate", [run, "--baseline", base], f"jk.gate({run!r}, {base!r})"),
         ("monitor", [run], f"jk.monitor([{run!r}])"),
     ]:
         yield f"`{name}`", "2,000 traces", partial(on_a_run, [*name.split(), *arguments], python)

@@ -1,8 +1,10 @@
 """Large inputs, made by repeating real records under new ids."""
 
+import csv
 import gzip
 import json
 from itertools import cycle, islice
+from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
@@ -11,6 +13,7 @@ from benchmarks.measure import DATA
 from judgekit import read_traces
 
 TRACES = DATA / "traces"
+SHOP = Path(__file__).parents[1] / "examples/shop"
 TAU = TRACES / "tau-bench/gpt-4o-airline.json.gz"
 DOJO = TRACES / "agentdojo/llama-3.3-70b-instruct.jsonl.gz"
 
@@ -39,6 +42,20 @@ def tau_bench(count):
 
 def chat(count):
     return ({"id": f"r{n}", "model": "gpt-4o", "messages": run["traj"]} for n, run in enumerate(tau_bench(count)))
+
+
+def spans(count):
+    """A log in which a thousand traces are under way at once."""
+    recorded = json.loads((TRACES / "strands-spans/openai_agents_genai_live_spans.json").read_text())
+    recorded = recorded if isinstance(recorded, list) else recorded["spans"]
+    for first in range(0, count, 1000):
+        together = range(first, min(first + 1000, count))
+        yield from (span | {"trace_id": f"{n + 1:032x}"} for span in recorded for n in together)
+
+
+def shop_tasks(count):
+    with (SHOP / "tasks.csv").open() as file:
+        return (task | {"id": f"t{n}"} for n, task in repeated(list(csv.DictReader(file)), count))
 
 
 def flat(count):

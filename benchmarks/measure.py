@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
+DATA = Path(os.environ.get("JUDGEKIT_DATA") or Path(__file__).parents[2] / "shared" / "data").absolute()
 JUDGEKIT = [sys.executable, "-m", "judgekit"]
 
 # A child's peak memory starts from its parent's, so a small process in between does the measuring.

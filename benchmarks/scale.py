@@ -1,15 +1,18 @@
 """Checks-only grading: CPU against a bare parse of the same file, memory as the file grows, and more workers.
 
-python -m benchmarks.scale [parse] [memory] [workers]
+python -m benchmarks.scale [parse] [memory] [workers] [cluster]
 """
 
 import sys
 import tempfile
 from pathlib import Path
 
+import psutil
+
 from benchmarks import inputs
 from benchmarks.measure import JUDGEKIT, measure, row, table, typical
 
+CAP_MB = 500
 BARE = "import json, sys\nfor line in open(sys.argv[1], 'rb'): json.loads(line)"
 
 
@@ -34,22 +37,45 @@ def parse(folder):
 
 
 def memory(folder):
-    table("Traces", "File, MB", "CPU s", "Peak MB")
-    for count in (20_000, 200_000):
-        path = inputs.write_lines(folder / "traces.jsonl", inputs.native(inputs.DOJO, count))
-        cost = graded(path)
-        row(f"{count:,}", f"{path.stat().st_size / 1e6:,.0f}", f"{cost.cpu:.1f}", round(cost.peak_mb))
+    """Under a hard limit on the memory that the process may write to, past which an allocation fails."""
+    table("Input", "Traces", "File, MB", "CPU s", f"Peak MB, of {CAP_MB} allowed")
+    for name, count, make in [
+        ("Native, from AgentDojo", 100_000, lambda count: inputs.native(inputs.DOJO, count)),
+        ("Native, from AgentDojo", 1_000_000, lambda count: inputs.native(inputs.DOJO, count)),
+        ("Spans, interleaved", 50_000, inputs.spans),
+    ]:
+        path = inputs.write_lines(folder / "traces.jsonl", make(count))
+        cost = measure(["prlimit", f"--data={CAP_MB * 10**6}", *JUDGEKIT, "grade", path, "--checks-only"])
+        row(name, f"{count:,}", f"{path.stat().st_size / 1e6:,.0f}", f"{cost.cpu:.0f}", round(cost.peak_mb))
 
 
 def workers(folder):
-    table("Workers", "Wall s, 100,000 tau-bench lines")
+    table("One worker, wall s", "Two", "Ratio")
     path = inputs.write_lines(folder / "traces.jsonl", inputs.tau_bench(100_000))
-    for count in (1, 2):
-        row(count, f"{graded(path, '--workers', count).wall:.1f}")
+    rounds = [[graded(path, "--workers", count) for count in (1, 2)] for _ in range(3)]
+    one, two = (typical(costs).wall for costs in zip(*rounds, strict=True))
+    row(f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}x")
+
+
+def cluster(folder):
+    from distributed import LocalCluster
+
+    table("Coordinator, CPU s", "Workers", "Coordinator's share")
+    path = inputs.write_lines(folder / "traces.jsonl", inputs.tau_bench(100_000))
+    with LocalCluster(host="127.0.0.1", n_workers=2, threads_per_worker=1, dashboard_address=None) as local:
+        processes = [psutil.Process(worker.pid) for worker in local.workers.values()]
+
+        def spent():
+            return sum(process.cpu_times().user + process.cpu_times().system for process in processes)
+
+        before = spent()
+        own = graded(path, "--cluster", local.scheduler_address).cpu
+        theirs = spent() - before
+    row(f"{own:.1f}", f"{theirs:.1f}", f"{own / (own + theirs):.1%}")
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (parse, memory, workers)}
+    parts = {part.__name__: part for part in (parse, memory, workers, cluster)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as folder:
             parts[name](Path(folder))

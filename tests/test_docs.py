@@ -1,9 +1,7 @@
 """The manual's references are generated, and its examples run. `python -m tests.test_docs` rewrites the former."""
 
-import csv
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys

@@ -138,14 +138,17 @@ def billing(bench):
         totals = bench.control()
         return totals["requests"], min(totals["marked"], totals["automatic"]), totals["output"]
 
-    for questions, count, asked in ((QUESTIONS, 500, 500), (QUESTIONS[:1], 5000, 1000)):
+    count = 5000
+    for questions, asked in ((QUESTIONS[:1], 1000), (QUESTIONS, 500)):
         bench.ask(questions)
-        # A peer's bill grows in step with its traces, so a part of them is enough to run.
-        bills = {name: [n * count / asked for n in billed(bench.peer, name, asked)] for name in PEERS}
-        best = min(sum(bill[1:]) for bill in bills.values())
-        precise = ("--precision 3%", "--precision 3% --cascade") if count > 1000 else ()
-        for flags in ("", "--cascade", *precise):
-            bills[f"judgekit {flags}".strip()] = billed(bench.judgekit, WITH_MARKS, count, *flags.split())
+        # A bill for every trace grows in step with them, so a part of them is enough to run.
+        in_part = {name: billed(bench.peer, name, asked) for name in PEERS}
+        in_part["judgekit"] = billed(bench.judgekit, WITH_MARKS, asked)
+        in_part["judgekit --cascade"] = billed(bench.judgekit, WITH_MARKS, asked, "--cascade")
+        bills = {name: [figure * count / asked for figure in bill] for name, bill in in_part.items()}
+        best = min(sum(bills[name][1:]) for name in PEERS)
+        for flags in ("--precision 3%", "--precision 3% --cascade"):
+            bills[f"judgekit {flags}"] = billed(bench.judgekit, WITH_MARKS, count, *flags.split())
         print(f"\n{count:,} traces, {len(questions)} questions. In thousands of input tokens at the full price")
         table("Tool", "Requests", "Input", "Output", "Against the best peer")
         for name, (requests, read, written) in bills.items():
