@@ -18,6 +18,7 @@ CHANCE = 0.1
 """A judge whose kappa may be this low has not been shown to beat chance."""
 
 _FEWEST_TO_CONDEMN = 5
+_KAPPA_DRAWS = 4000
 
 
 def agreement(table: CaseTable, votes: Sequence[Sequence[Vote]], truth: Floats, sample: Sample) -> Agreement:
@@ -50,9 +51,10 @@ def agreement(table: CaseTable, votes: Sequence[Sequence[Vote]], truth: Floats, 
     result.no_verdict = int(asked.sum()) - tp - fn - fp - tn
     for name, estimate in intervals.items():
         setattr(result, name, estimate.rate)
-    if twice := [(own, same) for own in votes if len(own) > 1 and (same := orders_agree(own)) is not None]:
-        result.order_consistency = sum(same for _, same in twice) / len(twice)
-        result.first_shown_rate = _first_shown_rate(vote for own, _ in twice for vote in own)
+    in_both_orders = [own for own in votes if len(own) > 1 and orders_agree(own) is not None]
+    if in_both_orders:
+        result.order_consistency = sum(1 for own in in_both_orders if orders_agree(own)) / len(in_both_orders)
+        result.first_shown_rate = _first_shown_rate(vote for own in in_both_orders for vote in own)
         rate, size = labels.share(right, steady.sum(axis=1) > 0)
         result.accuracy_when_consistent = rate if size else None
     return result
@@ -73,7 +75,7 @@ def _kappa(cells: Floats, size: float) -> Estimate | None:
     """Cohen's kappa of (tp, fn, fp, tn), with Jeffreys' interval, which does not collapse at perfect agreement."""
     if not size or max(cells[0], cells[3]) == cells.sum():
         return None
-    draws = np.random.default_rng(0).dirichlet(cells / cells.sum() * size + 0.5, 4000)
+    draws = np.random.default_rng(0).dirichlet(cells / cells.sum() * size + 0.5, _KAPPA_DRAWS)
     tp, fn, fp, tn = np.vstack([cells, draws]).T
     kappas = 2 * (tp * tn - fn * fp) / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))
     low, high = np.quantile(kappas[1:], [0.025, 0.975])

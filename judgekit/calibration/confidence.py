@@ -62,7 +62,8 @@ def fit_model(
         held_out[fold == number] = expit(intercept + features[fold == number] @ weights)
     intercept, weights = _logistic(features[training], truth[training], sample.weight[training])
     stage = Stage(votes, intercept, dict(zip(names, weights.tolist(), strict=True)))
-    chance, judged = expit(intercept + features @ weights), sum(bool(case.votes) for case in table.cases)
+    chance = expit(intercept + features @ weights)
+    judged = sum(bool(case.votes) for case in table.cases)
     return FittedStage(stage, chance, held_out, fold, np.array(sides)[rows].T, judged)
 
 

@@ -58,8 +58,9 @@ def fit_tables(
     if corrected:
         name, largest = max(corrected.items(), key=lambda item: item[1].verdicts)
         cases, rate = tables[name].cases, calibration.corrected or largest.corrected
-        counts = sum(case.drawn for case in cases), sum(case.truth is None for case in cases)
-        calibration.more_labels = more_labels(rate, *counts) if rate and not left_out else None
+        if rate and not left_out:
+            drawn, unlabelled = sum(case.drawn for case in cases), sum(case.truth is None for case in cases)
+            calibration.more_labels = more_labels(rate, drawn, unlabelled)
     return calibration
 
 
@@ -94,9 +95,7 @@ def fit_judge(table: CaseTable, signals: Signals, sample: Sample, bounds: Bounds
     readings = [read(case.votes) for case in cases]
     record = _measure(table, readings, truth, sample)
     called, stated = np.array([(reading.called, reading.stated) for reading in readings]).T
-    judged = np.nan_to_num(called, nan=0.5)[[bool(case.votes) for case in cases]] if table.unit.ties else called
-    judged = np.append(judged, np.repeat([1.0, 0.0], [table.checked["pass"], table.checked["fail"]]))
-    record.raw_rate = None if np.isnan(judged).all() else float(np.nanmean(judged))
+    record.raw_rate = _raw_rate(table, called)
     record.raw_reliability = reliability(stated, truth, sample.weight)
 
     vouching = np.where([case.vouches for case in cases], truth, np.nan)
@@ -109,15 +108,31 @@ def fit_judge(table: CaseTable, signals: Signals, sample: Sample, bounds: Bounds
         record.fitted_on = sorted({case.content_hash for case in cases if case.vouches} - {""})
     record.disagreements = _disagreements(cases, called, truth, stated)
     record.sampled_agreed = int(((called == truth) & [case.drawn for case in cases]).sum())
-    if labelled := {said: n for said, n in table.items.items() if said[0] != "skipped" and said[1] in ("pass", "fail")}:
-        record.items_agreed = (
-            sum(n for (judge, people), n in labelled.items() if judge == people),
-            sum(labelled.values()),
-        )
+    record.items_agreed = _items_agreed(table)
     record.tuned = sum(case.tuned_on for case in cases)
     weigh_judge(record, table, signals, sample)
     conclude(record, bounds)
     return record
+
+
+def _raw_rate(table: CaseTable, called: Floats) -> float | None:
+    """The pass rate by the first judge and the question's own check. A pair with votes and no winner counts half."""
+    if table.unit.ties:
+        voted = [bool(case.votes) for case in table.cases]
+        called = np.nan_to_num(called, nan=0.5)[voted]
+    checked = np.repeat([1.0, 0.0], [table.checked["pass"], table.checked["fail"]])
+    results = np.append(called, checked)
+    return None if np.isnan(results).all() else float(np.nanmean(results))
+
+
+def _items_agreed(table: CaseTable) -> tuple[int, int] | None:
+    agreed = compared = 0
+    for (judge, people), count in table.items.items():
+        if judge != "skipped" and people in ("pass", "fail"):
+            compared += count
+            if judge == people:
+                agreed += count
+    return (agreed, compared) if compared else None
 
 
 def _correct(record: CriterionCalibration, table: CaseTable, signals: Signals) -> None:
@@ -135,7 +150,8 @@ def _correct(record: CriterionCalibration, table: CaseTable, signals: Signals) -
             found = found.within(applying / (applying + known), table.checked["pass"] / (applying + known), 0)
         record.corrected, record.sampling_error = found.of_more(len(cases) + known, table.left_out)
         _correct_score(record, table, signals)
-    if unreached := int((Sample.drawn(cases).unreached & [case.truth is None for case in cases]).sum()):
+    unreached = int((Sample.drawn(cases).unreached & [case.truth is None for case in cases]).sum())
+    if unreached:
         effect = "the interval lets them fall either way" if found else "there is no corrected rate"
         record.notes.append(f"No label speaks for {unreached:,} of {len(cases):,} verdicts, so {effect}.")
 
@@ -152,7 +168,8 @@ def _correct_score(record: CriterionCalibration, table: CaseTable, signals: Sign
     own = [nan if case.score is None or case.tuned_on or case.judged_if_labelled else case.score for case in cases]
     # The judge's own score says most of what there is to say, so the other signals start from nothing.
     others = [signal._replace(expected=0.0, spread=signal.spread / 2) for signal in signals.all]
-    if found := corrected_rate(cases, [Signal(np.array(own), 0.6, 2 * FREE), *others], scores=True):
+    own_score = Signal(np.array(own), expected=0.6, spread=2 * FREE)
+    if found := corrected_rate(cases, [own_score, *others], scores=True):
         record.corrected_score = found.of_more(len(cases), table.left_out).estimate
 
 
@@ -166,8 +183,10 @@ def _measure(table: CaseTable, readings: Sequence[Opinion], truth: Floats, sampl
     record.trust = trust(first, int((compared == 1).sum()), int((compared == 0).sum()))
     record.alpha = alpha(case.ratings for case in table.cases)
     names = dict.fromkeys(name for reading in readings for name in reading.panel)
-    for name in names if len(names) > 1 else ():
-        record.judges[name] = agreement(table, [reading.panel.get(name, []) for reading in readings], truth, sample)
+    if len(names) > 1:
+        for name in names:
+            votes = [reading.panel.get(name, []) for reading in readings]
+            record.judges[name] = agreement(table, votes, truth, sample)
     if splits := [reading.split for reading in readings if reading.split is not None]:
         record.panel_disagreement = fmean(splits)
     return record
@@ -175,6 +194,7 @@ def _measure(table: CaseTable, readings: Sequence[Opinion], truth: Floats, sampl
 
 def _disagreements(cases: Sequence[Case], called: Floats, truth: Floats, chance: Floats) -> list[Disagreement]:
     found = []
+    # Each is 1, 0 or NaN, so they add up to 1 only where both are known and they differ.
     for row in np.flatnonzero(called + truth == 1).tolist():
         case, passes = cases[row], float(chance[row])
         confidence = None if np.isnan(passes) else round(passes if called[row] else 1 - passes, 4)

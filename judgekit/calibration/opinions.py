@@ -26,7 +26,8 @@ class Opinion(NamedTuple):
     def of(cls, votes: Sequence[Vote], passing: Answer) -> "Opinion":
         panel = by_judge(votes)
         first = next(iter(panel.values()), [])
-        called = float(answer == passing) if (answer := answer_of(first)) in OPPOSITE else np.nan
+        answer = answer_of(first)
+        called = float(answer == passing) if answer in OPPOSITE else np.nan
         return cls(panel, first, called, _stated_chance(first, passing), judges_differ(votes))
 
 
@@ -42,7 +43,7 @@ class Stance(NamedTuple):
 
 
 def stances(table: CaseTable) -> list[Stance]:
-    """By seat, so that judges who take turns by the agent's maker count as one."""
+    """One for each place on the panel, and not each name: who is asked first may depend on the agent's maker."""
     patterns: dict[tuple[Vote, ...], int] = {}
     rows = [patterns.setdefault(() if case.judged_if_labelled else case.votes, len(patterns)) for case in table.cases]
     panels = [list(by_judge(votes).values()) for votes in patterns]
@@ -57,7 +58,8 @@ def stances(table: CaseTable) -> list[Stance]:
 def _said(votes: Sequence[Vote], passing: Answer) -> tuple[float, float, float]:
     answers = [vote.answer for vote in votes]
     leaning = (answers.count(passing) - answers.count(OPPOSITE[passing])) / max(1, len(answers))
-    return leaning, _stated_chance(votes, passing), leaning * any(vote.quote_found is False for vote in votes)
+    invented = any(vote.quote_found is False for vote in votes)
+    return leaning, _stated_chance(votes, passing), leaning if invented else 0.0
 
 
 def _stated_chance(votes: Sequence[Vote], passing: Answer) -> float:

@@ -30,10 +30,12 @@ def pool(runs: Mapping[str, CaseTable], bounds: Bounds) -> CriterionCalibration:
                 speaks = case.vouches and not sample.unreached.any()
                 own = case if speaks or case.tuned_on else replace(case, role="picked")
                 tuned = case.content_hash in tuned_on
-                cases[case.id, case.content_hash] = replace(own, tuned_on=tuned), weight * scale if speaks else 1
+                worth = weight * scale if speaks else 1
+                cases[case.id, case.content_hash] = replace(own, tuned_on=tuned), worth
     *_, last = runs.values()
     # Labels that may not certify would otherwise tilt the figures of those that may.
     kept = [entry for entry in cases.values() if entry[0].vouches] or list(cases.values())
+    # Runs may use one id for different traces, so each is numbered for the fit.
     table = replace(last, cases=[replace(case, id=f"{n} {case.id}") for n, (case, _) in enumerate(kept)], left_out=0)
     weight = np.array([weight for _, weight in kept])
     sample = Sample(codes([case.task for case in table.cases]), weight, np.zeros(len(kept), bool))
@@ -46,7 +48,8 @@ def pool(runs: Mapping[str, CaseTable], bounds: Bounds) -> CriterionCalibration:
 
         if outliers := [name for name, own in runs.items() if refutes(own, record, bounds)]:
             record.routing = record.cascade = None
-            record.trust = "not_enough_evidence" if record.trust == "trust" else record.trust
+            if record.trust == "trust":
+                record.trust = "not_enough_evidence"
             record.notes.append(f"The labels of {outliers[0]} break the bound that the runs keep together.")
             conclude(record, bounds)
     return record

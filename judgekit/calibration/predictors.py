@@ -10,12 +10,15 @@ from judgekit.calibration.opinions import Stance, stances
 from judgekit.calibration.records import CriterionCalibration
 from judgekit.calibration.regression import FREE, Signal
 from judgekit.calibration.sample import Codes, Floats, codes
-from judgekit.calibration.table import CaseTable
+from judgekit.calibration.table import Case, CaseTable
 from judgekit.records.verdict import Status
 
 Facts = Mapping[str, Status]
 
-LEANING: dict[Status | None, float] = {"pass": 1.0, "fail": -1.0}
+LEANING: dict[str | None, float] = {"pass": 1.0, "fail": -1.0}
+
+_HALF_TRUSTED_AT = 100
+"""The number of labels at which another run's fit counts as much as the general expectations."""
 
 
 class Signals(NamedTuple):
@@ -51,22 +54,21 @@ class Predictors:
         signals = self.of_traces([case.id for case in table.cases], self.stances[name], apart_from=name)
         if earlier and earlier.routing:
             # The more labels it was learnt from, the more it takes the place of the general expectations.
-            share = earlier.n / (earlier.n + 100)
+            share = earlier.n / (earlier.n + _HALF_TRUSTED_AT)
             own = [Signal(one.values, one.expected * (1 - share), one.spread * (1 - share / 2)) for one in signals.own]
             signals = signals._replace(own=[*own, Signal(_chance_by(earlier, table), share, FREE)])
         task, leaning = codes([case.task for case in table.cases]), mean_leaning(self.stances[name])
-        if (others := np.bincount(task)[task] - 1).any():
+        other_trials = np.bincount(task)[task] - 1
+        if other_trials.any():
             usable = np.nan_to_num(leaning)
-            rest = (np.bincount(task, usable)[task] - usable) / np.where(others, others, np.nan)
-            signals.related.append(Signal(rest, 0, 0.1))
+            their_mean = (np.bincount(task, usable)[task] - usable) / np.where(other_trials, other_trials, np.nan)
+            signals.related.append(Signal(their_mean, expected=0, spread=0.1))
         return signals
 
     def of_traces(self, ids: Sequence[str], own: Sequence[Stance], apart_from: str = "") -> Signals:
         rows = self._rows(ids)
-        questions, checks = (
-            [column[rows] for name, column in columns.items() if name != apart_from]
-            for columns in (self._questions, self._checks)
-        )
+        questions = [column[rows] for name, column in self._questions.items() if name != apart_from]
+        checks = [column[rows] for name, column in self._checks.items() if name != apart_from]
         return Signals(_of_judges(own), _of_others(questions), _of_others(checks))
 
     def _rows(self, ids: Sequence[str]) -> Codes:
@@ -85,10 +87,10 @@ def _of_judges(panel: Sequence[Stance]) -> list[Signal]:
         # Stated confidence is on no scale, so only its rank counts, after a pass and after a fail.
         ranks = [_rank(np.where(side * leaning > 0, chance, np.nan)) for side in (1, -1)]
         signals += [
-            Signal(leaning, 0.2, FREE),
-            *(Signal(rank, 0.3, 2 * FREE) for rank in ranks),
-            Signal(1 - abs(leaning), 0, FREE),
-            Signal(invented, 0, FREE),
+            Signal(leaning, expected=0.2, spread=FREE),
+            *(Signal(rank, expected=0.3, spread=2 * FREE) for rank in ranks),
+            Signal(1 - abs(leaning), expected=0, spread=FREE),
+            Signal(invented, expected=0, spread=FREE),
         ]
     return [Signal(values, expected / len(panel), spread / sqrt(len(panel))) for values, expected, spread in signals]
 
@@ -98,7 +100,8 @@ def _of_others(columns: Sequence[Floats]) -> list[Signal]:
     if not columns:
         return []
     each = min(0.03, 0.1 / sqrt(len(columns)))
-    return [Signal(np.mean(columns, axis=0), 0, 0.15), *(Signal(column, 0, each) for column in columns)]
+    mean = Signal(np.mean(columns, axis=0), expected=0, spread=0.15)
+    return [mean, *(Signal(column, expected=0, spread=each) for column in columns)]
 
 
 def _rank(values: Floats) -> Floats:
@@ -112,14 +115,16 @@ def _chance_by(earlier: CriterionCalibration, table: CaseTable) -> Floats:
     """The chance of a pass by other runs' labels, except on the traces that those labels were about."""
     seen = set(earlier.fitted_on)
     routes = {key: earlier.route(*key) for key in {(case.votes, case.doubts) for case in table.cases}}
-    usable = (
-        None
-        if case.tuned_on or case.judged_if_labelled or case.content_hash in seen
-        else routes[case.votes, case.doubts]
-        for case in table.cases
-    )
-    chance = np.clip([route[0] if route else np.nan for route in usable], 0.001, 0.999)
-    odds = np.log(chance / (1 - chance))
+
+    def chance_of(case: Case) -> float:
+        if case.tuned_on or case.judged_if_labelled or case.content_hash in seen:
+            return np.nan
+        route = routes[case.votes, case.doubts]
+        return route[0] if route else np.nan
+
+    chance = np.clip([chance_of(case) for case in table.cases], 0.001, 0.999)
+    log_odds = np.log(chance / (1 - chance))
     # How often the earlier agent passed says nothing of this one, so only the differences between verdicts are kept.
-    found: Floats = 1 / (1 + np.exp(np.nansum(odds) / max(1, (~np.isnan(odds)).sum()) - odds))
+    mean = np.nansum(log_odds) / max(1, (~np.isnan(log_odds)).sum())
+    found: Floats = 1 / (1 + np.exp(mean - log_odds))
     return found

@@ -35,7 +35,10 @@ class Corrected(NamedTuple):
     error: SamplingError
 
     def within(self, share: float, passed: float, undecidable: float) -> "Corrected":
-        """As part of a larger set, of which this is `share`, `passed` is known to pass, and the rest fail or may."""
+        """The rate of a larger set, of which these verdicts make up `share`.
+
+        Of that set, the share `passed` is known to pass, `undecidable` may fall either way, and the rest fails.
+        """
         rate, low, high = self.estimate.rate, self.estimate.low, self.estimate.high
         rate = passed + share * rate + undecidable * rate
         whole = Estimate(rate, passed + share * low, min(1.0, passed + share * high + undecidable))
@@ -43,7 +46,7 @@ class Corrected(NamedTuple):
         return Corrected(whole, SamplingError(by_task, share * self.error.least))
 
     def of_more(self, judged: int, left_out: int) -> "Corrected":
-        """Where the verdicts are themselves a random part of the graded set."""
+        """Widen the interval where the `judged` verdicts were drawn at random, and `left_out` others were not."""
         if not left_out:
             return self
         rate, low, high = self.estimate.rate, self.estimate.low, self.estimate.high
@@ -63,11 +66,16 @@ def corrected_rate(
     """
     labelled = np.array([case.truth is not None for case in cases])
     applies = np.array([ties or case.truth != "na" for case in cases])
-    value = np.array([case.true_score or 0.0 if scores else WORTH.get(case.truth, 0.5) for case in cases])
-    value = value * applies * labelled
+    if scores:
+        value = np.array([case.true_score or 0.0 for case in cases])
+    else:
+        value = np.array([WORTH.get(case.truth, 0.5) for case in cases])
+    value = np.where(applies & labelled, value, 0.0)
     if labelled.all():
-        rate = float(value[applies].mean()) if applies.any() else None
-        return None if rate is None else Corrected(Estimate(rate, rate, rate), SamplingError())
+        if not applies.any():
+            return None
+        rate = float(value[applies].mean())
+        return Corrected(Estimate(rate, rate, rate), SamplingError())
     sample = Sample.drawn(cases)
     weight, drawn, unreached = sample.weight, sample.weight > 0, sample.unreached & ~labelled
     if not weight @ applies or unreached.mean() > MOST_UNREACHED:

@@ -28,15 +28,15 @@ def calibrate_tables(
                 case.take(own, table.passing, hand_picked or any(label.origin != "file" for label in own))
     scoring = Scoring({name: CriterionInfo(table.kind, name, name) for name, table in tables.items()})
     calibration = fit_tables(tables, scoring, {case.id: {} for t in tables.values() for case in t.cases}, bounds)
-    stray = f"such as {' on '.join(next(iter(items))[::-1])}" if items else ""
+    stray = next((f"such as {name} on {trace_id}" for trace_id, name in items), "")
     if not calibration.criteria:
         found = f" The labels have items {stray}." if items else ""
         raise InputError(f"No yes/no or a/b label matches a verdict.{found} Use the same ids and criteria in both.")
-    picked = {case.role == "picked" for table in tables.values() for case in table.cases if case.truth}
+    roles = {case.role for table in tables.values() for case in table.cases if case.truth}
     partial = any(fitted.labels < fitted.verdicts for fitted in calibration.criteria.values())
-    if partial and False in picked:
+    if partial and "sample" in roles:
         calibration.notes.append(ASSUMED_RANDOM)
-    if True in picked:
+    if "picked" in roles:
         calibration.notes.append(HAND_PICKED)
     if items:
         calibration.notes.append(f"{len(items):,} of {total:,} labelled items have no verdict, {stray}.")

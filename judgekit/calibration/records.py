@@ -35,7 +35,7 @@ class Bounds(NamedTuple):
         return cls(max_error or DEFAULT_MAX_ERROR, max_missed)
 
     def strain(self, error: float, missed: float) -> float:
-        """At most 1 where both bounds are kept."""
+        """The larger of the two rates, each as a share of its bound. It is at most 1 where both bounds are kept."""
         return max(error / self.max_error, missed / self.max_missed if self.max_missed else 0)
 
 
@@ -141,8 +141,9 @@ class MoreLabels(Struct):
 
     @classmethod
     def of(cls, traces: int, margin: float, sampled: int, unlabelled: int) -> Self:
-        traces, everything = min(traces, unlabelled), 1 / (sampled + unlabelled)
-        then = margin * sqrt((1 / (sampled + traces) - everything) / (1 / sampled - everything))
+        """The variance of a sample of n out of N goes with 1/n − 1/N, so the margin goes with the root of that."""
+        traces, total = min(traces, unlabelled), sampled + unlabelled
+        then = margin * sqrt((1 / (sampled + traces) - 1 / total) / (1 / sampled - 1 / total))
         return cls(traces, margin, then, sampled, unlabelled)
 
 

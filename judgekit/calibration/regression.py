@@ -43,7 +43,7 @@ def regress(signals: Sequence[Signal], value: Floats, weight: Floats) -> Regress
     columns = centred(signals, len(value))
     expected, spread = np.array([(signal.expected, signal.spread) for signal in signals]).reshape(-1, 2).T
     plain = abs(correlations(columns[rows], labels)) * sqrt(count) > _PLAIN_TO_SEE
-    variance = np.maximum(spread, FREE * plain) ** 2
+    variance = np.maximum(spread, np.where(plain, FREE, 0)) ** 2
     rate = (weight @ labels + 1) / (count + 2)
     penalty = np.append(0, _UNEXPLAINED * rate * (1 - rate) / variance)
 

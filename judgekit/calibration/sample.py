@@ -54,7 +54,10 @@ class Sample:
         """What was drawn as one: single verdicts, or tasks where their trials were mostly labelled together."""
         labelled = self.weight > 0
         trials, taken = np.bincount(self.task), np.bincount(self.task, labelled)
-        siblings, labelled_siblings, by_chance = taken @ (trials - 1), taken @ (taken - 1), labelled.mean()
+        # Of the other trials of each label's task: how many there are, and how many are labelled too.
+        siblings, labelled_siblings = taken @ (trials - 1), taken @ (taken - 1)
+        by_chance = labelled.mean()
+        # A quarter of the way from what chance would give to all of them.
         bunched = labelled_siblings > siblings * (by_chance + (1 - by_chance) / 4)
         return self.task if bunched else np.arange(len(self.task))
 

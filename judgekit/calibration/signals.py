@@ -70,4 +70,5 @@ class Stage(Struct, frozen=True):
     def probability(self, votes: Sequence[Vote], doubts: Collection[Doubt] = ()) -> float:
         found = signals(votes, doubts)
         score = self.intercept + sum(self.weights.get(name, 0.0) * value for name, value in found.items())
+        # exp overflows a little above 700.
         return 1 / (1 + exp(min(-score, 700)))

@@ -20,7 +20,8 @@ HAND_PICKED = "Hand-picked labels measure agreement only: they speak for no othe
 Role = Literal["sample", "doubtful", "picked"]
 """Why a verdict was labelled: it was drawn at random, the queue put it after the sample, or someone chose it."""
 
-WORTH: dict[Status | None, float] = {"pass": 1.0, "fail": 0.0}
+WORTH: dict[str | None, float] = {"pass": 1.0, "fail": 0.0}
+"""A decided status or outcome, as a number."""
 
 
 class Case(Struct, gc=False):
@@ -58,7 +59,10 @@ class Case(Struct, gc=False):
 
     @property
     def yardstick(self) -> float:
-        """1, 0 or NaN, to hold the judge to. Only disagreements get a second look, so that could only flatter."""
+        """The answer that the judge is measured against: 1 for a pass, 0 for a fail, or NaN.
+
+        It is the one that people gave blind. Only disagreements get a second look, which could only flatter the judge.
+        """
         return nan if self.tuned_on else WORTH.get(self.blind or self.truth, nan)
 
     @property
@@ -72,8 +76,10 @@ class Case(Struct, gc=False):
         return self.truth is not None and self.role != "picked" and not self.tuned_on
 
     def take(self, labels: Sequence[Label], passing: Answer, hand_picked: bool) -> None:
+        """Record what people said about this verdict."""
         truth = reference(labels, passing)
-        self.truth, self.role = None if truth == "unsure" else truth, "picked" if hand_picked else "sample"
+        self.truth = None if truth == "unsure" else truth
+        self.role = "picked" if hand_picked else "sample"
         self.true_score = next((label.score for label in reversed(labels) if label.score is not None), None)
         unswayed = [label for label in labels if not label.settled_by]
         first = reference(unswayed, passing) if len(unswayed) < len(labels) else "unsure"

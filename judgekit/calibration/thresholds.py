@@ -15,6 +15,7 @@ from judgekit.calibration.sample import Codes, Flags, Floats, Sample, WeightedSh
 CANDIDATES = 40
 ASSURANCE = 0.9
 CLEARLY = 0.975
+"""The assurance of the harder test, which lets the sequence of tests start at a lower threshold."""
 
 
 class StageCalls(NamedTuple):
@@ -61,9 +62,8 @@ def find_routing(
     routing = Routing([model.stage for model in models], judges)
     fitted = StageCalls.of([model.chance for model in models], models)
     rows = ~np.isnan(truth)
-    held_out = (
-        StageCalls.of([model.held_out for model in models], models).on_scale_of(fitted, models[0].fold).only(rows)
-    )
+    out_of_fold = StageCalls.of([model.held_out for model in models], models)
+    held_out = out_of_fold.on_scale_of(fitted, models[0].fold).only(rows)
     labels, failed = sample[rows], truth[rows] == 0
     promised, clear, judged = [], 0, models[-1].judged
     for number, threshold in enumerate(_candidates(fitted.confidence)):
@@ -90,7 +90,7 @@ def find_routing(
     passed = list(takewhile(lambda point: bounds.strain(point.error_bound, point.missed_bound) <= 1, sequence))
     if passed:
         routing.certified = passed[-1]
-        stopped = fitted.at(passed[-1].threshold)[2]
+        _, _, stopped = fitted.at(passed[-1].threshold)
         routing.asked = [float((stopped >= stage).mean()) for stage in range(len(models))]
     else:
         routing.supportable = sequence[0]

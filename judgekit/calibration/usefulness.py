@@ -7,7 +7,7 @@ import numpy as np
 from judgekit.calibration.predictors import Signals
 from judgekit.calibration.rates import FEWEST_LABELS, UNSEEN_MISTAKES
 from judgekit.calibration.records import Bounds, CriterionCalibration, MoreLabels
-from judgekit.calibration.regression import centred, correlations, regress
+from judgekit.calibration.regression import Signal, centred, correlations, regress
 from judgekit.calibration.sample import Sample, WeightedShare
 from judgekit.calibration.table import CaseTable
 from judgekit.calibration.thresholds import upper_bound
@@ -15,12 +15,17 @@ from judgekit.records.units import unit_of
 from judgekit.stats import Estimate
 
 FEWEST_OF_A_KIND = 4
+"""The true passes, and the true failures, that it takes to weigh a judge."""
 LEAST_GAIN = 1.1
+"""A judge sharpens the rate if it makes each label worth at least this many."""
 MOST_VERDICTS = 0.5
+"""A judge is good for deciding if it may settle this share of the verdicts alone."""
 _SIGNIFICANT = 2.7
 """Student's t that a judge at chance reaches once in 200 samples of 50."""
 _AFTERNOON = 30
+"""The fewest further traces that are worth suggesting."""
 _NARROW_ENOUGH = 0.02
+"""The margin below which no more are suggested."""
 
 
 def weigh_judge(record: CriterionCalibration, table: CaseTable, signals: Signals, sample: Sample) -> None:
@@ -42,17 +47,18 @@ def weigh_judge(record: CriterionCalibration, table: CaseTable, signals: Signals
     # Confidence alone can sort traces a little, but a judge whose answers may be at chance is not called useful.
     kappas = (judge.intervals.get("kappa") for judge in record.judges.values() or [record])
     shown &= any(kappa and kappa.low > 0 for kappa in kappas)
-    without, assisted = (
-        weight[rows] / weight[rows].mean() @ regress(used, value, weight).residual ** 2 + UNSEEN_MISTAKES
-        for used in (signals.checks, signals.all)
-    )
-    record.label_worth = round(float(without / assisted), 3) if shown and without >= LEAST_GAIN * assisted else 1.0
+
+    def variance_with(used: list[Signal]) -> float:
+        residual = regress(used, value, weight).residual
+        return float(weight[rows] / weight[rows].mean() @ residual**2 + UNSEEN_MISTAKES)
+
+    without, assisted = variance_with(signals.checks), variance_with(signals.all)
+    record.label_worth = round(without / assisted, 3) if shown and without >= LEAST_GAIN * assisted else 1.0
 
 
 def conclude(record: CriterionCalibration, bounds: Bounds) -> None:
     """Fill in the verdict on the judge and its reason."""
-    worth, sampled, unit = record.label_worth, record.sampled, unit_of(record.kind)
-    noun = unit.noun
+    worth, sampled, noun = record.label_worth, record.sampled, unit_of(record.kind).noun
     saving = ""
     if worth and worth > 1 and sampled < record.verdicts:
         # As many labels as give the same variance with no judge, allowing for the run's size.
@@ -61,42 +67,40 @@ def conclude(record: CriterionCalibration, bounds: Bounds) -> None:
         saving = f"With it, {sampled:,} labelled {noun}s say as much as {alone:,} would alone."
     elif worth and worth > 1:
         saving = f"With it, each label says as much about the rate as {worth:.1f} would alone."
-    record.good_for, point = None, record.certified
-    decides = (
-        point and f"It may decide {point.accepted:.0%} of verdicts alone, with at most {bounds.max_error:.0%} wrong."
-    )
+    record.good_for = None
+    point, decides = record.certified, ""
+    if point:
+        decides = f"It may decide {point.accepted:.0%} of verdicts alone, with at most {bounds.max_error:.0%} wrong."
     if point and point.accepted >= MOST_VERDICTS:
         record.good_for, record.advice = "deciding", f"{decides} {saving}".strip()
         return
     if saving:
         record.good_for, record.advice = "sharpening", saving
     elif worth:
-        kappa, record.good_for = record.intervals.get("kappa"), "nothing"
+        kappa = record.intervals.get("kappa")
         finding = "tends to give the opposite answer" if kappa and kappa.high < 0 else "adds too little to count on"
-        record.advice = f"In {sampled:,} labelled {noun}s, it {finding}."
-    elif record.sampled_unasked > sampled / 2:
-        record.advice = (
-            f"It has no answer on {record.sampled_unasked:,} of the labelled {noun}s. Grade again to ask it."
-        )
-    elif record.tuned:
-        record.advice = f"It was tuned on {record.tuned:,} of these labels, so it takes others to measure it."
-    elif sampled < FEWEST_LABELS:
-        record.advice = f"That takes {FEWEST_LABELS} labels drawn at random, and there {_are(sampled)}."
+        record.good_for, record.advice = "nothing", f"In {sampled:,} labelled {noun}s, it {finding}."
     else:
-        fewest, kind = min(
-            zip(
-                (sampled - record.sampled_unasked - record.sampled_failures, record.sampled_failures),
-                unit.plurals,
-                strict=True,
-            )
-        )
-        record.advice = (
-            f"That takes {FEWEST_OF_A_KIND} true {kind}, and in {sampled:,} labelled {noun}s there {_are(fewest)}."
-        )
+        record.advice = _why_unknown(record)
     if decides:
         record.advice += f" {decides}"
     elif saving and (more := _to_decide(record, bounds)):
         record.advice += f" If {more:,} more go like these, it could decide alone."
+
+
+def _why_unknown(record: CriterionCalibration) -> str:
+    """What the labels lack to say what the judge is good for."""
+    sampled, unit = record.sampled, unit_of(record.kind)
+    if record.sampled_unasked > sampled / 2:
+        return f"It has no answer on {record.sampled_unasked:,} of the labelled {unit.noun}s. Grade again to ask it."
+    if record.tuned:
+        return f"It was tuned on {record.tuned:,} of these labels, so it takes others to measure it."
+    if sampled < FEWEST_LABELS:
+        return f"That takes {FEWEST_LABELS} labels drawn at random, and there {_are(sampled)}."
+    failures = record.sampled_failures
+    passes = sampled - record.sampled_unasked - failures
+    fewest, kind = min(zip((passes, failures), unit.plurals, strict=True))
+    return f"That takes {FEWEST_OF_A_KIND} true {kind}, and in {sampled:,} labelled {unit.noun}s there {_are(fewest)}."
 
 
 def _are(number: int) -> str:
@@ -105,7 +109,7 @@ def _are(number: int) -> str:
 
 def _to_decide(record: CriterionCalibration, bounds: Bounds) -> int | None:
     """How many more of the run's own traces would certify the most promising threshold, if its errors held."""
-    point = record.routing and record.routing.supportable
+    point = record.routing.supportable if record.routing else None
     if not point:
         return None
     unlabelled = min(record.verdicts - record.labels, 10 * record.sampled)
@@ -123,4 +127,6 @@ def more_labels(rate: Estimate, sampled: int, unlabelled: int) -> MoreLabels | N
     margin = (rate.high - rate.low) / 2
     if not unlabelled or not sampled or margin < _NARROW_ENOUGH:
         return None
-    return MoreLabels.of(max(_AFTERNOON, int(round(sampled * 0.6, -1))), margin, sampled, unlabelled)
+    # Three fifths more, to the nearest ten, takes about a fifth off the margin.
+    traces = max(_AFTERNOON, int(round(sampled * 0.6, -1)))
+    return MoreLabels.of(traces, margin, sampled, unlabelled)

@@ -44,7 +44,8 @@ def read_verdicts(path: StrPath, judges: Sequence[str] = (), encoding: str | Non
             vote = _vote(row)
             if not item or not criterion:
                 raise ValueError("this verdict lacks an id or a criterion. Fill both in.")
-            if cast[criterion].setdefault((vote.judge, vote.order), {}).setdefault(item, vote) != vote:
+            by_item = cast[criterion].setdefault((vote.judge, vote.order), {})
+            if by_item.setdefault(item, vote) != vote:
                 raise ValueError(
                     f"{vote.judge} already has another verdict on {item} in this order. "
                     "Keep one, or give each repeat its own judge name."
@@ -99,7 +100,8 @@ def _vote(row: dict[str, str]) -> Vote:
 
 
 def _chance(text: str) -> float | None:
-    if (text := text.strip()).lower() in ("", "nan", "na", "n/a"):
+    text = text.strip()
+    if text.lower() in ("", "nan", "na", "n/a"):
         return None
     try:
         # No chance has a thousands separator, so a comma is a decimal one.
@@ -134,8 +136,11 @@ def write_decisions(path: StrPath, tables: Mapping[str, CaseTable], calibration:
 
 def _decision(case: Case, fitted: CriterionCalibration | None) -> tuple[Answer | None, float | None, str]:
     said = next((vote.answer for vote in case.votes if vote.answer in OPPOSITE), None)
-    if not fitted or not (routed := fitted.route(case.votes)):
+    routed = fitted.route(case.votes) if fitted else None
+    if not fitted or not routed:
         return said, None, "review"
     chance, accepted = routed
     likelier = fitted.passing if chance >= 0.5 else OPPOSITE[fitted.passing]
-    return likelier if accepted else said or likelier, round(chance, 6), "accept" if accepted else "review"
+    if accepted:
+        return likelier, round(chance, 6), "accept"
+    return said or likelier, round(chance, 6), "review"

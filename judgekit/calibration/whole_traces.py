@@ -19,6 +19,11 @@ from judgekit.records.verdict import Status
 from judgekit.stats import Estimate
 
 _NOTHING_KNOWN = Corrected(Estimate(0.5, 0, 1), SamplingError())
+_DECIDED: dict[str, Status] = {"pass": "pass", "fail": "fail"}
+_HABIT = 0.8
+"""Reviewers stop at a failure as a habit if this share of the traces that they left unfinished had one."""
+_MOST_UNFINISHED = 0.1
+"""Above this share of the traces that were begun, each criterion is taken to be labelled on traces of its own."""
 
 
 class _Part(NamedTuple):
@@ -30,6 +35,13 @@ class _Part(NamedTuple):
     weight: float
     rarity: float
     """The largest weight in its group; infinite if no label speaks for the group."""
+
+    @property
+    def said(self) -> Status:
+        """The side that the judges lean to."""
+        if self.leaning == 0:
+            return "unsure"
+        return "pass" if self.leaning > 0 else "fail"
 
 
 _Parts = dict[str, _Part]
@@ -59,7 +71,8 @@ def whole_trace_rate(
         found = corrected_rate(traces, predictors.of_traces(list(waiting), [Stance(*said.T)]).all)
     if fixed["review"] + (0 if found else len(traces)) > MOST_UNREACHED * len(settled):
         return None
-    return (found or _NOTHING_KNOWN).within(*(n / len(settled) for n in (len(traces), fixed["pass"], fixed["review"])))
+    total = len(settled)
+    return (found or _NOTHING_KNOWN).within(len(traces) / total, fixed["pass"] / total, fixed["review"] / total)
 
 
 class _Rule:
@@ -73,9 +86,10 @@ class _Rule:
 
     def truth(self, facts: Facts, parts: _Parts, known: list[str]) -> Status | None:
         """What the `known` labels come to, if they are enough."""
-        answers = {name: (name in known and part.case.truth) or "unsure" for name, part in parts.items()}
-        outcome = self.outcome(facts, answers)
-        return "pass" if outcome == "pass" else "fail" if outcome == "fail" else None
+        answers: dict[str, Status] = dict.fromkeys(parts, "unsure")
+        for name in known:
+            answers[name] = parts[name].case.truth or "unsure"
+        return _DECIDED.get(self.outcome(facts, answers))
 
 
 def _open_parts(
@@ -106,8 +120,8 @@ def _as_cases(waiting: Mapping[str, _Parts], settled: Mapping[str, Facts], rule:
     read = {i for i, parts in waiting.items() if all(part.case.drawn or part.case.abstained for part in parts.values())}
     unfinished = [trace_id for trace_id in begun if trace_id not in read]
     cut_short = {i for i in unfinished if rule.truth(settled[i], waiting[i], drawn[i]) == "fail"}
-    habit = len(cut_short) >= 0.8 * len(unfinished)
-    piecemeal = not habit and len(unfinished) > 0.1 * len(begun)
+    habit = len(cut_short) >= _HABIT * len(unfinished)
+    piecemeal = not habit and len(unfinished) > _MOST_UNFINISHED * len(begun)
     traces = []
     for trace_id, parts in waiting.items():
         facts, rarest = settled[trace_id], max(parts.values(), key=lambda part: part.rarity)
@@ -117,9 +131,8 @@ def _as_cases(waiting: Mapping[str, _Parts], settled: Mapping[str, Facts], rule:
             trace.group = repr((trace.group, *parts))
         if labelled := [name for name, part in parts.items() if part.case.truth]:
             trace.truth = rule.truth(facts, parts, labelled)
-            trace.settled = (
-                rule.truth(facts, parts, [name for name in labelled if parts[name].case.settled]) is not None
-            )
+            worked_through = [name for name in labelled if parts[name].case.settled]
+            trace.settled = rule.truth(facts, parts, worked_through) is not None
         trace.abstained = trace_id in read and trace.truth is None
         if trace_id in read or (habit and trace_id in cut_short):
             trace.role = "sample"
@@ -132,9 +145,6 @@ def _stance(parts: _Parts, facts: Facts, rule: _Rule) -> tuple[float, float, flo
     """What the judge makes of a whole trace, as if its questions were independent."""
     if any(isnan(part.leaning) for part in parts.values()):
         return nan, nan, nan
-    said: dict[str, Status] = {
-        name: "pass" if part.leaning > 0 else "fail" if part.leaning < 0 else "unsure" for name, part in parts.items()
-    }
+    outcome = rule.outcome(facts, {name: part.said for name, part in parts.items()})
     chance = prod(0.5 + 0.4 * part.leaning if isnan(part.chance) else part.chance for part in parts.values())
-    outcome = rule.outcome(facts, said)
-    return LEANING["pass" if outcome == "pass" else "fail"] * (outcome != "review"), chance, 0.0
+    return LEANING.get(outcome, 0.0), chance, 0.0

@@ -1,7 +1,8 @@
 """Figures about what traces cost and took. NaN stands for a value that was not recorded."""
 
 from collections.abc import Iterable
-from math import ceil, fsum
+from itertools import filterfalse
+from math import ceil, fsum, isnan
 
 from msgspec import Struct
 
@@ -22,7 +23,7 @@ class ToolFigures(Struct):
 
 
 def spread(values: Iterable[float]) -> Spread | None:
-    known = sorted(value for value in values if value == value)
+    known = sorted(filterfalse(isnan, values))
     if not known:
         return None
     p50, p95 = (float(known[ceil(percent * len(known) / 100) - 1]) for percent in (50, 95))

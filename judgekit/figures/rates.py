@@ -101,7 +101,8 @@ def mean_score(scores: Iterable[tuple[int, Score]]) -> Rate | None:
     tasks, values = defaultdict(list), []
     for task, score in scores:
         tasks[task].append(score)
-        values += [] if score.value is None else [score.value]
+        if score.value is not None:
+            values.append(score.value)
     least, most = (
         stats.clustered_rate((round(sum(map(end, own)), 4), len(own)) for own in tasks.values())
         for end in (attrgetter("least"), attrgetter("most"))
@@ -128,7 +129,9 @@ def reliability(tasks: Counter[Trials], unit: str = "tasks") -> list[Reliability
     tasks = Counter({trials: count for trials, count in tasks.items() if any(trials)})
     sizes = [sum(trials) for trials in tasks]
     rows = []
-    for k in range(1, min(MAX_K, max(sizes, default=0), min(sizes, default=0) + 1) + 1):
+    # One past the fewest trials, so that the last row gives the reason for stopping.
+    last = min(MAX_K, max(sizes, default=0), min(sizes, default=0) + 1)
+    for k in range(1, last + 1):
         short = sum(count for trials, count in tasks.items() if trials.passed + trials.failed < k)
         lacking = "no decided trial" if k == 1 else f"fewer than {k} decided trials"
         reason = f"{lacking} in {short:,} of {tasks.total():,} {unit}" if short else None
@@ -144,7 +147,8 @@ def _chance(chance: Callable[[int, int, int], float | None], tasks: Counter[Tria
     def mean(read: Callable[[Trials], tuple[int, int]]) -> float | None:
         total = 0.0
         for trials, count in tasks.items():
-            if (value := chance(*read(trials), k)) is None:
+            value = chance(*read(trials), k)
+            if value is None:
                 return None
             total += count * value
         return total / tasks.total() if tasks else None

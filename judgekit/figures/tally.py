@@ -23,6 +23,7 @@ T = TypeVar("T")
 QUANTITIES = ("cost_usd", "wall_time_s", "steps", "tokens")
 FAILURES = 5
 _KINDS = 100
+"""The most tools, errors or gaps that are counted by name. The rest are counted together."""
 
 _quantities = attrgetter(*QUANTITIES)
 _ballot = attrgetter("judge", "order", "answer")
@@ -213,7 +214,7 @@ class Tally:
             for share, found in (*findings, (panel, judges_differ(votes))):
                 if found is not None:
                     share.of += count
-                    share.count += count * found
+                    share.count += count if found else 0
         return orders, panel
 
     def _keep_failures(self, grade: Grade, gravity: int) -> None:
@@ -228,10 +229,12 @@ class Tally:
 
     def _keep_score(self, name: str, verdict: Verdict, sampled: bool) -> None:
         score = None if verdict.score is None else _exact(verdict.score)
-        if (each := self.scoring.criteria[name].each) and verdict.items:
+        each = self.scoring.criteria[name].each
+        if each and verdict.items:
             statuses = tuple(item.status for item in verdict.items)
             score = _score_of(statuses, each.ranked)
-            self.items[name].update(statuses * sampled)
+            if sampled:
+                self.items[name].update(statuses)
         if score:
             self.scores[name][len(self.task_of) - 1] = score
 
