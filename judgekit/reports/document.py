@@ -15,6 +15,10 @@ def asset(name: str) -> str:
     return (_ASSETS / name).read_text(encoding="utf-8")
 
 
+def is_page(path: Path) -> bool:
+    return path.suffix.lower() in (".html", ".htm")
+
+
 def embedded(data: object) -> bytes:
     """JSON that cannot end the script element that holds it."""
     return msgspec.json.encode(data).replace(b"<", b"\\u003c")

@@ -44,7 +44,8 @@ def bind(run: Snapshot, labels: Collection[Label]) -> Bound:
             if (label.row, label.answer) not in stored:
                 bound.refused.append(f"{label.file}:{label.line}: {error}" if label.file else str(error))
             continue
-        item = item_of(label.row) if label.row else label.item * bool(run.scoring.criteria[criterion].each)
+        numbered = label.item if run.scoring.criteria[criterion].each else 0
+        item = item_of(label.row) if label.row else numbered
         today = row_key(grade, criterion, run.scoring, item)
         row = label.row if label.row == today else run.queue.longer_keys.get(label.row, label.row)
         files[label.file].append((replace(label, id=grade.id, criterion=criterion, row=row, item=item), today))
@@ -80,7 +81,9 @@ def follow_ids(draft: Draft) -> Callable[[str], str]:
     redactor = draft.settings.privacy.redactor
 
     def renamed(name: str) -> str:
-        return current.get(id_digest(name)) or (name if redactor.redact(name) == name else stand_in(name))
+        if known := current.get(id_digest(name)):
+            return known
+        return name if redactor.redact(name) == name else stand_in(name)
 
     draft.labels.history = [replace(label, id=renamed(label.id)) for label in draft.labels.history]
     draft.queue.rename(renamed)

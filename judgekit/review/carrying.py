@@ -8,9 +8,11 @@ from msgspec.structs import replace
 from judgekit.errors import InputError, suggest
 from judgekit.plumbing.files import fingerprint
 from judgekit.records.grade import Grade
-from judgekit.records.label import Label
+from judgekit.records.label import Label, LabelAnswer
 from judgekit.runs.keys import ITEM, PARTICULARS, STATE, row_key, rows_of, state_key
 from judgekit.runs.state import Draft
+
+_TURNED: dict[LabelAnswer, LabelAnswer] = {"yes": "no", "no": "yes"}
 
 
 def carry(draft: Draft, criteria: Sequence[str]) -> Counter[str]:
@@ -40,21 +42,24 @@ def carry(draft: Draft, criteria: Sequence[str]) -> Counter[str]:
 
 def reworded(draft: Draft, stale: Sequence[Label]) -> list[str]:
     """The criteria, by the ids that they had, of those `stale` labels whose traces are still the same."""
-    grades, wordings = {grade.id: grade for grade in draft.grades({label.id for label in stale})}, draft.queue.wordings
-    same = (
-        label.criterion
-        for label in stale
-        if label.id in grades
-        and any(state_key(grades[label.id], one) == label.row[STATE] for one in wordings.get(label.criterion, ()))
-    )
-    return list(dict.fromkeys(same))
+    grades = {grade.id: grade for grade in draft.grades({label.id for label in stale})}
+    same = [label for label in stale if label.id in grades and _wording_of(draft, label, grades[label.id]) is not None]
+    return list(dict.fromkeys(label.criterion for label in same))
+
+
+def _wording_of(draft: Draft, label: Label, grade: Grade) -> str | None:
+    """The fingerprint of the question that a label answered. None if its trace has changed since."""
+    wordings = draft.queue.wordings.get(label.criterion, ())
+    return next((wording for wording in wordings if state_key(grade, wording) == label.row[STATE]), None)
 
 
 def _targets(draft: Draft, criteria: Sequence[str]) -> dict[str, str]:
     questions = [name for name, about in draft.scoring.criteria.items() if about.kind != "check"]
     targets = {}
     for given in criteria or questions:
-        old, _, new = (given, "", given) if given in questions or "=" not in given else given.partition("=")
+        old = new = given
+        if "=" in given and given not in questions:
+            old, new = given.split("=", 1)
         if new not in questions:
             remedy = suggest(new, questions, f"Grade with the new rubric first. For a new id, write {new}=NEW.")
             raise InputError(f"{draft.path} has no question {new!r}. {remedy}")
@@ -66,12 +71,13 @@ def _targets(draft: Draft, criteria: Sequence[str]) -> dict[str, str]:
 
 def _carried(draft: Draft, label: Label, grade: Grade, name: str) -> Label | None:
     about, wordings = draft.scoring.criteria[name], draft.queue.wordings[label.criterion]
-    asked = next((wording for wording in wordings if state_key(grade, wording) == label.row[STATE]), None)
+    asked = _wording_of(draft, label, grade)
     if asked is None or name not in grade.verdicts:
         return None
     rows = rows_of(grade, name, draft.scoring) if label.item else {0: row_key(grade, name, draft.scoring)}
     # An item may have moved in its list.
-    if not (same := [number for number, row in rows.items() if row[ITEM] == label.row[ITEM]]):
+    same = [number for number, row in rows.items() if row[ITEM] == label.row[ITEM]]
+    if not same:
         return None
     item = label.item if label.item in same else same[0]
     row = rows[item]
@@ -80,6 +86,5 @@ def _carried(draft: Draft, label: Label, grade: Grade, name: str) -> Label | Non
         return None
     # Under the same words, a yes stays a yes, whatever it now counts as.
     negated = wordings[asked] != about.pass_if and asked != fingerprint(about.text, wordings[asked])
-    turned = negated and label.answer in ("yes", "no")
-    answer = ("no" if label.answer == "yes" else "yes") if turned else label.answer
+    answer = _TURNED.get(label.answer, label.answer) if negated else label.answer
     return replace(label, criterion=name, row=row, item=item, answer=answer, carried=True)

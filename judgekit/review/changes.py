@@ -66,19 +66,21 @@ class Update(Struct):
         ties = [conflict for conflict in self.conflicts if conflict.status == "unsure"]
         outvoted = [conflict for conflict in self.conflicts if conflict.status != "unsure"]
         stale = [f"{label.id}, {label.criterion}" for label in self.stale]
-        return [
-            *_section("Not taken in", self.problems),
-            *_section("Conflicts between reviewers that need another answer", ties),
-            *([_AFTER_A_TIE] if ties else []),
-            *_section("Conflicts between reviewers settled by gold or a majority", outvoted),
-            *_section("Labels kept but not applied, because the trace or question changed or is gone", stale),
-            *map(_AFTER_A_REWORDING.format, self.reworded[:1]),
-            *_section("Unsigned files that count as one reviewer; fill in `annotator` if they are two", self.copies),
-        ]
+        notes = list(_section("Not taken in", self.problems))
+        notes += _section("Conflicts between reviewers that need another answer", ties)
+        if ties:
+            notes.append(_AFTER_A_TIE)
+        notes += _section("Conflicts between reviewers settled by gold or a majority", outvoted)
+        notes += _section("Labels kept but not applied, because the trace or question changed or is gone", stale)
+        if self.reworded:
+            notes.append(_AFTER_A_REWORDING.format(self.reworded[0]))
+        notes += _section("Unsigned files that count as one reviewer; fill in `annotator` if they are two", self.copies)
+        return notes
 
 
 def _section(title: str, items: Sequence[object]) -> Iterator[str]:
     if items:
-        yield f"{title} ({len(items):,}{f', the first {_SHOWN}' if len(items) > _SHOWN else ''}):"
+        cut = f", the first {_SHOWN}" if len(items) > _SHOWN else ""
+        yield f"{title} ({len(items):,}{cut}):"
         for item in items[:_SHOWN]:
             yield "  " + "".join(character if character.isprintable() else "�" for character in str(item))

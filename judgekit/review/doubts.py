@@ -7,6 +7,7 @@ from judgekit.records.verdict import OPEN, SkipCause, Verdict
 
 _NEEDLESS: tuple[SkipCause, ...] = ("critical_failure", "not_sampled")
 _STILL_TO_BE_JUDGED: tuple[SkipCause, ...] = ("no_judge", "budget", "batch_pending", "not_labelled")
+_ASSUMED_CONFIDENCE = 0.8
 
 
 class Doubt(NamedTuple):
@@ -39,7 +40,9 @@ def _chance_wrong(verdict: Verdict, said: Verdict) -> float:
     if verdict.probability is not None:
         wrong = 1 - verdict.probability if said.status == "pass" else verdict.probability
     else:
-        wrong = 1 - min((vote.confidence for vote in verdict.votes if vote.confidence is not None), default=0.8)
+        stated = [vote.confidence for vote in verdict.votes if vote.confidence is not None]
+        wrong = 1 - min(stated, default=_ASSUMED_CONFIDENCE)
+    # Under a half, so that undecided verdicts come first; above zero, so that it is queued at all.
     return min(0.49, max(0.01, wrong))
 
 

@@ -11,6 +11,7 @@ from judgekit.errors import InputError
 from judgekit.plumbing.files import StrPath, replacing
 from judgekit.records.label import Label
 from judgekit.records.run_files import ORIGINALS, REVIEW, TRACES, require_apart
+from judgekit.reports.document import is_page
 from judgekit.reports.page import LABELLING_TITLE, labelling_page
 from judgekit.review.publishing import import_labels
 from judgekit.review.queue import AFTER_THE_SAMPLE, Drawing, answered, rows_in_progress
@@ -69,7 +70,7 @@ def export_review(
         rows, remaining = rows_in_progress(draft, labels, show_judge), 0
         if rows is None or (budget, more, audit) != ("kept", None, None):
             rows, remaining = _draw_afresh(draft, labels, isinstance(budget, int), more or 0, show_judge)
-        page = labelling_page(draft) if _is_page(path) else None
+        page = labelling_page(draft) if is_page(path) else None
         if rows and TRACES not in draft.files:
             logging.getLogger("judgekit").warning(
                 "This run stores no transcripts, so reviewers must look each trace up by its id. "
@@ -85,12 +86,8 @@ def export_review(
         return Export(str(path), waiting, remaining, len(parts), sample)
 
 
-def _is_page(path: Path) -> bool:
-    return path.suffix.lower() in (".html", ".htm")
-
-
 def _refuse_to_replace(path: Path, show_judge: bool) -> None:
-    if not _is_page(path):
+    if not is_page(path):
         read_sheet(path)
     elif show_judge:
         raise InputError(
@@ -105,12 +102,14 @@ def _refuse_to_replace(path: Path, show_judge: bool) -> None:
 def _draw_afresh(
     draft: Draft, labels: Sequence[Label], fill: bool, more: int, show_judge: bool
 ) -> tuple[list[Row], int]:
+    """A new queue's rows, and how many traces its budget left out. With `fill`, the sample takes up any spare room."""
     lottery, drawing = Lottery(draft, answered(draft, labels)), Drawing(draft, labels)
     for grade in draft.grades():
         drawing.add(grade)
     budget = draft.settings.budget
     if budget and more > budget and not fill:
-        budget, draft.settings = more, draft.settings.changed(budget=more)
+        budget = more
+        draft.settings = draft.settings.changed(budget=budget)
 
     def sample_of(size: int) -> None:
         draft.settings = draft.settings.changed(sample=size)
@@ -118,7 +117,8 @@ def _draw_afresh(
 
     sample_of(max(SAMPLE if fill else draft.settings.sample, lottery.size_for(more)))
     queue = drawing.choose(budget)
-    if fill and budget and (room := budget - len(queue.traces)):
+    room = budget - len(queue.traces) if fill and budget else 0
+    if room:
         sample_of(max(draft.settings.sample, lottery.size_for(room, besides=queue.traces)))
         queue = drawing.choose(budget)
     return drawing.start(queue, show_judge), queue.remaining

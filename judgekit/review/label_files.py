@@ -24,6 +24,7 @@ _NOTES = ("note", "notes", "comment", "comments")
 _REMARKS = ("step", "tags", "settled_by")
 _RATINGS = ("rating", "score")
 _COLUMNS = (*_IDS, "criterion", "label", *_ANNOTATORS, *_NOTES, "row", "item")
+_TOO_LONG_FOR_A_LABEL = 20
 
 
 class LabelTable(NamedTuple):
@@ -37,10 +38,15 @@ Labels = StrPath | Iterable[Any]
 
 
 def sources_of(labels: Labels | None) -> list[StrPath | Label | LabelTable]:
-    given: list[Any] = list(
-        rows_of(labels) if is_table(labels) else [labels] if isinstance(labels, str | os.PathLike) else labels or ()
-    )
-    if not (rows := [msgspec.json.decode(as_json(row)) for row in given if isinstance(row, dict)]):
+    """The files and labels one by one, after a single table of all that came as rows."""
+    if is_table(labels):
+        given: list[Any] = list(rows_of(labels))
+    elif isinstance(labels, str | os.PathLike):
+        given = [labels]
+    else:
+        given = list(labels or ())
+    rows = [msgspec.json.decode(as_json(row)) for row in given if isinstance(row, dict)]
+    if not rows:
         return given
     text = io.StringIO()
     writer = csv.DictWriter(text, dict.fromkeys(name for row in rows for name in row))
@@ -67,11 +73,10 @@ def gather_labels(
         raise InputError("--hand-picked describes the labels that come with it. Name their file.")
     read: list[Label] = []
     for source in sources:
-        read += (
-            [source]
-            if isinstance(source, Label)
-            else read_labels(source, criteria, pass_mark=pass_mark, encoding=encoding, on_error=on_error)
-        )
+        if isinstance(source, Label):
+            read.append(source)
+        else:
+            read += read_labels(source, criteria, pass_mark=pass_mark, encoding=encoding, on_error=on_error)
     return [replace(label, origin="hand_picked") if hand_picked else label for label in read]
 
 
@@ -98,14 +103,8 @@ def read_labels(
     data, file = (path.csv, "") if isinstance(path, LabelTable) else (None, str(path))
     path = file or "labels"
     wanted = [*_RATINGS, *_REMARKS, *(name for name in criteria if name not in _COLUMNS), *_COLUMNS]
-    cells = list(
-        _answers(
-            path,
-            read_rows(path, wanted, data=data, encoding=None if data else encoding, on_error=on_error),
-            criteria,
-            pass_mark is not None,
-        )
-    )
+    rows = read_rows(path, wanted, data=data, encoding=None if data else encoding, on_error=on_error)
+    cells = list(_answers(path, rows, criteria, rated=pass_mark is not None))
     scale = Scale(path, [(line, criterion, text) for line, _, criterion, text in cells], pass_mark, refuse)
     labels = []
     for line, row, criterion, text in cells:
@@ -133,8 +132,10 @@ def read_labels(
 
 def _item_number(cell: str) -> int:
     """0 for none, and -1 for what is no item's number. That is a fault only under a criterion that has items."""
+    if not cell:
+        return 0
     number = re.fullmatch(r"([1-9]\d{0,8})(?:\.0)?", cell)
-    return int(number[1]) if number else -bool(cell)
+    return int(number[1]) if number else -1
 
 
 def _with_remarks(label: Label, row: dict[str, str]) -> Label:
@@ -152,7 +153,8 @@ def _answers(
     wide = []
     for line, row in rows:
         is_long = "criterion" in row or (only and only not in row)
-        column = "label" if "label" in row else next((name for name in _RATINGS if is_long and name in row), None)
+        candidates = ("label", *_RATINGS) if is_long else ("label",)
+        column = next((name for name in candidates if name in row), None)
         if column is None:
             wide.append((line, row))
         elif text := row[column].strip():
@@ -167,16 +169,17 @@ def _answers(
 
 
 def _label_columns(rows: list[dict[str, str]], criteria: Collection[str], rated: bool) -> list[str]:
+    def is_label(text: str) -> bool:
+        if len(text) >= _TOO_LONG_FOR_A_LABEL:
+            return False
+        if rating_of(text) is None:
+            return parse_answer(text) is not None
+        # Beside known criteria, a column of words may be a misspelt one, but 0 and 1 are more likely trial numbers.
+        return not criteria and (rated or parse_answer(text) is not None)
+
     def holds_labels(name: str) -> bool:
         cells = [text for row in rows if (text := row.get(name, "").strip())]
-        # Beside known criteria, a column of words may be a misspelt one, but 0 and 1 are more likely trial numbers.
-        short = [text for text in cells if len(text) < 20]
-        labels = [
-            text
-            for text in short
-            if (parse_answer(text) if rating_of(text) is None else not criteria and (rated or parse_answer(text)))
-        ]
-        return 2 * len(labels) >= len(cells) > 0
+        return bool(cells) and sum(map(is_label, cells)) >= len(cells) / 2
 
     names = dict.fromkeys(name for row in rows for name in row if name not in _COLUMNS)
     return [name for name in names if name in criteria or holds_labels(name)]

@@ -2,28 +2,23 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
-
-import msgspec
-from msgspec.structs import replace
 
 from judgekit.calibration import Calibration
 from judgekit.errors import InputError
 from judgekit.plumbing.files import StrPath
-from judgekit.records.grade import Grade
-from judgekit.records.items import item_key, over_items
 from judgekit.records.label import Label, by_item, reference
-from judgekit.records.run_files import GRADES, ORIGINALS, REVIEW
-from judgekit.records.verdict import Answer, Each, Verdict
+from judgekit.records.run_files import ORIGINALS, REVIEW
 from judgekit.reports import Summary
 from judgekit.reports.views import Views
 from judgekit.review.assess import assess
 from judgekit.review.binding import bind
 from judgekit.review.carrying import carry, reworded
-from judgekit.review.changes import Conflict, OutcomeChange, Update
+from judgekit.review.changes import Conflict, Update
 from judgekit.review.label_files import Labels, gather_labels, sources_of
+from judgekit.review.overruling import overruled_grades
 from judgekit.review.queue import Drawing, answered, rows_in_progress
 from judgekit.review.sampling import Lottery
 from judgekit.review.sheet import answers_in_place, write_sheet
@@ -62,12 +57,17 @@ def carry_labels(run: StrPath | Run, criteria: str | Sequence[str] = ()) -> Upda
     This is your word that the meaning is the same. Each of `criteria` is an id, or "old=new" where that changed too;
     with none, all questions are meant. Labels on traces that have changed stay behind.
     """
+    return publish_carried(run, criteria).update
+
+
+def publish_carried(run: StrPath | Run, criteria: str | Sequence[str]) -> Published:
+    """What `carry_labels` does, with the summary that comes of it."""
     run, update = Run.load(run), Update()
     with run.drafting() as draft:
         _take_in(draft, answers_in_place(draft, lambda problem: None), Update())
         draft.queue.remember_wordings(draft.scoring)
         update.carried = dict(carry(draft, [criteria] if isinstance(criteria, str) else criteria))
-        return publish(run, draft, [], update).update
+        return publish(run, draft, [], update)
 
 
 def add_labels(
@@ -120,10 +120,12 @@ def publish(
     if graded or not draft.queue.population:
         Lottery(draft, answered(draft, valid)).draw()
     # Grades that were calibrated must be freed of it, even if nothing applies any more.
-    was_calibrated, draft.calibration = draft.calibration is not None, assess(draft, valid)
+    was_calibrated = draft.calibration is not None
+    draft.calibration = assess(draft, valid)
     rows = rows_in_progress(draft, valid)
     drawing, views = Drawing(draft, valid), Views(draft)
-    for grade in _settled(draft, valid, update) if draft.calibration or was_calibrated else draft.grades():
+    grades = overruled_grades(draft, valid, update) if draft.calibration or was_calibrated else draft.grades()
+    for grade in grades:
         views.add(grade)
         if rows is None:
             drawing.add(grade)
@@ -145,7 +147,8 @@ def _take_in(draft: Draft, given: list[Label], update: Update) -> list[Label]:
     """Store what is new, and return every label that applies today."""
     store, redactor = draft.labels, draft.settings.privacy.redactor
     saved = draft.take_saved_answers()
-    bound, known = bind(draft, [label.redacted(redactor.redact) for label in given]), len(store.history)
+    bound = bind(draft, [label.redacted(redactor.redact) for label in given])
+    known = len(store.history)
     intake = store.add(bound.labels) + saved
     if intake["new"] and any(label.origin == "file" for label in store.history[known:]):
         store.traces = draft.size()
@@ -172,51 +175,3 @@ def _take_in(draft: Draft, given: list[Label], update: Update) -> list[Label]:
         if len({label.status(pass_if) for label in answers} - {"unsure"}) > 1:
             update.conflicts.append(Conflict(reference(answers, pass_if), answers))
     return valid
-
-
-def _settled(draft: Draft, labels: list[Label], update: Update) -> Iterator[Grade]:
-    """The grades with the calibration and the labels applied, which become the draft's as they go by."""
-    items, calibration, scoring = by_item(labels), draft.calibration, draft.scoring
-    with draft.rewriting(GRADES) as file:
-        for grade in draft.grades():
-            for name, verdict in grade.verdicts.items():
-                verdict = calibration.apply(name, verdict.original) if calibration else verdict.original
-                about = scoring.criteria[name]
-                if about.each and verdict.items:
-                    on_items = [items.get((grade.id, item_key(name, n + 1)), []) for n in range(len(verdict.items))]
-                    verdict = _with_items_answered(verdict, on_items, about.each, about.pass_if)
-                if answers := items.get((grade.id, name)):
-                    verdict = _answered(verdict, answers, about.pass_if)
-                grade.verdicts[name] = verdict
-            if (outcome := scoring.decide(grade.statuses)) != grade.outcome:
-                update.outcomes.append(OutcomeChange(grade.id, grade.outcome, outcome))
-                grade.outcome = outcome
-            file.write(msgspec.json.encode(grade) + b"\n")
-            yield grade
-
-
-def _with_items_answered(verdict: Verdict, labels: list[list[Label]], each: Each, pass_if: Answer) -> Verdict:
-    if not any(labels):
-        return verdict
-    whole = over_items([_answered(*pair, pass_if) for pair in zip(verdict.items, labels, strict=True)], each, pass_if)
-    # Some of it may still be the judge's word, which no bound covers once people have changed the rest.
-    settled = verdict.overrule(whole.status, "judge", whole.reason)
-    evidence = {name: getattr(whole, name) for name in ("step", "quote", "score", "items", "skipped_for")}
-    return replace(settled, **evidence, certified=verdict.certified and whole.status == verdict.status)
-
-
-def _answered(verdict: Verdict, labels: list[Label], pass_if: str) -> Verdict:
-    if all(label.answer == "unsure" for label in labels):
-        return verdict
-    said = (
-        f"{label.answer} by {label.settled_by or label.annotator or 'a person'}" + (label.note and f" ({label.note})")
-        for label in labels
-    )
-    status, before = reference(labels, pass_if), verdict.original
-    settled = verdict.overrule(status, "human", f"labelled {'; '.join(said)}")
-    if verdict.items and verdict.overruled and status == verdict.status:
-        return replace(settled, reason=verdict.reason)
-    if pointed := [label.step for label in labels if label.step is not None and label.status(pass_if) == status]:
-        return replace(settled, step=pointed[-1], quote="", also=())
-    # The judge's evidence for another answer is none for this one. It stays with what was overruled.
-    return settled if status == before.status else replace(settled, step=None, quote="", also=())

@@ -36,6 +36,7 @@ class Queue(NamedTuple):
 
 class _Doubtful(NamedTuple):
     place: tuple[float, float]
+    """Lowest for the trace that is most worth a look, with ties broken by lot."""
     id: str
     criteria: tuple[str, ...]
 
@@ -75,11 +76,10 @@ class Drawing:
         parts = {trace_id: f"sample, {n} of {len(sample)}" for n, trace_id in enumerate(sample, 1)}
         self._doubtful.sort()
         wanted = sample | {found.id: list(found.criteria) for found in self._doubtful if found.id not in sample}
-        waiting = [
-            (trace_id, unanswered)
-            for trace_id, names in wanted.items()
-            if (unanswered := [name for name in names if trace_id not in self._answered[name]])
-        ]
+        waiting = []
+        for trace_id, names in wanted.items():
+            if unanswered := [name for name in names if trace_id not in self._answered[name]]:
+                waiting.append((trace_id, unanswered))
         after = AFTER_THE_SAMPLE if sample else ""
         items = {(trace_id, name): parts.get(trace_id, after) for trace_id, names in waiting[:budget] for name in names}
         return Queue(items, len(waiting[budget:]) if budget else 0)
@@ -97,10 +97,8 @@ class Drawing:
     def _remember_doubtful(self, queue: Queue) -> None:
         """As far down as any is asked for or answered. Those that people have worked through keep their places."""
         design, sample, queued = self._run.queue, set(self._run.queue.order), queue.traces
-        answered = {trace_id for own in self._answered.values() for trace_id in own}
-        reached = list(
-            takewhile(lambda found: found.id in queued or found.id in answered or found.id in sample, self._doubtful)
-        )
+        met = queued.union(sample, *self._answered.values())
+        reached = list(takewhile(lambda found: found.id in met, self._doubtful))
         for name in self._criteria:
             before, done = design.doubtful.get(name, {}), self._answered[name]
             drawn = {i for i in before if not before[i] and (i in sample or (i, name) in self._from_files)}
@@ -125,9 +123,10 @@ def rows_in_progress(run: Snapshot, labels: Sequence[Label], show_judge: bool = 
     if not waiting or not any(row.row in given for row in design.rows):
         return None
     sample = set(design.order)
-    newcomers = ((d.id, name) for name, own in design.sample.items() for d in own if d.late and d.id in sample)
-    if any(item not in waiting and item[0] not in done[item[1]] for item in newcomers):
-        return None
+    for name, own in design.sample.items():
+        newcomers = (drawn.id for drawn in own if drawn.late and drawn.id in sample)
+        if any((trace_id, name) not in waiting and trace_id not in done[name] for trace_id in newcomers):
+            return None
     rows = _still_open(build_rows(run, {item: row.part for item, row in waiting.items()}, show_judge), done)
     return rows if [row["row"] for row in rows] == [row.row for row in design.rows if not row.answered] else None
 

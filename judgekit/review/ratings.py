@@ -26,25 +26,30 @@ class Scale:
         self, path: StrPath, cells: Sequence[tuple[int, str, str]], mark: float | None, refuse: Callable[[str], None]
     ) -> None:
         """`cells` are the line, criterion and text of each answer."""
-        numbers = defaultdict(list)
+        numbers: dict[str, list[tuple[int, float]]] = defaultdict(list)
+        # Those that can only be ratings, unlike 0 and 1, and the criteria that have any.
+        certain, scaled = [], set()
         for line, criterion, text in cells:
             if (rating := rating_of(text)) is not None:
-                numbers[criterion].append((line, rating, parse_answer(text) is None))
-        scaled = {name for name, own in numbers.items() if any(beyond for _, _, beyond in own)}
+                numbers[criterion].append((line, rating))
+                if parse_answer(text) is None:
+                    certain.append((line, rating))
+                    scaled.add(criterion)
+        best = max((rating for own in numbers.values() for _, rating in own), default=0)
         self._mark, self._refused = mark, set[str]()
         if mark is None and scaled:
-            line, rating = min((line, rating) for own in numbers.values() for line, rating, beyond in own if beyond)
+            line, rating = min(certain)
             self._refused = set(numbers)
             refuse(
                 f"{path}:{line}: {rating:g} is a rating, so no number in this file was taken as a label. Give the "
                 "lowest rating that passes, as in --pass-mark 4; or write yes, no, n/a or unsure."
             )
-        elif mark is not None and scaled and mark > 2 * (best := max(r for own in numbers.values() for _, r, _ in own)):
+        elif mark is not None and scaled and mark > 2 * best:
             self._refused = set(numbers)
             refuse(f"{path}: --pass-mark is {mark:g}, and the highest rating is {best:g}. Give it on their scale.")
         elif mark is not None and not 0 < mark <= 1:
             for name, own in numbers.items():
-                if name not in scaled and (scaled or any(rating == 0 for _, rating, _ in own)):
+                if name not in scaled and (scaled or any(rating == 0 for _, rating in own)):
                     self._refused.add(name)
                     refuse(
                         f"{path}:{own[0][0]}: {name} has no number but 0 or 1, which may be ratings or no and yes. "

@@ -44,9 +44,7 @@ class Reviewers:
         for label, today in answers:
             before = self._said[file].get((label.id, label.key, label.annotator))
             label = replace(label, file=file)
-            # Filling in a name, or taking it out, is no new reading of the trace.
-            read = before or self._latest.get((file, label.id, label.key))
-            read = read if before or (read and (read.unsigned or not label.annotator)) else None
+            read = before or self._under_another_name(label)
             if before and is_copy and label.row in ("", before.row) and label.rating is None:
                 # An old copy must not undo a correction.
                 label = replace(label, answer=before.answer)
@@ -54,17 +52,29 @@ class Reviewers:
                 # An answer that has not changed is still about the version of the trace that it first met.
                 row = read.row if read and _written(read) == _written(label) else today
                 left_behind |= row != today
-                renewed += [len(labels)] if read and read.row != row else []
+                if read and read.row != row:
+                    renewed.append(len(labels))
                 label = replace(label, row=row)
             if picked or (read and read.row == label.row and read.origin == "hand_picked"):
                 label = replace(label, origin="hand_picked")
-            labels.append(label if label.annotator or not file else replace(label, annotator=self._person(label)))
+            if file and not label.annotator:
+                label = replace(label, annotator=self._person(label))
+            labels.append(label)
         # Answers that move on to a changed trace without the rest would be a sample of nothing but changes.
-        for place in renewed if left_behind else ():
-            labels[place] = replace(labels[place], origin="hand_picked")
+        if left_behind:
+            for place in renewed:
+                labels[place] = replace(labels[place], origin="hand_picked")
         for label in labels:
             self._note(label)
         return labels
+
+    def _under_another_name(self, label: Label) -> Label | None:
+        """The file's last answer to the same question, if one of the two is unsigned.
+
+        Filling in a name, or taking it out, is no new reading of the trace.
+        """
+        latest = self._latest.get((label.file, label.id, label.key))
+        return latest if latest and (latest.unsigned or not label.annotator) else None
 
     def _note(self, label: Label) -> None:
         self._said[label.file][label.id, label.key, "" if label.unsigned else label.annotator] = label
@@ -85,7 +95,8 @@ class Reviewers:
         if original != REVIEW:
             file = self._known.setdefault(original or name, KnownFile(place))
             file.hand_picked |= any(label.origin == "hand_picked" for label in labels)
-            file.digests += [digest] * (digest not in file.digests)
+            if digest not in file.digests:
+                file.digests.append(digest)
         return original or name, original is not None
 
     def _originals(self, digest: str, labels: Sequence[Label]) -> Iterator[str]:
@@ -104,10 +115,10 @@ class Reviewers:
 
     def _person(self, label: Label) -> str:
         """A queue that comes back under a name that another copy had, with another answer, may be someone else's."""
-        earlier = self._unsigned[label.file, label.row]
-        same = next((name for name, other in earlier.items() if _written(other) == _written(label)), None)
         if label.is_edited_in_place:
             return label.file
+        earlier = self._unsigned[label.file, label.row]
+        same = next((name for name, other in earlier.items() if _written(other) == _written(label)), None)
         if same or label.answer == "unsure":
             return same or next(reversed(earlier), label.file)
         names = (f"{label.file} ({number})" if number > 1 else label.file for number in count(1))

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache
-from itertools import chain, groupby, islice
+from itertools import groupby, islice
+from operator import itemgetter
 
 from judgekit.plumbing.text import as_text, cut_middle
-from judgekit.records.grade import CriterionInfo
+from judgekit.records.grade import CriterionInfo, Scoring
 from judgekit.records.items import item_key
 from judgekit.records.parts import asked_sooner, ending_of, hiding, tools_of
 from judgekit.records.trace import ASKED, Trace
@@ -58,18 +59,17 @@ def build_rows(run: Snapshot, items: Mapping[tuple[str, str], str], show_judge: 
     shown = cache(lambda trace_id, parts: _trace_cells(hiding(traces[trace_id], parts)))
     background = _fit(run.manifest.context or "")
     rows = []
-    hidden = {name: about.hide for name, about in run.scoring.criteria.items()}
-    by_trace = groupby(items.items(), lambda item: (item[0][0], item[1]))
-    ordered = (sorted(own, key=lambda item: asked_sooner(hidden.get(item[0][1], ()))) for _, own in by_trace)
-    for (trace_id, criterion), part in chain.from_iterable(ordered):
-        if (grade := grades.get(trace_id)) is None or criterion not in grade.verdicts:
+    for trace_id, criterion, part in _in_reading_order(items, run.scoring):
+        grade = grades.get(trace_id)
+        if grade is None or criterion not in grade.verdicts:
             continue
         about, verdict = run.scoring.criteria[criterion], grade.verdicts[criterion]
         cells = shown(trace_id, about.hide) if trace_id in traces else {"transcript": NO_CONTENT}
         asked = traces[trace_id].metadata.get(ASKED, {}) if trace_id in traces else {}
         for number, key in rows_of(grade, criterion, run.scoring).items():
             row = {"row": key, "trace_id": trace_id, "criterion": criterion, "part": part, "background": background}
-            row |= {"item": str(number)} if number else {}
+            if number:
+                row["item"] = str(number)
             row |= {"question": _fit(about.for_people(asked.get(item_key(criterion, number)))), **cells}
             if show_judge:
                 fitted = run.calibration and run.calibration.criteria.get(criterion)
@@ -78,6 +78,16 @@ def build_rows(run: Snapshot, items: Mapping[tuple[str, str], str], show_judge: 
                 row |= {"judge": _fit(_judgement(said, about)), "why": doubt.why if doubt else "sample"}
             rows.append(row)
     return rows
+
+
+def _in_reading_order(items: Mapping[tuple[str, str], str], scoring: Scoring) -> Iterator[tuple[str, str, str]]:
+    """Each trace id, criterion and part. Within a trace, questions that hide something come before it is shown."""
+    hidden = {name: about.hide for name, about in scoring.criteria.items()}
+    queued = [(trace_id, part, criterion) for (trace_id, criterion), part in items.items()]
+    for (trace_id, part), own in groupby(queued, itemgetter(0, 1)):
+        criteria = [criterion for _, _, criterion in own]
+        for criterion in sorted(criteria, key=lambda name: asked_sooner(hidden.get(name, ()))):
+            yield trace_id, criterion, part
 
 
 def _judgement(verdict: Verdict, about: CriterionInfo) -> str:
@@ -102,7 +112,7 @@ def _transcript_cells(steps: list[Entry]) -> list[str]:
         cells = list(islice(_cells("\n".join(texts)), len(TRANSCRIPT) + 1))
         if len(cells) <= len(TRANSCRIPT):
             return cells
-        texts = (str(s._replace(text=_fit(s.text, 4 * size), result=s.result and _fit(s.result, size))) for s in steps)
+        texts = (_step_within(step, size) for step in steps)
     ends = steps[:_STEPS_AT_EACH_END] + steps[_STEPS_AT_EACH_END:][-_STEPS_AT_EACH_END:]
     kept = [_fit(str(step), 250) for step in ends]
     if len(kept) < len(steps):
@@ -110,11 +120,17 @@ def _transcript_cells(steps: list[Entry]) -> list[str]:
     return list(_cells("\n".join(kept)))
 
 
+def _step_within(step: Entry, size: int) -> str:
+    """What was said gets four times the room of a tool's result."""
+    return str(step._replace(text=_fit(step.text, 4 * size), result=step.result and _fit(step.result, size)))
+
+
 def _cells(text: str) -> Iterator[str]:
     """Text in cell-sized parts, divided between steps where that wastes little room."""
     while text:
         cell = "\n".join(_head(text, _CELL_SIZE).split("\n")[:_CELL_LINES])
-        if cell != text and (last_step := cell.rfind("\n[", len(cell) * 9 // 10)) > 0:
+        last_step = cell.rfind("\n[", len(cell) * 9 // 10)
+        if cell != text and last_step > 0:
             cell = cell[:last_step]
         yield cell
         text = text[len(cell) :].removeprefix("\n")
@@ -124,7 +140,10 @@ def _fit(text: str, size: int = _CELL_SIZE) -> str:
     """Text within `size`, and within a like share of a cell's lines. A cut is marked."""
     if text.count("\n") > _CELL_LINES * size // _CELL_SIZE:
         text = text.replace("\n", "¶")
-    return text if _head(text, size) == text else cut_middle(text, size // 2 if max(text) > "\uffff" else size)
+    if _head(text, size) == text:
+        return text
+    counts_double = max(text) > "\uffff"
+    return cut_middle(text, size // 2 if counts_double else size)
 
 
 def _head(text: str, size: int) -> str:

@@ -28,26 +28,33 @@ class Lottery:
     """
 
     def __init__(self, run: Snapshot, answered: Answered) -> None:
-        self._run, self._finished = run, set()
-        tasks, population, design = defaultdict(list), 0, run.queue
+        self._run, design = run, run.queue
+        self._finished: set[str] = set()
         given = dict.fromkeys(design.order) if any(answered.values()) else {}
+        tasks, digest = defaultdict(list), 0
         # With checks alone there is no judge to measure.
-        for grade in run.grades() if any(about.kind != "check" for about in run.scoring.criteria.values()) else ():
+        has_judge = any(about.kind != "check" for about in run.scoring.criteria.values())
+        for grade in run.grades() if has_judge else ():
             names = grade.questions
-            population ^= int(fingerprint(id_digest(grade.id), grade.content_hash), 16) if names else 0
-            if names and (grade.sampled or grade.id in given):
+            if not names:
+                continue
+            # Exclusive or, so that the order of the traces does not matter.
+            digest ^= int(fingerprint(id_digest(grade.id), grade.content_hash), 16)
+            if grade.sampled or grade.id in given:
                 tasks[grade.task_id].append(_Trial(grade.id, grade.task_key and request_part(grade.task_key)))
                 if all(grade.id in answered.get(name, ()) for name in names):
                     self._finished.add(grade.id)
         self._order = [trace_id for _, trace_id in sorted(_tickets(tasks))]
-        if given and design.population == f"{population:x}":
+        population = f"{digest:x}"
+        if given and design.population == population:
             # Only `--sample` can have changed, and a sample of a random part is a sample of the whole.
             self._order = list(given | dict.fromkeys(self._order))
-        design.population = f"{population:x}"
+        design.population = population
 
     def size_for(self, more: int, besides: Collection[str] = ()) -> int:
         """How large the sample must be to hold `more` unfinished traces, not counting those in `besides`."""
-        places = (n for n, i in enumerate(self._order, 1) if i not in self._finished and i not in besides)
+        passed_over = self._finished.union(besides)
+        places = (place for place, trace_id in enumerate(self._order, 1) if trace_id not in passed_over)
         return max(islice(places, more), default=0)
 
     def draw(self) -> None:
@@ -58,7 +65,8 @@ class Lottery:
         design.order, remembered = self._order[:size], self._order[: max(size, len(offered))]
         grades = {grade.id: grade for grade in self._run.grades(remembered)}
         by_criterion = defaultdict(list)
-        for grade in map(grades.__getitem__, remembered):
+        for trace_id in remembered:
+            grade = grades[trace_id]
             for name in grade.questions:
                 by_criterion[name].append((grade.id, grade.content_hash))
         for name, traces in by_criterion.items():

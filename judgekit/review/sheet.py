@@ -25,9 +25,13 @@ def read_sheet(path: Path, encoding: str | None = None) -> list[Row]:
         return []
     try:
         rows = read_rows(path, WIDTHS, required=("row", "label"), encoding=encoding)
-        return [{name: text for name, text in row.items() if text.strip()} for _, row in rows]
+        return [_filled(row) for _, row in rows]
     except InputError as error:
         raise InputError(f"{path} may hold labels, so it was not replaced. Mend or move it. {error}") from error
+
+
+def _filled(row: Row) -> Row:
+    return {name: text for name, text in row.items() if text.strip()}
 
 
 def write_sheet(path: Path, rows: list[Row], archive: Path, encoding: str | None = None) -> int:
@@ -37,7 +41,7 @@ def write_sheet(path: Path, rows: list[Row], archive: Path, encoding: str | None
     only its cells. A file that is not a review file is never replaced.
     """
     before = read_sheet(path, encoding)
-    fresh = {row["row"]: {name: text for name, text in row.items() if text.strip()} for row in rows}
+    fresh = {row["row"]: _filled(row) for row in rows}
     kept = []
     for row in before:
         theirs = {name: text for name, text in row.items() if name not in _OURS}
@@ -49,8 +53,8 @@ def write_sheet(path: Path, rows: list[Row], archive: Path, encoding: str | None
     after = [*kept, *fresh.values()]
     # Someone who is working through the file finds the rows where they left them.
     places = {row.get("row", ""): place for place, row in enumerate(before)}
-    waiting = [places.get(key, -1) for key in fresh]
-    if waiting == sorted(waiting) and -1 not in waiting:
+    waiting = [places[key] for key in fresh if key in places]
+    if len(waiting) == len(fresh) and waiting == sorted(waiting):
         after.sort(key=lambda row: places[row.get("row", "")])
     if not before or after != before or encoding:
         if kept:
@@ -79,15 +83,12 @@ def clean_sheets(run: Snapshot, redactor: Redactor) -> Iterator[Path]:
             continue
         items = {(row.get("trace_id", ""), row.get("criterion", "")): "" for row in rows}
         fresh = {row["row"]: row for row in build_rows(run, items)}
-        typed = (
-            {
-                name: text if name in _KEYS else redactor.redact(text)
-                for name, text in row.items()
-                if name not in CONTENT
-            }
-            for row in rows
-        )
-        _save(path, [fresh.get(row.get("row", ""), {}) | row for row in typed])
+        _save(path, [fresh.get(row.get("row", ""), {}) | _without_content(row, redactor) for row in rows])
+
+
+def _without_content(row: Row, redactor: Redactor) -> Row:
+    """The row's keys as they are, and whatever people typed, masked."""
+    return {name: text if name in _KEYS else redactor.redact(text) for name, text in row.items() if name not in CONTENT}
 
 
 def rename_in_sheets(folder: Path, renamed: Callable[[str], str]) -> None:

@@ -1,15 +1,15 @@
 """Turning a run and its labels into the tables that calibration works on."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from judgekit.calibration.table import ASSUMED_RANDOM, HAND_PICKED, Case, CaseTable
+from judgekit.calibration.table import ASSUMED_RANDOM, HAND_PICKED, Case, CaseTable, Role
 from judgekit.records.grade import ENDING
 from judgekit.records.items import item_key
 from judgekit.records.label import Label, by_item, reference
-from judgekit.records.verdict import OPPOSITE, SkipCause, Status, Verdict, Vote
+from judgekit.records.verdict import OPPOSITE, Answer, SkipCause, Status, Verdict, Vote
 from judgekit.runs import strata
 from judgekit.runs.queue import MOST_MISSING
 from judgekit.runs.state import Snapshot
@@ -42,11 +42,7 @@ def tabulate(run: Snapshot, labels: Sequence[Label]) -> Tabulated:
     items, measured = by_item(labels), {label.criterion for label in labels}
     labelled = {label.id for label in labels if criteria[label.criterion].kind != "check"}
     tables = {name: CaseTable(about.kind, about.passing, judged_by=about.judged_by) for name, about in criteria.items()}
-    tuned_on = {
-        name: about.tuned_on.union(version.tuned_on if version else ())
-        for name, about in criteria.items()
-        for version in [run.labels.judges.get(name, {}).get(about.judged_by or "")]
-    }
+    tuned_on = {name: _tuned_on(run, name) for name in criteria}
     settled: dict[str, Mapping[str, Status]] = {}
     skipped: set[tuple[str, SkipCause | None]] = set()
     failed_critically, left_out = set(), 0
@@ -63,42 +59,64 @@ def tabulate(run: Snapshot, labels: Sequence[Label]) -> Tabulated:
             said, table, own = verdict.original, tables[name], items.get((grade.id, name))
             if said.is_fact:
                 answer = reference(own, table.passing) if own else "unsure"
-                facts.append((name, said.status if answer == "unsure" else answer))
+                fact = said.status if answer == "unsure" else answer
+                facts.append((name, fact))
                 if said.status == "fail" and criteria[name].critical:
                     failed_critically.add(grade.id)
                 if said.status == "na" or name not in measured:
                     continue
                 if table.kind != "check":
-                    table.checked[facts[-1][1]] += 1
+                    table.checked[fact] += 1
                     continue
             skipped.add((name, said.skipped_for))
             case = Case(grade.id, grade.task_id, shared_votes(_votes(said, table)), said.doubts)
             case.content_hash = grade.content_hash
-            case.group = (
-                strata.stratum_of(grade, name, run.scoring) if run.queue.draws else "fact" if said.is_fact else ""
-            )
+            case.group = strata.stratum_of(grade, name, run.scoring) if run.queue.draws else _group_of(said)
             case.score = said.score
             if own:
                 case.take(own, table.passing, all(label.origin == "hand_picked" for label in own))
-                for number, item in enumerate(said.items, 1):
-                    truth = reference(items.get((grade.id, item_key(name, number)), ()), table.passing)
-                    table.items[item.status, truth] += 1
+                table.items.update(_item_answers(said, grade.id, name, items, table.passing))
                 case.reason, case.tuned_on = said.reason, grade.content_hash in tuned_on[name]
             table.cases.append(case)
         settled[grade.id] = shared_facts(tuple(facts))
 
     notes = {HAND_PICKED} if any(label.origin == "hand_picked" for label in labels) else set()
-    current = run.labels.current().values()
-    from_files = (one for one in current if one.origin == "file" and one.id in settled)
-    stale = {(one.id, one.criterion) for one in from_files if (one.id, one.key) not in items}
-    outdated, traces = Counter(name for _, name in stale), len(settled) + left_out
-    grown = bool(run.labels.traces) and traces - run.labels.traces > MOST_MISSING * traces
+    outdated = _outdated(run, items, settled, traces=len(settled) + left_out)
     for name, table in tables.items():
         pending, spared = (name, "not_labelled") in skipped, (name, "critical_failure") in skipped
-        for case in table.cases if pending or spared else ():
-            case.judged_if_labelled = pending or case.id in failed_critically
-        notes.update(_give_roles(run, name, table, items, traces if grown else outdated[name]))
+        if pending or spared:
+            for case in table.cases:
+                case.judged_if_labelled = pending or case.id in failed_critically
+        notes.update(_give_roles(run, name, table, items, outdated[name]))
     return Tabulated(tables, settled, left_out, sorted(notes))
+
+
+def _tuned_on(run: Snapshot, name: str) -> Collection[str]:
+    """The content hashes of the traces that a criterion's judge was tuned on, by the rubric or in this run."""
+    about = run.scoring.criteria[name]
+    version = run.labels.judges.get(name, {}).get(about.judged_by or "")
+    return about.tuned_on.union(version.tuned_on if version else ())
+
+
+def _group_of(verdict: Verdict) -> str:
+    return "fact" if verdict.is_fact else ""
+
+
+def _item_answers(
+    verdict: Verdict, trace_id: str, name: str, items: Items, passing: Answer
+) -> Iterator[tuple[Status, Status]]:
+    """Under `each`: what the judge said of each item, and what people did."""
+    for number, item in enumerate(verdict.items, 1):
+        yield item.status, reference(items.get((trace_id, item_key(name, number)), ()), passing)
+
+
+def _outdated(run: Snapshot, items: Items, judged: Collection[str], traces: int) -> Counter[str]:
+    """By criterion, how many labels from files no longer apply. If the run has outgrown them all, it is its size."""
+    if run.labels.traces and traces - run.labels.traces > MOST_MISSING * traces:
+        return Counter(dict.fromkeys(run.scoring.criteria, traces))
+    from_files = (label for label in run.labels.current().values() if label.origin == "file" and label.id in judged)
+    stale = {(label.id, label.criterion) for label in from_files if (label.id, label.key) not in items}
+    return Counter(name for _, name in stale)
 
 
 def _votes(verdict: Verdict, table: CaseTable) -> tuple[Vote, ...]:
@@ -120,10 +138,7 @@ def _votes(verdict: Verdict, table: CaseTable) -> tuple[Vote, ...]:
 
 
 def _give_roles(run: Snapshot, name: str, table: CaseTable, items: Items, outdated: int) -> list[str]:
-    """Say what each label may speak for, and return what that assumes.
-
-    `outdated` is how many labels from files no longer apply or, if the run has outgrown them all, its size.
-    """
+    """Say what each label may speak for, and return what that assumes."""
     design, notes = run.queue, []
     answered = {case.id: case for case in table.cases if (case.id, name) in items}
     picked = {trace_id for trace_id, case in answered.items() if case.role == "picked"}
@@ -152,16 +167,23 @@ def _give_roles(run: Snapshot, name: str, table: CaseTable, items: Items, outdat
         groups = {case.id: case.group for case in table.cases}
         weights = strata.stands_for(design.draws[name], by_strata, groups, drawn - by_strata)
         for trace_id, case in answered.items():
-            case.role, case.stands_for = "sample" if trace_id in weights else "picked", weights.get(trace_id, 0.0)
+            case.role = "sample" if trace_id in weights else "picked"
+            case.stands_for = weights.get(trace_id, 0.0)
         return notes
     doubtful = design.settled(name, fair | brought, labelled & queued)
     for trace_id, case in answered.items():
         case.settled = trace_id in doubtful
-        case.role = "sample" if trace_id in drawn else "doubtful" if case.settled else "picked"
+        case.role = _role(drawn=trace_id in drawn, settled=case.settled)
     for case in table.cases:
         # The queue never asks about what code has settled.
         case.group = "fact" if case.group == "fact" and not brought else ""
     return notes
+
+
+def _role(*, drawn: bool, settled: bool) -> Role:
+    if drawn:
+        return "sample"
+    return "doubtful" if settled else "picked"
 
 
 def _copied(ids: set[str], asked: Collection[str]) -> bool:

@@ -28,18 +28,24 @@ def note_trials(draft: Draft, labels: Sequence[Label], graded: Literal["all", "l
     """
     if not draft.labels.history:
         return
-    had_run, on_purpose = bool(graded) and MANIFEST in draft.earlier.files, graded == "labelled"
-    for name in draft.earlier.scoring.criteria if had_run else ():
-        _version_of(draft.earlier, draft, name)
-    found, trials = _results(draft, labels, had_run), {}
+    had_run = graded is not None and MANIFEST in draft.earlier.files
+    on_purpose = graded == "labelled"
+    if had_run:
+        for name in draft.earlier.scoring.criteria:
+            _version_of(draft.earlier, draft, name)
+    found = _results(draft, labels, had_run)
+    trials, changed = {}, {}
     for name, about in draft.scoring.criteria.items():
         versions, results = draft.labels.judges.get(name, {}), found.get(name, [])
         before, is_new = next(reversed(versions.values()), None), about.judged_by not in versions
-        if not (now := _version_of(draft, draft, name)):
+        now = _version_of(draft, draft, name)
+        if not now:
             continue
         tried = _tried(results)
         if graded and results:
-            trials[name] = tried, before is not None and before is not now
+            trials[name] = tried
+            if before is not None and before is not now:
+                changed[name] = tried
         if is_new and before and (on_purpose or before.told != now.told):
             if tried.agreed_before is None:
                 # With no earlier verdicts to go by, it may have been a gain.
@@ -47,8 +53,8 @@ def note_trials(draft: Draft, labels: Sequence[Label], graded: Literal["all", "l
             elif len(tried.fixed) > len(tried.broke):
                 now.tuned_on = sorted({*now.tuned_on, *(result.content_hash for result in results)})
         now.labelled = sorted({*now.labelled, *(result.content_hash for result in results)})
-    changed = {name: tried for name, (tried, is_change) in trials.items() if is_change}
-    draft.manifest.tried |= changed or {name: tried for name, (tried, _) in trials.items() if on_purpose}
+    if changed or on_purpose:
+        draft.manifest.tried |= changed or trials
 
 
 def _version_of(state: Snapshot, draft: Draft, name: str) -> JudgeVersion | None:
@@ -67,8 +73,10 @@ def _version_of(state: Snapshot, draft: Draft, name: str) -> JudgeVersion | None
 def _tried(results: Sequence[_Result]) -> Tried:
     fixed = [result.id for result in results if result.right and result.right_before is False]
     broke = [result.id for result in results if result.right_before and not result.right]
-    agreed, compared = sum(result.right for result in results), any(r.right_before is not None for r in results)
-    return Tried(len(results), agreed - len(fixed) + len(broke) if compared else None, agreed, fixed, broke)
+    agreed = sum(result.right for result in results)
+    compared = any(result.right_before is not None for result in results)
+    agreed_before = agreed - len(fixed) + len(broke) if compared else None
+    return Tried(len(results), agreed_before, agreed, fixed, broke)
 
 
 def _results(draft: Draft, labels: Sequence[Label], had_run: bool) -> dict[str, list[_Result]]:

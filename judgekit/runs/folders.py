@@ -22,7 +22,8 @@ def claim(out: StrPath | None, sources: Sequence[StrPath] = ()) -> Run:
     names = [unquote(urlsplit(name).path) if name.startswith("file://") else name for name in map(str, sources)]
     paths = [Path(match) for name in names for match in glob(name, recursive=True) or [name]]  # noqa: PTH207
     for source in paths:
-        if is_run_folder(real := source.resolve()) or (real.name == TRACES and is_run_folder(real.parent)):
+        real = source.resolve()
+        if is_run_folder(real) or (real.name == TRACES and is_run_folder(real.parent)):
             raise InputError(
                 f"{source}: a run's copy of its traces is masked, so checks would miss what was masked. Name the "
                 "original files; or, to grade the copy knowingly, write it out with `judgekit convert`."
@@ -31,7 +32,8 @@ def claim(out: StrPath | None, sources: Sequence[StrPath] = ()) -> Run:
         run = Run(tempfile.mkdtemp(prefix="judgekit-"))
         weakref.finalize(run, shutil.rmtree, run.path, ignore_errors=True)
         return run
-    _require_no_namesake(folder := Path(out))
+    folder = Path(out)
+    _require_no_namesake(folder)
     if _is_foreign(folder):
         raise InputError(f"{folder}: this is not a run, and not empty. Give --out a new folder.")
     for source in map(Path.resolve, paths):
@@ -73,6 +75,8 @@ def _is_foreign(folder: Path) -> bool:
 
 
 def _require_no_namesake(folder: Path) -> None:
-    for name in () if is_run_folder(folder) else (TRACES, MANIFEST, GRADES, REVIEW, REPORT, CALIBRATION):
+    if is_run_folder(folder):
+        return
+    for name in (TRACES, MANIFEST, GRADES, REVIEW, REPORT, CALIBRATION):
         if (folder / name).exists():
             raise InputError(f"{folder}: a run here would overwrite your {name}. Give --out a folder of its own.")

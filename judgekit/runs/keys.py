@@ -14,8 +14,15 @@ from judgekit.records.trace import ASKED
 from judgekit.records.verdict import Question
 from judgekit.runs.state import Draft, Snapshot
 
-TRACE, CRITERION, STATE, PARTICULARS = slice(0, 16), slice(16, 22), slice(22, 32), slice(38, 44)
-ITEM, _ITEM_NUMBER = slice(44, 50), slice(50, 53)
+# The parts of a key. Those after STATE are left off where there is nothing to put in them.
+TRACE = slice(0, 16)
+CRITERION = slice(16, 22)
+STATE = slice(22, 32)
+"""The trace's content and the question's wording. The six characters after it are the rubric's context."""
+PARTICULARS = slice(38, 44)
+"""The question with the trace's own values filled in, or a check's result."""
+ITEM = slice(44, 50)
+_ITEM_NUMBER = slice(50, 53)
 _NONE = "000000"
 
 
@@ -28,10 +35,11 @@ def row_key(grade: Grade, criterion: str, scoring: Scoring, item: int = 0) -> st
     if about.kind == "check":
         # A check may read what no transcript shows, such as a reward. Its result stands for that.
         return key + _NONE + fingerprint(grade.verdicts[criterion].original.status)[:6]
+    context = scoring.context[:6] or _NONE
     if item:
-        return f"{key}{scoring.context[:6] or _NONE}{grade.asked.get(item_key(criterion, item), '')}{item:03}"
-    rest = (scoring.context[:6] or _NONE) + (grade.asked.get(criterion, "")[:6] or _NONE)
-    return key + rest * (rest != 2 * _NONE)
+        return f"{key}{context}{grade.asked.get(item_key(criterion, item), '')}{item:03}"
+    particulars = grade.asked.get(criterion, "")[:6] or _NONE
+    return key if context == particulars == _NONE else key + context + particulars
 
 
 def item_digests(criterion: str, question: Question, items: Sequence[str]) -> dict[str, str]:
@@ -108,10 +116,13 @@ def lengthen_keys(draft: Draft) -> None:
     asked_now = {grade.id: grade.asked for grade in draft.grades(ids)}
     for grade in earlier.grades(ids):
         shown = filled_in.get(grade.id)
-        unknown = shown is None or grade.redacted
-        grade.asked = asked_now.get(grade.id, {}) if unknown else {n: fingerprint(t) for n, t in (shown or {}).items()}
+        if shown is None or grade.redacted:
+            grade.asked = asked_now.get(grade.id, {})
+        else:
+            grade.asked = {name: fingerprint(text) for name, text in shown.items()}
         for name in grade.verdicts:
             short, long = (row_key(grade, name, scoring) for scoring in (earlier.scoring, complete))
-            design.longer_keys |= {short: long} if short != long else {}
+            if short != long:
+                design.longer_keys[short] = long
     draft.labels.history = [replace(one, row=design.longer_keys.get(one.row, one.row)) for one in draft.labels.history]
     design.rows = [replace(row, row=design.longer_keys.get(row.row, row.row)) for row in design.rows]

@@ -42,6 +42,10 @@ class RunSettings(Struct, frozen=True):
         """None keeps a setting."""
         return type(self)(**structs.asdict(self) | {name: v for name, v in given.items() if v is not None})
 
+    def storable(self) -> Self:
+        """Without the patterns that must not be written to disk."""
+        return self.changed(privacy=self.privacy.storable())
+
 
 class Tried(Struct):
     """What a change to the judge, or to what it is told, did on one criterion's labelled traces."""

@@ -20,11 +20,9 @@ def settings_of(grades: Iterable[Grade], calibration: Calibration | None, has_tr
     masked = {kind for grade in grades for kind in grade.redacted}
     withheld = (UNKNOWN_PATTERN,) if "custom" in masked else ()
     settings = RunSettings(privacy=Privacy(not has_traces, bool(masked & PERSONAL_KINDS), withheld=withheld))
-    return (
-        settings.changed(max_error=calibration.max_error, max_missed=calibration.max_missed)
-        if calibration
-        else settings
-    )
+    if not calibration:
+        return settings
+    return settings.changed(max_error=calibration.max_error, max_missed=calibration.max_missed)
 
 
 def queue_of(sheet: Path) -> list[Asked]:

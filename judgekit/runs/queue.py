@@ -13,6 +13,7 @@ from judgekit.runs.strata import Draw
 MOST_MISSING = 0.1
 """The share of a sample that may be lacking because traces were added or changed after it was answered."""
 _MOST_GAPS = 0.05
+"""Skipped rows for each answered one, in a stretch of the queue that still counts as worked through."""
 
 
 class Drawn(Struct, frozen=True, omit_defaults=True):
@@ -94,7 +95,8 @@ class Design(Struct):
                 missing += drawn.late
             elif reached:
                 fair.append(drawn.id)
-                sound = len(fair) if missing <= MOST_MISSING * (missing + len(fair)) else sound
+                if missing <= MOST_MISSING * (missing + len(fair)):
+                    sound = len(fair)
         return fair[:sound]
 
     def skipped(self, criterion: str, fair: Collection[str], answered: Collection[str]) -> int:
@@ -117,7 +119,8 @@ class Design(Struct):
                 gaps += 1
                 continue
             answers += 1
-            end = place if gaps <= _MOST_GAPS * answers else end
+            if gaps <= _MOST_GAPS * answers:
+                end = place
         stretch = order if answers and not gaps else order[:end]
         return {trace_id for trace_id in stretch if trace_id in drawn or trace_id in labelled}
 

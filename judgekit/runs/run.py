@@ -81,7 +81,8 @@ class Run(ShownInNotebooks):
             for name, verdict in grade.verdicts.items():
                 row[f"{name}_status" if name in about else name] = verdict.status
                 row |= {f"{name}_{part}": getattr(verdict, part) for part in ("reason", "step", "quote")}
-                row |= {} if verdict.score is None else {f"{name}_score": verdict.score}
+                if verdict.score is not None:
+                    row[f"{name}_score"] = verdict.score
             return row
 
         return pd.DataFrame(map(row, self.grades()))
@@ -96,9 +97,7 @@ class Run(ShownInNotebooks):
         with self._acquire():
             storage.tidy(self.path)
             if settings and not (self.path / MANIFEST).exists():
-                save_json(
-                    self.path / RUN_MARKER, Unfinished(settings=settings.changed(privacy=settings.privacy.storable()))
-                )
+                save_json(self.path / RUN_MARKER, Unfinished(settings=settings.storable()))
             yield
 
     @contextmanager

@@ -86,11 +86,9 @@ class Snapshot:
     def queue(self) -> Design:
         remedy = "Restore it, or delete it: the same sample is then drawn again."
         design = self._load(QUEUE, Design, remedy) or Design()
-        return (
-            design
-            if design.format_version > 1
-            else Design(draws=design.draws, rows=migration.queue_of(self.path / REVIEW))
-        )
+        if design.format_version > 1:
+            return design
+        return Design(draws=design.draws, rows=migration.queue_of(self.path / REVIEW))
 
     @cached_property
     def calibration(self) -> Calibration | None:
@@ -167,7 +165,8 @@ class Draft(Snapshot):
     @contextmanager
     def rewriting(self, name: str) -> Iterator[BinaryIO]:
         """Write the grades or the traces afresh. Until the block ends, the draft reads as before."""
-        with replacing(path := self.staged(name)) as file:
+        path = self.staged(name)
+        with replacing(path) as file:
             yield file
             if name in self.files and self.files[name] is not self.earlier.files.get(name):
                 self.files[name].close()
@@ -187,11 +186,16 @@ class Draft(Snapshot):
 
     def publish(self) -> None:
         """Make every change at once. The files cannot be read through this draft afterwards."""
-        settings = self.settings.changed(privacy=self.settings.privacy.storable())
-        self.manifest.format_version, self.manifest.settings = FORMAT_VERSION, settings
-        labels = self.labels if self.labels.history else None
-        records = {MANIFEST: self.manifest, LABELS: labels, QUEUE: self.queue, MODES: self.modes}
-        for name, record in (records | {CALIBRATION: self.calibration, BORROWED: self.borrowed}).items():
+        self.manifest.format_version, self.manifest.settings = FORMAT_VERSION, self.settings.storable()
+        records = {
+            MANIFEST: self.manifest,
+            LABELS: self.labels if self.labels.history else None,
+            QUEUE: self.queue,
+            MODES: self.modes,
+            CALIBRATION: self.calibration,
+            BORROWED: self.borrowed,
+        }
+        for name, record in records.items():
             if record is None:
                 storage.stage_removal(self.path, name)
             else:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 DRAFT, _NEXT, _GONE = ".draft", ".next", ".gone"
+_CHUNK_BYTES = 1 << 20
 
 
 def open_together(folder: Path, key: str, others: Collection[str]) -> dict[str, BinaryIO]:
@@ -38,7 +39,11 @@ def _open(folder: Path, name: str) -> BinaryIO | None:
 def lines(file: BinaryIO) -> Iterator[bytes]:
     """From the start, however else the file is being read meanwhile."""
     position = 0
-    while file.seek(position) >= 0 and (chunk := file.readlines(1 << 20)):
+    while True:
+        file.seek(position)
+        chunk = file.readlines(_CHUNK_BYTES)
+        if not chunk:
+            return
         position = file.tell()
         yield from chunk
 

@@ -42,7 +42,9 @@ def stratum_of(grade: Grade, criterion: str, scoring: Scoring) -> str:
         return "already failed"
     if own.status in OPEN:
         return "undecided"
-    return "invented quote" if "invented_quote" in own.doubts else "doubtful" if own.doubts else "audit"
+    if "invented_quote" in own.doubts:
+        return "invented quote"
+    return "doubtful" if own.doubts else "audit"
 
 
 def stands_for(draws: Sequence[Draw], drawn: Collection[str], strata: Mapping[str, str], other: set[str]) -> Weights:
@@ -76,5 +78,5 @@ def _share_out(weights: Weights, size: int, members: Iterable[str], new: list[st
     worth = total**2 / sum(weight**2 for weight in old.values()) if total else 0
     if worth or new:
         each = (size - len(old) - len(new)) / (worth + len(new))
-        weights |= {trace_id: weight and each * worth * weight / total for trace_id, weight in old.items()}
+        weights |= {trace_id: each * worth * weight / total for trace_id, weight in old.items() if weight}
         weights |= dict.fromkeys(new, each)
