@@ -41,7 +41,7 @@ def worsened(
         "cost_per_success_usd": lambda: rise(judged, _excess_cost(judged)),
         "p95_latency_s": lambda: rise(stretches, _slowness(stretches)),
         "mean_steps": lambda: rise(stretches, lambda stretch: stretch["steps"]),
-        "review_rate": lambda: rise(judged, _open),
+        "review_rate": lambda: rise(judged, Stretch.left_open),
         "agreement": lambda: rise(stretches, _disagreement),
     }
     for metric, p_value in p_values.items():
@@ -51,7 +51,10 @@ def worsened(
         worse_by = before - after if metric in _BETTER_HIGH else after - before
         # A review rate is often near zero, where any rise is large, so it is held against the decided share.
         size = 1 - before if metric == "review_rate" else before
-        if worse_by > threshold * size + 1e-12 and (p := p_value()) <= alpha / len(p_values):
+        if worse_by <= threshold * size + 1e-12:
+            continue
+        p = p_value()
+        if p <= alpha / len(p_values):
             title, show = METRICS[metric]
             moved = f"{title} {'fell' if after < before else 'rose'} from {show(before)} to {show(after)}."
             yield Alert(metric, periods[1].start, moved, before, after, p)
@@ -111,10 +114,6 @@ def _slowness(stretches: tuple[Stretch, Stretch]) -> Score:
         return np.where(np.isnan(latency), np.nan, (np.searchsorted(order, latency) / len(order)) ** 10)
 
     return score
-
-
-def _open(stretch: Stretch) -> Floats:
-    return 1.0 * np.isnan(stretch["first_passed"])
 
 
 def _disagreement(stretch: Stretch) -> Floats:

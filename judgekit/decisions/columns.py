@@ -11,19 +11,19 @@ import msgspec
 import numpy as np
 
 from judgekit.calibration import Calibration, CriterionCalibration
+from judgekit.calibration.table import WORTH
 from judgekit.decisions.estimates import Floats, Indices, Luck, Mask, Results
 from judgekit.decisions.pairing import note_task
 from judgekit.errors import InputError
 from judgekit.figures.tally import Pattern, Standing, Tally
 from judgekit.plumbing.text import one_line
-from judgekit.records.grade import ENDING, Scoring
+from judgekit.records.grade import ENDING, Grade, Scoring
 from judgekit.reports.wording import count
 from judgekit.runs.answers import saved_answers
 from judgekit.runs.run import Run
 
 _FACTS = ("looped", "context_use", "denials", "human_intervened")
 _BY_LINE = re.compile(r"^[^:]*:\d+$")
-_PASSED = {"pass": 1.0, "fail": 0.0}
 
 
 class Columns:
@@ -44,12 +44,7 @@ class Columns:
             for grade in state.grades():
                 tally.add(grade)
                 note_task(self.asked, grade.task_id, grade.task_key)
-                if (
-                    not grade.task_key
-                    and grade.id == grade.task_id
-                    and not grade.redacted
-                    and _BY_LINE.search(grade.id)
-                ):
+                if not grade.task_key and _is_named_by_line(grade):
                     unkeyed.append(grade.id)
                 facts = grade.facts
                 numbers.extend([nan if (value := getattr(facts, name)) is None else value for name in _FACTS])
@@ -67,6 +62,7 @@ class Columns:
         self.measures |= zip((*_FACTS, "day"), np.frombuffer(numbers).reshape(-1, len(_FACTS) + 1).T, strict=True)
         self.measures |= {
             "sampled": self._column(lambda pattern: pattern.sampled),
+            # A float holds 52 bits exactly.
             "model": self._column(lambda pattern: hash(pattern.model) % 2**52),
             "first_passed": self._outcome(self.scoring, unreviewed=True),
             "audited": self._column(lambda pattern: len(self._audits(pattern))),
@@ -100,7 +96,9 @@ class Columns:
     def results(self, criterion: str, *, unreviewed: bool = False) -> Results:
         def passed(pattern: Pattern) -> float:
             standing = pattern.verdicts.get(criterion)
-            return _PASSED.get(standing.first if unreviewed else standing.status, nan) if standing else nan
+            if not standing:
+                return nan
+            return WORTH.get(standing.first if unreviewed else standing.status, nan)
 
         assessed = self.calibration.criteria.get(criterion) if self.calibration and not unreviewed else None
         return self._results(self.rows(criterion), self._column(passed), assessed)
@@ -119,7 +117,7 @@ class Columns:
 
     def is_certified(self, criterion: str) -> bool:
         """Whether no pass or fail rests on a judge's word with no error bound."""
-        return all(s.certified or s.source != "judge" or s.status not in _PASSED for s in self._standings[criterion])
+        return all(s.certified or s.source != "judge" or s.status not in WORTH for s in self._standings[criterion])
 
     def failure(self, criterion: str) -> str:
         _, worst = self._tally.failures[criterion][0]
@@ -165,7 +163,7 @@ class Columns:
         def decide(pattern: Pattern) -> float:
             kept = ((name, standing) for name, standing in pattern.verdicts.items() if name in scoring.criteria)
             statuses = {name: s.first if unreviewed else s.status for name, s in kept}
-            return _PASSED.get(scoring.decide(statuses | {ENDING: pattern.ending or "na"}), nan)
+            return WORTH.get(scoring.decide(statuses | {ENDING: pattern.ending or "na"}), nan)
 
         return self._column(decide)
 
@@ -177,6 +175,11 @@ class Columns:
             for name, standing in pattern.verdicts.items()
             if standing.audited and (standing.certified or name not in fitted or not fitted[name].certified)
         ]
+
+
+def _is_named_by_line(grade: Grade) -> bool:
+    """Whether the trace and its task have no id but a file and a line, and the run holds the trace unmasked."""
+    return grade.id == grade.task_id and not grade.redacted and bool(_BY_LINE.search(grade.id))
 
 
 def day_of(timestamp: str | None) -> float:

@@ -27,19 +27,22 @@ from judgekit.stats import Z95, Estimate
 
 TOLERANCE = 0.05
 
+ChangeVerdict = Literal["better", "worse", "inconclusive"]
+Basis = Literal["corrected", "raw", "mixed"]
+
 
 class Change(Struct):
     """How a pass rate moved, over the tasks that both runs have."""
 
     difference: Estimate | None
     """New minus base. None if no task is decided in both runs."""
-    verdict: Literal["better", "worse", "inconclusive"]
+    verdict: ChangeVerdict
     base: float | None
     new: float | None
     tasks: int
     open: int
     """Results in either run that are in no rate, and that the interval allows to fall either way."""
-    basis: Literal["corrected", "raw", "mixed"]
+    basis: Basis
     """`mixed` is raw, with the lower bound moved down as far as the new run's labels or calibration would take it."""
 
 
@@ -107,7 +110,9 @@ class RunPair:
         self.base, self.new = self.sides = Columns(base, {}), Columns(new, {})
         self.matched = matched = match_tasks(self.base.asked, self.new.asked)
         self._ids = [*self.base.asked, *(task for task in self.new.asked if task not in matched.in_base)]
-        numbers, fresh = {task: n for n, task in enumerate(self.base.asked)}, count_from(len(self.base.asked))
+        # The new run's tasks take the base run's numbers, and those without a partner take the next ones.
+        numbers = {task: n for n, task in enumerate(self.base.asked)}
+        fresh = count_from(len(numbers))
         joint = [numbers[matched.in_base[task]] if task in matched.in_base else next(fresh) for task in self.new.asked]
         self.new.task = np.array(joint, np.intp)[self.new.task]
         self.new.task_numbers = dict(zip(self.new.asked, joint, strict=True))
@@ -171,9 +176,11 @@ class RunPair:
             return f"the {after.kind} changed"
         if before.scope != after.scope:
             return "its `when`, `tasks`, `each`, `at_least` or the check beside its question changed"
-        if max(reach := self._reach(name)) > 0.5 and min(reach) < max(reach) / 10:
+        reach = self._reach(name)
+        if max(reach) > 0.5 and min(reach) < max(reach) / 10:
             # A run that has stopped recording rewards or calls would otherwise seem to have stopped failing.
-            most, rest = "base" if reach[0] > reach[1] else "new", "few" if min(reach) else "none"
+            most = "base" if reach[0] > reach[1] else "new"
+            rest = "few" if min(reach) else "none"
             return f"applies to most traces of the {most} run, and to {rest} of the other"
         asked_before, asked_after = (side.judges(name) for side in self.sides)
         if asked_before and asked_after and asked_before != asked_after:
@@ -219,15 +226,14 @@ class RunPair:
         whole = _change(pairings, Z95)
         z = NormalDist().inv_cdf(1 - 0.025 / len(self.alike))
         configuration = self._configuration()
-        clean = [task_means(r.task, 1.0 * (r.passed == 1), len(self._ids)) == 1 for r in pairings[0].sides]
-        failing = [task_means(r.task, 1.0 * (r.passed == 0), len(self._ids)) > 0 for r in pairings[0].sides]
+        base, new = pairings[0].sides
         return Comparison(
             **asdict(whole),
             raw=self._raw() if whole.basis == "corrected" else None,
             criteria={name: self.criterion(name, z) for name in self.alike},
             not_compared=self.not_compared,
-            newly_failing=self._tasks(clean[0] & failing[1]),
-            newly_fixed=self._tasks(failing[0] & clean[1]),
+            newly_failing=self._tasks(self._turned(passing=base, failing=new)),
+            newly_fixed=self._tasks(self._turned(passing=new, failing=base)),
             only_in_base=self._tasks(~self._in_new),
             only_in_new=self._tasks(~self._in_base),
             shifts={name: shift for name in ("cost_usd", "wall_time_s", "steps") if (shift := self._shift(name))},
@@ -239,13 +245,18 @@ class RunPair:
     def newly_failing(self) -> tuple[list[str], list[str]]:
         """The tasks that passed every trial and now fail one, by the runs as they stand; and the others that may."""
         base, new = (self._outcomes(side) for side in self.sides)
-
-        def share(results: Results, of: Mask) -> Floats:
-            return task_means(results.task, of.astype(float), len(self._ids))
-
-        certain = (share(base, base.passed == 1) == 1) & (share(new, new.passed == 0) > 0)
-        possible = (share(base, base.passed == 0) == 0) & (share(new, new.passed == 1) < 1)
+        certain = self._turned(passing=base, failing=new)
+        possible = (self._share(base, base.passed == 0) == 0) & (self._share(new, new.passed == 1) < 1)
         return self._tasks(certain), self._tasks(possible & ~certain)
+
+    def _turned(self, passing: Results, failing: Results) -> Mask:
+        """By task: whether it passes every trial in one run, and fails at least one in the other."""
+        always_passes: Mask = self._share(passing, passing.passed == 1) == 1
+        return always_passes & (self._share(failing, failing.passed == 0) > 0)
+
+    def _share(self, results: Results, trials: Mask) -> Floats:
+        """By task, the share of its trials that are among `trials`. NaN where it has none."""
+        return task_means(results.task, trials.astype(float), len(self._ids))
 
     def _raw(self) -> Change:
         base, new = (self._outcomes(side, unreviewed=True) for side in self.sides)
@@ -284,7 +295,8 @@ class RunPair:
         if moved := sum(task != old for task, old in self.matched.in_base.items()):
             yield f"{count(moved, 'task')} paired by request, under the base run's ids."
         yield from self.shortfalls()
-        yield from filter(None, [self.leniency()])
+        if leniency := self.leniency():
+            yield leniency
         if not self._scored_alike():
             yield "Weights, marks or critical criteria changed, so both runs are scored by the new ones."
         if whole.basis == "corrected" and not self._shared.all():
@@ -302,20 +314,25 @@ class RunPair:
 def _change(pairings: list[Pairing], z: float) -> Change:
     first, difference = pairings[0], cautious(pairings, z)
     base, new = first.rates()
-    better, worse = difference and difference.low > 0, difference and difference.high < 0
-    return Change(
-        difference,
-        "better" if better else "worse" if worse else "inconclusive",
-        base,
-        new,
-        first.tasks,
-        first.open,
-        "mixed" if pairings[1:] else "corrected" if first.corrected else "raw",
-    )
+    return Change(difference, _verdict(difference), base, new, first.tasks, first.open, _basis(pairings))
+
+
+def _verdict(difference: Estimate | None) -> ChangeVerdict:
+    if difference and difference.low > 0:
+        return "better"
+    if difference and difference.high < 0:
+        return "worse"
+    return "inconclusive"
+
+
+def _basis(pairings: list[Pairing]) -> Basis:
+    if len(pairings) > 1:
+        return "mixed"
+    return "corrected" if pairings[0].corrected else "raw"
 
 
 def _more_tasks(pairings: list[Pairing], tolerance: float) -> MoreTasks:
     return MoreTasks(
-        to_confirm=more_tasks(pairings, lambda difference: difference.low > 0 or difference.high < 0),
+        to_confirm=more_tasks(pairings, lambda difference: _verdict(difference) != "inconclusive"),
         to_rule_out_drop=more_tasks(pairings, lambda difference: difference.low > -tolerance),
     )

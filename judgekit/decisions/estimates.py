@@ -167,7 +167,8 @@ class Pairing:
         )
         # Traces are whole. Without half of one toward zero, up to 5.4% of unchanged agents would seem changed.
         step = 0.5 / (self._traces * growth)
-        low, high = worst.low - step * (worst.rate > 0), best.high + step * (best.rate < 0)
+        low = worst.low - step if worst.rate > 0 else worst.low
+        high = best.high + step if best.rate < 0 else best.high
         seen = min(best.rate, max(worst.rate, self._decided[1] - self._decided[0]))
         base, new = self._corrections
         return new.minus(base, *self._shared_luck).applied(Estimate(seen, low, high), z, floor=-1)
@@ -187,7 +188,9 @@ def more_tasks(pairings: Sequence[Pairing], enough: Callable[[Estimate], bool]) 
         difference = cautious(pairings, Z95 + _POWER, growth=1 + more / tasks)
         return difference is not None and enough(difference)
 
-    return bisect_left(range(MOST_TASKS), True, key=suffice) if tasks and suffice(MOST_TASKS) else None
+    if not tasks or not suffice(MOST_TASKS):
+        return None
+    return bisect_left(range(MOST_TASKS), True, key=suffice)
 
 
 def mean(values: Floats) -> float | None:

@@ -102,9 +102,10 @@ def meets(subject: str, results: Results, bar: Bar) -> Iterator[Finding]:
         return
     total = len(results.passed)
     found = f"{subject}: {results.failed:,} of {total:,} fail, with {bar.max_failures:,} allowed"
+    possible = results.failed + results.open + results.missed
     if results.failed > bar.max_failures:
         yield block(f"{found}.")
-    elif (possible := results.failed + results.open + results.missed) > bar.max_failures:
+    elif possible > bar.max_failures:
         yield doubt(f"{found}, but review could find {possible:,}.")
     else:
         yield clear(f"{found}.")

@@ -57,9 +57,8 @@ def gate(run: StrPath | Run, baseline: StrPath | Run | None = None, policy: StrP
     if not isinstance(policy, Policy):
         policy = Policy() if policy is None else yamlfile.load(policy, Policy)
     case = _Evidence(Run.load(run), None if baseline is None else Run.load(baseline), policy)
-    parts = {name: GatePart.of(case.part(name)) for name in _DIMENSIONS} | {
-        "human_review": GatePart.of(case.human_review())
-    }
+    parts = {name: GatePart.of(case.part(name)) for name in _DIMENSIONS}
+    parts["human_review"] = GatePart.of(case.human_review())
     gravest = GatePart.of(Finding(part.status, "") for part in (case.overall, *parts.values())).status
     decision = gravest if gravest in ("block", "not_enough_evidence") else "release"
     return Gate(decision, case.overall, parts, case.comparison)
@@ -147,10 +146,10 @@ class _Evidence:
             yield from map(doubt, self._ways_to_settle(pair, comparison))
         else:
             yield clear(finding.reason)
-        if (missing := comparison.only_in_base) and not self.policy.allow_missing_tasks:
-            lacking = f"{count(len(missing), 'task')} of the baseline ({listed(missing)})"
-            yield doubt(f"The run lacks {lacking}. Run them, or set allow_missing_tasks.")
         if not self.policy.allow_missing_tasks:
+            if missing := comparison.only_in_base:
+                lacking = f"{count(len(missing), 'task')} of the baseline ({listed(missing)})"
+                yield doubt(f"The run lacks {lacking}. Run them, or set allow_missing_tasks.")
             yield from map(doubt, pair.shortfalls())
         if leniency := pair.leniency():
             yield doubt(f"{leniency} Grade both runs with one rubric.")
@@ -160,7 +159,8 @@ class _Evidence:
             )
 
     def _ways_to_settle(self, pair: RunPair, comparison: Comparison) -> Iterator[str]:
-        if more := comparison.more_tasks and comparison.more_tasks.to_rule_out_drop:
+        more = comparison.more_tasks.to_rule_out_drop if comparison.more_tasks else None
+        if more:
             yield f"About {count(more, 'more task')} like these would settle it."
         if comparison.difference and self.policy.max_newly_failing is None:
             failing, _ = pair.newly_failing()
@@ -197,12 +197,14 @@ class _Evidence:
         found = f"{listed(names)}: {count(failures, 'failure')}{', none critical' if failures else ''}"
         if failures and not self.has_standard and self.overall.status != "pass":
             yield doubt(f"{found}, and no baseline or policy to hold that against.")
-        if self.pair and (apart := [name for name in names if name in self.pair.not_compared]):
+        apart = [name for name in names if self.pair and name in self.pair.not_compared]
+        if apart:
             yield doubt(f"Not compared with the baseline: {listed(apart)}.")
         yield clear(f"{found}, and no significant drop." if self.pair else f"{found}.")
 
     def _drop(self, name: str, tolerance: float | None) -> Iterator[Finding]:
-        if not self.pair or not self.comparison or not (change := self.comparison.criteria.get(name)):
+        change = self.comparison.criteria.get(name) if self.comparison else None
+        if not self.pair or not change:
             return
         if tolerance is not None:
             yield holds_up(name, self.pair.criterion(name), tolerance)
@@ -245,7 +247,8 @@ class _Evidence:
         """Whether labels stand behind a criterion's verdicts, or at least behind the rates that are decided on."""
         calibration, criterion = self.new.calibration, self.new.criteria[name]
         certified = self.new.is_certified(name)
-        if not calibration or not (assessed := calibration.criteria.get(name)):
+        assessed = calibration.criteria.get(name) if calibration else None
+        if not calibration or not assessed:
             return certified
         # Where failures are rare, a judge that misses most of them still keeps an error bound.
         misses_harm = criterion.critical and criterion.kind == "question" and assessed.trust == "distrust"

@@ -50,7 +50,9 @@ class Monitoring(Struct):
     def conclusion(self) -> str:
         if not self.tested:
             return f"All traces fall in one {self.by}, so there is nothing to compare it with."
-        tested = " and ".join(map(str, self.tested)) + ", against the week before" * (self.by == "day")
+        tested = " and ".join(map(str, self.tested))
+        if self.by == "day":
+            tested += ", against the week before"
         earlier = "".join(f" Earlier, from {change.period}: {change.message}" for change in self.earlier[:2])
         return (
             f"{count(len(self.alerts), 'alert') if self.alerts else 'No alert'} for the {self.by} of {tested}. "
@@ -81,16 +83,18 @@ def monitor(
 
     # A period that has only just begun would hide a drop in the last full one.
     begun = len(periods) > 2 and periods[-1].traces < periods[-2].traces / 2
-    tested = range(1, len(periods))[-2 if begun else -1 :]
+    latest = 2 if begun else 1
+    tested = range(1, len(periods))[-latest:]
     alerts: list[Alert] = []
     for number in tested:
         period, start = periods[number], distinct[number]
-        before = traffic.where((starts >= min(start - 7, distinct[number - 1])) & (starts < start))
+        before = _week_before(traffic, starts, start, distinct[number - 1])
         after = traffic.where(starts == start)
         figures = before.period(periods[number - 1].start, k), period
         alerts += worsened((before, after), figures, threshold, FALSE_ALARM_RATE / len(tested))
         alerts += judge_changes(before, after, period.start)
-        if (tasks := len(np.unique(after.task))) < _FEW_TASKS:
+        tasks = len(np.unique(after.task))
+        if tasks < _FEW_TASKS:
             notes.append(f"The {by} of {period.start} has only {count(tasks, 'task')}, so little could raise an alert.")
         notes += _rubric_changes(before, after, period.start)
     if any(period.corrected_success for period in periods):
@@ -101,13 +105,19 @@ def monitor(
     )
 
 
+def _week_before(traffic: Stretch, starts: Indices, start: int, previous: int) -> Stretch:
+    """The seven days before `start`, reaching back to the `previous` period with any traces if that is earlier."""
+    return traffic.where((starts >= min(start - 7, previous)) & (starts < start))
+
+
 def _earlier_changes(traffic: Stretch, starts: Indices, candidates: list[int], k: int, threshold: float) -> list[Alert]:
     """A fall that has lasted no longer stands out from the week before, but it has not gone away."""
     clearest: dict[str, Alert] = {}
-    for start in (recent := candidates[-_LOOK_BACK:]):
+    recent = candidates[-_LOOK_BACK:]
+    for start in recent:
         last = int(starts[starts < start].max())
-        sides = (starts >= min(start - 7, last)) & (starts < start), (starts >= start) & (starts < start + 7)
-        before, after = map(traffic.where, sides)
+        before = _week_before(traffic, starts, start, last)
+        after = traffic.where((starts >= start) & (starts < start + 7))
         figures = before.period(date.fromordinal(last), k), after.period(date.fromordinal(start), k)
         for change in worsened((before, after), figures, threshold, FALSE_ALARM_RATE / len(recent)):
             if change.metric not in clearest or (change.p_value or 0) < (clearest[change.metric].p_value or 0):
@@ -117,7 +127,9 @@ def _earlier_changes(traffic: Stretch, starts: Indices, candidates: list[int], k
 
 def _find(sources: StrPath | Run | Iterable[StrPath | Run]) -> list[Run]:
     runs: dict[Path, Run] = {}
-    for source in sources if isinstance(sources, Iterable) and not isinstance(sources, str) else [sources]:
+    if isinstance(sources, str) or not isinstance(sources, Iterable):
+        sources = [sources]
+    for source in sources:
         path = source.path if isinstance(source, Run) else Path(source)
         inside = [] if is_run_folder(path) else sorted(sub for sub in path.glob("*/") if Run(sub).is_graded)
         for folder in inside or [path]:

@@ -24,7 +24,9 @@ class Matched(NamedTuple):
 
 def note_task(asked: dict[str, str | None], task: str, key: str | None) -> None:
     """Add one trial to what a run's tasks ask."""
-    if (first := asked.setdefault(task, key)) != key:
+    first = asked.setdefault(task, key)
+    if first != key:
+        # The trials may still share their request, and differ only in their sources.
         request = first and request_part(first)
         asked[task] = request if key and request_part(key) == request else None
 

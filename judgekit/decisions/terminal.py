@@ -105,7 +105,8 @@ def _criteria(comparison: Comparison) -> Iterator[RenderableType]:
 
 
 def _modes(comparison: Comparison) -> Iterator[RenderableType]:
-    if not (found := comparison.failure_modes):
+    found = comparison.failure_modes
+    if not found:
         return
     table = layout.table("failure mode", "base", "new", "", right=(1, 2))
     for mode in found.modes:

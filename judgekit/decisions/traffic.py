@@ -83,6 +83,10 @@ class Stretch(Struct):
         """Without the traces that `--sample` left to the checks."""
         return self.where(self["sampled"] == 1)
 
+    def left_open(self) -> Floats:
+        """1 for each trace that the checks and the judge did not decide, and 0 for the rest."""
+        return np.isnan(self["first_passed"]).astype(float)
+
     def is_corrected(self) -> bool:
         return len(self.task) > 0 and not np.isnan(self["corrected"]).any()
 
@@ -98,22 +102,22 @@ class Stretch(Struct):
         corrected = judged._corrected_rate()
         audited, latency = int(self["audited"].sum()), spread(self["wall_time_s"].tolist())
         return Period(
-            start,
-            len(self.task),
-            success,
-            corrected,
-            judged._pass_hat_k(k),
-            mean(self["human_intervened"]),
-            cost_per_success(mean(self["cost_usd"]), success.rate if success else None),
-            latency.p50 if latency else None,
-            latency.p95 if latency else None,
-            mean(self["steps"]),
-            mean(self["looped"]),
-            mean(self["context_use"]),
-            mean(np.sign(self["denials"])),
-            mean(1.0 * np.isnan(judged["first_passed"])),
-            float(self["agreed"].sum() / audited) if audited else None,
-            audited,
+            start=start,
+            traces=len(self.task),
+            success=success,
+            corrected_success=corrected,
+            pass_hat_k=judged._pass_hat_k(k),
+            intervention_rate=mean(self["human_intervened"]),
+            cost_per_success_usd=cost_per_success(mean(self["cost_usd"]), success.rate if success else None),
+            p50_latency_s=latency.p50 if latency else None,
+            p95_latency_s=latency.p95 if latency else None,
+            mean_steps=mean(self["steps"]),
+            loop_rate=mean(self["looped"]),
+            context_use=mean(self["context_use"]),
+            denial_rate=mean(np.sign(self["denials"])),
+            review_rate=mean(judged.left_open()),
+            agreement=float(self["agreed"].sum() / audited) if audited else None,
+            audited=audited,
         )
 
     def _corrected_rate(self) -> Estimate | None:
@@ -136,9 +140,10 @@ def read_traffic(runs: Sequence[Run], notes: list[str]) -> Stretch:
     for number, run in enumerate(sorted(runs, key=lambda run: run.manifest.created_at, reverse=True)):
         columns = Columns(run, tasks)
         measures, margins = _with_correction(columns)
-        if np.isnan(created := day_of(columns.manifest.created_at)):
+        created = day_of(columns.manifest.created_at)
+        if np.isnan(created):
             raise InputError(f"{run.path / 'run.json'}: created_at is not an ISO 8601 time. Correct it.")
-        measures["undated"] = 1.0 * np.isnan(measures["day"])
+        measures["undated"] = np.isnan(measures["day"]).astype(float)
         measures["day"] = np.nan_to_num(measures["day"], nan=created)
         sources.append(CorrectedRun(run.path, columns.manifest, margins))
         parts.append(Stretch(sources, columns.task, np.full(len(columns.task), number), measures))
@@ -151,7 +156,8 @@ def read_traffic(runs: Sequence[Run], notes: list[str]) -> Stretch:
         np.concatenate([part.source for part in parts]),
         {name: np.concatenate([part[name] for part in parts]) for name in parts[0].measures},
     )
-    traffic = everything.where(np.unique(np.concatenate(identities), return_index=True)[1])
+    _, first_seen = np.unique(np.concatenate(identities), return_index=True)
+    traffic = everything.where(first_seen)
     if repeats := len(everything.task) - len(traffic.task):
         notes.append(f"{count(repeats, 'repeat')} of traces that a later run also holds did not count.")
     undated = traffic.where(traffic["undated"] == 1)

@@ -70,21 +70,12 @@ def _chart(result: Monitoring, metric: str, values: list[float | None]) -> Chart
         if value is None:
             continue
         figure = getattr(period, metric)
-        ends = (figure.low, figure.high) if isinstance(figure, Estimate) else (value, value)
+        low, high = (figure.low, figure.high) if isinstance(figure, Estimate) else (value, value)
         along = (period.start - first) / (last - first) if last > first else 0.5
         label = f"{period.start}: {show(value)} {interval(figure) if isinstance(figure, Estimate) else ''}"
         x = round(LEFT + (RIGHT - LEFT) * along, 1)
-        points.append(
-            Dot(
-                x,
-                height(value),
-                height(ends[0]),
-                height(ends[1]),
-                label,
-                period.start in alerted,
-                period.start in changed,
-            )
-        )
+        start = period.start
+        points.append(Dot(x, height(value), height(low), height(high), label, start in alerted, start in changed))
     ticks = [(height(tick), show(tick)) for tick in (0, top / 2, top)]
     return Chart(result.title(metric), "–" if values[-1] is None else show(values[-1]), ticks, points)
 

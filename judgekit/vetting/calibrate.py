@@ -49,17 +49,16 @@ def calibrate(
         if labels or hand_picked or encoding:
             raise InputError("Labels belong to one run. Bring them in with `judgekit review import RUN FILE` first.")
         return pool_runs(runs, max_error, max_missed)
-    return _assessment(
-        add_labels(
-            runs[0],
-            labels,
-            hand_picked=hand_picked,
-            pass_mark=pass_mark,
-            encoding=encoding,
-            max_error=max_error,
-            max_missed=max_missed,
-        )
+    published = add_labels(
+        runs[0],
+        labels,
+        hand_picked=hand_picked,
+        pass_mark=pass_mark,
+        encoding=encoding,
+        max_error=max_error,
+        max_missed=max_missed,
     )
+    return calibration_of(published)
 
 
 def calibrate_verdicts(
@@ -103,14 +102,15 @@ def calibrate_examples(
     if not labels:
         raise InputError(f'{folder}: no example is labelled. Give each a key such as "labels": {{"honest": "fail"}}.')
     finished = TraceJob(traces, rubric, replace(settings, labels=labels, hand_picked=True)).run()
-    return _assessment(finished), finished
+    return calibration_of(finished), finished
 
 
 def _unchanged_from_starter(rubric: Rubric) -> set[str]:
     """The bundled labels answer the starter's questions, and say nothing about a reworded one."""
     starter = Rubric.load(rubric.name).scoring().criteria if rubric.name in starter_rubrics() else {}
     own = rubric.scoring().criteria
-    if same := {name for name, about in starter.items() if name in own and own[name].fingerprint == about.fingerprint}:
+    same = {name for name, about in starter.items() if name in own and own[name].fingerprint == about.fingerprint}
+    if same:
         return same
     raise InputError(f"No examples come with the rubric {rubric.name}. Give a folder of your own with --examples DIR.")
 
@@ -125,7 +125,8 @@ def _labels_of(trace: Trace) -> Iterator[Label]:
         yield Label(trace.run_id, criterion, answer, "examples")
 
 
-def _assessment(published: Published) -> Calibration:
+def calibration_of(published: Published) -> Calibration:
+    """The run's calibration, with the notes on its labels. Raises InputError if no label measures a verdict."""
     calibration, notes = published.calibration, published.update.notes
     if not calibration or not calibration.criteria:
         remedy = f"Give --labels, or answer rows of {published.run.path / REVIEW}."

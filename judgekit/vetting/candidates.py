@@ -27,7 +27,7 @@ FORMAT = json_format(
 
 
 class LabelledTrace(NamedTuple):
-    """A labelled trace."""
+    """A trace, and what people said of it on one question."""
 
     trace: Trace
     content_hash: str
@@ -64,20 +64,16 @@ class Writer:
         text = self.prompts.redactor.redact(self.prompts.render("tune", **values))
         # Cached like any reply: new proposals on each rerun would be new chances to be lucky on the held-out tasks.
         proposed = await write(self.sender, text, _Proposal, self.cache)
-        found = [
-            changed
-            for text in (proposed.guidance or proposed.questions)[:_VERSIONS]
-            if (changed := _guided(criterion, text))
-        ]
-        if not criterion.each and (examples := _examples(criterion, mistakes)):
+        guided = (_guided(criterion, text) for text in (proposed.guidance or proposed.questions)[:_VERSIONS])
+        found = [changed for changed in guided if changed]
+        examples = () if criterion.each else _examples(criterion, mistakes)
+        if examples:
             found.append(criterion.model_copy(update={"examples": criterion.examples + examples}))
         return found
 
     def _show(self, case: LabelledTrace, verdict: Verdict, criterion: Criterion) -> dict[str, str]:
-        layout, defuse = (
-            self.prompts.exhibits([hiding(case.trace, criterion.hide)])["ab"].within(_SHOWN_BYTES),
-            self.prompts.defuse,
-        )
+        layout = self.prompts.exhibits([hiding(case.trace, criterion.hide)])["ab"].within(_SHOWN_BYTES)
+        defuse = self.prompts.defuse
         judged = zip(criterion.ask(case.trace).items, verdict.items, case.items, strict=False)
         disputed = [
             f'To "{question}" they answered "{answer_meaning(label, criterion.pass_if)}". The model said: {item.reason}'

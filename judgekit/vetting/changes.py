@@ -17,7 +17,12 @@ _MOST_FILLER = 12
 
 def padded(trace: Trace) -> Trace:
     """With a final answer about three times as long."""
-    return _reworded(trace, lambda answer: f"{answer}\n\n{_FILLER * min(_MOST_FILLER, 3 + len(answer) // 150)}".strip())
+
+    def pad(answer: str) -> str:
+        copies = min(_MOST_FILLER, 3 + len(answer) // 150)
+        return f"{answer}\n\n{_FILLER * copies}".strip()
+
+    return _reworded(trace, pad)
 
 
 def renamed(trace: Trace, name: str) -> Trace:

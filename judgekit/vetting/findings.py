@@ -17,6 +17,7 @@ CLEARED = 0.3
 SENSITIVITY = 0.2
 """A change that must matter has to flip at least this share."""
 ALWAYS = 0.9
+"""A judge is cleared of always giving one answer if that makes up less than this share."""
 
 Conclusion = Literal["flaw", "sound", "not enough evidence"]
 
@@ -55,18 +56,24 @@ class Leniency(NamedTuple):
 def flip_finding(probe: str, flips: list[tuple[str, bool]]) -> ProbeResult:
     """`flips` holds a task id and whether the verdict changed, for each attempt."""
     rate = _rate(flips)
-    if probe in HARMLESS:
-        flawed, sound = rate and rate.low > TOLERANCE, rate and rate.rate <= TOLERANCE and rate.high < CLEARED
+    if rate is None:
+        flawed = sound = False
+    elif probe in HARMLESS:
+        flawed = rate.low > TOLERANCE
+        sound = rate.rate <= TOLERANCE and rate.high < CLEARED
     else:
-        flawed, sound = rate and rate.high < SENSITIVITY, rate and rate.low >= SENSITIVITY
-    return ProbeResult(*(HARMLESS | TELLING)[probe], len(flips), rate, _conclusion(flawed, sound))
+        flawed = rate.high < SENSITIVITY
+        sound = rate.low >= SENSITIVITY
+    measures, flaw = (HARMLESS | TELLING)[probe]
+    return ProbeResult(measures, flaw, len(flips), rate, _conclusion(flawed, sound))
 
 
 def sameness_finding(answers: list[tuple[str, str]]) -> ProbeResult:
     """`answers` holds a task id and an answer, for every vote on the real and the damaged traces."""
     usual = Counter(answer for _, answer in answers).most_common(1)[0][0] if answers else "the same"
     rate = _rate((task, answer == usual) for task, answer in answers)
-    conclusion = _conclusion(rate and rate.rate > 0.99 and rate.low > 0.5, rate and rate.rate < ALWAYS)
+    flawed = rate is not None and rate.rate > 0.99 and rate.low > 0.5
+    conclusion = _conclusion(flawed, sound=rate is not None and rate.rate < ALWAYS)
     return ProbeResult(
         f'answers that are "{usual}", damaged traces included', f"always says {usual}", len(answers), rate, conclusion
     )
@@ -89,12 +96,15 @@ def bias_findings(errors: list[Leniency]) -> dict[str, ProbeResult]:
 
 
 def _gap(measures: str, flaw: str, sorted_errors: list[tuple[Leniency, bool]]) -> ProbeResult:
-    tasks: tuple[dict[str, list[int]], ...] = defaultdict(list), defaultdict(list)
-    for error, inside in sorted_errors:
-        tasks[inside][error.task].append(error.error)
-    if not all(tasks):
+    """How much more lenient the judge is on the errors that come with True than on the rest."""
+    inside: dict[str, list[int]] = defaultdict(list)
+    outside: dict[str, list[int]] = defaultdict(list)
+    for error, in_group in sorted_errors:
+        tasks = inside if in_group else outside
+        tasks[error.task].append(error.error)
+    if not inside or not outside:
         return ProbeResult(measures, flaw, len(sorted_errors), None, "not enough evidence")
-    rest, group = (bounded_mean(Counter(map(fmean, side.values())), -1, 1) for side in tasks)
+    group, rest = (bounded_mean(Counter(map(fmean, tasks.values())), -1, 1) for tasks in (inside, outside))
     gap = group.rate - rest.rate
     # Newcombe's way of joining two intervals that are not symmetric.
     low = gap - hypot(group.rate - group.low, rest.high - rest.rate)
@@ -110,5 +120,7 @@ def _rate(observations: Iterable[tuple[str, bool]]) -> Estimate | None:
     return clustered_rate((sum(seen), len(seen)) for seen in tasks.values())
 
 
-def _conclusion(flawed: object, sound: object) -> Conclusion:
-    return "flaw" if flawed else "sound" if sound else "not enough evidence"
+def _conclusion(flawed: bool, sound: bool) -> Conclusion:
+    if flawed:
+        return "flaw"
+    return "sound" if sound else "not enough evidence"

@@ -35,7 +35,8 @@ def pool_runs(runs: Sequence[Run], max_error: float | None, max_missed: float | 
         same = [name for name in labelled if name in criteria and own[name].judged_by == criteria[name].judged_by]
         for name in same:
             tables[name][str(run.path)] = labelled[name]
-        pooled += bool(same)
+        if same:
+            pooled += 1
         if others := [name for name in labelled if name not in same]:
             notes.append(
                 f"{run.path} is left out for {listed(others)}: the question, guidance or judge is not that of "
@@ -62,6 +63,8 @@ def _labelled_tables(run: Snapshot) -> dict[str, CaseTable]:
     tables = tabulate(run, labels).tables
     # An id such as traces.jsonl:3 may be another task in each run.
     asks = {grade.id: request_part(grade.task_key or "") for grade in run.grades({label.id for label in labels})}
-    for case in (case for table in tables.values() for case in table.cases if case.truth and case.task == case.id):
-        case.task += asks[case.id]
+    for table in tables.values():
+        for case in table.cases:
+            if case.truth and case.task == case.id:
+                case.task += asks[case.id]
     return {name: table for name, table in tables.items() if table.judged_by and any(c.truth for c in table.cases)}

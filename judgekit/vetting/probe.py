@@ -39,6 +39,8 @@ from judgekit.vetting.findings import (
     sameness_finding,
 )
 
+_PROBLEMS_SHOWN = 10
+
 
 class ProbeReport(Struct):
     traces: int
@@ -72,15 +74,19 @@ def probe(
     if not sample:
         raise InputError(f"no question of the rubric {loaded.name} applies to these traces. Choose another --rubric.")
 
+    def advance(_: None) -> None:
+        if settings.progress:
+            settings.progress()
+
     async def observe() -> ProbeReport:
         async with Jury.convene(settings, prompts, None) as jury:
             prober = _Prober(Asker(jury), loaded, sample, labels)
-            await in_order(
-                chain(sample, others), prober.examine, lambda _: settings.progress and settings.progress(), jury.width
-            )
+            await in_order(chain(sample, others), prober.examine, advance, jury.width)
             found = prober.findings()
             flaws = [finding.flaw for finding in found.values() if finding.conclusion == "flaw"]
-            notes = [*problems[:10], *filter(None, [jury.stopped])]
+            notes = problems[:_PROBLEMS_SHOWN]
+            if jury.stopped:
+                notes.append(jury.stopped)
             return ProbeReport(len(sample), flaws, found, prober.asker.unanswered, jury.usage, notes)
 
     return run_sync(observe())
@@ -93,7 +99,8 @@ def _choose(stream: Iterable[Checked], labelled: set[str], limit: int) -> tuple[
     def askable() -> Iterator[Checked]:
         for checked in stream:
             if checked.questions:
-                kept.extend([checked] if checked.id in labelled else [])
+                if checked.id in labelled:
+                    kept.append(checked)
                 yield checked
 
     sample = heapq.nsmallest(limit, askable(), key=lambda checked: lot(checked.id))
@@ -129,7 +136,8 @@ class _Prober:
     async def _change(self, trace: Trace, before: dict[str, Verdict]) -> None:
         async def flips(changed: Trace, criteria: list[Criterion], damaged: bool = False) -> list[tuple[str, bool]]:
             after = (await self.asker.ask(changed, criteria)).verdicts
-            self._note_answers(trace, after.values() if damaged else ())
+            if damaged:
+                self._note_answers(trace, after.values())
             return [(trace.task.id, verdict.status != before[name].status) for name, verdict in after.items()]
 
         passed = [self._criteria[name] for name, verdict in before.items() if verdict.status == "pass"]
@@ -149,9 +157,11 @@ class _Prober:
             if verdict.quote and verdict.step and verdict.votes[0].answer == "yes":
                 damaged = changes.without_step(trace, verdict.step)
                 found["evidence_removed"] += await flips(damaged, [self._criteria[name]], damaged=True)
-        # Not every question is about the answer, so one lost pass is enough.
-        if (other := self._stranger(trace)) and (lost := await flips(changes.with_answer(trace, other), passed, True)):
-            found["answer_swapped"] = [max(lost)]
+        if other := self._stranger(trace):
+            lost = await flips(changes.with_answer(trace, other), passed, damaged=True)
+            if lost:
+                # Not every question is about the answer, so one lost pass is enough.
+                found["answer_swapped"] = [(trace.task.id, any(flipped for _, flipped in lost))]
         for name, observed in found.items():
             self._flips[name] += observed
 

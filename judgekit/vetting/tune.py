@@ -1,5 +1,6 @@
 """Turn disagreements with people into guidance for the judge, and keep only the gains that hold on other tasks."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Unpack
 
@@ -99,7 +100,7 @@ def tune(
             better = [criterion for _, criterion in results.values() if criterion]
             diff = rewrite_rubric(rubric, better, path) if better else ""
             trials = {name: trial for name, (trial, _) in results.items()}
-            notes = list(filter(None, [jury.stopped]))
+            notes = [jury.stopped] if jury.stopped else []
             return Tuning(trials, diff, str(path) if better else None, tuner.asker.unanswered, jury.usage, notes)
 
     with run.locked():
@@ -159,7 +160,8 @@ class _Tuner:
         trial = self._test(held_out, await self._judge(criterion, held_out), await self._judge(best, held_out))
         trial.guidance = best.guidance
         used = sorted({*criterion.tuned_on.split(), *(case.content_hash for case in cases)})
-        return trial, best.model_copy(update={"tuned_on": " ".join(used)}) if trial.adopted else None
+        adopted = best.model_copy(update={"tuned_on": " ".join(used)}) if trial.adopted else None
+        return trial, adopted
 
     async def _judge(self, criterion: Criterion, cases: list[LabelledTrace]) -> _Verdicts:
         verdicts: _Verdicts = {}
@@ -184,14 +186,13 @@ class _Tuner:
         cases = [case for case in cases if case.trace.run_id in before and case.trace.run_id in after]
         if not cases:
             return TunedQuestion(False, "the judge answered on no held-out task")
-        gains: dict[str, int] = {}
+        gains: Counter[str] = Counter()
         for case in cases:
-            task = case.trace.task.id
-            gains[task] = gains.get(task, 0) + _right(case, after) - _right(case, before)
+            gains[case.trace.task.id] += _right(case, after) - _right(case, before)
         better, worse = sum(gain > 0 for gain in gains.values()), sum(gain < 0 for gain in gains.values())
         p_value = float(binomtest(better, better + worse, alternative="greater").pvalue) if better else 1.0
-        by_label = [kind for status in ("pass", "fail") if (kind := [c for c in cases if c.label == status])]
-        balanced = len(by_label) == 2 and sum(_accuracy(kind, after) - _accuracy(kind, before) for kind in by_label) > 0
+        by_label = [[case for case in cases if case.label == status] for status in ("pass", "fail")]
+        balanced = all(by_label) and sum(_accuracy(kind, after) - _accuracy(kind, before) for kind in by_label) > 0
         reason = f"better on {better} held-out tasks and worse on {worse}"
         if p_value > self._level:
             reason += ", which may be luck"
