@@ -6,14 +6,15 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from judgekit.cli.options import Json, with_flags
+from judgekit.cli.options import Json, flag_for, with_flags
 from judgekit.cli.output import INCOMPLETE, complain, show, show_json
 from judgekit.errors import InputError
 from judgekit.grading.options import RunOptions, Settings
 from judgekit.records.run_files import require_apart
-from judgekit.reports import calibration_text, summarize, wording
+from judgekit.reports import calibration_text, summary_text
+from judgekit.review.publishing import add_labels
 from judgekit.runs.run import Run
-from judgekit.vetting.calibrate import calibrate, calibrate_examples, calibrate_verdicts
+from judgekit.vetting.calibrate import calibrate, calibrate_examples, calibrate_verdicts, calibration_of
 
 _FOR_LABELS = {"labels", "hand_picked", "pass_mark", "max_error", "max_missed", "encoding"}
 _FOR_GRADE_ALONE = ("out", "no_content", "format", "columns", "calibration", "cascade", "batch")
@@ -39,44 +40,59 @@ def command(
     **options: Any,
 ) -> None:
     """Measure the judge against people: what it is good for, and the corrected pass rates."""
-    run = runs or None
-    if [run, verdicts, rubric].count(None) != 2:
-        raise InputError("Give one of: a RUN folder, --verdicts CSV with --labels CSV, or --rubric with --judge.")
-    for name, given, allowed, needs in (
-        ("verdicts", verdicts, "labels" in options, "--labels"),
-        ("decisions", decisions, verdicts, "--verdicts; a run's decisions are in its grades.jsonl"),
-        ("examples", examples, rubric, "--rubric"),
-        ("labels", "labels" in options, not rubric, "a run or --verdicts; examples carry their own labels"),
-        ("pass_mark", "pass_mark" in options, "labels" in options, "--labels"),
-        ("judge", "judge" in options, not run, "--verdicts or --rubric; a run has been judged already"),
-        *(
-            (name, True, rubric, "--rubric; no judge is asked here")
-            for name in sorted(options.keys() - _FOR_LABELS - {"judge"})
-        ),
-    ):
-        if given and not allowed:
-            raise InputError(f"--{name.replace('_', '-')} needs {needs}.")
-    sources = [source for folder in run or () for source in Run.load(folder).manifest.sources]
+    _require_one_source(runs, verdicts, rubric, decisions, examples, options)
+    sources = [source for folder in runs or () for source in Run.load(folder).manifest.sources]
     for target in filter(None, (out, decisions)):
         require_apart(target, [options.get("labels"), verdicts, rubric, *sources])
 
-    trouble = []
-    if run:
-        calibration = calibrate(run, **options)
+    trouble, more_labels = [], None
+    if runs and len(runs) == 1:
+        published = add_labels(runs[0], **options)
+        calibration, more_labels = calibration_of(published), summary_text.more_labels(published.summary)
+    elif runs:
+        calibration = calibrate(runs, **options)
     elif verdicts:
         calibration = calibrate_verdicts(verdicts, judges=options.pop("judge", ()), decisions=decisions, **options)
     else:
         options["out"] = Path("runs", f"{Path(str(rubric)).stem}-examples")
         calibration, published = calibrate_examples(str(rubric), examples, **options)
-        trouble = list(wording.trouble(published.summary))
+        trouble = list(summary_text.trouble(published.summary))
     if out:
         calibration.save(out)
     if as_json:
         show_json(calibration.printed())
     else:
         show(calibration_text.render(calibration))
-        if run and len(run) == 1 and calibration.more_labels:
-            show(wording.more_labels(summarize(run[0])) or "")
+        if more_labels:
+            show(more_labels)
     if trouble:
         complain("\n".join(trouble))
         sys.exit(INCOMPLETE)
+
+
+def _require_one_source(
+    runs: list[Path] | None,
+    verdicts: Path | None,
+    rubric: str | None,
+    decisions: Path | None,
+    examples: Path | None,
+    options: dict[str, Any],
+) -> None:
+    """Refuse anything but runs, verdicts or a rubric, with the flags that belong to that one."""
+    if sum(source is not None for source in (runs or None, verdicts, rubric)) != 1:
+        raise InputError("Give one of: a RUN folder, --verdicts CSV with --labels CSV, or --rubric with --judge.")
+    if verdicts and "labels" not in options:
+        raise InputError("--verdicts needs --labels.")
+    if decisions and not verdicts:
+        raise InputError("--decisions needs --verdicts; a run's decisions are in its grades.jsonl.")
+    if examples and not rubric:
+        raise InputError("--examples needs --rubric.")
+    if "labels" in options and rubric:
+        raise InputError("--labels needs a run or --verdicts; examples carry their own labels.")
+    if "pass_mark" in options and "labels" not in options:
+        raise InputError("--pass-mark needs --labels.")
+    if "judge" in options and runs:
+        raise InputError("--judge needs --verdicts or --rubric; a run has been judged already.")
+    for_judging = options.keys() - _FOR_LABELS - {"judge"}
+    if for_judging and not rubric:
+        raise InputError(f"{flag_for(min(for_judging))} needs --rubric; no judge is asked here.")

@@ -35,10 +35,13 @@ def command(
     if as_json:
         show_json(found)
     else:
-        spent = found.usage and f"Judge   {wording.count(found.usage.requests, 'request')}, {wording.cost(found.usage)}"
-        drafted = f"judgekit grade TRACES --rubric {out}" if out else "add -o rubric.yaml, to grade each mode"
-        then = [spent, f"Report  {Path(found.run, REPORT)}", found.modes and f"Next    {drafted}"]
-        show(mode_text.render(found), "", *(line for line in then if isinstance(line, str)))
+        show(mode_text.render(found), "")
+        if found.usage:
+            show(f"Judge   {wording.spent(found.usage)}")
+        show(f"Report  {Path(found.run, REPORT)}")
+        if found.modes:
+            step = f"judgekit grade TRACES --rubric {out}" if out else "add -o rubric.yaml, to grade each mode"
+            show(f"Next    {step}")
     if out and not found.modes:
         complain(f"{out} was not written, since there is no mode to grade. `judgekit init` writes a starter rubric.")
     if found.incomplete:

@@ -29,12 +29,11 @@ def command(
         return show_plan(plan, as_json)
 
     def count() -> int:
-        return sum(1 for _ in read([*traces], settings, on_error=len))
+        return sum(1 for _ in read([*traces], settings, on_error=lambda _: None))
 
     # Reading everything twice is only worth it where the judge is the slow part, and a pipe cannot be.
     rereadable = all(Path(source).is_file() or Path(source).is_dir() for source in traces)
-    with progress_bar(
-        "Grading", count if rereadable and settings.endpoints and not settings.precision else None
-    ) as advance:
+    counted = rereadable and settings.endpoints and not settings.precision
+    with progress_bar("Grading", count if counted else None) as advance:
         published = TraceJob(traces, rubric, replace(settings, progress=advance)).run()
     return show_run(published, as_json)

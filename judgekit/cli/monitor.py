@@ -21,10 +21,11 @@ def command(
     from judgekit.decisions.terminal import render_trends
     from judgekit.decisions.trends import write_trends
     from judgekit.records.run_files import require_apart
+    from judgekit.reports.document import is_page
 
-    if html and html.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--html {html}: this writes a page. End its name with .html.")
     if html:
+        if not is_page(html):
+            raise InputError(f"--html {html}: this writes a page. End its name with .html.")
         require_apart(html, ())
     result = monitor(runs, by=by, k=k, threshold=threshold)
     if html:

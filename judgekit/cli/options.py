@@ -58,10 +58,14 @@ def with_flags(options: type, defaults: object = None, without: tuple[str, ...] 
     return add
 
 
+def flag_for(keyword: str) -> str:
+    return "--" + keyword.replace("_", "-")
+
+
 def _flag(name: str, about: About, default: object) -> Parameter:
     kind = list[str] if about.takes.endswith("...") else _TYPES.get(about.takes, str)
     option = Option(
-        *(about.flags or f"--{name.replace('_', '-')}").split(),
+        *(about.flags or flag_for(name)).split(),
         help=f"{about.help} Default: {default}." if default else about.help,
         metavar=about.takes.removesuffix("...") or None,
         rich_help_panel=about.group,
@@ -70,8 +74,9 @@ def _flag(name: str, about: About, default: object) -> Parameter:
 
 
 def _columns(pairs: list[str]) -> dict[str, str]:
-    if bad := next((pair for pair in pairs if "=" not in pair), None):
-        raise InputError(f"--column {bad}: which field is that? Write FIELD=NAME, as in --column output={bad}.")
+    for pair in pairs:
+        if "=" not in pair:
+            raise InputError(f"--column {pair}: which field is that? Write FIELD=NAME, as in --column output={pair}.")
     return dict(pair.split("=", 1) for pair in pairs)
 
 

@@ -63,7 +63,7 @@ def progress_bar(what: str, count: Callable[[], int] | None = None) -> Iterator[
         def set_total() -> None:
             # The work itself reports whatever is wrong with the input.
             with suppress(Exception):
-                bar.update(task, total=count and count())
+                bar.update(task, total=count() if count else None)
 
         Thread(target=set_total, daemon=True).start()
         yield lambda: bar.advance(task)
@@ -100,7 +100,7 @@ def show_vetting(result: Vetting, as_json: bool, show_findings: Callable[[Vettin
         from judgekit.reports import wording
 
         show_findings(result)
-        show(f"Judge  {wording.count(result.usage.requests, 'request')}, {wording.cost(result.usage)}")
+        show(f"Judge  {wording.spent(result.usage)}")
     if result.unanswered or result.notes:
         sys.exit(INCOMPLETE)
 

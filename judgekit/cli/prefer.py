@@ -34,4 +34,5 @@ def command(
 def _findings(result: Preference) -> Iterator[str]:
     if any(result.unmatched.values()):
         yield f"Without a partner: {result.unmatched['a']:,} of A's traces and {result.unmatched['b']:,} of B's."
-    yield from filter(None, [preferred(result.finished.summary)])
+    if conclusion := preferred(result.finished.summary):
+        yield conclusion

@@ -12,7 +12,7 @@ from judgekit.bench.options import HarnessOptions, ShadowOptions
 from judgekit.bench.replay import parse_results, replay
 from judgekit.bench.shadow import ShadowJob
 from judgekit.bench.terminal import render_diff, render_shadow
-from judgekit.cli.options import Json, with_flags
+from judgekit.cli.options import Json, flag_for, with_flags
 from judgekit.cli.output import INCOMPLETE, complain, progress_bar, show, show_json, show_run
 from judgekit.cli.run import Harness
 from judgekit.errors import InputError
@@ -47,8 +47,7 @@ def command(
     With one trace, -o FILE.yaml keeps it as a case. A set is played as a shadow run, into the folder that -o names.
     """
     out = Path(options.pop("out")) if "out" in options else None
-    some = islice(read_traces(traces, encoding=options.get("encoding"), on_error=lambda _: None), 2)
-    if id or result or input or (out.suffix in (".yaml", ".yml") if out else len(list(some)) < 2):
+    if id or result or input or _is_for_one(traces, out, options.get("encoding")):
         return _replay_one(traces, id, out, rubric, parse_results(result or ()), input, harness, json, options)
     options["out"] = out or default_folder(traces, suffix="-replay")
     job = ShadowJob(traces, harness, rubric, cast(ShadowOptions, options))
@@ -57,6 +56,14 @@ def command(
     return show_run(
         published, json, to_builtins(published.summary) | {"replay": shadow}, after=["", render_shadow(shadow)]
     )
+
+
+def _is_for_one(traces: Path, out: Path | None, encoding: str | None) -> bool:
+    """Whether `out` names a case or, with no `out`, whether there is no second trace."""
+    if out:
+        return out.suffix in (".yaml", ".yml")
+    first_two = islice(read_traces(traces, encoding=encoding, on_error=lambda _: None), 2)
+    return len(list(first_two)) < 2
 
 
 def _replay_one(
@@ -70,13 +77,15 @@ def _replay_one(
     json: bool,
     options: dict[str, Any],
 ) -> None:
-    for name in sorted(options.keys() - {"encoding", "system", *HarnessOptions.__annotations__}):
-        raise InputError(f"--{name.replace('_', '-')} is for a whole set of traces. Leave it out, or give -o RUN.")
+    strays = options.keys() - {"encoding", "system", *HarnessOptions.__annotations__}
+    if strays:
+        raise InputError(f"{flag_for(min(strays))} is for a whole set of traces. Leave it out, or give -o RUN.")
     if out:
         require_apart(out, [source])
     elif rubric:
         raise InputError("With one trace, --rubric says what its case must keep to. Add -o FILE.yaml.")
-    trace, run = pick_trace(source, id, options.pop("encoding", None)), source if is_run_folder(source) else None
+    trace = pick_trace(source, id, options.pop("encoding", None))
+    run = source if is_run_folder(source) else None
     played = replay(
         trace, harness, results=results, input=input, save_as=out, rubric=rubric or "agent", run=run, **options
     )

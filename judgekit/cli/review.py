@@ -3,7 +3,7 @@
 import shlex
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option, Typer
 
@@ -37,18 +37,15 @@ def export(
     json: Json = False,
 ) -> None:
     """Write the queue for a colleague to answer, in a spreadsheet or on a page of its own."""
+    from judgekit.reports.document import is_page
     from judgekit.reports.wording import count
     from judgekit.review.export import export_review
 
     if everything and budget is not None:
         raise InputError("--all lifts the limit that --budget sets. Give one of them.")
+    limit: int | Literal["kept"] = "kept" if budget is None else budget
     written = export_review(
-        run,
-        out,
-        budget=None if everything else "kept" if budget is None else budget,
-        more=more,
-        audit=audit,
-        show_judge=show_judge,
+        run, out, budget=None if everything else limit, more=more, audit=audit, show_judge=show_judge
     )
     if json:
         show_json(written)
@@ -56,13 +53,13 @@ def export(
     if not written.rows:
         show(f"{written.path} has nothing to answer. For a larger sample, give --more N.")
         return
-    parts = [f"{written.sample:,} of the random sample", f"{written.traces - written.sample:,} in doubt"]
-    which = ", then ".join(part for part in parts if not part.startswith("0"))
+    parts = {"of the random sample": written.sample, "in doubt": written.traces - written.sample}
+    which = ", then ".join(f"{traces:,} {part}" for part, traces in parts.items() if traces)
     show(f"{written.path} has {count(written.traces, 'trace')} to read, in {count(written.rows, 'row')}: {which}.")
     if written.remaining:
         show(f"{written.remaining:,} more remain; raise --budget or pass --all to include them.")
     back = shlex.join(["judgekit", "review", "import", str(run)])
-    if written.path.lower().endswith((".html", ".htm")):
+    if is_page(Path(written.path)):
         show(f"It opens in any browser, and gives a file to send back. Then: {back} FILE")
         return
     show(f"Fill in the `label` column from the top, then: {back} {shlex.quote(written.path)}")
@@ -121,18 +118,18 @@ def carry(
     json: Json = False,
 ) -> None:
     """After grading with a reworded question or context that means the same, apply the earlier labels to it."""
-    from judgekit.reports import summarize, terminal
+    from judgekit.reports import terminal
     from judgekit.reports.wording import count
-    from judgekit.review.publishing import carry_labels
+    from judgekit.review.publishing import publish_carried
 
-    update = carry_labels(run, criteria or ())
+    _, summary, update, _ = publish_carried(run, criteria or ())
     for note in update.notes:
         complain(note)
     if json:
         show_json(update)
     elif update.carried:
         carried = (f"{name}: {count(number, 'label')} carried over." for name, number in update.carried.items())
-        show(*carried, "", terminal.render(summarize(run)))
+        show(*carried, "", terminal.render(summary))
     else:
         show(
             "No label was given to another wording of these questions on the same trace. Grade with the new one first."

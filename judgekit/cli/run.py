@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from judgekit.bench.agents.options import AgentOptions
 from judgekit.bench.options import ScenarioOptions
-from judgekit.cli.options import Json, with_flags
+from judgekit.cli.options import Json, flag_for, with_flags
 from judgekit.cli.output import progress_bar, show, show_run
 from judgekit.errors import InputError
 from judgekit.grading.options import Settings
@@ -48,7 +48,8 @@ def command(
     own = {"--harness": harness, "--list": listing} if agent else {"--rubric": rubric}
     strays = [flag for flag, value in own.items() if value]
     for name in sorted(options.keys() - declared(AgentOptions if agent else ScenarioOptions).keys()):
-        strays.append((declared(_Options)[name][1].flags or f"--{name.replace('_', '-')}").split()[0])
+        _, about = declared(_Options)[name]
+        strays.append(about.flags.split()[0] if about.flags else flag_for(name))
     if strays:
         remedy = "is for scenarios, and not for --agent" if agent else "is for an agent. Add --agent FILE.py:NAME"
         raise InputError(f"{strays[0]} {remedy}.")
@@ -62,7 +63,7 @@ def command(
 def _run_agent(tasks: list[str], agent: str, rubric: str, json: bool, options: AgentOptions) -> None:
     from judgekit.bench.agents.runner import AgentJob
 
-    job = AgentJob(list(map(Path, tasks)) if tasks[1:] else tasks[0], agent, rubric, options)
+    job = AgentJob(list(map(Path, tasks)) if len(tasks) > 1 else tasks[0], agent, rubric, options)
     with progress_bar("Running trials", lambda: len(job.trials)) as advance:
         published = job.run(advance)
     show_run(published, json)
@@ -75,10 +76,9 @@ def _run_scenarios(
     from judgekit.bench.summary import summarize_harness
     from judgekit.bench.terminal import render_scenarios, render_summary
 
-    if table := next(
-        (name for name in sources if name.lower().endswith((".csv", ".jsonl", ".xlsx", ".parquet"))), None
-    ):
-        raise InputError(f"{table}: a table of tasks needs an agent to run. Add --agent FILE.py:NAME.")
+    for name in sources:
+        if name.lower().endswith((".csv", ".jsonl", ".xlsx", ".parquet")):
+            raise InputError(f"{name}: a table of tasks needs an agent to run. Add --agent FILE.py:NAME.")
     chosen = chosen_scenarios(sources, options)
     if listing:
         return show(render_scenarios(chosen))

@@ -59,7 +59,8 @@ def _overview(title: str, rows: Mapping[str, Agreement]) -> Table:
 
 
 def _agreement(fitted: CriterionCalibration) -> Iterator[tuple[str, RenderableType]]:
-    good, bad = unit_of(fitted.kind).sides
+    unit = unit_of(fitted.kind)
+    good, bad = unit.sides
     rates = fitted.intervals
     silent = (
         f"; the judge was not asked, or gave no steady answer, on {fitted.no_verdict:,}" if fitted.no_verdict else ""
@@ -67,16 +68,14 @@ def _agreement(fitted: CriterionCalibration) -> Iterator[tuple[str, RenderableTy
     tuned = f"; it was tuned on {fitted.tuned:,}, which are left out below" if fitted.tuned else ""
     yield "Labels", f"{fitted.labels:,} of {count(fitted.verdicts, 'verdict')}{silent}{tuned}"
     if fitted.sampled > fitted.sampled_unasked:
-        unit = unit_of(fitted.kind)
-        noun, sided = f"random {unit.noun}", " in which they saw a winner" if unit.ties else ""
+        noun = f"random {unit.noun}"
+        sided = " in which they saw a winner" if unit.ties else ""
         agreed = f"{fitted.sampled_agreed:,} of {count(fitted.sampled - fitted.sampled_unasked, noun)}"
         yield "Sample", f"the judge agreed with people on {agreed}{sided}"
     if fitted.items_agreed:
         score = f"; corrected mean score {estimate(fitted.corrected_score)}" if fitted.corrected_score else ""
-        yield (
-            "Items",
-            f"the judge agreed with people on {fitted.items_agreed[0]:,} of {fitted.items_agreed[1]:,}{score}",
-        )
+        same, compared = fitted.items_agreed
+        yield "Items", f"the judge agreed with people on {same:,} of {compared:,}{score}"
     if "accuracy" not in rates:
         return
     kappa = rates.get("kappa")
@@ -104,7 +103,8 @@ def _agreement(fitted: CriterionCalibration) -> Iterator[tuple[str, RenderableTy
 
 
 def _routing(fitted: CriterionCalibration, calibration: Calibration) -> Iterator[tuple[str, RenderableType]]:
-    if not (routing := fitted.routing):
+    routing = fitted.routing
+    if not routing:
         return
     asked = f"error ≤ {percent(calibration.max_error)}"
     asked += f" and missed failures ≤ {percent(calibration.max_missed)}" if calibration.max_missed else ""
@@ -116,10 +116,12 @@ def _routing(fitted: CriterionCalibration, calibration: Calibration) -> Iterator
         yield "Threshold", f"{asked} cannot be certified, so verdicts keep their status. {can}"
     else:
         yield "Threshold", "none is certified: no judge is shown to be well above chance. Verdicts keep their status"
-    if (cascade := fitted.cascade) and cascade.certified:
+    cascade = fitted.cascade
+    if cascade and cascade.certified:
         votes = f"{sum(cascade.asked):.1f} votes a verdict instead of {len(cascade.stages)}"
         yield "Cascade", f"keeps the bound with {votes}, and accepts {percent(cascade.certified.accepted)}"
-    if len(points := _spread(routing)) > 1:
+    points = _spread(routing)
+    if len(points) > 1:
         yield "Trade-off", _tradeoff(points)
 
 

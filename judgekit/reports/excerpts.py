@@ -74,11 +74,10 @@ def excerpts(
     found: list[msgspec.Raw] = []
     shares = {name: _QUEUED_SHARE if name in queued else 1 for name in grades}
     unspent, trials = sum(shares.values()), Counter(grade.task_id for grade in grades.values())
+    most = MAX_BLIND_BYTES if blind else MAX_TRACE_BYTES
     for grade, trace in pairs():
-        most = MAX_BLIND_BYTES if blind else MAX_TRACE_BYTES
-        excerpt = excerpt_of(
-            grade, trace, min(most, room * shares[grade.id] // unspent), blind, trials[grade.task_id] > 1
-        )
+        its_room = min(most, room * shares[grade.id] // unspent)
+        excerpt = excerpt_of(grade, trace, its_room, blind, to_compare=trials[grade.task_id] > 1)
         unspent -= shares[grade.id]
         if len(excerpt) <= room:
             room -= len(excerpt)
@@ -116,12 +115,17 @@ def excerpt_of(grade: Grade, trace: Trace | None, room: int, blind: bool, to_com
         shown |= {name: as_text(value) for name, value in given.items() if value is not None}
         steps = list(entries(trace))
         images = {s.step: [url for url in s.images if url.startswith(_IMAGES)] for s in trace.steps if s.images}
-    if (
-        _length(steps, room) < room
-        and len(whole := embedded(fixed | shown | {"steps": steps, "images": images})) <= room
-    ):
-        return whole
+    if _length(steps, room) < room:
+        whole = embedded(fixed | shown | {"steps": steps, "images": images})
+        if len(whole) <= room:
+            return whole
+    return _cut_to_fit(fixed, shown, steps, grade, room)
 
+
+def _cut_to_fit(
+    fixed: dict[str, object], shown: dict[str, object], steps: list[Entry], grade: Grade, room: int
+) -> bytes:
+    """An excerpt with `fixed` as it is, and with fewer steps and shorter texts until it is within `room`."""
     ends = max(1, room // _BYTES_A_STEP // 2)
     # Step 0 divides the two runs of a pair.
     kept = {place: step for place, step in enumerate(steps) if step.step == 0 or not ends <= place < len(steps) - ends}

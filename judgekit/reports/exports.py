@@ -12,6 +12,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import msgspec
 
+from judgekit.calibration.table import WORTH
 from judgekit.errors import InputError, suggest
 from judgekit.plumbing.files import StrPath, replacing
 from judgekit.plumbing.tables import write_csv
@@ -25,7 +26,6 @@ from judgekit.runs.run import Run
 from judgekit.runs.state import Snapshot
 
 _EVENTS_A_LINE = 500
-_SCORES = {"pass": 1.0, "fail": 0.0}
 
 
 def write_markdown(run: Snapshot, summary: Summary, path: Path) -> None:
@@ -75,16 +75,15 @@ def _test_case(grade: Grade) -> Element:
     if result := _result(grade):
         wanting = {name: v for name, v in grade.explained.items() if v.status not in ("pass", "na")}
         causes = [name for name, verdict in wanting.items() if (verdict.status == "fail") == (result == "failure")]
-        lines = (
-            f"{name}: {v.status}{'' if v.step is None else f' at step {v.step}'}. {v.reason}"
-            for name, v in wanting.items()
-        )
-        message = (
-            one_line(", ".join(wanting[name].reason if name == ENDING else name for name in causes))
-            or "no criterion applies"
-        )
-        SubElement(case, result, message=message).text = "\n".join(map(one_line, lines))
+        message = one_line(", ".join(wanting[name].reason if name == ENDING else name for name in causes))
+        details = "\n".join(_finding(name, verdict) for name, verdict in wanting.items())
+        SubElement(case, result, message=message or "no criterion applies").text = details
     return case
+
+
+def _finding(name: str, verdict: Verdict) -> str:
+    where = "" if verdict.step is None else f" at step {verdict.step}"
+    return one_line(f"{name}: {verdict.status}{where}. {verdict.reason}")
 
 
 def _gap(summary: Summary) -> Element:
@@ -121,7 +120,7 @@ def _evaluation(grade: Grade, name: str, verdict: Verdict) -> dict[str, str | fl
     erred = verdict.status == "error"
     return {
         "gen_ai.evaluation.name": name,
-        "gen_ai.evaluation.score.value": _SCORES.get(verdict.status) if verdict.score is None else verdict.score,
+        "gen_ai.evaluation.score.value": WORTH.get(verdict.status) if verdict.score is None else verdict.score,
         "gen_ai.evaluation.score.label": None if erred else verdict.status,
         "gen_ai.evaluation.explanation": verdict.reason or None,
         "gen_ai.response.id": str(grade.facts.metadata.get("response_id", "")) or None,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from judgekit.figures.rates import Rate
 from judgekit.plumbing.text import one_line
-from judgekit.reports import wording
+from judgekit.reports import summary_text, wording
 from judgekit.reports.records import CriterionSummary, Summary
 
 # A GitHub comment holds 65,536 characters.
@@ -19,27 +19,28 @@ def markdown(summary: Summary) -> str:
 def _blocks(summary: Summary) -> Iterator[str]:
     names = summary.unit.outcomes
     yield f"### judgekit: {', '.join(f'{number:,} {names[name]}' for name, number in summary.outcomes.items())}"
-    yield f"{wording.size(summary)}, graded against {_code(summary.provenance.rubric)}."
-    yield from (f"> **Incomplete.** {_code(line)}" for line in wording.trouble(summary))
+    yield f"{summary_text.size(summary)}, graded against {_code(summary.provenance.rubric)}."
+    yield from (f"> **Incomplete.** {_code(line)}" for line in summary_text.trouble(summary))
     corrected = f", corrected **{wording.estimate(summary.corrected)}**" if summary.corrected else ""
-    if settled := wording.settled(summary):
+    if settled := summary_text.settled(summary):
         share, found, rest = settled
-        yield f"{found}{share and f' (**{share}**)'}. {rest}"
+        yield f"{found} (**{share}**). {rest}" if share else f"{found}. {rest}"
     else:
         yield f"{summary.unit.rate} **{_passing(summary.raw)}**{corrected}."
-    yield from filter(None, [wording.held_out(summary), wording.crashes(summary)])
+    yield from filter(None, [summary_text.held_out(summary), summary_text.crashes(summary)])
     yield from _reliability(summary)
-    if rows := [[_code(name), _passing(d.raw), "" if d.mark else "advisory"] for name, d in summary.dimensions.items()]:
+    if summary.dimensions:
+        rows = [[_code(name), _passing(d.raw), "" if d.mark else "advisory"] for name, d in summary.dimensions.items()]
         yield _table(["dimension", "traces that pass", ""], rows)
     gravest = sorted(summary.applied.items(), key=lambda item: item[1].gravity, reverse=True)
     header = ["criterion", *summary.unit.columns, "corrected"]
     yield _table(header, (_row(*item) for item in gravest[:_CRITERIA]))
-    if gravest[_CRITERIA:]:
+    if len(gravest) > _CRITERIA:
         yield f"{len(gravest) - _CRITERIA} more criteria are in report.html."
-    if scores := wording.scores(summary):
+    if scores := summary_text.scores(summary):
         yield "\n".join(f"- {_code(name)}: {_escaped(words)}" for name, words in list(scores.items())[:_CRITERIA])
-    yield f"<sub>{wording.covers(summary)}</sub>"
-    if rows := wording.tools(summary):
+    yield f"<sub>{summary_text.covers(summary)}</sub>"
+    if rows := summary_text.tools(summary):
         yield _table(rows[0], ([_code(name), *figures] for name, *figures in rows[1:]))
     if summary.failures:
         yield "#### Worst failures"
@@ -51,14 +52,14 @@ def _blocks(summary: Summary) -> Iterator[str]:
     if caveats := [*summary.notes, *summary.blind_spots]:
         yield "#### Blind spots"
         yield "\n".join(f"- {_escaped(line)}" for line in caveats)
-    if phrases := [*wording.judging(summary), *wording.judge_uses(summary)]:
+    if phrases := [*summary_text.judging(summary), *summary_text.judge_uses(summary)]:
         yield f"Judge {_code(', '.join(summary.provenance.judges))}: {_escaped('; '.join(phrases))}."
 
 
 def _reliability(summary: Summary) -> Iterator[str]:
-    if rows := wording.reliability(summary):
+    if rows := summary_text.reliability(summary):
         yield _table(rows[0], rows[1:])
-    if reason := wording.undefined(summary):
+    if reason := summary_text.undefined(summary):
         yield reason
 
 
@@ -69,7 +70,7 @@ def _row(name: str, criterion: CriterionSummary) -> list[str]:
         *(f"{number:,}" for number in (criterion.passed, criterion.fail, criterion.na)),
         ", ".join(f"{number:,} {status}" for status, number in criterion.open.items()),
         f"{wording.percent(raw.rate)} {wording.interval(raw)}" if raw and raw.rate is not None else "–",
-        wording.corrected(criterion),
+        summary_text.corrected(criterion),
     ]
 
 

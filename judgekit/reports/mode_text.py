@@ -17,7 +17,7 @@ CAVEAT = "A mode is an association, until it is graded and calibrated like any o
 
 def headline(found: Discovery) -> str:
     if not found.modes:
-        return f"No mode was found{f' in {count(found.failures, _FAILURE)}' * bool(found.failures)}."
+        return f"No mode was found in {count(found.failures, _FAILURE)}." if found.failures else "No mode was found."
     explained, left = found.failures - len(found.unexplained), len(found.unexplained)
     verb = "explains" if len(found.modes) == 1 else "explain"
     part = f"{explained:,} of {count(found.failures, _FAILURE)}"
@@ -36,11 +36,14 @@ def for_page(found: Discovery) -> dict[str, object]:
         {"id": m.id, "description": m.description, "share": m.share, "extent": extent(m), "examples": m.examples}
         for m in found.modes
     ]
-    return {"headline": headline(found), "modes": modes, "notes": [*found.notes, *[CAVEAT] * bool(modes)]}
+    notes = [*found.notes, CAVEAT] if modes else list(found.notes)
+    return {"headline": headline(found), "modes": modes, "notes": notes}
 
 
 def render(found: Discovery) -> RenderableType:
-    notes = [*map(Text, found.notes), *[Text(CAVEAT, "dim")] * bool(found.modes)]
+    notes = [Text(note) for note in found.notes]
+    if found.modes:
+        notes.append(Text(CAVEAT, "dim"))
     return layout.screen([Text(headline(found), "bold")], *map(_mode, found.modes), notes)
 
 
@@ -50,5 +53,6 @@ def _mode(mode: Mode) -> Iterator[RenderableType]:
     places = [one_line(one.id, 60) + (f" step {one.step}" if one.step else "") for one in mode.examples[:3]]
     if mode.examples[0].note:
         lines.append(Text(f"{places.pop(0)}: {one_line(mode.examples[0].note, 300)}", "dim"))
-    lines += [Text(f"See {', '.join(places)}", "dim")] * bool(places)
+    if places:
+        lines.append(Text(f"See {', '.join(places)}", "dim"))
     yield from (Padding.indent(line, 6) for line in lines)

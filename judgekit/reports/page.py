@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from judgekit.records.grade import Grade, Scoring
 from judgekit.records.run_files import GRADES
-from judgekit.reports import mode_text, standing, wording
+from judgekit.reports import mode_text, standing, summary_text, wording
 from judgekit.reports.document import asset, document, embedded
 from judgekit.reports.excerpts import Picker, excerpts
 from judgekit.reports.records import Summary
@@ -23,7 +23,10 @@ LABELLING_TITLE = "Label traces · judgekit"
 
 _LABELLING = ("elements.js", "prose.js", "transcript.js", "ballot.js", "keyboard.js", "labelling.js")
 RUN_SCRIPTS = (*_LABELLING, "charts.js", "overview.js", "slices.js", "judge.js", "traces.js", "side.js")
-STYLES = ("report.css", "reading.css")
+
+
+def run_styles() -> str:
+    return asset("report.css") + asset("reading.css")
 
 
 class Page:
@@ -43,29 +46,7 @@ class Page:
             "stamp": stamp_of(run),
             "summary": summary,
             "applied": list(summary.applied),
-            "words": asdict(summary.unit)
-            | {
-                "size": wording.size(summary),
-                "settled": wording.settled(summary),
-                "meaning": standing.meaning(summary, run.scoring),
-                "conclusion": standing.preferred(summary),
-                "standing": standing.of_judge(summary),
-                "scores": wording.scores(summary),
-                "tools": wording.tools(summary),
-                "held_out": wording.held_out(summary),
-                "covers": wording.raw_covers(summary),
-                "corrected_rate": summary.corrected and wording.estimate(summary.corrected),
-                "corrected": wording.CORRECTED_COVERS,
-                "good_for": {use or "unknown": text for use, text in wording.GOOD_FOR.items()},
-                "too_wide": wording.TOO_WIDE,
-                "more": wording.more_labels(summary, "RUN"),
-                "trouble": [*wording.trouble(summary), *filter(None, [wording.crashes(summary)])],
-                "judging": list(wording.judging(summary)),
-                "reliability": wording.reliability(summary),
-                "undefined": wording.undefined(summary),
-                "first": wording.before_next(summary),
-                "unsliced": _unsliced(sorted(self._slicer.left_out)),
-            },
+            "words": _words(summary, run.scoring) | {"unsliced": _unsliced(sorted(self._slicer.left_out))},
             "discovery": run.modes and mode_text.for_page(run.modes),
             "created": run.manifest.created_at,
             "sources": wording.listed([Path(source).name for source in run.manifest.sources]),
@@ -88,10 +69,38 @@ class Page:
         return document(
             f"{summary.provenance.rubric} · judgekit report",
             asset("report.html"),
-            styles="".join(map(asset, STYLES)),
+            styles=run_styles(),
             scripts=[asset(name) for name in (*RUN_SCRIPTS, "offline.js", "embedded.js", "app.js")],
             data=data,
         )
+
+
+def _words(summary: Summary, scoring: Scoring) -> dict[str, object]:
+    """The sentences and tables that the pages share with the terminal, so that the scripts need not repeat them."""
+    trouble = list(summary_text.trouble(summary))
+    if crashes := summary_text.crashes(summary):
+        trouble.append(crashes)
+    return asdict(summary.unit) | {
+        "size": summary_text.size(summary),
+        "settled": summary_text.settled(summary),
+        "meaning": standing.meaning(summary, scoring),
+        "conclusion": standing.preferred(summary),
+        "standing": standing.of_judge(summary),
+        "scores": summary_text.scores(summary),
+        "tools": summary_text.tools(summary),
+        "held_out": summary_text.held_out(summary),
+        "covers": summary_text.raw_covers(summary),
+        "corrected_rate": wording.estimate(summary.corrected) if summary.corrected else None,
+        "corrected": wording.CORRECTED_COVERS,
+        "good_for": {use or "unknown": text for use, text in wording.GOOD_FOR.items()},
+        "too_wide": wording.TOO_WIDE,
+        "more": summary_text.more_labels(summary, "RUN"),
+        "trouble": trouble,
+        "judging": list(summary_text.judging(summary)),
+        "reliability": summary_text.reliability(summary),
+        "undefined": summary_text.undefined(summary),
+        "first": summary_text.before_next(summary),
+    }
 
 
 def labelling_page(run: Snapshot) -> bytes:
@@ -101,7 +110,7 @@ def labelling_page(run: Snapshot) -> bytes:
     return document(
         LABELLING_TITLE,
         asset("labelling.html"),
-        styles="".join(map(asset, STYLES)),
+        styles=run_styles(),
         scripts=[asset(name) for name in (*_LABELLING, "offline.js", "labelling-page.js")],
         data=_for_labelling(run) | {"work": work, "traces": traces},
     )

@@ -137,9 +137,11 @@ class Summary(ShownInNotebooks, Struct, omit_defaults=True):
     def unsettled(self) -> bool:
         """Whether only checks have spoken, and leave too much open for a pass rate to say anything."""
         answered = any(c.passed + c.fail for c in self.criteria.values() if c.about.kind != "check")
-        waiting = self.outcomes["review"]
-        most = waiting > (self.traces / 2 if self.outcomes["pass"] else 0)
-        return most and self.unit.can_fail and not answered and not self.corrected
+        if answered or self.corrected or not self.unit.can_fail:
+            return False
+        # With no pass at all, one open trace is enough: the rate among the decided could only be zero.
+        tolerated = self.traces / 2 if self.outcomes["pass"] else 0
+        return self.outcomes["review"] > tolerated
 
     @property
     def incomplete(self) -> bool:

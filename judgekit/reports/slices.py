@@ -38,9 +38,11 @@ class Slicer:
         if not grade.sampled:
             return
         self._traces += 1
-        # A pair goes by its overall question, which comes first.
-        overall = self._unit.ties and self._unit.result(next(iter(grade.verdicts.values())).status)
-        result = (grade.task_id, overall or grade.outcome)
+        outcome: str = grade.outcome
+        if self._unit.ties:
+            # A pair goes by its overall question, which comes first.
+            outcome = self._unit.result(next(iter(grade.verdicts.values())).status)
+        result = (grade.task_id, outcome)
         for field, value in groups(grade.facts):
             if field not in self._fields:
                 if field in self.left_out or len(self._fields) == MAX_FIELDS:

@@ -1,9 +1,13 @@
 """What a reader needs before any figure: what a pass is, and how far the judge can be trusted."""
 
+from judgekit.figures.rates import Rate
 from judgekit.records.grade import Scoring
-from judgekit.reports import wording
+from judgekit.reports import summary_text, wording
 from judgekit.reports.records import Summary
 from judgekit.reports.wording import count, listed, percent
+from judgekit.stats import Estimate
+
+_TONES: dict[str | None, str] = {"nothing": "fail", "deciding": "pass"}
 
 
 def meaning(summary: Summary, scoring: Scoring) -> str:
@@ -29,23 +33,32 @@ def of_judge(summary: Summary) -> tuple[str, str, str]:
     judged = {name: criterion for name, criterion in summary.criteria.items() if criterion.trust}
     if not judged:
         return "na", "No judge", "Only checks and people have given these verdicts."
-    uses = "; ".join(wording.judge_uses(summary))
+    uses = "; ".join(summary_text.judge_uses(summary))
     known = f"By people's labels: {uses}." if uses else ""
     if unproven := [name for name, criterion in judged.items() if not criterion.good_for]:
         reason = f"Labels do not yet show how often it is right on {listed(unproven)}."
         return "open", "Unproven", f"{reason} {known}".strip()
     worst = next(use for use in wording.GOOD_FOR if any(criterion.good_for == use for criterion in judged.values()))
-    words = wording.GOOD_FOR[worst].capitalize()
     mixed = len({criterion.good_for for criterion in judged.values()}) > 1
-    return {"nothing": "fail", "deciding": "pass"}.get(str(worst), "accent"), "Mixed" if mixed else words, known
+    words = "Mixed" if mixed else wording.GOOD_FOR[worst].capitalize()
+    return _TONES.get(worst, "accent"), words, known
 
 
 def preferred(summary: Summary) -> str | None:
     """The conclusion of a run of pairs."""
-    if summary.unit.can_fail or not (rate := summary.raw) or rate.rate is None:
+    rate = summary.raw
+    if summary.unit.can_fail or not rate or rate.rate is None:
         return None
+    side = _clear_winner(rate)
+    if not side:
+        return "Neither is clearly better."
     corrected = next(iter(summary.criteria.values())).corrected
-    side = "A" if rate.low > 0.5 else "B" if rate.high < 0.5 else None
-    if side and corrected and (corrected.low <= 0.5 if side == "A" else corrected.high >= 0.5):
+    if corrected and _clear_winner(corrected) != side:
         return f"The judge prefers {side}, but people's labels do not bear that out."
-    return f"{side} is preferred." if side else "Neither is clearly better."
+    return f"{side} is preferred."
+
+
+def _clear_winner(wins_of_a: Rate | Estimate) -> str | None:
+    if wins_of_a.low > 0.5:
+        return "A"
+    return "B" if wins_of_a.high < 0.5 else None

@@ -35,7 +35,8 @@ def summary_of(run: Snapshot, tally: Tally) -> Summary:
     repeats = tally.repeats()
     reliability = rates.reliability(repeats, "tasks" if repeats.total() <= tally.tasks.total() else "model-task pairs")
     sample_left = len({row.trace_id for row in run.queue.rows if not row.answered}.intersection(run.queue.order))
-    if (more := calibration.more_labels) and sample_left:
+    more = calibration.more_labels
+    if more and sample_left:
         more = MoreLabels.of(sample_left, more.margin, more.sampled, more.unlabelled)
     summary = Summary(
         run=str(run.path),
@@ -91,7 +92,8 @@ def _uncovered(pattern: Pattern) -> bool:
 
 def _criterion(tally: Tally, name: str, fitted: CriterionCalibration | None) -> CriterionSummary:
     def result(pattern: Pattern) -> str | None:
-        return tally.scoring.unit.result(status) if (status := pattern.status(name)) else None
+        status = pattern.status(name)
+        return tally.scoring.unit.result(status) if status else None
 
     about = tally.scoring.criteria[name]
     judged = about.kind != "check"
@@ -100,10 +102,14 @@ def _criterion(tally: Tally, name: str, fitted: CriterionCalibration | None) -> 
     raw = rates.rate(tally.trials(result, sampled_only=judged))
     summary = CriterionSummary(passed, fail, na, unsure, skipped, error, raw, about)
     checked = tally.counts(lambda pattern: name in pattern.verdicts and pattern.verdicts[name].source == "check")[True]
-    if judged and about.judged_by and passed + fail + unsure and checked < counts.total() - counts[None]:
+    covered = counts.total() - counts[None]
+    has_answers = passed + fail + unsure > 0
+    if judged and about.judged_by and has_answers and checked < covered:
         summary.trust = fitted.trust if fitted else "uncalibrated"
-        summary.good_for, summary.traces_saved = (fitted.good_for, fitted.traces_saved) if fitted else (None, 0)
-    summary.corrected, summary.corrected_score = (fitted.corrected, fitted.corrected_score) if fitted else (None, None)
+        if fitted:
+            summary.good_for, summary.traces_saved = fitted.good_for, fitted.traces_saved
+    if fitted:
+        summary.corrected, summary.corrected_score = fitted.corrected, fitted.corrected_score
     summary.score, summary.items = tally.mean_score(name), dict(tally.items.get(name, {}))
     return summary
 

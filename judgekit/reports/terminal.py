@@ -11,7 +11,7 @@ from judgekit.plumbing.text import one_line
 from judgekit.records.grade import Grade
 from judgekit.records.run_files import REPORT
 from judgekit.records.verdict import STATUSES
-from judgekit.reports import layout, wording
+from judgekit.reports import layout, summary_text, wording
 from judgekit.reports.records import CriterionSummary, Summary
 
 _CRITERIA = 14
@@ -38,14 +38,14 @@ def render_grade(grade: Grade) -> RenderableType:
 def _headline(summary: Summary) -> Iterator[RenderableType]:
     names = summary.unit.outcomes
     counts = (Text(f"{n:,} {names[name]}", _COLOURS[name] if n else "dim") for name, n in summary.outcomes.items())
-    yield Text.assemble((wording.size(summary), "bold"), ": ", Text(", ").join(counts))
-    if crashes := wording.crashes(summary):
+    yield Text.assemble((summary_text.size(summary), "bold"), ": ", Text(", ").join(counts))
+    if crashes := summary_text.crashes(summary):
         yield Text(crashes, "red")
-    if held_out := wording.held_out(summary):
+    if held_out := summary_text.held_out(summary):
         yield Text(held_out)
-    if settled := wording.settled(summary):
+    if settled := summary_text.settled(summary):
         share, found, rest = settled
-        yield Text.assemble(found, *((" (", (share, "bold"), ")") if share else ()), ".")
+        yield Text.assemble(found, " (", (share, "bold"), ").") if share else Text(f"{found}.")
         yield Text(rest, "dim")
     if settled or not summary.raw:
         return
@@ -60,12 +60,12 @@ def _headline(summary: Summary) -> Iterator[RenderableType]:
     if corrected := summary.corrected:
         line += Text.assemble(", corrected ", (wording.estimate(corrected), "bold"))
     yield line
-    if rows := wording.reliability(summary):
+    if rows := summary_text.reliability(summary):
         table = layout.table(*rows[0])
         for row in rows[1:]:
             table.add_row(*row)
         yield table
-    if reason := wording.undefined(summary):
+    if reason := summary_text.undefined(summary):
         yield Text(reason, "dim")
 
 
@@ -78,13 +78,13 @@ def _criteria(summary: Summary) -> Iterator[RenderableType]:
     if hidden := [criterion for name, criterion in applied.items() if name not in shown]:
         fails, opens = sum(c.fail for c in hidden), sum(sum(c.open.values()) for c in hidden)
         yield Text(f"… and {len(hidden)} more in the report, with {fails:,} failed and {opens:,} open verdicts.", "dim")
-    if scores := wording.scores(summary):
+    if scores := summary_text.scores(summary):
         yield layout.fields([(one_line(name, 40), words) for name, words in scores.items()], "")
     if idle := [name for name in summary.criteria if name not in applied]:
         yield Text(one_line(f"Applied to no trace: {wording.listed(idle)}."), "dim")
     critical = " ! is critical." if any(criterion.about.critical for criterion in shown.values()) else ""
     if shown:
-        yield Text(wording.covers(summary) + critical, "dim")
+        yield Text(summary_text.covers(summary) + critical, "dim")
 
 
 def _table(summary: Summary, criteria: dict[str, CriterionSummary]) -> Table:
@@ -105,19 +105,21 @@ def _table(summary: Summary, criteria: dict[str, CriterionSummary]) -> Table:
             Text.assemble(one_line(name, 40), (" !", "red") if criterion.about.critical else ""),
             *(Text(f"{number:,}", style if number else "dim") for number, style in counts),
             *figures,
-            Text(wording.corrected(criterion) if corrects else "", "bold" if criterion.corrected else "dim"),
+            Text(summary_text.corrected(criterion) if corrects else "", "bold" if criterion.corrected else "dim"),
         )
     return table
 
 
 def _tools(summary: Summary) -> Iterator[RenderableType]:
-    titles, *rows = wording.tools(summary) or [[]]
-    if rows:
-        table = layout.table(*titles, right=range(1, len(titles)))
-        for name, *figures in rows[:_TOOLS]:
-            table.add_row(Text(one_line(name, 40)), *figures)
-        yield table
-    if rows[_TOOLS:]:
+    cells = summary_text.tools(summary)
+    if not cells:
+        return
+    titles, *rows = cells
+    table = layout.table(*titles, right=range(1, len(titles)))
+    for name, *figures in rows[:_TOOLS]:
+        table.add_row(Text(one_line(name, 40)), *figures)
+    yield table
+    if len(rows) > _TOOLS:
         yield Text(f"… and {len(rows) - _TOOLS} more in the report.", "dim")
 
 
@@ -135,21 +137,21 @@ def _failures(summary: Summary) -> Iterator[RenderableType]:
 
 
 def _closing(summary: Summary) -> Iterator[RenderableType]:
-    for line in wording.trouble(summary):
+    for line in summary_text.trouble(summary):
         yield Text(one_line(line, 200), "red")
     for line in (*summary.notes, *summary.blind_spots):
         yield Text(one_line(line), "yellow")
     rows: list[tuple[str, RenderableType]] = []
-    if phrases := list(wording.judging(summary)):
+    if phrases := list(summary_text.judging(summary)):
         rows.append(("Judge", one_line("; ".join([", ".join(summary.provenance.judges), *phrases]))))
-    if uses := list(wording.judge_uses(summary)):
+    if uses := list(summary_text.judge_uses(summary)):
         rows.append(("" if rows else "Judge", one_line("; ".join(uses))))
-    rows += [("" if number else "Change", one_line(line)) for number, line in enumerate(wording.trials(summary))]
-    if more := wording.more_labels(summary):
+    rows += [("" if number else "Change", one_line(line)) for number, line in enumerate(summary_text.trials(summary))]
+    if more := summary_text.more_labels(summary):
         rows.append(("Labels", more))
     rows.append(("Report", str(Path(summary.run, REPORT))))
     if summary.next:
-        rows.append(("Next", Text.assemble(wording.before_next(summary), (summary.next, "cyan"))))
+        rows.append(("Next", Text.assemble(summary_text.before_next(summary), (summary.next, "cyan"))))
     elif summary.stopped or summary.errors:
         rows.append(("Next", "Grade again: only what is missing will be asked."))
     yield layout.fields(rows, "bold")

@@ -80,11 +80,15 @@ class Labelling:
             wanted |= {i: self._grades[i].questions for i in self._sample if i in self._grades}
             for name in design.doubtful:
                 for trace_id in sorted(design.asked_as_doubtful(name) - self._sample.keys()):
-                    wanted[trace_id] += [name] * self._is_done(trace_id, name)
+                    # A trace takes its place here even if its open questions come from the rows below.
+                    names = wanted[trace_id]
+                    if self._is_done(trace_id, name):
+                        names.append(name)
         for row in design.rows:
             if not (queue_only and row.answered):
                 wanted[row.trace_id].append(row.criterion)
-        items = [item for i, names in wanted.items() if i in self._grades and (item := self._item(i, names)).questions]
+        candidates = (self._item(i, names) for i, names in wanted.items() if i in self._grades)
+        items = [item for item in candidates if item.questions]
         shown = {item.id for item in items}
         others = (self._grades[i] for i in self._sample if i not in shown and i in self._grades)
         done = sum(all(self._is_done(grade.id, name) for name in grade.questions) for grade in others)
@@ -96,7 +100,9 @@ class Labelling:
         for (trace_id, _), own in self._given.items():
             grade, name, number = self._grades[trace_id], own[0].criterion, own[0].item
             # Where a criterion has items, it is they that are settled.
-            if (number or not grade.verdicts[name].items) and (dispute := self._dispute(grade, name, own)):
+            if grade.verdicts[name].items and not number:
+                continue
+            if dispute := self._dispute(grade, name, own):
                 ask = self._ask(grade, name, number)
                 ask.done, ask.dispute = any(label.annotator == GOLD for label in own), dispute
                 found[trace_id].append(ask)
@@ -112,7 +118,8 @@ class Labelling:
     def _item(self, trace_id: str, names: Sequence[str]) -> Item:
         grade = self._grades[trace_id]
         criteria = self._scoring.criteria
-        wanted = sorted(filter(names.__contains__, grade.verdicts), key=lambda name: asked_sooner(criteria[name].hide))
+        wanted = [name for name in grade.verdicts if name in names]
+        wanted.sort(key=lambda name: asked_sooner(criteria[name].hide))
         asks = [self._ask(grade, name, number) for name in wanted for number in rows_of(grade, name, self._scoring)]
         return Item(trace_id, trace_id in self._sample, self._is_swapped(trace_id), asks)
 
@@ -139,9 +146,13 @@ class Labelling:
         return Dispute(people, judge if decided else None, len(statuses) > 1, self._is_swapped(grade.id))
 
     def _margin(self, labelled: int) -> float:
-        if not 0 < labelled < self._traces:
-            return 0.0 if labelled else 0.5
-        return round(0.5 - plain_wilson(0.5, labelled / (1 - labelled / self._traces)).low, 3)
+        """The margin of a rate of one half, which is the widest, allowing for the size of the run."""
+        if not labelled:
+            return 0.5
+        if labelled >= self._traces:
+            return 0.0
+        effective = labelled / (1 - labelled / self._traces)
+        return round(0.5 - plain_wilson(0.5, effective).low, 3)
 
 
 def in_words(status: Status, passing: Answer) -> str:

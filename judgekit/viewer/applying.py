@@ -52,7 +52,10 @@ class Applier:
         # -P keeps modules in the working folder from standing in for real ones.
         command = [sys.executable, "-P", "-m", __name__, str(self._run)]
         done = subprocess.run(command, capture_output=True, text=True, start_new_session=True, check=False)
-        return (done.stderr.strip().splitlines() or ["It was interrupted."])[-1] if done.returncode else ""
+        if not done.returncode:
+            return ""
+        lines = done.stderr.strip().splitlines()
+        return lines[-1] if lines else "It was interrupted."
 
 
 def main(folder: str) -> None:

@@ -20,6 +20,8 @@ from judgekit.runs.state import LEADING_ID
 PAGE = 50
 _PATIENCE = 0.3
 """Seconds, after which a search gives what it has and says where to go on."""
+_MOST_TRIALS = 4 * PAGE
+_BATCH = 1000
 _UNESCAPED = re.compile(r"[a-z0-9_.$#@-]+(?: [a-z0-9_.$#@-]+)*")
 
 
@@ -147,7 +149,8 @@ class Catalog:
         return Found(items, cursor, sum(map(filters.admits, self._entries)) if countable else None)
 
     def trials(self, task: str | None) -> list[Listed]:
-        return [self._listed(entry) for entry in [one for one in self._from(0) if one.task_id == task][: 4 * PAGE]]
+        entries = [entry for entry in self._from(0) if entry.task_id == task]
+        return [self._listed(entry) for entry in entries[:_MOST_TRIALS]]
 
     def asked(self) -> dict[str, str | None]:
         asked: dict[str, str | None] = {}
@@ -159,10 +162,10 @@ class Catalog:
         while True:
             with self._lock:
                 while len(self._entries) <= start and not self._complete:
-                    data = self._grades.read(len(self._entries), len(self._entries) + 1000)
+                    data = self._grades.read(len(self._entries), len(self._entries) + _BATCH)
                     self._entries += msgspec.json.Decoder(Entry).decode_lines(data)
                     self._complete = not data
-                ready = self._entries[start : start + 1000]
+                ready = self._entries[start : start + _BATCH]
             if not ready:
                 return
             yield from ready
@@ -175,10 +178,9 @@ class Catalog:
         if not any(line and plain in line.lower() for line in lines):
             return False
         grade, trace = self.grade(trace_id), self.trace(trace_id)
-        texts = [
-            trace_id,
-            *((transcript(trace), trace.request or "", as_text(trace.task.reference or "")) if trace else ()),
-        ]
+        texts = [trace_id]
+        if trace:
+            texts += [transcript(trace), trace.request or "", as_text(trace.task.reference or "")]
         if grade:
             texts += [grade.task_id, *(str(value) for _, value in groups(grade.facts))]
             texts += [verdict.reason for verdict in grade.verdicts.values()]
@@ -187,6 +189,5 @@ class Catalog:
     def _listed(self, entry: Entry) -> Listed:
         failed = [name for name, verdict in entry.verdicts.items() if verdict.status == "fail"]
         trace = None if failed else self.trace(entry.id, quickly=True)
-        return Listed(
-            entry.id, entry.outcome, entry.trial, failed, one_line((trace and trace.request) or entry.task_id, 100)
-        )
+        request = trace.request if trace else None
+        return Listed(entry.id, entry.outcome, entry.trial, failed, one_line(request or entry.task_id, 100))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from functools import lru_cache
+from http import HTTPStatus
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlencode
@@ -20,16 +21,18 @@ from judgekit.decisions.pairing import match_tasks
 from judgekit.decisions.wording import BASIS, COVERS, points
 from judgekit.errors import InputError
 from judgekit.plumbing.files import StrPath
+from judgekit.records.grade import CriterionInfo
 from judgekit.records.label import GOLD, Label, parse_answer, parse_tags, reviewer_name
 from judgekit.records.run_files import PREVIOUS
 from judgekit.reports.document import asset, document
 from judgekit.reports.excerpts import excerpt_of
-from judgekit.reports.page import RUN_SCRIPTS, STYLES
+from judgekit.reports.page import RUN_SCRIPTS, run_styles
 from judgekit.reports.worklist import in_words
 from judgekit.runs.answers import saved_answers
 from judgekit.viewer.catalog import Filters
 from judgekit.viewer.guard import Guard
-from judgekit.viewer.shelf import NotFound, OpenRun, Shelf
+from judgekit.viewer.open_run import Edition, OpenRun
+from judgekit.viewer.shelf import NotFound, Shelf
 
 MAX_TRACE_BYTES = 20_000_000
 MAX_BODY_BYTES = 100_000
@@ -94,27 +97,28 @@ class Site:
         first = state.catalog.trace(played[0].id) if played else None
         data = state.overview | {"name": name, "version": state.version, "runs": self._shelf.comparable_with(name)}
         data["is_harness"] = bool(first and "faults" in first.metadata)
-        _ = state.preparing
+        state.prepare()
         return _page(name, (*RUN_SCRIPTS, "served.js", "decisions.js", "app.js"), data)
 
     def _trends_page(self, query: Query) -> Response:
         """Of the runs with one rubric, since the rates of two would not belong on one line."""
         by_rubric = defaultdict(list)
         for run in (self._shelf[name] for name in self._shelf.names() if Path(name).name != PREVIOUS):
-            if (manifest := run.state.manifest).scoring.unit.can_fail:
-                by_rubric[manifest.provenance.rubric].append((run.run.path, run.state.version))
+            manifest = run.state.manifest
+            if manifest.scoring.unit.can_fail:
+                by_rubric[manifest.provenance.rubric].append(run.edition)
         rubric = query.get("rubric") or max(by_rubric, key=lambda name: len(by_rubric[name]), default="")
         by = "day" if query.get("by") == "day" else "week"
         return HTMLResponse(self._trends(by, rubric, tuple(by_rubric), tuple(by_rubric.get(rubric, ()))))
 
-    def _draw_trends(self, by: Any, rubric: str, rubrics: tuple[str, ...], runs: tuple[tuple[Path, str], ...]) -> bytes:
+    def _draw_trends(self, by: Any, rubric: str, rubrics: tuple[str, ...], runs: tuple[Edition, ...]) -> bytes:
         from judgekit.decisions.monitor import monitor
         from judgekit.decisions.trends import trends_page
 
         choices = [(rubric, "day", "By day"), (rubric, "week", "By week")]
         choices += [(other, by, f"Runs of {other}") for other in rubrics if other != rubric]
         links = {f"trends?{urlencode({'rubric': name, 'by': period})}": title for name, period, title in choices}
-        result = monitor([path for path, _ in runs], by=by)
+        result = monitor([run.path for run in runs], by=by)
         result.notes.insert(0, f"These are the runs of the rubric {rubric}.")
         return trends_page(result, {"runs": "← Runs"} | links)
 
@@ -126,16 +130,18 @@ class Site:
 
     def traces(self, query: Query) -> object:
         state = self._run(query).state
-        _ = state.preparing
+        state.prepare()
         return state.catalog.search(msgspec.convert(dict(query), Filters, strict=False))
 
     def trace(self, query: Query) -> object:
         catalog = self._run(query).state.catalog
-        if not (grade := catalog.grade(query.get("id", ""))):
+        grade = catalog.grade(query.get("id", ""))
+        if not grade:
             return None
         if reader := reviewer_name(query.get("reader", "")):
             self._run(query).hold(reader, grade.id)
-        return msgspec.Raw(excerpt_of(grade, catalog.trace(grade.id), MAX_TRACE_BYTES, "blind" in query, True))
+        trace = catalog.trace(grade.id)
+        return msgspec.Raw(excerpt_of(grade, trace, MAX_TRACE_BYTES, blind="blind" in query, to_compare=True))
 
     def claim(self, query: Query) -> object:
         return self._run(query).claim(reviewer_name(query.get("reader", "")), query.get("id", ""))
@@ -145,8 +151,8 @@ class Site:
         ours, theirs = (self._run(query, key).state.catalog for key in ("run", "other"))
         in_theirs = {} if ours is theirs else match_tasks(theirs.asked(), ours.asked()).in_base
         if grade := ours.grade(query.get("id", "")):
-            tasks = grade.task_id, grade.task_id if ours is theirs else in_theirs.get(grade.task_id)
-            return {"ours": ours.trials(tasks[0]), "theirs": theirs.trials(tasks[1])}
+            their_task = grade.task_id if ours is theirs else in_theirs.get(grade.task_id)
+            return {"ours": ours.trials(grade.task_id), "theirs": theirs.trials(their_task)}
         task = next((own for own, other in in_theirs.items() if other == query.get("task")), None)
         return {"ours": ours.trials(task), "theirs": theirs.trials(query.get("task"))}
 
@@ -154,37 +160,25 @@ class Site:
         """The worklist, with the asker's own answers and nobody else's unless they are settling disputes."""
         run, settling = self._run(query), "settling" in query
         labelling, labels = run.labelling()
-        name, criteria = GOLD if settling else reviewer_name(query.get("name", "")), run.state.manifest.scoring.criteria
+        reader, criteria = reviewer_name(query.get("name", "")), run.state.manifest.scoring.criteria
+        author = GOLD if settling else reader
         own = [
-            Answer(
-                row=label.row,
-                trace_id=label.id,
-                criterion=label.criterion,
-                label=label.answer
-                if label.answer == "cleared"
-                else in_words(label.status(about.pass_if), about.passing),
-                annotator=label.annotator,
-                note=label.note,
-                step=label.step,
-                tags=", ".join(label.tags),
-                settled_by=label.settled_by,
-                time=label.time,
-            )
+            _answer_of(label, criteria[label.criterion])
             for label in labels
-            if label.annotator == name and (about := criteria.get(label.criterion))
+            if label.annotator == author and label.criterion in criteria
         ]
         disputes = labelling.disputes() if settling else []
-        taken = run.held_by_others(reviewer_name(query.get("name", "")))
+        taken = run.held_by_others(reader)
         return {"work": labelling.worklist(queue_only=False), "disputes": disputes, "answers": own, "taken": taken}
 
     def gate(self, query: Query) -> object:
-        sides = [self._run(query, key) for key in ("run", "base") if query.get(key)]
-        return self._decisions(*((side.run.path, side.state.version) for side in sides))
+        base = self._run(query, "base").edition if query.get("base") else None
+        return self._decisions(self._run(query).edition, base)
 
-    def _decide(self, *runs: tuple[Path, str]) -> object:
+    def _decide(self, run: Edition, base: Edition | None) -> object:
         from judgekit.decisions.gate import gate
 
-        result = gate(runs[0][0], runs[1][0] if runs[1:] else None, self._policy)
+        result = gate(run.path, base.path if base else None, self._policy)
         words: dict[str, object] = {"covers": COVERS}
         if found := result.comparison:
             said = {name: points(c.difference) if c.difference else "undecided" for name, c in found.criteria.items()}
@@ -204,7 +198,8 @@ class Site:
             return PlainTextResponse("An answer is sent as application/json.", 415)
         body = b""
         async for chunk in request.stream():
-            if len(body := body + chunk) > MAX_BODY_BYTES:
+            body += chunk
+            if len(body) > MAX_BODY_BYTES:
                 return PlainTextResponse(f"An answer and its note may have {MAX_BODY_BYTES:,} bytes. Shorten it.", 413)
         given = msgspec.json.decode(body, type=Answer)
         label, unchanged = _label_of(given), [field for name, field in _FIELDS.items() if name not in given.changed]
@@ -212,12 +207,25 @@ class Site:
         return _json({"applies": applies})
 
 
-def _label_of(given: Answer) -> Label:
-    answer, name, settled_by = (
-        parse_answer(given.label),
-        reviewer_name(given.annotator),
-        reviewer_name(given.settled_by),
+def _answer_of(label: Label, about: CriterionInfo) -> Answer:
+    cleared = label.answer == "cleared"
+    return Answer(
+        row=label.row,
+        trace_id=label.id,
+        criterion=label.criterion,
+        label=label.answer if cleared else in_words(label.status(about.pass_if), about.passing),
+        annotator=label.annotator,
+        note=label.note,
+        step=label.step,
+        tags=", ".join(label.tags),
+        settled_by=label.settled_by,
+        time=label.time,
     )
+
+
+def _label_of(given: Answer) -> Label:
+    answer = parse_answer(given.label)
+    name, settled_by = reviewer_name(given.annotator), reviewer_name(given.settled_by)
     if not answer:
         raise InputError(f"{given.label[:40]!r} is not an answer.")
     if not name or (name == GOLD) != bool(settled_by):
@@ -229,7 +237,7 @@ def _label_of(given: Answer) -> Label:
 def _page(title: str, names: tuple[str, ...], data: object) -> Response:
     folder = Path(__file__).with_name("assets")
     scripts = [(folder / name).read_text("utf-8") if (folder / name).exists() else asset(name) for name in names]
-    styles = "".join(map(asset, STYLES))
+    styles = run_styles()
     return HTMLResponse(
         document(f"{title} · judgekit", asset("report.html"), styles=styles, scripts=scripts, data=data, served=True)
     )
@@ -248,9 +256,11 @@ def _endpoint(answer: Callable[[Query], object]) -> Callable[[Request], Awaitabl
 
 
 async def _refuse(_: Request, error: Exception) -> Response:
-    return PlainTextResponse(
-        str(error), 404 if isinstance(error, NotFound) else 507 if isinstance(error, OSError) else 400
-    )
+    if isinstance(error, NotFound):
+        return PlainTextResponse(str(error), HTTPStatus.NOT_FOUND)
+    if isinstance(error, OSError):
+        return PlainTextResponse(str(error), HTTPStatus.INSUFFICIENT_STORAGE)
+    return PlainTextResponse(str(error), HTTPStatus.BAD_REQUEST)
 
 
 _REFUSALS: dict[Any, Any] = dict.fromkeys((InputError, msgspec.DecodeError, UnicodeError, OSError), _refuse)

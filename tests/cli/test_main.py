@@ -22,3 +22,9 @@ def test_a_mistake_is_exit_2_with_a_remedy(cli, tmp_path, arguments, remedy):
     assert remedy in result.stderr
     assert "Traceback" not in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_an_empty_column_is_refused_in_words(cli):
+    result = cli("convert", "traces.csv", "--column", "")
+    assert result.returncode == 2
+    assert "Write FIELD=NAME" in result.stderr

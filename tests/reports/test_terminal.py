@@ -7,7 +7,7 @@ from rich.console import Console
 from judgekit.records.grade import CriterionInfo, Facts
 from judgekit.records.usage import Usage
 from judgekit.records.verdict import Verdict
-from judgekit.reports import summarize, terminal, wording
+from judgekit.reports import summarize, summary_text, terminal, wording
 from judgekit.review.publishing import add_labels
 from judgekit.stats import Estimate
 from tests.support.reviewing import answers, queued, refresh
@@ -113,11 +113,21 @@ def test_advice_counts_traces_that_exist_and_says_what_they_buy(tmp_path):
     refresh(run)
     given = answers(queued(run), lambda row: "pass" if int(row.trace_id[1:]) % 2 else "fail")
     begun = add_labels(run, given[:20]).summary
-    assert wording.more_labels(begun).startswith("The 30 traces left in the sample would narrow the pass rate from ±1")
+    assert summary_text.more_labels(begun).startswith(
+        "The 30 traces left in the sample would narrow the pass rate from ±1"
+    )
     assert begun.next.startswith("judgekit review import")
     finished = add_labels(run, given).summary
     assert begun.more_labels.margin_then == pytest.approx(finished.more_labels.margin, rel=0.15)
     assert (
-        wording.more_labels(finished, "r")
+        summary_text.more_labels(finished, "r")
         == "20 more traces would make the pass rate exact: judgekit review export r --more 20"
     )
+
+
+def test_calibrate_ends_with_what_more_labels_would_buy(cli, tmp_path):
+    run = store_run(tmp_path / "run", {"honest": question()}, [{"honest": "pass"}] * 70)
+    refresh(run)
+    add_labels(run, answers(queued(run), lambda row: "pass" if int(row.trace_id[1:]) % 2 else "fail"))
+    last = cli("calibrate", "run").stdout.splitlines()[-1]
+    assert last == "20 more traces would make the pass rate exact: judgekit review export run --more 20"

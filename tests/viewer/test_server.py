@@ -71,6 +71,12 @@ def test_nothing_outside_the_runs_is_served(served, path):
     assert viewer.request(viewer.url + path)[0] == 404
 
 
+@pytest.mark.parametrize("query", ["", "?base=run"])
+def test_the_gate_needs_a_run_to_decide_on(served, query):
+    viewer, _ = served
+    assert viewer.request(f"{viewer.url}api/gate{query}")[0] == 404
+
+
 @pytest.mark.parametrize(
     ("change", "status"),
     [
