@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from judgekit.errors import InputError
 from judgekit.plumbing.files import FORMAT_VERSION, fingerprint, load_json, save_json
-from judgekit.plumbing.usercode import CREDENTIAL
+from judgekit.plumbing.watching import CREDENTIAL
 from judgekit.privacy.redaction import Redactor
 from judgekit.records.trace import Trace
 

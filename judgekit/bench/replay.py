@@ -15,7 +15,7 @@ from judgekit.bench.runner import run_scenarios
 from judgekit.bench.scenario import Scenario
 from judgekit.errors import InputError
 from judgekit.plumbing import yamlfile
-from judgekit.plumbing.files import StrPath, replacing
+from judgekit.plumbing.files import StrPath, is_yaml, replacing
 from judgekit.plumbing.keywords import spelt_out
 from judgekit.privacy.redaction import Redactor
 from judgekit.records.grade import TraceOutcome
@@ -74,7 +74,7 @@ def parse_results(changes: Iterable[str]) -> dict[int, str]:
 
 def _save(written: dict[str, Any], path: Path) -> Scenario:
     """What is replayed is what was saved, so that the file is known to work."""
-    if path.suffix not in (".yaml", ".yml"):
+    if not is_yaml(path):
         raise InputError(f"{path}: a scenario is a YAML file. End its name with .yaml.")
     with replacing(path) as file:
         file.write(yamlfile.dumps(written).encode())

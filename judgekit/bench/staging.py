@@ -13,7 +13,7 @@ from judgekit.bench.server import serving
 from judgekit.bench.trial import Rig, Trial
 from judgekit.judging.endpoints import Endpoint
 from judgekit.plumbing.files import fingerprint
-from judgekit.plumbing.usercode import CREDENTIAL
+from judgekit.plumbing.watching import CREDENTIAL
 from judgekit.privacy.redaction import Masks
 from judgekit.privacy.sensitive import Sensitive
 from judgekit.records.trace import Trace

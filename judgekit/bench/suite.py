@@ -8,7 +8,7 @@ from judgekit.bench.scenario import Scenario
 from judgekit.checks import Check, load_checks
 from judgekit.errors import InputError, suggest
 from judgekit.plumbing import yamlfile
-from judgekit.plumbing.files import StrPath
+from judgekit.plumbing.files import StrPath, is_yaml
 
 BUNDLED = Path(__file__).with_name("scenarios")
 
@@ -33,7 +33,7 @@ def _load(source: StrPath, context: dict[str, Any]) -> list[Scenario]:
     if path.is_file():
         scenario = yamlfile.load(path, Scenario, context)
         return [scenario if scenario.id else scenario.model_copy(update={"id": path.stem})]
-    files = sorted(f for f in path.rglob("*") if f.suffix.lower() in (".yaml", ".yml") and not f.name.startswith("."))
+    files = sorted(f for f in path.rglob("*") if is_yaml(f) and not f.name.startswith("."))
     if files:
         return [scenario for file in files for scenario in _load(file, context)]
     if path.suffix or len(path.parts) != 1:

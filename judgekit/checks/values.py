@@ -7,7 +7,7 @@ import msgspec
 
 from judgekit.checks.calls import named
 from judgekit.checks.text.fences import fences
-from judgekit.plumbing.literals import as_json
+from judgekit.plumbing.literals import respelt_as_json
 from judgekit.plumbing.text import as_text
 
 
@@ -36,7 +36,7 @@ def structured(value: Any) -> Any:
     """As `parsed`, and also what Python prints of a dict or a list, which many frameworks record."""
     found = parsed(value)
     if isinstance(found, str) and found.lstrip().startswith(("{'", "['", "[{'")):
-        found = decoded(as_json(found))
+        found = decoded(respelt_as_json(found))
         return value if isinstance(found, str) else found
     return found
 

@@ -6,10 +6,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from judgekit.cli.options import Json, flag_for, with_flags
+from judgekit.cli.options import Json, with_flags
 from judgekit.cli.output import INCOMPLETE, complain, show, show_json
 from judgekit.errors import InputError
 from judgekit.grading.options import RunOptions, Settings
+from judgekit.plumbing.keywords import flag_for
 from judgekit.records.run_files import require_apart
 from judgekit.reports import calibration_text, summary_text
 from judgekit.review.publishing import add_labels

@@ -10,6 +10,7 @@ from judgekit.cli.output import INCOMPLETE, complain, show, show_json, show_plan
 from judgekit.discovery.discover import DiscoverJob, DiscoverOptions
 from judgekit.errors import InputError
 from judgekit.grading.options import Settings
+from judgekit.plumbing.files import is_yaml
 from judgekit.records.run_files import REPORT, is_run_folder
 from judgekit.reports import mode_text, wording
 from judgekit.runs.folders import default_folder
@@ -26,7 +27,7 @@ def command(
     **options: Any,
 ) -> None:
     """Find the ways in which traces fail, and draft a rubric that grades each."""
-    if out and out.suffix not in (".yaml", ".yml"):
+    if out and not is_yaml(out):
         raise InputError(f"{out}: -o names the rubric to write. End it with .yaml.")
     job = DiscoverJob(run, out, options, None if is_run_folder(Path(run)) else default_folder(run, suffix="-modes"))
     if dry_run:

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from judgekit.errors import InputError
-from judgekit.plumbing.keywords import About, declared
+from judgekit.plumbing.keywords import About, declared, flag_for
 
 Command = Callable[..., None]
 
@@ -56,10 +56,6 @@ def with_flags(options: type, defaults: object = None, without: tuple[str, ...] 
         return given
 
     return add
-
-
-def flag_for(keyword: str) -> str:
-    return "--" + keyword.replace("_", "-")
 
 
 def _flag(name: str, about: About, default: object) -> Parameter:

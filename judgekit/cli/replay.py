@@ -12,11 +12,13 @@ from judgekit.bench.options import HarnessOptions, ShadowOptions
 from judgekit.bench.replay import parse_results, replay
 from judgekit.bench.shadow import ShadowJob
 from judgekit.bench.terminal import render_diff, render_shadow
-from judgekit.cli.options import Json, flag_for, with_flags
+from judgekit.cli.options import Json, with_flags
 from judgekit.cli.output import INCOMPLETE, complain, progress_bar, show, show_json, show_run
 from judgekit.cli.run import Harness
 from judgekit.errors import InputError
 from judgekit.grading.options import Settings
+from judgekit.plumbing.files import is_yaml
+from judgekit.plumbing.keywords import flag_for
 from judgekit.plumbing.text import one_line
 from judgekit.readers import read_traces
 from judgekit.records.run_files import is_run_folder, require_apart
@@ -61,7 +63,7 @@ def command(
 def _is_for_one(traces: Path, out: Path | None, encoding: str | None) -> bool:
     """Whether `out` names a case or, with no `out`, whether there is no second trace."""
     if out:
-        return out.suffix in (".yaml", ".yml")
+        return is_yaml(out)
     first_two = islice(read_traces(traces, encoding=encoding, on_error=lambda _: None), 2)
     return len(list(first_two)) < 2
 

@@ -8,11 +8,11 @@ from typer import Argument, Option
 
 from judgekit.bench.agents.options import AgentOptions
 from judgekit.bench.options import ScenarioOptions
-from judgekit.cli.options import Json, flag_for, with_flags
+from judgekit.cli.options import Json, with_flags
 from judgekit.cli.output import progress_bar, show, show_run
 from judgekit.errors import InputError
 from judgekit.grading.options import Settings
-from judgekit.plumbing.keywords import declared
+from judgekit.plumbing.keywords import declared, flag_for
 from judgekit.runs.folders import default_folder
 
 Harness = Annotated[

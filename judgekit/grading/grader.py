@@ -72,9 +72,10 @@ class Checked(NamedTuple):
         """Its grade, counted in no judged rate. One that people have labelled is `judged` all the same."""
         grade = msgspec.json.decode(judged or self.grade, type=Grade)
         grade.sampled = False
-        for name in () if judged else self.questions:
-            items = tuple(replace(_NOT_SAMPLED, item=one.item) for one in grade.verdicts[name].items)
-            grade.verdicts[name] = replace(_NOT_SAMPLED, items=items)
+        if not judged:
+            for name in self.questions:
+                items = tuple(replace(_NOT_SAMPLED, item=one.item) for one in grade.verdicts[name].items)
+                grade.verdicts[name] = replace(_NOT_SAMPLED, items=items)
         return _encode(grade)
 
 
@@ -143,22 +144,21 @@ class Grader:
             except MissingData as missing:
                 verdicts[name] = Verdict.unsure(str(missing))
         sampled = self.sample >= 1 or lot(trace.run_id) < self.sample
-        filled_in = {key: text for name, asked in questions.items() for key, text in self._texts(name, asked).items()}
-        unasked = _NO_JUDGE
-        if questions and not (trace.content_recorded and (trace.steps or trace.answer is not None)):
-            unasked = _EMPTY
-        elif (not sampled or (failed_critically and not self.judge_all)) and not self._is_labelled(trace.run_id):
-            unasked = _ALREADY_FAILED if sampled else _NOT_SAMPLED
-        digests = {key: fingerprint(text) for key, text in filled_in.items()}
-        for name, question in questions.items():
-            verdicts[name] = unasked
-            if question.each:
-                items = list(map(as_text, self._criteria[name].items(trace)))
-                verdicts[name] = replace(
-                    unasked, items=tuple(replace(unasked, item=brief(one).strip('"')) for one in items)
-                )
-                digests |= item_digests(name, question, items)
-        questions = questions if unasked is _NO_JUDGE and self.has_judge else {}
+        filled_in: dict[str, str] = {}
+        digests: dict[str, str] = {}
+        if questions:
+            filled_in = {key: text for name, one in questions.items() for key, text in self._texts(name, one).items()}
+            digests = {key: fingerprint(text) for key, text in filled_in.items()}
+            unasked = self._unasked(trace, sampled, failed_critically)
+            for name, question in questions.items():
+                verdicts[name] = unasked
+                if question.each:
+                    items = list(map(as_text, self._criteria[name].items(trace)))
+                    on_items = tuple(replace(unasked, item=brief(one).strip('"')) for one in items)
+                    verdicts[name] = replace(unasked, items=on_items)
+                    digests |= item_digests(name, question, items)
+            if unasked is not _NO_JUDGE or not self.has_judge:
+                questions = {}
         grade = Grade(trace.run_id, "review", verdicts, trace.task.id, trace.content_hash, trace.trial, facts_of(trace))
         grade.sampled, grade.ending, grade.task_key = sampled, self._ending(trace, verdicts), trace.task_key
         grade.gaps = (*trace.not_understood, *(() if trace.content_recorded else [NO_CONTENT]))
@@ -170,6 +170,16 @@ class Grader:
         return Checked(
             grade.id, encoded_grade, stored, asked, (), self.labelled_only and not self._is_labelled(trace.run_id)
         )
+
+    def _unasked(self, trace: Trace, sampled: bool, failed_critically: bool) -> Verdict:
+        """What its questions get for now. Only `_NO_JUDGE` leaves them to be asked."""
+        if not (trace.content_recorded and (trace.steps or trace.answer is not None)):
+            return _EMPTY
+        if self._is_labelled(trace.run_id):
+            return _NO_JUDGE
+        if not sampled:
+            return _NOT_SAMPLED
+        return _ALREADY_FAILED if failed_critically and not self.judge_all else _NO_JUDGE
 
     def _texts(self, name: str, question: Question) -> dict[str, str]:
         """What was filled in for one trace, by the key of the criterion or of each item."""

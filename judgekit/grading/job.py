@@ -232,7 +232,7 @@ class Job:
             async with Jury.convene(self.settings, prompts, self.run.path / CACHE, suffices) as jury:
                 jury.cache.used = asked
                 await work(jury)
-                self.notes += filter(None, [jury.cascade_note()])
+                self.notes += filter(None, [jury.cascade.note()])
                 manifest.usage, manifest.stopped = jury.usage, jury.stopped
                 provenance.judges = [client.name for client in jury.clients]
                 provenance.judge_versions = sorted({version for client in jury.clients for version in client.versions})

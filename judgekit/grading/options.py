@@ -12,7 +12,7 @@ from judgekit.errors import InputError
 from judgekit.judging.endpoints import AnyJudge
 from judgekit.judging.settings import JudgeSettings
 from judgekit.plumbing.files import StrPath
-from judgekit.plumbing.keywords import About
+from judgekit.plumbing.keywords import About, declared, flag_for
 from judgekit.plumbing.tables import unknown_encoding
 from judgekit.privacy.settings import Privacy
 from judgekit.readers.options import EncodingOption, ReadOptions
@@ -176,9 +176,12 @@ class Settings(JudgeSettings):
                 )
         if settings.pass_mark is not None and not settings.labels:
             raise InputError("--pass-mark describes the labels that come with it. Give them with --labels.")
-        for field in () if settings.endpoints else fields(JudgeSettings):
-            if field.name not in _USED_WITH_NO_JUDGE and getattr(settings, field.name) != field.default:
-                raise InputError(f"--{field.name.replace('_', '-')} needs a judge. Name one with --judge MODEL.")
+        if not settings.endpoints:
+            for field in fields(JudgeSettings):
+                if field.name not in _USED_WITH_NO_JUDGE and getattr(settings, field.name) != field.default:
+                    about = declared(GradeOptions).get(field.name)
+                    flag = about[1].flags if about and about[1].flags else flag_for(field.name)
+                    raise InputError(f"{flag} needs a judge. Name one with --judge MODEL.")
         return settings
 
     def privacy(self, earlier: Privacy) -> Privacy:

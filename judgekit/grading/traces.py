@@ -119,7 +119,8 @@ class TraceJob:
         for records, written in shards:
             kept = []
             for place, found in records:
-                if problem := found if isinstance(found, str) else seen.clash(found.id, place):
+                problem = found if isinstance(found, str) else seen.clash(found.id, place)
+                if problem:
                     self.job.unreadable(problem)
                 if isinstance(found, Checked):
                     kept.append(not problem)

@@ -103,8 +103,8 @@ class BatchClient(Client):
         if not self._settings.batch:
             return await super()._complete(request)
         tokens = request.prompt.size // BYTES_PER_TOKEN
-        full = limit and (self._earlier_batch_is_out or (self._queued_tokens and self._queued_tokens + tokens > limit))
-        if full:
+        overfull = limit and self._queued_tokens and self._queued_tokens + tokens > limit
+        if overfull or (limit and self._earlier_batch_is_out):
             self.stopped = "The provider queues only a part at a time. Run this again to collect it and send the next."
         elif request.key not in self._outbox:
             self._queued_tokens += tokens
@@ -122,7 +122,8 @@ class BatchClient(Client):
             problem = self._gave_up(failure)
             self.stopped = f"Not sent again, since {problem} Mend that and add --retry-batch, or leave out --batch."
             raise problem
-        return int(found[1].replace(",", "")) if (found := _QUEUE_LIMIT.search(said)) else None
+        found = _QUEUE_LIMIT.search(said)
+        return int(found[1].replace(",", "")) if found else None
 
     async def _enqueue(self, request: Request) -> None:
         sender, api = self.sender, self.api

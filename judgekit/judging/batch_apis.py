@@ -73,7 +73,9 @@ class _LikeOpenAI:
     def line(self, name: str, body: Body, insisted: frozenset[str]) -> bytes:
         """A batch has no second try, so what the model may reject is left out beforehand."""
         route, facts = self._route, self._route.listed
-        risky = _SAMPLING if facts.can_think else ("logprobs", "top_logprobs") * (route.provider == "mistral")
+        risky = set(_SAMPLING) if facts.can_think else set()
+        if route.provider == "mistral":
+            risky |= {"logprobs", "top_logprobs"}
         # These two together are the maker's own advice.
         advised = {"temperature", "top_p"} if "top_p" in body else set()
         kept = {key: value for key, value in body.items() if key not in risky or key in insisted | advised}

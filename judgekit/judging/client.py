@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 from collections.abc import Sequence
 from functools import cached_property
+from math import ceil
 from typing import NamedTuple
 
 from judgekit.errors import InputError
@@ -25,6 +26,7 @@ from judgekit.records.verdict import Citation
 
 _IMAGE_BYTES = 6000
 """What an image is counted as when sizing and pricing a prompt."""
+_ROOM_STEP = 512
 _MOST_OVERFLOWS = 8
 _MOST_CUT_OFF = 6
 _SECRETS_ONLY = Redactor()
@@ -90,16 +92,7 @@ class Client:
         # Trials often coincide, and the second then waits for the first one's reply.
         while twin := self._in_flight.get(key):
             await twin.wait()
-        reading = self._cache.get(key)
-        if (
-            not reading
-            and self._settings.no_content
-            and (paid := self._cache.get(_key(self._identity_with_words, asked)))
-        ):
-            reading = paid.wordless()
-        if reading and reading.shortened_for not in (None, self._settings.context_window or 0):
-            self._cache.forget(key)
-            reading = None
+        reading = self._stored(key, asked)
         if reading:
             self._shared.usage.reused += 1
             self.sender.worked()
@@ -111,13 +104,7 @@ class Client:
                 # Requests sent together would all miss the provider's cache, so one goes ahead to fill it.
                 if (first := exhibit.first_request.setdefault(self.name, done)) is not done:
                     await first.wait()
-                if not self._tried:
-                    # The first two show how much room this judge's replies need, before the rest are paid for.
-                    async with self._first_two:
-                        try:
-                            reading = None if self._tried else await self._fetch(key, exhibit, question, rank)
-                        finally:
-                            self._tried = True
+                reading = None if self._tried else await self._fetch_as_one_of_two(key, exhibit, question, rank)
                 reading = reading or await self._fetch(key, exhibit, question, rank)
             except InputError as error:
                 # The run is about to stop. Meanwhile nothing more is bought that could not be stored.
@@ -128,6 +115,25 @@ class Client:
         if reading.model:
             self.versions.add(reading.model)
         return reading
+
+    def _stored(self, key: bytes, asked: bytes) -> Reading | None:
+        reading = self._cache.get(key)
+        if not reading and self._settings.no_content:
+            with_words = self._cache.get(_key(self._identity_with_words, asked))
+            reading = with_words.wordless() if with_words else None
+        if reading and reading.shortened_for not in (None, self._settings.context_window or 0):
+            # It answered a trace that was cut to fit another window.
+            self._cache.forget(key)
+            return None
+        return reading
+
+    async def _fetch_as_one_of_two(self, key: bytes, exhibit: Exhibit, question: str, rank: int) -> Reading | None:
+        """The first two show how much room replies need, before the rest are paid for. None for any later one."""
+        async with self._first_two:
+            try:
+                return None if self._tried else await self._fetch(key, exhibit, question, rank)
+            finally:
+                self._tried = True
 
     async def _fetch(self, key: bytes, exhibit: Exhibit, question: str, rank: int) -> Reading:
         bad_replies = overflows = 0
@@ -148,8 +154,10 @@ class Client:
             except BadReply as bad:
                 problem = bad
             except RequestFailure as failure:
-                if failure.kind == "overflow" and (overflows := overflows + 1) < _MOST_OVERFLOWS:
-                    cap = cap if self._window.overflowed(size, sent_cap, failure) else max(REPLY_TOKENS, sent_cap // 4)
+                if failure.kind == "overflow" and overflows + 1 < _MOST_OVERFLOWS:
+                    overflows += 1
+                    if not self._window.overflowed(size, sent_cap, failure):
+                        cap = max(REPLY_TOKENS, sent_cap // 4)
                 elif cap_too_large(failure) and sent_cap > REPLY_TOKENS:
                     cap = sent_cap // 2
                 elif request.prompt.images and (failure.kind == "rejected" or "image" in str(failure)):
@@ -161,11 +169,13 @@ class Client:
                     continue
                 problem = _CutOff()
             no_more_room = isinstance(problem, _CutOff) and cap >= self.sender.longest_reply
-            self._cut_off_in_a_row += no_more_room
+            if no_more_room:
+                self._cut_off_in_a_row += 1
             if self._cut_off_in_a_row >= _MOST_CUT_OFF:
                 # These are the dearest replies of all.
                 self.sender.down = RequestFailure("cut_off", f"reply after reply is unreadable: {problem}")
-            if (bad_replies := bad_replies + 1) >= self.tries or no_more_room:
+            bad_replies += 1
+            if bad_replies >= self.tries or no_more_room:
                 raw = None if self._settings.no_content else without_keys(said[:4000])
                 raise NoReading(f"unreadable reply: {problem}", raw)
             cap = self.sender.longest_reply if isinstance(problem, _CutOff) else cap
@@ -190,7 +200,8 @@ class Client:
             images = images[len(images) - room // 2 // _IMAGE_BYTES :]
         rest = len(question.encode()) + len(images) * _IMAGE_BYTES
         # Rounded up, so that questions of different lengths still share one shortened prefix.
-        layout = exhibit.whole if exhibit.whole.size + rest <= room else exhibit.within(room - (rest | 511))
+        set_aside = ceil(rest / _ROOM_STEP) * _ROOM_STEP
+        layout = exhibit.whole if exhibit.whole.size + rest <= room else exhibit.within(room - set_aside)
         if layout is None:
             raise Unasked("too_long", f"too long for {self.name}, even shortened")
         size, shared = layout.size + rest, exhibit.shared if layout is exhibit.whole else 0

@@ -58,15 +58,14 @@ class DryClient(Client):
         prompt, sender = request.prompt, self.sender
         caching = sender.transport.facts.caching
         # With a key for each trace, traces do not meet in one cache.
-        digest, size = (
-            hash(prompt.family if caching.keyed else ""),
-            len(as_text(sender.parameters.get("response_format", ""))),
-        )
+        digest = hash(prompt.family if caching.keyed else "")
+        size = len(as_text(sender.parameters.get("response_format", "")))
         prefixes, seen = [], []
         for block in (prompt.instructions, *prompt.blocks):
             digest, size = hash((digest, block)), size + len(block.encode())
             prefixes.append(size)
-            seen += [size] * (digest in self._seen)
+            if digest in self._seen:
+                seen.append(size)
             self._seen.add(digest)
         thinks = sender.thinks or sender.listed.always_thinks
         for name, guess in _GUESSES.items():
@@ -74,7 +73,7 @@ class DryClient(Client):
                 round(part / guess.bytes_per_token)
                 for part in (size + len(prompt.question.encode()), prefixes[-1], max(seen, default=0))
             )
-            reply = min(prompt.reply_tokens, guess.reply_tokens + thinks * guess.thinking_tokens)
+            reply = min(prompt.reply_tokens, guess.reply_tokens + (guess.thinking_tokens if thinks else 0))
             usage = Usage(1, 0, whole + _IMAGE_TOKENS * len(prompt.images), output_tokens=reply)
             if guess.caches and sender.parameters.get(CACHING) and prefix >= sender.listed.shortest_cached:
                 usage.cache_read_tokens = known if known >= sender.listed.shortest_cached else 0
@@ -84,7 +83,7 @@ class DryClient(Client):
 
     def plan_writing(self, text: str) -> None:
         for name, guess in _GUESSES.items():
-            reply = _WRITING * guess.reply_tokens + self.sender.thinks * guess.thinking_tokens
+            reply = _WRITING * guess.reply_tokens + (guess.thinking_tokens if self.sender.thinks else 0)
             self.planned[name].add(Usage(1, 0, round(len(text.encode()) / guess.bytes_per_token), output_tokens=reply))
 
     def cost(self, guess: str) -> float | None:

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from judgekit.errors import InputError
 from judgekit.judging.makers import lineage
-from judgekit.plumbing.objects import version_of
+from judgekit.plumbing.versions import version_of
 
 OWN_KEY = "JUDGEKIT_API_KEY"
 SERVERS = ("ollama_chat", "hosted_vllm", "litellm_proxy", "lm_studio")

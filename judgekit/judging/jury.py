@@ -1,6 +1,6 @@
 """The judges of one invocation: who may judge a trace, and the votes that make each verdict."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from itertools import count
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, cast
 from judgekit.errors import InputError
 from judgekit.judging.batch import BatchClient
 from judgekit.judging.cache import Cache
+from judgekit.judging.cascade import Cascade, Enough, Suffices
 from judgekit.judging.client import Client, NoReading
 from judgekit.judging.dry_run import DryClient, Plan, plan
 from judgekit.judging.exhibits import Exhibit
@@ -17,23 +18,16 @@ from judgekit.judging.makers import independence, lineage
 from judgekit.judging.prompts import Prompts, Worded
 from judgekit.judging.sender import Allowance, Unasked
 from judgekit.judging.settings import JudgeSettings
-from judgekit.judging.steadiness import AUDITED, Steadiness
 from judgekit.plumbing.aio import together
-from judgekit.plumbing.files import lot
 from judgekit.records.grade import Independence
 from judgekit.records.items import over_items
 from judgekit.records.parts import Part, hiding
 from judgekit.records.trace import Config, Trace
 from judgekit.records.verdict import Answer, Doubt, Order, Question, Verdict, Vote
-from judgekit.records.votes import combine, orders_agree
+from judgekit.records.votes import combine
 
 _ORDERS: tuple[Order, ...] = ("ab", "ba")
 _Outcome = tuple[Vote, list[Doubt]] | Unasked
-
-Suffices = Callable[[str, Sequence[Vote]], bool]
-"""Whether the votes so far on a criterion are enough."""
-_InTurn = Callable[[Callable[[Verdict, int], Awaitable[bool]]], Awaitable[Verdict]]
-"""Asks one vote after another, until its argument finds the verdict and the number of votes so far enough."""
 
 
 class Judgement(NamedTuple):
@@ -51,9 +45,11 @@ class _Ballot(NamedTuple):
 
 class Jury:
     def __init__(self, settings: JudgeSettings, prompts: Prompts, cache: Cache, suffices: Suffices | None) -> None:
-        self._settings, self.prompts, self.cache, self._suffices = settings, prompts, cache, suffices
+        self._settings, self.prompts, self.cache = settings, prompts, cache
         self.shared = Allowance(settings)
-        kind = DryClient if settings.dry_run else BatchClient if settings.batch or cache.has_batches() else Client
+        kind: type[Client] = BatchClient if settings.batch or cache.has_batches() else Client
+        if settings.dry_run:
+            kind = DryClient
         self.clients: list[Client] = [
             kind(endpoint, prompts.answers, self.shared, cache) for endpoint in settings.endpoints
         ]
@@ -61,7 +57,7 @@ class Jury:
         self.width = 2 * settings.concurrency - 1
         """How many traces to have open: enough to fill the slots while some wait to retry."""
         self._ranks = count()
-        self.steadiness: dict[str, Steadiness] = {}
+        self.cascade = Cascade(suffices, len(_ORDERS) * settings.votes, self.width)
         self._waiting_for_batch = False
 
     @classmethod
@@ -102,18 +98,19 @@ class Jury:
         def vote(name: str, words: Worded, ballot: _Ballot) -> Coroutine[Any, Any, _Outcome]:
             return self._vote(ballot, views[asked[name].hide], words, rank, stored_only)
 
-        async def one_at_a_time(name: str, suffices: Callable[[Verdict, int], Awaitable[bool]]) -> Verdict:
+        async def one_at_a_time(name: str, enough: Enough) -> Verdict:
             rounds: list[list[_Outcome]] = []
             for ballot in ballots:
                 rounds.append(await together(vote(name, words, ballot) for words in worded[name]))
                 verdict = _verdict_on(asked[name], worded[name], list(zip(*rounds, strict=True)))
-                if verdict.status in ("skipped", "error") or await suffices(verdict, len(rounds)):
+                if verdict.status in ("skipped", "error") or await enough(verdict, len(rounds)):
                     break
             return verdict
 
         if self._settings.cascade:
-            cascade = self._by_calibration if self._suffices else self._by_steadiness
-            verdicts = await together([cascade(name, traces[0], partial(one_at_a_time, name)) for name in asked])
+            verdicts = await together(
+                self.cascade.ask(name, traces[0].run_id, partial(one_at_a_time, name)) for name in asked
+            )
         else:
             votes = iter(await together(vote(n, words, b) for n in asked for words in worded[n] for b in ballots))
             verdicts = [
@@ -121,46 +118,6 @@ class Jury:
                 for name, own in worded.items()
             ]
         return Judgement(dict(zip(asked, verdicts, strict=True)), standing)
-
-    async def _by_calibration(self, name: str, trace: Trace, ask: _InTurn) -> Verdict:
-        async def suffices(verdict: Verdict, votes: int) -> bool:
-            return bool(self._suffices and self._suffices(name, verdict.votes))
-
-        return await ask(suffices)
-
-    async def _by_steadiness(self, name: str, trace: Trace, ask: _InTurn) -> Verdict:
-        record = self.steadiness.setdefault(name, Steadiness(self.width))
-        turn, confident = record.take_turn(), list[bool]()
-
-        async def suffices(verdict: Verdict, votes: int) -> bool:
-            parts = verdict.items or [verdict]
-            sure = [not part.doubts and part.status != "unsure" for part in parts]
-            if votes > 1:
-                # Once a judge has given all its votes, the next is asked only in doubt.
-                return votes % (len(_ORDERS) * self._settings.votes) == 0 and all(sure)
-            confident.extend(sure)
-            spared = all(sure) and lot(f"{name} {trace.run_id}") >= AUDITED and await record.is_steady(turn)
-            record.spared += spared
-            return spared
-
-        verdict = await ask(suffices)
-        firsts = (
-            [vote for vote in part.votes if vote.judge == part.votes[0].judge] for part in verdict.items or [verdict]
-        )
-        agreed = [orders_agree(own) for own, sure in zip(firsts, confident, strict=False) if sure]
-        record.end_turn(turn, [not same for same in agreed if same is not None])
-        return verdict
-
-    def cascade_note(self) -> str | None:
-        if not (records := self.steadiness.values()):
-            return None
-        turns, spared, audits, flips = (
-            sum(getattr(r, n) for r in records) for n in ("turns", "spared", "audits", "flips")
-        )
-        return (
-            f"--cascade left {spared:,} of {turns:,} verdicts to one order. Where a confident answer was asked again, "
-            f"the other order differed in {flips:,} of {audits:,}."
-        )
 
     def _views(
         self, traces: Sequence[Trace], hidden: set[tuple[Part, ...]]

@@ -120,13 +120,14 @@ def _overrides(folder: StrPath | None) -> dict[str, Path]:
     paths = {path.stem: path for path in Path(folder).glob("*.j2")}
     if not paths:
         raise InputError(f"{folder}: no .j2 templates here. `judgekit init` writes a set to edit.")
-    for name in paths.keys() - VARIABLES.keys():
+    if unknown := paths.keys() - VARIABLES.keys():
+        name = min(unknown)
         raise InputError(f"{paths[name]}: no prompt has this name. {suggest(name, VARIABLES)}")
     return paths
 
 
 def _compile(name: str, source: str, path: Path) -> templates.Template:
     template = templates.compile(source, str(path), VARIABLES[name])
-    for missing in {*_REQUIRED, name}.intersection(VARIABLES[name]) - template.variables:
-        raise InputError(f"{path}: this template must show the variable {missing!r}.")
+    if missing := {*_REQUIRED, name}.intersection(VARIABLES[name]) - template.variables:
+        raise InputError(f"{path}: this template must show the variable {min(missing)!r}.")
     return template

@@ -77,8 +77,13 @@ def parse_reply(text: str, answers: Sequence[str], shown: str = "") -> Reading:
     """The one verdict in `text`. `shown` is the graded text, whose own verdicts must not be taken for the judge's."""
     if len(text) > MAX_REPLY_CHARS:
         raise BadReply("it is too long")
-    text = without_thinking(text.strip(), shown)
-    found = [(fields, start, end) for fields, start, end in _objects(text) if "answer" in fields]
+    text = text.strip()
+    objects = list(_objects(text)) if text.startswith("{") else []
+    # Most replies are one object and nothing else, and need no search for thoughts.
+    if [(start, end) for _, start, end in objects] != [(0, len(text))]:
+        text = without_thinking(text, shown)
+        objects = list(_objects(text))
+    found = [(fields, start, end) for fields, start, end in objects if "answer" in fields]
     if not found:
         raise BadReply("it holds no complete JSON object with an answer" if text else "it is empty")
     fields, start, end = found[-1]

@@ -156,7 +156,7 @@ class Sender:
         return body
 
     async def send(self, prompt: Prompt) -> Completion:
-        """Raises Failure when patience runs out, and InputError when no request could succeed."""
+        """Raises RequestFailure when patience runs out, and InputError when no request could succeed."""
         strain, wait = 0.0, FIRST_WAIT
         while True:
             try:
@@ -206,7 +206,8 @@ class Sender:
                 completion.quoted_cost = None if self._settings.price else completion.quoted_cost
                 usage = completion.billed(self.price)
                 shared.usage.add(usage)
-                cost, self._dearest = ceiling if usage.unpriced else usage.cost_usd, max(self._dearest, usage.cost_usd)
+                cost = ceiling if usage.unpriced else usage.cost_usd
+                self._dearest = max(self._dearest, usage.cost_usd)
                 self.worked()
                 cut_off = any(choice.finish_reason == "length" for choice in completion.choices)
                 if cut_off and reply_cap(parameters) < prompt.reply_tokens:
@@ -216,8 +217,10 @@ class Sender:
             except RequestFailure as failure:
                 # A reply that never came, or that was no completion, may be billed all the same.
                 maybe_billed = failure.kind in ("timeout", "cut_off") or failure.status == 200
-                cost = ceiling if maybe_billed else 0.0
-                shared.usage.unpriced += maybe_billed
+                if maybe_billed:
+                    shared.usage.unpriced += 1
+                else:
+                    cost = 0.0
                 self._react(failure)
                 raise
             finally:
@@ -242,14 +245,16 @@ class Sender:
 
     def _react(self, failure: RequestFailure) -> None:
         """What a failure means for the other requests. It takes effect before the slot is free."""
-        self._shared.usage.requests -= failure.kind == "unsupported"
+        if failure.kind == "unsupported":  # so it was never sent
+            self._shared.usage.requests -= 1
         # A 403 from a judge that has been answering is a content filter, and concerns one trace only.
         if failure.kind == "exhausted" or (
             failure.kind == "setup" and not (failure.status == 403 and self._has_worked)
         ):
             self.down = failure
             raise InputError(f"the judge {self.endpoint.model} refused: {failure}\n{self._remedy(failure)}")
-        self._silences += failure.kind == "timeout" and not self.proven
+        if failure.kind == "timeout" and not self.proven:
+            self._silences += 1
         if (failure.retry_after or 0) > _LONGEST_PAUSE or (self._silences >= _MOST_SILENCES and not self.proven):
             self.down = failure
         elif failure.retry_after is not None or failure.kind == "rate_limit":

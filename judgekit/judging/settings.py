@@ -10,6 +10,7 @@ from judgekit.errors import InputError
 from judgekit.judging.endpoints import AnyJudge, Endpoint, parse_endpoint
 from judgekit.judging.parameters import affecting_replies, check_own
 from judgekit.plumbing.files import StrPath
+from judgekit.plumbing.keywords import require_above_zero
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,8 +42,7 @@ class JudgeSettings:
 
     def __post_init__(self) -> None:
         for name in ("votes", "concurrency", "timeout", "rpm", "tpm", "context_window"):
-            if (value := getattr(self, name)) is not None and not value > 0:
-                raise InputError(f"--{name.replace('_', '-')} must be above zero, not {value}.")
+            require_above_zero(name, getattr(self, name))
         if not all(dollars >= 0 for dollars in (self.max_cost or 0, *(self.price or ()))):
             raise InputError("--max-cost and --price are in dollars, and cannot be below zero.")
         if self.panel and self.cascade:

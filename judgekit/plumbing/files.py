@@ -68,3 +68,7 @@ def load_json(path: Path, kind: type[T], remedy: str, data: bytes | None = None)
         return msgspec.json.decode(data, type=kind)
     except msgspec.DecodeError as error:
         raise InputError(f"{path}: cannot be read ({error}). {remedy}") from error
+
+
+def is_yaml(path: Path) -> bool:
+    return path.suffix.lower() in (".yaml", ".yml")

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from functools import wraps
 from inspect import Parameter, cleandoc, signature
+from numbers import Real
 from typing import Any, NamedTuple, ParamSpec, TypeVar, get_args, get_type_hints
 
-from judgekit.errors import suggest
+from judgekit.errors import InputError, suggest
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -20,6 +21,15 @@ class About(NamedTuple):
     group: str | None = None
     flags: str | None = None
     """Its spellings, where the name does not give them. Empty if there is no flag."""
+
+
+def flag_for(keyword: str) -> str:
+    return "--" + keyword.replace("_", "-")
+
+
+def require_above_zero(keyword: str, value: object) -> None:
+    if value is not None and not (isinstance(value, Real) and float(value) > 0):
+        raise InputError(f"{flag_for(keyword)} must be above zero, not {value}.")
 
 
 def declared(options: type) -> dict[str, tuple[Any, About]]:

@@ -18,7 +18,7 @@ _TOKEN = re.compile(
 _WORDS = {"True": "true", "False": "false", "None": "null", "nan": "null", "np.True_": "true", "np.False_": "false"}
 
 
-def as_json(source: str) -> str:
+def respelt_as_json(source: str) -> str:
     """The same in JSON, or else the source as it is."""
     try:
         return _respelt(source)

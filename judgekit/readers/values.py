@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from judgekit.errors import InputError
-from judgekit.plumbing.literals import as_json
+from judgekit.plumbing.literals import respelt_as_json
 
 Record = dict[str, Any]
 
@@ -67,7 +67,7 @@ def literal(value: Any) -> Any:
     found = parsed(value)
     if not isinstance(found, str) or not found.lstrip().startswith(("[", "{", "array([")):
         return found
-    found = parsed(as_json(value))
+    found = parsed(respelt_as_json(value))
     return value if isinstance(found, str) else found
 
 

@@ -21,7 +21,8 @@ def headline(found: Discovery) -> str:
     explained, left = found.failures - len(found.unexplained), len(found.unexplained)
     verb = "explains" if len(found.modes) == 1 else "explain"
     part = f"{explained:,} of {count(found.failures, _FAILURE)}"
-    return f"{count(len(found.modes), 'mode')} {verb} {part}, and {left:,} {'is' if left == 1 else 'are'} unexplained."
+    rest = f", and {left:,} {'is' if left == 1 else 'are'} unexplained" if left else ""
+    return f"{count(len(found.modes), 'mode')} {verb} {part}{rest}."
 
 
 def extent(mode: Mode) -> str:

@@ -20,7 +20,7 @@ from msgspec import Struct, field
 from judgekit.bench.agents import spans
 from judgekit.bench.agents.task import Task
 from judgekit.errors import InputError
-from judgekit.plumbing import usercode
+from judgekit.plumbing import usercode, watching
 from judgekit.plumbing.objects import as_json
 
 
@@ -45,7 +45,7 @@ def recording() -> Iterator[Reply]:
         try:
             yield reply
         except (Exception, SystemExit) as error:
-            theirs = [frame for frame in traceback.extract_tb(error.__traceback__) if usercode.is_users(frame.filename)]
+            theirs = [frame for frame in traceback.extract_tb(error.__traceback__) if watching.is_users(frame.filename)]
             where = f" ({os.path.basename(theirs[-1].filename)}:{theirs[-1].lineno})" if theirs else ""  # noqa: PTH119
             reply.error = f"{type(error).__name__}: {error}"[:1000] + where
     reply.seconds, reply.spans = time.perf_counter() - started, heard.spans
@@ -84,15 +84,15 @@ def serve(target: str) -> None:
     told: set[str] = set()
 
     def send(reply: Reply) -> None:
-        new = usercode.files_used() - told
+        new = watching.files_used() - told
         told.update(new)
         reply.files = sorted(new)
         sys.stdout.flush()
         answers.write(msgspec.json.encode(reply) + b"\n")
         answers.flush()
 
-    usercode.watch_reads()
-    usercode.watch_variables()
+    watching.watch_reads()
+    watching.watch_variables()
     try:
         agent = usercode.load(target)
     except InputError as error:

@@ -20,7 +20,8 @@ from judgekit.bench.agents.calling import Reply, awaited, call, recording
 from judgekit.bench.agents.task import Task
 from judgekit.bench.processes.subject import Subject
 from judgekit.errors import InputError
-from judgekit.plumbing.objects import as_json, version_of
+from judgekit.plumbing.objects import as_json
+from judgekit.plumbing.versions import version_of
 
 MAX_REPLY_BYTES = 200_000_000
 IMPORT_SECONDS = 300

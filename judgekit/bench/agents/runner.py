@@ -20,12 +20,12 @@ from judgekit.grading.traces import TraceJob
 from judgekit.judging.settings import JudgeSettings
 from judgekit.plumbing.aio import run_sync
 from judgekit.plumbing.files import StrPath, lot
-from judgekit.plumbing.keywords import spelt_out
+from judgekit.plumbing.keywords import require_above_zero, spelt_out
 from judgekit.plumbing.text import one_line
 from judgekit.privacy.redaction import Redactor
 from judgekit.records.run_files import CACHE
 from judgekit.records.trace import Trace
-from judgekit.reports.wording import cost, count, listed
+from judgekit.reports.wording import count, listed, spent
 from judgekit.review.publishing import Published
 from judgekit.rubric import AnyRubric
 from judgekit.runs.manifest import HeldOut
@@ -59,9 +59,7 @@ class AgentJob:
         self._agent, self._rubric, self._options = agent, rubric, options
         self._subject = None if callable(agent) else Subject.function(agent)
         for name in ("deadline", "max_turns"):
-            value = options.get(name)
-            if value is not None and not (isinstance(value, int | float) and value > 0):
-                raise InputError(f"--{name.replace('_', '-')} must be above zero, not {value}.")
+            require_above_zero(name, options.get(name))
         rows = read_rows(tasks, options.get("columns"), options.get("encoding"))
         self.trials = [(row, number) for row in rows for number in range(trials_of(options) or 1)]
         if given := list(dict.fromkeys(name for row in rows for name in row.shown if name != "id")):
@@ -107,9 +105,7 @@ class AgentJob:
             user = self._user(job.privacy.redactor)
             played = run_sync(self._play(schedule, user))
             if user:
-                job.notes.append(
-                    f"The simulated user took {count(user.usage.requests, 'request')}, {cost(user.usage)}."
-                )
+                job.notes.append(f"The simulated user took {spent(user.usage)}.")
                 self._spend(user.usage.cost_usd)
             seen, held = list[Trace](), list[Trace]()
             for (row, number), trace in zip(self.trials, played, strict=True):

@@ -28,7 +28,7 @@ from msgspec import Struct, field
 
 from judgekit.bench.processes import jobs
 from judgekit.errors import InputError
-from judgekit.plumbing import usercode
+from judgekit.plumbing import usercode, watching
 
 
 class Order(Struct):
@@ -50,7 +50,7 @@ class Result(Struct):
 
 @cache
 def _load(target: str) -> Any:
-    usercode.watch_reads()
+    watching.watch_reads()
     return usercode.load(target) if target else None
 
 
@@ -76,10 +76,10 @@ def _work(target: str, folder: Path, line: Connection) -> None:
         result = Result(error=f"{type(error).__name__}: {error}".encode(errors="replace").decode())
     sys.stdout.flush()
     sys.stderr.flush()
-    modules = usercode.module_files()
-    result.files = [file for file in usercode.files_used() if not file.startswith(str(folder.parent))]
+    modules = watching.module_files()
+    result.files = [file for file in watching.files_used() if not file.startswith(str(folder.parent))]
     (folder / "result.json").write_bytes(msgspec.json.encode(result))
-    line.send([name for name, file in modules.items() if name not in known and file.startswith(usercode.LIBRARIES)])
+    line.send([name for name, file in modules.items() if name not in known and file.startswith(watching.LIBRARIES)])
     # Whatever the harness left running can be found only while its parent lives.
     threading.Event().wait()
 

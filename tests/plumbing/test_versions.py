@@ -1,6 +1,6 @@
 from functools import partial
 
-from judgekit.plumbing.objects import version_of
+from judgekit.plumbing.versions import version_of
 
 
 def test_a_version_covers_the_positional_arguments_of_a_partial():
