@@ -43,9 +43,9 @@ def _no_ambient_judge(monkeypatch):
 @pytest.fixture(scope="session")
 def shared_data():
     """Public traces and labels, which live beside the checkout and are not part of it."""
-    folder = ROOT.parent / "shared" / "data"
+    folder = Path(os.environ.get("JUDGEKIT_DATA") or ROOT.parent / "shared" / "data").absolute()
     if not folder.is_dir():
-        pytest.skip("needs ../shared/data")
+        pytest.skip("needs the public data: see benchmarks/README.md")
     return folder
 
 

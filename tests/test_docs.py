@@ -16,7 +16,7 @@ from tests.support.in_process import exit_status
 from tests.support.judge_server import JudgeServer, Reply
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *ROOT.glob("[be]*/README.md"), *sorted((ROOT / "docs").glob("*.md"))]
 
 COMMANDS_HEAD = """# Commands
 
@@ -89,7 +89,7 @@ def clone(tmp_path):
         yield {"ANTHROPIC_API_BASE": server.root, "ANTHROPIC_API_KEY": "unused"}
 
 
-@pytest.mark.parametrize("page", ["calibration", "decisions", "discover", "judges", "providers", "reports"])
+@pytest.mark.parametrize("page", ["calibration", "cost", "decisions", "discover", "judges", "providers", "reports"])
 def test_the_shell_examples(clone, tmp_path, monkeypatch, page):
     monkeypatch.chdir(tmp_path)
     for name in ("old", "today", "tomorrow"):
@@ -112,6 +112,8 @@ def test_the_shell_examples(clone, tmp_path, monkeypatch, page):
             import_labels(f"runs/{run}", "labels.csv")
         for line in "".join(blocks(f"docs/{page}.md", "sh")).splitlines():
             # Every judge that the page names becomes the one on loopback.
+            line = line.replace("--base-url http://localhost:8080/v1", "")
+            line += " --allow-same-vendor" if "--judge openai/" in line else ""
             assert exit_status(re.sub(r"--judge (?:\S+/)?(\S+)", rf"--judge \1@{server.url}", line)) == 0, line
 
 

@@ -33,6 +33,7 @@ def label_the_sample(sheet):
 def test_the_tutorial(cli, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     (tmp_path / "shop.yaml").write_text(*blocks(PAGE, "yaml"))
+    printed = ""
     with JudgeServer(fallible_judge) as server:
         env = {"ANTHROPIC_API_BASE": server.root, "ANTHROPIC_API_KEY": "unused", "COLUMNS": "120"}
         for commands, shown in zip(blocks(PAGE, "sh"), blocks(PAGE, "text"), strict=True):
@@ -45,4 +46,6 @@ def test_the_tutorial(cli, tmp_path):
                     label_the_sample(tmp_path / arguments[-1] / "review.csv")
                 result = cli(*arguments, env=env)
                 assert result.returncode == 0, result.stderr
+                printed += result.stdout
             assert [line for line in shown.splitlines() if line != "…" and line not in result.stdout] == [], commands
+    assert [line for line in blocks("README.md", "text")[0].splitlines() if line not in printed] == []
