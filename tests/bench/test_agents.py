@@ -67,6 +67,12 @@ def test_the_manuals_agent_goes_from_a_csv_to_a_gate_in_under_15_lines(cli, tmp_
         assert [cli(*command[1:], env=env).returncode for command in (run, gate)] == [0, 1]
 
 
+def test_a_column_reaches_the_agent_however_its_header_is_spelt(tmp_path):
+    tasks = write(tmp_path / "tasks.csv", "INPUT,Order ID,DAYS\nWhere is it?,A17,3")
+    run = jk.run_agent(tasks, lambda task: f"{task.order_id} {task.get('days')} {task['Order ID']} {task.get('plan')}")
+    assert [trace.answer for trace in run.traces()] == ["A17 3 A17 None"]
+
+
 @pytest.mark.parametrize(
     ("returned", "status"),
     [

@@ -7,6 +7,7 @@ import pytest
 
 import judgekit as jk
 from judgekit.records.label import Label
+from tests.conftest import ROOT
 from tests.support.browsing import sign_in
 from tests.support.reviewing import refresh
 from tests.support.viewing import to_label, viewing
@@ -51,6 +52,13 @@ def test_no_screen_breaks_a_rule(tmp_path, new_page, width, scheme):
         audit("policy", "dialog[open]")
         page.goto(viewer.page("run", "settle?anyway"))
         audit("settling", ".opinions")
+    shop = jk.run_agent(ROOT / "examples/shop/tasks.csv", f"{ROOT}/examples/shop/agent.py:answer")
+    jk.discover(shop)
+    page.goto((shop.path / "report.html").as_uri())
+    audit("failure modes", ".mode")
+    page.click(".mode:has(h3:text-is('loops')) a")
+    audit("a mode's example", ".transcript")
+    assert page.url.endswith("id=t12%230&step=5")
     page.goto((tmp_path / "ann.html").as_uri())
     sign_in(page, "ann").click("text=Send back")
     audit("sending back", ".welcome ol")

@@ -102,7 +102,7 @@ def _row(given: Record, place: Place) -> Row:
     goal, later = (_take(record, names) for names in (_GOALS, _FOLLOW_UPS))
     history, said = _opening(_take(record, _ASKED))
     if not said and not goal:
-        keys = ", ".join(list(given)[:8])
+        keys = ", ".join([key for key, value in given.items() if value not in (None, "")][:8]) or "no value"
         raise InputError(f"this task has no `input` (it has {keys}). Fill it in, or name it with --column input=NAME.")
     if goal and later:
         raise InputError("this task has follow-ups and a goal for a simulated user. Keep one.")

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from judgekit.errors import suggest
+from judgekit.plumbing.text import slug
 
 
 class Task(Mapping[str, Any]):
@@ -27,13 +28,17 @@ class Task(Mapping[str, Any]):
         return [*self.history, {"role": "user", "content": self.input}]
 
     def __getitem__(self, name: str) -> Any:
-        return self._values[name]
+        if name in self._values:
+            return self._values[name]
+        # A spreadsheet's "Order ID" is the code's `order_id`.
+        alike = [key for key in self._values if slug(key) == slug(str(name))]
+        return self._values[alike[0] if len(alike) == 1 else name]
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name not in self._values:
+        if name.startswith("_") or name not in self:
             known = vars(self).get("_values", {})
             raise AttributeError(f"the task has no {name!r}. {suggest(name, known)}")
-        return self._values[name]
+        return self[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._values)
