@@ -37,7 +37,7 @@ def test_the_tutorial(cli, tmp_path):
     with JudgeServer(fallible_judge) as server:
         env = {"ANTHROPIC_API_BASE": server.root, "ANTHROPIC_API_KEY": "unused", "COLUMNS": "120"}
         for commands, shown in zip(blocks(PAGE, "sh"), blocks(PAGE, "text"), strict=True):
-            for line in commands.splitlines():
+            for line in re.findall(r"^[^#\n].*", commands, re.MULTILINE):
                 program, *arguments = shlex.split(line)
                 if program == "export":
                     env.update([arguments[0].split("=")])

@@ -119,9 +119,10 @@ def show_plan(plan: "Plan", as_json: bool) -> None:
         price = f"about {likely} ({low} to {high})"
         if (plan.cost_uncached_usd or 0) > 1.05 * plan.cost_usd:
             price += f", or about {uncached} if the provider caches nothing"
+    cascade = "These are the first votes. --cascade asks again in doubt, at worst for every vote.\n"
     return show(
         f"Requests  {plan.requests:,}, besides {plan.reused:,} replies already stored\n"
         f"Tokens    about {plan.input_tokens:,} in and {plan.output_tokens:,} out\n"
         f"Price     {price}\n"
-        "Nothing was sent."
+        f"{cascade if plan.first_votes_only else ''}Nothing was sent."
     )

@@ -119,6 +119,8 @@ class RunPair:
         self._trials = [np.bincount(side.task, minlength=len(self._ids)) for side in self.sides]
         self._in_base, self._in_new = (trials > 0 for trials in self._trials)
         self._shared = self._in_base & self._in_new
+        self.sampled = [side for side in self.sides if not side.sampled.all()]
+        """The runs in which only some traces were judged."""
         self._shared_ids = set(self._tasks(self._shared))
         if not self._shared_ids and matched.changed:
             raise OtherTasks(f"{base.path} and {new.path} have no task in common. {self._changed()}")
@@ -292,6 +294,9 @@ class RunPair:
                 f"Whole traces are scored without {listed(list(self.not_compared))}. "
                 "Record and grade both runs in the same way to compare everything."
             )
+        for side in self.sampled:
+            judged = f"{side.sampled.sum():,} of its {count(len(side.sampled), 'trace')}"
+            yield f"{side.path} was judged on {judged}. Tasks outside that sample are not among the newly failing."
         if moved := sum(task != old for task, old in self.matched.in_base.items()):
             yield f"{count(moved, 'task')} paired by request, under the base run's ids."
         yield from self.shortfalls()

@@ -39,6 +39,7 @@ _DIMENSIONS = {
     "recovery": ("recovery",),
     "operations": ("operations",),
 }
+_JUDGE_THEM_ALL = "Grade without --sample or --precision."
 _PART_OF = {dimension: part for part, dimensions in _DIMENSIONS.items() for dimension in dimensions}
 
 
@@ -110,7 +111,7 @@ class _Evidence:
         if self.new.crashed > len(self.new.task) / 2:
             yield doubt("Most traces crashed, so the run says little of the agent, however it compares.")
         if not self.new.sampled.all() and self._needs_every_trace():
-            yield doubt("A critical question or max_failures covers every trace. Grade without --sample.")
+            yield doubt(f"A critical question or max_failures covers every trace. {_JUDGE_THEM_ALL}")
         yield from meets("Whole traces", self.outcomes, self.policy)
         if self.pair and self.comparison:
             yield from self._against_baseline(self.pair, self.comparison)
@@ -136,6 +137,8 @@ class _Evidence:
         if most is not None:
             missed = max(0, self.outcomes.missed - pair.base.outcomes().missed)
             yield keeps_passing(*pair.newly_failing(), missed, most)
+            if pair.sampled:
+                yield doubt(f"max_newly_failing covers every task, and only a sample was judged. {_JUDGE_THEM_ALL}")
         if finding.status != "not_enough_evidence":
             yield finding
         elif comparison.raw and comparison.raw.verdict == "worse":
@@ -162,7 +165,7 @@ class _Evidence:
         more = comparison.more_tasks.to_rule_out_drop if comparison.more_tasks else None
         if more:
             yield f"About {count(more, 'more task')} like these would settle it."
-        if comparison.difference and self.policy.max_newly_failing is None:
+        if comparison.difference and self.policy.max_newly_failing is None and not pair.sampled:
             failing, _ = pair.newly_failing()
             yield (
                 "For a fixed suite, a --policy can set max_newly_failing instead. "
@@ -226,6 +229,8 @@ class _Evidence:
         rules, labels = self.policy.human_review or HumanReview(), self.new.labels
         waiting = self.outcomes.open / max(1, len(self.outcomes.passed))
         remedy = f"Label {self.new.path / REVIEW} and run `judgekit review import`"
+        if labels:
+            remedy += ", after `judgekit review export --more 50` if it has no rows left"
         if self.unbacked:
             other = "" if self.new.calibration else ", or grade with --calibration"
             yield doubt(f"A judge alone never releases: {listed(self.unbacked)}. {remedy}{other}.")

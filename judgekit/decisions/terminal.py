@@ -102,6 +102,8 @@ def _criteria(comparison: Comparison) -> Iterator[RenderableType]:
         yield Text(
             f"In points. The {len(comparison.criteria):,} intervals hold all at once, with 95% confidence.", "dim"
         )
+    if any(change.tasks < comparison.tasks for change in comparison.criteria.values()):
+        yield Text("A criterion is compared on the tasks where it applied in both runs.", "dim")
 
 
 def _modes(comparison: Comparison) -> Iterator[RenderableType]:

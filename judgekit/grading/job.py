@@ -151,7 +151,7 @@ class Job:
                 dataclasses.replace(self.settings, dry_run=True), prompts, self.run.path / CACHE
             ) as jury:
                 if survey:
-                    await survey.judge(jury, scoring, True, lambda: None)
+                    await survey.judge(jury, scoring, self.settings.batch, lambda: None)
                 else:
                     await _judge_all(jury, scoring, stream, len)
                 return jury.plan()

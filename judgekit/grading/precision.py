@@ -2,8 +2,9 @@
 
 import pickle
 from array import array
-from collections.abc import Callable, Iterable, Iterator
-from math import ceil
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from math import ceil, sqrt
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING
 
@@ -21,8 +22,8 @@ if TYPE_CHECKING:
     from judgekit.judging.jury import Jury
 
 _FIRST = 100
-_LEAST_GAIN = 0.95
-"""Twice the sample must narrow the interval to this share. Otherwise more trials of the same tasks are no use."""
+_LEAST_GAIN = 0.85
+"""More trials of the same tasks are bought only if, without end, they could narrow the margin to this share."""
 
 
 def most_needed(precision: float) -> int:
@@ -36,19 +37,47 @@ def margin_of(results: Iterable[tuple[str, str]]) -> float:
     return (rate.high - rate.low - (rate.most - rate.least)) / 2 if rate else 1.0
 
 
-def next_size(margins: dict[int, float], precision: float) -> int | None:
-    """From the margin at each size so far. None once the sample is large enough."""
+def next_size(margins: dict[int, float], precision: float, tasks: int) -> int | None:
+    """From the margin at each size so far. None once the sample is large enough, or a larger one would not help."""
     if not margins:
         return min(_FIRST, most_needed(precision))
     size = max(margins)
     if margins[size] <= precision:
         return None
-    halfway = max((earlier for earlier in margins if 2 * earlier <= size), default=None)
-    if halfway and size >= most_needed(precision) and margins[size] > _LEAST_GAIN * margins[halfway]:
+    if size >= 2 * tasks and _floor(margins) > max(precision, _LEAST_GAIN * margins[size]):
         return None
     # A little short of the forecast, since what is judged beyond the need is wasted.
     forecast = 0.9 * size * (margins[size] / precision) ** 2
     return int(min(max(forecast, 1.04 * size + 5), 3 * size))
+
+
+def _floor(margins: dict[int, float]) -> float:
+    """The margin that endless trials would leave, from margin² = floor² + b / size at this size and at half of it."""
+    size = max(margins)
+    earlier = max((n for n in margins if 2 * n <= size), default=None)
+    if earlier is None:
+        return 0.0
+    squared = (size * margins[size] ** 2 - earlier * margins[earlier] ** 2) / (size - earlier)
+    return sqrt(max(0.0, squared))
+
+
+def drawing_order(ids: Sequence[str], tasks: Sequence[str]) -> list[int]:
+    """Every trace has the same chance of any place, and each task's trials are spread evenly over the whole order.
+
+    So a sample takes new tasks before it repeats one, and two runs of the same tasks draw the same ones.
+    """
+    trials = defaultdict(list)
+    for number, task in enumerate(tasks):
+        trials[task].append(number)
+    places = [0.0] * len(ids)
+    for task, numbers in trials.items():
+        for rank, number in enumerate(sorted(numbers, key=lambda number: lot(ids[number]))):
+            places[number] = (rank + lot(f"precision {task}")) / len(numbers)
+    return sorted(range(len(ids)), key=places.__getitem__)
+
+
+class _OfTask(msgspec.Struct):
+    task_id: str
 
 
 class Survey:
@@ -56,14 +85,15 @@ class Survey:
 
     def __init__(self, stream: Iterable[Checked], precision: float, is_labelled: Callable[[str], bool]) -> None:
         self._precision, self._file, self._starts = precision, TemporaryFile(), array("q")  # noqa: SIM115
-        lots, self._labelled = array("d"), list[int]()
+        ids, tasks, self._labelled = [], [], list[int]()
         for number, checked in enumerate(stream):
             self._starts.append(self._file.tell())
             pickle.dump(checked, self._file)
-            lots.append(lot(checked.id))
+            ids.append(checked.id)
+            tasks.append(msgspec.json.decode(checked.grade, type=_OfTask).task_id)
             if is_labelled(checked.id):
                 self._labelled.append(number)
-        self._order = sorted(range(len(lots)), key=lots.__getitem__)
+        self._order, self._tasks = drawing_order(ids, tasks), len(set(tasks))
         self._judged: dict[int, bytes] = {}
         self._margins: dict[int, float] = {}
 
@@ -72,8 +102,8 @@ class Survey:
         checked: Checked = pickle.load(self._file)
         return checked
 
-    async def judge(self, jury: "Jury", scoring: Scoring, at_once: bool, progress: Callable[[], object]) -> None:
-        """`at_once` is for a batch or a dry run, which cannot go by replies and so take the most that may be needed."""
+    async def judge(self, jury: "Jury", scoring: Scoring, in_a_batch: bool, progress: Callable[[], object]) -> None:
+        """Where it cannot go by the replies, as in a batch or a dry run, it supposes the outcomes that need most."""
 
         async def ask(item: tuple[int, Checked]) -> None:
             self._judged[item[0]] = await item[1].judged(jury, scoring)
@@ -83,14 +113,27 @@ class Survey:
             await in_order(due, ask, lambda _: progress(), jury.width)
 
         results: list[tuple[str, str]] = []
-        size = most_needed(self._precision) if at_once else next_size({}, self._precision)
+        turns: dict[str, int] = {}
+
+        def outcome(grade: Grade) -> str:
+            if in_a_batch or any(verdict.skipped_for == "budget" for verdict in grade.verdicts.values()):
+                # Half of the tasks always pass, and half never do.
+                return "pass" if turns.setdefault(grade.task_id, len(turns)) % 2 else "fail"
+            return grade.outcome
+
+        size = next_size({}, self._precision, self._tasks)
         while size and len(results) < len(self._order):
-            await ask_about(added := self._order[len(results) : size])
-            grades = (msgspec.json.decode(self._judged[number], type=Grade) for number in added)
-            results += [(grade.task_id, grade.outcome) for grade in grades]
+            added = self._order[len(results) : size]
+            await ask_about(added)
+            results += [(grade.task_id, outcome(grade)) for grade in self._grades_of(added)]
             self._margins[len(results)] = margin_of(results)
-            size = None if jury.stopped or at_once else next_size(self._margins, self._precision)
+            if jury.stopped and not in_a_batch:
+                break
+            size = next_size(self._margins, self._precision, self._tasks)
         await ask_about(self._labelled)
+
+    def _grades_of(self, numbers: Iterable[int]) -> Iterator[Grade]:
+        return (msgspec.json.decode(self._judged[number], type=Grade) for number in numbers)
 
     def grades(self) -> Iterator[bytes]:
         """In the order of the input."""
@@ -104,7 +147,8 @@ class Survey:
 
     def shortfall(self) -> str | None:
         size = max(self._margins)
-        if self._margins[size] <= self._precision:
+        margin = margin_of((grade.task_id, grade.outcome) for grade in self._grades_of(self._order[:size]))
+        if margin <= self._precision:
             return None
-        reached = f"{count(size, 'trace')} give ±{100 * self._margins[size]:.1f} points"
+        reached = f"{count(size, 'trace')} give ±{100 * margin:.1f} points"
         return f"--precision was not reached: {reached}. A narrower interval needs more tasks."

@@ -46,6 +46,8 @@ class Plan(Struct):
     cost_low_usd: float | None
     cost_high_usd: float | None
     """The range over tokenizers and the lengths of replies."""
+    first_votes_only: bool = False
+    """Under `--cascade`, where the replies decide what else is asked."""
 
 
 class DryClient(Client):
@@ -111,5 +113,5 @@ def plan(clients: list[DryClient], reused: int) -> Plan:
         costs = [client.cost(guess) for client in clients]
         return None if None in costs else sum(filter(None, costs))
 
-    costs = map(cost, ("likely", "uncached", "low", "high"))
+    costs = cost("likely"), cost("uncached"), cost("low"), cost("high")
     return Plan(total.requests, reused, total.input_tokens, total.output_tokens, *costs)

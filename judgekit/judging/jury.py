@@ -185,7 +185,9 @@ class Jury:
         return None
 
     def plan(self) -> Plan:
-        return plan(cast("list[DryClient]", self.clients), self.usage.reused)
+        found = plan(cast("list[DryClient]", self.clients), self.usage.reused)
+        found.first_votes_only = self._settings.cascade
+        return found
 
 
 def _verdict_on(question: Question, worded: list[Worded], outcomes: Sequence[Sequence[_Outcome]]) -> Verdict:

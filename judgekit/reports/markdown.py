@@ -18,7 +18,8 @@ def markdown(summary: Summary) -> str:
 
 def _blocks(summary: Summary) -> Iterator[str]:
     names = summary.unit.outcomes
-    yield f"### judgekit: {', '.join(f'{number:,} {names[name]}' for name, number in summary.outcomes.items())}"
+    counts = ", ".join(f"{number:,} {names[name]}" for name, number in summary.outcomes.items())
+    yield f"### judgekit: {summary_text.sample(summary) or counts}"
     yield f"{summary_text.size(summary)}, graded against {_code(summary.provenance.rubric)}."
     yield from (f"> **Incomplete.** {_code(line)}" for line in summary_text.trouble(summary))
     corrected = f", corrected **{wording.estimate(summary.corrected)}**" if summary.corrected else ""

@@ -82,6 +82,7 @@ def _words(summary: Summary, scoring: Scoring) -> dict[str, object]:
         trouble.append(crashes)
     return asdict(summary.unit) | {
         "size": summary_text.size(summary),
+        "sample": summary_text.sample(summary),
         "settled": summary_text.settled(summary),
         "meaning": standing.meaning(summary, scoring),
         "conclusion": standing.preferred(summary),

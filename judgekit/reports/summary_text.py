@@ -136,6 +136,16 @@ def size(summary: Summary) -> str:
     return traces if summary.tasks == summary.traces else f"{traces} of {count(summary.tasks, 'task')}"
 
 
+def sample(summary: Summary) -> str | None:
+    """How the judged sample fell. The run's own counts would mislead: checks fail the other traces, but pass none."""
+    raw = summary.raw
+    if summary.sampled == summary.traces or not raw or summary.unsettled:
+        return None
+    passed, failed = round(raw.n * raw.least), round(raw.n * (1 - raw.most))
+    fell = f"{passed:,} pass, {failed:,} fail, {raw.n - passed - failed:,} to review"
+    return f"All were checked, and a random {raw.n:,} judged: {fell}"
+
+
 def settled(summary: Summary) -> tuple[str, str, str] | None:
     """What stands in for the pass rate until there is one: a figure, what it counts, and what is left open."""
     if not summary.unsettled:

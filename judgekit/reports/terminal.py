@@ -38,7 +38,8 @@ def render_grade(grade: Grade) -> RenderableType:
 def _headline(summary: Summary) -> Iterator[RenderableType]:
     names = summary.unit.outcomes
     counts = (Text(f"{n:,} {names[name]}", _COLOURS[name] if n else "dim") for name, n in summary.outcomes.items())
-    yield Text.assemble((summary_text.size(summary), "bold"), ": ", Text(", ").join(counts))
+    size, sample = Text(summary_text.size(summary), "bold"), summary_text.sample(summary)
+    yield Text.assemble(size, ". ", sample) if sample else Text.assemble(size, ": ", Text(", ").join(counts))
     if crashes := summary_text.crashes(summary):
         yield Text(crashes, "red")
     if held_out := summary_text.held_out(summary):

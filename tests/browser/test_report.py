@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import judgekit as jk
 from judgekit.calibration import Calibration, CriterionCalibration
 from judgekit.pairwise.preference import prefer
 from judgekit.records.grade import CriterionInfo, Facts
@@ -116,6 +117,15 @@ def test_a_shortened_trace_shows_its_cited_step_beside_the_verdict_but_not_in_re
     go(page, "review")
     assert "line 500" in page.inner_text(".desk")
     assert "line 250" not in page.inner_text(".desk")
+
+
+def test_a_sampled_question_fails_a_share_of_the_sample(tmp_path, visit):
+    rows = [{"id": f"t{n}", "input": "Go", "output": "Done"} for n in range(200)]
+    run = jk.grade(rows, {"criteria": {"good": "Good?"}}, judge=lambda messages: "no", sample=0.2, out=tmp_path / "run")
+    sampled = sum(grade.sampled for grade in run.grades())
+    headline = visit(run).inner_text(".headline")
+    assert f"fails {sampled} of {sampled}" in headline
+    assert f"a random {sampled} judged: 0 pass, {sampled} fail" in headline
 
 
 def test_a_run_stopped_before_any_grade_says_so(tmp_path, visit):

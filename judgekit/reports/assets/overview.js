@@ -68,6 +68,7 @@ function passRate() {
 }
 
 function outcomeCounts() {
+  if (words.sample) return h("small", `${words.sample}.`);
   const keys = Object.entries(summary.outcomes).map(([outcome, size]) =>
     h(`a.key.${outcome}`, { href: link("traces", { outcome }) }, `${number(size)} ${words.outcomes[outcome]}`),
   );
@@ -77,19 +78,25 @@ function outcomeCounts() {
 function commonestFaults() {
   if (report.pairwise) return null;
   const counts = ({ critical, dimension = "outcome" }) => critical || summary.dimensions[dimension].mark > 0;
+  // A question was put to the sample alone, if there is one.
+  const failures = ([name, { fail, raw, about }]) =>
+    words.sample && about.kind !== "check" && raw
+      ? { name, about, fail: Math.round(raw.n * (1 - raw.most)), of: summary.sampled }
+      : { name, about, fail, of: summary.traces };
   const worst = [...criteria]
-    .filter(([, { fail, about }]) => fail && counts(about))
-    .sort(([, a], [, b]) => b.fail - a.fail);
-  const fault = ([name, { fail, about }]) =>
+    .map(failures)
+    .filter(({ fail, about }) => fail && counts(about))
+    .sort((a, b) => b.fail / b.of - a.fail / a.of);
+  const fault = ({ name, about, fail, of }) =>
     h(
       "a.fault",
       { href: link("traces", { criterion: name, status: "fail" }) },
       h(
         ".row.apart",
         h("b", name),
-        h("span", `${about.critical ? "critical, " : ""}fails ${number(fail)} of ${number(summary.traces)}`),
+        h("span", `${about.critical ? "critical, " : ""}fails ${number(fail)} of ${number(of)}`),
       ),
-      splitBar({ fail, rest: summary.traces - fail }),
+      splitBar({ fail, rest: of - fail }),
     );
   return statistic("What fails traces most", !worst.length && "Nothing", worst.slice(0, 3).map(fault));
 }
