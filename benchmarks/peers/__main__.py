@@ -49,6 +49,8 @@ QUIET = {
     "INSPECT_DISPLAY": "none",
 }
 FEW, MANY, REPEATS = 25, 225, 3
+MORE = dict.fromkeys(("bare_aiohttp", "autoevals", "judgekit, --base-url"), 825)
+"""The quickest need a larger job, or the noise of their start-up would be much of the difference."""
 DIRECT, THROUGH_LITELLM, WITH_MARKS = "qwen3", "openai/gpt-4o", "litellm_proxy/claude-sonnet-4-6"
 
 
@@ -93,8 +95,10 @@ class Bench:
     def judgekit(self, judge, count, *flags, in_flight=64):
         path = self.folder / "traces.jsonl"
         path.write_bytes(b"\n".join(map(msgspec.json.encode, self.traces(count))))
-        options = ["-r", self.folder / "rubric.yaml", "--judge", judge, "--base-url", self.url, "-j", in_flight]
-        return measure([*JUDGEKIT, "grade", path, *options, *flags], QUIET)
+        options = ["-r", self.folder / "rubric.yaml", "--judge", judge, "-j", in_flight]
+        # Given --base-url, judgekit would post to the server itself.
+        options += [] if judge == THROUGH_LITELLM else ["--base-url", self.url]
+        return measure([*JUDGEKIT, "grade", path, *options, *flags], QUIET | {"OPENAI_API_BASE": self.url})
 
 
 def cpu(bench):
@@ -104,7 +108,7 @@ def cpu(bench):
     }
     tools["judgekit, --base-url"] = 2, lambda count: bench.judgekit(DIRECT, count)
     tools["judgekit, through litellm"] = 2, lambda count: bench.judgekit(THROUGH_LITELLM, count)
-    costs = {(name, count): [] for name in tools for count in (FEW, MANY)}
+    costs = {(name, count): [] for name in tools for count in (FEW, MORE.get(name, MANY))}
     for _ in range(REPEATS):
         for name, count in costs:
             bench.control()
@@ -113,12 +117,13 @@ def cpu(bench):
 
     @cache
     def per_verdict(name):
-        spent = typical(costs[name, MANY]).cpu - typical(costs[name, FEW]).cpu
-        return 1000 * spent / (MANY - FEW) / len(QUESTIONS)
+        many = MORE.get(name, MANY)
+        spent = typical(costs[name, many]).cpu - typical(costs[name, FEW]).cpu
+        return 1000 * spent / (many - FEW) / len(QUESTIONS)
 
     table("Tool", "Requests a verdict", "CPU-ms a request", "CPU-ms a verdict", "Against autoevals", "Peak MB")
     for name, (requests, _) in tools.items():
-        spent, peak = per_verdict(name), typical(costs[name, MANY]).peak_mb
+        spent, peak = per_verdict(name), typical(costs[name, MORE.get(name, MANY)]).peak_mb
         row(
             name,
             requests,

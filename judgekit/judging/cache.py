@@ -12,7 +12,7 @@ from judgekit.judging.replies import Reading
 
 _VERSION = 1
 _TABLES = f"""
-CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reading BLOB NOT NULL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reading BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS batched (key BLOB PRIMARY KEY, judge TEXT NOT NULL, batch TEXT NOT NULL, reply BLOB);
 PRAGMA user_version = {_VERSION};
 """
@@ -124,8 +124,8 @@ def _connect(path: Path | str, shared: bool) -> sqlite3.Connection:
         if db.execute("SELECT 1 FROM sqlite_master WHERE tbl_name NOT IN ('replies', 'batched')").fetchone():
             raise sqlite3.DatabaseError("it holds other tables")
         # Each reply is committed alone. In this mode a commit survives a killed process without waiting for the disk.
-        db.executescript("PRAGMA page_size = 1024; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
-        db.executescript(f"PRAGMA wal_autocheckpoint = 8000; {_TABLES}")
+        db.executescript("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+        db.executescript(f"PRAGMA wal_autocheckpoint = 2000; {_TABLES}")
     except BaseException:
         db.close()
         raise
