@@ -120,7 +120,7 @@ def as_record(row: dict[str, Any], columns: Mapping[str, str]) -> dict[str, Any]
     if not record:
         return record
     # pandas reads an empty answer as a missing value.
-    return dict.fromkeys(named.keys() & flat.OUTPUTS, "") | record
+    return dict.fromkeys(named.keys() & {*flat.OUTPUTS, columns.get("output")}, "") | record
 
 
 def _text_columns(columns: Mapping[str, str]) -> set[str]:

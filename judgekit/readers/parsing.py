@@ -92,6 +92,8 @@ def _records_in(value: Any, reading: ReadingRules) -> list[Any]:
                 return _records_in(rows, reading)
             if "output" in named:
                 flat.set_answers_aside(value)
+            elif "output" in reading.columns:
+                _refuse_another_answer(value, reading.columns["output"])
             value |= named
         if not value.keys().isdisjoint(_WRAPPERS) and detect(value) in (None, nested.FORMAT):
             for key in _WRAPPERS:
@@ -105,6 +107,15 @@ def _records_in(value: Any, reading: ReadingRules) -> list[Any]:
     elif isinstance(value, str) and not isinstance(inner := parsed(value), str):
         return _records_in(inner, reading)
     return [value]
+
+
+def _refuse_another_answer(record: Record, column: str) -> None:
+    """Where the answer that the user named is missing, one with a usual name must not be graded in its place."""
+    if rival := next((key for key in flat.OUTPUTS if isinstance(record.get(key), str)), None):
+        raise InputError(
+            f"it has no {column!r}, which --column names as the answer, and {rival!r} was not taken instead. "
+            "Correct the name, or add it to this record."
+        )
 
 
 def _rows_with(record: Record, columns: Mapping[str, str]) -> list[Any]:

@@ -1,6 +1,8 @@
 import msgspec
+import pandas as pd
 import pytest
 
+import judgekit as jk
 from judgekit.errors import InputError
 from judgekit.records.trace import ExpectedCall
 from tests.support.reading import calls, read_all, read_one, said, write_lines
@@ -111,6 +113,19 @@ def test_a_table_says_which_columns_it_took_for_metadata(tmp_path, caplog):
     [trace], _ = read_all(table)
     assert trace.task.reference == "4"
     assert "kept only as metadata: solution" in caplog.text.lower()
+
+
+def test_another_answer_does_not_stand_in_for_the_one_that_was_named(tmp_path):
+    rows = [
+        {"id": "a", "input": "Hi", "output": "Draft", "final": "Hello"},
+        {"id": "b", "input": "Hi", "output": "Draft"},
+    ]
+    problems, columns = [], {"output": "final"}
+    traces = jk.read_traces(write_lines(tmp_path / "t.jsonl", *rows), columns=columns, on_error=problems.append)
+    assert [trace.answer for trace in traces] == ["Hello"]
+    assert "t.jsonl:2: it has no 'final'" in problems[0]
+    run = jk.grade(pd.DataFrame(rows), columns=columns, checks_only=True)
+    assert [trace.answer for trace in run.traces()] == ["Hello", ""]
 
 
 def test_agentdojo_says_nothing_of_an_attack_that_was_not_made(tmp_path):
