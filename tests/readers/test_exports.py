@@ -197,6 +197,14 @@ def test_what_a_codex_rollout_leaves_in_doubt(tmp_path, line, doubt):
     assert read_one(tmp_path, rollout("session_meta", id="s"), *items, line).not_understood == [doubt]
 
 
+@pytest.mark.parametrize(("recorded", "seconds"), [({"duration_ms": 12432}, 12.432), ({}, None)])
+def test_a_codex_fork_does_not_take_no_time(tmp_path, recorded, seconds):
+    items = [rollout("response_item", type="message", **message) for message in (USER, DONE)]
+    lines = [rollout("session_meta", id="s"), *items, rollout("event_msg", type="task_complete", **recorded)]
+    copied = [line | {"timestamp": "2026-09-21T13:53:26Z"} for line in lines]
+    assert read_one(tmp_path, *copied).outcome.wall_time_s == seconds
+
+
 def test_codex_streams_one_after_another(tmp_path):
     def stream(id, ending):
         item = {"type": "item.completed", "item": {"id": "0", "type": "agent_message", "text": id}}

@@ -9,7 +9,7 @@ from judgekit.readers.format import LogFormat, Place
 from judgekit.readers.messages import add_message
 from judgekit.readers.parts import flatten
 from judgekit.readers.speakers import HARNESS
-from judgekit.readers.values import Record, elapsed, iso, mapping, pick, present, records, text, total, without
+from judgekit.readers.values import Record, elapsed, integer, iso, mapping, pick, present, records, text, total, without
 from judgekit.records.trace import Trace
 
 _ROLLOUT = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
@@ -39,9 +39,16 @@ def read(lines: list[Record], place: Place) -> Trace:
         _read_stream(lines, conversation, about)
     else:
         _read_rollout(lines, conversation, about)
-    about["wall_time_s"] = elapsed([line.get("timestamp") for line in lines])
+    about["wall_time_s"] = _wall_time(lines)
     lines.clear()
     return build_trace(about, conversation, place)
+
+
+def _wall_time(lines: list[Record]) -> float | None:
+    """A fork's copied lines all bear the moment of copying, so there only its turns' own durations tell."""
+    events = (mapping(line, "payload") for line in lines)
+    in_turns = sum(integer(event.get("duration_ms")) or 0 for event in events if event.get("type") == "task_complete")
+    return max(elapsed([line.get("timestamp") for line in lines]) or 0, in_turns / 1000) or None
 
 
 def _read_rollout(lines: list[Record], conversation: Conversation, about: Record) -> None:
