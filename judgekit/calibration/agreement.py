@@ -51,9 +51,10 @@ def agreement(table: CaseTable, votes: Sequence[Sequence[Vote]], truth: Floats, 
     result.no_verdict = int(asked.sum()) - tp - fn - fp - tn
     for name, estimate in intervals.items():
         setattr(result, name, estimate.rate)
-    in_both_orders = [own for own in votes if len(own) > 1 and orders_agree(own) is not None]
+    compared = [(own, orders_agree(own)) for own in votes if len(own) > 1]
+    in_both_orders = [own for own, same in compared if same is not None]
     if in_both_orders:
-        result.order_consistency = sum(1 for own in in_both_orders if orders_agree(own)) / len(in_both_orders)
+        result.order_consistency = sum(1 for _, same in compared if same) / len(in_both_orders)
         result.first_shown_rate = _first_shown_rate(vote for own in in_both_orders for vote in own)
         rate, size = labels.share(right, steady.sum(axis=1) > 0)
         result.accuracy_when_consistent = rate if size else None

@@ -5,6 +5,7 @@ from typing import Any
 
 from judgekit.checks.text.fences import fences
 from judgekit.checks.values import structured
+from judgekit.plumbing.loose_values import as_list
 from judgekit.plumbing.text import as_text
 from judgekit.records.trace import Trace
 
@@ -72,9 +73,7 @@ def _results_in(value: Any) -> list[Any]:
     if isinstance(value, dict):
         lists = [inner for key, inner in value.items() if isinstance(inner, list) and _HOLDS_RESULTS.search(key)]
         value = lists[0] if len(lists) == 1 else value
-    if isinstance(value, list):
-        return value
-    return [value] if value else []
+    return as_list(value)
 
 
 def _spelt(value: Any) -> Any:

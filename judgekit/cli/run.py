@@ -12,7 +12,7 @@ from judgekit.cli.options import Json, with_flags
 from judgekit.cli.output import progress_bar, show, show_run
 from judgekit.errors import InputError
 from judgekit.grading.options import Settings
-from judgekit.plumbing.keywords import declared, flag_for
+from judgekit.plumbing.keywords import declared, flag_in
 from judgekit.runs.folders import default_folder
 
 Harness = Annotated[
@@ -48,8 +48,7 @@ def command(
     own = {"--harness": harness, "--list": listing} if agent else {"--rubric": rubric}
     strays = [flag for flag, value in own.items() if value]
     for name in sorted(options.keys() - declared(AgentOptions if agent else ScenarioOptions).keys()):
-        _, about = declared(_Options)[name]
-        strays.append(about.flags.split()[0] if about.flags else flag_for(name))
+        strays.append(flag_in(_Options, name))
     if strays:
         remedy = "is for scenarios, and not for --agent" if agent else "is for an agent. Add --agent FILE.py:NAME"
         raise InputError(f"{strays[0]} {remedy}.")

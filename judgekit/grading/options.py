@@ -12,7 +12,7 @@ from judgekit.errors import InputError
 from judgekit.judging.endpoints import AnyJudge
 from judgekit.judging.settings import JudgeSettings
 from judgekit.plumbing.files import StrPath
-from judgekit.plumbing.keywords import About, declared, flag_for
+from judgekit.plumbing.keywords import About, flag_in
 from judgekit.plumbing.tables import unknown_encoding
 from judgekit.privacy.settings import Privacy
 from judgekit.readers.options import EncodingOption, ReadOptions
@@ -179,8 +179,7 @@ class Settings(JudgeSettings):
         if not settings.endpoints:
             for field in fields(JudgeSettings):
                 if field.name not in _USED_WITH_NO_JUDGE and getattr(settings, field.name) != field.default:
-                    about = declared(GradeOptions).get(field.name)
-                    flag = about[1].flags if about and about[1].flags else flag_for(field.name)
+                    flag = flag_in(GradeOptions, field.name)
                     raise InputError(f"{flag} needs a judge. Name one with --judge MODEL.")
         return settings
 

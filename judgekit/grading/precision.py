@@ -95,7 +95,8 @@ class Survey:
                 self._labelled.append(number)
         self._order, self._tasks = drawing_order(ids, tasks), len(set(tasks))
         self._judged: dict[int, bytes] = {}
-        self._margins: dict[int, float] = {}
+        self._results: list[tuple[str, str]] = []
+        """The task and the outcome of each trace in the sample."""
 
     def _checked(self, number: int) -> Checked:
         self._file.seek(self._starts[number])
@@ -112,7 +113,8 @@ class Survey:
             due = ((number, self._checked(number)) for number in numbers if number not in self._judged)
             await in_order(due, ask, lambda _: progress(), jury.width)
 
-        results: list[tuple[str, str]] = []
+        supposed: list[tuple[str, str]] = []
+        margins: dict[int, float] = {}
         turns: dict[str, int] = {}
 
         def outcome(grade: Grade) -> str:
@@ -121,23 +123,23 @@ class Survey:
                 return "pass" if turns.setdefault(grade.task_id, len(turns)) % 2 else "fail"
             return grade.outcome
 
-        size = next_size({}, self._precision, self._tasks)
-        while size and len(results) < len(self._order):
-            added = self._order[len(results) : size]
+        size = next_size(margins, self._precision, self._tasks)
+        while size and len(supposed) < len(self._order):
+            added = self._order[len(supposed) : size]
             await ask_about(added)
-            results += [(grade.task_id, outcome(grade)) for grade in self._grades_of(added)]
-            self._margins[len(results)] = margin_of(results)
+            for number in added:
+                grade = msgspec.json.decode(self._judged[number], type=Grade)
+                self._results.append((grade.task_id, grade.outcome))
+                supposed.append((grade.task_id, outcome(grade)))
             if jury.stopped and not in_a_batch:
                 break
-            size = next_size(self._margins, self._precision, self._tasks)
+            margins[len(supposed)] = margin_of(supposed)
+            size = next_size(margins, self._precision, self._tasks)
         await ask_about(self._labelled)
-
-    def _grades_of(self, numbers: Iterable[int]) -> Iterator[Grade]:
-        return (msgspec.json.decode(self._judged[number], type=Grade) for number in numbers)
 
     def grades(self) -> Iterator[bytes]:
         """In the order of the input."""
-        sample = set(self._order[: max(self._margins)])
+        sample = set(self._order[: len(self._results)])
         for number in range(len(self._starts)):
             judged = self._judged.get(number)
             yield judged if judged and number in sample else self._checked(number).outside_the_sample(judged)
@@ -146,9 +148,8 @@ class Survey:
         self._file.close()
 
     def shortfall(self) -> str | None:
-        size = max(self._margins)
-        margin = margin_of((grade.task_id, grade.outcome) for grade in self._grades_of(self._order[:size]))
+        margin = margin_of(self._results)
         if margin <= self._precision:
             return None
-        reached = f"{count(size, 'trace')} give ±{100 * margin:.1f} points"
+        reached = f"{count(len(self._results), 'trace')} give ±{100 * margin:.1f} points"
         return f"--precision was not reached: {reached}. A narrower interval needs more tasks."

@@ -1,11 +1,12 @@
 """`--cascade`: when the votes so far are enough, by a calibration or else by the judge's own record."""
 
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 
 from judgekit.judging.steadiness import AUDITED, Steadiness
 from judgekit.plumbing.files import lot
 from judgekit.records.verdict import Verdict, Vote
-from judgekit.records.votes import orders_agree
+from judgekit.records.votes import by_judge, orders_agree
 
 Suffices = Callable[[str, Sequence[Vote]], bool]
 """Whether a calibration accepts these votes on a criterion."""
@@ -17,8 +18,8 @@ InTurn = Callable[[Enough], Awaitable[Verdict]]
 
 class Cascade:
     def __init__(self, suffices: Suffices | None, votes_a_judge: int, open_traces: int) -> None:
-        self._suffices, self._votes_a_judge, self._open_traces = suffices, votes_a_judge, open_traces
-        self._records: dict[str, Steadiness] = {}
+        self._suffices, self._votes_a_judge = suffices, votes_a_judge
+        self._records: dict[str, Steadiness] = defaultdict(lambda: Steadiness(open_traces))
 
     async def ask(self, criterion: str, trace_id: str, in_turn: InTurn) -> Verdict:
         suffices = self._suffices
@@ -31,7 +32,7 @@ class Cascade:
         return await in_turn(enough)
 
     async def _by_steadiness(self, criterion: str, trace_id: str, in_turn: InTurn) -> Verdict:
-        record = self._records.setdefault(criterion, Steadiness(self._open_traces))
+        record = self._records[criterion]
         turn, audited = record.take_turn(), lot(f"{criterion} {trace_id}") < AUDITED
         sure_at_first: list[bool] = []
 
@@ -69,4 +70,4 @@ def _parts(verdict: Verdict) -> Sequence[Verdict]:
 
 def _first_judge_agrees(verdict: Verdict) -> bool | None:
     """With itself, in the other order. None if that was not asked."""
-    return orders_agree([vote for vote in verdict.votes if vote.judge == verdict.votes[0].judge])
+    return orders_agree(next(iter(by_judge(verdict.votes).values()), []))

@@ -36,6 +36,12 @@ def declared(options: type) -> dict[str, tuple[Any, About]]:
     return {name: get_args(hint) for name, hint in get_type_hints(options, include_extras=True).items()}
 
 
+def flag_in(options: type, keyword: str) -> str:
+    """The flag to name in a message: the first that `options` declares for a keyword, or else its own spelling."""
+    _, about = declared(options).get(keyword, (None, None))
+    return about.flags.split()[0] if about and about.flags else flag_for(keyword)
+
+
 def spelt_out(defaults: object) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Show a function's `**options: Unpack[…]` as the keywords that they are, and refuse any other."""
 

@@ -26,6 +26,13 @@ def _number(spelt: str) -> int | float:
     return float(digits) if "." in digits else int(digits)
 
 
+def as_list(value: Any) -> list[Any]:
+    """A list as it is, nothing as an empty list, and any other value as a list of one."""
+    if isinstance(value, list):
+        return value
+    return [value] if value else []
+
+
 def as_flag(value: Any) -> Any:
     """A text such as "false" or "yes" as the truth value that it spells. Any other type stays as it is."""
     if not isinstance(value, str):

@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from judgekit.plumbing.loose_values import as_list
 from judgekit.readers.conversation import Caller, Conversation
 from judgekit.readers.failures import flagged_error
 from judgekit.readers.shapes import ANY_IDS, ARGUMENTS
-from judgekit.readers.values import Record, as_list, literal, mapping, parsed, pick, text, without
+from judgekit.readers.values import Record, literal, mapping, parsed, pick, text, without
 from judgekit.records.trace import Step, ToolCall
 from judgekit.records.vocabulary import is_blank
 

@@ -96,13 +96,6 @@ def records(value: Any) -> list[Record]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
-def as_list(value: Any) -> list[Any]:
-    """A list as it is, nothing as an empty list, and any other value as a list of one."""
-    if isinstance(value, list):
-        return value
-    return [value] if value else []
-
-
 def present(**values: Any) -> Record:
     """The keywords whose values are not None or empty. False and 0 are kept."""
     return {key: value for key, value in values.items() if value not in (None, "", [], {})}

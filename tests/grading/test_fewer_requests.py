@@ -77,7 +77,7 @@ def test_the_interval_covers_although_the_sample_stops_when_it_is_narrow(rate, t
 
 def test_a_rerun_asks_nothing_labels_are_judged_and_a_dry_run_gives_the_most(tmp_path):
     judge, options = Counted(), {"precision": "8%", "out": tmp_path}
-    assert 2 * 146 <= jk.estimate(rows(1000), RUBRIC, judge=judge, **options).requests <= 2 * 160
+    assert jk.estimate(rows(1000), RUBRIC, judge=judge, **options).requests == 2 * 150
     first = list(jk.grade(rows(1000), RUBRIC, judge=judge, **options).grades())
     outside, paid = next(grade for grade in first if not grade.sampled), len(judge.asked)
     assert outside.verdicts["good"].skipped_for == "not_sampled"

@@ -112,7 +112,7 @@ def test_a_table_says_which_columns_it_took_for_metadata(tmp_path, caplog):
     table = write_lines(tmp_path / "t.csv", "Question,Answer,Expected answer,Solution key", "2+2?,5,4,four")
     [trace], _ = read_all(table)
     assert trace.task.reference == "4"
-    assert "kept only as metadata: solution" in caplog.text.lower()
+    assert "kept only as metadata: solution key." in caplog.text.lower()
 
 
 def test_another_answer_does_not_stand_in_for_the_one_that_was_named(tmp_path):
