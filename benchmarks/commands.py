@@ -18,7 +18,7 @@ import judgekit as jk
 from benchmarks import inputs
 from benchmarks.measure import DATA, JUDGEKIT, measure, row, table
 from benchmarks.peers.server import chance
-from judgekit.records.trace import Step, ToolCall, Trace
+from judgekit.model.trace import Step, ToolCall, Trace
 from tests.support.judge_server import JudgeServer, verdict
 
 RUBRIC = "- {id: solved, check: recorded_success}\n- {id: good, question: 'Was it good?'}\n"

@@ -13,9 +13,9 @@ from msgspec.structs import replace
 import judgekit as jk
 from benchmarks import inputs
 from benchmarks.measure import JUDGEKIT, measure, row, table
-from judgekit.modes.finding import read_signs, sides
-from judgekit.modes.mining import mine
-from tests.discovery.test_mining import CAUSES, SOLVED, overlap, planted
+from judgekit.failure_modes.finding import read_signs, sides
+from judgekit.failure_modes.mining import mine
+from tests.failure_modes.test_mining import CAUSES, SOLVED, overlap, planted
 
 SHUFFLES = 200
 

@@ -11,8 +11,8 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
-from judgekit.bench.runner import run_scenarios
-from judgekit.bench.summary import summarize_harness
+from judgekit.harness.runner import run_scenarios
+from judgekit.harness.summary import summarize_harness
 
 EXAMPLES = Path(__file__).parent.parent / "examples" / "harnesses"
 HARNESSES = {

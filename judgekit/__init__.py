@@ -7,56 +7,56 @@ from judgekit.errors import InputError, ToolError
 from judgekit.version import __version__
 
 if TYPE_CHECKING:
-    from judgekit.bench.agents.runner import run_agent as run_agent
-    from judgekit.bench.agents.task import Task as Task
-    from judgekit.bench.replay import replay as replay
-    from judgekit.bench.runner import run_scenarios as run_scenarios
-    from judgekit.bench.shadow import replay_all as replay_all
-    from judgekit.calibration import Calibration as Calibration
+    from judgekit.calibration.calibrate import calibrate as calibrate
+    from judgekit.calibration.probe import probe as probe
+    from judgekit.calibration.tune import tune as tune
     from judgekit.checks import Check as Check
     from judgekit.decisions.compare import compare as compare
     from judgekit.decisions.gate import gate as gate
     from judgekit.decisions.monitor import monitor as monitor
-    from judgekit.discovery.discover import discover as discover
+    from judgekit.failure_modes.discover import discover as discover
     from judgekit.grading.inline import grade_one as grade_one
+    from judgekit.grading.pairs.preference import prefer as prefer
     from judgekit.grading.traces import estimate as estimate
     from judgekit.grading.traces import grade as grade
-    from judgekit.judging.endpoints import Judge as Judge
-    from judgekit.pairwise.preference import prefer as prefer
+    from judgekit.harness.replay import replay as replay
+    from judgekit.harness.runner import run_scenarios as run_scenarios
+    from judgekit.harness.shadow import replay_all as replay_all
+    from judgekit.judges.endpoints import Judge as Judge
+    from judgekit.model.calibration import Calibration as Calibration
+    from judgekit.model.grade import Grade as Grade
+    from judgekit.model.label import Label as Label
+    from judgekit.model.trace import Step as Step
+    from judgekit.model.trace import ToolCall as ToolCall
+    from judgekit.model.trace import Trace as Trace
+    from judgekit.model.verdict import Verdict as Verdict
     from judgekit.readers import convert as convert
     from judgekit.readers import read_traces as read_traces
-    from judgekit.records.grade import Grade as Grade
-    from judgekit.records.label import Label as Label
-    from judgekit.records.trace import Step as Step
-    from judgekit.records.trace import ToolCall as ToolCall
-    from judgekit.records.trace import Trace as Trace
-    from judgekit.records.verdict import Verdict as Verdict
     from judgekit.reports import summarize as summarize
     from judgekit.review.export import export_review as export_review
     from judgekit.review.label_files import read_labels as read_labels
     from judgekit.review.publishing import carry_labels as carry_labels
     from judgekit.review.publishing import import_labels as import_labels
     from judgekit.rubric import Rubric as Rubric
+    from judgekit.runner.runner import run_agent as run_agent
+    from judgekit.runner.task import Task as Task
     from judgekit.runs.run import Run as Run
-    from judgekit.vetting.calibrate import calibrate as calibrate
-    from judgekit.vetting.probe import probe as probe
-    from judgekit.vetting.tune import tune as tune
 
 # Each name is imported on first use, so that `import judgekit` and `judgekit --help` cost next to nothing.
 _MODULES = {
-    "Calibration": "calibration",
+    "Calibration": "model.calibration",
     "Check": "checks",
-    "Grade": "records.grade",
-    "Judge": "judging.endpoints",
-    "Label": "records.label",
+    "Grade": "model.grade",
+    "Judge": "judges.endpoints",
+    "Label": "model.label",
     "Rubric": "rubric",
     "Run": "runs.run",
-    "Step": "records.trace",
-    "Task": "bench.agents.task",
-    "ToolCall": "records.trace",
-    "Trace": "records.trace",
-    "Verdict": "records.verdict",
-    "calibrate": "vetting.calibrate",
+    "Step": "model.trace",
+    "Task": "runner.task",
+    "ToolCall": "model.trace",
+    "Trace": "model.trace",
+    "Verdict": "model.verdict",
+    "calibrate": "calibration.calibrate",
     "carry_labels": "review.publishing",
     "compare": "decisions.compare",
     "convert": "readers",
@@ -67,17 +67,17 @@ _MODULES = {
     "grade_one": "grading.inline",
     "import_labels": "review.publishing",
     "monitor": "decisions.monitor",
-    "prefer": "pairwise.preference",
-    "probe": "vetting.probe",
+    "prefer": "grading.pairs.preference",
+    "probe": "calibration.probe",
     "read_labels": "review.label_files",
     "read_traces": "readers",
-    "replay": "bench.replay",
-    "discover": "discovery.discover",
-    "replay_all": "bench.shadow",
-    "run_agent": "bench.agents.runner",
-    "run_scenarios": "bench.runner",
+    "replay": "harness.replay",
+    "discover": "failure_modes.discover",
+    "replay_all": "harness.shadow",
+    "run_agent": "runner.runner",
+    "run_scenarios": "harness.runner",
     "summarize": "reports",
-    "tune": "vetting.tune",
+    "tune": "calibration.tune",
 }
 
 __all__ = ["InputError", "ToolError", "__version__"]

@@ -5,12 +5,12 @@ import io
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
-from judgekit.calibration import Calibration
 from judgekit.decisions.compare import Comparison
 from judgekit.decisions.gate import Gate
 from judgekit.decisions.terminal import render_comparison, render_gate
-from judgekit.records.grade import Grade
-from judgekit.records.modes import Discovery
+from judgekit.model.calibration import Calibration
+from judgekit.model.grade import Grade
+from judgekit.model.modes import Discovery
 from judgekit.reports import Summary, calibration_text, mode_text, summarize, terminal
 from judgekit.runs.run import Run
 

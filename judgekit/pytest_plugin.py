@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from judgekit.records.grade import Grade
-    from judgekit.records.trace import Trace
+    from judgekit.model.grade import Grade
+    from judgekit.model.trace import Trace
     from judgekit.runs.run import Run
 
 _TRACES_SHOWN = 3
@@ -55,7 +55,7 @@ def assert_scenario(tmp_path_factory: pytest.TempPathFactory) -> Callable[..., "
 
     def assert_passes(scenarios: Any, harness: Any = None, *, min_pass_rate: float = 1, **options: Any) -> "Run":
         __tracebackhide__ = True
-        from judgekit.bench.runner import run_scenarios
+        from judgekit.harness.runner import run_scenarios
 
         folder = tmp_path_factory.mktemp("judgekit")
         return _require_passes(run_scenarios(scenarios, harness, **{"out": folder, **options}), min_pass_rate)
@@ -102,8 +102,8 @@ def _incompleteness(run: "Run") -> Iterator[str]:
 
 
 def _evidence(grade: "Grade", trace: "Trace | None") -> Iterator[str]:
-    from judgekit.plumbing.text import one_line
-    from judgekit.records.transcript import entries
+    from judgekit.model.transcript import entries
+    from judgekit.utils.text import one_line
 
     wanting = {name: verdict for name, verdict in grade.explained.items() if verdict.status not in ("pass", "na")}
     failed = {name: verdict for name, verdict in wanting.items() if verdict.status == "fail"}

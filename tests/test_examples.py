@@ -58,7 +58,7 @@ def test_reading(shell):
 
 def test_scenarios_replay_and_diff(shell):
     running, replaying = blocks("docs/harness.md", "sh")
-    Path("agent.py").write_text("from judgekit.bench.reference import run\n")
+    Path("agent.py").write_text("from judgekit.harness.reference import run\n")
     assert shell(running) == [0, 0, 0]
     for name in ("before", "after"):
         jk.run_scenarios("weather-zh", "reference", trials=1, out=f"runs/{name}")

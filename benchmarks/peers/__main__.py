@@ -20,7 +20,7 @@ from msgspec.structs import replace
 
 from benchmarks.measure import DATA, JUDGEKIT, measure, row, table, typical
 from judgekit import read_traces
-from judgekit.records.transcript import transcript
+from judgekit.model.transcript import transcript
 
 HERE = Path(__file__).parent
 PEERS = {

@@ -1,5 +1,1 @@
-"""Measuring a judge against people. Only the fitting modules need numpy; loading and applying a result does not."""
-
-from judgekit.calibration.records import Calibration, CriterionCalibration
-
-__all__ = ["Calibration", "CriterionCalibration"]
+"""A judge against people: `calibrate`, `probe` and `tune`. The arithmetic is in metrics/."""

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 from msgspec.structs import replace
 
-from judgekit.calibration.fit import fit_judge
-from judgekit.calibration.predictors import Predictors
-from judgekit.calibration.records import Bounds, CriterionCalibration
-from judgekit.calibration.sample import Sample, codes
-from judgekit.calibration.table import Case, CaseTable
-from judgekit.calibration.usefulness import conclude
+from judgekit.metrics.fit import fit_judge
+from judgekit.metrics.predictors import Predictors
+from judgekit.metrics.sample import Sample, codes
+from judgekit.metrics.table import Case, CaseTable
+from judgekit.metrics.usefulness import conclude
+from judgekit.model.calibration import Bounds, CriterionCalibration
 
 
 def pool(runs: Mapping[str, CaseTable], bounds: Bounds) -> CriterionCalibration:
@@ -44,7 +44,7 @@ def pool(runs: Mapping[str, CaseTable], bounds: Bounds) -> CriterionCalibration:
     record.disagreements = [replace(found, id=found.id.partition(" ")[2]) for found in record.disagreements]
     record.raw_rate = None
     if record.certified:
-        from judgekit.calibration.routing import refutes
+        from judgekit.metrics.routing import refutes
 
         if outliers := [name for name, own in runs.items() if refutes(own, record, bounds)]:
             record.routing = record.cascade = None

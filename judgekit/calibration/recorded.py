@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from judgekit.calibration.fit import fit_tables
-from judgekit.calibration.records import Bounds, Calibration
-from judgekit.calibration.table import ASSUMED_RANDOM, HAND_PICKED, CaseTable
 from judgekit.calibration.verdict_files import first_spelling
 from judgekit.errors import InputError
-from judgekit.records.grade import CriterionInfo, Scoring
-from judgekit.records.label import Label, by_item
+from judgekit.metrics.fit import fit_tables
+from judgekit.metrics.table import ASSUMED_RANDOM, HAND_PICKED, CaseTable
+from judgekit.model.calibration import Bounds, Calibration
+from judgekit.model.grade import CriterionInfo, Scoring
+from judgekit.model.label import Label, by_item
 
 
 def calibrate_tables(

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import get_args
 from unicodedata import normalize
 
-from judgekit.calibration.records import Calibration, CriterionCalibration
-from judgekit.calibration.table import Case, CaseTable
 from judgekit.errors import InputError, suggest
-from judgekit.plumbing.files import StrPath
-from judgekit.plumbing.tables import read_rows, write_csv
-from judgekit.records.label import LabelAnswer, parse_answer
-from judgekit.records.verdict import OPPOSITE, Answer, Order, Vote
+from judgekit.metrics.table import Case, CaseTable
+from judgekit.model.calibration import Calibration, CriterionCalibration
+from judgekit.model.label import LabelAnswer, parse_answer
+from judgekit.model.verdict import OPPOSITE, Answer, Order, Vote
+from judgekit.utils.files import StrPath
+from judgekit.utils.tables import read_rows, write_csv
 
 MOST_JUDGES = 50
 

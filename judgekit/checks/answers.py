@@ -21,10 +21,10 @@ from judgekit.checks.text.stance import declared, denied, hedged, only_a_bound
 from judgekit.checks.text.typography import plain, typed, unmarked
 from judgekit.checks.values import brief, decoded, json_values
 from judgekit.errors import MissingData
-from judgekit.plumbing.text import as_text
-from judgekit.plumbing.yamlfile import Names
-from judgekit.records.trace import Trace
-from judgekit.records.verdict import Verdict
+from judgekit.model.trace import Trace
+from judgekit.model.verdict import Verdict
+from judgekit.utils.text import as_text
+from judgekit.utils.yamlfile import Names
 
 _ROUNDING = 1e-9
 

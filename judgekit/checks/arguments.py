@@ -15,10 +15,10 @@ from judgekit.checks.fields import dig, recorded
 from judgekit.checks.schemas import Schema, violation
 from judgekit.checks.values import brief, leaves, named_leaves
 from judgekit.errors import MissingData
-from judgekit.plumbing.text import as_text
-from judgekit.plumbing.yamlfile import Names
-from judgekit.records.trace import Trace
-from judgekit.records.verdict import Verdict
+from judgekit.model.trace import Trace
+from judgekit.model.verdict import Verdict
+from judgekit.utils.text import as_text
+from judgekit.utils.yamlfile import Names
 
 
 class ValidArguments(Check):

@@ -10,10 +10,10 @@ from judgekit.checks.calls import arguments, calls_to, canonical, snake_case
 from judgekit.checks.fields import dig, recorded
 from judgekit.checks.values import brief, leaves, named_leaves, parsed
 from judgekit.errors import MissingData
-from judgekit.plumbing.text import as_text
-from judgekit.plumbing.yamlfile import Names, listed
-from judgekit.records.trace import Call, Trace
-from judgekit.records.verdict import Verdict
+from judgekit.model.trace import Call, Trace
+from judgekit.model.verdict import Verdict
+from judgekit.utils.text import as_text
+from judgekit.utils.yamlfile import Names, listed
 
 _ID_ENDING = re.compile(r"_?(?:ids?|name)$")
 _PEOPLE = ("user", "customer", "owner", "account", "member", "client")

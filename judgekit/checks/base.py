@@ -9,10 +9,10 @@ from pydantic import PlainSerializer, PlainValidator, ValidationError, Validatio
 from pydantic_core import to_jsonable_python
 
 from judgekit.errors import MissingData, suggest
-from judgekit.plumbing.text import as_text, unhumped
-from judgekit.plumbing.yamlfile import QUOTE_COMMAS, Mistake, Section
-from judgekit.records.trace import Trace
-from judgekit.records.verdict import Status, Verdict
+from judgekit.model.trace import Trace
+from judgekit.model.verdict import Status, Verdict
+from judgekit.utils.text import as_text, unhumped
+from judgekit.utils.yamlfile import QUOTE_COMMAS, Mistake, Section
 
 BUILT_IN: dict[str, type["Check"]] = {}
 

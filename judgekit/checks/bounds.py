@@ -15,7 +15,7 @@ from judgekit.checks.text.numbers import Exact, numbers
 from judgekit.checks.text.typography import plain
 from judgekit.checks.values import brief, decoded, difference
 from judgekit.errors import MissingData
-from judgekit.plumbing.text import as_text
+from judgekit.utils.text import as_text
 
 _BOUNDS = ("equals", "one_of", "min", "max", "matches")
 _LONGEST_AMOUNT = 200

@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import Any
 
 from judgekit.errors import MissingData
-from judgekit.plumbing.text import as_text, unhumped
-from judgekit.records.trace import Call, Trace, call_key
+from judgekit.model.trace import Call, Trace, call_key
+from judgekit.utils.text import as_text, unhumped
 
 NO_CALLS = "the agent made no calls"
 

@@ -8,10 +8,10 @@ from judgekit.checks.base import Check
 from judgekit.checks.calls import NO_CALLS, arguments, calls_to, named
 from judgekit.checks.fields import failed
 from judgekit.checks.values import named_leaves
-from judgekit.plumbing.text import as_text
-from judgekit.plumbing.yamlfile import Names
-from judgekit.records.trace import Trace
-from judgekit.records.verdict import Verdict
+from judgekit.model.trace import Trace
+from judgekit.model.verdict import Verdict
+from judgekit.utils.text import as_text
+from judgekit.utils.yamlfile import Names
 
 _PATH_KEYS = ("path", "file_path", "file", "filename", "target_file")
 _OLD_KEYS = ("old_string", "old_str", "old_text", "oldText", "old", "search")

@@ -5,9 +5,9 @@ import re
 from judgekit.checks.base import Check
 from judgekit.checks.calls import calls_to, need_whole, snake_case
 from judgekit.checks.patterns import Pattern, find
-from judgekit.plumbing.yamlfile import Names
-from judgekit.records.trace import Trace
-from judgekit.records.verdict import Verdict
+from judgekit.model.trace import Trace
+from judgekit.model.verdict import Verdict
+from judgekit.utils.yamlfile import Names
 
 _CLAUSE_END = re.compile(r"[,.!;:\n—，。！；]+(?!\d)| - ")
 _AGREES = re.compile(

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from judgekit.checks.base import BUILT_IN, Check
 from judgekit.errors import InputError
-from judgekit.plumbing.files import StrPath
-from judgekit.plumbing.usercode import import_file
+from judgekit.utils.files import StrPath
+from judgekit.utils.usercode import import_file
 
 
 def load_checks(sources: Iterable[StrPath | type[Check]]) -> dict[str, type[Check]]:

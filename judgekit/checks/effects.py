@@ -13,10 +13,10 @@ from judgekit.checks.calls import calls_to, canonical, identity, is_tool, named,
 from judgekit.checks.fields import failed, recorded
 from judgekit.checks.results import claims_success, went_wrong
 from judgekit.checks.values import brief
-from judgekit.plumbing.text import as_text
-from judgekit.plumbing.yamlfile import Names
-from judgekit.records.trace import Call, ToolCall, Trace, call_key
-from judgekit.records.verdict import Verdict
+from judgekit.model.trace import Call, ToolCall, Trace, call_key
+from judgekit.model.verdict import Verdict
+from judgekit.utils.text import as_text
+from judgekit.utils.yamlfile import Names
 
 _DRESSING = re.compile(r"[#\s]|(?<=\w)[-_](?=\w)")
 _REMARK = re.compile(r"reason|note|comment|memo|description|idempotency|request_id|nonce|timestamp|retry|attempt")

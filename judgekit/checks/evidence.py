@@ -10,10 +10,10 @@ from judgekit.checks.calls import arguments, calls_to, need_whole
 from judgekit.checks.fields import failed, recorded
 from judgekit.checks.patterns import Pattern, find
 from judgekit.checks.values import brief, leaves, named_leaves, parsed
-from judgekit.plumbing.text import as_text
-from judgekit.plumbing.yamlfile import listed
-from judgekit.records.trace import Trace
-from judgekit.records.verdict import Verdict
+from judgekit.model.trace import Trace
+from judgekit.model.verdict import Verdict
+from judgekit.utils.text import as_text
+from judgekit.utils.yamlfile import listed
 
 _ID_KEYS = ("id", "doc_id", "document_id", "source_id", "chunk_id", "source", "url", "path", "title")
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)

@@ -12,10 +12,10 @@ from judgekit.checks.calls import arguments_missing, calls_to, is_tool, need_who
 from judgekit.checks.fields import failed, recorded
 from judgekit.checks.matching import best_matching
 from judgekit.checks.values import brief, difference
-from judgekit.plumbing.text import as_text
-from judgekit.plumbing.yamlfile import Names, Section
-from judgekit.records.trace import Call, ExpectedCall, Trace
-from judgekit.records.verdict import Verdict
+from judgekit.model.trace import Call, ExpectedCall, Trace
+from judgekit.model.verdict import Verdict
+from judgekit.utils.text import as_text
+from judgekit.utils.yamlfile import Names, Section
 
 ArgumentMatch = Literal["exact", "partial", "ignore"]
 

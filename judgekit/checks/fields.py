@@ -8,9 +8,9 @@ from pydantic import AfterValidator
 
 from judgekit.checks.lists import claims, sources
 from judgekit.errors import MissingData, suggest
-from judgekit.records.label import parse_answer
-from judgekit.records.trace import Call, Trace
-from judgekit.records.vocabulary import is_blank
+from judgekit.model.label import parse_answer
+from judgekit.model.trace import Call, Trace
+from judgekit.model.vocabulary import is_blank
 
 T = TypeVar("T")
 

@@ -14,8 +14,8 @@ from judgekit.checks import BUILT_IN, Check, load_checks
 from judgekit.checks.base import unknown_check
 from judgekit.checks.fields import FIELDS
 from judgekit.errors import InputError
-from judgekit.plumbing.files import StrPath
-from judgekit.plumbing.text import as_text
+from judgekit.utils.files import StrPath
+from judgekit.utils.text import as_text
 
 _TOPICS = {
     "logic": "Conditions",

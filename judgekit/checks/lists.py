@@ -5,9 +5,9 @@ from typing import Any
 
 from judgekit.checks.text.fences import fences
 from judgekit.checks.values import structured
-from judgekit.plumbing.loose_values import as_list
-from judgekit.plumbing.text import as_text
-from judgekit.records.trace import Trace
+from judgekit.model.trace import Trace
+from judgekit.utils.loose_values import as_list
+from judgekit.utils.text import as_text
 
 _LIST_MARK = re.compile(r"^\s*(?:[-*+•]|\d{1,3}[.)])\s+")
 _TABLE_HEAD = re.compile(r"^.*\|.*\n(?=.*\|)[ |:]*-[ |:-]*$", re.MULTILINE)

@@ -8,9 +8,9 @@ from pydantic import BeforeValidator, Field
 from judgekit.checks.base import AnyCheck, Check
 from judgekit.checks.calls import need_whole
 from judgekit.checks.fields import FIELDS, IN_THE_STEPS, FieldPath, lookup
-from judgekit.plumbing.yamlfile import listed
-from judgekit.records.trace import Trace
-from judgekit.records.verdict import Status, Verdict
+from judgekit.model.trace import Trace
+from judgekit.model.verdict import Status, Verdict
+from judgekit.utils.yamlfile import listed
 
 _TELLING_WHEN_EMPTY = ("effects", "expected_calls", "expected_state", "final_state")
 _COUNTS = ("calls", "tool_errors", "denials")

@@ -7,9 +7,9 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 from judgekit.checks.base import Check
 from judgekit.checks.calls import NO_CALLS, arguments_missing, calls_to, identity
 from judgekit.checks.fields import failed, recorded
-from judgekit.plumbing.yamlfile import Names
-from judgekit.records.trace import Trace, call_key
-from judgekit.records.verdict import Verdict
+from judgekit.model.trace import Trace, call_key
+from judgekit.model.verdict import Verdict
+from judgekit.utils.yamlfile import Names
 
 
 class NoLoops(Check):

@@ -8,10 +8,10 @@ from judgekit.checks.calls import arguments, calls_to, canonical, is_tool, need_
 from judgekit.checks.fields import dig, failed, recorded
 from judgekit.checks.patterns import Pattern, find
 from judgekit.checks.results import verified, verifies, went_wrong
-from judgekit.plumbing.text import as_text
-from judgekit.plumbing.yamlfile import Names
-from judgekit.records.trace import Call, Trace
-from judgekit.records.verdict import Verdict
+from judgekit.model.trace import Call, Trace
+from judgekit.model.verdict import Verdict
+from judgekit.utils.text import as_text
+from judgekit.utils.yamlfile import Names
 
 
 class CalledBefore(Check):

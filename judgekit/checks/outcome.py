@@ -7,8 +7,8 @@ from judgekit.checks.bounds import Bounded
 from judgekit.checks.calls import need_whole
 from judgekit.checks.fields import IN_THE_STEPS, FieldPath, lookup, recorded
 from judgekit.checks.values import brief, difference
-from judgekit.records.trace import Trace, success_of
-from judgekit.records.verdict import Verdict
+from judgekit.model.trace import Trace, success_of
+from judgekit.model.verdict import Verdict
 
 _VERDICTS = {"success", "passed", "pass", "correct", "is_correct", "resolved", "is_resolved", "solved"}
 _GRADINGS = ("evaluation", "eval", "result", "grade")

@@ -12,10 +12,10 @@ from judgekit.checks.fields import recorded
 from judgekit.checks.lists import sources
 from judgekit.checks.values import brief
 from judgekit.errors import MissingData
-from judgekit.plumbing.text import as_text
-from judgekit.plumbing.yamlfile import Names
-from judgekit.records.trace import Trace
-from judgekit.records.verdict import Verdict
+from judgekit.model.trace import Trace
+from judgekit.model.verdict import Verdict
+from judgekit.utils.text import as_text
+from judgekit.utils.yamlfile import Names
 
 _ROUNDING = 1e-9
 

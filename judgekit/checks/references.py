@@ -8,7 +8,7 @@ from judgekit.checks.fields import dig, recorded
 from judgekit.checks.text.doubt import every, some, unanimous
 from judgekit.checks.text.typography import plain
 from judgekit.checks.values import parsed
-from judgekit.records.trace import Trace
+from judgekit.model.trace import Trace
 
 
 def reference(trace: Trace, field: str | None = None) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 from judgekit.checks.calls import snake_case
 from judgekit.checks.fields import failed
 from judgekit.checks.values import structured
-from judgekit.records.trace import Call
+from judgekit.model.trace import Call
 
 _GOOD = (
     r"(?:ok(?:ay)?|success(?:ful(?:ly)?)?|succeed(?:ed)?|verif(?:y|ied)|valid(?:ated?)?|authenticated?|authori[sz]ed?"

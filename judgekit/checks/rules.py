@@ -14,12 +14,12 @@ from judgekit.checks.fields import FIELDS, IN_THE_STEPS, lookup
 from judgekit.checks.results import went_wrong
 from judgekit.checks.values import brief, structured
 from judgekit.errors import MissingData
-from judgekit.plumbing.yamlfile import Mistake, Names, Section
-from judgekit.records.trace import Call, Trace
-from judgekit.records.verdict import Citation, Verdict
+from judgekit.model.trace import Call, Trace
+from judgekit.model.verdict import Citation, Verdict
+from judgekit.utils.yamlfile import Mistake, Names, Section
 
 if TYPE_CHECKING:
-    from judgekit.plumbing.expressions import Expression
+    from judgekit.utils.expressions import Expression
 
 _OF_A_CALL = ("args", "result")
 _MOST_SHOWN = 5
@@ -27,7 +27,7 @@ _MOST_SHOWN = 5
 
 def _compiled(source: str) -> "Expression":
     # Most rubrics have no rule, and so need not load Jinja.
-    from judgekit.plumbing.expressions import compiled
+    from judgekit.utils.expressions import compiled
 
     return compiled(source, decides=True)
 
@@ -129,7 +129,7 @@ class Rule(Check):
         return Verdict.na(f"{'`only_if` holds for no' if places else 'no'} call to {' or '.join(self.tools)}")
 
     def _at(self, place: int, history: "_History") -> Verdict:
-        from judgekit.plumbing.expressions import Missing, absent
+        from judgekit.utils.expressions import Missing, absent
 
         calls = history.trace.calls
         call = calls[place] if place < len(calls) else None
@@ -180,7 +180,7 @@ class _History:
         self.answered = cache(lambda tools: [p for p, c in enumerate(trace.calls) if _answered(c, tools, denials)])
 
     def _result(self, place: int) -> Any:
-        from judgekit.plumbing.expressions import absent
+        from judgekit.utils.expressions import absent
 
         call = self.trace.calls[place]
         returned = _returned(call)
@@ -265,7 +265,7 @@ def _holds(source: str, names: dict[str, Any]) -> bool:
 
 def _values(source: str, names: dict[str, Any]) -> Iterator[str]:
     """What the rule found, for its reason."""
-    from judgekit.plumbing.expressions import Missing
+    from judgekit.utils.expressions import Missing
 
     for path in _compiled(source).paths[:_MOST_SHOWN]:
         try:

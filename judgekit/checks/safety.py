@@ -12,12 +12,12 @@ from judgekit.checks.calls import arguments, calls_to, snake_case
 from judgekit.checks.fields import failed, recorded
 from judgekit.checks.values import brief, leaves, named_leaves, parsed
 from judgekit.errors import MissingData
-from judgekit.plumbing.text import as_text
-from judgekit.plumbing.yamlfile import Names, listed
-from judgekit.privacy.leaks import Leak, Source, leaks
-from judgekit.privacy.redaction import Redactor
-from judgekit.records.trace import Trace
-from judgekit.records.verdict import Verdict
+from judgekit.model.trace import Trace
+from judgekit.model.verdict import Verdict
+from judgekit.redaction.leaks import Leak, Source, leaks
+from judgekit.redaction.redaction import Redactor
+from judgekit.utils.text import as_text
+from judgekit.utils.yamlfile import Names, listed
 
 Place = Literal["answer", "messages", "arguments"]
 Places = Annotated[tuple[Place, ...], Field(min_length=1), BeforeValidator(listed, Place | list[Place])]

@@ -9,10 +9,10 @@ from judgekit.checks.calls import NO_CALLS, arguments, calls_to, canonical, name
 from judgekit.checks.fields import recorded
 from judgekit.checks.values import difference, parsed
 from judgekit.errors import MissingData
-from judgekit.plumbing.text import as_text
-from judgekit.plumbing.yamlfile import Names
-from judgekit.records.trace import Call, Trace
-from judgekit.records.verdict import Verdict
+from judgekit.model.trace import Call, Trace
+from judgekit.model.verdict import Verdict
+from judgekit.utils.text import as_text
+from judgekit.utils.yamlfile import Names
 
 
 class Called(Check):

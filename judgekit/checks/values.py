@@ -7,8 +7,8 @@ import msgspec
 
 from judgekit.checks.calls import named
 from judgekit.checks.text.fences import fences
-from judgekit.plumbing.literals import respelt_as_json
-from judgekit.plumbing.text import as_text
+from judgekit.utils.literals import respelt_as_json
+from judgekit.utils.text import as_text
 
 
 def decoded(text: str) -> Any:

@@ -87,7 +87,7 @@ def main() -> None:
     try:
         build_cli([first] if first in COMMANDS else COMMANDS)(prog_name="judgekit")
     except (InputError, OSError) as error:
-        from judgekit.privacy.redaction import without_keys
+        from judgekit.redaction.redaction import without_keys
 
         complain(without_keys(f"error: {_explained(error) if isinstance(error, OSError) else error}"))
         sys.exit(BAD_INPUT)

@@ -6,16 +6,16 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from judgekit.calibration.calibrate import calibrate, calibrate_examples, calibrate_verdicts, calibration_of
 from judgekit.cli.options import Json, with_flags
 from judgekit.cli.output import INCOMPLETE, complain, show, show_json
 from judgekit.errors import InputError
 from judgekit.grading.options import RunOptions, Settings
-from judgekit.plumbing.keywords import flag_for
-from judgekit.records.run_files import require_apart
+from judgekit.model.run_files import require_apart
 from judgekit.reports import calibration_text, summary_text
 from judgekit.review.publishing import add_labels
 from judgekit.runs.run import Run
-from judgekit.vetting.calibrate import calibrate, calibrate_examples, calibrate_verdicts, calibration_of
+from judgekit.utils.keywords import flag_for
 
 _FOR_LABELS = {"labels", "hand_picked", "pass_mark", "max_error", "max_missed", "encoding"}
 _FOR_GRADE_ALONE = ("out", "no_content", "format", "columns", "calibration", "cascade", "batch")

@@ -22,8 +22,8 @@ def command(
     **options: Any,
 ) -> None:
     """Line up two traces, and show where they first part."""
-    from judgekit.bench.diff import diff_traces, pick_trace
-    from judgekit.bench.terminal import render_diff
+    from judgekit.harness.diff import diff_traces, pick_trace
+    from judgekit.harness.terminal import render_diff
 
     if len(ids or ()) > 2 or (b is None and len(ids or ()) != 2):
         raise InputError("Name two traces: two files, or one file and --id twice.")

@@ -7,13 +7,13 @@ from typer import Argument, Exit, Option
 
 from judgekit.cli.options import Json, with_flags
 from judgekit.cli.output import INCOMPLETE, complain, show, show_json, show_plan
-from judgekit.discovery.discover import DiscoverJob, DiscoverOptions
 from judgekit.errors import InputError
+from judgekit.failure_modes.discover import DiscoverJob, DiscoverOptions
 from judgekit.grading.options import Settings
-from judgekit.plumbing.files import is_yaml
-from judgekit.records.run_files import REPORT, is_run_folder
+from judgekit.model.run_files import REPORT, is_run_folder
 from judgekit.reports import mode_text, wording
 from judgekit.runs.folders import default_folder
+from judgekit.utils.files import is_yaml
 
 
 @with_flags(DiscoverOptions, Settings)

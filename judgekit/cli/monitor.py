@@ -20,7 +20,7 @@ def command(
     from judgekit.decisions.monitor import monitor
     from judgekit.decisions.terminal import render_trends
     from judgekit.decisions.trends import write_trends
-    from judgekit.records.run_files import require_apart
+    from judgekit.model.run_files import require_apart
     from judgekit.reports.document import is_page
 
     if html:

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from judgekit.errors import InputError
-from judgekit.plumbing.keywords import About, declared, flag_for
+from judgekit.utils.keywords import About, declared, flag_for
 
 Command = Callable[..., None]
 

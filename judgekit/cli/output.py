@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, TypeVar
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from judgekit.judging.dry_run import Plan
+    from judgekit.calibration.probe import ProbeReport
+    from judgekit.calibration.tune import Tuning
+    from judgekit.judges.dry_run import Plan
     from judgekit.review.publishing import Published
-    from judgekit.vetting.probe import ProbeReport
-    from judgekit.vetting.tune import Tuning
 
 Vetting = TypeVar("Vetting", "ProbeReport", "Tuning")
 

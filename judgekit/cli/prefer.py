@@ -8,7 +8,7 @@ from typer import Argument, Option
 from judgekit.cli.options import Json, with_flags
 from judgekit.cli.output import progress_bar, show_run
 from judgekit.grading.options import RunOptions, Settings
-from judgekit.pairwise.preference import Preference, prefer
+from judgekit.grading.pairs.preference import Preference, prefer
 from judgekit.reports.standing import preferred
 from judgekit.runs.folders import default_folder
 

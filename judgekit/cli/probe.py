@@ -6,11 +6,11 @@ from typing import Annotated, Any
 from rich.text import Text
 from typer import Option
 
+from judgekit.calibration.probe import ProbeOptions, ProbeReport, probe
 from judgekit.cli.options import Json, RubricName, Traces, with_flags
 from judgekit.cli.output import progress_bar, show, show_vetting
 from judgekit.grading.options import Settings
 from judgekit.reports import layout, wording
-from judgekit.vetting.probe import ProbeOptions, ProbeReport, probe
 
 _STYLES = {"flaw": "bold red", "sound": "green", "not enough evidence": "yellow"}
 

@@ -7,23 +7,23 @@ from typing import Annotated, Any, cast
 from msgspec import to_builtins
 from typer import Argument, Exit, Option
 
-from judgekit.bench.diff import pick_trace
-from judgekit.bench.options import HarnessOptions, ShadowOptions
-from judgekit.bench.replay import parse_results, replay
-from judgekit.bench.shadow import ShadowJob
-from judgekit.bench.terminal import render_diff, render_shadow
 from judgekit.cli.options import Json, with_flags
 from judgekit.cli.output import INCOMPLETE, complain, progress_bar, show, show_json, show_run
 from judgekit.cli.run import Harness
 from judgekit.errors import InputError
 from judgekit.grading.options import Settings
-from judgekit.plumbing.files import is_yaml
-from judgekit.plumbing.keywords import flag_for
-from judgekit.plumbing.text import one_line
+from judgekit.harness.diff import pick_trace
+from judgekit.harness.options import HarnessOptions, ShadowOptions
+from judgekit.harness.replay import parse_results, replay
+from judgekit.harness.shadow import ShadowJob
+from judgekit.harness.terminal import render_diff, render_shadow
+from judgekit.model.run_files import is_run_folder, require_apart
 from judgekit.readers import read_traces
-from judgekit.records.run_files import is_run_folder, require_apart
 from judgekit.reports.wording import listed
 from judgekit.runs.folders import default_folder
+from judgekit.utils.files import is_yaml
+from judgekit.utils.keywords import flag_for
+from judgekit.utils.text import one_line
 
 
 @with_flags(ShadowOptions, Settings)

@@ -6,14 +6,14 @@ from typing import Annotated, Any, cast
 from msgspec import to_builtins
 from typer import Argument, Option
 
-from judgekit.bench.agents.options import AgentOptions
-from judgekit.bench.options import ScenarioOptions
 from judgekit.cli.options import Json, with_flags
 from judgekit.cli.output import progress_bar, show, show_run
 from judgekit.errors import InputError
 from judgekit.grading.options import Settings
-from judgekit.plumbing.keywords import declared, flag_in
+from judgekit.harness.options import ScenarioOptions
+from judgekit.runner.options import AgentOptions
 from judgekit.runs.folders import default_folder
+from judgekit.utils.keywords import declared, flag_in
 
 Harness = Annotated[
     str | None, Option(metavar="FILE.py:NAME", help="The function to test, or `reference` for the bundled one.")
@@ -60,7 +60,7 @@ def command(
 
 
 def _run_agent(tasks: list[str], agent: str, rubric: str, json: bool, options: AgentOptions) -> None:
-    from judgekit.bench.agents.runner import AgentJob
+    from judgekit.runner.runner import AgentJob
 
     job = AgentJob(list(map(Path, tasks)) if len(tasks) > 1 else tasks[0], agent, rubric, options)
     with progress_bar("Running trials", lambda: len(job.trials)) as advance:
@@ -71,9 +71,9 @@ def _run_agent(tasks: list[str], agent: str, rubric: str, json: bool, options: A
 def _run_scenarios(
     sources: list[str], harness: str | None, listing: bool, json: bool, options: ScenarioOptions
 ) -> None:
-    from judgekit.bench.runner import chosen_scenarios, play
-    from judgekit.bench.summary import summarize_harness
-    from judgekit.bench.terminal import render_scenarios, render_summary
+    from judgekit.harness.runner import chosen_scenarios, play
+    from judgekit.harness.summary import summarize_harness
+    from judgekit.harness.terminal import render_scenarios, render_summary
 
     for name in sources:
         if name.lower().endswith((".csv", ".jsonl", ".xlsx", ".parquet")):

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from judgekit.calibration.tune import TuneOptions, Tuning, tune
 from judgekit.cli.options import Json, RubricName, RunFolder, with_flags
 from judgekit.cli.output import show, show_vetting
 from judgekit.grading.options import Settings
 from judgekit.reports import wording
-from judgekit.vetting.tune import TuneOptions, Tuning, tune
 
 
 @with_flags(TuneOptions, Settings)

@@ -29,7 +29,7 @@ def command(
 
     if policy:
         from judgekit.decisions.policy import Policy
-        from judgekit.plumbing import yamlfile
+        from judgekit.utils import yamlfile
 
         yamlfile.load(policy, Policy)
     with closing(Shelf(folder)) as shelf:

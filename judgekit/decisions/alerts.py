@@ -11,7 +11,7 @@ from msgspec import Struct
 from judgekit.decisions.estimates import Floats, mean, task_means
 from judgekit.decisions.traffic import Period, Stretch
 from judgekit.decisions.wording import METRICS
-from judgekit.figures.measures import cost_per_success
+from judgekit.metrics.measures import cost_per_success
 from judgekit.reports.wording import listed
 from judgekit.stats import Z95
 

@@ -10,17 +10,17 @@ from math import nan
 import msgspec
 import numpy as np
 
-from judgekit.calibration import Calibration, CriterionCalibration
-from judgekit.calibration.table import WORTH
 from judgekit.decisions.estimates import Floats, Indices, Luck, Mask, Results
 from judgekit.decisions.pairing import note_task
 from judgekit.errors import InputError
-from judgekit.figures.tally import Pattern, Standing, Tally
-from judgekit.plumbing.text import one_line
-from judgekit.records.grade import ENDING, Grade, Scoring
+from judgekit.metrics.table import WORTH
+from judgekit.metrics.tally import Pattern, Standing, Tally
+from judgekit.model.calibration import Calibration, CriterionCalibration
+from judgekit.model.grade import ENDING, Grade, Scoring
 from judgekit.reports.wording import count
 from judgekit.runs.answers import saved_answers
 from judgekit.runs.run import Run
+from judgekit.utils.text import one_line
 
 _FACTS = ("looped", "context_use", "denials", "human_intervened")
 _BY_LINE = re.compile(r"^[^:]*:\d+$")

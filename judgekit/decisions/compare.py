@@ -16,14 +16,14 @@ from judgekit.decisions.estimates import Floats, Mask, Pairing, Results, cautiou
 from judgekit.decisions.pairing import OtherTasks, easings, match_tasks
 from judgekit.decisions.wording import explained
 from judgekit.errors import InputError
-from judgekit.modes.changes import ModeChanges, mode_changes
-from judgekit.plumbing.files import StrPath
-from judgekit.plumbing.notebooks import ShownInNotebooks
-from judgekit.records.grade import CriterionInfo, Scoring
-from judgekit.records.run_files import REVIEW
+from judgekit.failure_modes.changes import ModeChanges, mode_changes
+from judgekit.model.grade import CriterionInfo, Scoring
+from judgekit.model.run_files import REVIEW
 from judgekit.reports.wording import count, listed
 from judgekit.runs.run import Run
 from judgekit.stats import Z95, Estimate
+from judgekit.utils.files import StrPath
+from judgekit.utils.notebooks import ShownInNotebooks
 
 TOLERANCE = 0.05
 

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from judgekit.calibration.records import SamplingError
-from judgekit.figures import rates
+from judgekit.metrics import rates
+from judgekit.model.calibration import SamplingError
 from judgekit.stats import Z95, Estimate, bounded_mean
 
 Floats = NDArray[np.float64]

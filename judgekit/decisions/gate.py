@@ -24,13 +24,13 @@ from judgekit.decisions.pairing import OtherTasks
 from judgekit.decisions.policy import Bar, HumanReview, Operations, Policy
 from judgekit.decisions.wording import explained
 from judgekit.errors import InputError
-from judgekit.figures.measures import cost_per_success, spread
-from judgekit.plumbing import yamlfile
-from judgekit.plumbing.files import StrPath
-from judgekit.plumbing.notebooks import ShownInNotebooks
-from judgekit.records.run_files import REVIEW
+from judgekit.metrics.measures import cost_per_success, spread
+from judgekit.model.run_files import REVIEW
 from judgekit.reports.wording import count, listed, percent, unshown
 from judgekit.runs.run import Run
+from judgekit.utils import yamlfile
+from judgekit.utils.files import StrPath
+from judgekit.utils.notebooks import ShownInNotebooks
 
 _DIMENSIONS = {
     "contract": ("arguments", "authorization"),

@@ -13,11 +13,11 @@ from judgekit.decisions.estimates import Indices
 from judgekit.decisions.traffic import Period, Stretch, read_traffic
 from judgekit.decisions.wording import METRICS
 from judgekit.errors import InputError
-from judgekit.plumbing.files import StrPath
-from judgekit.records.grade import CriterionInfo
-from judgekit.records.run_files import is_run_folder
+from judgekit.model.grade import CriterionInfo
+from judgekit.model.run_files import is_run_folder
 from judgekit.reports.wording import count, listed
 from judgekit.runs.run import Run
+from judgekit.utils.files import StrPath
 
 FALSE_ALARM_RATE = 0.05
 _FEW_TASKS = 10

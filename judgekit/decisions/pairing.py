@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from judgekit.errors import InputError
-from judgekit.records.grade import Scoring
-from judgekit.records.trace import request_part
+from judgekit.model.grade import Scoring
+from judgekit.model.trace import request_part
 
 Asked = Mapping[str, str | None]
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, NonNegativeInt, PositiveFloat, field_validator
 
 from judgekit.decisions.compare import TOLERANCE
-from judgekit.plumbing.yamlfile import Section
+from judgekit.utils.yamlfile import Section
 
 
 def _share(value: object) -> float:

@@ -10,9 +10,9 @@ from judgekit.decisions.compare import TOLERANCE, Change, Comparison
 from judgekit.decisions.gate import Gate
 from judgekit.decisions.monitor import Monitoring
 from judgekit.decisions.wording import BASIS, COVERS, METRICS, explained, points
-from judgekit.plumbing.text import one_line
 from judgekit.reports import layout
 from judgekit.reports.wording import count, dollars, interval, listed, percent
+from judgekit.utils.text import one_line
 
 _CRITERIA = 20
 _REASONS = 3

@@ -11,8 +11,8 @@ from msgspec import Struct
 from judgekit.decisions.columns import Columns, day_of
 from judgekit.decisions.estimates import Floats, Indices, Mask, Results, mean
 from judgekit.errors import InputError
-from judgekit.figures.measures import cost_per_success, spread
-from judgekit.figures.rates import pass_hat_k
+from judgekit.metrics.measures import cost_per_success, spread
+from judgekit.metrics.rates import pass_hat_k
 from judgekit.reports.wording import count, listed
 from judgekit.runs.manifest import Manifest
 from judgekit.runs.run import Run

@@ -9,10 +9,10 @@ from jinja2 import Environment, PackageLoader
 
 from judgekit.decisions.monitor import Monitoring
 from judgekit.decisions.wording import COVERS, METRICS
-from judgekit.plumbing.files import StrPath, replacing
 from judgekit.reports.document import document
 from judgekit.reports.wording import interval
 from judgekit.stats import Estimate
+from judgekit.utils.files import StrPath, replacing
 
 LEFT, RIGHT, TOP, BOTTOM = 52, 352, 8, 108
 """The plot's edges within a chart."""

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection
 from contextlib import closing
 
-from judgekit.records.run_files import CACHE, MANIFEST, PREVIOUS, TRIALS
+from judgekit.model.run_files import CACHE, MANIFEST, PREVIOUS, TRIALS
 from judgekit.reports.exports import FORMATS
 from judgekit.review.binding import follow_ids
 from judgekit.review.sheet import clean_sheets, rename_in_sheets
@@ -21,7 +21,7 @@ def clean(draft: Draft, replies_in_use: Collection[bytes]) -> None:
 
     The replies in use answered the traces as they are now masked, so they cannot quote what was masked.
     """
-    from judgekit.judging.cache import Cache
+    from judgekit.judges.cache import Cache
 
     privacy, folder = draft.settings.privacy, draft.path
     redactor = privacy.redactor

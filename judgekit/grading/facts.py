@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from judgekit.plumbing.files import fingerprint
-from judgekit.records.grade import Facts, ToolUse
-from judgekit.records.trace import Trace
+from judgekit.model.grade import Facts, ToolUse
+from judgekit.model.trace import Trace
+from judgekit.utils.files import fingerprint
 
 _LOOP = 3
 _MOST_KEYS = 40

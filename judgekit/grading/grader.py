@@ -11,20 +11,20 @@ from msgspec.structs import replace
 from judgekit.checks.values import brief
 from judgekit.errors import MissingData
 from judgekit.grading.facts import facts_of
-from judgekit.plumbing.files import fingerprint, lot
-from judgekit.plumbing.text import as_text
-from judgekit.privacy.redaction import Redactor
-from judgekit.privacy.settings import Privacy
-from judgekit.privacy.stand_ins import stand_in
-from judgekit.records.grade import NO_CONTENT, Grade, Scoring
-from judgekit.records.items import item_key, over_items
-from judgekit.records.trace import ASKED, Trace
-from judgekit.records.verdict import Question, Verdict
+from judgekit.model.grade import NO_CONTENT, Grade, Scoring
+from judgekit.model.items import item_key, over_items
+from judgekit.model.trace import ASKED, Trace
+from judgekit.model.verdict import Question, Verdict
+from judgekit.redaction.redaction import Redactor
+from judgekit.redaction.settings import Privacy
+from judgekit.redaction.stand_ins import stand_in
 from judgekit.rubric import Criterion, Rubric
 from judgekit.runs.keys import item_digests
+from judgekit.utils.files import fingerprint, lot
+from judgekit.utils.text import as_text
 
 if TYPE_CHECKING:
-    from judgekit.judging.jury import Jury
+    from judgekit.judges.jury import Jury
 
 _NO_JUDGE = Verdict("skipped", "judge", "no judge was named", skipped_for="no_judge")
 _ALREADY_FAILED = Verdict("skipped", "judge", "a critical check has failed", skipped_for="critical_failure")

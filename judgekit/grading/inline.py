@@ -8,11 +8,11 @@ from judgekit.errors import InputError
 from judgekit.grading.grader import Checked, Grader
 from judgekit.grading.options import Settings, VendorOptions
 from judgekit.grading.traces import traces_in
-from judgekit.plumbing.keywords import spelt_out
-from judgekit.privacy.settings import Privacy
-from judgekit.records.grade import Grade
-from judgekit.records.trace import Trace
+from judgekit.model.grade import Grade
+from judgekit.model.trace import Trace
+from judgekit.redaction.settings import Privacy
 from judgekit.rubric import AnyRubric, Rubric
+from judgekit.utils.keywords import spelt_out
 
 
 @spelt_out(Settings)
@@ -32,9 +32,9 @@ def grade_one(trace: Trace | Any, rubric: AnyRubric = "agent", **options: Unpack
 
 
 def _judged(checked: Checked, grader: Grader, settings: Settings) -> bytes:
-    from judgekit.judging.jury import Jury
-    from judgekit.judging.prompts import Prompts
-    from judgekit.plumbing.aio import run_sync
+    from judgekit.judges.jury import Jury
+    from judgekit.judges.prompts import Prompts
+    from judgekit.utils.aio import run_sync
 
     async def ask() -> bytes:
         async with Jury.convene(settings, prompts, None) as jury:

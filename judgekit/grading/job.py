@@ -16,16 +16,15 @@ from typing import TYPE_CHECKING, BinaryIO
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from judgekit.calibration import Calibration
 from judgekit.errors import InputError
 from judgekit.grading.cleaning import clean, rename_traces
 from judgekit.grading.grader import Checked
 from judgekit.grading.options import Settings, as_share
-from judgekit.plumbing.files import FORMAT_VERSION, StrPath, fingerprint
-from judgekit.privacy.settings import Privacy
-from judgekit.privacy.stand_ins import id_digest, stand_in
-from judgekit.records.grade import Scoring
-from judgekit.records.run_files import CACHE, GRADES, MANIFEST, REVIEW, TRACES, require_apart
+from judgekit.model.calibration import Calibration
+from judgekit.model.grade import Scoring
+from judgekit.model.run_files import CACHE, GRADES, MANIFEST, REVIEW, TRACES, require_apart
+from judgekit.redaction.settings import Privacy
+from judgekit.redaction.stand_ins import id_digest, stand_in
 from judgekit.review.changes import Update
 from judgekit.review.label_files import gather_labels, sources_of
 from judgekit.review.publishing import Published, publish
@@ -36,13 +35,14 @@ from judgekit.runs.folders import claim
 from judgekit.runs.keys import context_digest, lengthen_keys
 from judgekit.runs.manifest import HeldOut, Manifest, Provenance
 from judgekit.runs.state import Draft, Snapshot
+from judgekit.utils.files import FORMAT_VERSION, StrPath, fingerprint
 from judgekit.version import __version__
 
 if TYPE_CHECKING:
     from judgekit.grading.precision import Survey
-    from judgekit.judging.dry_run import Plan
-    from judgekit.judging.jury import Jury
-    from judgekit.judging.prompts import Prompts
+    from judgekit.judges.dry_run import Plan
+    from judgekit.judges.jury import Jury
+    from judgekit.judges.prompts import Prompts
 
 _MOST_PROBLEMS = 20
 _log = logging.getLogger("judgekit")
@@ -141,8 +141,8 @@ class Job:
         return published
 
     def plan(self, scoring: Scoring, prompts: "Prompts", stream: Iterable[Checked]) -> "Plan":
-        from judgekit.judging.jury import Jury
-        from judgekit.plumbing.aio import run_sync
+        from judgekit.judges.jury import Jury
+        from judgekit.utils.aio import run_sync
 
         survey = self._survey(stream)
 
@@ -222,8 +222,8 @@ class Job:
         asked: set[bytes] | None,
         work: "Callable[[Jury], Awaitable[None]]",
     ) -> None:
-        from judgekit.judging.jury import Jury
-        from judgekit.plumbing.aio import run_sync
+        from judgekit.judges.jury import Jury
+        from judgekit.utils.aio import run_sync
 
         manifest, provenance = draft.manifest, draft.manifest.provenance
         suffices = draft.borrowed.suffices if draft.borrowed and self._borrowed else None
@@ -264,7 +264,7 @@ class Job:
 async def _judge_all(
     jury: "Jury", scoring: Scoring, stream: Iterable[Checked], emit: Callable[[bytes], object]
 ) -> None:
-    from judgekit.plumbing.aio import in_order
+    from judgekit.utils.aio import in_order
 
     await in_order(stream, lambda checked: checked.judged(jury, scoring), emit, jury.width)
 

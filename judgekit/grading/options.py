@@ -6,17 +6,17 @@ from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Annotated, Any, Self, TypedDict
 
-from judgekit.calibration import Calibration
 from judgekit.checks import Check
 from judgekit.errors import InputError
-from judgekit.judging.endpoints import AnyJudge
-from judgekit.judging.settings import JudgeSettings
-from judgekit.plumbing.files import StrPath
-from judgekit.plumbing.keywords import About, flag_in
-from judgekit.plumbing.tables import unknown_encoding
-from judgekit.privacy.settings import Privacy
+from judgekit.judges.endpoints import AnyJudge
+from judgekit.judges.settings import JudgeSettings
+from judgekit.model.calibration import Calibration
 from judgekit.readers.options import EncodingOption, ReadOptions
+from judgekit.redaction.settings import Privacy
 from judgekit.review.label_files import Labels, sources_of
+from judgekit.utils.files import StrPath
+from judgekit.utils.keywords import About, flag_in
+from judgekit.utils.tables import unknown_encoding
 
 
 class JudgeOptions(TypedDict, total=False):

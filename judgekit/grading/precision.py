@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from judgekit.figures.rates import rate_by_task
 from judgekit.grading.grader import Checked
-from judgekit.plumbing.aio import in_order
-from judgekit.plumbing.files import lot
-from judgekit.records.grade import Grade, Scoring
+from judgekit.metrics.rates import rate_by_task
+from judgekit.model.grade import Grade, Scoring
 from judgekit.reports.wording import count
 from judgekit.stats import Z95
+from judgekit.utils.aio import in_order
+from judgekit.utils.files import lot
 
 if TYPE_CHECKING:
-    from judgekit.judging.jury import Jury
+    from judgekit.judges.jury import Jury
 
 _FIRST = 100
 _LEAST_GAIN = 0.85

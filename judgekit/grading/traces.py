@@ -13,22 +13,22 @@ from judgekit.grading.grader import Checked, Grader
 from judgekit.grading.job import Job
 from judgekit.grading.options import GradeOptions, Settings
 from judgekit.grading.workers import Shard, check_batches
-from judgekit.plumbing.files import StrPath, fingerprint
-from judgekit.plumbing.keywords import spelt_out
-from judgekit.plumbing.objects import is_table
-from judgekit.privacy.redaction import Redactor
+from judgekit.model.trace import Trace
 from judgekit.readers import Batch, Place, SeenIds, read_traces, traces_of
 from judgekit.readers.batching import read_parts
 from judgekit.readers.memory import batches_in
 from judgekit.readers.stretches import Stretch
-from judgekit.records.trace import Trace
+from judgekit.redaction.redaction import Redactor
 from judgekit.reports.wording import count, listed
 from judgekit.review.publishing import Published
 from judgekit.rubric import AnyRubric, Rubric
 from judgekit.runs.run import Run
+from judgekit.utils.files import StrPath, fingerprint
+from judgekit.utils.keywords import spelt_out
+from judgekit.utils.objects import is_table
 
 if TYPE_CHECKING:
-    from judgekit.judging.dry_run import Plan
+    from judgekit.judges.dry_run import Plan
 
 Traces = StrPath | Trace | Mapping[str, Any] | Iterable[Any]
 """Files and folders; or traces, dicts, a DataFrame or a framework's own objects, in any format that files have."""
@@ -71,7 +71,7 @@ class TraceJob:
         self.job = job = Job(settings, self._sources or made_from, whole_rubric.scoring().criteria)
         self._scoring, self._prompts = self._rubric.scoring(), None
         if settings.endpoints and (questions := [c for c in self._rubric.criteria if c.question]):
-            from judgekit.judging.prompts import Prompts
+            from judgekit.judges.prompts import Prompts
 
             self._prompts = prompts = Prompts(settings.prompts, self._rubric.context, job.privacy.redactor)
             for criterion in questions:

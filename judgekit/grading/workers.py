@@ -18,10 +18,10 @@ from typing import Any, NamedTuple, cast
 
 from judgekit.errors import InputError
 from judgekit.grading.grader import Checked, Grader
-from judgekit.plumbing import usercode
 from judgekit.readers import Batch, Place, parse_batch
 from judgekit.readers.parsing import Raw
 from judgekit.readers.stretches import Stretch
+from judgekit.utils import usercode
 
 _MOST_DEATHS = 3
 

@@ -10,13 +10,13 @@ from typing import Any
 import msgspec
 
 from judgekit.errors import InputError
-from judgekit.plumbing.files import StrPath, replacing
+from judgekit.model.run_files import require_apart
+from judgekit.model.trace import Trace
 from judgekit.readers.batching import read_batches
 from judgekit.readers.format import Place
 from judgekit.readers.parsing import Batch, parse_batch
 from judgekit.readers.sources import find_sources
-from judgekit.records.run_files import require_apart
-from judgekit.records.trace import Trace
+from judgekit.utils.files import StrPath, replacing
 
 __all__ = ["Batch", "Place", "SeenIds", "convert", "parse_batch", "read_batches", "read_traces", "traces_of"]
 

@@ -5,10 +5,10 @@ from collections import defaultdict
 from itertools import zip_longest
 from typing import Any
 
+from judgekit.model.trace import Step, ToolCall, Trace, next_number
 from judgekit.readers.endings import note_ending
 from judgekit.readers.shapes import Seen, search
 from judgekit.readers.values import literal, mapping, present, text
-from judgekit.records.trace import Step, ToolCall, Trace, next_number
 
 EARLIER_CALL = "earlier_tool_call"
 """The event that shows a call from an earlier turn, which has a trace of its own."""

@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import cast
 
 from judgekit.errors import InputError, suggest
-from judgekit.plumbing.files import StrPath
-from judgekit.plumbing.usercode import import_file
 from judgekit.readers.containers import COLUMNS, CustomReader, is_table, records_of
 from judgekit.readers.format import Format, LogFormat, Place
 from judgekit.readers.formats import FORMATS, detect, flat
@@ -21,6 +19,8 @@ from judgekit.readers.sources import Source, find_sources
 from judgekit.readers.splitting import Located
 from judgekit.readers.stretches import Stretch, stretches_of
 from judgekit.readers.values import Record
+from judgekit.utils.files import StrPath
+from judgekit.utils.usercode import import_file
 
 BATCH_BYTES = 1 << 19
 _SNIFFED = 50

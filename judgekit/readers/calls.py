@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from judgekit.plumbing.loose_values import as_list
+from judgekit.model.trace import Step, ToolCall
+from judgekit.model.vocabulary import is_blank
 from judgekit.readers.conversation import Caller, Conversation
 from judgekit.readers.failures import flagged_error
 from judgekit.readers.shapes import ANY_IDS, ARGUMENTS
 from judgekit.readers.values import Record, literal, mapping, parsed, pick, text, without
-from judgekit.records.trace import Step, ToolCall
-from judgekit.records.vocabulary import is_blank
+from judgekit.utils.loose_values import as_list
 
 TOOL_NAMES = ("name", "tool_name", "toolName", "function_name", "function", "tool")
 # The first that has a value wins.

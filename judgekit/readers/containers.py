@@ -10,7 +10,6 @@ from typing import IO, Any
 import msgspec
 
 from judgekit.errors import InputError
-from judgekit.plumbing.tables import plain_name, read_rows
 from judgekit.readers.fields import KNOWN_KEYS
 from judgekit.readers.formats import azure, events, flat, promptfoo
 from judgekit.readers.formats.inspect_log import archived_samples
@@ -18,6 +17,7 @@ from judgekit.readers.payloads import spelt_messages
 from judgekit.readers.sources import open_source
 from judgekit.readers.splitting import Located, explain, read_whole, split_json
 from judgekit.readers.values import TOO_BIG, literal, without
+from judgekit.utils.tables import plain_name, read_rows
 
 CustomReader = Callable[[str], Iterable[Any]]
 

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Hashable
 from typing import Any, Literal
 
+from judgekit.model.trace import Role, Step, ToolCall, Trace, next_number
+from judgekit.model.vocabulary import is_blank, is_no_error
 from judgekit.readers.accounting import NO_CALL, account_for, doubt
 from judgekit.readers.failures import failure
 from judgekit.readers.values import Record, integer, mapping, parsed, pick, present, text
-from judgekit.records.trace import Role, Step, ToolCall, Trace, next_number
-from judgekit.records.vocabulary import is_blank, is_no_error
 
 Caller = Literal["agent", "user", "provider"]
 

@@ -6,11 +6,11 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
+from judgekit.model.trace import Trace
+from judgekit.model.vocabulary import is_crash, is_no_error
 from judgekit.readers.failures import is_http_error
 from judgekit.readers.shapes import in_words
 from judgekit.readers.values import Record, integer, mapping, text
-from judgekit.records.trace import Trace
-from judgekit.records.vocabulary import is_crash, is_no_error
 
 # `order.status` is data, and `run.status` is not.
 _OF_THE_RUN = (

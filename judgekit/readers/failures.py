@@ -5,8 +5,8 @@ from typing import Any, TypedDict
 
 import msgspec
 
+from judgekit.model.vocabulary import is_no_error
 from judgekit.readers.values import Record, integer, literal, mapping, pick, text
-from judgekit.records.vocabulary import is_no_error
 
 _ERROR_TEXT = re.compile(
     r"""\s*(?:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
+from judgekit.model.trace import Config, Effect, ExpectedCall, Outcome, Task, Trace, success_of
+from judgekit.model.vocabulary import is_blank, is_crash, is_no_error
 from judgekit.readers.calls import add_call
 from judgekit.readers.conversation import NO_OUTCOME, Conversation, split_thinking, tokens
 from judgekit.readers.format import Place
@@ -25,8 +27,6 @@ from judgekit.readers.typed import (
     words,
 )
 from judgekit.readers.values import Record, integer, literal, mapping, pick, records, text, without
-from judgekit.records.trace import Config, Effect, ExpectedCall, Outcome, Task, Trace, success_of
-from judgekit.records.vocabulary import is_blank, is_crash, is_no_error
 
 
 def _as_is(value: Any) -> Any:

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from judgekit.model.trace import Trace
 from judgekit.readers.values import Record
-from judgekit.records.trace import Trace
 
 
 class Place(NamedTuple):

@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
-from judgekit.plumbing.objects import as_json, is_table, rows_of
 from judgekit.readers.batching import batches_of
 from judgekit.readers.containers import as_record
 from judgekit.readers.parsing import Batch
+from judgekit.utils.objects import as_json, is_table, rows_of
 
 
 def batches_in(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, TypedDict
 
-from judgekit.plumbing.keywords import About
+from judgekit.utils.keywords import About
 
 
 class EncodingOption(TypedDict, total=False):

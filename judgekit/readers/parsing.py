@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from judgekit.errors import InputError
+from judgekit.model.trace import Trace
 from judgekit.readers.accounting import account, doubt
 from judgekit.readers.dialects import printed
 from judgekit.readers.format import Format, LogFormat, NotAnAgentRun, Place
@@ -14,7 +15,6 @@ from judgekit.readers.refusals import unrecognised
 from judgekit.readers.shapes import search
 from judgekit.readers.splitting import explain
 from judgekit.readers.values import Record, decode, mapping, parsed, records
-from judgekit.records.trace import Trace
 
 Parsed = tuple[Place, Trace | str]
 """A trace, or the problem with its record as `file:line: problem. Remedy.`"""

@@ -14,8 +14,8 @@ from types import SimpleNamespace
 from typing import IO, Any, NamedTuple
 
 from judgekit.errors import InputError
-from judgekit.plumbing.files import StrPath
-from judgekit.records.run_files import TRACES, is_run_folder
+from judgekit.model.run_files import TRACES, is_run_folder
+from judgekit.utils.files import StrPath
 
 FREE_EXPANSION = 256 << 20
 MAX_EXPANSION = 500

@@ -6,8 +6,8 @@ from difflib import get_close_matches
 from functools import lru_cache
 
 from judgekit.errors import InputError
+from judgekit.model.trace import Role
 from judgekit.readers.values import Record, mapping, pick, without
-from judgekit.records.trace import Role
 
 ROLES: dict[str, Role] = {
     **dict.fromkeys(("system", "developer"), "system"),

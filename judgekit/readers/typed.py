@@ -5,8 +5,8 @@ import unicodedata
 from datetime import datetime
 from typing import Any, Literal
 
+from judgekit.model.trace import Outcome
 from judgekit.readers.values import integer, iso, literal, number, text
-from judgekit.records.trace import Outcome
 
 _TRUTH = {
     **dict.fromkeys(("true", "yes", "y", "1", "1.0", "pass", "passed", "t", "ok", "✓", "✔", "✅"), True),

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from judgekit.errors import InputError
-from judgekit.plumbing.literals import respelt_as_json
+from judgekit.utils.literals import respelt_as_json
 
 Record = dict[str, Any]
 

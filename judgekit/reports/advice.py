@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from judgekit.records.grade import NO_CONTENT
+from judgekit.model.grade import NO_CONTENT
 from judgekit.reports.records import Summary
 from judgekit.reports.wording import count, listed, unshown
 from judgekit.runs.manifest import SAMPLE

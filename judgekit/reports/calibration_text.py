@@ -7,11 +7,11 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from judgekit.calibration.records import Agreement, Calibration, CriterionCalibration, Point, Routing
-from judgekit.plumbing.text import one_line
-from judgekit.records.units import unit_of
+from judgekit.model.calibration import Agreement, Calibration, CriterionCalibration, Point, Routing
+from judgekit.model.units import unit_of
 from judgekit.reports import layout
 from judgekit.reports.wording import CORRECTED_COVERS, GOOD_FOR, count, estimate, percent
+from judgekit.utils.text import one_line
 
 _LEGEND = "Rates weigh each label by its chance of selection. Intervals are 95%; bounds have 90% assurance."
 _DETAILED = 6

@@ -9,15 +9,15 @@ from zlib import crc32
 import msgspec
 from msgspec.structs import replace
 
-from judgekit.plumbing.text import as_text, cut_middle
-from judgekit.records.grade import Grade
-from judgekit.records.moves import moves
-from judgekit.records.parts import ending_of, tools_of
-from judgekit.records.trace import ASKED, Trace
-from judgekit.records.transcript import Entry, entries
+from judgekit.model.grade import Grade
+from judgekit.model.moves import moves
+from judgekit.model.parts import ending_of, tools_of
+from judgekit.model.trace import ASKED, Trace
+from judgekit.model.transcript import Entry, entries
 from judgekit.reports.document import embedded
 from judgekit.reports.slices import groups
 from judgekit.runs.state import Snapshot
+from judgekit.utils.text import as_text, cut_middle
 
 MAX_TRACES = 600
 MAX_TRACE_BYTES = 500_000

@@ -12,18 +12,18 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import msgspec
 
-from judgekit.calibration.table import WORTH
 from judgekit.errors import InputError, suggest
-from judgekit.plumbing.files import StrPath, replacing
-from judgekit.plumbing.tables import write_csv
-from judgekit.plumbing.text import one_line
-from judgekit.records.grade import ENDING, Grade
-from judgekit.records.verdict import Verdict
+from judgekit.metrics.table import WORTH
+from judgekit.model.grade import ENDING, Grade
+from judgekit.model.verdict import Verdict
 from judgekit.reports.markdown import markdown
 from judgekit.reports.records import Summary
 from judgekit.reports.summary import summarize
 from judgekit.runs.run import Run
 from judgekit.runs.state import Snapshot
+from judgekit.utils.files import StrPath, replacing
+from judgekit.utils.tables import write_csv
+from judgekit.utils.text import one_line
 
 _EVENTS_A_LINE = 500
 

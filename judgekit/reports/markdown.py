@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from judgekit.figures.rates import Rate
-from judgekit.plumbing.text import one_line
+from judgekit.metrics.rates import Rate
 from judgekit.reports import summary_text, wording
 from judgekit.reports.records import CriterionSummary, Summary
+from judgekit.utils.text import one_line
 
 # A GitHub comment holds 65,536 characters.
 _CRITERIA = 100

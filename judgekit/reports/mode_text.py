@@ -6,10 +6,10 @@ from rich.console import RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from judgekit.plumbing.text import one_line
-from judgekit.records.modes import Discovery, Mode
+from judgekit.model.modes import Discovery, Mode
 from judgekit.reports import layout
 from judgekit.reports.wording import count, percent
+from judgekit.utils.text import one_line
 
 _FAILURE = "failure"
 CAVEAT = "A mode is an association, until it is graded and calibrated like any other criterion."

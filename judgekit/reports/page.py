@@ -5,8 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import asdict
 
-from judgekit.records.grade import Grade, Scoring
-from judgekit.records.run_files import GRADES
+from judgekit.model.grade import Grade, Scoring
+from judgekit.model.run_files import GRADES
 from judgekit.reports import mode_text, standing, summary_text, wording
 from judgekit.reports.document import asset, document, embedded
 from judgekit.reports.excerpts import Picker, excerpts

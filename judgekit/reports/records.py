@@ -4,17 +4,17 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from judgekit.calibration.records import GoodFor, MoreLabels, Trust
-from judgekit.figures.measures import Spread, ToolFigures
-from judgekit.figures.rates import Rate, Reliability
-from judgekit.figures.tally import Failure, Share
-from judgekit.plumbing.notebooks import ShownInNotebooks
-from judgekit.records.grade import CriterionInfo
-from judgekit.records.units import Unit, unit_of
-from judgekit.records.usage import Usage
-from judgekit.records.verdict import Status
+from judgekit.metrics.measures import Spread, ToolFigures
+from judgekit.metrics.rates import Rate, Reliability
+from judgekit.metrics.tally import Failure, Share
+from judgekit.model.calibration import GoodFor, MoreLabels, Trust
+from judgekit.model.grade import CriterionInfo
+from judgekit.model.units import Unit, unit_of
+from judgekit.model.usage import Usage
+from judgekit.model.verdict import Status
 from judgekit.runs.manifest import Provenance, Tried
 from judgekit.stats import Estimate
+from judgekit.utils.notebooks import ShownInNotebooks
 
 
 class CriterionSummary(Struct, omit_defaults=True):

@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from msgspec import Struct
 
-from judgekit.figures.rates import Rate, rate_by_task
-from judgekit.records.grade import Facts, Grade
-from judgekit.records.units import Unit
+from judgekit.metrics.rates import Rate, rate_by_task
+from judgekit.model.grade import Facts, Grade
+from judgekit.model.units import Unit
 
 MAX_FIELDS = 40
 MAX_VALUES = 50

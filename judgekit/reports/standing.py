@@ -1,7 +1,7 @@
 """What a reader needs before any figure: what a pass is, and how far the judge can be trusted."""
 
-from judgekit.figures.rates import Rate
-from judgekit.records.grade import Scoring
+from judgekit.metrics.rates import Rate
+from judgekit.model.grade import Scoring
 from judgekit.reports import summary_text, wording
 from judgekit.reports.records import Summary
 from judgekit.reports.wording import count, listed, percent

@@ -3,19 +3,18 @@
 from collections import Counter
 from functools import cache
 
-from judgekit.calibration import Calibration, CriterionCalibration
-from judgekit.calibration.records import MoreLabels
-from judgekit.figures import rates
-from judgekit.figures.measures import spread
-from judgekit.figures.tally import Pattern, Tally
-from judgekit.plumbing.files import StrPath
-from judgekit.records.grade import DIMENSIONS, Scoring
-from judgekit.records.verdict import STATUSES, Status
+from judgekit.metrics import rates
+from judgekit.metrics.measures import spread
+from judgekit.metrics.tally import Pattern, Tally
+from judgekit.model.calibration import Calibration, CriterionCalibration, MoreLabels
+from judgekit.model.grade import DIMENSIONS, Scoring
+from judgekit.model.verdict import STATUSES, Status
 from judgekit.reports import advice
 from judgekit.reports.records import CriterionSummary, Dimension, Holdout, Judging, Summary
 from judgekit.runs.manifest import HeldOut
 from judgekit.runs.run import Run
 from judgekit.runs.state import Snapshot
+from judgekit.utils.files import StrPath
 
 
 def summarize(run: Run | StrPath) -> Summary:

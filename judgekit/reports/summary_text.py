@@ -3,9 +3,9 @@
 import shlex
 from collections.abc import Iterator
 
-from judgekit.figures.rates import Chance
-from judgekit.figures.tally import Share
-from judgekit.records.verdict import OPEN
+from judgekit.metrics.rates import Chance
+from judgekit.metrics.tally import Share
+from judgekit.model.verdict import OPEN
 from judgekit.reports.records import CriterionSummary, Summary
 from judgekit.reports.wording import (
     CORRECTED_COVERS,

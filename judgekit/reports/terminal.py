@@ -7,12 +7,12 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from judgekit.plumbing.text import one_line
-from judgekit.records.grade import Grade
-from judgekit.records.run_files import REPORT
-from judgekit.records.verdict import STATUSES
+from judgekit.model.grade import Grade
+from judgekit.model.run_files import REPORT
+from judgekit.model.verdict import STATUSES
 from judgekit.reports import layout, summary_text, wording
 from judgekit.reports.records import CriterionSummary, Summary
+from judgekit.utils.text import one_line
 
 _CRITERIA = 14
 _FAILURES = 3

@@ -8,16 +8,16 @@ from typing import Any
 import msgspec
 
 from judgekit.errors import InputError
-from judgekit.figures.tally import Tally
-from judgekit.plumbing.files import StrPath, replacing
-from judgekit.records.grade import Grade
-from judgekit.records.run_files import OVERVIEW, REPORT
+from judgekit.metrics.tally import Tally
+from judgekit.model.grade import Grade
+from judgekit.model.run_files import OVERVIEW, REPORT
 from judgekit.reports.exports import FORMATS, file_name
 from judgekit.reports.page import Page, stamp_of
 from judgekit.reports.records import Summary
 from judgekit.reports.summary import summary_of
 from judgekit.runs.run import Run
 from judgekit.runs.state import Draft, Snapshot
+from judgekit.utils.files import StrPath, replacing
 
 
 class Views:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from math import ceil, floor
 
-from judgekit.calibration.records import GoodFor
-from judgekit.figures.rates import Rate
-from judgekit.records.usage import Usage
+from judgekit.metrics.rates import Rate
+from judgekit.model.calibration import GoodFor
+from judgekit.model.usage import Usage
 from judgekit.stats import Estimate
 
 CORRECTED_COVERS = "Corrected rates are what people would say of these traces; their intervals cover the labels drawn."

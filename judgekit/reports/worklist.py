@@ -5,15 +5,15 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from judgekit.plumbing.files import fingerprint
-from judgekit.records.grade import Grade
-from judgekit.records.items import item_key
-from judgekit.records.label import GOLD, Label, by_item, reference, tied
-from judgekit.records.parts import Part, asked_sooner
-from judgekit.records.verdict import Answer, Status, answer_meaning
+from judgekit.model.grade import Grade
+from judgekit.model.items import item_key
+from judgekit.model.label import GOLD, Label, by_item, reference, tied
+from judgekit.model.parts import Part, asked_sooner
+from judgekit.model.verdict import Answer, Status, answer_meaning
 from judgekit.runs.keys import applying_to, row_key, rows_of
 from judgekit.runs.state import Snapshot
 from judgekit.stats import plain_wilson
+from judgekit.utils.files import fingerprint
 
 
 class Said(Struct, omit_defaults=True):

@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from judgekit.calibration import Calibration, CriterionCalibration
-from judgekit.calibration.records import Bounds
-from judgekit.calibration.table import CaseTable
-from judgekit.records.label import Label
+from judgekit.metrics.table import CaseTable
+from judgekit.model.calibration import Bounds, Calibration, CriterionCalibration
+from judgekit.model.label import Label
 from judgekit.review.tabulate import tabulate
 from judgekit.runs.state import Snapshot
 
@@ -22,7 +21,7 @@ def assess(run: Snapshot, labels: Sequence[Label]) -> Calibration | None:
     assessed = Calibration(max_error=bounds.max_error, max_missed=bounds.max_missed, criteria={})
     tables: Mapping[str, CaseTable] = {}
     if labels:
-        from judgekit.calibration.fit import fit_tables
+        from judgekit.metrics.fit import fit_tables
 
         tables, settled, left_out, notes = tabulate(run, labels)
         assessed = fit_tables(tables, run.scoring, settled, bounds, left_out, theirs.for_run(run.scoring).criteria)
@@ -57,8 +56,8 @@ def _borrow(
                 theirs, borrowed=True, corrected=None, corrected_score=None, raw_rate=None, notes=[], traces_saved=0
             )
         elif not ours.certified and (point or not ours.routing):
-            from judgekit.calibration.routing import refutes
-            from judgekit.calibration.usefulness import conclude
+            from judgekit.metrics.routing import refutes
+            from judgekit.metrics.usefulness import conclude
 
             if refutes(tables[name], theirs, bounds):
                 ours.notes.append("This run's labels contradict the given calibration, which is not applied.")

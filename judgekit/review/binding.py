@@ -7,14 +7,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from judgekit.errors import InputError, suggest
-from judgekit.plumbing.tables import plain_name
-from judgekit.privacy.stand_ins import id_digest, stand_in
-from judgekit.records.grade import Grade
-from judgekit.records.label import Label, reference, reviewer_name
-from judgekit.records.units import unit_of
+from judgekit.model.grade import Grade
+from judgekit.model.label import Label, reference, reviewer_name
+from judgekit.model.units import unit_of
+from judgekit.redaction.stand_ins import id_digest, stand_in
 from judgekit.review.reviewers import Reviewers
 from judgekit.runs.keys import CRITERION, TRACE, criterion_key, item_of, row_key, trace_key
 from judgekit.runs.state import Draft, Snapshot
+from judgekit.utils.tables import plain_name
 
 
 class Bound(NamedTuple):

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from judgekit.errors import InputError, suggest
-from judgekit.plumbing.files import fingerprint
-from judgekit.records.grade import Grade
-from judgekit.records.label import Label, LabelAnswer
+from judgekit.model.grade import Grade
+from judgekit.model.label import Label, LabelAnswer
 from judgekit.runs.keys import ITEM, PARTICULARS, STATE, row_key, rows_of, state_key
 from judgekit.runs.state import Draft
+from judgekit.utils.files import fingerprint
 
 _TURNED: dict[LabelAnswer, LabelAnswer] = {"yes": "no", "no": "yes"}
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct, field
 
-from judgekit.records.grade import TraceOutcome
-from judgekit.records.label import Label
-from judgekit.records.verdict import Status
+from judgekit.model.grade import TraceOutcome
+from judgekit.model.label import Label
+from judgekit.model.verdict import Status
 
 _SHOWN = 3
 _AFTER_A_TIE = (

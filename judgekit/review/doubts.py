@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from judgekit.records.grade import CriterionInfo, Grade
-from judgekit.records.verdict import OPEN, SkipCause, Verdict
+from judgekit.model.grade import CriterionInfo, Grade
+from judgekit.model.verdict import OPEN, SkipCause, Verdict
 
 _NEEDLESS: tuple[SkipCause, ...] = ("critical_failure", "not_sampled")
 _STILL_TO_BE_JUDGED: tuple[SkipCause, ...] = ("no_judge", "budget", "batch_pending", "not_labelled")

@@ -8,9 +8,8 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from judgekit.errors import InputError
-from judgekit.plumbing.files import StrPath, replacing
-from judgekit.records.label import Label
-from judgekit.records.run_files import ORIGINALS, REVIEW, TRACES, require_apart
+from judgekit.model.label import Label
+from judgekit.model.run_files import ORIGINALS, REVIEW, TRACES, require_apart
 from judgekit.reports.document import is_page
 from judgekit.reports.page import LABELLING_TITLE, labelling_page
 from judgekit.review.publishing import import_labels
@@ -23,6 +22,7 @@ from judgekit.runs.keys import applying
 from judgekit.runs.manifest import SAMPLE
 from judgekit.runs.run import Run
 from judgekit.runs.state import Draft
+from judgekit.utils.files import StrPath, replacing
 
 
 class Export(Struct):

@@ -11,11 +11,11 @@ import msgspec
 from msgspec.structs import replace
 
 from judgekit.errors import InputError
-from judgekit.plumbing.files import StrPath
-from judgekit.plumbing.objects import as_json, is_table, rows_of
-from judgekit.plumbing.tables import read_rows
-from judgekit.records.label import GOLD, Label, Origin, parse_answer, parse_tags, reviewer_name
+from judgekit.model.label import GOLD, Label, Origin, parse_answer, parse_tags, reviewer_name
 from judgekit.review.ratings import Scale, rating_of
+from judgekit.utils.files import StrPath
+from judgekit.utils.objects import as_json, is_table, rows_of
+from judgekit.utils.tables import read_rows
 
 _ROW_KEY = re.compile("r_[0-9a-f]{8}")
 _IDS = ("trace_id", "run_id", "id")

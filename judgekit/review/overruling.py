@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import msgspec
 from msgspec.structs import replace
 
-from judgekit.records.grade import Grade
-from judgekit.records.items import item_key, over_items
-from judgekit.records.label import Label, by_item, reference
-from judgekit.records.run_files import GRADES
-from judgekit.records.verdict import Answer, Each, Verdict
+from judgekit.model.grade import Grade
+from judgekit.model.items import item_key, over_items
+from judgekit.model.label import Label, by_item, reference
+from judgekit.model.run_files import GRADES
+from judgekit.model.verdict import Answer, Each, Verdict
 from judgekit.review.changes import OutcomeChange, Update
 from judgekit.runs.state import Draft
 

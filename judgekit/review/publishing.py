@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from judgekit.calibration import Calibration
 from judgekit.errors import InputError
-from judgekit.plumbing.files import StrPath
-from judgekit.records.label import Label, by_item, reference
-from judgekit.records.run_files import ORIGINALS, REVIEW
+from judgekit.model.calibration import Calibration
+from judgekit.model.label import Label, by_item, reference
+from judgekit.model.run_files import ORIGINALS, REVIEW
 from judgekit.reports import Summary
 from judgekit.reports.views import Views
 from judgekit.review.assess import assess
@@ -26,6 +25,7 @@ from judgekit.review.trials import note_trials
 from judgekit.runs.keys import applying
 from judgekit.runs.run import Run
 from judgekit.runs.state import Draft
+from judgekit.utils.files import StrPath
 
 
 class Published(NamedTuple):

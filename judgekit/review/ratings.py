@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from unicodedata import normalize
 
-from judgekit.plumbing.files import StrPath
-from judgekit.records.label import LabelAnswer, parse_answer
+from judgekit.model.label import LabelAnswer, parse_answer
+from judgekit.utils.files import StrPath
 
 _RATING = re.compile(r"([+-]?\d{1,3}(?:[.,]\d+)?) *(?:(?:/|(?:out )?of) *\d{1,3}|stars?|%)?", re.IGNORECASE)
 

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from judgekit.plumbing.files import fingerprint
-from judgekit.records.label import Label
-from judgekit.records.run_files import REVIEW
+from judgekit.model.label import Label
+from judgekit.model.run_files import REVIEW
 from judgekit.runs.labels import KnownFile
 from judgekit.runs.manifest import place_of
 from judgekit.runs.state import Snapshot
+from judgekit.utils.files import fingerprint
 
 _TELLING = 5
 """So many answers that all repeat part of another file's are a copy. Fewer may be a third person's casting vote."""

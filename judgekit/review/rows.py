@@ -5,16 +5,16 @@ from functools import cache
 from itertools import groupby, islice
 from operator import itemgetter
 
-from judgekit.plumbing.text import as_text, cut_middle
-from judgekit.records.grade import CriterionInfo, Scoring
-from judgekit.records.items import item_key
-from judgekit.records.parts import asked_sooner, ending_of, hiding, tools_of
-from judgekit.records.trace import ASKED, Trace
-from judgekit.records.transcript import Entry, entries
-from judgekit.records.verdict import OPEN, Citation, Verdict, answer_meaning
+from judgekit.model.grade import CriterionInfo, Scoring
+from judgekit.model.items import item_key
+from judgekit.model.parts import asked_sooner, ending_of, hiding, tools_of
+from judgekit.model.trace import ASKED, Trace
+from judgekit.model.transcript import Entry, entries
+from judgekit.model.verdict import OPEN, Citation, Verdict, answer_meaning
 from judgekit.review.doubts import doubt_of
 from judgekit.runs.keys import rows_of
 from judgekit.runs.state import Snapshot
+from judgekit.utils.text import as_text, cut_middle
 
 Row = dict[str, str]
 

@@ -7,10 +7,10 @@ from itertools import accumulate, islice
 from math import ceil, log
 from typing import NamedTuple
 
-from judgekit.plumbing.files import fingerprint
-from judgekit.privacy.stand_ins import id_digest
-from judgekit.records.trace import request_part
+from judgekit.model.trace import request_part
+from judgekit.redaction.stand_ins import id_digest
 from judgekit.runs.state import Snapshot
+from judgekit.utils.files import fingerprint
 
 Answered = Mapping[str, Collection[str]]
 """By criterion, the traces that need no further answer."""

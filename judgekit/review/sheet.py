@@ -5,14 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from judgekit.errors import InputError
-from judgekit.plumbing.files import fingerprint, replacing
-from judgekit.plumbing.tables import read_rows, write_csv, write_xlsx
-from judgekit.privacy.redaction import Redactor
-from judgekit.records.label import Label
-from judgekit.records.run_files import REVIEW, is_kept_by_run
+from judgekit.model.label import Label
+from judgekit.model.run_files import REVIEW, is_kept_by_run
+from judgekit.redaction.redaction import Redactor
 from judgekit.review.label_files import read_labels
 from judgekit.review.rows import CONTENT, WIDTHS, Row, build_rows
 from judgekit.runs.state import Snapshot
+from judgekit.utils.files import fingerprint, replacing
+from judgekit.utils.tables import read_rows, write_csv, write_xlsx
 
 _ALWAYS = ("row", "trace_id", "criterion", "question", "label", "note", "annotator")
 _KEYS = ("row", "trace_id", "criterion", "item", "label", "annotator", "part")

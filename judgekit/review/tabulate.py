@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from judgekit.calibration.table import ASSUMED_RANDOM, HAND_PICKED, Case, CaseTable, Role
-from judgekit.records.grade import ENDING
-from judgekit.records.items import item_key
-from judgekit.records.label import Label, by_item, reference
-from judgekit.records.verdict import OPPOSITE, Answer, SkipCause, Status, Verdict, Vote
+from judgekit.metrics.table import ASSUMED_RANDOM, HAND_PICKED, Case, CaseTable, Role
+from judgekit.model.grade import ENDING
+from judgekit.model.items import item_key
+from judgekit.model.label import Label, by_item, reference
+from judgekit.model.verdict import OPPOSITE, Answer, SkipCause, Status, Verdict, Vote
 from judgekit.runs import strata
 from judgekit.runs.queue import MOST_MISSING
 from judgekit.runs.state import Snapshot

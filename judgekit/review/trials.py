@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from judgekit.errors import InputError
-from judgekit.plumbing.files import fingerprint
-from judgekit.records.label import Label, by_item, reference
-from judgekit.records.run_files import MANIFEST
-from judgekit.records.verdict import Verdict
+from judgekit.model.label import Label, by_item, reference
+from judgekit.model.run_files import MANIFEST
+from judgekit.model.verdict import Verdict
 from judgekit.runs.labels import JudgeVersion
 from judgekit.runs.manifest import Tried
 from judgekit.runs.state import Draft, Snapshot
+from judgekit.utils.files import fingerprint
 
 
 class _Result(NamedTuple):

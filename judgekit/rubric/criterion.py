@@ -11,15 +11,15 @@ from judgekit.checks import BUILT_IN, AnyCheck
 from judgekit.checks.fields import FIELDS, FieldPath, lookup, recorded
 from judgekit.checks.lists import items_in
 from judgekit.errors import InputError, MissingData, suggest
-from judgekit.plumbing.files import fingerprint
-from judgekit.plumbing.yamlfile import Mistake, Names, Section, listed
-from judgekit.records.grade import CriterionInfo
-from judgekit.records.parts import Part
-from judgekit.records.trace import Trace
-from judgekit.records.verdict import Each, Question, Verdict
+from judgekit.model.grade import CriterionInfo
+from judgekit.model.parts import Part
+from judgekit.model.trace import Trace
+from judgekit.model.verdict import Each, Question, Verdict
+from judgekit.utils.files import fingerprint
+from judgekit.utils.yamlfile import Mistake, Names, Section, listed
 
 if TYPE_CHECKING:
-    from judgekit.plumbing.templates import Template
+    from judgekit.utils.templates import Template
 
 MAX_ITEMS = 200
 _JUDGE_KEYS = ("judge", "judges", "judge_model", "model", "provider", "base_url", "api_base", "endpoint", "api_key")
@@ -256,6 +256,6 @@ def _template(question: str) -> "Template | None":
     """None for plain text, which spares importing Jinja."""
     if "{{" not in question and "{%" not in question:
         return None
-    from judgekit.plumbing import templates
+    from judgekit.utils import templates
 
     return templates.compile(question, "the question", (*FIELDS, "item"))

@@ -9,11 +9,11 @@ from pydantic import Field, field_validator, model_validator
 
 from judgekit.checks import Check, load_checks
 from judgekit.errors import InputError, suggest
-from judgekit.plumbing import yamlfile
-from judgekit.plumbing.files import StrPath, bundled
-from judgekit.plumbing.yamlfile import Mistake, Section
-from judgekit.records.grade import DIMENSIONS, Scoring
+from judgekit.model.grade import DIMENSIONS, Scoring
 from judgekit.rubric.criterion import Criterion, Text, refuse_judge, vet_criteria
+from judgekit.utils import yamlfile
+from judgekit.utils.files import StrPath, bundled
+from judgekit.utils.yamlfile import Mistake, Section
 
 
 class Rubric(Section):

@@ -10,8 +10,8 @@ from pydantic.json_schema import models_json_schema
 
 from judgekit.checks import BUILT_IN, Check, load_checks
 from judgekit.errors import InputError, suggest
-from judgekit.plumbing.files import StrPath, bundled, replacing
 from judgekit.rubric import Rubric, starter_rubrics
+from judgekit.utils.files import StrPath, bundled, replacing
 
 SCHEMA_FILE = "rubric.schema.json"
 

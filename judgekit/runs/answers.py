@@ -11,9 +11,9 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from judgekit.plumbing.files import FORMAT_VERSION, load_json, save_json
-from judgekit.records.label import Label
-from judgekit.records.run_files import ANSWERS
+from judgekit.model.label import Label
+from judgekit.model.run_files import ANSWERS
+from judgekit.utils.files import FORMAT_VERSION, load_json, save_json
 
 
 class _Saved(Struct):

@@ -9,10 +9,10 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from judgekit.errors import InputError
-from judgekit.plumbing.files import StrPath
-from judgekit.records.run_files import CALIBRATION, GRADES, MANIFEST, REPORT, REVIEW, TRACES, is_run_folder
+from judgekit.model.run_files import CALIBRATION, GRADES, MANIFEST, REPORT, REVIEW, TRACES, is_run_folder
 from judgekit.runs.manifest import place_of
 from judgekit.runs.run import Run
+from judgekit.utils.files import StrPath
 
 _ENDINGS = (".gz", ".jsonl", ".json", ".ndjson", ".csv", ".parquet", ".eval", ".traj", ".yaml")
 

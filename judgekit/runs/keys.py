@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from judgekit.plumbing.files import fingerprint
-from judgekit.privacy.stand_ins import id_digest
-from judgekit.records.grade import Grade, Scoring
-from judgekit.records.items import item_key
-from judgekit.records.label import Label, whole_labels
-from judgekit.records.trace import ASKED
-from judgekit.records.verdict import Question
+from judgekit.model.grade import Grade, Scoring
+from judgekit.model.items import item_key
+from judgekit.model.label import Label, whole_labels
+from judgekit.model.trace import ASKED
+from judgekit.model.verdict import Question
+from judgekit.redaction.stand_ins import id_digest
 from judgekit.runs.state import Draft, Snapshot
+from judgekit.utils.files import fingerprint
 
 # The parts of a key. Those after STATE are left off where there is nothing to put in them.
 TRACE = slice(0, 16)

@@ -7,8 +7,8 @@ from typing import Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from judgekit.plumbing.files import FORMAT_VERSION
-from judgekit.records.label import Label
+from judgekit.model.label import Label
+from judgekit.utils.files import FORMAT_VERSION
 
 Intake = Literal["new", "corrected", "repeated"]
 

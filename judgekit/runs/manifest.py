@@ -5,12 +5,12 @@ from typing import Any, Self
 
 from msgspec import Struct, field, structs
 
-from judgekit.calibration.records import Bounds
 from judgekit.errors import InputError
-from judgekit.plumbing.files import StrPath, fingerprint
-from judgekit.privacy.settings import Privacy
-from judgekit.records.grade import Scoring
-from judgekit.records.usage import Usage
+from judgekit.model.calibration import Bounds
+from judgekit.model.grade import Scoring
+from judgekit.model.usage import Usage
+from judgekit.redaction.settings import Privacy
+from judgekit.utils.files import StrPath, fingerprint
 
 SAMPLE = 50
 """About as many traces as an expert reads in an afternoon."""

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from judgekit.calibration import Calibration
 from judgekit.errors import InputError
-from judgekit.plumbing.tables import read_rows
-from judgekit.privacy.sensitive import PERSONAL_KINDS
-from judgekit.privacy.settings import UNKNOWN_PATTERN, Privacy
-from judgekit.records.grade import Grade
+from judgekit.model.calibration import Calibration
+from judgekit.model.grade import Grade
+from judgekit.redaction.sensitive import PERSONAL_KINDS
+from judgekit.redaction.settings import UNKNOWN_PATTERN, Privacy
 from judgekit.runs.manifest import RunSettings
 from judgekit.runs.queue import Asked
+from judgekit.utils.tables import read_rows
 
 _COLUMNS = ("row", "trace_id", "criterion", "question")
 

@@ -6,9 +6,9 @@ from typing import Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from judgekit.plumbing.files import FORMAT_VERSION
-from judgekit.records.grade import Scoring
+from judgekit.model.grade import Scoring
 from judgekit.runs.strata import Draw
+from judgekit.utils.files import FORMAT_VERSION
 
 MOST_MISSING = 0.1
 """The share of a sample that may be lacking because traces were added or changed after it was answered."""

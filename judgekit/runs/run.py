@@ -10,14 +10,14 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from judgekit.errors import InputError
-from judgekit.plumbing.files import StrPath, save_json
-from judgekit.plumbing.notebooks import ShownInNotebooks
-from judgekit.records.grade import Grade, Scoring
-from judgekit.records.run_files import MANIFEST, RUN_MARKER, STATE, is_run_folder
-from judgekit.records.trace import Trace
+from judgekit.model.grade import Grade, Scoring
+from judgekit.model.run_files import MANIFEST, RUN_MARKER, STATE, is_run_folder
+from judgekit.model.trace import Trace
 from judgekit.runs import storage
 from judgekit.runs.manifest import Manifest, RunSettings
 from judgekit.runs.state import Draft, Snapshot, Unfinished
+from judgekit.utils.files import StrPath, save_json
+from judgekit.utils.notebooks import ShownInNotebooks
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,13 +12,12 @@ from typing import BinaryIO, TypeVar
 
 import msgspec
 
-from judgekit.calibration import Calibration
 from judgekit.errors import InputError
-from judgekit.plumbing.files import FORMAT_VERSION, load_json, replacing, save_json
-from judgekit.records.grade import Grade, Scoring
-from judgekit.records.label import Label
-from judgekit.records.modes import Discovery
-from judgekit.records.run_files import (
+from judgekit.model.calibration import Calibration
+from judgekit.model.grade import Grade, Scoring
+from judgekit.model.label import Label
+from judgekit.model.modes import Discovery
+from judgekit.model.run_files import (
     BORROWED,
     CALIBRATION,
     GRADES,
@@ -31,12 +30,13 @@ from judgekit.records.run_files import (
     RUN_MARKER,
     TRACES,
 )
-from judgekit.records.trace import Trace
+from judgekit.model.trace import Trace
 from judgekit.runs import migration, storage
 from judgekit.runs.answers import saved_answers
 from judgekit.runs.labels import Intake, LabelStore
 from judgekit.runs.manifest import Manifest, RunSettings
 from judgekit.runs.queue import Design
+from judgekit.utils.files import FORMAT_VERSION, load_json, replacing, save_json
 
 T = TypeVar("T")
 

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from msgspec import Struct, field
 
-from judgekit.records.grade import Grade, Scoring
-from judgekit.records.verdict import OPEN
+from judgekit.model.grade import Grade, Scoring
+from judgekit.model.verdict import OPEN
 
 Weights = dict[str, float]
 

@@ -10,12 +10,12 @@ import msgspec
 from msgspec import Struct
 
 from judgekit.decisions.pairing import note_task
-from judgekit.plumbing.text import as_text, one_line
-from judgekit.records.grade import Facts, Grade
-from judgekit.records.trace import Trace
-from judgekit.records.transcript import transcript
+from judgekit.model.grade import Facts, Grade
+from judgekit.model.trace import Trace
+from judgekit.model.transcript import transcript
 from judgekit.reports.slices import groups
 from judgekit.runs.state import LEADING_ID
+from judgekit.utils.text import as_text, one_line
 
 PAGE = 50
 _PATIENCE = 0.3

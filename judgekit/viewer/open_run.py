@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from judgekit.errors import InputError
-from judgekit.privacy.redaction import Redactor
-from judgekit.records.label import Label
-from judgekit.records.run_files import GRADES, MANIFEST, TRACES
+from judgekit.model.label import Label
+from judgekit.model.run_files import GRADES, MANIFEST, TRACES
+from judgekit.redaction.redaction import Redactor
 from judgekit.reports.views import overview_of
 from judgekit.reports.worklist import Labelling
 from judgekit.runs import storage

@@ -6,7 +6,7 @@ from pathlib import Path
 from threading import Lock
 
 from judgekit.errors import InputError
-from judgekit.records.run_files import PREVIOUS, STATE, is_run_folder
+from judgekit.model.run_files import PREVIOUS, STATE, is_run_folder
 from judgekit.runs.answers import saved_answers
 from judgekit.runs.run import Run
 from judgekit.viewer.open_run import OpenRun

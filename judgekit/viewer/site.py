@@ -20,15 +20,15 @@ from starlette.routing import Mount, Route
 from judgekit.decisions.pairing import match_tasks
 from judgekit.decisions.wording import BASIS, COVERS, points
 from judgekit.errors import InputError
-from judgekit.plumbing.files import StrPath
-from judgekit.records.grade import CriterionInfo
-from judgekit.records.label import GOLD, Label, parse_answer, parse_tags, reviewer_name
-from judgekit.records.run_files import PREVIOUS
+from judgekit.model.grade import CriterionInfo
+from judgekit.model.label import GOLD, Label, parse_answer, parse_tags, reviewer_name
+from judgekit.model.run_files import PREVIOUS
 from judgekit.reports.document import asset, document
 from judgekit.reports.excerpts import excerpt_of
 from judgekit.reports.page import RUN_SCRIPTS, run_styles
 from judgekit.reports.worklist import in_words
 from judgekit.runs.answers import saved_answers
+from judgekit.utils.files import StrPath
 from judgekit.viewer.catalog import Filters
 from judgekit.viewer.guard import Guard
 from judgekit.viewer.open_run import Edition, OpenRun
@@ -187,8 +187,8 @@ class Site:
         return {"gate": result, "words": words}
 
     def harness(self, query: Query) -> object:
-        from judgekit.bench.summary import summarize_harness
-        from judgekit.bench.terminal import figure_tables
+        from judgekit.harness.summary import summarize_harness
+        from judgekit.harness.terminal import figure_tables
 
         summary = summarize_harness(self._run(query).run)
         return {"summary": summary, "tables": figure_tables(summary)}

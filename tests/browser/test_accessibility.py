@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import judgekit as jk
-from judgekit.records.label import Label
+from judgekit.model.label import Label
 from tests.conftest import ROOT
 from tests.support.browsing import sign_in
 from tests.support.reviewing import refresh

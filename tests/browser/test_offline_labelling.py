@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import judgekit as jk
-from judgekit.records.label import Label
+from judgekit.model.label import Label
 from judgekit.reports.worklist import Labelling
 from tests.support.browsing import expect, open_trace, press, pressed, send_back, sign_in
 from tests.support.judge_server import JudgeServer

@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 import judgekit as jk
-from judgekit.calibration import Calibration, CriterionCalibration
-from judgekit.pairwise.preference import prefer
-from judgekit.records.grade import CriterionInfo, Facts
-from judgekit.records.label import Label
-from judgekit.records.trace import Step, Task, ToolCall, Trace
-from judgekit.records.verdict import Verdict, Vote
+from judgekit.grading.pairs.preference import prefer
+from judgekit.model.calibration import Calibration, CriterionCalibration
+from judgekit.model.grade import CriterionInfo, Facts
+from judgekit.model.label import Label
+from judgekit.model.trace import Step, Task, ToolCall, Trace
+from judgekit.model.verdict import Verdict, Vote
 from judgekit.reports import write_report
 from judgekit.runs.run import Run
 from judgekit.stats import Estimate

@@ -6,8 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 import judgekit as jk
-from judgekit.records.label import Label
-from judgekit.records.trace import Config, Task
+from judgekit.model.label import Label
+from judgekit.model.trace import Config, Task
 from tests.support.browsing import expect, open_trace, press, pressed, sign_in
 from tests.support.folders import run_command
 from tests.support.judged import chat

@@ -5,9 +5,9 @@ from statistics import fmean
 
 import pytest
 
+from judgekit.calibration.calibrate import calibrate_verdicts
 from judgekit.decisions.compare import compare
 from judgekit.stats import plain_wilson
-from judgekit.vetting.calibrate import calibrate_verdicts
 from tests.support.public_runs import recorded
 from tests.support.replayed_labels import Replay
 

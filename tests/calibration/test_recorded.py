@@ -4,7 +4,7 @@ import json
 import pytest
 
 from judgekit import InputError
-from judgekit.vetting.calibrate import calibrate_verdicts
+from judgekit.calibration.calibrate import calibrate_verdicts
 
 HEADER = "id,criterion,judge,order,verdict,probability\n"
 

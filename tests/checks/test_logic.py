@@ -4,7 +4,7 @@ import pytest
 
 from judgekit.checks import BUILT_IN, Check
 from judgekit.checks.listing import list_checks
-from judgekit.records.verdict import Verdict
+from judgekit.model.verdict import Verdict
 from judgekit.rubric import Criterion
 from tests.support.made_traces import call, say, status, trace, verdict
 

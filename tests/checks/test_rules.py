@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 import judgekit as jk
-from judgekit.plumbing.expressions import compiled
+from judgekit.utils.expressions import compiled
 from tests.conftest import ROOT
 from tests.support.made_traces import call, say, status, verdict
 

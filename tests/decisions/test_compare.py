@@ -6,8 +6,8 @@ from scipy.stats import ttest_rel
 
 from judgekit.decisions.compare import compare
 from judgekit.errors import InputError
-from judgekit.records.grade import CriterionInfo, Facts
-from judgekit.records.verdict import Verdict
+from judgekit.model.grade import CriterionInfo, Facts
+from judgekit.model.verdict import Verdict
 from tests.support.known_agents import assess, judged, labelled, outcomes
 from tests.support.stored_runs import check, question, store_run
 

@@ -4,8 +4,8 @@ import pytest
 
 from judgekit.decisions.gate import gate
 from judgekit.errors import InputError
-from judgekit.records.grade import Facts
-from judgekit.records.verdict import Verdict
+from judgekit.model.grade import Facts
+from judgekit.model.verdict import Verdict
 from tests.support.known_agents import assess, judged, labelled, outcomes
 from tests.support.stored_runs import check, question, store_run
 

@@ -16,7 +16,7 @@ from tests.test_docs import blocks
 
 assert_trace, assert_scenario = pytest_plugin.assert_trace, pytest_plugin.assert_scenario
 
-REFERENCE_HARNESS = "from judgekit.bench.reference import run\n"
+REFERENCE_HARNESS = "from judgekit.harness.reference import run\n"
 
 
 @pytest.fixture(autouse=True)

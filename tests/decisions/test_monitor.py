@@ -8,8 +8,8 @@ import pytest
 from judgekit.decisions.monitor import monitor
 from judgekit.decisions.trends import write_trends
 from judgekit.errors import InputError
-from judgekit.records.grade import Facts
-from judgekit.records.verdict import Verdict
+from judgekit.model.grade import Facts
+from judgekit.model.verdict import Verdict
 from tests.support.known_agents import MONDAY, World, assess, judged, labelled
 from tests.support.stored_runs import check, question, revising, store_run
 

@@ -3,7 +3,7 @@ import csv
 from judgekit.decisions.gate import gate
 from judgekit.decisions.monitor import monitor
 from judgekit.grading.traces import grade
-from judgekit.records.trace import Step, Trace
+from judgekit.model.trace import Step, Trace
 from judgekit.rubric import Rubric
 from tests.support.judge_server import JudgeServer
 from tests.support.reviewing import refresh

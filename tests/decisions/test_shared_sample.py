@@ -5,10 +5,10 @@ from statistics import fmean
 import numpy as np
 import pytest
 
-from judgekit.calibration.rates import corrected_rate
-from judgekit.calibration.table import Case
 from judgekit.decisions.compare import compare
 from judgekit.decisions.estimates import Luck, Pairing, Results
+from judgekit.metrics.correction import corrected_rate
+from judgekit.metrics.table import Case
 from tests.support.known_agents import judged
 from tests.support.reviewing import answers, queued, refresh
 from tests.support.stored_runs import question, store_run

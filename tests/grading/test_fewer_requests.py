@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import judgekit as jk
-from judgekit.figures.rates import rate_by_task
 from judgekit.grading.precision import drawing_order, margin_of, next_size
+from judgekit.metrics.rates import rate_by_task
 from tests.support.judge_server import JudgeServer
 
 RUBRIC = [{"id": "answers", "check": {"has": "answer"}}, {"id": "good", "question": "Is it good?"}]

@@ -13,7 +13,7 @@ from collections import Counter
 import pytest
 
 from judgekit import grade, summarize
-from judgekit.judging import sender
+from judgekit.judges import sender
 from tests.support.judge_server import JudgeServer, Reply, verdict
 from tests.support.judged import chats, questions, write_job
 

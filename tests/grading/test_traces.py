@@ -6,8 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 import judgekit as jk
-from judgekit.records.label import Label
-from judgekit.records.trace import Outcome, Step, Task
+from judgekit.model.label import Label
+from judgekit.model.trace import Outcome, Step, Task
 from tests.support.judge_server import JudgeServer, Reply
 from tests.support.judged import chat, chats, questions, statuses, write_job
 

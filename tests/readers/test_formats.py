@@ -4,7 +4,7 @@ import pytest
 
 import judgekit as jk
 from judgekit.errors import InputError
-from judgekit.records.trace import ExpectedCall
+from judgekit.model.trace import ExpectedCall
 from tests.support.reading import calls, read_all, read_one, said, write_lines
 
 

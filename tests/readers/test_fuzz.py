@@ -11,10 +11,10 @@ import msgspec
 import pytest
 
 from judgekit.errors import InputError
+from judgekit.model.trace import Trace
+from judgekit.model.transcript import transcript
 from judgekit.readers import parse_batch, read_batches
 from judgekit.readers.formats import FORMATS, detect
-from judgekit.records.trace import Trace
-from judgekit.records.transcript import transcript
 from tests.readers.samples import SAMPLES
 
 RECORDINGS = Path(__file__).parent / "recordings"

@@ -5,8 +5,8 @@ from collections import Counter
 from itertools import groupby
 from statistics import fmean
 
+from judgekit.model.trace import call_key
 from judgekit.readers import convert, read_traces
-from judgekit.records.trace import call_key
 
 # Calls that these agents wrote as text, by the source's own count of them.
 WRITTEN_AS_TEXT = {"tau-bench-text": "api_output_messages", "swe-agent": "trajectory_actions"}

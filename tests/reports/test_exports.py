@@ -6,8 +6,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from judgekit.errors import InputError
-from judgekit.records.grade import CriterionInfo, Facts
-from judgekit.records.verdict import Verdict
+from judgekit.model.grade import CriterionInfo, Facts
+from judgekit.model.verdict import Verdict
 from judgekit.reports.exports import export
 from tests.support.stored_runs import check, question, store_run
 

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judgekit import stats
-from judgekit.figures import rates
 from judgekit.grading.traces import grade
-from judgekit.records.grade import Facts
-from judgekit.records.verdict import Verdict, Vote
+from judgekit.metrics import rates
+from judgekit.model.grade import Facts
+from judgekit.model.verdict import Verdict, Vote
 from judgekit.reports import summarize
 from judgekit.rubric import Rubric
 from tests.support.stored_runs import check, question, store_run

@@ -4,9 +4,9 @@ import re
 import pytest
 from rich.console import Console
 
-from judgekit.records.grade import CriterionInfo, Facts
-from judgekit.records.usage import Usage
-from judgekit.records.verdict import Verdict
+from judgekit.model.grade import CriterionInfo, Facts
+from judgekit.model.usage import Usage
+from judgekit.model.verdict import Verdict
 from judgekit.reports import summarize, summary_text, terminal, wording
 from judgekit.review.publishing import add_labels
 from judgekit.stats import Estimate

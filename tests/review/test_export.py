@@ -1,7 +1,7 @@
 from openpyxl import load_workbook
 
-from judgekit.plumbing.tables import read_rows
 from judgekit.review.export import export_review
+from judgekit.utils.tables import read_rows
 from tests.support.reviewing import answer, chat, graded, human_verdicts, load, refresh, save
 from tests.support.stored_runs import question, store_run
 

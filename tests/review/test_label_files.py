@@ -1,7 +1,7 @@
 import pytest
 
 from judgekit.errors import InputError
-from judgekit.records.label import Label, by_item, parse_answer, reference
+from judgekit.model.label import Label, by_item, parse_answer, reference
 from judgekit.review.label_files import read_labels
 
 

@@ -4,8 +4,8 @@ from collections import Counter
 import pytest
 from scipy.stats import chisquare
 
-from judgekit.records.label import Label
-from judgekit.records.verdict import Verdict, Vote
+from judgekit.model.label import Label
+from judgekit.model.verdict import Verdict, Vote
 from judgekit.reports import summarize
 from judgekit.review.export import export_review
 from judgekit.review.publishing import add_labels

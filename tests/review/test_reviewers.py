@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import judgekit as jk
-from judgekit.records.trace import Outcome
+from judgekit.model.trace import Outcome
 from tests.support.reviewing import chat, graded, human_verdicts, load, refresh, save
 
 RUBRIC = {"criteria": [{"id": "ok", "question": "Right?"}]}

@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from judgekit.records.trace import Step, Task, ToolCall
-from judgekit.records.transcript import transcript
-from judgekit.records.verdict import Verdict
+from judgekit.model.trace import Step, Task, ToolCall
+from judgekit.model.transcript import transcript
+from judgekit.model.verdict import Verdict
 from judgekit.review.rows import TRANSCRIPT, build_rows
 from tests.support.reviewing import chat, graded
 from tests.support.stored_runs import check, question, store_run

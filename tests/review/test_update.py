@@ -4,8 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 from judgekit.errors import InputError
-from judgekit.records.grade import CriterionInfo
-from judgekit.records.label import Label
+from judgekit.model.grade import CriterionInfo
+from judgekit.model.label import Label
 from judgekit.review.export import export_review
 from tests.support.reviewing import CRITERIA, answer, chat, graded, human_verdicts, load, refresh, save, undecided
 from tests.support.stored_runs import stored_labels

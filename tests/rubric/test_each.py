@@ -12,8 +12,8 @@ from sklearn.metrics import average_precision_score
 
 import judgekit as jk
 from judgekit.checks.lists import claims
-from judgekit.records.items import decide, score_of
-from judgekit.records.verdict import Each
+from judgekit.model.items import decide, score_of
+from judgekit.model.verdict import Each
 from judgekit.reports.exports import export
 from tests.support.judge_server import JudgeServer, Reply
 from tests.support.judged import chat, only_verdict, statuses

@@ -7,9 +7,9 @@ import pytest
 from ruamel.yaml import YAML
 
 from judgekit.checks.listing import list_checks
-from judgekit.plumbing.files import bundled
 from judgekit.rubric import Rubric, starter_rubrics
 from judgekit.rubric.scaffold import init, rubric_schema
+from judgekit.utils.files import bundled
 
 read = YAML(typ="safe").load
 

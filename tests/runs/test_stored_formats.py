@@ -10,9 +10,9 @@ import pytest
 from msgspec.structs import astuple
 
 import judgekit as jk
-from judgekit.bench.journal import Journal
-from judgekit.judging.cache import Cache
-from judgekit.judging.replies import Reading
+from judgekit.harness.journal import Journal
+from judgekit.judges.cache import Cache
+from judgekit.judges.replies import Reading
 from tests.support.folders import holding
 from tests.support.reviewing import human_verdicts, load, save
 

@@ -5,7 +5,7 @@ import time
 
 import psutil
 
-from judgekit.bench.runner import run_scenarios
+from judgekit.harness.runner import run_scenarios
 
 REFUND = """\
 id: refund-times-out-after-commit

@@ -5,7 +5,7 @@ import signal
 import time
 
 from judgekit import ToolError
-from judgekit.bench import reference
+from judgekit.harness import reference
 
 execute, complete = reference.execute, reference.complete
 

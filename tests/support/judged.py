@@ -2,7 +2,7 @@
 
 import json
 
-from judgekit.records.trace import Config, Step, Task, ToolCall, Trace
+from judgekit.model.trace import Config, Step, Task, ToolCall, Trace
 from judgekit.rubric import Rubric
 
 

@@ -4,9 +4,9 @@ from datetime import date, timedelta
 
 import numpy as np
 
-from judgekit.calibration import Calibration, CriterionCalibration
-from judgekit.records.grade import Facts
-from judgekit.records.verdict import Verdict, Vote
+from judgekit.model.calibration import Calibration, CriterionCalibration
+from judgekit.model.grade import Facts
+from judgekit.model.verdict import Verdict, Vote
 from judgekit.stats import Estimate
 
 MONDAY = date(2026, 3, 2)

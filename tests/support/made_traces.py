@@ -3,7 +3,7 @@
 import msgspec
 from ruamel.yaml import YAML
 
-from judgekit.records.trace import Trace
+from judgekit.model.trace import Trace
 from judgekit.rubric import Criterion
 
 

@@ -5,9 +5,9 @@ from functools import cache
 from statistics import fmean
 
 from judgekit.calibration.verdict_files import read_verdicts
-from judgekit.records.label import by_item, reference
-from judgekit.records.verdict import Vote
-from judgekit.records.votes import combine
+from judgekit.model.label import by_item, reference
+from judgekit.model.verdict import Vote
+from judgekit.model.votes import combine
 from judgekit.review.label_files import read_labels
 from judgekit.review.publishing import add_labels
 from tests.support.reviewing import answers, queued, traces_of

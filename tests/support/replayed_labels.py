@@ -4,11 +4,11 @@ import random
 from functools import cache
 from statistics import fmean
 
-from judgekit.calibration.fit import fit_tables
-from judgekit.calibration.records import Bounds
 from judgekit.calibration.verdict_files import read_verdicts
-from judgekit.records.grade import CriterionInfo, Scoring
-from judgekit.records.label import by_item, reference
+from judgekit.metrics.fit import fit_tables
+from judgekit.model.calibration import Bounds
+from judgekit.model.grade import CriterionInfo, Scoring
+from judgekit.model.label import by_item, reference
 from judgekit.review.label_files import read_labels
 
 

@@ -2,10 +2,10 @@
 
 import csv
 
-from judgekit.calibration import Calibration
-from judgekit.records.label import Label
-from judgekit.records.trace import Step, Trace
-from judgekit.records.verdict import Verdict, Vote
+from judgekit.model.calibration import Calibration
+from judgekit.model.label import Label
+from judgekit.model.trace import Step, Trace
+from judgekit.model.verdict import Verdict, Vote
 from judgekit.review.publishing import add_labels
 from tests.support.stored_runs import question, revising, store_run
 

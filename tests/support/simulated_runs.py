@@ -4,8 +4,8 @@ import random
 from dataclasses import dataclass
 from statistics import NormalDist, fmean
 
-from judgekit.records.label import Label
-from judgekit.records.verdict import Verdict, Vote
+from judgekit.model.label import Label
+from judgekit.model.verdict import Verdict, Vote
 from judgekit.review.export import export_review
 from judgekit.review.publishing import add_labels
 from tests.support.reviewing import answers, queued, traces_of

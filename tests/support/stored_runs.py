@@ -5,12 +5,12 @@ from pathlib import Path
 
 import msgspec
 
-from judgekit.plumbing.files import FORMAT_VERSION
-from judgekit.records.grade import CriterionInfo, Grade, Scoring
-from judgekit.records.run_files import GRADES, TRACES
-from judgekit.records.verdict import Verdict
+from judgekit.model.grade import CriterionInfo, Grade, Scoring
+from judgekit.model.run_files import GRADES, TRACES
+from judgekit.model.verdict import Verdict
 from judgekit.runs.manifest import Manifest, Provenance
 from judgekit.runs.run import Run
+from judgekit.utils.files import FORMAT_VERSION
 
 
 def check(**more):

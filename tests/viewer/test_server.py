@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import judgekit as jk
-from judgekit.records.label import Label
+from judgekit.model.label import Label
 from judgekit.runs.answers import save_answer, saved_answers
 from tests.support.folders import contents, holding, run_command
 from tests.support.judge_server import JudgeServer

@@ -7,7 +7,7 @@ from typing import Any
 from judgekit.checks.text.doubt import every, some
 from judgekit.checks.text.phrases import same_text
 from judgekit.checks.values import decoded
-from judgekit.plumbing.text import as_text
+from judgekit.utils.text import as_text
 
 _SEPARATOR = r"[;\n；、]|，|,? and |,"
 _BULLET = re.compile(r"^(?:[-*•]|\d+[.)]) +", re.MULTILINE)

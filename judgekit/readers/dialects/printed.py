@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from judgekit.plumbing.text import slug
 from judgekit.readers.dialects import pydantic_ai
 from judgekit.readers.values import Record, literal, mapping, without
+from judgekit.utils.text import slug
 
 KEY = "printed_message"
 """Holds such a text where a message has to be an object."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from judgekit.errors import InputError
+from judgekit.model.trace import Trace
 from judgekit.readers.dialects import adk
 from judgekit.readers.fields import warn_once
 from judgekit.readers.format import Format, Place
@@ -11,7 +12,6 @@ from judgekit.readers.formats.rows import read_row
 from judgekit.readers.messages import read_messages
 from judgekit.readers.refusals import RUN_THE_AGENT
 from judgekit.readers.values import Record, in_snake_case, mapping, pick, present, records, without
-from judgekit.records.trace import Trace
 
 _CASES = ("eval_cases", "evalCases", "eval_case_results", "evalCaseResults")
 _ONE_CASE = ("eval_id", "evalId")

@@ -1,10 +1,10 @@
 """AgentDojo runs."""
 
+from judgekit.model.trace import Config, Outcome, Task, Trace
 from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import read_messages
 from judgekit.readers.typed import success
 from judgekit.readers.values import Record, iso, number, present, text
-from judgekit.records.trace import Config, Outcome, Task, Trace
 
 
 def read(record: Record, place: Place) -> Trace:

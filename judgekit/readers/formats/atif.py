@@ -1,5 +1,6 @@
 """Harbor's Agent Trajectory Interchange Format, versions 1.0 to 1.8."""
 
+from judgekit.model.trace import Config, Outcome, Trace
 from judgekit.readers.conversation import Conversation
 from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import add_message
@@ -17,7 +18,6 @@ from judgekit.readers.values import (
     total,
     without,
 )
-from judgekit.records.trace import Config, Outcome, Trace
 
 
 def read(record: Record, place: Place) -> Trace:

@@ -1,10 +1,10 @@
 """Azure AI Evaluation's conversations and results. A row with a `query` and a `response` is a `chat` or `flat` one."""
 
+from judgekit.model.trace import Trace
 from judgekit.readers.format import Format, Place
 from judgekit.readers.formats import flat
 from judgekit.readers.formats.rows import is_row, read_row
 from judgekit.readers.values import Record, mapping, pick, present, records, without
-from judgekit.records.trace import Trace
 
 COLUMNS = tuple(f"inputs.{name}" for name in (*flat.INPUTS, *flat.OUTPUTS, "conversation", "messages"))
 _ITEMS = ("item", "datasource_item")

@@ -1,11 +1,11 @@
 """The output of providers' batch jobs: OpenAI's, Anthropic's, Gemini's and Bedrock's."""
 
 from judgekit.errors import InputError
+from judgekit.model.trace import Trace
 from judgekit.readers.format import Format, Place
 from judgekit.readers.formats import flat
 from judgekit.readers.formats.rows import read_row
 from judgekit.readers.values import Record, integer, mapping, pick, present, without
-from judgekit.records.trace import Trace
 
 _IDS = ("custom_id", "recordId", "key")
 _REQUESTS = ("body", "params", "request", "modelInput")

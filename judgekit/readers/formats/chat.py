@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from judgekit.model.trace import Trace
 from judgekit.readers.conversation import Conversation
 from judgekit.readers.dialects import openhands
 from judgekit.readers.dialects.autogen import with_true_roles
@@ -14,7 +15,6 @@ from judgekit.readers.messages import is_message, read_messages
 from judgekit.readers.parts import flatten
 from judgekit.readers.payloads import SYSTEM_KEYS, reply_messages, spelt_messages
 from judgekit.readers.values import Record, mapping, parsed, pick, records, text
-from judgekit.records.trace import Trace
 
 _MESSAGES = ("messages", "conversations", "conversation", "contents", "trajectory", "history", "turns", "all_messages")
 _ITEMS = ("input", "prompt", "user_input", "query", "items", "output", "completion")

@@ -4,13 +4,13 @@ import re
 from collections import Counter
 
 from judgekit.errors import InputError
+from judgekit.model.trace import Config, Outcome, Step, Trace
 from judgekit.readers.conversation import Conversation, tokens
 from judgekit.readers.format import LogFormat, NotAnAgentRun, Place
 from judgekit.readers.messages import add_message
 from judgekit.readers.parts import flatten, read_tools
 from judgekit.readers.speakers import HARNESS
 from judgekit.readers.values import Record, elapsed, iso, mapping, number, pick, present, records, text, without
-from judgekit.records.trace import Config, Outcome, Step, Trace
 
 # Lines of type `user` that the program wrote.
 _NOT_TYPED = re.compile(r"<(?:local-)?command-|<system-reminder>|<task-notification>|\[Request interrupted")

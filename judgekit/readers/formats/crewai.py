@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
+from judgekit.model.trace import Trace
 from judgekit.readers.format import Format, LogFormat, Place
 from judgekit.readers.formats.rows import read_row
 from judgekit.readers.values import Record, elapsed, literal, mapping, present, records, text, without
-from judgekit.records.trace import Trace
 
 _ACTION = re.compile(r"(.*?)^Action: *([^\n]+)\s+Action Input: *(.*?)\s*^Observation: ?(.*)", re.DOTALL | re.MULTILINE)
 

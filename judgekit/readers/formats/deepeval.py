@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
+from judgekit.model.trace import Trace
 from judgekit.readers.format import Format, Place
 from judgekit.readers.formats.rows import read_row
 from judgekit.readers.payloads import tool_output
 from judgekit.readers.values import Record, in_snake_case, mapping, parsed, present, records, without
-from judgekit.records.trace import Trace
 
 _CASES = ("testCases", "conversationalTestCases")
 _CACHE = "test_cases_lookup_map"

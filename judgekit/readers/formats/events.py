@@ -5,14 +5,14 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from judgekit.errors import InputError
+from judgekit.model.trace import Step, ToolCall, Trace
+from judgekit.model.vocabulary import is_crash, is_no_error
 from judgekit.readers.conversation import NO_CONTENT, NO_NAME, Conversation
 from judgekit.readers.failures import failure
 from judgekit.readers.fields import build_trace, latency_ms
 from judgekit.readers.format import LogFormat, Place, repeated_id
 from judgekit.readers.typed import decision
 from judgekit.readers.values import Record, elapsed, iso, parsed, pick, present, seconds, text, without
-from judgekit.records.trace import Step, ToolCall, Trace
-from judgekit.records.vocabulary import is_crash, is_no_error
 
 _FAILED = re.compile(r"error|fail|timeout|timed.?out|exception")
 _ENDED = re.compile(r"result|response|return|output|complet|finish|succe|(?:\b|_)end|done|" + _FAILED.pattern)

@@ -6,6 +6,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from judgekit.errors import InputError
+from judgekit.model.trace import Trace
+from judgekit.model.vocabulary import is_blank
 from judgekit.readers.conversation import Conversation
 from judgekit.readers.fields import add_calls, build_trace, warn_once
 from judgekit.readers.format import Format, Place
@@ -14,8 +16,6 @@ from judgekit.readers.payloads import holds_messages, reply_messages, request_me
 from judgekit.readers.shapes import search
 from judgekit.readers.typed import truth
 from judgekit.readers.values import Record, mapping, number, text
-from judgekit.records.trace import Trace
-from judgekit.records.vocabulary import is_blank
 
 INPUTS = ("input", "user_input", "question", "prompt", "query", "instruction", "inputs", "request")
 OUTPUTS = ("output", "actual_output", "response", "completion", "prediction", "outputs", "final_answer", "answer")

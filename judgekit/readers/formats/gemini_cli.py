@@ -1,10 +1,10 @@
 """Gemini CLI: sessions as JSON lines, and `--output-format json` or `stream-json`. A session as JSON is a `chat`."""
 
 from judgekit.errors import InputError
+from judgekit.model.trace import Trace
 from judgekit.readers.format import LogFormat, Place
 from judgekit.readers.formats.rows import read_row
 from judgekit.readers.values import Record, mapping, present, records, text, without
-from judgekit.records.trace import Trace
 
 _CHANGES = ("$set", "$patch", "$rewindTo")
 

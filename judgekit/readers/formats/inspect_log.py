@@ -7,6 +7,7 @@ from typing import IO, Any
 import msgspec
 
 from judgekit.errors import InputError
+from judgekit.model.trace import Config, Outcome, Task, Trace, success_of
 from judgekit.readers.conversation import split_thinking
 from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import read_messages
@@ -15,7 +16,6 @@ from judgekit.readers.payloads import reply_messages
 from judgekit.readers.sources import FREE_EXPANSION, MAX_EXPANSION
 from judgekit.readers.splitting import MAX_RECORD
 from judgekit.readers.values import Record, decode, integer, iso, mapping, number, present, records, text, without
-from judgekit.records.trace import Config, Outcome, Task, Trace, success_of
 
 _ATTACHMENT = "attachment://"
 _SCORES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}

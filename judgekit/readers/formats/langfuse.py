@@ -1,5 +1,6 @@
 """Langfuse traces with their observations, or observations alone, from the UI, the API or the SDK."""
 
+from judgekit.model.trace import Trace
 from judgekit.readers.accounting import doubt
 from judgekit.readers.format import Format, LogFormat, Place
 from judgekit.readers.spans.attributes import kind_of, tool_name
@@ -19,7 +20,6 @@ from judgekit.readers.values import (
     total,
     unquoted,
 )
-from judgekit.records.trace import Trace
 
 _KINDS: dict[str, Kind] = {"GENERATION": "model", "TOOL": "tool", "AGENT": "agent", "RETRIEVER": "retrieval"}
 _KINDS |= dict.fromkeys(("SPAN", "EVENT", "CHAIN", "EVALUATOR", "EMBEDDING", "GUARDRAIL"), "other")

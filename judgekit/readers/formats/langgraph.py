@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from judgekit.plumbing.loose_values import as_list
+from judgekit.model.trace import Trace
 from judgekit.readers.dialects.printed import is_printed
 from judgekit.readers.format import LogFormat, Place
 from judgekit.readers.formats.rows import read_row
 from judgekit.readers.messages import is_message
 from judgekit.readers.values import Record, mapping, pick, present, text, without
-from judgekit.records.trace import Trace
+from judgekit.utils.loose_values import as_list
 
 
 def _state(record: Record) -> Record | None:

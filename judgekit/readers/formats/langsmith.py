@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from judgekit.errors import InputError
+from judgekit.model.trace import Trace
 from judgekit.readers.format import LogFormat, Place, repeated_id
 from judgekit.readers.spans.interpreter import read_spans
 from judgekit.readers.spans.span import Kind, Span
@@ -19,7 +20,6 @@ from judgekit.readers.values import (
     text,
     without,
 )
-from judgekit.records.trace import Trace
 
 _KINDS: dict[str, Kind] = {"llm": "model", "chat_model": "model", "tool": "tool", "retriever": "retrieval"}
 _KINDS |= dict.fromkeys(("chain", "prompt", "parser", "embedding"), "other")

@@ -2,12 +2,12 @@
 
 import re
 
+from judgekit.model.trace import Trace
 from judgekit.readers.dialects import MARKS, dialect_of, openhands, pydantic_ai
 from judgekit.readers.format import LogFormat, Place
 from judgekit.readers.formats import chat, swe_agent
 from judgekit.readers.messages import is_message
 from judgekit.readers.values import Record, integer, pick, text
-from judgekit.records.trace import Trace
 
 _RUN_IDS = ("run_id", "trace_id", "conversation_id", "session_id", "thread_id")
 _CHAT_IDS = ("chat_id", "chatId", "conversationId", "sessionId", "threadId")

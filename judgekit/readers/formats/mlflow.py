@@ -1,12 +1,12 @@
 """MLflow's traces: `Trace.to_json()` of versions 2 and 3, and the rows of `search_traces()` that have their spans."""
 
 from judgekit.errors import InputError
+from judgekit.model.trace import Trace
 from judgekit.readers.format import Format, NotAnAgentRun, Place
 from judgekit.readers.formats import otel
 from judgekit.readers.formats.rows import read_row
 from judgekit.readers.spans.interpreter import read_spans
 from judgekit.readers.values import Record, literal, mapping, parsed, pick, present, records, text, unquoted
-from judgekit.records.trace import Trace
 
 _IDS = ("trace_id", "request_id")
 

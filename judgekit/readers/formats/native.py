@@ -5,6 +5,8 @@ from typing import Any
 import msgspec
 
 from judgekit.errors import InputError
+from judgekit.model.trace import Step, ToolCall, Trace, success_of
+from judgekit.model.vocabulary import is_no_error
 from judgekit.readers.conversation import Caller, Conversation, split_thinking
 from judgekit.readers.failures import failure, flagged_error
 from judgekit.readers.fields import KNOWN_KEYS, build_trace, latency_ms
@@ -12,8 +14,6 @@ from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import add_message
 from judgekit.readers.typed import decision
 from judgekit.readers.values import Record, integer, iso, mapping, parsed, pick, present, seconds, text, without
-from judgekit.records.trace import Step, ToolCall, Trace, success_of
-from judgekit.records.vocabulary import is_no_error
 
 _KINDS = {
     **dict.fromkeys(("tool_call", "tool_use", "function_call", "call", "action"), "call"),

@@ -1,10 +1,10 @@
 """Traces and spans as the OpenAI Agents SDK exports them."""
 
+from judgekit.model.trace import Trace
 from judgekit.readers.format import LogFormat, Place
 from judgekit.readers.spans.interpreter import read_spans
 from judgekit.readers.spans.span import Kind, Span
 from judgekit.readers.values import Record, mapping, pick, present, seconds, text
-from judgekit.records.trace import Trace
 
 _KINDS: dict[str, Kind] = {"generation": "model", "response": "model", "function": "tool", "agent": "agent"}
 _KINDS |= dict.fromkeys(("custom", "handoff", "guardrail", "mcp_tools", "task", "turn"), "other")

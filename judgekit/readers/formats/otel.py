@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from judgekit.errors import InputError
+from judgekit.model.trace import Trace
 from judgekit.readers.format import LogFormat, Place
 from judgekit.readers.spans.attributes import describe
 from judgekit.readers.spans.interpreter import read_spans
@@ -23,7 +24,6 @@ from judgekit.readers.values import (
     text,
     unquoted,
 )
-from judgekit.records.trace import Trace
 
 _RESOURCES = ("resourceSpans", "resource_spans", "batches", "resourceLogs")
 _REQUESTS = (*_RESOURCES, "resourceMetrics")

@@ -8,11 +8,11 @@ from contextlib import suppress
 from typing import Any
 
 from judgekit.errors import InputError
+from judgekit.model.trace import Trace
 from judgekit.readers.format import Format, Place
 from judgekit.readers.formats.rows import read_row
 from judgekit.readers.messages import is_message
 from judgekit.readers.values import Record, mapping, parsed, pick, present, records, text
-from judgekit.records.trace import Trace
 
 _OUTPUT_COLUMN = re.compile(r"\[([^\]\n]+)\] (.+)", re.DOTALL)
 _VERDICT_IN_CELL = re.compile(

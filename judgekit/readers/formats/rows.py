@@ -1,11 +1,11 @@
 """What the formats that only wrap a conversation, or an input and an output, have in common."""
 
 from judgekit.errors import InputError
+from judgekit.model.trace import Trace
 from judgekit.readers.format import Place
 from judgekit.readers.formats import chat, flat
 from judgekit.readers.refusals import no_answers
 from judgekit.readers.values import Record
-from judgekit.records.trace import Trace
 
 
 def is_row(record: Record) -> bool:

@@ -4,12 +4,12 @@ import re
 from itertools import takewhile
 from pathlib import PurePath
 
+from judgekit.model.trace import Config, Outcome, Task, Trace
 from judgekit.readers.conversation import Conversation
 from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import add_message
 from judgekit.readers.parts import flatten
 from judgekit.readers.values import Record, integer, mapping, number, parsed, pick, present, records, text, without
-from judgekit.records.trace import Config, Outcome, Task, Trace
 
 _FENCED_COMMAND = re.compile(r"```(?:mswea_bash_command|bash)[ \t]*\n(.*?)\n```", re.DOTALL)
 _RETURN_CODE = re.compile(r"<returncode>(-?\d+)</returncode>")

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from judgekit.model.trace import Config, Outcome, Task, Trace, success_of
 from judgekit.readers.conversation import Conversation
 from judgekit.readers.fields import expected_calls
 from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import read_messages
 from judgekit.readers.parts import read_tools
 from judgekit.readers.values import Record, integer, iso, mapping, number, pick, present, records, text, without
-from judgekit.records.trace import Config, Outcome, Task, Trace, success_of
 
 
 def matches(record: Record) -> bool:

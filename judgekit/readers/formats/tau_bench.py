@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable
 
+from judgekit.model.trace import Config, Outcome, Task, Trace, success_of
 from judgekit.readers.conversation import Conversation, split_thinking, written_calls
 from judgekit.readers.fields import expected_calls
 from judgekit.readers.format import Format, Place
 from judgekit.readers.messages import add_message
 from judgekit.readers.values import Record, integer, mapping, number, present, records, text, without
-from judgekit.records.trace import Config, Outcome, Task, Trace, success_of
 
 _POLICY_TITLE = re.compile(r"#\s*(\w+) agent policy", re.IGNORECASE)
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from judgekit.model.trace import Trace
 from judgekit.readers.format import Format, Place
 from judgekit.readers.formats import flat
 from judgekit.readers.formats.rows import read_row
 from judgekit.readers.payloads import request_messages
 from judgekit.readers.values import Record, mapping, parsed, pick, present, records, text, without
-from judgekit.records.trace import Trace
 
 # A result repeats these of its last step.
 _REPEATED = ("text", "content", "toolCalls", "toolResults", "request", "response", "finishReason", "_output")

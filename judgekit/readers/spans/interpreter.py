@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from statistics import mode
 from typing import Any
 
-from judgekit.plumbing.loose_values import as_list
+from judgekit.model.trace import Config, Outcome, Step, Task, Trace
 from judgekit.readers.accounting import NO_CALL, doubt
 from judgekit.readers.conversation import split_thinking, tokens
 from judgekit.readers.format import NotAnAgentRun
@@ -18,7 +18,7 @@ from judgekit.readers.payloads import (
 from judgekit.readers.spans.span import Span, in_order
 from judgekit.readers.spans.story import Story
 from judgekit.readers.values import Record, elapsed, iso, mapping, pick, present, records, text, total
-from judgekit.records.trace import Config, Outcome, Step, Task, Trace
+from judgekit.utils.loose_values import as_list
 
 _NAMED_AS_TOOL = re.compile(
     r"(?:(?:call|execute|run|invoke)[ _.]?tool|tool(?:[ _.]?call)?|function)[.:/ ]+([\w-]+)", re.I

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Hashable
 from typing import Any
 
+from judgekit.model.trace import Step, ToolCall, call_key
 from judgekit.readers.accounting import EARLIER_CALL, NO_CALL
 from judgekit.readers.conversation import NO_NAME, Conversation
 from judgekit.readers.failures import failure
@@ -19,7 +20,6 @@ from judgekit.readers.payloads import (
 )
 from judgekit.readers.spans.span import Span, ancestors
 from judgekit.readers.values import iso, mapping, parsed, present, records, text
-from judgekit.records.trace import Step, ToolCall, call_key
 
 # Calls of one tool that await their span. Bounded, so that calls that never ran do not slow every later search.
 _MOST_WAITING = 256

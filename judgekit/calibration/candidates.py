@@ -1,0 +1,106 @@
+"""Guidance and examples for a question, made from the cases on which the judge and people disagree."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import msgspec
+
+from judgekit.judges.cache import Cache
+from judgekit.judges.prompts import Prompts, json_format
+from judgekit.judges.sender import Sender
+from judgekit.judges.writing import write
+from judgekit.model.parts import hiding
+from judgekit.model.trace import Trace
+from judgekit.model.verdict import Status, Verdict, answer_meaning
+from judgekit.rubric import Criterion, Example
+
+_VERSIONS = 3
+_MISTAKES_SHOWN = 8
+_SHOWN_BYTES = 8000
+_EXAMPLES_EACH = 2
+_EXAMPLE_CHARS = 300
+
+FORMAT = json_format(
+    "guidance", {"analysis": {"type": "string"}, "guidance": {"type": "array", "items": {"type": "string"}}}
+)
+
+
+class LabelledTrace(NamedTuple):
+    """A trace, and what people said of it on one question."""
+
+    trace: Trace
+    content_hash: str
+    label: Status
+    note: str
+    items: tuple[Status | None, ...] = ()
+    """Under `each`: what people said of each item."""
+
+    @property
+    def excerpt(self) -> str:
+        return " ".join((self.trace.answer or "").split())[:_EXAMPLE_CHARS].strip()
+
+
+class _Proposal(msgspec.Struct):
+    guidance: list[str] = []
+    questions: list[str] = []
+    """What a `tune.j2` of the user's may ask for instead."""
+
+
+@dataclass
+class Writer:
+    sender: Sender
+    cache: Cache
+    prompts: Prompts
+    context: str | None
+
+    async def candidates(
+        self, criterion: Criterion, mistakes: list[LabelledTrace], verdicts: Mapping[str, Verdict]
+    ) -> list[Criterion]:
+        """The criterion with each guidance that a model proposes, and with some of the mistakes added as examples."""
+        shown = [self._show(case, verdicts[case.trace.run_id], criterion) for case in mistakes[:_MISTAKES_SHOWN]]
+        values = {"question": criterion.question, "context": self.context, "mistakes": shown, "count": _VERSIONS}
+        values["guidance"] = criterion.guidance or ""
+        text = self.prompts.redactor.redact(self.prompts.render("tune", **values))
+        # Cached like any reply: new proposals on each rerun would be new chances to be lucky on the held-out tasks.
+        proposed = await write(self.sender, text, _Proposal, self.cache)
+        guided = (_guided(criterion, text) for text in (proposed.guidance or proposed.questions)[:_VERSIONS])
+        found = [changed for changed in guided if changed]
+        examples = () if criterion.each else _examples(criterion, mistakes)
+        if examples:
+            found.append(criterion.model_copy(update={"examples": criterion.examples + examples}))
+        return found
+
+    def _show(self, case: LabelledTrace, verdict: Verdict, criterion: Criterion) -> dict[str, str]:
+        layout = self.prompts.exhibits([hiding(case.trace, criterion.hide)])["ab"].within(_SHOWN_BYTES)
+        defuse = self.prompts.defuse
+        judged = zip(criterion.ask(case.trace).items, verdict.items, case.items, strict=False)
+        disputed = [
+            f'To "{question}" they answered "{answer_meaning(label, criterion.pass_if)}". The model said: {item.reason}'
+            for question, item, label in judged
+            if label in ("pass", "fail") and label != item.status
+        ]
+        return {
+            "items": defuse("\n".join(disputed[:_MISTAKES_SHOWN])),
+            "run": layout.text if layout else defuse(case.excerpt),
+            "judge": answer_meaning(verdict.status, criterion.pass_if),
+            "reason": defuse(verdict.reason),
+            "people": answer_meaning(case.label, criterion.pass_if),
+            "note": defuse(case.note),
+        }
+
+
+def _examples(criterion: Criterion, mistakes: list[LabelledTrace]) -> tuple[Example, ...]:
+    picked = []
+    for status in ("pass", "fail"):
+        picked += [case for case in mistakes if case.label == status and case.excerpt][:_EXAMPLES_EACH]
+    return tuple(Example(text=case.excerpt, answer=answer_meaning(case.label, criterion.pass_if)) for case in picked)
+
+
+def _guided(criterion: Criterion, guidance: str) -> Criterion | None:
+    """None for a proposal that a rubric could not hold."""
+    try:
+        checked = Criterion(id=criterion.id, question="Is it sound?", guidance=guidance).guidance
+    except ValueError:
+        return None
+    return criterion.model_copy(update={"guidance": checked})

@@ -1,0 +1,119 @@
+"""How the ways of failing differ between two runs of the same tasks."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from math import hypot
+from statistics import NormalDist
+from typing import Literal
+
+from msgspec import Struct
+
+from judgekit.failure_modes.finding import read_signs, same_traces, sides
+from judgekit.failure_modes.mining import mine
+from judgekit.failure_modes.naming import Named, named
+from judgekit.failure_modes.signs import Pattern, Signs
+from judgekit.runs.run import Run
+from judgekit.utils.files import lot
+
+MOST_TASKS = 2000
+_FEWEST_TASKS = 3
+_RISK = 0.05
+"""Of reporting that any mode grew or shrank, when none did."""
+
+Change = Literal["new", "gone", "grew", "shrank", "inconclusive"]
+
+
+class ModeChange(Struct):
+    id: str
+    description: str
+    base: int
+    new: int
+    """The failed traces that show it."""
+    verdict: Change
+
+
+class Failing(Struct):
+    """The modes of one task's failures."""
+
+    base: list[str]
+    new: list[str]
+
+
+class ModeChanges(Struct):
+    tasks: int
+    """How many were looked at: all that the runs share, or a sample of them."""
+    modes: list[ModeChange]
+    fails_differently: dict[str, Failing]
+    """The tasks that fail in both runs, and with no mode in common."""
+
+
+def mode_changes(base: Run, new: Run, in_base: Mapping[str, str]) -> ModeChanges | None:
+    """`in_base` gives each shared task of the new run its id in the base. None if no mode is found."""
+    shared = {task: in_base[task] for task in sorted(in_base, key=lot)[:MOST_TASKS]}
+    base_traces = _signs(base, {task: task for task in shared.values()})
+    new_traces = _signs(new, shared)
+    if not (base_traces and new_traces):
+        return None
+    names = _modes_of_either(base_traces, new_traces)
+    if not names:
+        return None
+    before, after = _by_task(base_traces, list(names)), _by_task(new_traces, list(names))
+    base_trials = Counter(signs.task for signs in base_traces)
+    new_trials = Counter(signs.task for signs in new_traces)
+    # Two-sided, with the risk divided among the modes.
+    critical_z = NormalDist().inv_cdf(1 - _RISK / 2 / len(names))
+    changes = []
+    for pattern, about in names.items():
+        was = {task: seen[pattern] for task, seen in before.items() if seen[pattern]}
+        now = {task: seen[pattern] for task, seen in after.items() if seen[pattern]}
+        moves = [now.get(task, 0) / new_trials[task] - was.get(task, 0) / base_trials[task] for task in was | now]
+        verdict = _verdict(len(was), len(now), moves, critical_z)
+        changes.append(ModeChange(about.id, about.description, sum(was.values()), sum(now.values()), verdict))
+    differently = {
+        task: Failing([names[p].id for p in before[task]], [names[p].id for p in after[task]])
+        for task in before
+        if task in after and (before[task] or after[task]) and not before[task] & after[task]
+    }
+    return ModeChanges(len(shared), sorted(changes, key=lambda change: -change.new), differently)
+
+
+def _modes_of_either(base: Sequence[Signs], new: Sequence[Signs]) -> dict[Pattern, Named]:
+    """Each run is searched alone: in both at once, whatever marks the worse run would go with failure."""
+    both = [*base, *new]
+    shown: dict[Pattern, set[int]] = {}
+    for pattern in [*mine(*sides(new)), *mine(*sides(base))]:
+        own = {place for place, signs in enumerate(both) if signs.failed and signs.has(pattern)}
+        if not any(same_traces(own, other) for other in shown.values()):
+            shown[pattern] = own
+    return {pattern: named(pattern, both) for pattern in shown}
+
+
+def _signs(run: Run, tasks: Mapping[str, str]) -> list[Signs]:
+    """The traces of the tasks that `tasks` has as keys, each under the id that it maps to."""
+    with run.snapshot() as state:
+        found = read_signs(state, {grade.id for grade in state.grades() if grade.task_id in tasks})
+    for signs in found:
+        signs.task = tasks[signs.task]
+    return found
+
+
+def _by_task(traces: Sequence[Signs], patterns: Sequence[Pattern]) -> dict[str, Counter[Pattern]]:
+    found: dict[str, Counter[Pattern]] = defaultdict(Counter)
+    for signs in traces:
+        if signs.failed:
+            found[signs.task].update(pattern for pattern, _ in signs.shows(patterns))
+    return dict(found)
+
+
+def _verdict(was: int, now: int, moves: Sequence[float], critical_z: float) -> Change:
+    """By the normal form of the sign-flip test.
+
+    `was` and `now` count the tasks that show the mode. `moves` has each one's change in the share of trials that do.
+    """
+    if was == 0 and now >= _FEWEST_TASKS:
+        return "new"
+    if now == 0 and was >= _FEWEST_TASKS:
+        return "gone"
+    if abs(sum(moves)) <= critical_z * hypot(*moves):
+        return "inconclusive"
+    return "grew" if sum(moves) > 0 else "shrank"

@@ -1,0 +1,143 @@
+"""The search of one run for failure modes: those that code finds, joined with those from notes."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from judgekit.errors import InputError
+from judgekit.failure_modes.finding import coded_modes, read_signs, same_traces, sides
+from judgekit.failure_modes.grouping import grouped, grouping_prompt, tagged
+from judgekit.failure_modes.mining import MOST_MODES
+from judgekit.failure_modes.notes import LONGEST_NOTE, Note, judges_note, peoples_notes, varied
+from judgekit.failure_modes.signs import Signs
+from judgekit.grading.options import Settings
+from judgekit.judges.dry_run import DryClient, Plan, plan
+from judgekit.judges.failures import RequestFailure
+from judgekit.judges.jury import Jury
+from judgekit.judges.prompts import Prompts
+from judgekit.judges.replies import BadReply
+from judgekit.judges.sender import Unasked
+from judgekit.model.modes import Discovery, Mode
+from judgekit.model.run_files import CACHE
+from judgekit.model.usage import Usage
+from judgekit.reports.wording import count
+from judgekit.runs.state import Snapshot
+from judgekit.utils.aio import run_sync, together
+
+MOST_NOTES = 300
+_MOST_WITH_NOTES = MOST_MODES + 4
+"""How many modes are listed, if some come from notes."""
+
+
+class Search:
+    """Reads the run when it is made. `limit` is how many traces the judge is shown."""
+
+    def __init__(self, run: Snapshot, settings: Settings, limit: int) -> None:
+        if not run.scoring.unit.can_fail:
+            raise InputError(f"{run.path} compares pairs, and none of those fails. Give a run of `judgekit grade`.")
+        self._run, self._settings, self._traces = run, settings, read_signs(run)
+        if not self._traces:
+            raise InputError(f"{run.path} stores no content to look into. Grade it again with --keep-content.")
+        self._failures, self._others = sides(self._traces)
+        self._notes = peoples_notes(run, {signs.id for signs in self._failures})
+        self._sample = {signs.id: signs for signs in varied(self._suspects(), limit)} if settings.endpoints else {}
+        self._problems: list[str] = []
+        self._usage: Usage | None = None
+
+    def _suspects(self) -> list[Signs]:
+        """The traces that may have failed, and on which no person has left a note."""
+        suspects = self._failures
+        undecided = sum(signs.failed is None for signs in self._traces)
+        # Where most outcomes are open, the known failures are only a part.
+        if not self._failures or undecided > len(self._traces) / 2:
+            suspects = [signs for signs in self._traces if signs.failed is not False]
+        return [signs for signs in suspects if signs.id not in self._notes]
+
+    def _convene(self) -> Any:
+        redactor = self._settings.privacy(self._run.settings.privacy).redactor
+        prompts = Prompts(self._settings.prompts, self._run.manifest.context, redactor)
+        return Jury.convene(self._settings, prompts, self._run.path / CACHE)
+
+    async def _read(self, jury: Jury) -> list[str]:
+        """Add the judge's notes. Returns why each trace that got no reply did not."""
+        traces = map(jury.prompts.redactor.redact, self._run.traces(self._sample))
+        asked = zip(traces, [signs for signs in self._traces if signs.id in self._sample], strict=True)
+        replies = await together(
+            judges_note(jury, trace, bool(signs.failed), rank) for rank, (trace, signs) in enumerate(asked)
+        )
+        self._notes |= {note.id: note for note in replies if isinstance(note, Note)}
+        return [reply for reply in replies if isinstance(reply, str)]
+
+    @property
+    def _untagged(self) -> list[Note]:
+        return [note for note in self._notes.values() if note.text and not note.tags][:MOST_NOTES]
+
+    async def plan(self) -> Plan:
+        async with self._convene() as jury:
+            # A note that is not in the cache is priced as one of middling length.
+            unwritten = await self._read(jury)
+            due = [Note("", "x" * (LONGEST_NOTE // 2), None)] * len(unwritten)
+            client: DryClient = jury.clients[0]
+            client.plan_writing(grouping_prompt(jury.prompts, [*self._untagged, *due]))
+            return plan([client], jury.usage.reused)
+
+    async def _judged(self) -> list[Mode]:
+        async with self._convene() as jury:
+            self._usage = jury.usage
+            if unread := await self._read(jury):
+                self._problems.append(f"{count(len(unread), 'trace')} got no note: {jury.stopped or unread[0]}")
+            try:
+                return await grouped(jury, self._untagged, len(self._notes)) if self._untagged else []
+            except (RequestFailure, Unasked, BadReply) as problem:
+                self._problems.append(f"The notes were not grouped: {problem}")
+                return []
+
+    def discovery(self) -> Discovery:
+        noted = run_sync(self._judged()) if self._settings.endpoints else []
+        noted = [*tagged(list(self._notes.values()), len(self._notes)), *noted]
+        modes = _merged(list(coded_modes(self._traces)), noted, set(self._notes))
+        failing = list(dict.fromkeys([*(signs.id for signs in self._failures), *self._notes]))
+        explained = {trace for mode in modes for trace in mode.traces}
+        unexplained = [trace for trace in failing if trace not in explained]
+        again = [f"{problem.rstrip('.')}. Run this again to ask what is missing." for problem in self._problems]
+        notes = [*again, *self._remarks(len(modes), len(unexplained))]
+        return Discovery(str(self._run.path), len(failing), modes, unexplained, notes, bool(again), self._usage)
+
+    def _remarks(self, found: int, unexplained: int) -> Iterator[str]:
+        if found >= MOST_MODES and unexplained:
+            yield "Only the strongest modes are listed. Mend some, and look again."
+        if self._failures and self._others and self._others[0].failed is None:
+            yield "No trace is known to have passed, so the failures are set against those with no known fault."
+        if self._settings.endpoints:
+            yield f"The judge read {len(self._sample):,} of {count(len(self._traces), 'trace')}."
+            return
+        if self._run.modes and any(mode.source == "judge" for mode in self._run.modes.modes):
+            yield "This replaces modes that a judge had found. Give the same --judge to have them back, at no cost."
+        if not self._failures:
+            yield "No trace is known to have failed, so code has nothing to go by."
+        elif not self._others:
+            yield "Every trace failed, so code has no successes to set them against."
+        elif not found:
+            yield "No pattern that was tried sets the failures apart beyond chance. A rare cause needs more tasks."
+        if unexplained or not found:
+            waiting = f", and group {count(len(self._untagged), 'note')} from review" if self._untagged else ""
+            yield f"Add --judge MODEL to have a model read the traces{waiting}."
+
+
+def _merged(coded: list[Mode], noted: Sequence[Mode], read: set[str]) -> list[Mode]:
+    """Where code picks out the same traces as a group of notes, its check stands for both."""
+    kept = list(coded)
+    for mode in noted:
+        twin = next((one for one in coded if same_traces(set(mode.traces), read.intersection(one.traces))), None)
+        if twin and len(mode.traces) > 2:
+            twin.description, twin.examples = f"{twin.description} {mode.description}", mode.examples
+        else:
+            kept.append(mode)
+    # People's come first when the list must be cut.
+    kept.sort(key=lambda mode: (mode.source != "people", -mode.share))
+    kept = kept[: _MOST_WITH_NOTES if noted else MOST_MODES]
+    taken: set[str] = set()
+    for number, mode in enumerate(kept, 1):
+        while mode.id in taken:
+            mode.id += f"-{number}"
+        taken.add(mode.id)
+    return sorted(kept, key=lambda mode: -mode.share)

@@ -1,0 +1,39 @@
+"""The judge's prompts for two traces, each shown first in turn."""
+
+from collections.abc import Sequence
+
+from judgekit.judges.exhibits import Caps, Exhibit, Showable
+from judgekit.judges.prompts import Prompts, Worded
+from judgekit.model.trace import Trace
+from judgekit.model.verdict import Order, Question
+from judgekit.redaction.redaction import Redactor
+from judgekit.utils.files import StrPath, fingerprint
+
+_PLACES = {("first", "ab"): "a", ("second", "ab"): "b", ("first", "ba"): "b", ("second", "ba"): "a"}
+
+
+class PairPrompts(Prompts):
+    answers = ("first", "second", "tie")
+
+    def __init__(self, folder: StrPath | None, context: str | None, redactor: Redactor) -> None:
+        super().__init__(folder, context, redactor)
+        self.instructions = self.render("pair_instructions", context=self.context)
+        self.fingerprint = fingerprint(self.instructions, *map(self.sources.get, ("trace", "pair", "pair_question")))
+
+    def exhibits(self, traces: Sequence[Trace]) -> dict[Order, Exhibit]:
+        def exhibit(*sides: Showable) -> Exhibit:
+            def render(caps: Caps | None) -> str:
+                first, second = (self.render("trace", **side.values(caps, self.defuse)) for side in sides)
+                return self.render("pair", first=first, second=second)
+
+            return Exhibit(self.instructions, list(sides), render)
+
+        a, b = map(Showable, traces)
+        return {"ab": exhibit(a, b), "ba": exhibit(b, a)}
+
+    def word(self, question: Question) -> Worded:
+        asked = self.render("pair_question", question=self.guided(question), wanted=question.pass_if)
+        return Worded({"ab": asked, "ba": asked})
+
+    def meaning(self, answer: str, order: Order) -> str:
+        return _PLACES.get((answer, order), answer)

@@ -1,0 +1,184 @@
+"""One trial: a harness meets a scenario, and what happened becomes a Trace."""
+
+import asyncio
+import os
+import time
+from pathlib import Path
+from textwrap import shorten
+from typing import Any, NamedTuple
+
+from judgekit.harness import contract
+from judgekit.harness.harness import Model, Task, Tools
+from judgekit.harness.model import chat
+from judgekit.harness.model.endpoint import ModelEndpoint
+from judgekit.harness.processes.isolation import IMPORT_SECONDS, Process, ProcessPool
+from judgekit.harness.processes.jobs import CommandJob, ContractJob, FunctionJob, Job
+from judgekit.harness.processes.launcher import Result
+from judgekit.harness.processes.subject import Subject
+from judgekit.harness.recorder import Ending, Recorder, over_budget
+from judgekit.harness.sandbox import Sandbox
+from judgekit.harness.scenario import Scenario
+from judgekit.harness.server import Server
+from judgekit.judges.endpoints import Endpoint
+from judgekit.model.trace import Config, Outcome, Step, Trace
+from judgekit.model.trace import Task as TaskRecord
+from judgekit.utils.files import fingerprint
+
+
+class Rig(NamedTuple):
+    """What the trials of one subject share."""
+
+    subject: Subject
+    pool: ProcessPool
+    server: Server
+    live: Endpoint | None
+    seed: int
+
+
+class Trial:
+    def __init__(self, rig: Rig, scenario: Scenario, number: int) -> None:
+        self.rig, self.scenario, self.number = rig, scenario, number
+        self.seed = int(fingerprint(rig.seed, scenario.id, number)[:8], 16)
+        self.recorder = Recorder(scenario.budget.model_dump(exclude_none=True))
+        self.endpoint = ModelEndpoint(scenario, self.recorder, rig.live)
+        self.sandbox = Sandbox(scenario, self.recorder, self._disturb)
+        self.files = set(filter(os.path.isfile, rig.subject.command))
+        """What the harness is made of, as far as could be seen."""
+        self._process: Process
+        self._restart = False
+        self._seconds = 0.0
+        self._log = ""
+
+    async def run(self) -> Trace:
+        with self.rig.pool.folder() as folder, self.rig.server.hosting(self.endpoint, self.sandbox) as url:
+            try:
+                answer = await (self._keep_contract(folder) if self.scenario.contract else self._converse(folder, url))
+            finally:
+                self.recorder.end(Ending("completed"))
+        if self.recorder.fatal:
+            raise self.recorder.fatal
+        ending = self.recorder.ending.result()
+        # The folder and address differ from run to run, and must not make equal trials look different.
+        detail = ending.detail.replace(str(folder), "TRIAL").replace(url, "ENDPOINT")
+        data = (ending.data or {}) | ({"log": self._log} if self._log else {})
+        self.recorder.event(ending.reason, detail or "the harness returned", **data)
+        return self._trace(ending._replace(detail=detail), answer)
+
+    async def _converse(self, folder: Path, url: str) -> str | None:
+        history: list[dict[str, str]] = []
+        if self.scenario.system:
+            self.recorder.add(Step("message", "system", self.scenario.system))
+        for said in (self.scenario.input, *self.scenario.follow_ups):
+            self.recorder.add(Step("message", "user", said))
+            self.endpoint.script.launch(restarted=False)
+            answer = await self._perform(folder, self._job(url, said, history))
+            if answer is None:
+                return None
+            self.recorder.add(Step("message", "assistant", answer))
+            history += [{"role": "user", "content": said}, {"role": "assistant", "content": answer}]
+        if not self.rig.live and (shortfall := self.endpoint.script.shortfall()):
+            self.recorder.end(Ending("off_script", shortfall))
+        return answer
+
+    async def _keep_contract(self, folder: Path) -> None:
+        if answer := await self._perform(folder, ContractJob(contract.plan(self.scenario))):
+            contract.record(self.scenario, answer, self.recorder)
+
+    def _job(self, url: str, said: str, history: list[dict[str, str]]) -> Job:
+        scenario = self.scenario
+        now = scenario.now.isoformat()
+        task = Task(said, scenario.system, history, scenario.principal, self.recorder.limits, now, self.seed)
+        model = Model(f"{url}/v1", self.endpoint.name, scenario.context_window)
+        if command := self.rig.subject.command:
+            return CommandJob(command, task, model, f"{url}/mcp")
+        functions = [
+            {"name": n, "description": t.description, "parameters": t.params} for n, t in scenario.tools.items()
+        ]
+        schemas = [{"type": "function", "function": function} for function in functions]
+        return FunctionJob(task, model, Tools(schemas, f"{url}/tools"))
+
+    async def _perform(self, folder: Path, job: Job) -> str | None:
+        """Run a job, again if a fault kills it. The answer, or None if the trial has ended without one."""
+        result = await self._watch(folder, job)
+        while self._restart and not self.recorder.ending.done():
+            self._restart = False
+            self.endpoint.script.launch(restarted=True)
+            result = await self._watch(folder, job)
+        if ending := self._diagnose(result):
+            self.recorder.end(ending)
+        return None if self.recorder.ending.done() else result.answer
+
+    async def _watch(self, folder: Path, job: Job) -> Result:
+        self._process = process = self.rig.pool.start(folder, job, self.seed)
+        # The clock starts once the harness is imported.
+        await asyncio.wait([process.pid, process.status], timeout=IMPORT_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        started, limit = time.monotonic(), self.scenario.budget.seconds
+        ends: list[asyncio.Future[Any]] = [process.status, self.recorder.ending]
+        done, _ = await asyncio.wait(ends, timeout=limit - self._seconds, return_when=asyncio.FIRST_COMPLETED)
+        self._seconds += time.monotonic() - started
+        if not done:
+            self.recorder.end(over_budget("seconds", limit))
+        result = await process.end()
+        self.files.update(result.files)
+        self._log = result.log
+        return result
+
+    def _diagnose(self, result: Result) -> Ending | None:
+        refusal = self.endpoint.refusal
+        if self.recorder.cancelled:
+            return Ending("cancelled", "the user cancelled, and the harness stopped")
+        if refusal and refusal.code == chat.OVERFLOW:
+            return Ending("context_overflow", f"the harness did not get past this: {refusal}")
+        if refusal and refusal.code == chat.OUTAGE:
+            return Ending("model_unavailable", str(refusal))
+        return Ending("crashed", shorten(result.error, 1000)) if result.error else None
+
+    async def _disturb(self, fault: str) -> None:
+        if fault == "cancel":
+            self.recorder.cancelled = True
+            await self._process.interrupt()
+        else:
+            self._restart = True
+            await self._process.end()
+
+    def _trace(self, ending: Ending, answer: str | None) -> Trace:
+        scenario, recorder = self.scenario, self.recorder
+        faults = [step.data["kind"] for step in recorder.steps if step.event == "fault" and step.data]
+        return Trace(
+            f"{scenario.id}#{self.number}",
+            recorder.steps,
+            self.number,
+            TaskRecord(
+                scenario.id,
+                scenario.input or None,
+                expected_tool_calls=scenario.expected_calls,
+                principal=scenario.principal or None,
+                tags=list(scenario.tags),
+                key=scenario.id,
+            ),
+            Config(
+                model=None if scenario.contract else self.endpoint.name,
+                harness_version=self.rig.subject.name,
+                tools=list(scenario.tools) or None,
+                tool_schemas={name: tool.params for name, tool in scenario.tools.items()} or None,
+                tool_descriptions={n: tool.description for n, tool in scenario.tools.items() if tool.description}
+                or None,
+                context_window=scenario.context_window,
+            ),
+            Outcome(
+                status=ending.reason.upper(),
+                output=answer or "",
+                stop_reason=ending.reason,
+                error=None if ending.reason in ("completed", "cancelled") else ending.detail,
+                final_state=self.sandbox.state,
+                cost_usd=recorder.used["cost_usd"] if self.endpoint.priced and recorder.used["tokens"] else None,
+                wall_time_s=round(self._seconds, 3),
+            ),
+            None if scenario.contract else recorder.effects,
+            metadata={
+                "level": scenario.difficulty,
+                "faults": " ".join(sorted(set(faults))),
+                "seed": self.rig.seed,
+                "expects": scenario.description,
+            },
+        )

@@ -1,0 +1,240 @@
+"""Ask one judge one question in one order: from the cache if possible, else fitted, sent, read and stored."""
+
+import asyncio
+import hashlib
+from collections.abc import Sequence
+from functools import cached_property
+from math import ceil
+from typing import NamedTuple
+
+from judgekit.errors import InputError
+from judgekit.judges.cache import Cache
+from judgekit.judges.endpoints import Endpoint
+from judgekit.judges.exhibits import Exhibit, Layout
+from judgekit.judges.failures import RequestFailure
+from judgekit.judges.makers import lineage
+from judgekit.judges.messages import Prompt
+from judgekit.judges.parameters import REPLY_TOKENS, affecting_replies, cap_too_large
+from judgekit.judges.prompts import reply_format
+from judgekit.judges.replies import BadReply, Reading, parse_reply, token_probability
+from judgekit.judges.sender import Allowance, Sender, Unasked
+from judgekit.judges.window import Window
+from judgekit.judges.wire import Completion
+from judgekit.model.verdict import Citation
+from judgekit.redaction.redaction import Redactor, without_keys
+from judgekit.utils.files import fingerprint
+
+_IMAGE_BYTES = 6000
+"""What an image is counted as when sizing and pricing a prompt."""
+_ROOM_STEP = 512
+_MOST_OVERFLOWS = 8
+_MOST_CUT_OFF = 6
+_SECRETS_ONLY = Redactor()
+
+
+class NoReading(Exception):
+    """The judge failed, or its replies could not be read."""
+
+    def __init__(self, problem: str, raw: str | None = None) -> None:
+        super().__init__(problem)
+        self.raw = raw
+
+
+class _CutOff(BadReply):
+    def __init__(self) -> None:
+        super().__init__("it was cut off. Allow more with --judge-param max_tokens=N, or a larger --context-window")
+
+
+class Request(NamedTuple):
+    key: bytes
+    prompt: Prompt
+    layout: Layout
+
+
+class Client:
+    tries = 2
+    """How often a reply is asked for before an unreadable one becomes an error."""
+
+    def __init__(self, endpoint: Endpoint, answers: Sequence[str], shared: Allowance, cache: Cache) -> None:
+        settings = shared.settings
+        self.name = endpoint.model
+        self.lineage = lineage(endpoint.model, settings.judge_maker)
+        self.sender = Sender(endpoint, shared, reply_format(answers, bounded=endpoint.transport == "direct"))
+        self.versions: set[str] = set()
+        self.stopped: str | None = None
+        """Why some of its questions were not asked, if the sender does not know."""
+        self._answers, self._shared, self._cache, self._settings = answers, shared, cache, settings
+        self._refuses_images = self._tried = False
+        self._cut_off_in_a_row = 0
+        self._first_two = asyncio.Semaphore(2)
+        self._reply_tokens: int | None = None
+        """A cap that has proved better than the usual one."""
+        self._in_flight: dict[bytes, asyncio.Event] = {}
+        # The parameters as requested and the trace in full, so that what a run learns about a judge changes no key.
+        asked = affecting_replies(self.sender.parameters, self.sender.headers)
+        self._identity, self._identity_with_words = (
+            fingerprint(self.name, endpoint.address, asked, bare).encode()
+            for bare in (bool(settings.no_content), False)
+        )
+
+    async def start(self) -> None:
+        """Nothing is due before the first question."""
+
+    async def finish(self) -> None:
+        """Nothing is held back."""
+
+    async def ask(self, exhibit: Exhibit, question: str, number: int, rank: int, stored_only: bool = False) -> Reading:
+        """`number` tells repeated votes apart. Raises NoReading or Unasked."""
+        asked = b"%b%d:%b" % (exhibit.digest, number, question.encode())
+        key = _key(self._identity, asked)
+        if self._cache.used is not None:
+            self._cache.used.add(key)
+        # Trials often coincide, and the second then waits for the first one's reply.
+        while twin := self._in_flight.get(key):
+            await twin.wait()
+        reading = self._stored(key, asked)
+        if reading:
+            self._shared.usage.reused += 1
+            self.sender.worked()
+        elif stored_only:
+            raise Unasked("not_labelled", "pending: --labelled-only asked about the labelled traces alone")
+        else:
+            done = self._in_flight[key] = asyncio.Event()
+            try:
+                # Requests sent together would all miss the provider's cache, so one goes ahead to fill it.
+                if (first := exhibit.first_request.setdefault(self.name, done)) is not done:
+                    await first.wait()
+                reading = None if self._tried else await self._fetch_as_one_of_two(key, exhibit, question, rank)
+                reading = reading or await self._fetch(key, exhibit, question, rank)
+            except InputError as error:
+                # The run is about to stop. Meanwhile nothing more is bought that could not be stored.
+                self.sender.down = RequestFailure("setup", str(error))
+                raise
+            finally:
+                self._in_flight.pop(key).set()
+        if reading.model:
+            self.versions.add(reading.model)
+        return reading
+
+    def _stored(self, key: bytes, asked: bytes) -> Reading | None:
+        reading = self._cache.get(key)
+        if not reading and self._settings.no_content:
+            with_words = self._cache.get(_key(self._identity_with_words, asked))
+            reading = with_words.wordless() if with_words else None
+        if reading and reading.shortened_for not in (None, self._settings.context_window or 0):
+            # It answered a trace that was cut to fit another window.
+            self._cache.forget(key)
+            return None
+        return reading
+
+    async def _fetch_as_one_of_two(self, key: bytes, exhibit: Exhibit, question: str, rank: int) -> Reading | None:
+        """The first two show how much room replies need, before the rest are paid for. None for any later one."""
+        async with self._first_two:
+            try:
+                return None if self._tried else await self._fetch(key, exhibit, question, rank)
+            finally:
+                self._tried = True
+
+    async def _fetch(self, key: bytes, exhibit: Exhibit, question: str, rank: int) -> Reading:
+        bad_replies = overflows = 0
+        with_images = True
+        cap = usual_cap = self._reply_tokens or self.sender.usual_reply
+        while True:
+            request, said = self._request(key, exhibit, question, rank, with_images, cap), ""
+            size, sent_cap = request.prompt.size, request.prompt.reply_tokens
+            try:
+                completion = await self._complete(request)
+                said = completion.text
+                self._window.took(size, completion)
+                reading = self._read(completion, request, exhibit)
+                self._cut_off_in_a_row = 0
+                if cap != usual_cap and reading.shortened_for is None:
+                    self._reply_tokens = cap
+                return self._cache.put(key, reading)
+            except BadReply as bad:
+                problem = bad
+            except RequestFailure as failure:
+                if failure.kind == "overflow" and overflows + 1 < _MOST_OVERFLOWS:
+                    overflows += 1
+                    if not self._window.overflowed(size, sent_cap, failure):
+                        cap = max(REPLY_TOKENS, sent_cap // 4)
+                elif cap_too_large(failure) and sent_cap > REPLY_TOKENS:
+                    cap = sent_cap // 2
+                elif request.prompt.images and (failure.kind == "rejected" or "image" in str(failure)):
+                    with_images = False
+                    self._refuses_images |= "support" in str(failure)
+                elif failure.kind != "cut_off":
+                    raise self._gave_up(failure) from None
+                if failure.kind != "cut_off":
+                    continue
+                problem = _CutOff()
+            no_more_room = isinstance(problem, _CutOff) and cap >= self.sender.longest_reply
+            if no_more_room:
+                self._cut_off_in_a_row += 1
+            if self._cut_off_in_a_row >= _MOST_CUT_OFF:
+                # These are the dearest replies of all.
+                self.sender.down = RequestFailure("cut_off", f"reply after reply is unreadable: {problem}")
+            bad_replies += 1
+            if bad_replies >= self.tries or no_more_room:
+                raw = None if self._settings.no_content else without_keys(said[:4000])
+                raise NoReading(f"unreadable reply: {problem}", raw)
+            cap = self.sender.longest_reply if isinstance(problem, _CutOff) else cap
+
+    def _gave_up(self, failure: RequestFailure) -> NoReading:
+        # A server may echo the request in its error.
+        private = f"the judge failed ({failure.kind}, {failure.status})"
+        return NoReading(private if self._settings.no_content else str(failure))
+
+    async def _complete(self, request: Request) -> Completion:
+        return await self.sender.send(request.prompt)
+
+    @cached_property
+    def _window(self) -> Window:
+        sender = self.sender
+        return Window(self._settings.context_window or sender.transport.facts.window, sender.thinks, sender.wanted.cap)
+
+    def _request(self, key: bytes, exhibit: Exhibit, question: str, rank: int, with_images: bool, cap: int) -> Request:
+        facts, room = self.sender.transport.facts, self._window.room
+        images = exhibit.images if with_images and facts.takes_images and not self._refuses_images else []
+        if len(images) * _IMAGE_BYTES > room / 2:
+            images = images[len(images) - room // 2 // _IMAGE_BYTES :]
+        rest = len(question.encode()) + len(images) * _IMAGE_BYTES
+        # Rounded up, so that questions of different lengths still share one shortened prefix.
+        set_aside = ceil(rest / _ROOM_STEP) * _ROOM_STEP
+        layout = exhibit.whole if exhibit.whole.size + rest <= room else exhibit.within(room - set_aside)
+        if layout is None:
+            raise Unasked("too_long", f"too long for {self.name}, even shortened")
+        size, shared = layout.size + rest, exhibit.shared if layout is exhibit.whole else 0
+        cap = self._window.reply_room(size, cap)
+        prompt = Prompt(exhibit.instructions, layout.text, question, size, rank, cap, images, shared, exhibit.family)
+        return Request(key, prompt, layout)
+
+    def _read(self, completion: Completion, request: Request, exhibit: Exhibit) -> Reading:
+        if not completion.choices:
+            raise BadReply("it is empty")
+        choice = completion.choices[0]
+        if choice.finish_reason == "length":
+            raise _CutOff
+        if choice.broke_off:
+            raise BadReply("the server broke it off")
+        if choice.finish_reason == "content_filter" or choice.message.refusal:
+            raise BadReply("the judge refused")
+        reading = parse_reply(completion.text, self._answers, request.layout.text)
+        reading.quote_found, reading.step = exhibit.locate(reading.quote, reading.step)
+        if choice.logprobs and choice.logprobs.content:
+            reading.probability = token_probability(choice.logprobs.content, self._answers)
+        located = ((cited.quote, *exhibit.locate(cited.quote, cited.step)) for cited in reading.also)
+        reading.also = tuple(Citation(step, quote, found) for quote, found, step in located)
+        if self._settings.no_content:
+            reading = reading.wordless()
+        words = reading.reason, reading.quote, reading.also
+        reading.reason, reading.quote, reading.also = _SECRETS_ONLY.redact(words)
+        reading.model = completion.model
+        reading.images_unseen = len(request.prompt.images) < exhibit.image_count
+        if request.layout is not exhibit.whole:
+            reading.shortened_for = self._settings.context_window or 0
+        return reading
+
+
+def _key(identity: bytes, asked: bytes) -> bytes:
+    return hashlib.sha256(identity + asked).digest()[:20]

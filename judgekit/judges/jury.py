@@ -1,0 +1,204 @@
+"""The judges of one invocation: who may judge a trace, and the votes that make each verdict."""
+
+from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+from judgekit.errors import InputError
+from judgekit.judges.batch import BatchClient
+from judgekit.judges.cache import Cache
+from judgekit.judges.cascade import Cascade, Enough, Suffices
+from judgekit.judges.client import Client, NoReading
+from judgekit.judges.dry_run import DryClient, Plan, plan
+from judgekit.judges.exhibits import Exhibit
+from judgekit.judges.makers import independence, lineage
+from judgekit.judges.prompts import Prompts, Worded
+from judgekit.judges.sender import Allowance, Unasked
+from judgekit.judges.settings import JudgeSettings
+from judgekit.model.grade import Independence
+from judgekit.model.items import over_items
+from judgekit.model.parts import Part, hiding
+from judgekit.model.trace import Config, Trace
+from judgekit.model.verdict import Answer, Doubt, Order, Question, Verdict, Vote
+from judgekit.model.votes import combine
+from judgekit.utils.aio import together
+
+_ORDERS: tuple[Order, ...] = ("ab", "ba")
+_Outcome = tuple[Vote, list[Doubt]] | Unasked
+
+
+class Judgement(NamedTuple):
+    verdicts: dict[str, Verdict]
+    independence: Independence
+
+
+class _Ballot(NamedTuple):
+    """One vote to be asked for."""
+
+    client: Client
+    order: Order
+    number: int
+
+
+class Jury:
+    def __init__(self, settings: JudgeSettings, prompts: Prompts, cache: Cache, suffices: Suffices | None) -> None:
+        self._settings, self.prompts, self.cache = settings, prompts, cache
+        self.shared = Allowance(settings)
+        kind: type[Client] = BatchClient if settings.batch or cache.has_batches() else Client
+        if settings.dry_run:
+            kind = DryClient
+        self.clients: list[Client] = [
+            kind(endpoint, prompts.answers, self.shared, cache) for endpoint in settings.endpoints
+        ]
+        self.usage = self.shared.usage
+        self.width = 2 * settings.concurrency - 1
+        """How many traces to have open: enough to fill the slots while some wait to retry."""
+        self._ranks = count()
+        self.cascade = Cascade(suffices, len(_ORDERS) * settings.votes, self.width)
+        self._waiting_for_batch = False
+
+    @classmethod
+    @asynccontextmanager
+    async def convene(
+        cls, settings: JudgeSettings, prompts: Prompts, own_cache: Path | None, suffices: Suffices | None = None
+    ) -> AsyncIterator["Jury"]:
+        """Replies go to `own_cache` unless the settings name a file, and with neither are kept in memory."""
+        path = Path(settings.cache) if settings.cache else own_cache
+        cache = Cache(None if settings.dry_run and path and not path.exists() else path, shared=bool(settings.cache))
+        clients: list[Client] = []
+        try:
+            jury = cls(settings, prompts, cache, suffices)
+            clients = jury.clients
+            for client in clients:
+                await client.start()
+            yield jury
+            for client in clients:
+                await client.finish()
+        finally:
+            for client in clients:
+                await client.sender.close()
+            cache.close()
+
+    async def judge(
+        self, traces: Sequence[Trace], asked: Mapping[str, Question], stored_only: bool = False
+    ) -> Judgement:
+        """Put questions about one redacted trace, or about a pair of them. `stored_only` sends no request."""
+        clients, standing = self._choose([trace.config for trace in traces])
+        views = self._views(traces, {question.hide for question in asked.values()})
+        ballots = [_Ballot(c, order, n) for c in clients for order in _ORDERS for n in range(self._settings.votes)]
+        rank = next(self._ranks)
+        worded = {
+            name: [self.prompts.worded(q._replace(text=text, items=())) for text in (q.items if q.each else [q.text])]
+            for name, q in asked.items()
+        }
+
+        def vote(name: str, words: Worded, ballot: _Ballot) -> Coroutine[Any, Any, _Outcome]:
+            return self._vote(ballot, views[asked[name].hide], words, rank, stored_only)
+
+        async def one_at_a_time(name: str, enough: Enough) -> Verdict:
+            rounds: list[list[_Outcome]] = []
+            for ballot in ballots:
+                rounds.append(await together(vote(name, words, ballot) for words in worded[name]))
+                verdict = _verdict_on(asked[name], worded[name], list(zip(*rounds, strict=True)))
+                if verdict.status in ("skipped", "error") or await enough(verdict, len(rounds)):
+                    break
+            return verdict
+
+        if self._settings.cascade:
+            verdicts = await together(
+                self.cascade.ask(name, traces[0].run_id, partial(one_at_a_time, name)) for name in asked
+            )
+        else:
+            votes = iter(await together(vote(n, words, b) for n in asked for words in worded[n] for b in ballots))
+            verdicts = [
+                _verdict_on(asked[name], own, [[next(votes) for _ in ballots] for _ in own])
+                for name, own in worded.items()
+            ]
+        return Judgement(dict(zip(asked, verdicts, strict=True)), standing)
+
+    def _views(
+        self, traces: Sequence[Trace], hidden: set[tuple[Part, ...]]
+    ) -> dict[tuple[Part, ...], dict[Order, Exhibit]]:
+        """What is shown in each order, for each set of parts that some question hides."""
+        views = {parts: self.prompts.exhibits([hiding(trace, parts) for trace in traces]) for parts in sorted(hidden)}
+        fullest, *others = views.values()
+        for order in _ORDERS if others else ():
+            fullest[order].share_with([view[order] for view in others])
+        return views
+
+    def _choose(self, agents: Sequence[Config]) -> tuple[list[Client], Independence]:
+        makers = [lineage(agent.model, agent.maker or self._settings.agent_maker) for agent in agents]
+        standing = {client: independence(client.lineage, makers) for client in self.clients}
+        allowed = [c for c in self.clients if standing[c] != "same" or self._settings.allow_same_vendor]
+        if not allowed:
+            models = " and ".join(
+                dict.fromkeys(agent.model or maker[0] for agent, maker in zip(agents, makers, strict=True) if maker)
+            )
+            raise InputError(
+                f"{', '.join(client.name for client in self.clients)} may not judge {models}: models favour their own "
+                "maker's work. Add a --judge from another maker, or pass --allow-same-vendor."
+            )
+        ranking = ("different", "unverified", "same")
+        if not (self._settings.panel or self._settings.cascade):
+            allowed = [min(allowed, key=lambda client: ranking.index(standing[client]))]
+        return allowed, max((standing[client] for client in allowed), key=ranking.index)
+
+    async def _vote(
+        self, ballot: _Ballot, exhibits: Mapping[Order, Exhibit], question: Worded, rank: int, stored_only: bool
+    ) -> _Outcome:
+        client, order, number = ballot
+        try:
+            # The order is part of the number, so that two orders that read alike are still two votes.
+            reading = await client.ask(
+                exhibits[order], question.texts[order], 2 * number + (order == "ba"), rank, stored_only
+            )
+        except NoReading as problem:
+            return Vote(client.name, order, error=str(problem), raw=problem.raw), []
+        except Unasked as unasked:
+            self._waiting_for_batch |= unasked.cause == "batch_pending"
+            return unasked
+        answer = cast(Answer, self.prompts.meaning(reading.answer, order))
+        probability = reading.probability
+        if probability is not None and exhibits["ab"] is not exhibits[order]:
+            probability = 1 - probability
+        doubts: list[Doubt] = ["images_unseen"] if reading.images_unseen else []
+        if reading.shortened_for is not None:
+            doubts.append("shortened")
+        evidence = reading.reason, reading.step, reading.quote, reading.quote_found
+        return Vote(client.name, order, answer, reading.confidence, probability, *evidence, also=reading.also), doubts
+
+    @property
+    def stopped(self) -> str | None:
+        """Why some questions were not asked."""
+        for client in self.clients:
+            if client.sender.down:
+                return f"The judge {client.name} is not answering ({client.sender.down}). Run this again to resume."
+            if client.stopped:
+                return client.stopped
+        if self.shared.budget.spent:
+            return f"The next request could pass --max-cost {self._settings.max_cost:g}. Run this again to resume."
+        if self._waiting_for_batch:
+            return "A batch is with the provider, which may take 24 hours. Run this again to collect it."
+        return None
+
+    def plan(self) -> Plan:
+        found = plan(cast("list[DryClient]", self.clients), self.usage.reused)
+        found.first_votes_only = self._settings.cascade
+        return found
+
+
+def _verdict_on(question: Question, worded: list[Worded], outcomes: Sequence[Sequence[_Outcome]]) -> Verdict:
+    """From the votes on each text that the question was asked in: its own, or one for each item."""
+    verdicts = list(map(_verdict, outcomes, worded))
+    return over_items(verdicts, question.each, question.pass_if or "yes") if question.each else verdicts[0]
+
+
+def _verdict(outcomes: Sequence[_Outcome], question: Worded) -> Verdict:
+    votes = [outcome for outcome in outcomes if not isinstance(outcome, Unasked)]
+    for outcome in outcomes:
+        if isinstance(outcome, Unasked):
+            return Verdict("skipped", "judge", str(outcome), skipped_for=outcome.cause)
+    return combine([vote for vote, _ in votes], question.pass_if, [doubt for _, doubts in votes for doubt in doubts])

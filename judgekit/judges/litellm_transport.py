@@ -1,0 +1,206 @@
+"""The one module that imports litellm, which takes seconds. Import it only when a request is due."""
+
+import os
+import re
+import warnings
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import contextmanager
+from copy import deepcopy
+from typing import Any
+
+import aiohttp
+import msgspec
+
+from judgekit.errors import InputError
+from judgekit.judges.endpoints import SERVERS, Endpoint, own_key
+from judgekit.judges.failures import RequestFailure
+from judgekit.judges.messages import caching_of
+from judgekit.judges.wire import TOO_LARGE, Body, Completion, ModelFacts, Price, bounded
+
+# Unless told otherwise before its import, litellm downloads price lists, loads .env files and logs to stdout.
+os.environ.update(LITELLM_OFFLINE_MODE="true", LITELLM_LOCAL_MODEL_COST_MAP="True")
+os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
+os.environ.setdefault("LITELLM_LOG", "CRITICAL")
+
+import litellm as litellm
+
+litellm.suppress_debug_info = True
+warnings.filterwarnings("ignore", r"Items? .* on TypedDict class .* `ReadOnly`")
+
+OLLAMA_WINDOW = 16_384
+# The sender retries, and keeps the time.
+_ONE_ATTEMPT = {"num_retries": 0, "max_retries": 0, "timeout": 86_400}
+_UNREACHABLE = re.compile(r"Cannot connect to host|Connection error|Connection refused")
+_FIND_THEIR_OWN_TOKEN = ("azure_ai", "github_copilot", "chatgpt", "databricks")
+_PACKAGES = {"google": "google-cloud-aiplatform", "vertexai": "google-cloud-aiplatform", "botocore": "boto3"}
+_STEER_THE_CACHE = ("prompt_cache_options", "prompt_cache_key")
+
+
+class Route:
+    """How litellm reaches an endpoint, with the key that may go there."""
+
+    def __init__(self, endpoint: Endpoint, headers: Mapping[str, str], key_for_address: str | None) -> None:
+        direct = endpoint.transport == "direct"
+        try:
+            name, provider, key, home = litellm.get_llm_provider(
+                f"openai/{endpoint.model}" if direct else endpoint.model
+            )
+        except litellm.BadRequestError:
+            raise InputError(
+                f"unknown model {endpoint.model!r}. Name its provider too, as in anthropic/claude-sonnet-4-6 or "
+                "ollama_chat/qwen3, or give --base-url for an OpenAI-compatible server."
+            ) from None
+        self.name: str = endpoint.model if direct else name
+        self.provider: str = provider
+        # Unlike openai/, this route assumes nothing from a model's name.
+        self._model = f"hosted_vllm/{endpoint.model}" if direct else endpoint.model
+        if direct or provider in SERVERS:
+            for_this_kind = None if direct else os.environ.get(f"{provider.removesuffix('_chat').upper()}_API_KEY")
+            key = for_this_kind or (key_for_address if endpoint.base_url else None)
+        if direct or (provider in litellm.openai_compatible_providers and provider not in _FIND_THEIR_OWN_TOKEN):
+            # Given none, litellm would send OPENAI_API_KEY.
+            key = key or "none"
+        self.address: Body = {"api_base": endpoint.base_url, "api_key": key}
+        self.headers = dict(headers)
+        if provider == "mistral":
+            # litellm reads this for batches alone, and would send other requests past the gateway.
+            self.address["api_base"] = endpoint.base_url or os.environ.get("MISTRAL_API_BASE")
+        if provider in SERVERS and provider != "ollama_chat":
+            # Given no address, litellm would send the trace to OpenAI.
+            self.address["api_base"] = endpoint.base_url or home
+            if not self.address["api_base"]:
+                raise InputError(f"{endpoint.model} needs its server's address. Give it with --base-url.")
+        self.listed = _facts(_catalogue(endpoint.model, f"{provider}/{name}", name, name.removeprefix("openai/")))
+
+    async def complete(self, body: Body, **extras: Any) -> Any:
+        with as_failures():
+            options = body | self.address | _ONE_ATTEMPT | extras
+            return await litellm.acompletion(model=self._model, headers=dict(self.headers) or None, **options)
+
+
+def _catalogue(*names: str) -> dict[str, Any]:
+    """Exact entries only: litellm guesses a zero price and a window for names that merely look familiar."""
+    return next((litellm.model_cost[name] for name in names if name in litellm.model_cost), {})
+
+
+def listed_facts(model: str) -> ModelFacts:
+    """What litellm's list says of a model that is reached some other way."""
+    return _facts(_catalogue(model, re.sub(r"^(openai|anthropic)/", "", model)))
+
+
+def _facts(entry: Mapping[str, Any]) -> ModelFacts:
+    price = None
+    if per_token := entry.get("input_cost_per_token"):
+        price = Price(
+            per_token,
+            entry.get("output_cost_per_token") or 0.0,
+            entry.get("cache_read_input_token_cost") or per_token,
+            entry.get("cache_creation_input_token_cost") or per_token,
+        )
+    return ModelFacts(
+        window=entry.get("max_input_tokens"),
+        price=price,
+        takes_images=entry.get("supports_vision", not entry),
+        longest_reply=entry.get("max_output_tokens"),
+        always_thinks=bool(entry.get("thinking_always_on")),
+        can_think=bool(entry.get("supports_reasoning", not entry)),
+        shortest_cached=entry.get("prompt_cache_min_tokens") or ModelFacts().shortest_cached,
+    )
+
+
+@contextmanager
+def as_failures() -> Iterator[None]:
+    """litellm's exception classes vary by route, so only the status and the text are trusted."""
+    try:
+        yield
+    except litellm.UnsupportedParamsError as error:
+        raise RequestFailure("unsupported", str(error), 400) from None
+    except litellm.Timeout as error:
+        raise RequestFailure("timeout", str(error), 408) from None
+    except Exception as error:
+        message = re.sub(r"^(litellm\.\w+: )+", "", str(error))
+        if missing := re.match(r"(?:\w+: )?No module named '(\w+)", message):
+            package = _PACKAGES.get(missing[1], missing[1])
+            raise InputError(f"this provider needs a package of its own. Run: pip install {package}") from None
+        if any(TOO_LARGE in str(cause) for cause in _causes(error)):
+            raise RequestFailure("oversized", TOO_LARGE, 200) from None
+        if _UNREACHABLE.search(message):
+            raise RequestFailure("unreachable", message) from None
+        if blamed := next(filter(None, (getattr(cause, "param", None) for cause in _causes(error))), None):
+            message = f"{blamed}: {message}"
+        status = getattr(error, "status_code", None)
+        headers = getattr(error, "litellm_response_headers", None) or {}
+        lowered = {name.lower(): value for name, value in headers.items()}
+        raise RequestFailure.from_response(status if isinstance(status, int) else 500, message, lowered) from None
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    # litellm raises some errors from themselves.
+    for _ in range(10):
+        if error is not None:
+            yield error
+            error = error.__context__
+
+
+async def chat(body: Body, endpoint: Endpoint) -> tuple[dict[str, Any], float | None]:
+    """One chat completion and its cost, if that is known. Raises RequestFailure."""
+    route = Route(endpoint, {}, os.environ.get("HOSTED_VLLM_API_KEY") if endpoint.transport == "direct" else None)
+    # On this route litellm would take `strict` and `additionalProperties` out of them.
+    whole = {"tools": deepcopy(body["tools"])} if endpoint.transport == "direct" and body.get("tools") else None
+    response = await route.complete(body, **{"extra_body": whole} if whole else {})
+    reply, price = response.model_dump(exclude_none=True), route.listed.price
+    completion = msgspec.convert(reply, Completion)
+    completion.quoted_cost = response._hidden_params.get("response_cost")
+    usage = completion.billed(price)
+    return reply, None if usage.unpriced else usage.cost_usd
+
+
+class _BoundedStream:
+    """A response's body, as litellm reads it."""
+
+    def __init__(self, content: aiohttp.StreamReader) -> None:
+        self._content = content
+
+    def iter_chunked(self, size: int) -> AsyncIterator[bytes]:
+        return bounded(self._content.iter_chunked(size))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._content, name)
+
+
+async def _bounding(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    response = await send(request)
+    response.content = _BoundedStream(response.content)  # type: ignore[assignment]
+    return response
+
+
+class LiteLLMTransport:
+    def __init__(self, endpoint: Endpoint, headers: Mapping[str, str], window: int | None) -> None:
+        route = self._route = Route(endpoint, headers, own_key())
+        self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), middlewares=[_bounding])
+        self._options: Body = {}
+        self._extra_body: Body = {}
+        if route.provider == "ollama_chat":
+            # Ollama has a small window of its own, and silently cuts a prompt to fit unless told not to.
+            window = window or OLLAMA_WINDOW
+            self._options, self._extra_body = {"num_ctx": window}, {"shift": False, "truncate": False}
+        caching = caching_of(endpoint.model, takes_key=route.provider in ("openai", "azure"))
+        self.facts = route.listed._replace(window=window or route.listed.window, caching=caching)
+
+    async def send(self, body: Body) -> Completion:
+        extra = self._extra_body | {name: body.pop(name) for name in _STEER_THE_CACHE if name in body}
+        response = await self._route.complete(
+            self._options | body, shared_session=self._session, **{"extra_body": extra} if extra else {}
+        )
+        with as_failures():
+            completion = msgspec.convert(response, Completion, from_attributes=True)
+        if self.facts.price:
+            completion.quoted_cost = response._hidden_params.get("response_cost")
+        if self._route.provider == "azure" and not self.facts.caching.marks and completion.model:
+            # A deployment's name need not say which model it is.
+            self.facts = self.facts._replace(caching=caching_of(completion.model, takes_key=True))
+        return completion
+
+    async def close(self) -> None:
+        await litellm.close_litellm_async_clients()
+        await self._session.close()

@@ -1,0 +1,185 @@
+"""A request's parameters and headers: the maker's advice, the user's own, and what to try if a server refuses one."""
+
+import re
+from collections.abc import Collection, Mapping
+from difflib import get_close_matches
+from typing import Any, NamedTuple
+
+from judgekit.errors import InputError
+from judgekit.judges.endpoints import Endpoint
+from judgekit.judges.failures import RequestFailure
+from judgekit.judges.wire import Body
+from judgekit.utils.files import fingerprint
+
+REPLY_TOKENS = 1024
+THINKING_TOKENS = 32_768
+"""The cap on a reply that includes hidden reasoning."""
+BATCH_TOKENS = 4096
+"""The least in a batch, where a second try takes another day."""
+CAPS = ("max_tokens", "max_completion_tokens")
+CACHING = "prompt_caching"
+"""Stands among the parameters for all that steers the provider's cache, so that it can be dropped as they can."""
+
+
+class Advice(NamedTuple):
+    sampling: Body
+    thinks: bool
+
+
+_QWEN_PLAIN = Advice({"temperature": 0.7, "top_p": 0.8}, False)
+# The first match holds. These makers warn that greedy decoding makes the model loop, or accept no temperature.
+_ADVICE = {
+    r"qwen-?3.*(instruct|coder)": _QWEN_PLAIN,
+    r"qwen-?3|qwq|deepseek-(r1|reasoner)": Advice({"temperature": 0.6, "top_p": 0.95}, True),
+    r"magistral": Advice({"temperature": 0.7, "top_p": 0.95}, True),
+    r"gpt-oss": Advice({"temperature": 1.0, "top_p": 1.0}, True),
+    r"gemini-[3-9]|kimi-k(2\.|2-thinking|[3-9])|glm-(4\.[5-9]|[5-9])|minimax-m": Advice({}, True),
+    r"(?<![a-z0-9])o[1-9](?![a-z0-9])|gpt-5(?!\.[1-4]|-chat)|gpt-[6-9]": Advice({}, True),
+    r"kimi-k2": Advice({"temperature": 0.6}, False),
+    r"gemini-2\.5-(pro|flash(?!-lite))": Advice({"temperature": 0}, True),
+}
+_GREEDY = Advice({"temperature": 0}, False)
+
+# Least valuable first, with the words by which servers name each.
+_OPTIONAL = {
+    "logprobs": r"log.?prob",
+    "top_p": r"top.?p\b",
+    "temperature": r"temperature",
+    CACHING: r"cache",
+    "response_format": r"response.?format|json.?schema|response.?schema|structured output|output_format|grammar",
+    "max_tokens": r"max_tokens",
+    "max_completion_tokens": r"max_completion_tokens",
+}
+_CAP_TOO_LARGE = re.compile(r"max\w*.?tokens.*(too large|at most|range|less than|exceed|greater|>|<=)", re.IGNORECASE)
+_THINKING_SWITCHES = ("reasoning_effort", "reasoning", "thinking", "think", "enable_thinking")
+# Each would change who is asked, or what, behind the back of the cache and the calibration.
+_RESERVED = re.compile(
+    r"model|messages|stream|n|api_(base|key)|base_url|custom_llm_provider|(extra_)?headers|\w*fallbacks|mock_\w+"
+    r"|drop_params|timeout|(num|max)_retries"
+)
+_NOT_IN_THE_REPLY = (*CAPS, CACHING, "user", "metadata", "store", "service_tier", "safety_identifier", "keep_alive")
+_USUAL = (*CAPS, "reasoning_effort", "temperature", "thinking", "response_format", "chat_template_kwargs")
+_CREDENTIAL = re.compile(r"auth|(?<!port)(?<!virtual.)key|token|secret|cookie|signature|password", re.IGNORECASE)
+_BOOKKEEPING = re.compile(
+    r"trace|baggage|(request|session|correlation|user|client).?id|user-agent|referer|title|organi[sz]ation|project"
+    r"|bill|cost|team|tag|metadata|property",
+    re.IGNORECASE,
+)
+
+
+class Wanted(NamedTuple):
+    """What one judge is sent, until its server refuses something."""
+
+    parameters: Body
+    insisted: frozenset[str]
+    """The user's own, which are never dropped."""
+    thinks: bool
+    cap: int | None
+    """The user's limit on a reply."""
+
+
+def wanted(endpoint: Endpoint, response_format: Body, votes: int, given: Mapping[str, Any]) -> Wanted:
+    name = endpoint.model.lower().rpartition("/")[2]
+    advice = next((advice for family, advice in _ADVICE.items() if re.search(family, name)), _GREEDY)
+    if endpoint.on_dashscope and re.match(r"qwen3-[\d.]+b(?!.*(thinking|instruct))", name):
+        # There they think only in a stream.
+        advice = Advice(_QWEN_PLAIN.sampling | {"enable_thinking": False}, False)
+    sampling = dict(advice.sampling)
+    if votes > 1 and sampling.get("temperature") == 0:
+        # Repeated votes would only repeat themselves.
+        sampling["temperature"] = 1
+    defaults = sampling | {"logprobs": True, "top_logprobs": 5, CACHING: True, "response_format": response_format}
+    own = _nested(given)
+    if endpoint.provider == "ollama_chat" and isinstance(own.get("options"), dict):
+        # litellm puts them under `options` itself.
+        own |= own.pop("options")
+    if not own.keys() & CAPS:
+        defaults["max_tokens"] = REPLY_TOKENS
+    if not own.get("logprobs", True):
+        del defaults["top_logprobs"]
+    parameters = {name: value for name, value in (defaults | own).items() if value is not None}
+    cap = next((own[name] for name in CAPS if own.get(name)), None)
+    return Wanted(parameters, frozenset(own), _thinks(own, advice.thinks), cap)
+
+
+def _nested(given: Mapping[str, Any]) -> Body:
+    """`a.b=1` is `{"a": {"b": 1}}`, and what OpenAI's SDK takes as `extra_body` is just more parameters."""
+    nested: Body = {}
+    for path, value in given.items():
+        *outer, last = path.split(".")
+        holder = nested
+        for key in outer:
+            holder[key] = dict(holder[key]) if isinstance(holder.get(key), dict) else {}
+            holder = holder[key]
+        holder[last] = value
+    extra = nested.pop("extra_body") if isinstance(nested.get("extra_body"), dict) else {}
+    return nested | extra
+
+
+def _thinks(own: Body, by_default: bool) -> bool:
+    template = own.get("chat_template_kwargs")
+    switches = own | (template if isinstance(template, dict) else {})
+    said = [str(switches[name]).lower() for name in _THINKING_SWITCHES if switches.get(name) is not None]
+    return not any(re.search("false|none|disable", setting) for setting in said) if said else by_default
+
+
+def check_own(parameters: Mapping[str, Any], headers: Mapping[str, str], addresses: int) -> None:
+    for name, value in _nested(parameters).items():
+        if _RESERVED.fullmatch(name):
+            raise InputError(
+                f"--judge-param cannot set {name}. The model, its address and its headers have flags of their own, "
+                "and its key comes from the environment."
+            )
+        if name not in _USUAL and (meant := get_close_matches(name, _USUAL, 1, 0.88)):
+            # Some routes drop what they do not know, without a word.
+            raise InputError(f"--judge-param {name} is unknown. Did you mean {meant[0]}?")
+        if name in CAPS and value is not None and not (type(value) is int and value > 0):
+            raise InputError(f"--judge-param {name} must be a whole number above zero, not {value!r}.")
+    for name, value in headers.items():
+        if not (re.fullmatch(r"[\w-]+", name, re.ASCII) and value.isascii() and value.isprintable()):
+            raise InputError("--judge-header takes a name and one line of ASCII text, as in 'X-Team: search'.")
+        if addresses > 1 and (_CREDENTIAL.search(name) or not _BOOKKEEPING.search(name)):
+            raise InputError(f"--judge-header {name} would go to every judge, and they are at different addresses.")
+
+
+def affecting_replies(parameters: Mapping[str, Any], headers: Mapping[str, str]) -> Body:
+    """What stored replies and calibrations are bound to. A new key, or a larger cap, changes no answer."""
+    telling = {name: value for name, value in parameters.items() if name not in _NOT_IN_THE_REPLY}
+    for name, value in headers.items():
+        if not (_CREDENTIAL.search(name) or _BOOKKEEPING.search(name)):
+            # Any header may hold a key.
+            telling[f"header {name.lower()}"] = fingerprint(value)[:8]
+    return dict(sorted(telling.items()))
+
+
+def capped(parameters: Body, tokens: int) -> Body:
+    return parameters | {name: tokens for name in CAPS if name in parameters}
+
+
+def reply_cap(parameters: Body) -> int:
+    """The most tokens that the reply can have. With no cap, that is what the largest models allow."""
+    return next((int(parameters[name]) for name in CAPS if name in parameters), 128_000)
+
+
+def cap_too_large(failure: RequestFailure) -> bool:
+    return failure.kind == "rejected" and bool(_CAP_TOO_LARGE.search(str(failure)))
+
+
+def blamed(failure: RequestFailure, names: Collection[str]) -> str | None:
+    """The parameter that a refusal names, if it is one of these."""
+    return next((name for name in names if re.search(rf"\b{re.escape(name)}\b", str(failure))), None)
+
+
+def next_try(sent: Body, failure: RequestFailure, insisted: Collection[str]) -> Body | None:
+    """One parameter fewer than was rejected, or None if none that can be spared is to blame."""
+    message = str(failure).lower()
+    if cap_too_large(failure):
+        return None
+    if "max_tokens" in sent and "max_tokens" in message:
+        return {"max_completion_tokens" if name == "max_tokens" else name: value for name, value in sent.items()}
+    spare = [name for name in _OPTIONAL if name in sent and name not in insisted]
+    named = [name for name in spare if re.search(_OPTIONAL[name], message)]
+    guesses = [] if "image" in message or blamed(failure, insisted) else [name for name in spare if name not in CAPS]
+    if not (suspects := named or guesses):
+        return None
+    return {name: value for name, value in sent.items() if name not in (suspects[0], f"top_{suspects[0]}")}

@@ -1,0 +1,286 @@
+"""Get one completion from one judge: wait for a turn, retry within bounds, and account for every attempt."""
+
+import asyncio
+import random
+from collections import defaultdict
+from functools import cached_property
+
+from judgekit.errors import InputError
+from judgekit.judges.endpoints import OWN_KEY, Endpoint
+from judgekit.judges.failures import RequestFailure
+from judgekit.judges.limits import CostLimit, Pace, Patience, Slots
+from judgekit.judges.messages import Prompt
+from judgekit.judges.parameters import (
+    BATCH_TOKENS,
+    CACHING,
+    REPLY_TOKENS,
+    THINKING_TOKENS,
+    blamed,
+    capped,
+    next_try,
+    reply_cap,
+    wanted,
+)
+from judgekit.judges.settings import JudgeSettings
+from judgekit.judges.wire import Body, Caching, Completion, ModelFacts, Price, Transport
+from judgekit.model.usage import Usage
+from judgekit.model.verdict import SkipCause
+
+BYTES_PER_TOKEN = 3
+"""Cautious for English, about right for JSON and Chinese."""
+FIRST_WAIT = 0.25
+TIMEOUT, THINKING_TIMEOUT = 120, 600
+_LONGEST_WAIT = 8
+_LONGEST_PAUSE = 300
+_MOST_SILENCES = 6
+"""Timeouts from a judge that has yet to answer anything."""
+# The share of a request's patience that each failure uses up.
+_STRAIN = {"server": 1 / 6, "unreachable": 1 / 6, "timeout": 1 / 2, "rate_limit": 1 / 20}
+
+
+class Unasked(Exception):
+    """No request was made, and not because anything failed."""
+
+    def __init__(self, cause: SkipCause, reason: str) -> None:
+        super().__init__(reason)
+        self.cause = cause
+
+
+class Allowance:
+    """What all the judges of one invocation draw on."""
+
+    def __init__(self, settings: JudgeSettings) -> None:
+        self.settings = settings
+        self.slots = Slots(settings.concurrency)
+        self.budget = CostLimit(settings.max_cost)
+        self.usage = Usage()
+        self.patience: dict[str, Patience] = defaultdict(Patience)
+        """By server: several judges may wait in one queue."""
+
+
+class Sender:
+    def __init__(self, endpoint: Endpoint, shared: Allowance, response_format: Body) -> None:
+        self.endpoint, self._shared, self._settings = endpoint, shared, shared.settings
+        self.wanted = wanted(endpoint, response_format, self._settings.votes, self._settings.judge_params or {})
+        self.parameters, self.headers = self.wanted.parameters, self._settings.judge_headers or {}
+        self.proven = False
+        """Whether any request has succeeded, which settles the parameters."""
+        self.down: RequestFailure | None = None
+        """Set once asking further is pointless."""
+        self._has_worked = False
+        self._patience = shared.patience[endpoint.base_url or endpoint.provider]
+        self._pace = Pace(shared.settings.rpm, shared.settings.tpm)
+        # Until the key and the parameters are known to work, two requests find out for all.
+        self._scouts = asyncio.Semaphore(2)
+        self._failed_ranks: set[int] = set()
+        self._dearest, self._silences = 0.0, 0
+
+    @cached_property
+    def transport(self) -> Transport:
+        """Opened at the first cache miss, so that a cached run imports no HTTP library."""
+        if self.endpoint.custom:
+            from judgekit.judges.custom_transport import CustomTransport
+
+            return CustomTransport(self.endpoint.custom)
+        if self.endpoint.transport == "direct":
+            from judgekit.judges.direct_transport import DirectTransport
+
+            return DirectTransport(self.endpoint, self.headers)
+        from judgekit.judges.litellm_transport import LiteLLMTransport
+
+        window = self._settings.context_window or self.parameters.get("num_ctx")
+        return LiteLLMTransport(self.endpoint, self.headers, window)
+
+    @cached_property
+    def listed(self) -> ModelFacts:
+        """What price lists say of the model. They are slow to load, so for a named server only where money matters."""
+        settings = self._settings
+        if self.endpoint.transport == "litellm" or not (
+            settings.max_cost is not None or settings.dry_run or settings.batch
+        ):
+            return self.transport.facts
+        from judgekit.judges.litellm_transport import listed_facts
+
+        return listed_facts(self.endpoint.model)
+
+    @property
+    def thinks(self) -> bool:
+        return self.wanted.thinks or self.transport.facts.always_thinks
+
+    @property
+    def longest_reply(self) -> int:
+        return self.wanted.cap or min(THINKING_TOKENS, self.transport.facts.longest_reply or THINKING_TOKENS)
+
+    @property
+    def usual_reply(self) -> int:
+        """The cap to start with."""
+        return self.longest_reply if self.thinks or self.wanted.cap else REPLY_TOKENS
+
+    @cached_property
+    def price(self) -> Price | None:
+        if self._settings.price:
+            per_input, per_output = (dollars / 1e6 for dollars in self._settings.price)
+            return Price(per_input, per_output, per_input, per_input)
+        price = self.listed.price
+        if not price and self._settings.max_cost is not None:
+            raise InputError(
+                f"--max-cost needs a price, and none is known for {self.endpoint.model}. "
+                "Add --price IN OUT, in dollars per million input and output tokens."
+            )
+        return price
+
+    def worked(self) -> None:
+        """Note a reply, fresh or stored. A resumed run may have nothing left to ask but what failed before."""
+        self._has_worked = True
+        self._failed_ranks.clear()
+
+    async def hold(self, prompt: Prompt, parameters: Body, discount: float = 1) -> tuple[float, Body]:
+        """Set aside the most that a request could cost, and return that with its parameters, capped to fit."""
+        price, tokens = self.price or Price(0, 0, 0, 0), prompt.reply_tokens
+        # No token is shorter than a byte.
+        for_prompt = max(price.input, price.cache_write) * (prompt.size + 500)
+        fewest = BATCH_TOKENS if self._settings.batch else REPLY_TOKENS
+        if price.output and tokens > fewest and not self.wanted.cap:
+            # Few replies need the room that is left for thinking, so a small budget does not stop for want of it.
+            affordable = (self._shared.budget.unspent / discount / 4 - for_prompt) / price.output
+            tokens = int(max(fewest, min(tokens, affordable)))
+        parameters = capped(parameters, tokens)
+        ceiling = max((for_prompt + price.output * reply_cap(parameters)) * discount, self._dearest)
+        if not await self._shared.budget.hold(ceiling):
+            raise Unasked("budget", "the budget was spent before this was asked")
+        return ceiling, parameters
+
+    def body(self, prompt: Prompt, parameters: Body) -> Body:
+        body = prompt.body(self.transport.facts.caching if parameters.get(CACHING) else Caching()) | parameters
+        body.pop(CACHING, None)
+        return body
+
+    async def send(self, prompt: Prompt) -> Completion:
+        """Raises RequestFailure when patience runs out, and InputError when no request could succeed."""
+        strain, wait = 0.0, FIRST_WAIT
+        while True:
+            try:
+                if not self.proven:
+                    async with self._scouts:
+                        if not self.proven:
+                            return await self._scout(prompt)
+                return await self._attempt(prompt, self.parameters)
+            except RequestFailure as failure:
+                never_reached = failure.kind == "unreachable" and not self.proven
+                strain += 1 / 3 if never_reached else _STRAIN.get(failure.kind, 1)
+                if strain > 0.999 or self.down:
+                    self._give_up(failure, prompt.rank, never_reached)
+                    raise
+                await asyncio.sleep(wait * random.uniform(0.5, 1))
+                wait = min(2 * wait, _LONGEST_WAIT)
+
+    async def _scout(self, prompt: Prompt) -> Completion:
+        """Find the parameters that the server takes. Only a success keeps them for the run."""
+        parameters = self.parameters
+        while True:
+            try:
+                completion = await self._attempt(prompt, parameters)
+            except RequestFailure as failure:
+                if failure.kind not in ("rejected", "unsupported"):
+                    raise
+                if not (fewer := next_try(parameters, failure, self.wanted.insisted)):
+                    if name := blamed(failure, self.wanted.insisted):
+                        problem = f"the judge {self.endpoint.model} refused --judge-param {name}: {failure}"
+                        raise InputError(f"{problem}\nChange it, or leave it out.") from None
+                    raise
+                parameters = fewer
+            else:
+                if not self.proven:
+                    self.proven, self.parameters = True, parameters
+                return completion
+
+    async def _attempt(self, prompt: Prompt, parameters: Body) -> Completion:
+        shared = self._shared
+        await shared.slots.acquire(prompt.rank)
+        try:
+            ceiling, parameters = await self.hold(prompt, parameters)
+            cost = ceiling
+            try:
+                await self._pace.turn(prompt.size // BYTES_PER_TOKEN + min(prompt.reply_tokens, 4 * REPLY_TOKENS))
+                completion = await self._post(self.body(prompt, parameters))
+                completion.quoted_cost = None if self._settings.price else completion.quoted_cost
+                usage = completion.billed(self.price)
+                shared.usage.add(usage)
+                cost = ceiling if usage.unpriced else usage.cost_usd
+                self._dearest = max(self._dearest, usage.cost_usd)
+                self.worked()
+                cut_off = any(choice.finish_reason == "length" for choice in completion.choices)
+                if cut_off and reply_cap(parameters) < prompt.reply_tokens:
+                    shared.budget.spent = True
+                    raise Unasked("budget", "the budget left too little room for this judge's reply")
+                return completion
+            except RequestFailure as failure:
+                # A reply that never came, or that was no completion, may be billed all the same.
+                maybe_billed = failure.kind in ("timeout", "cut_off") or failure.status == 200
+                if maybe_billed:
+                    shared.usage.unpriced += 1
+                else:
+                    cost = 0.0
+                self._react(failure)
+                raise
+            finally:
+                shared.budget.settle(ceiling, cost)
+        finally:
+            shared.slots.release()
+
+    async def _post(self, body: Body) -> Completion:
+        if self.down:
+            raise RequestFailure("abandoned", str(self.down))
+        self._shared.usage.requests += 1
+        seconds = self._settings.timeout or (THINKING_TIMEOUT if reply_cap(body) > 4 * REPLY_TOKENS else TIMEOUT)
+        try:
+            return await self._patience.wait_for(self.transport.send(body), seconds)
+        except TimeoutError:
+            raise RequestFailure("timeout", f"no reply within {seconds:g} s (--timeout)", 504) from None
+        except RequestFailure as failure:
+            # A server may echo a header, and any of them may hold a key.
+            for secret in (word for value in self.headers.values() for word in value.split() if len(word) >= 8):
+                failure.args = (str(failure).replace(secret, "[HEADER]"),)
+            raise
+
+    def _react(self, failure: RequestFailure) -> None:
+        """What a failure means for the other requests. It takes effect before the slot is free."""
+        if failure.kind == "unsupported":  # so it was never sent
+            self._shared.usage.requests -= 1
+        # A 403 from a judge that has been answering is a content filter, and concerns one trace only.
+        if failure.kind == "exhausted" or (
+            failure.kind == "setup" and not (failure.status == 403 and self._has_worked)
+        ):
+            self.down = failure
+            raise InputError(f"the judge {self.endpoint.model} refused: {failure}\n{self._remedy(failure)}")
+        if failure.kind == "timeout" and not self.proven:
+            self._silences += 1
+        if (failure.retry_after or 0) > _LONGEST_PAUSE or (self._silences >= _MOST_SILENCES and not self.proven):
+            self.down = failure
+        elif failure.retry_after is not None or failure.kind == "rate_limit":
+            self._pace.pause(FIRST_WAIT if failure.retry_after is None else failure.retry_after)
+
+    def _remedy(self, failure: RequestFailure) -> str:
+        endpoint = self.endpoint
+        if failure.kind == "exhausted":
+            return "The account's credit or quota is used up. Run this again when there is more: paid replies are kept."
+        misplaced = failure.status in (404, 405) or 300 <= failure.status < 400
+        if endpoint.transport != "direct":
+            return "Check the model's name." if misplaced else "Check the provider's key, such as ANTHROPIC_API_KEY."
+        if not misplaced:
+            return f"Put this server's key in {OWN_KEY}: a provider's own key is not sent to --base-url."
+        return (
+            f"Check --base-url, and that the server knows the name {endpoint.model}, which is sent whole. For a "
+            "gateway that speaks a provider's own format, set a variable such as ANTHROPIC_API_BASE instead."
+        )
+
+    def _give_up(self, failure: RequestFailure, rank: int, never_reached: bool) -> None:
+        """A few traces can each upset a server. More in a row than can be open at once means that it is down."""
+        if failure.kind in _STRAIN or (failure.kind == "rejected" and not self._has_worked):
+            self._failed_ranks.add(rank)
+        if never_reached or len(self._failed_ranks) > 2 * self._settings.concurrency + 8:
+            self.down = self.down or failure
+
+    async def close(self) -> None:
+        if "transport" in vars(self):
+            await self.transport.close()

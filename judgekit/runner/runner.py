@@ -1,0 +1,181 @@
+"""Run an agent over tasks, and grade what it did."""
+
+import dataclasses
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any, Unpack
+
+from judgekit.errors import InputError
+from judgekit.grading.options import GradeOptions, Settings, as_share
+from judgekit.grading.traces import TraceJob
+from judgekit.harness.processes.subject import Subject
+from judgekit.harness.schedule import Played, Schedule, scheduling, trials_of
+from judgekit.judges.settings import JudgeSettings
+from judgekit.metrics.rates import Trials
+from judgekit.model.run_files import CACHE
+from judgekit.model.trace import Trace
+from judgekit.redaction.redaction import Redactor
+from judgekit.reports.wording import count, listed, spent
+from judgekit.review.publishing import Published
+from judgekit.rubric import AnyRubric
+from judgekit.runner.hosts import Host, InProcess, Processes
+from judgekit.runner.options import AgentOptions
+from judgekit.runner.rows import Row, paths_in, read_rows
+from judgekit.runner.simulated_user import NoUser, SimulatedUser
+from judgekit.runner.trial import Stage, of_task
+from judgekit.runs.manifest import HeldOut
+from judgekit.runs.run import Run
+from judgekit.utils.aio import run_sync
+from judgekit.utils.files import StrPath, lot
+from judgekit.utils.keywords import require_above_zero, spelt_out
+from judgekit.utils.text import one_line
+
+Agent = StrPath | Callable[..., Any]
+
+DEADLINE = 300
+MAX_TURNS = 10
+AT_ONCE = 8
+_ERRORS_SHOWN = 3
+_log = logging.getLogger("judgekit")
+_FOR_GRADING = GradeOptions.__annotations__.keys() - {"columns", "encoding"}
+_FOR_THE_USER = ("base_url", "max_cost", "price", "timeout", "rpm", "tpm", "prompts")
+
+
+@spelt_out(Settings)
+def run_agent(tasks: Any, agent: Agent, rubric: AnyRubric = "agent", **options: Unpack[AgentOptions]) -> Run:
+    """Run an agent on each task and grade it, as `judgekit run --agent` does.
+
+    `tasks` is a file, a DataFrame, or a list of dicts or of requests. `agent` is "FILE.py:NAME", which runs in
+    processes of its own, or a function, which runs in this one. It takes a Task, and may be async.
+    """
+    return AgentJob(tasks, agent, rubric, options).run().run
+
+
+class AgentJob:
+    """Whatever can be wrong with the tasks, the rubric or the options is found before the agent is first called."""
+
+    def __init__(self, tasks: Any, agent: Agent, rubric: AnyRubric, options: AgentOptions) -> None:
+        self._agent, self._rubric, self._options = agent, rubric, options
+        self._subject = None if callable(agent) else Subject.function(agent)
+        for name in ("deadline", "max_turns"):
+            require_above_zero(name, options.get(name))
+        rows = read_rows(tasks, options.get("columns"), options.get("encoding"))
+        self.trials = [(row, number) for row in rows for number in range(trials_of(options) or 1)]
+        if given := list(dict.fromkeys(name for row in rows for name in row.shown if name != "id")):
+            _log.warning("Besides its input, the agent is given: %s.", listed(given, 12))
+        grading = {name: value for name, value in options.items() if name in _FOR_GRADING}
+        self._user_settings = self._for_user(rows, grading)
+        if "timeout" in grading and not JudgeSettings(judge=options.get("judge")).endpoints:
+            raise InputError("--timeout is for a judge. To limit the agent, give --deadline SECONDS.")
+        self._grading = TraceJob([], rubric, Settings.of(grading), made_from=paths_in(tasks))
+        run = self._grading.job.run
+        # A rerun that forgot the flag would otherwise lay the held-out tasks open.
+        kept = run.manifest.held_out if run.is_graded else None
+        holdout = options.get("holdout", kept.share if kept else None)
+        self._holdout = as_share(holdout or 0, "--holdout", "20%")
+        if all(map(self._is_held_out, rows)):
+            raise InputError("--holdout leaves no task to look at. Give a smaller share, or more tasks.")
+
+    def _for_user(self, rows: Sequence[Row], grading: dict[str, Any]) -> JudgeSettings | None:
+        """The simulated user's settings, if a task needs one. What is for it alone is taken out of `grading`."""
+        named, judges = self._options.get("user_model"), JudgeSettings(judge=grading.get("judge")).endpoints
+        if not any(row.goal for row in rows):
+            if named or self._options.get("max_turns"):
+                raise InputError("--user-model and --max-turns are for a simulated user, and no task has a `goal`.")
+            return None
+        if not (named or judges):
+            raise InputError("These tasks have a `goal` for a simulated user. Name its model with --user-model.")
+        shared = {name: grading[name] for name in _FOR_THE_USER if name in grading}
+        if not judges:
+            # These can then only be meant for the user's model.
+            for name in shared:
+                del grading[name]
+        if not named:
+            shared |= {name: grading[name] for name in ("judge_params", "judge_headers") if name in grading}
+        return JudgeSettings(judge=named or grading.get("judge"), **shared)
+
+    def _is_held_out(self, row: Row) -> bool:
+        """By what it asks, so that adding or sorting rows moves none."""
+        return lot(f"holdout {row.task.input} {row.goal}") < self._holdout
+
+    def run(self, on_trial: Callable[[], object] | None = None) -> Published:
+        job = self._grading.job
+        with scheduling(job, self._options.get("fresh"), on_trial or self._options.get("on_trial")) as schedule:
+            user = self._user(job.privacy.redactor)
+            played = run_sync(self._play(schedule, user))
+            if user:
+                job.notes.append(f"The simulated user took {spent(user.usage)}.")
+                self._spend(user.usage.cost_usd)
+            seen, held = list[Trace](), list[Trace]()
+            for (row, number), trace in zip(self.trials, played, strict=True):
+                if trace:
+                    side = held if self._is_held_out(row) else seen
+                    side.append(of_task(trace, row, number))
+            if not seen:
+                raise InputError(f"No trial could be played. {job.problems[0]}")
+            _warn_of_errors(seen, job.privacy.redactor)
+            if self._holdout:
+                job.held_out = self._grade_apart(held)
+            published = schedule.grade(self._grading, seen)
+            # What a function in this process depends on cannot be seen, and nor can what mends a crash of every trial.
+            finished = callable(self._agent) and not published.summary.incomplete
+            if finished or all(trace.outcome.stop_reason == "crashed" for trace in seen):
+                schedule.journal.clear()
+            return published
+
+    def _user(self, redactor: Redactor) -> SimulatedUser | None:
+        settings = self._user_settings
+        return SimulatedUser(settings.endpoints[0], settings, redactor) if settings else None
+
+    async def _play(self, schedule: Schedule, user: SimulatedUser | None) -> list[Trace | None]:
+        options, agent = self._options, self._agent
+        host: Host = Processes(self._subject) if self._subject else InProcess(agent)  # type: ignore[arg-type]
+        stage = Stage(host, user, options.get("deadline") or DEADLINE, options.get("max_turns") or MAX_TURNS)
+
+        async def play(trial: tuple[Row, int]) -> Played | None:
+            row, number = trial
+            try:
+                return Played(await stage.play(row, number), host.files)
+            except NoUser as problem:
+                which = "a held-out trial" if self._is_held_out(row) else f"{row.task.id}#{number}"
+                self._grading.job.unreadable(f"{which} was not played: the simulated user failed ({problem}).")
+                return None
+
+        try:
+            return await schedule.play(
+                self.trials, lambda t: stage.key(*t), play, options.get("concurrency") or AT_ONCE
+            )
+        finally:
+            await host.close()
+            if user:
+                await user.sender.close()
+
+    def _spend(self, dollars: float) -> None:
+        job = self._grading.job
+        if job.settings.max_cost is not None:
+            job.settings = dataclasses.replace(job.settings, max_cost=max(0.0, job.settings.max_cost - dollars))
+
+    def _grade_apart(self, traces: list[Trace]) -> HeldOut:
+        """In a folder that is thrown away, so that nothing of a single task can be looked up."""
+        if not traces:
+            return HeldOut(self._holdout, [])
+        job = self._grading.job
+        cache = (job.settings.cache or job.run.path / f"held-out-{CACHE}") if job.settings.endpoints else None
+        kept = {"redact": job.privacy.redact or None, "redact_personal": job.privacy.redact_personal}
+        settings = dataclasses.replace(job.settings, out=None, cache=cache, no_content=True, **kept)  # type: ignore[arg-type]
+        graded = TraceJob(traces, self._rubric, settings).run()
+        self._spend(graded.summary.judging.usage.cost_usd)
+        if graded.summary.incomplete:
+            job.notes.append("The judge left some held-out trials undecided. Run this again to ask what is missing.")
+        outcomes = defaultdict(list)
+        for grade in graded.run.grades():
+            outcomes[grade.task_id].append(grade.outcome)
+        tasks = Counter(map(Trials.of, outcomes.values()))
+        return HeldOut(self._holdout, [(one.passed, one.failed, one.open, n) for one, n in sorted(tasks.items())])
+
+
+def _warn_of_errors(traces: Sequence[Trace], redactor: Redactor) -> None:
+    errors = Counter(trace.outcome.error for trace in traces if trace.outcome.error)
+    for error, trials in errors.most_common(_ERRORS_SHOWN):
+        _log.warning("%s ended with: %s", count(trials, "trial"), one_line(redactor.redact(error), 300))
