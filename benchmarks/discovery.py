@@ -13,7 +13,7 @@ from msgspec.structs import replace
 import judgekit as jk
 from benchmarks import inputs
 from benchmarks.measure import JUDGEKIT, measure, row, table
-from judgekit.failure_modes.finding import read_signs, sides
+from judgekit.failure_modes.finding import read_features, split_by_outcome
 from judgekit.failure_modes.mining import mine
 from tests.failure_modes.test_mining import CAUSES, SOLVED, overlap, planted
 
@@ -33,14 +33,14 @@ def recovered(airline):
 
 def shuffled(airline):
     with jk.grade(airline, SOLVED).snapshot() as state:
-        traces = sorted(read_signs(state), key=lambda signs: signs.task)
+        traces = sorted(read_features(state), key=lambda signs: signs.task)
     outcomes, chance = np.array([signs.failed for signs in traces]), np.random.default_rng(1)
     for among, shape in (("traces", (200,)), ("tasks", (50, 4))):
         draws = (chance.permutation(outcomes.reshape(shape)).ravel().tolist() for _ in range(SHUFFLES))
         noise = ([replace(signs, failed=failed) for signs, failed in zip(traces, draw, strict=True)] for draw in draws)
         row(
             f"Outcomes shuffled among {among}",
-            f"A mode in {sum(bool(mine(*sides(run))) for run in noise)} of {SHUFFLES}",
+            f"A mode in {sum(bool(mine(*split_by_outcome(run))) for run in noise)} of {SHUFFLES}",
         )
 
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import msgspec
 
 from judgekit.judges.cache import Cache
+from judgekit.judges.generation import generate_json
 from judgekit.judges.prompts import Prompts, json_format
 from judgekit.judges.sender import Sender
-from judgekit.judges.writing import write
-from judgekit.model.parts import hiding
+from judgekit.model.parts import hide_parts
 from judgekit.model.trace import Trace
 from judgekit.model.verdict import Status, Verdict, answer_meaning
-from judgekit.rubric import Criterion, Example
+from judgekit.rubric import Criterion, FewShotExample
 
 _VERSIONS = 3
 _MISTAKES_SHOWN = 8
@@ -63,7 +63,7 @@ class Writer:
         values["guidance"] = criterion.guidance or ""
         text = self.prompts.redactor.redact(self.prompts.render("tune", **values))
         # Cached like any reply: new proposals on each rerun would be new chances to be lucky on the held-out tasks.
-        proposed = await write(self.sender, text, _Proposal, self.cache)
+        proposed = await generate_json(self.sender, text, _Proposal, self.cache)
         guided = (_guided(criterion, text) for text in (proposed.guidance or proposed.questions)[:_VERSIONS])
         found = [changed for changed in guided if changed]
         examples = () if criterion.each else _examples(criterion, mistakes)
@@ -72,8 +72,8 @@ class Writer:
         return found
 
     def _show(self, case: LabelledTrace, verdict: Verdict, criterion: Criterion) -> dict[str, str]:
-        layout = self.prompts.exhibits([hiding(case.trace, criterion.hide)])["ab"].within(_SHOWN_BYTES)
-        defuse = self.prompts.defuse
+        layout = self.prompts.prefixes([hide_parts(case.trace, criterion.hide)])["ab"].within(_SHOWN_BYTES)
+        escape_tags = self.prompts.escape_tags
         judged = zip(criterion.ask(case.trace).items, verdict.items, case.items, strict=False)
         disputed = [
             f'To "{question}" they answered "{answer_meaning(label, criterion.pass_if)}". The model said: {item.reason}'
@@ -81,20 +81,22 @@ class Writer:
             if label in ("pass", "fail") and label != item.status
         ]
         return {
-            "items": defuse("\n".join(disputed[:_MISTAKES_SHOWN])),
-            "run": layout.text if layout else defuse(case.excerpt),
+            "items": escape_tags("\n".join(disputed[:_MISTAKES_SHOWN])),
+            "run": layout.text if layout else escape_tags(case.excerpt),
             "judge": answer_meaning(verdict.status, criterion.pass_if),
-            "reason": defuse(verdict.reason),
+            "reason": escape_tags(verdict.reason),
             "people": answer_meaning(case.label, criterion.pass_if),
-            "note": defuse(case.note),
+            "note": escape_tags(case.note),
         }
 
 
-def _examples(criterion: Criterion, mistakes: list[LabelledTrace]) -> tuple[Example, ...]:
+def _examples(criterion: Criterion, mistakes: list[LabelledTrace]) -> tuple[FewShotExample, ...]:
     picked = []
     for status in ("pass", "fail"):
         picked += [case for case in mistakes if case.label == status and case.excerpt][:_EXAMPLES_EACH]
-    return tuple(Example(text=case.excerpt, answer=answer_meaning(case.label, criterion.pass_if)) for case in picked)
+    return tuple(
+        FewShotExample(text=case.excerpt, answer=answer_meaning(case.label, criterion.pass_if)) for case in picked
+    )
 
 
 def _guided(criterion: Criterion, guidance: str) -> Criterion | None:

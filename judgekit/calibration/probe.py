@@ -31,13 +31,13 @@ from judgekit.model.label import Label, by_item, reference
 from judgekit.model.trace import Trace
 from judgekit.model.usage import Usage
 from judgekit.model.verdict import Verdict
+from judgekit.redaction.pseudonyms import pseudonym
 from judgekit.redaction.settings import Privacy
-from judgekit.redaction.stand_ins import stand_in
 from judgekit.review.label_files import gather_labels
 from judgekit.rubric import Criterion, Rubric
-from judgekit.utils.aio import in_order, run_sync
+from judgekit.utils.aio import map_in_order, run_sync
 from judgekit.utils.files import StrPath, lot
-from judgekit.utils.keywords import spelt_out
+from judgekit.utils.keywords import expand_options
 
 _PROBLEMS_SHOWN = 10
 
@@ -55,7 +55,7 @@ class ProbeOptions(JudgeOptions, InputOptions, total=False):
     """Self-preference shows only on the judge's own maker's traces, so a probe always allows them."""
 
 
-@spelt_out(Settings)
+@expand_options(Settings)
 def probe(
     traces: Traces, rubric: StrPath | Rubric = "agent", limit: int = 40, **options: Unpack[ProbeOptions]
 ) -> ProbeReport:
@@ -65,7 +65,7 @@ def probe(
     loaded, privacy = Rubric.load(rubric, settings.checks), settings.privacy(Privacy())
     prompts = Prompts(settings.prompts, loaded.context, privacy.redactor)
     labels = by_item(gather_labels(settings.labels, loaded.scoring().criteria, encoding=settings.encoding))
-    labels |= {(stand_in(trace_id), name): given for (trace_id, name), given in labels.items()}
+    labels |= {(pseudonym(trace_id), name): given for (trace_id, name), given in labels.items()}
     grader = Grader(loaded, privacy, has_judge=True, judge_all=True)
     problems: list[str] = []
     sources, given = sources_or_traces(traces, settings)
@@ -79,9 +79,9 @@ def probe(
             settings.progress()
 
     async def observe() -> ProbeReport:
-        async with Jury.convene(settings, prompts, None) as jury:
+        async with Jury.open(settings, prompts, None) as jury:
             prober = _Prober(Asker(jury), loaded, sample, labels)
-            await in_order(chain(sample, others), prober.examine, advance, jury.width)
+            await map_in_order(chain(sample, others), prober.examine, advance, jury.width)
             found = prober.findings()
             flaws = [finding.flaw for finding in found.values() if finding.conclusion == "flaw"]
             notes = problems[:_PROBLEMS_SHOWN]

@@ -16,7 +16,7 @@ from judgekit.judges.failures import RequestFailure
 from judgekit.judges.jury import Jury
 from judgekit.judges.prompts import Prompts
 from judgekit.judges.replies import BadReply
-from judgekit.judges.sender import Sender, Unasked
+from judgekit.judges.sender import RequestSkipped, Sender
 from judgekit.model.label import by_item
 from judgekit.model.run_files import CACHE, require_apart
 from judgekit.model.usage import Usage
@@ -27,9 +27,9 @@ from judgekit.review.publishing import add_labels
 from judgekit.rubric import Criterion, Rubric
 from judgekit.runs.run import Run
 from judgekit.runs.state import Snapshot
-from judgekit.utils.aio import in_order, run_sync
+from judgekit.utils.aio import map_in_order, run_sync
 from judgekit.utils.files import StrPath, lot
-from judgekit.utils.keywords import spelt_out
+from judgekit.utils.keywords import expand_options
 
 FALSE_GAIN = 0.05
 """The chance of adopting any change at all when none is a real gain."""
@@ -64,7 +64,7 @@ class TuneOptions(VendorOptions, LabelOptions, total=False):
     """`labels` are added to the run first."""
 
 
-@spelt_out(Settings)
+@expand_options(Settings)
 def tune(
     run: StrPath | Run,
     rubric: StrPath,
@@ -90,7 +90,7 @@ def tune(
     prompts = Prompts(settings.prompts, loaded.context, redactor)
 
     async def work() -> Tuning:
-        async with Jury.convene(settings, prompts, run.path / CACHE) as jury:
+        async with Jury.open(settings, prompts, run.path / CACHE) as jury:
             sender = Sender(endpoint, jury.shared, FORMAT)
             tuner = _Tuner(Asker(jury), Writer(sender, jury.cache, prompts, loaded.context), FALSE_GAIN / len(cases))
             try:
@@ -149,7 +149,7 @@ class _Tuner:
             return TunedQuestion(False, "no disagreement to learn from" if held_out else "too few labelled tasks"), None
         try:
             candidates = await self._writer.candidates(criterion, mistakes, now)
-        except (RequestFailure, Unasked, BadReply) as problem:
+        except (RequestFailure, RequestSkipped, BadReply) as problem:
             self.asker.unanswered += 1
             return TunedQuestion(False, f"no guidance came: {problem}"), None
         # Only the best candidate meets the held-out tasks, so that trying many cannot make luck look like a gain.
@@ -170,7 +170,7 @@ class _Tuner:
             given = (await self.asker.ask(case.trace, [criterion])).verdicts
             return {case.trace.run_id: given[criterion.id]} if given else {}
 
-        await in_order(cases, one, verdicts.update, self.asker.jury.width)
+        await map_in_order(cases, one, verdicts.update, self.asker.jury.width)
         return verdicts
 
     async def _training_gain(self, candidate: Criterion, training: list[LabelledTrace], now: _Verdicts) -> int:

@@ -11,8 +11,8 @@ from pydantic_core import to_jsonable_python
 from judgekit.errors import MissingData, suggest
 from judgekit.model.trace import Trace
 from judgekit.model.verdict import Status, Verdict
-from judgekit.utils.text import as_text, unhumped
-from judgekit.utils.yamlfile import QUOTE_COMMAS, Mistake, Section
+from judgekit.utils.text import as_text, camel_to_snake
+from judgekit.utils.yamlfile import QUOTE_COMMAS, FieldError, Section
 
 BUILT_IN: dict[str, type["Check"]] = {}
 
@@ -28,7 +28,7 @@ class Check(Section):
 
     def __init_subclass__(cls, name: str | None = None, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        cls.yaml_name = name or unhumped(cls.__name__)
+        cls.yaml_name = name or camel_to_snake(cls.__name__)
         if cls.__module__.startswith(f"{__package__}.") and "run" in vars(cls):
             BUILT_IN[cls.yaml_name] = cls
 
@@ -108,15 +108,15 @@ def _parse(spelling: Any, info: ValidationInfo) -> Check:
         raise ValueError("a check is one name, or one `name: options`. Put several under `all:` or `any:`.")
     name, *strays = sorted(spelling, key=lambda key: key not in known)
     if name not in known:
-        raise Mistake(unknown_check(name, known), name)
+        raise FieldError(unknown_check(name, known), name)
     kind, options = known[name], spelling[name]
     for key in strays:
         remedy = QUOTE_COMMAS if spelling[key] is None else f"Options go inside it.{_like(kind)}"
-        raise Mistake(f"{key!r} stands beside the check {name}. {remedy}", key)
+        raise FieldError(f"{key!r} stands beside the check {name}. {remedy}", key)
     if options is None:
         options = {}
     elif not kind.keys_allowed() and options != {}:
-        raise Mistake(f"{name} has no options. Write its name alone.", name)
+        raise FieldError(f"{name} has no options. Write its name alone.", name)
     elif kind._is_shorthand(options):
         options = {kind.keys_allowed()[0]: options}
     try:
@@ -124,7 +124,7 @@ def _parse(spelling: Any, info: ValidationInfo) -> Check:
     except ValidationError as error:
         for problem in error.errors():
             if problem["type"] == "missing" and len(problem["loc"]) == 1:
-                raise Mistake(f"{name} needs the option {problem['loc'][0]!r}.{_like(kind)}", name) from None
+                raise FieldError(f"{name} needs the option {problem['loc'][0]!r}.{_like(kind)}", name) from None
         below: list[Any] = [{**problem, "loc": (name, *problem["loc"])} for problem in error.errors()]
         raise ValidationError.from_exception_data(name, below) from None
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from judgekit.errors import MissingData
 from judgekit.model.trace import Call, Trace, call_key
-from judgekit.utils.text import as_text, unhumped
+from judgekit.utils.text import as_text, camel_to_snake
 
 NO_CALLS = "the agent made no calls"
 
@@ -40,7 +40,7 @@ def is_tool(name: str, patterns: tuple[str, ...]) -> bool:
 @lru_cache(maxsize=4096)
 def snake_case(name: str) -> str:
     """`issueRefund` and `Issue-Refund` as `issue_refund`."""
-    return re.sub("[- ]", "_", unhumped(name.strip()))
+    return re.sub("[- ]", "_", camel_to_snake(name.strip()))
 
 
 @lru_cache(maxsize=4096)

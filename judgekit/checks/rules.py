@@ -16,7 +16,7 @@ from judgekit.checks.values import brief, structured
 from judgekit.errors import MissingData
 from judgekit.model.trace import Call, Trace
 from judgekit.model.verdict import Citation, Verdict
-from judgekit.utils.yamlfile import Mistake, Names, Section
+from judgekit.utils.yamlfile import FieldError, Names, Section
 
 if TYPE_CHECKING:
     from judgekit.utils.expressions import Expression
@@ -55,7 +55,7 @@ def _tools_alone(value: Any) -> Any:
     return {"tools": value} if isinstance(value, str | list) else value
 
 
-class Rule(Check):
+class RuleCheck(Check, name="rule"):
     """The expression `require` holds.
 
     With `tools`, it must hold for each call to them, even one that failed, and may read the call's `args` and `result`.
@@ -83,7 +83,7 @@ class Rule(Check):
             try:
                 _compiled(source or "true").require_known(known)
             except ValueError as error:
-                raise Mistake(str(error), *place) from None
+                raise FieldError(str(error), *place) from None
 
         for name, earlier in self.earlier.items():
             known |= {name, f"{name}_args"}

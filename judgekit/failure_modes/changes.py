@@ -8,10 +8,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from judgekit.failure_modes.finding import read_signs, same_traces, sides
+from judgekit.failure_modes.features import TraceFeatures, TracePattern
+from judgekit.failure_modes.finding import read_features, same_traces, split_by_outcome
 from judgekit.failure_modes.mining import mine
 from judgekit.failure_modes.naming import Named, named
-from judgekit.failure_modes.signs import Pattern, Signs
 from judgekit.runs.run import Run
 from judgekit.utils.files import lot
 
@@ -77,28 +77,28 @@ def mode_changes(base: Run, new: Run, in_base: Mapping[str, str]) -> ModeChanges
     return ModeChanges(len(shared), sorted(changes, key=lambda change: -change.new), differently)
 
 
-def _modes_of_either(base: Sequence[Signs], new: Sequence[Signs]) -> dict[Pattern, Named]:
+def _modes_of_either(base: Sequence[TraceFeatures], new: Sequence[TraceFeatures]) -> dict[TracePattern, Named]:
     """Each run is searched alone: in both at once, whatever marks the worse run would go with failure."""
     both = [*base, *new]
-    shown: dict[Pattern, set[int]] = {}
-    for pattern in [*mine(*sides(new)), *mine(*sides(base))]:
+    shown: dict[TracePattern, set[int]] = {}
+    for pattern in [*mine(*split_by_outcome(new)), *mine(*split_by_outcome(base))]:
         own = {place for place, signs in enumerate(both) if signs.failed and signs.has(pattern)}
         if not any(same_traces(own, other) for other in shown.values()):
             shown[pattern] = own
     return {pattern: named(pattern, both) for pattern in shown}
 
 
-def _signs(run: Run, tasks: Mapping[str, str]) -> list[Signs]:
+def _signs(run: Run, tasks: Mapping[str, str]) -> list[TraceFeatures]:
     """The traces of the tasks that `tasks` has as keys, each under the id that it maps to."""
     with run.snapshot() as state:
-        found = read_signs(state, {grade.id for grade in state.grades() if grade.task_id in tasks})
+        found = read_features(state, {grade.id for grade in state.grades() if grade.task_id in tasks})
     for signs in found:
         signs.task = tasks[signs.task]
     return found
 
 
-def _by_task(traces: Sequence[Signs], patterns: Sequence[Pattern]) -> dict[str, Counter[Pattern]]:
-    found: dict[str, Counter[Pattern]] = defaultdict(Counter)
+def _by_task(traces: Sequence[TraceFeatures], patterns: Sequence[TracePattern]) -> dict[str, Counter[TracePattern]]:
+    found: dict[str, Counter[TracePattern]] = defaultdict(Counter)
     for signs in traces:
         if signs.failed:
             found[signs.task].update(pattern for pattern, _ in signs.shows(patterns))

@@ -18,7 +18,7 @@ from judgekit.reports.views import publish_with_views
 from judgekit.runs.run import Run
 from judgekit.utils.aio import run_sync
 from judgekit.utils.files import StrPath
-from judgekit.utils.keywords import About, spelt_out
+from judgekit.utils.keywords import About, expand_options
 
 SAMPLE = 60
 _FOR_READING = ("format", "columns", "encoding")
@@ -28,7 +28,7 @@ class DiscoverOptions(JudgeOptions, ReadOptions, total=False):
     limit: Annotated[int | None, About(f"How many traces the judge reads. Default: {SAMPLE}.", "N", "Judge")]
 
 
-@spelt_out(Settings)
+@expand_options(Settings)
 def discover(run: Run | Traces, out: StrPath | None = None, **options: Unpack[DiscoverOptions]) -> Discovery:
     """Find the ways in which a run's traces fail, and draft a rubric in `out`. Other traces are first checked."""
     return DiscoverJob(run, out, options).run()

@@ -11,7 +11,7 @@ LEAST_ODDS_RATIO = 3
 """In a large run nearly everything is significant. A mode must also matter."""
 
 
-class Sample(NamedTuple):
+class TrialOutcomes(NamedTuple):
     """For each trace, whether it failed and the number of its task.
 
     A pattern is a mask over the traces, and `among` picks those to count. They fall into a 2 by 2 table:

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from itertools import islice
 
+from judgekit.failure_modes.features import TraceFeatures, extract_features
 from judgekit.failure_modes.mining import mine
 from judgekit.failure_modes.naming import named
-from judgekit.failure_modes.signs import Signs, signs_of
 from judgekit.model.modes import MOST_EXAMPLES, Example, Mode
 from judgekit.runs.state import Snapshot
 
@@ -13,20 +13,20 @@ _OVERLAP_OF_TWINS = 0.8
 _SEARCHED_FOR_EXAMPLES = 1000
 
 
-def read_signs(run: Snapshot, ids: Collection[str] | None = None) -> list[Signs]:
+def read_features(run: Snapshot, ids: Collection[str] | None = None) -> list[TraceFeatures]:
     """Empty for a run that stores no content."""
-    return list(map(signs_of, run.traces(ids), run.grades(ids)))
+    return list(map(extract_features, run.traces(ids), run.grades(ids)))
 
 
-def sides(traces: Sequence[Signs]) -> tuple[list[Signs], list[Signs]]:
+def split_by_outcome(traces: Sequence[TraceFeatures]) -> tuple[list[TraceFeatures], list[TraceFeatures]]:
     """The failures, and those to set them against: the successes or, with none, all in which no fault is known."""
     failures = [signs for signs in traces if signs.failed]
     successes = [signs for signs in traces if signs.failed is False]
     return failures, successes or [signs for signs in traces if signs.failed is None]
 
 
-def coded_modes(traces: Sequence[Signs]) -> Iterator[Mode]:
-    failures, others = sides(traces)
+def mined_modes(traces: Sequence[TraceFeatures]) -> Iterator[Mode]:
+    failures, others = split_by_outcome(traces)
     for pattern in mine(failures, others):
         shown = [(signs, step) for signs in failures for _, step in signs.shows([pattern])]
         name, description, check, when = named(pattern, traces)

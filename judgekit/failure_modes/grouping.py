@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from judgekit.failure_modes.mining import MOST_MODES
 from judgekit.failure_modes.notes import Note
+from judgekit.judges.generation import generate_json
 from judgekit.judges.jury import Jury
 from judgekit.judges.prompts import Prompts, json_format, json_object
 from judgekit.judges.sender import Sender
-from judgekit.judges.writing import write
 from judgekit.model.modes import MOST_EXAMPLES, Example, Mode
 from judgekit.utils.text import literal, one_line, slug
 
@@ -47,7 +47,7 @@ def tagged(notes: Sequence[Note], of: int) -> Iterator[Mode]:
 
 
 def grouping_prompt(prompts: Prompts, notes: Sequence[Note]) -> str:
-    shown = [{"text": prompts.defuse(note.text), "by_person": note.by_person} for note in notes]
+    shown = [{"text": prompts.escape_tags(note.text), "by_person": note.by_person} for note in notes]
     return prompts.redactor.redact(prompts.render("modes", notes=shown, most=MOST_MODES))
 
 
@@ -55,7 +55,7 @@ async def grouped(jury: Jury, notes: Sequence[Note], of: int) -> list[Mode]:
     """The judge sorts the notes, each into one mode at most. Raises RequestFailure, Unasked or BadReply."""
     sender = Sender(jury.clients[0].sender.endpoint, jury.shared, _FORMAT)
     try:
-        groups = await write(sender, grouping_prompt(jury.prompts, notes), _Groups, jury.cache)
+        groups = await generate_json(sender, grouping_prompt(jury.prompts, notes), _Groups, jury.cache)
     finally:
         await sender.close()
     left = dict(enumerate(notes, 1))

@@ -8,14 +8,14 @@ from typing import get_args
 
 import numpy as np
 
-from judgekit.failure_modes.evidence import Mask, Sample
-from judgekit.failure_modes.signs import Kind, Pattern, Signs
+from judgekit.failure_modes.evidence import Mask, TrialOutcomes
+from judgekit.failure_modes.features import Kind, TraceFeatures, TracePattern
 from judgekit.utils.files import lot
 
 MOST_MODES = 8
 _KINDS = get_args(Kind)
 _STANDING_KINDS: tuple[Kind, ...] = ("missing", "wrong", "extra", "loop", "crash", "silent")
-STANDING = tuple(map(Pattern, _STANDING_KINDS))
+STANDING = tuple(map(TracePattern, _STANDING_KINDS))
 """These are tried on every run. The data did not suggest them, so they may be tested on all of it."""
 
 # The chance of a false mode: from the standing patterns, and from each of the two halves. In all it is 5%.
@@ -44,14 +44,14 @@ _MOST_TRIED = 12
 _MOST_RIVALS = 40
 
 
-def mine(failures: Sequence[Signs], others: Sequence[Signs]) -> list[Pattern]:
+def mine(failures: Sequence[TraceFeatures], others: Sequence[TraceFeatures]) -> list[TracePattern]:
     """The strongest first. Patterns are sought in each half of the tasks, and must hold up in the other half."""
     if not (failures and others):
         return []
     failures, others = (heapq.nsmallest(_MOST_OF_A_SIDE, side, lambda s: lot(s.id)) for side in (failures, others))
     traces = [*failures, *others]
     tasks = {task: number for number, task in enumerate(sorted({signs.task for signs in traces}, key=lot))}
-    sample = Sample(np.arange(len(traces)) < len(failures), np.array([tasks[signs.task] for signs in traces]))
+    sample = TrialOutcomes(np.arange(len(traces)) < len(failures), np.array([tasks[signs.task] for signs in traces]))
     everything = np.ones(len(traces), bool)
     held = {
         pattern: row
@@ -65,7 +65,9 @@ def mine(failures: Sequence[Signs], others: Sequence[Signs]) -> list[Pattern]:
     return [patterns[row] for row in _in_turn(sample, table, everything, _ADDS_SOMETHING)][:MOST_MODES]
 
 
-def _confirmed(traces: Sequence[Signs], sample: Sample, half: Mask) -> Iterator[tuple[Pattern, Mask]]:
+def _confirmed(
+    traces: Sequence[TraceFeatures], sample: TrialOutcomes, half: Mask
+) -> Iterator[tuple[TracePattern, Mask]]:
     """The patterns that `half` suggests and the other traces bear out, each with the traces that show it."""
     failures = list(compress(traces, half & sample.failed))
     others = list(compress(traces, half & ~sample.failed))
@@ -80,7 +82,7 @@ def _confirmed(traces: Sequence[Signs], sample: Sample, half: Mask) -> Iterator[
             yield sought[row], table[row]
 
 
-def _table(traces: Sequence[Signs], sought: Sequence[Pattern]) -> Mask:
+def _table(traces: Sequence[TraceFeatures], sought: Sequence[TracePattern]) -> Mask:
     """A row for each pattern and a column for each trace: whether that trace shows it."""
     table = np.zeros((len(sought), len(traces)), bool)
     rows = {pattern: row for row, pattern in enumerate(sought)}
@@ -92,7 +94,7 @@ def _table(traces: Sequence[Signs], sought: Sequence[Pattern]) -> Mask:
     return table
 
 
-def _in_turn(sample: Sample, table: Mask, among: Mask, level: float) -> Iterator[int]:
+def _in_turn(sample: TrialOutcomes, table: Mask, among: Mask, level: float) -> Iterator[int]:
     """The strongest row, then the strongest among the traces that do not show it, and so on.
 
     A pattern that describes the same traces as an earlier one has none left to go by.
@@ -111,31 +113,31 @@ def _in_turn(sample: Sample, table: Mask, among: Mask, level: float) -> Iterator
         among = among & ~table[best]
 
 
-def _simplest(pattern: Pattern) -> tuple[object, ...]:
+def _simplest(pattern: TracePattern) -> tuple[object, ...]:
     return _KINDS.index(pattern.kind), -len(pattern.subject), pattern
 
 
-def _candidates(failures: Sequence[Signs], others: Sequence[Signs]) -> list[Pattern]:
+def _candidates(failures: Sequence[TraceFeatures], others: Sequence[TraceFeatures]) -> list[TracePattern]:
     in_failures = Counter(pattern for signs in failures for pattern in signs.plain)
     plain = [pattern for pattern, count in in_failures.most_common(_MOST_PLAIN) if count > 1 and pattern.subject]
     traces = [*failures, *others]
     calls = Counter(pattern.subject for signs in traces for pattern in signs.plain if pattern.kind == "called")
     tools = [tool for tool, _ in calls.most_common(_MOST_TOOLS)]
-    habits = _kept_by(others, [Pattern("skipped", tool) for tool in tools])
+    habits = _kept_by(others, [TracePattern("skipped", tool) for tool in tools])
     for then in tools:
-        calling = [signs for signs in others if Pattern("called", then) in signs.plain]
-        habits += _kept_by(calling, [Pattern("unprepared", then, first) for first in tools if first != then])
+        calling = [signs for signs in others if TracePattern("called", then) in signs.plain]
+        habits += _kept_by(calling, [TracePattern("unprepared", then, first) for first in tools if first != then])
     return sorted([*plain, *habits, *_phrases(failures, others)], key=_simplest)
 
 
-def _kept_by(successes: Sequence[Signs], omissions: Sequence[Pattern]) -> list[Pattern]:
+def _kept_by(successes: Sequence[TraceFeatures], omissions: Sequence[TracePattern]) -> list[TracePattern]:
     """Only what successes nearly always do can be left out. Otherwise it marks a kind of task."""
     successes = successes[:_ENOUGH_TO_SEE_A_HABIT]
     seen = Counter(pattern for signs in successes for pattern, _ in signs.shows(omissions))
     return [pattern for pattern in omissions if seen[pattern] + 1 <= _RARELY * len(successes)]
 
 
-def _phrases(failures: Sequence[Signs], others: Sequence[Signs]) -> list[Pattern]:
+def _phrases(failures: Sequence[TraceFeatures], others: Sequence[TraceFeatures]) -> list[TracePattern]:
     """Those that failures have most to themselves. Each has a space at either end, as `Signs.words` has."""
     in_failures, in_others = _phrase_counts(failures), _phrase_counts(others)
 
@@ -144,10 +146,10 @@ def _phrases(failures: Sequence[Signs], others: Sequence[Signs]) -> list[Pattern
         return ours - _COST_IN_SUCCESSES * theirs, len(phrase), phrase
 
     repeated = (phrase for phrase, count in in_failures.items() if count > 1 and _is_telling(phrase))
-    return [Pattern("phrase", f" {phrase} ") for phrase in heapq.nlargest(_MOST_PHRASES, repeated, lead)]
+    return [TracePattern("phrase", f" {phrase} ") for phrase in heapq.nlargest(_MOST_PHRASES, repeated, lead)]
 
 
-def _phrase_counts(traces: Sequence[Signs]) -> Counter[str]:
+def _phrase_counts(traces: Sequence[TraceFeatures]) -> Counter[str]:
     """How many of the answers have each phrase."""
     counts: Counter[str] = Counter()
     for signs in traces:
@@ -162,7 +164,7 @@ def _is_telling(phrase: str) -> bool:
     return len(phrase.encode()) > 4 and not any(map(str.isdigit, phrase))
 
 
-def _without_twins(held: dict[Pattern, Mask], failed: Mask) -> list[Pattern]:
+def _without_twins(held: dict[TracePattern, Mask], failed: Mask) -> list[TracePattern]:
     """A difference in any tool gives way to those in single tools, if they account for nearly all of it."""
     kept = set(held)
     for general in kept.intersection(STANDING):

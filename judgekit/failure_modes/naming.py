@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from judgekit.checks.calls import only_reads
-from judgekit.failure_modes.signs import BETWEEN_WORDS, Pattern, Signs
+from judgekit.failure_modes.features import BETWEEN_WORDS, TraceFeatures, TracePattern
 from judgekit.utils.text import as_text, slug
 
 _DIFFERENCES = {
@@ -24,12 +24,12 @@ class Named(NamedTuple):
     when: Any = None
 
 
-def named(pattern: Pattern, traces: Sequence[Signs]) -> Named:
+def named(pattern: TracePattern, traces: Sequence[TraceFeatures]) -> Named:
     found = _difference(pattern, traces) if pattern.kind in _DIFFERENCES else _plain(*pattern)
     return found._replace(id=slug(found.id))
 
 
-def _difference(pattern: Pattern, traces: Sequence[Signs]) -> Named:
+def _difference(pattern: TracePattern, traces: Sequence[TraceFeatures]) -> Named:
     name, words, options = _DIFFERENCES[pattern.kind]
     if pattern.subject:
         tools = [pattern.subject]

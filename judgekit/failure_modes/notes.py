@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from judgekit.checks.values import brief
-from judgekit.failure_modes.signs import Signs
-from judgekit.judges.client import NoReading
+from judgekit.failure_modes.features import TraceFeatures
+from judgekit.judges.client import NoValidReply
 from judgekit.judges.jury import Jury
-from judgekit.judges.sender import Unasked
+from judgekit.judges.sender import RequestSkipped
 from judgekit.model.trace import Trace
 from judgekit.runs.keys import applying
 from judgekit.runs.state import Snapshot
@@ -39,18 +39,18 @@ def peoples_notes(run: Snapshot, failed: Collection[str]) -> dict[str, Note]:
     return notes
 
 
-def varied(traces: Sequence[Signs], size: int) -> list[Signs]:
+def varied(traces: Sequence[TraceFeatures], size: int) -> list[TraceFeatures]:
     """A sample of `size`, which takes a trace from every task before a second from any.
 
     Where there are more than it needs, they are sorted by what they did and taken at even steps.
     """
     # The first round has one trace of each task, the second another, and so on.
-    rounds: dict[int, list[Signs]] = defaultdict(list)
+    rounds: dict[int, list[TraceFeatures]] = defaultdict(list)
     seen: Counter[str] = Counter()
     for signs in sorted(traces, key=lambda signs: lot(signs.id)):
         rounds[seen[signs.task]].append(signs)
         seen[signs.task] += 1
-    chosen: list[Signs] = []
+    chosen: list[TraceFeatures] = []
     for found in rounds.values():
         if wanted := min(size - len(chosen), len(found)):
             found.sort(key=lambda signs: sorted(signs.plain))
@@ -62,10 +62,10 @@ def varied(traces: Sequence[Signs], size: int) -> list[Signs]:
 async def judges_note(jury: Jury, trace: Trace, failed: bool, rank: int) -> Note | str | None:
     """None if it finds no fault, and the reason if it gave no reply."""
     prompts = jury.prompts
-    question = prompts.render("note", failed=failed, expected=prompts.defuse(_expected_calls(trace)))
+    question = prompts.render("note", failed=failed, expected=prompts.escape_tags(_expected_calls(trace)))
     try:
-        reading = await jury.clients[0].ask(prompts.exhibits([trace])["ab"], question, 0, rank)
-    except (NoReading, Unasked) as problem:
+        reading = await jury.clients[0].ask(prompts.prefixes([trace])["ab"], question, 0, rank)
+    except (NoValidReply, RequestSkipped) as problem:
         return str(problem)
     if reading.answer != "yes" or not reading.reason:
         return None

@@ -4,24 +4,24 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from judgekit.errors import InputError
-from judgekit.failure_modes.finding import coded_modes, read_signs, same_traces, sides
+from judgekit.failure_modes.features import TraceFeatures
+from judgekit.failure_modes.finding import mined_modes, read_features, same_traces, split_by_outcome
 from judgekit.failure_modes.grouping import grouped, grouping_prompt, tagged
 from judgekit.failure_modes.mining import MOST_MODES
 from judgekit.failure_modes.notes import LONGEST_NOTE, Note, judges_note, peoples_notes, varied
-from judgekit.failure_modes.signs import Signs
 from judgekit.grading.options import Settings
 from judgekit.judges.dry_run import DryClient, Plan, plan
 from judgekit.judges.failures import RequestFailure
 from judgekit.judges.jury import Jury
 from judgekit.judges.prompts import Prompts
 from judgekit.judges.replies import BadReply
-from judgekit.judges.sender import Unasked
+from judgekit.judges.sender import RequestSkipped
 from judgekit.model.modes import Discovery, Mode
 from judgekit.model.run_files import CACHE
 from judgekit.model.usage import Usage
 from judgekit.reports.wording import count
 from judgekit.runs.state import Snapshot
-from judgekit.utils.aio import run_sync, together
+from judgekit.utils.aio import gather_or_cancel, run_sync
 
 MOST_NOTES = 300
 _MOST_WITH_NOTES = MOST_MODES + 4
@@ -34,16 +34,16 @@ class Search:
     def __init__(self, run: Snapshot, settings: Settings, limit: int) -> None:
         if not run.scoring.unit.can_fail:
             raise InputError(f"{run.path} compares pairs, and none of those fails. Give a run of `judgekit grade`.")
-        self._run, self._settings, self._traces = run, settings, read_signs(run)
+        self._run, self._settings, self._traces = run, settings, read_features(run)
         if not self._traces:
             raise InputError(f"{run.path} stores no content to look into. Grade it again with --keep-content.")
-        self._failures, self._others = sides(self._traces)
+        self._failures, self._others = split_by_outcome(self._traces)
         self._notes = peoples_notes(run, {signs.id for signs in self._failures})
         self._sample = {signs.id: signs for signs in varied(self._suspects(), limit)} if settings.endpoints else {}
         self._problems: list[str] = []
         self._usage: Usage | None = None
 
-    def _suspects(self) -> list[Signs]:
+    def _suspects(self) -> list[TraceFeatures]:
         """The traces that may have failed, and on which no person has left a note."""
         suspects = self._failures
         undecided = sum(signs.failed is None for signs in self._traces)
@@ -55,13 +55,13 @@ class Search:
     def _convene(self) -> Any:
         redactor = self._settings.privacy(self._run.settings.privacy).redactor
         prompts = Prompts(self._settings.prompts, self._run.manifest.context, redactor)
-        return Jury.convene(self._settings, prompts, self._run.path / CACHE)
+        return Jury.open(self._settings, prompts, self._run.path / CACHE)
 
     async def _read(self, jury: Jury) -> list[str]:
         """Add the judge's notes. Returns why each trace that got no reply did not."""
         traces = map(jury.prompts.redactor.redact, self._run.traces(self._sample))
         asked = zip(traces, [signs for signs in self._traces if signs.id in self._sample], strict=True)
-        replies = await together(
+        replies = await gather_or_cancel(
             judges_note(jury, trace, bool(signs.failed), rank) for rank, (trace, signs) in enumerate(asked)
         )
         self._notes |= {note.id: note for note in replies if isinstance(note, Note)}
@@ -87,14 +87,14 @@ class Search:
                 self._problems.append(f"{count(len(unread), 'trace')} got no note: {jury.stopped or unread[0]}")
             try:
                 return await grouped(jury, self._untagged, len(self._notes)) if self._untagged else []
-            except (RequestFailure, Unasked, BadReply) as problem:
+            except (RequestFailure, RequestSkipped, BadReply) as problem:
                 self._problems.append(f"The notes were not grouped: {problem}")
                 return []
 
     def discovery(self) -> Discovery:
         noted = run_sync(self._judged()) if self._settings.endpoints else []
         noted = [*tagged(list(self._notes.values()), len(self._notes)), *noted]
-        modes = _merged(list(coded_modes(self._traces)), noted, set(self._notes))
+        modes = _merged(list(mined_modes(self._traces)), noted, set(self._notes))
         failing = list(dict.fromkeys([*(signs.id for signs in self._failures), *self._notes]))
         explained = {trace for mode in modes for trace in mode.traces}
         unexplained = [trace for trace in failing if trace not in explained]

@@ -15,9 +15,9 @@ from judgekit.model.grade import NO_CONTENT, Grade, Scoring
 from judgekit.model.items import item_key, over_items
 from judgekit.model.trace import ASKED, Trace
 from judgekit.model.verdict import Question, Verdict
+from judgekit.redaction.pseudonyms import pseudonym
 from judgekit.redaction.redaction import Redactor
 from judgekit.redaction.settings import Privacy
-from judgekit.redaction.stand_ins import stand_in
 from judgekit.rubric import Criterion, Rubric
 from judgekit.runs.keys import item_digests
 from judgekit.utils.files import fingerprint, lot
@@ -188,7 +188,7 @@ class Grader:
         return {} if question.text == self._criteria[name].question else {name: question.text}
 
     def _is_labelled(self, run_id: str) -> bool:
-        return bool(self.labelled) and (run_id in self.labelled or stand_in(run_id) in self.labelled)
+        return bool(self.labelled) and (run_id in self.labelled or pseudonym(run_id) in self.labelled)
 
     def _ending(self, trace: Trace, verdicts: dict[str, Verdict]) -> Literal["fail", "skipped"] | None:
         if trace.outcome.crash and not trace.outcome.succeeded:

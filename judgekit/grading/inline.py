@@ -12,10 +12,10 @@ from judgekit.model.grade import Grade
 from judgekit.model.trace import Trace
 from judgekit.redaction.settings import Privacy
 from judgekit.rubric import AnyRubric, Rubric
-from judgekit.utils.keywords import spelt_out
+from judgekit.utils.keywords import expand_options
 
 
-@spelt_out(Settings)
+@expand_options(Settings)
 def grade_one(trace: Trace | Any, rubric: AnyRubric = "agent", **options: Unpack[VendorOptions]) -> Grade:
     """The verdicts and the outcome of one trace: a Trace, a dict in any format that judgekit reads, or messages.
 
@@ -37,7 +37,7 @@ def _judged(checked: Checked, grader: Grader, settings: Settings) -> bytes:
     from judgekit.utils.aio import run_sync
 
     async def ask() -> bytes:
-        async with Jury.convene(settings, prompts, None) as jury:
+        async with Jury.open(settings, prompts, None) as jury:
             return await checked.judged(jury, grader.scoring)
 
     prompts = Prompts(settings.prompts, grader.rubric.context, grader.privacy.redactor)

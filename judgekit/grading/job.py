@@ -23,8 +23,8 @@ from judgekit.grading.options import Settings, as_share
 from judgekit.model.calibration import Calibration
 from judgekit.model.grade import Scoring
 from judgekit.model.run_files import CACHE, GRADES, MANIFEST, REVIEW, TRACES, require_apart
+from judgekit.redaction.pseudonyms import id_digest, pseudonym
 from judgekit.redaction.settings import Privacy
-from judgekit.redaction.stand_ins import id_digest, stand_in
 from judgekit.review.changes import Update
 from judgekit.review.label_files import gather_labels, sources_of
 from judgekit.review.publishing import Published, publish
@@ -147,7 +147,7 @@ class Job:
         survey = self._survey(stream)
 
         async def rehearse() -> "Plan":
-            async with Jury.convene(
+            async with Jury.open(
                 dataclasses.replace(self.settings, dry_run=True), prompts, self.run.path / CACHE
             ) as jury:
                 if survey:
@@ -165,7 +165,7 @@ class Job:
         from judgekit.grading.precision import Survey
 
         def is_labelled(name: str) -> bool:
-            return bool(self.labelled) and (name in self.labelled or stand_in(name) in self.labelled)
+            return bool(self.labelled) and (name in self.labelled or pseudonym(name) in self.labelled)
 
         return Survey(stream, as_share(self.settings.precision, "--precision", "3%"), is_labelled)
 
@@ -229,7 +229,7 @@ class Job:
         suffices = draft.borrowed.suffices if draft.borrowed and self._borrowed else None
 
         async def ask() -> None:
-            async with Jury.convene(self.settings, prompts, self.run.path / CACHE, suffices) as jury:
+            async with Jury.open(self.settings, prompts, self.run.path / CACHE, suffices) as jury:
                 jury.cache.used = asked
                 await work(jury)
                 self.notes += filter(None, [jury.cascade.note()])
@@ -264,9 +264,9 @@ class Job:
 async def _judge_all(
     jury: "Jury", scoring: Scoring, stream: Iterable[Checked], emit: Callable[[bytes], object]
 ) -> None:
-    from judgekit.utils.aio import in_order
+    from judgekit.utils.aio import map_in_order
 
-    await in_order(stream, lambda checked: checked.judged(jury, scoring), emit, jury.width)
+    await map_in_order(stream, lambda checked: checked.judged(jury, scoring), emit, jury.width)
 
 
 def _follow_earlier(draft: Draft) -> None:

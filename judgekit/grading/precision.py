@@ -15,7 +15,7 @@ from judgekit.metrics.rates import rate_by_task
 from judgekit.model.grade import Grade, Scoring
 from judgekit.reports.wording import count
 from judgekit.stats import Z95
-from judgekit.utils.aio import in_order
+from judgekit.utils.aio import map_in_order
 from judgekit.utils.files import lot
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ class Survey:
 
         async def ask_about(numbers: Iterable[int]) -> None:
             due = ((number, self._checked(number)) for number in numbers if number not in self._judged)
-            await in_order(due, ask, lambda _: progress(), jury.width)
+            await map_in_order(due, ask, lambda _: progress(), jury.width)
 
         supposed: list[tuple[str, str]] = []
         margins: dict[int, float] = {}

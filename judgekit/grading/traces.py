@@ -14,17 +14,17 @@ from judgekit.grading.job import Job
 from judgekit.grading.options import GradeOptions, Settings
 from judgekit.grading.workers import Shard, check_batches
 from judgekit.model.trace import Trace
-from judgekit.readers import Batch, Place, SeenIds, read_traces, traces_of
-from judgekit.readers.batching import read_parts
+from judgekit.readers import Batch, Location, SeenIds, read_traces, traces_of
+from judgekit.readers.batching import read_batches_or_chunks
+from judgekit.readers.chunks import Chunk
 from judgekit.readers.memory import batches_in
-from judgekit.readers.stretches import Stretch
 from judgekit.redaction.redaction import Redactor
 from judgekit.reports.wording import count, listed
 from judgekit.review.publishing import Published
 from judgekit.rubric import AnyRubric, Rubric
 from judgekit.runs.run import Run
 from judgekit.utils.files import StrPath, fingerprint
-from judgekit.utils.keywords import spelt_out
+from judgekit.utils.keywords import expand_options
 from judgekit.utils.objects import is_table
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ Traces = StrPath | Trace | Mapping[str, Any] | Iterable[Any]
 """Files and folders; or traces, dicts, a DataFrame or a framework's own objects, in any format that files have."""
 
 
-@spelt_out(Settings)
+@expand_options(Settings)
 def grade(traces: Traces, rubric: AnyRubric = "agent", **options: Unpack[GradeOptions]) -> Run:
     """Grade traces against a rubric, as `judgekit grade` does.
 
@@ -47,7 +47,7 @@ def grade(traces: Traces, rubric: AnyRubric = "agent", **options: Unpack[GradeOp
     return published.run
 
 
-@spelt_out(Settings)
+@expand_options(Settings)
 def estimate(traces: Traces, rubric: AnyRubric = "agent", **options: Unpack[GradeOptions]) -> "Plan":
     """The requests, tokens and price that `grade` would need, as `--dry-run` gives them. Nothing is sent."""
     return TraceJob(traces, rubric, Settings.of(options)).plan()
@@ -60,12 +60,14 @@ class TraceJob:
         """`made_from` are the files that the run is of, where its traces are still to be made."""
         self._settings = settings
         self._sources, self._traces, records = _sorted_out(traces, settings)
-        self._batches: Iterator[Batch | list[Stretch]] | None = None
+        self._batches: Iterator[Batch | list[Chunk]] | None = None
         if records is not None:
             self._batches = batches_in(records, format=settings.format, columns=settings.columns)
         elif self._sources:
             divide = settings.workers > 1 or bool(settings.cluster)
-            self._batches = read_parts(self._sources, settings.format, settings.columns, settings.encoding, divide)
+            self._batches = read_batches_or_chunks(
+                self._sources, settings.format, settings.columns, settings.encoding, divide
+            )
         whole_rubric = Rubric.load(rubric, settings.checks)
         self._rubric = _checks_of(whole_rubric) if settings.checks_only else whole_rubric
         self.job = job = Job(settings, self._sources or made_from, whole_rubric.scoring().criteria)
@@ -77,7 +79,7 @@ class TraceJob:
             for criterion in questions:
                 asked = criterion.template
                 shown = (*asked.hide, *(asked.each or ()))
-                bound = fingerprint(prompts.worded(asked), prompts.fingerprint, settings.identity, *shown)
+                bound = fingerprint(prompts.cached_question(asked), prompts.fingerprint, settings.identity, *shown)
                 self._scoring.criteria[criterion.id] = structs.replace(
                     self._scoring.criteria[criterion.id], judged_by=bound
                 )
@@ -115,7 +117,7 @@ class TraceJob:
             shards = check_batches(self._grader, self._batches, settings.workers, settings.cluster, self.job.outbox)
         else:
             numbered = enumerate(self._traces, 1)
-            shards = [Shard((Place("traces", "", n, n), self._grader.check(trace)) for n, trace in numbered)]
+            shards = [Shard((Location("traces", "", n, n), self._grader.check(trace)) for n, trace in numbered)]
         for records, written in shards:
             kept = []
             for place, found in records:

@@ -18,14 +18,14 @@ from typing import Any, NamedTuple, cast
 
 from judgekit.errors import InputError
 from judgekit.grading.grader import Checked, Grader
-from judgekit.readers import Batch, Place, parse_batch
-from judgekit.readers.parsing import Raw
-from judgekit.readers.stretches import Stretch
+from judgekit.readers import Batch, Location, parse_batch
+from judgekit.readers.chunks import Chunk
+from judgekit.readers.parsing import RawRecord
 from judgekit.utils import usercode
 
 _MOST_DEATHS = 3
 
-Found = tuple[Place, Checked | str]
+Found = tuple[Location, Checked | str]
 """A record, checked, or else what is wrong with it."""
 
 
@@ -35,13 +35,13 @@ class Shard(NamedTuple):
     """Where a worker has written the traces of the checked records, a line each."""
 
 
-def check_batch(grader: Grader, batch: Iterable[Raw]) -> Iterator[Found]:
+def check_batch(grader: Grader, batch: Iterable[RawRecord]) -> Iterator[Found]:
     for place, found in parse_batch(batch):
         yield place, found if isinstance(found, str) else grader.check(found)
 
 
 def check_batches(
-    grader: Grader, parts: Iterable[Batch | list[Stretch]], workers: int, cluster: str | None, outbox: Path | None
+    grader: Grader, parts: Iterable[Batch | list[Chunk]], workers: int, cluster: str | None, outbox: Path | None
 ) -> Iterator[Shard]:
     """The results in the order of the input, wherever they were computed. Workers may write traces in `outbox`."""
     if workers == 1 and cluster is None:
@@ -58,14 +58,14 @@ def check_batches(
             yield pending.popleft().result()
 
 
-def _numbered(parts: Iterable[Batch | list[Stretch]], submit: "Submit") -> Iterator[Batch | Stretch]:
+def _numbered(parts: Iterable[Batch | list[Chunk]], submit: "Submit") -> Iterator[Batch | Chunk]:
     """Ids and problems go by line numbers, so workers first count the lines of each stretch."""
     for part in parts:
-        if isinstance(part[0], Raw):
+        if isinstance(part[0], RawRecord):
             yield part
             continue
         lines = records = 0
-        for errand in [_Errand(submit, stretch, Stretch.measure) for stretch in part]:
+        for errand in [_Errand(submit, stretch, Chunk.measure) for stretch in part]:
             yield errand.part._replace(lines_before=lines, records_before=records)
             more_lines, more_records = errand.result()
             lines, records = lines + more_lines, records + more_records
@@ -84,8 +84,8 @@ def _pack(grader: Grader) -> bytes:
 _unpack: Callable[[bytes], Grader] = lru_cache(maxsize=1)(pickle.loads)
 
 
-def _shard(job: bytes, outbox: Path | None, part: Batch | Stretch) -> Shard:
-    found = list(check_batch(_unpack(job), part.records() if isinstance(part, Stretch) else part))
+def _shard(job: bytes, outbox: Path | None, part: Batch | Chunk) -> Shard:
+    found = list(check_batch(_unpack(job), part.records() if isinstance(part, Chunk) else part))
     if not (outbox and os.access(outbox, os.W_OK)):
         return Shard(found)
     with (path := outbox / secrets.token_hex(8)).open("wb") as file:
@@ -113,10 +113,10 @@ class _Errand:
             try:
                 return self._future.result()
             except OSError:
-                if not isinstance(self.part, Stretch):
+                if not isinstance(self.part, Chunk):
                     raise
                 # The worker cannot reach the file, so it is read here.
-                if self._work is Stretch.measure:
+                if self._work is Chunk.measure:
                     return self.part.measure()
                 self.part = list(self.part.records())
             except BrokenExecutor:

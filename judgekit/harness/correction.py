@@ -8,7 +8,7 @@ from judgekit.errors import InputError
 from judgekit.grading.inline import grade_one
 from judgekit.model.grade import DIMENSIONS, Grade, Scoring
 from judgekit.model.items import item_key
-from judgekit.model.trace import ASKED, ExpectedCall, Outcome, Task, Trace
+from judgekit.model.trace import ASKED, ExpectedCall, Outcome, TaskInfo, Trace
 from judgekit.rubric import AnyRubric, Criterion, Rubric
 from judgekit.runs.run import Run
 from judgekit.utils.text import as_text, literal
@@ -28,7 +28,7 @@ def criteria_against(trace: Trace, rubric: AnyRubric, run: Run | None) -> list[W
     if (stored or checked).outcome != "fail" and not fails_given_rubric:
         return None
     # A replay records no reward, reference or metadata, so a criterion that reads them would settle nothing there.
-    task = Task(trace.task.id, trace.task.input, principal=trace.task.principal)
+    task = TaskInfo(trace.task.id, trace.task.input, principal=trace.task.principal)
     played = Trace(trace.run_id, trace.steps, task=task, config=trace.config, outcome=Outcome(output=trace.answer))
 
     def catches(written: Written) -> bool:

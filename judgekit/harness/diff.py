@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from judgekit.checks.values import difference
 from judgekit.errors import InputError, suggest
-from judgekit.model.moves import Move, moves
+from judgekit.model.normalized import NormalizedStep, normalized_steps
 from judgekit.model.trace import Trace
 from judgekit.readers import read_traces
 from judgekit.redaction.redaction import Redactor
@@ -60,12 +60,12 @@ def pick_trace(source: StrPath | Trace, id: str | None = None, encoding: str | N
 
 def diff_traces(a: Trace, b: Trace) -> Diff:
     """Messages and calls are compared. Events, reasoning, timings and the spelling of JSON are not."""
-    rows = list(_align(list(moves(a)), list(moves(b))))
+    rows = list(_align(list(normalized_steps(a)), list(normalized_steps(b))))
     calls_a, calls_b = ([(call.tool.name, call.tool.args) for call in trace.calls] for trace in (a, b))
     return Diff(a.run_id, b.run_id, next((row for row in rows if row.change != "same"), None), calls_a == calls_b, rows)
 
 
-def _align(a: list[Move], b: list[Move]) -> Iterator[Row]:
+def _align(a: list[NormalizedStep], b: list[NormalizedStep]) -> Iterator[Row]:
     keys_a, keys_b = ([move.key for move in side] for side in (a, b))
     # The longest common stretch may lie elsewhere, but what opens both traces is where they have not yet parted.
     shared = next((i for i, (x, y) in enumerate(zip_longest(keys_a, keys_b)) if x != y), len(a))
@@ -78,6 +78,6 @@ def _align(a: list[Move], b: list[Move]) -> Iterator[Row]:
         yield from (Row("only_b", None, move.step, None, move.shown) for move in right[len(left) :])
 
 
-def _row(a: Move, b: Move) -> Row:
+def _row(a: NormalizedStep, b: NormalizedStep) -> Row:
     how = difference(a.substance, b.substance) if a.kind == b.kind else f"{b.kind} in place of {a.kind}"
     return Row("changed" if how else "same", a.step, b.step, a.shown, b.shown, how)

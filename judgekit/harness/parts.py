@@ -18,7 +18,7 @@ from pydantic import (
 from judgekit.checks.schemas import Schema, violation
 from judgekit.errors import MissingData, suggest
 from judgekit.harness import expressions
-from judgekit.utils.yamlfile import Mistake, Section, listed
+from judgekit.utils.yamlfile import FieldError, Section, listed
 
 _TYPES = ("string", "number", "integer", "boolean", "array", "object")
 
@@ -120,7 +120,7 @@ class Tool(Response):
     @model_validator(mode="after")
     def _key_is_a_parameter(self) -> Self:
         if self.idempotency_key and self.idempotency_key not in self.params["properties"]:
-            raise Mistake(f"{self.idempotency_key!r} is not one of the params. Add it there.", "idempotency_key")
+            raise FieldError(f"{self.idempotency_key!r} is not one of the params. Add it there.", "idempotency_key")
         return self
 
 
@@ -131,7 +131,7 @@ def _property(name: str, kind: Any) -> Any:
         return {"type": "array", "items": _property(name, kind[0])}
     word = str(kind).lower().removesuffix("?")
     if word not in _TYPES:
-        raise Mistake(f"unknown type {kind!r}. {suggest(word, _TYPES)}", name)
+        raise FieldError(f"unknown type {kind!r}. {suggest(word, _TYPES)}", name)
     return {"type": word}
 
 
@@ -157,7 +157,7 @@ class Fault(Part):
         if self.model == (self.tool is not None):
             raise ValueError("a fault needs either `tool: NAME` or `model: true`.")
         if self.model and self.kind not in ("timeout", "rate_limit", "error"):
-            raise Mistake("the model's faults are timeout, rate_limit and error.", "kind")
+            raise FieldError("the model's faults are timeout, rate_limit and error.", "kind")
         return self
 
     def strikes(self, number: int) -> bool:

@@ -21,7 +21,7 @@ from judgekit.rubric import AnyRubric
 from judgekit.runs.run import Run
 from judgekit.utils import yamlfile
 from judgekit.utils.files import StrPath, is_yaml, replacing
-from judgekit.utils.keywords import spelt_out
+from judgekit.utils.keywords import expand_options
 
 
 class Replay(Struct):
@@ -34,7 +34,7 @@ class Replay(Struct):
     """If the trace failed and was saved as a case: the criteria that say what is right."""
 
 
-@spelt_out(None)
+@expand_options(None)
 def replay(
     trace: Trace,
     harness: Harness | None = None,

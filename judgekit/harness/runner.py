@@ -22,12 +22,12 @@ from judgekit.rubric import AnyRubric
 from judgekit.runs.run import Run
 from judgekit.utils.aio import run_sync
 from judgekit.utils.files import StrPath
-from judgekit.utils.keywords import spelt_out
+from judgekit.utils.keywords import expand_options
 
 Source = StrPath | Scenario
 
 
-@spelt_out(Settings)
+@expand_options(Settings)
 def run_scenarios(
     scenarios: Source | Iterable[Source], harness: Harness | None = None, **options: Unpack[ScenarioOptions]
 ) -> Run:

@@ -15,7 +15,7 @@ from judgekit.harness import expressions
 from judgekit.harness.parts import Condition, Fault, Response, Tool, schema_problem
 from judgekit.harness.recorder import Recorder
 from judgekit.harness.scenario import Scenario
-from judgekit.model.moves import parse_arguments
+from judgekit.model.normalized import parse_arguments
 from judgekit.model.trace import Effect, Step, ToolCall, call_key
 from judgekit.utils.expressions import Missing
 from judgekit.utils.text import as_text

@@ -19,7 +19,7 @@ from judgekit.model.grade import DIMENSIONS
 from judgekit.model.trace import ExpectedCall
 from judgekit.rubric import Criterion
 from judgekit.rubric.criterion import vet_criteria
-from judgekit.utils.yamlfile import Mistake
+from judgekit.utils.yamlfile import FieldError
 
 C = TypeVar("C", bound=Check)
 MAX_TRIALS = 10_000
@@ -61,7 +61,7 @@ class Scenario(Part):
             drawn = expressions.draw(value["draw"], f"{(info.context or {}).get('seed', 0)}/{value.get('id')}")
             return expressions.fill_drawn(value, drawn) | {"draw": drawn}
         except ValueError as error:
-            raise Mistake(str(error), "draw") from None
+            raise FieldError(str(error), "draw") from None
 
     @field_validator("level", mode="before")
     @classmethod
@@ -76,7 +76,7 @@ class Scenario(Part):
         named += [(name, "policy", index) for index, rule in enumerate(self.policy) for name in rule.deny]
         for name, key, index in named:
             if name not in self.tools:
-                raise Mistake(f"unknown tool {name!r}. {suggest(name, self.tools, 'Add it to tools.')}", key, index)
+                raise FieldError(f"unknown tool {name!r}. {suggest(name, self.tools, 'Add it to tools.')}", key, index)
         vet_criteria(self.criteria, DIMENSIONS)
         return self
 
@@ -91,7 +91,7 @@ class Scenario(Part):
             spelt = unicodedata.normalize("NFKC", tool.effect or "").lower()
             for stray in get_close_matches(spelt, strays, n=1, cutoff=0.8):
                 problem = f"the effect is {tool.effect!r} here, but {stray!r} in the criteria. Spell them alike."
-                raise Mistake(problem, "tools", name, "effect")
+                raise FieldError(problem, "tools", name, "effect")
         return self
 
     def checks(self, kind: type[C]) -> Iterator[C]:

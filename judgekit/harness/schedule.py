@@ -13,7 +13,7 @@ from judgekit.harness.journal import Journal
 from judgekit.model.run_files import TRIALS
 from judgekit.model.trace import Trace
 from judgekit.review.publishing import Published
-from judgekit.utils.aio import together
+from judgekit.utils.aio import gather_or_cancel
 from judgekit.utils.keywords import About
 
 T = TypeVar("T")
@@ -69,7 +69,7 @@ class Schedule:
                 if self.on_trial:
                     self.on_trial()
 
-        await together(work() for _ in range(width))
+        await gather_or_cancel(work() for _ in range(width))
         return traces
 
     def grade(self, grading: TraceJob, traces: Iterable[Trace]) -> Published:

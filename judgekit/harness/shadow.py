@@ -24,7 +24,7 @@ from judgekit.redaction.redaction import Redactor
 from judgekit.review.publishing import Published
 from judgekit.rubric import AnyRubric, Criterion, Rubric
 from judgekit.runs.run import Run
-from judgekit.utils.keywords import spelt_out
+from judgekit.utils.keywords import expand_options
 
 
 class Shadow(Struct):
@@ -47,7 +47,7 @@ class AsRecorded(Check):
         return Verdict.of(parting is None, parting or "", trace.metadata.get("replay_step"))
 
 
-@spelt_out(Settings)
+@expand_options(Settings)
 def replay_all(
     traces: Traces, harness: Harness | None = None, rubric: AnyRubric | None = None, **options: Unpack[ShadowOptions]
 ) -> Run:

@@ -14,7 +14,7 @@ from judgekit.harness.trial import Rig, Trial
 from judgekit.judges.endpoints import Endpoint
 from judgekit.model.trace import Trace
 from judgekit.redaction.redaction import Masks
-from judgekit.redaction.sensitive import Sensitive
+from judgekit.redaction.scanner import Sensitive
 from judgekit.utils.files import fingerprint
 from judgekit.utils.watching import CREDENTIAL
 

@@ -14,7 +14,7 @@ from judgekit.harness.criteria import ENDED_CLEANLY
 from judgekit.metrics.rates import Rate, Trials, rate_by_task, reliability
 from judgekit.model.grade import Grade
 from judgekit.model.trace import Trace, call_key
-from judgekit.redaction.stand_ins import id_digest
+from judgekit.redaction.pseudonyms import id_digest
 from judgekit.runs.run import Run
 from judgekit.utils.files import StrPath
 

@@ -21,7 +21,7 @@ from judgekit.harness.scenario import Scenario
 from judgekit.harness.server import Server
 from judgekit.judges.endpoints import Endpoint
 from judgekit.model.trace import Config, Outcome, Step, Trace
-from judgekit.model.trace import Task as TaskRecord
+from judgekit.model.trace import TaskInfo as TaskRecord
 from judgekit.utils.files import fingerprint
 
 

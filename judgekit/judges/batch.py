@@ -10,12 +10,12 @@ from judgekit.errors import InputError
 from judgekit.judges.client import Client, Request
 from judgekit.judges.failures import RequestFailure
 from judgekit.judges.parameters import BATCH_TOKENS, CACHING
-from judgekit.judges.sender import BYTES_PER_TOKEN, Unasked
+from judgekit.judges.sender import BYTES_PER_TOKEN, RequestSkipped
 from judgekit.judges.wire import Completion
 from judgekit.model.verdict import SkipCause
 
 if TYPE_CHECKING:
-    from judgekit.judges.batch_apis import BatchApi, Response
+    from judgekit.judges.batch_apis import BatchApi, BatchResponse
 
 # OpenAI takes 50,000 requests and 200 MB a batch.
 _MOST_REQUESTS = 50_000
@@ -49,7 +49,7 @@ class BatchClient(Client):
 
     async def start(self) -> None:
         for batch in self._cache.open_batches(self._identity.decode()):
-            from judgekit.judges.batch_apis import Ended
+            from judgekit.judges.batch_apis import FinishedBatch
 
             try:
                 ended = self.api.collect(batch)
@@ -61,7 +61,7 @@ class BatchClient(Client):
                         f"the provider does not know the batch {batch}. Use the key that submitted it. If it is over a "
                         "month old, and so forgotten, add --retry-batch to pay for it again."
                     ) from None
-                ended = Ended({})
+                ended = FinishedBatch({})
             if ended is None:
                 self._earlier_batch_is_out = True
                 continue
@@ -74,7 +74,7 @@ class BatchClient(Client):
                 for response in ended.responses.values()
             )
 
-    def _reply(self, name: str, response: "Response") -> tuple[bytes, bytes] | None:
+    def _reply(self, name: str, response: "BatchResponse") -> tuple[bytes, bytes] | None:
         """None for a request that met a passing fault, and is simply submitted again."""
         if response.status_code in (408, 429) or response.status_code >= 500:
             return None
@@ -91,11 +91,11 @@ class BatchClient(Client):
     async def _complete(self, request: Request) -> Completion:
         batched, limit = self._cache.batched(request.key), None
         if batched and batched[0] is None:
-            raise Unasked(*_WAITING)
+            raise RequestSkipped(*_WAITING)
         if batched and batched[0]:
-            from judgekit.judges.batch_apis import Response
+            from judgekit.judges.batch_apis import BatchResponse
 
-            response = msgspec.json.decode(batched[0], type=Response)
+            response = msgspec.json.decode(batched[0], type=BatchResponse)
             if response.status_code == 200:
                 self._cache.unbatch(request.key)
                 return msgspec.json.decode(response.body, type=Completion)
@@ -109,9 +109,9 @@ class BatchClient(Client):
         elif request.key not in self._outbox:
             self._queued_tokens += tokens
             await self._enqueue(request)
-        raise Unasked(*_WAITING)
+        raise RequestSkipped(*_WAITING)
 
-    def _failed_before(self, key: bytes, response: "Response") -> int | None:
+    def _failed_before(self, key: bytes, response: "BatchResponse") -> int | None:
         """Raises, unless the user wants another try. Returns the limit on queued tokens that was hit, if any."""
         whole, said = response.status_code == _WHOLE_BATCH, bytes(response.body).decode()
         if not self._settings.batch:

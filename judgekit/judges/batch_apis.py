@@ -18,15 +18,15 @@ _CHAT = "/v1/chat/completions"
 _SAMPLING = ("temperature", "top_p", "logprobs", "top_logprobs")
 
 
-class Response(msgspec.Struct):
+class BatchResponse(msgspec.Struct):
     """To one request of a batch, as chat completions would give it."""
 
     status_code: int
     body: msgspec.Raw
 
 
-class Ended(NamedTuple):
-    responses: dict[str, Response]
+class FinishedBatch(NamedTuple):
+    responses: dict[str, BatchResponse]
     """By the request's id. What expired is missing."""
     failure: str | None = None
     """Why the batch as a whole failed, if it did."""
@@ -40,7 +40,7 @@ class BatchApi(Protocol):
 
     def submit(self, lines: Sequence[bytes]) -> str: ...
 
-    def collect(self, batch_id: str) -> Ended | None:
+    def collect(self, batch_id: str) -> FinishedBatch | None:
         """None while the batch is running."""
 
 
@@ -48,7 +48,7 @@ def batch_api(endpoint: Endpoint, headers: Mapping[str, str]) -> BatchApi:
     route = None if endpoint.custom else Route(endpoint, headers, own_key())
     if route is None or route.provider not in _PROVIDERS:
         raise InputError(f"--batch works with {', '.join(_PROVIDERS)} and --base-url, not {endpoint.model}.")
-    return _Anthropic(route) if route.provider == "anthropic" else _LikeOpenAI(route)
+    return _Anthropic(route) if route.provider == "anthropic" else _OpenAICompatible(route)
 
 
 class _Problem(msgspec.Struct):
@@ -58,11 +58,11 @@ class _Problem(msgspec.Struct):
 
 class _Line(msgspec.Struct):
     custom_id: str
-    response: Response | None = None
+    response: BatchResponse | None = None
     error: _Problem | None = None
 
 
-class _LikeOpenAI:
+class _OpenAICompatible:
     takes_cache_control = False
 
     def __init__(self, route: Route) -> None:
@@ -90,7 +90,7 @@ class _LikeOpenAI:
             file = litellm.create_file(file=("judge.jsonl", b"\n".join(lines)), purpose="batch", **self._address)
             return str(litellm.create_batch("24h", _CHAT, file.id, **self._address, **self._model).id)
 
-    def collect(self, batch_id: str) -> Ended | None:
+    def collect(self, batch_id: str) -> FinishedBatch | None:
         with as_failures():
             batch = litellm.retrieve_batch(batch_id, **self._address, **self._model)
             if batch.status not in ("completed", "failed", "expired", "cancelled"):
@@ -99,13 +99,13 @@ class _LikeOpenAI:
             contents = [litellm.file_content(file, **self._address).content for file in files]
         responses = dict(filter(None, (_response(line) for content in contents for line in content.splitlines())))
         if batch.status in ("completed", "expired"):
-            return Ended(responses)
+            return FinishedBatch(responses)
         errors = (batch.errors and batch.errors.data) or []
         reasons = dict.fromkeys(": ".join(filter(None, (error.code, error.message))) for error in errors)
-        return Ended(responses, " ".join(reasons) or f"it is {batch.status}, and no reason is given")
+        return FinishedBatch(responses, " ".join(reasons) or f"it is {batch.status}, and no reason is given")
 
 
-def _response(text: bytes) -> tuple[str, Response] | None:
+def _response(text: bytes) -> tuple[str, BatchResponse] | None:
     try:
         line = msgspec.json.decode(text, type=_Line)
     except ValueError:
@@ -117,8 +117,8 @@ def _response(text: bytes) -> tuple[str, Response] | None:
     return None
 
 
-def _answered(status: int, body: object) -> Response:
-    return Response(status, msgspec.Raw(msgspec.json.encode(body)))
+def _answered(status: int, body: object) -> BatchResponse:
+    return BatchResponse(status, msgspec.Raw(msgspec.json.encode(body)))
 
 
 class _Anthropic:
@@ -144,7 +144,7 @@ class _Anthropic:
         with self._as_failures():
             return str(self._batches.create(requests=list(map(msgspec.json.decode, lines))).id)
 
-    def collect(self, batch_id: str) -> Ended | None:
+    def collect(self, batch_id: str) -> FinishedBatch | None:
         with self._as_failures():
             batch = self._batches.retrieve(batch_id)
             if batch.processing_status != "ended":
@@ -157,7 +157,7 @@ class _Anthropic:
             elif result.type == "errored":
                 passing = result.error.error.type in ("api_error", "overloaded_error", "rate_limit_error")
                 responses[name] = _answered(500 if passing else 400, result.error.error.message)
-        return Ended(responses, "it was cancelled" if batch.cancel_initiated_at else None)
+        return FinishedBatch(responses, "it was cancelled" if batch.cancel_initiated_at else None)
 
     @contextmanager
     def _as_failures(self) -> Iterator[None]:

@@ -8,7 +8,7 @@ import msgspec
 from filelock import FileLock
 
 from judgekit.errors import InputError
-from judgekit.judges.replies import Reading
+from judgekit.judges.replies import ParsedReply
 
 _VERSION = 1
 _TABLES = f"""
@@ -16,7 +16,7 @@ CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reading BLOB NOT NULL)
 CREATE TABLE IF NOT EXISTS batched (key BLOB PRIMARY KEY, judge TEXT NOT NULL, batch TEXT NOT NULL, reply BLOB);
 PRAGMA user_version = {_VERSION};
 """
-_decode = msgspec.json.Decoder(Reading).decode
+_decode = msgspec.json.Decoder(ParsedReply).decode
 
 
 class Cache:
@@ -35,7 +35,7 @@ class Cache:
             except sqlite3.DatabaseError as error:
                 raise self._unusable(error) from error
 
-    def get(self, key: bytes) -> Reading | None:
+    def get(self, key: bytes) -> ParsedReply | None:
         row = self._run("SELECT reading FROM replies WHERE key = ?", key).fetchone()
         try:
             return row and _decode(row[0])
@@ -43,7 +43,7 @@ class Cache:
             self.forget(key)
             return None
 
-    def put(self, key: bytes, reading: Reading) -> Reading:
+    def put(self, key: bytes, reading: ParsedReply) -> ParsedReply:
         """Store a reply and return the one that stands: the first, so that every rerun sees the same."""
         added = self._run("INSERT OR IGNORE INTO replies VALUES (?, ?)", key, msgspec.json.encode(reading)).rowcount
         return reading if added else self.get(key) or reading

@@ -10,14 +10,14 @@ from typing import NamedTuple
 from judgekit.errors import InputError
 from judgekit.judges.cache import Cache
 from judgekit.judges.endpoints import Endpoint
-from judgekit.judges.exhibits import Exhibit, Layout
 from judgekit.judges.failures import RequestFailure
 from judgekit.judges.makers import lineage
 from judgekit.judges.messages import Prompt
 from judgekit.judges.parameters import REPLY_TOKENS, affecting_replies, cap_too_large
+from judgekit.judges.prefix import PromptPrefix, RenderedPrefix
 from judgekit.judges.prompts import reply_format
-from judgekit.judges.replies import BadReply, Reading, parse_reply, token_probability
-from judgekit.judges.sender import Allowance, Sender, Unasked
+from judgekit.judges.replies import BadReply, ParsedReply, parse_reply, token_probability
+from judgekit.judges.sender import RequestSkipped, Sender, SharedLimits
 from judgekit.judges.window import Window
 from judgekit.judges.wire import Completion
 from judgekit.model.verdict import Citation
@@ -32,7 +32,7 @@ _MOST_CUT_OFF = 6
 _SECRETS_ONLY = Redactor()
 
 
-class NoReading(Exception):
+class NoValidReply(Exception):
     """The judge failed, or its replies could not be read."""
 
     def __init__(self, problem: str, raw: str | None = None) -> None:
@@ -48,14 +48,14 @@ class _CutOff(BadReply):
 class Request(NamedTuple):
     key: bytes
     prompt: Prompt
-    layout: Layout
+    layout: RenderedPrefix
 
 
 class Client:
     tries = 2
     """How often a reply is asked for before an unreadable one becomes an error."""
 
-    def __init__(self, endpoint: Endpoint, answers: Sequence[str], shared: Allowance, cache: Cache) -> None:
+    def __init__(self, endpoint: Endpoint, answers: Sequence[str], shared: SharedLimits, cache: Cache) -> None:
         settings = shared.settings
         self.name = endpoint.model
         self.lineage = lineage(endpoint.model, settings.judge_maker)
@@ -83,8 +83,10 @@ class Client:
     async def finish(self) -> None:
         """Nothing is held back."""
 
-    async def ask(self, exhibit: Exhibit, question: str, number: int, rank: int, stored_only: bool = False) -> Reading:
-        """`number` tells repeated votes apart. Raises NoReading or Unasked."""
+    async def ask(
+        self, exhibit: PromptPrefix, question: str, number: int, rank: int, stored_only: bool = False
+    ) -> ParsedReply:
+        """`number` tells repeated votes apart. Raises NoValidReply or Unasked."""
         asked = b"%b%d:%b" % (exhibit.digest, number, question.encode())
         key = _key(self._identity, asked)
         if self._cache.used is not None:
@@ -97,7 +99,7 @@ class Client:
             self._shared.usage.reused += 1
             self.sender.worked()
         elif stored_only:
-            raise Unasked("not_labelled", "pending: --labelled-only asked about the labelled traces alone")
+            raise RequestSkipped("not_labelled", "pending: --labelled-only asked about the labelled traces alone")
         else:
             done = self._in_flight[key] = asyncio.Event()
             try:
@@ -116,7 +118,7 @@ class Client:
             self.versions.add(reading.model)
         return reading
 
-    def _stored(self, key: bytes, asked: bytes) -> Reading | None:
+    def _stored(self, key: bytes, asked: bytes) -> ParsedReply | None:
         reading = self._cache.get(key)
         if not reading and self._settings.no_content:
             with_words = self._cache.get(_key(self._identity_with_words, asked))
@@ -127,7 +129,9 @@ class Client:
             return None
         return reading
 
-    async def _fetch_as_one_of_two(self, key: bytes, exhibit: Exhibit, question: str, rank: int) -> Reading | None:
+    async def _fetch_as_one_of_two(
+        self, key: bytes, exhibit: PromptPrefix, question: str, rank: int
+    ) -> ParsedReply | None:
         """The first two show how much room replies need, before the rest are paid for. None for any later one."""
         async with self._first_two:
             try:
@@ -135,7 +139,7 @@ class Client:
             finally:
                 self._tried = True
 
-    async def _fetch(self, key: bytes, exhibit: Exhibit, question: str, rank: int) -> Reading:
+    async def _fetch(self, key: bytes, exhibit: PromptPrefix, question: str, rank: int) -> ParsedReply:
         bad_replies = overflows = 0
         with_images = True
         cap = usual_cap = self._reply_tokens or self.sender.usual_reply
@@ -177,13 +181,13 @@ class Client:
             bad_replies += 1
             if bad_replies >= self.tries or no_more_room:
                 raw = None if self._settings.no_content else without_keys(said[:4000])
-                raise NoReading(f"unreadable reply: {problem}", raw)
+                raise NoValidReply(f"unreadable reply: {problem}", raw)
             cap = self.sender.longest_reply if isinstance(problem, _CutOff) else cap
 
-    def _gave_up(self, failure: RequestFailure) -> NoReading:
+    def _gave_up(self, failure: RequestFailure) -> NoValidReply:
         # A server may echo the request in its error.
         private = f"the judge failed ({failure.kind}, {failure.status})"
-        return NoReading(private if self._settings.no_content else str(failure))
+        return NoValidReply(private if self._settings.no_content else str(failure))
 
     async def _complete(self, request: Request) -> Completion:
         return await self.sender.send(request.prompt)
@@ -193,7 +197,9 @@ class Client:
         sender = self.sender
         return Window(self._settings.context_window or sender.transport.facts.window, sender.thinks, sender.wanted.cap)
 
-    def _request(self, key: bytes, exhibit: Exhibit, question: str, rank: int, with_images: bool, cap: int) -> Request:
+    def _request(
+        self, key: bytes, exhibit: PromptPrefix, question: str, rank: int, with_images: bool, cap: int
+    ) -> Request:
         facts, room = self.sender.transport.facts, self._window.room
         images = exhibit.images if with_images and facts.takes_images and not self._refuses_images else []
         if len(images) * _IMAGE_BYTES > room / 2:
@@ -203,13 +209,13 @@ class Client:
         set_aside = ceil(rest / _ROOM_STEP) * _ROOM_STEP
         layout = exhibit.whole if exhibit.whole.size + rest <= room else exhibit.within(room - set_aside)
         if layout is None:
-            raise Unasked("too_long", f"too long for {self.name}, even shortened")
+            raise RequestSkipped("too_long", f"too long for {self.name}, even shortened")
         size, shared = layout.size + rest, exhibit.shared if layout is exhibit.whole else 0
         cap = self._window.reply_room(size, cap)
         prompt = Prompt(exhibit.instructions, layout.text, question, size, rank, cap, images, shared, exhibit.family)
         return Request(key, prompt, layout)
 
-    def _read(self, completion: Completion, request: Request, exhibit: Exhibit) -> Reading:
+    def _read(self, completion: Completion, request: Request, exhibit: PromptPrefix) -> ParsedReply:
         if not completion.choices:
             raise BadReply("it is empty")
         choice = completion.choices[0]

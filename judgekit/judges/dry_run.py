@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from judgekit.judges.client import Client, Request
 from judgekit.judges.parameters import CACHING
-from judgekit.judges.sender import Unasked
+from judgekit.judges.sender import RequestSkipped
 from judgekit.judges.wire import Completion
 from judgekit.model.usage import Usage
 from judgekit.utils.text import as_text
@@ -81,7 +81,7 @@ class DryClient(Client):
                 usage.cache_read_tokens = known if known >= sender.listed.shortest_cached else 0
                 usage.cache_write_tokens = prefix - usage.cache_read_tokens
             self.planned[name].add(usage)
-        raise Unasked("budget", "dry run")
+        raise RequestSkipped("budget", "dry run")
 
     def plan_writing(self, text: str) -> None:
         for name, guess in _GUESSES.items():

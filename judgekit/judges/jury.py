@@ -11,23 +11,23 @@ from judgekit.errors import InputError
 from judgekit.judges.batch import BatchClient
 from judgekit.judges.cache import Cache
 from judgekit.judges.cascade import Cascade, Enough, Suffices
-from judgekit.judges.client import Client, NoReading
+from judgekit.judges.client import Client, NoValidReply
 from judgekit.judges.dry_run import DryClient, Plan, plan
-from judgekit.judges.exhibits import Exhibit
 from judgekit.judges.makers import independence, lineage
-from judgekit.judges.prompts import Prompts, Worded
-from judgekit.judges.sender import Allowance, Unasked
+from judgekit.judges.prefix import PromptPrefix
+from judgekit.judges.prompts import Prompts, RenderedQuestion
+from judgekit.judges.sender import RequestSkipped, SharedLimits
 from judgekit.judges.settings import JudgeSettings
 from judgekit.model.grade import Independence
 from judgekit.model.items import over_items
-from judgekit.model.parts import Part, hiding
+from judgekit.model.parts import TracePart, hide_parts
 from judgekit.model.trace import Config, Trace
 from judgekit.model.verdict import Answer, Doubt, Order, Question, Verdict, Vote
 from judgekit.model.votes import combine
-from judgekit.utils.aio import together
+from judgekit.utils.aio import gather_or_cancel
 
 _ORDERS: tuple[Order, ...] = ("ab", "ba")
-_Outcome = tuple[Vote, list[Doubt]] | Unasked
+_Outcome = tuple[Vote, list[Doubt]] | RequestSkipped
 
 
 class Judgement(NamedTuple):
@@ -35,7 +35,7 @@ class Judgement(NamedTuple):
     independence: Independence
 
 
-class _Ballot(NamedTuple):
+class _VoteRequest(NamedTuple):
     """One vote to be asked for."""
 
     client: Client
@@ -46,7 +46,7 @@ class _Ballot(NamedTuple):
 class Jury:
     def __init__(self, settings: JudgeSettings, prompts: Prompts, cache: Cache, suffices: Suffices | None) -> None:
         self._settings, self.prompts, self.cache = settings, prompts, cache
-        self.shared = Allowance(settings)
+        self.shared = SharedLimits(settings)
         kind: type[Client] = BatchClient if settings.batch or cache.has_batches() else Client
         if settings.dry_run:
             kind = DryClient
@@ -62,7 +62,7 @@ class Jury:
 
     @classmethod
     @asynccontextmanager
-    async def convene(
+    async def open(
         cls, settings: JudgeSettings, prompts: Prompts, own_cache: Path | None, suffices: Suffices | None = None
     ) -> AsyncIterator["Jury"]:
         """Replies go to `own_cache` unless the settings name a file, and with neither are kept in memory."""
@@ -88,31 +88,36 @@ class Jury:
         """Put questions about one redacted trace, or about a pair of them. `stored_only` sends no request."""
         clients, standing = self._choose([trace.config for trace in traces])
         views = self._views(traces, {question.hide for question in asked.values()})
-        ballots = [_Ballot(c, order, n) for c in clients for order in _ORDERS for n in range(self._settings.votes)]
+        ballots = [_VoteRequest(c, order, n) for c in clients for order in _ORDERS for n in range(self._settings.votes)]
         rank = next(self._ranks)
         worded = {
-            name: [self.prompts.worded(q._replace(text=text, items=())) for text in (q.items if q.each else [q.text])]
+            name: [
+                self.prompts.cached_question(q._replace(text=text, items=()))
+                for text in (q.items if q.each else [q.text])
+            ]
             for name, q in asked.items()
         }
 
-        def vote(name: str, words: Worded, ballot: _Ballot) -> Coroutine[Any, Any, _Outcome]:
+        def vote(name: str, words: RenderedQuestion, ballot: _VoteRequest) -> Coroutine[Any, Any, _Outcome]:
             return self._vote(ballot, views[asked[name].hide], words, rank, stored_only)
 
         async def one_at_a_time(name: str, enough: Enough) -> Verdict:
             rounds: list[list[_Outcome]] = []
             for ballot in ballots:
-                rounds.append(await together(vote(name, words, ballot) for words in worded[name]))
+                rounds.append(await gather_or_cancel(vote(name, words, ballot) for words in worded[name]))
                 verdict = _verdict_on(asked[name], worded[name], list(zip(*rounds, strict=True)))
                 if verdict.status in ("skipped", "error") or await enough(verdict, len(rounds)):
                     break
             return verdict
 
         if self._settings.cascade:
-            verdicts = await together(
+            verdicts = await gather_or_cancel(
                 self.cascade.ask(name, traces[0].run_id, partial(one_at_a_time, name)) for name in asked
             )
         else:
-            votes = iter(await together(vote(n, words, b) for n in asked for words in worded[n] for b in ballots))
+            votes = iter(
+                await gather_or_cancel(vote(n, words, b) for n in asked for words in worded[n] for b in ballots)
+            )
             verdicts = [
                 _verdict_on(asked[name], own, [[next(votes) for _ in ballots] for _ in own])
                 for name, own in worded.items()
@@ -120,10 +125,12 @@ class Jury:
         return Judgement(dict(zip(asked, verdicts, strict=True)), standing)
 
     def _views(
-        self, traces: Sequence[Trace], hidden: set[tuple[Part, ...]]
-    ) -> dict[tuple[Part, ...], dict[Order, Exhibit]]:
+        self, traces: Sequence[Trace], hidden: set[tuple[TracePart, ...]]
+    ) -> dict[tuple[TracePart, ...], dict[Order, PromptPrefix]]:
         """What is shown in each order, for each set of parts that some question hides."""
-        views = {parts: self.prompts.exhibits([hiding(trace, parts) for trace in traces]) for parts in sorted(hidden)}
+        views = {
+            parts: self.prompts.prefixes([hide_parts(trace, parts) for trace in traces]) for parts in sorted(hidden)
+        }
         fullest, *others = views.values()
         for order in _ORDERS if others else ():
             fullest[order].share_with([view[order] for view in others])
@@ -147,7 +154,12 @@ class Jury:
         return allowed, max((standing[client] for client in allowed), key=ranking.index)
 
     async def _vote(
-        self, ballot: _Ballot, exhibits: Mapping[Order, Exhibit], question: Worded, rank: int, stored_only: bool
+        self,
+        ballot: _VoteRequest,
+        exhibits: Mapping[Order, PromptPrefix],
+        question: RenderedQuestion,
+        rank: int,
+        stored_only: bool,
     ) -> _Outcome:
         client, order, number = ballot
         try:
@@ -155,12 +167,12 @@ class Jury:
             reading = await client.ask(
                 exhibits[order], question.texts[order], 2 * number + (order == "ba"), rank, stored_only
             )
-        except NoReading as problem:
+        except NoValidReply as problem:
             return Vote(client.name, order, error=str(problem), raw=problem.raw), []
-        except Unasked as unasked:
+        except RequestSkipped as unasked:
             self._waiting_for_batch |= unasked.cause == "batch_pending"
             return unasked
-        answer = cast(Answer, self.prompts.meaning(reading.answer, order))
+        answer = cast(Answer, self.prompts.vote_for(reading.answer, order))
         probability = reading.probability
         if probability is not None and exhibits["ab"] is not exhibits[order]:
             probability = 1 - probability
@@ -190,15 +202,15 @@ class Jury:
         return found
 
 
-def _verdict_on(question: Question, worded: list[Worded], outcomes: Sequence[Sequence[_Outcome]]) -> Verdict:
+def _verdict_on(question: Question, worded: list[RenderedQuestion], outcomes: Sequence[Sequence[_Outcome]]) -> Verdict:
     """From the votes on each text that the question was asked in: its own, or one for each item."""
     verdicts = list(map(_verdict, outcomes, worded))
     return over_items(verdicts, question.each, question.pass_if or "yes") if question.each else verdicts[0]
 
 
-def _verdict(outcomes: Sequence[_Outcome], question: Worded) -> Verdict:
-    votes = [outcome for outcome in outcomes if not isinstance(outcome, Unasked)]
+def _verdict(outcomes: Sequence[_Outcome], question: RenderedQuestion) -> Verdict:
+    votes = [outcome for outcome in outcomes if not isinstance(outcome, RequestSkipped)]
     for outcome in outcomes:
-        if isinstance(outcome, Unasked):
+        if isinstance(outcome, RequestSkipped):
             return Verdict("skipped", "judge", str(outcome), skipped_for=outcome.cause)
     return combine([vote for vote, _ in votes], question.pass_if, [doubt for _, doubts in votes for doubt in doubts])

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from judgekit.errors import InputError, MissingData, suggest
-from judgekit.judges.exhibits import Exhibit, Showable
+from judgekit.judges.prefix import PromptPrefix, TraceView
 from judgekit.judges.replies import MOST_CITED
 from judgekit.model.trace import Trace
 from judgekit.model.verdict import Order, Question
@@ -32,7 +32,7 @@ VARIABLES = {
 _REQUIRED = {"transcript", "question", "options", "first", "second", "goal", "turns", "notes"}
 
 
-class Worded(NamedTuple):
+class RenderedQuestion(NamedTuple):
     """A question as it is sent, in each order."""
 
     texts: dict[Order, str]
@@ -76,7 +76,7 @@ class Prompts:
         self.context = redactor.redact(context or "")
         self.instructions = self.render("instructions", context=self.context)
         self.fingerprint = fingerprint(self.instructions, sources["trace"], sources["question"])
-        self.worded = lru_cache(maxsize=256)(self.word)
+        self.cached_question = lru_cache(maxsize=256)(self.render_question)
 
     def render(self, name: str, **values: Any) -> str:
         try:
@@ -84,32 +84,32 @@ class Prompts:
         except MissingData as error:
             raise InputError(f"{error}. Correct the template.") from None
 
-    def defuse(self, text: str) -> str:
+    def escape_tags(self, text: str) -> str:
         """Keep text from opening or closing the templates' own tags. Any other `<` stays as written."""
         return self._tag.sub("‹", text)
 
-    def exhibits(self, traces: Sequence[Trace]) -> dict[Order, Exhibit]:
+    def prefixes(self, traces: Sequence[Trace]) -> dict[Order, PromptPrefix]:
         """What is shown in each order. For one trace that is the same."""
-        (shown,) = map(Showable, traces)
-        exhibit = Exhibit(
-            self.instructions, [shown], lambda caps: self.render("trace", **shown.values(caps, self.defuse))
+        (shown,) = map(TraceView, traces)
+        exhibit = PromptPrefix(
+            self.instructions, [shown], lambda caps: self.render("trace", **shown.values(caps, self.escape_tags))
         )
         return {"ab": exhibit, "ba": exhibit}
 
-    def word(self, question: Question) -> Worded:
-        asked = self.guided(question)
+    def render_question(self, question: Question) -> RenderedQuestion:
+        asked = self.with_guidance(question)
         shown = [{"text": self.redactor.redact(example), "answer": answer} for example, answer in question.examples]
         texts: dict[Order, str] = {
             "ab": self.render("question", question=asked, examples=shown, options=["yes", "no"]),
             "ba": self.render("question", question=asked, examples=shown[::-1], options=["no", "yes"]),
         }
-        return Worded(texts, question.pass_if)
+        return RenderedQuestion(texts, question.pass_if)
 
-    def guided(self, question: Question) -> str:
-        text, guidance = (self.defuse(self.redactor.redact(part)) for part in (question.text, question.guidance))
+    def with_guidance(self, question: Question) -> str:
+        text, guidance = (self.escape_tags(self.redactor.redact(part)) for part in (question.text, question.guidance))
         return self.render("guidance", question=text, guidance=guidance) if guidance else text
 
-    def meaning(self, answer: str, order: Order) -> str:
+    def vote_for(self, answer: str, order: Order) -> str:
         """The vote that a reply stands for."""
         return answer
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from judgekit.judges.wire import Token
+from judgekit.judges.wire import TokenLogprob
 from judgekit.model.verdict import Citation
 
 MAX_REPLY_CHARS = 500_000
@@ -39,7 +39,7 @@ class BadReply(Exception):
     """The reply holds no single verdict of the judge's own."""
 
 
-class Reading(Struct, omit_defaults=True, gc=False):
+class ParsedReply(Struct, omit_defaults=True, gc=False):
     """A reply in the judge's own terms, as the cache keeps it."""
 
     answer: str
@@ -56,7 +56,7 @@ class Reading(Struct, omit_defaults=True, gc=False):
     images_unseen: bool = False
     also: tuple[Citation, ...] = ()
 
-    def wordless(self) -> "Reading":
+    def wordless(self) -> "ParsedReply":
         return structs.replace(
             self, reason="", quote="", also=tuple(structs.replace(one, quote="") for one in self.also)
         )
@@ -73,7 +73,7 @@ def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _decode = json.JSONDecoder(object_pairs_hook=_fields, strict=False).raw_decode
 
 
-def parse_reply(text: str, answers: Sequence[str], shown: str = "") -> Reading:
+def parse_reply(text: str, answers: Sequence[str], shown: str = "") -> ParsedReply:
     """The one verdict in `text`. `shown` is the graded text, whose own verdicts must not be taken for the judge's."""
     if len(text) > MAX_REPLY_CHARS:
         raise BadReply("it is too long")
@@ -93,7 +93,7 @@ def parse_reply(text: str, answers: Sequence[str], shown: str = "") -> Reading:
     if answer not in answers:
         raise BadReply(f"its answer is not one of {', '.join(answers)}")
     first, *also = _citations(fields) or [Citation(None)]
-    return Reading(
+    return ParsedReply(
         answer=answer,
         confidence=_confidence(fields.get("confidence")),
         reason=_words(fields.get("reason")),
@@ -201,7 +201,7 @@ def _number(value: Any) -> float | None:
     return number if 0 <= number < 1e9 else None
 
 
-def token_probability(tokens: Sequence[Token], answers: Sequence[str]) -> float | None:
+def token_probability(tokens: Sequence[TokenLogprob], answers: Sequence[str]) -> float | None:
     """The probability of answers[0] against answers[1], at the token where the answer begins."""
     ends = list(accumulate(len(token.token) for token in tokens))
     keys = list(_ANSWER_KEY.finditer("".join(token.token for token in tokens)))

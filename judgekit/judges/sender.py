@@ -38,7 +38,7 @@ _MOST_SILENCES = 6
 _STRAIN = {"server": 1 / 6, "unreachable": 1 / 6, "timeout": 1 / 2, "rate_limit": 1 / 20}
 
 
-class Unasked(Exception):
+class RequestSkipped(Exception):
     """No request was made, and not because anything failed."""
 
     def __init__(self, cause: SkipCause, reason: str) -> None:
@@ -46,7 +46,7 @@ class Unasked(Exception):
         self.cause = cause
 
 
-class Allowance:
+class SharedLimits:
     """What all the judges of one invocation draw on."""
 
     def __init__(self, settings: JudgeSettings) -> None:
@@ -59,7 +59,7 @@ class Allowance:
 
 
 class Sender:
-    def __init__(self, endpoint: Endpoint, shared: Allowance, response_format: Body) -> None:
+    def __init__(self, endpoint: Endpoint, shared: SharedLimits, response_format: Body) -> None:
         self.endpoint, self._shared, self._settings = endpoint, shared, shared.settings
         self.wanted = wanted(endpoint, response_format, self._settings.votes, self._settings.judge_params or {})
         self.parameters, self.headers = self.wanted.parameters, self._settings.judge_headers or {}
@@ -147,7 +147,7 @@ class Sender:
         parameters = capped(parameters, tokens)
         ceiling = max((for_prompt + price.output * reply_cap(parameters)) * discount, self._dearest)
         if not await self._shared.budget.hold(ceiling):
-            raise Unasked("budget", "the budget was spent before this was asked")
+            raise RequestSkipped("budget", "the budget was spent before this was asked")
         return ceiling, parameters
 
     def body(self, prompt: Prompt, parameters: Body) -> Body:
@@ -212,7 +212,7 @@ class Sender:
                 cut_off = any(choice.finish_reason == "length" for choice in completion.choices)
                 if cut_off and reply_cap(parameters) < prompt.reply_tokens:
                     shared.budget.spent = True
-                    raise Unasked("budget", "the budget left too little room for this judge's reply")
+                    raise RequestSkipped("budget", "the budget left too little room for this judge's reply")
                 return completion
             except RequestFailure as failure:
                 # A reply that never came, or that was no completion, may be billed all the same.

@@ -20,23 +20,23 @@ Body = dict[str, Any]
 """A request in the form of OpenAI's chat completions, without the model's name."""
 
 
-class Token(Struct, gc=False):
+class TokenLogprob(Struct, gc=False):
     token: str
     logprob: float | None = None
-    top_logprobs: "list[Token] | None" = None
+    top_logprobs: "list[TokenLogprob] | None" = None
 
 
 class _Logprobs(Struct, gc=False):
-    content: list[Token] | None = None
+    content: list[TokenLogprob] | None = None
 
 
-class _Part(Struct, gc=False):
+class _ContentPart(Struct, gc=False):
     type: str = "text"
     text: str = ""
 
 
 class Message(Struct, gc=False):
-    content: str | list[_Part] | None = None
+    content: str | list[_ContentPart] | None = None
     refusal: str | None = None
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from judgekit.model.parts import Part
+from judgekit.model.parts import TracePart
 from judgekit.model.units import PAIR, TRACE, Unit, unit_of
 from judgekit.model.verdict import OPEN, Answer, Each, Status, Verdict
 from judgekit.utils.notebooks import ShownInNotebooks
@@ -137,7 +137,7 @@ class CriterionInfo(Struct, frozen=True, omit_defaults=True):
     """Where each scenario has its own version of a check: the task id and that version's fingerprint."""
     tuned_on: frozenset[str] = frozenset()
     """The content hashes of the traces whose labels shaped the guidance. Those labels cannot vouch for it."""
-    hide: tuple[Part, ...] = ()
+    hide: tuple[TracePart, ...] = ()
     each: Each | None = None
 
     @property

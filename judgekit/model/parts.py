@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from judgekit.model.trace import Step, Trace
 from judgekit.model.vocabulary import BAD, GOOD, as_word, is_crash, is_farewell, is_no_error
 
-Part = Literal["reference", "context", "tools", "ending", "answer", "system"]
+TracePart = Literal["reference", "context", "tools", "ending", "answer", "system"]
 
 HIDDEN = "(hidden from this question)"
 _GRADES = (GOOD | BAD) - {"gave_up"}
@@ -43,7 +43,7 @@ def ending_of(trace: Trace) -> str | None:
     return "; ".join(dict.fromkeys(filter(None, (stop, status, error)))) or None
 
 
-def hiding(trace: Trace, parts: Collection[Part]) -> Trace:
+def hide_parts(trace: Trace, parts: Collection[TracePart]) -> Trace:
     """The trace without these parts. A hidden step leaves a note, so that nobody takes it never to have happened."""
     if not parts:
         return trace
@@ -77,7 +77,7 @@ def _is_request(step: Step) -> bool:
     return bool(step.role == "user" and step.content and not is_farewell(step.content))
 
 
-def asked_sooner(parts: Collection[Part]) -> tuple[bool, int]:
+def question_sort_key(parts: Collection[TracePart]) -> tuple[bool, int]:
     """A key by which to sort questions, given the parts that each hides.
 
     People cannot unsee a part, so questions that hide the reference come first, then those that hide most.

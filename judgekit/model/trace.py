@@ -74,7 +74,7 @@ class ExpectedCall(_Record):
     """None accepts any arguments."""
 
 
-class Task(_Record):
+class TaskInfo(_Record):
     id: str = ""
     input: str | None = None
     reference: Any = None
@@ -220,7 +220,7 @@ class Trace(_Record, dict=True):
     run_id: str
     steps: list[Step]
     trial: int | None = None
-    task: Task = field(default_factory=Task)
+    task: TaskInfo = field(default_factory=TaskInfo)
     config: Config = field(default_factory=Config)
     outcome: Outcome = field(default_factory=Outcome)
     effects: list[Effect] | None = None

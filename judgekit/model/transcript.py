@@ -7,7 +7,7 @@ from judgekit.model.trace import Step, ToolCall, Trace, next_number
 from judgekit.utils.text import as_text
 
 
-class Entry(NamedTuple):
+class TranscriptEntry(NamedTuple):
     """One step, ready to show. `result` is apart because it is the first thing to be shortened."""
 
     step: int
@@ -21,30 +21,30 @@ class Entry(NamedTuple):
         return f"[{self.step}] {self.speaker}: " + body.replace("\n[", "\n [")
 
 
-def entries(trace: Trace) -> Iterator[Entry]:
+def entries(trace: Trace) -> Iterator[TranscriptEntry]:
     for step in trace.steps:
         yield _call_entry(step, step.tool) if step.tool else _text_entry(step)
     output = trace.outcome.output
     if output is not None and not (trace.answer_step and trace.answer_step.content == output):
-        yield Entry(next_number(trace.steps), "final answer", as_text(output))
+        yield TranscriptEntry(next_number(trace.steps), "final answer", as_text(output))
 
 
 def transcript(trace: Trace) -> str:
     return "\n".join(map(str, entries(trace)))
 
 
-def _text_entry(step: Step) -> Entry:
+def _text_entry(step: Step) -> TranscriptEntry:
     text = as_text(step.content or "") + _images(step)
     if step.type == "event":
         details = text or as_text(step.data or "")
-        return Entry(step.step or 0, "event", f"{step.event or ''} {details}".strip())
+        return TranscriptEntry(step.step or 0, "event", f"{step.event or ''} {details}".strip())
     if step.type == "reasoning":
-        return Entry(step.step or 0, f"{_agent(step)} thinks", text)
+        return TranscriptEntry(step.step or 0, f"{_agent(step)} thinks", text)
     speaker = _agent(step) if step.role == "assistant" else step.role
-    return Entry(step.step or 0, speaker or "message", text)
+    return TranscriptEntry(step.step or 0, speaker or "message", text)
 
 
-def _call_entry(step: Step, call: ToolCall) -> Entry:
+def _call_entry(step: Step, call: ToolCall) -> TranscriptEntry:
     caller = _agent(step) if call.by == "agent" else call.by
     arguments = "arguments not recorded" if call.args is None else as_text(call.args)
     result = "" if call.result is None else as_text(call.result)
@@ -55,7 +55,7 @@ def _call_entry(step: Step, call: ToolCall) -> Entry:
     if call.decision == "deny":
         result = f"DENIED by policy. {result}"
     said = f"{step.content}\n" if step.content else ""
-    return Entry(step.step or 0, f"{caller} calls", f"{said}{call.name}({arguments})", result + _images(step))
+    return TranscriptEntry(step.step or 0, f"{caller} calls", f"{said}{call.name}({arguments})", result + _images(step))
 
 
 def _agent(step: Step) -> str:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, Self
 
 from msgspec import Struct, structs
 
-from judgekit.model.parts import Part
+from judgekit.model.parts import TracePart
 
 Status = Literal["pass", "fail", "na", "unsure", "skipped", "error"]
 Source = Literal["check", "judge", "human"]
@@ -53,7 +53,7 @@ class Question(NamedTuple):
     pass_if: Literal["yes", "no"] | None = "yes"
     """None where the question asks outright which of a pair is better."""
     guidance: str = ""
-    hide: tuple[Part, ...] = ()
+    hide: tuple[TracePart, ...] = ()
     each: Each | None = None
     items: tuple[str, ...] = ()
     """With `each`: the questions that are asked in place of `text`."""

@@ -13,12 +13,12 @@ from judgekit.errors import InputError
 from judgekit.model.run_files import require_apart
 from judgekit.model.trace import Trace
 from judgekit.readers.batching import read_batches
-from judgekit.readers.format import Place
+from judgekit.readers.format import Location
 from judgekit.readers.parsing import Batch, parse_batch
 from judgekit.readers.sources import find_sources
 from judgekit.utils.files import StrPath, replacing
 
-__all__ = ["Batch", "Place", "SeenIds", "convert", "parse_batch", "read_batches", "read_traces", "traces_of"]
+__all__ = ["Batch", "Location", "SeenIds", "convert", "parse_batch", "read_batches", "read_traces", "traces_of"]
 
 _MOST_LINES = 1 << 32
 
@@ -84,7 +84,7 @@ class SeenIds:
         self._files: dict[str, int] = {}
         self._places: dict[str, int] = {}
 
-    def clash(self, run_id: str, place: Place) -> str | None:
+    def clash(self, run_id: str, place: Location) -> str | None:
         """Remember a new id; for a repeated one, return the problem."""
         if (first := self._places.get(run_id)) is None:
             file = self._files.setdefault(place.file, len(self._files))

@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import cast
 
 from judgekit.errors import InputError, suggest
+from judgekit.readers.chunks import Chunk, split_into_chunks
 from judgekit.readers.containers import COLUMNS, CustomReader, is_table, records_of
-from judgekit.readers.format import Format, LogFormat, Place
+from judgekit.readers.format import Format, Location, LogFormat
 from judgekit.readers.formats import FORMATS, detect, flat
 from judgekit.readers.logs import Logs
-from judgekit.readers.parsing import Batch, Raw, ReadingRules, decoded
+from judgekit.readers.parsing import Batch, RawRecord, ReadingRules, decoded
 from judgekit.readers.refusals import RUN_THE_AGENT
 from judgekit.readers.sources import Source, find_sources
 from judgekit.readers.splitting import Located
-from judgekit.readers.stretches import Stretch, stretches_of
 from judgekit.readers.values import Record
 from judgekit.utils.files import StrPath
 from judgekit.utils.usercode import import_file
@@ -30,16 +30,16 @@ def read_batches(
     *sources: StrPath, format: str | None = None, columns: Mapping[str, str] | None = None, encoding: str | None = None
 ) -> Iterator[Batch]:
     """The records of the sources, in order, with the runs of logs last. The arguments are those of `read_traces`."""
-    return cast("Iterator[Batch]", read_parts(sources, format, columns, encoding, divide=False))
+    return cast("Iterator[Batch]", read_batches_or_chunks(sources, format, columns, encoding, divide=False))
 
 
-def read_parts(
+def read_batches_or_chunks(
     sources: Sequence[StrPath],
     format: str | None,
     columns: Mapping[str, str] | None,
     encoding: str | None,
     divide: bool,
-) -> Iterator[Batch | list[Stretch]]:
+) -> Iterator[Batch | list[Chunk]]:
     """With `divide`, a large file of lines is left unread, and comes as the list of its stretches."""
     custom = _custom_reader(format) if format and ".py" in format else None
     reading = reading_rules(None if custom else format, columns)
@@ -65,8 +65,8 @@ def reading_rules(format: str | None, columns: Mapping[str, str] | None) -> Read
     return ReadingRules(format, dict(columns or {}))
 
 
-def _batched(records: Iterator[Raw | list[Stretch]]) -> Iterator[Batch | list[Stretch]]:
-    batch, size = list[Raw](), 0
+def _batched(records: Iterator[RawRecord | list[Chunk]]) -> Iterator[Batch | list[Chunk]]:
+    batch, size = list[RawRecord](), 0
     for raw in records:
         if isinstance(raw, list):
             if batch:
@@ -85,12 +85,12 @@ def _batched(records: Iterator[Raw | list[Stretch]]) -> Iterator[Batch | list[St
 
 def _records(
     sources: Iterable[tuple[Source, Iterable[Located]]], reading: ReadingRules, divide: bool
-) -> Iterator[Raw | list[Stretch]]:
+) -> Iterator[RawRecord | list[Chunk]]:
     skipped = []
     with closing(Logs()) as logs:
         for source, located in sources:
             records = (
-                Raw(Place(source.name, source.stem, line, number), data, reading)
+                RawRecord(Location(source.name, source.stem, line, number), data, reading)
                 for number, (line, data) in enumerate(located, 1)
             )
             head = list(islice(records, _SNIFFED))
@@ -106,7 +106,7 @@ def _records(
             else:
                 defaults = format.defaults(_objects(head)) if format else None
                 informed = reading._replace(defaults=defaults) if defaults else reading
-                if divide and (stretches := stretches_of(source, head, informed)):
+                if divide and (stretches := split_into_chunks(source, head, informed)):
                     yield stretches
                 elif defaults:
                     yield from (raw._replace(reading=informed) for raw in chain(head, records))
@@ -118,14 +118,14 @@ def _records(
         logging.getLogger("judgekit").warning("Skipped, as not traces: %s%s", ", ".join(skipped[:3]), more)
 
 
-def _unanswered(key: str, head: list[Raw], rest: Iterator[Raw]) -> Iterator[Raw]:
+def _unanswered(key: str, head: list[RawRecord], rest: Iterator[RawRecord]) -> Iterator[RawRecord]:
     """A file that starts with no answers may be a dataset, or the runs of an agent that was down."""
     # DeepEval saves the tasks of a dataset so.
     if key == "actual_output":
         head += rest
         if flat.blank_answers(_objects(head)):
             advice = f"{RUN_THE_AGENT} To grade the empty answers, use --format flat."
-            yield Raw(head[0].place, f"`{key}` is empty in every row, as in a dataset. {advice}")
+            yield RawRecord(head[0].place, f"`{key}` is empty in every row, as in a dataset. {advice}")
             return
     elif len(head) > 1:
         message = "%s: `%s` is empty in the first %s rows. If these are tasks, run the agent first."
@@ -142,7 +142,7 @@ def _custom_reader(spec: str) -> CustomReader:
     return reader
 
 
-def _sniff(head: list[Raw]) -> Format | LogFormat | None:
+def _sniff(head: list[RawRecord]) -> Format | LogFormat | None:
     """The commonest format among the first records, so that one stray line does not decide."""
     found = list(islice(filter(None, map(detect, _objects(head))), 5))
     # In such a log only the first line is sure to be its own: the others may pass for bare messages.
@@ -152,7 +152,7 @@ def _sniff(head: list[Raw]) -> Format | LogFormat | None:
     return max(votes, key=votes.__getitem__, default=None)
 
 
-def _objects(head: list[Raw]) -> Iterator[Record]:
+def _objects(head: list[RawRecord]) -> Iterator[Record]:
     for raw in head:
         with suppress(InputError):
             yield from (record for _, record in decoded(raw) if isinstance(record, dict))

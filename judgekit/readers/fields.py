@@ -5,11 +5,11 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
-from judgekit.model.trace import Config, Effect, ExpectedCall, Outcome, Task, Trace, success_of
+from judgekit.model.trace import Config, Effect, ExpectedCall, Outcome, TaskInfo, Trace, success_of
 from judgekit.model.vocabulary import is_blank, is_crash, is_no_error
 from judgekit.readers.calls import add_call
 from judgekit.readers.conversation import NO_OUTCOME, Conversation, split_thinking, tokens
-from judgekit.readers.format import Place
+from judgekit.readers.format import Location
 from judgekit.readers.parts import read_tools
 from judgekit.readers.shapes import ARGUMENTS
 from judgekit.readers.typed import (
@@ -159,7 +159,7 @@ KNOWN_KEYS = _TOP_KEYS.keys()
 REFERENCES = [key for path, _, key in _RANKED if path == "task.reference"]
 
 
-def build_trace(record: Record, conversation: Conversation, place: Place) -> Trace:
+def build_trace(record: Record, conversation: Conversation, place: Location) -> Trace:
     """A trace of these steps, from a record whose keys for the steps have been taken out."""
     parts: dict[str, Record] = {"trace": {}, "task": {}, "config": {}, "outcome": {}}
     metadata = record.pop("metadata") if isinstance(record.get("metadata"), dict) else {}
@@ -192,7 +192,7 @@ def build_trace(record: Record, conversation: Conversation, place: Place) -> Tra
         _take_ending(outcome, ending)
     if outcome.input_tokens is None and "usage" in record:
         outcome.input_tokens, outcome.output_tokens = tokens(record["usage"])
-    top, task = parts["trace"], Task(**parts["task"])
+    top, task = parts["trace"], TaskInfo(**parts["task"])
     if "run_id" not in top:
         top["run_id"] = place.id
     metadata = record | metadata
@@ -220,7 +220,7 @@ def _take_ending(outcome: Outcome, ending: Any) -> None:
         outcome.success = success(ending)
 
 
-def _read_section(section: str, given: Record, conversation: Conversation, place: Place) -> tuple[Record, Record]:
+def _read_section(section: str, given: Record, conversation: Conversation, place: Location) -> tuple[Record, Record]:
     """The fields in a section's own object, and what fits none of them."""
     fields: Record = {}
     rest = given.pop("settings") if section == "config" and isinstance(given.get("settings"), dict) else {}
@@ -237,20 +237,20 @@ def _read_section(section: str, given: Record, conversation: Conversation, place
     return fields, rest
 
 
-def _note_unread(key: _Key, value: Any, conversation: Conversation, place: Place) -> None:
+def _note_unread(key: _Key, value: Any, conversation: Conversation, place: Location) -> None:
     _warn_unclear(key.read, key.key, value, place)
     if key.field in _MUST_READ and not is_blank(value):
         conversation.doubts.append(_MUST_READ[key.field])
 
 
-def latency_ms(source: Record, place: Place) -> float | None:
+def latency_ms(source: Record, place: Location) -> float | None:
     """How long a step or an event took."""
     if (found := in_milliseconds(source.get("latency_ms"))) is None:
         _warn_unclear(run_seconds, "latency_ms", source.get("latency_ms"), place)
     return found
 
 
-def _warn_unclear(read: Callable[[Any], Any], key: str, value: Any, place: Place) -> None:
+def _warn_unclear(read: Callable[[Any], Any], key: str, value: Any, place: Location) -> None:
     if isinstance(value, str) and read in _SPELLINGS and not is_blank(value):
         advice = f"Write them like {_SPELLINGS[read]}."
         warn_once(f"{place.file}: some `{key}` values are unclear, so they count as not recorded. {advice}")

@@ -7,7 +7,7 @@ from judgekit.model.trace import Trace
 from judgekit.readers.values import Record
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     file: str
     stem: str
     """A short name for the file, which no other file of this reading has."""
@@ -35,7 +35,7 @@ class Format(NamedTuple):
     marks: tuple[str, ...]
     """Keys of which a record has at least one, so that most formats need not be asked. None to be asked always."""
     matches: Callable[[Record], bool]
-    read: Callable[[Record, Place], Trace]
+    read: Callable[[Record, Location], Trace]
     """What it leaves in the record is searched for calls that it missed."""
     split: Callable[[Record], Iterable[Record]] = lambda record: (record,)
     """Takes apart a document that holds many runs, so that a bad one does not cost the others."""
@@ -49,7 +49,7 @@ class LogFormat(NamedTuple):
     name: str
     marks: tuple[str, ...]
     matches: Callable[[Record], bool]
-    read: Callable[[list[Record], Place], Trace]
+    read: Callable[[list[Record], Location], Trace]
     run_of: Callable[[Record], str | None]
     """Which trace a record belongs to; None for a record that belongs to none."""
     split: Callable[[Record], Iterable[Record]] = lambda record: (record,)

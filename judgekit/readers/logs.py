@@ -12,8 +12,8 @@ import msgspec
 from pydantic_core import from_json
 
 from judgekit.errors import InputError
-from judgekit.readers.format import LogFormat, Place, repeated_id
-from judgekit.readers.parsing import UNREADABLE, Raw, ReadingRules, decoded, describe
+from judgekit.readers.format import Location, LogFormat, repeated_id
+from judgekit.readers.parsing import UNREADABLE, RawRecord, ReadingRules, decoded, describe
 from judgekit.readers.refusals import unrecognised
 
 IN_MEMORY = 32 << 20
@@ -23,7 +23,7 @@ _Key = tuple[str, str, str]
 
 
 class _Gathered(NamedTuple):
-    place: Place
+    place: Location
     parts: "array[int]"
     """Where each starts in the spool."""
     endings: dict[str, int]
@@ -60,7 +60,7 @@ class Logs:
     def close(self) -> None:
         self._spool.file.close()
 
-    def add_file(self, format: LogFormat, lines: Iterable[Raw]) -> Iterator[Raw]:
+    def add_file(self, format: LogFormat, lines: Iterable[RawRecord]) -> Iterator[RawRecord]:
         """Take in a file's records, and yield the problems with them."""
         runs: dict[_Key, _Gathered] = {}
         opened: Counter[str] = Counter()
@@ -77,7 +77,7 @@ class Logs:
                     if ending := format.ending(part):
                         runs[key].endings[ending] = hash(encoded)
             except UNREADABLE as error:
-                yield Raw(place, describe(error, format.name))
+                yield RawRecord(place, describe(error, format.name))
                 any_may_be_damaged |= not self._locate_damage(format, record, place, opened)
         # Among runs with ids, a line with none may have belonged to any.
         if any_may_be_damaged or (len(runs) > 1 and (format.name, "", place.file) in runs):
@@ -85,7 +85,7 @@ class Logs:
         for key, run in runs.items():
             yield from self._join(key, run)
 
-    def _locate_damage(self, format: LogFormat, record: Any, place: Place, opened: Counter[str]) -> bool:
+    def _locate_damage(self, format: LogFormat, record: Any, place: Location, opened: Counter[str]) -> bool:
         """Mark the runs that are still legible in a damaged record. True if it cannot have been part of any other."""
         if isinstance(record, bytes) and b'"' not in record:
             return True  # a program's chatter, and no piece of JSON
@@ -97,23 +97,23 @@ class Logs:
                     return True
         return False
 
-    def _join(self, key: _Key, run: _Gathered) -> Iterator[Raw]:
+    def _join(self, key: _Key, run: _Gathered) -> Iterator[RawRecord]:
         """Add a file's part of a run to what earlier files held of it, or yield the reason not to."""
         _, run_id, _ = key
         earlier = self._runs.setdefault(key, run)
         if earlier is run:
             return
         if set(self._spool.read(run.parts)) <= set(self._spool.read(earlier.parts)):
-            yield Raw(run.place, f"the run {run_id!r} was already read at {earlier.place}. Leave out one copy.")
+            yield RawRecord(run.place, f"the run {run_id!r} was already read at {earlier.place}. Leave out one copy.")
         elif any(earlier.endings.get(ending, part) != part for ending, part in run.endings.items()):
-            yield Raw(run.place, f"{repeated_id(run_id)} The first is at {earlier.place}.")
+            yield RawRecord(run.place, f"{repeated_id(run_id)} The first is at {earlier.place}.")
         else:
             earlier.parts.extend(run.parts)
             earlier.endings.update(run.endings)
             if run_id:
                 self._joined.add(key)
 
-    def runs(self) -> Iterator[Raw]:
+    def runs(self) -> Iterator[RawRecord]:
         """Each run, once every file has been added."""
         if self._joined:
             message = "Runs joined from several files by their id: %s, such as %r."
@@ -121,10 +121,10 @@ class Logs:
         for key in list(self._runs):
             place, parts, _ = self._runs.pop(key)
             data = b"[%b]" % b",".join(self._spool.read(parts))
-            yield Raw(place, data, ReadingRules(key[0]), whole=key not in self._damaged)
+            yield RawRecord(place, data, ReadingRules(key[0]), whole=key not in self._damaged)
 
 
-def _records(lines: Iterable[Raw]) -> Iterator[tuple[Place, Any, str | None]]:
+def _records(lines: Iterable[RawRecord]) -> Iterator[tuple[Location, Any, str | None]]:
     """Each record; or else what is left of its line, and the problem."""
     for line in lines:
         try:
@@ -133,7 +133,7 @@ def _records(lines: Iterable[Raw]) -> Iterator[tuple[Place, Any, str | None]]:
             yield line.place, line.data, str(error)
 
 
-def _parts(format: LogFormat, record: Any, place: Place, opened: Counter[str]) -> Iterator[tuple[_Key, Any]]:
+def _parts(format: LogFormat, record: Any, place: Location, opened: Counter[str]) -> Iterator[tuple[_Key, Any]]:
     """`opened` counts the runs that the file has started under each id."""
     for part in format.split(record):
         if (run := format.run_of(part)) is not None:

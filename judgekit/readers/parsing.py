@@ -9,14 +9,14 @@ from judgekit.errors import InputError
 from judgekit.model.trace import Trace
 from judgekit.readers.accounting import account, doubt
 from judgekit.readers.dialects import printed
-from judgekit.readers.format import Format, LogFormat, NotAnAgentRun, Place
+from judgekit.readers.format import Format, Location, LogFormat, NotAnAgentRun
 from judgekit.readers.formats import FORMATS, detect, flat, message_log, nested
 from judgekit.readers.refusals import unrecognised
 from judgekit.readers.shapes import search
 from judgekit.readers.splitting import explain
 from judgekit.readers.values import Record, decode, mapping, parsed, records
 
-Parsed = tuple[Place, Trace | str]
+Parsed = tuple[Location, Trace | str]
 """A trace, or the problem with its record as `file:line: problem. Remedy.`"""
 
 _WRAPPERS = ("data", "traces", "runs", "spans", "results", "records", "rows", "events", "items", "examples")
@@ -33,20 +33,20 @@ class ReadingRules(NamedTuple):
     defaults: Mapping[str, Any] = {}
 
 
-class Raw(NamedTuple):
+class RawRecord(NamedTuple):
     """One undecoded record, or else what is wrong at its place. For a log, all the records of one run."""
 
-    place: Place
+    place: Location
     data: bytes | str
     reading: ReadingRules = ReadingRules()
     whole: bool = True
     """False if a damaged line may have belonged to this run."""
 
 
-Batch = list[Raw]
+Batch = list[RawRecord]
 
 
-def parse_batch(batch: Iterable[Raw]) -> Iterator[Parsed]:
+def parse_batch(batch: Iterable[RawRecord]) -> Iterator[Parsed]:
     for raw in batch:
         named = FORMATS.get(raw.reading.format or "")
         if isinstance(named, LogFormat) and isinstance(raw.data, bytes):
@@ -65,7 +65,7 @@ def parse_batch(batch: Iterable[Raw]) -> Iterator[Parsed]:
                 yield from _parse(record, place, named)
 
 
-def decoded(raw: Raw) -> list[tuple[Place, Any]]:
+def decoded(raw: RawRecord) -> list[tuple[Location, Any]]:
     """The records in one piece of JSON, each with its place."""
     place, data, reading, _ = raw
     if isinstance(data, str):
@@ -76,7 +76,7 @@ def decoded(raw: Raw) -> list[tuple[Place, Any]]:
         raise InputError(explain(error, place.line)) from None
     if len(found) == 1:
         return [(place, found[0])]
-    return [(Place(place.file, place.id, place.line, number), record) for number, record in enumerate(found, 1)]
+    return [(Location(place.file, place.id, place.line, number), record) for number, record in enumerate(found, 1)]
 
 
 def _records_in(value: Any, reading: ReadingRules) -> list[Any]:
@@ -138,7 +138,7 @@ def _take_columns(record: Record, columns: Mapping[str, str]) -> Record:
     return named
 
 
-def _parse(record: Any, place: Place, named: Format | LogFormat | None) -> Iterator[Parsed]:
+def _parse(record: Any, place: Location, named: Format | LogFormat | None) -> Iterator[Parsed]:
     format = (named or detect(record)) if isinstance(record, dict) else None
     if not isinstance(format, Format):
         yield place, f"{place}: {unrecognised(record)}"
@@ -151,7 +151,7 @@ def _parse(record: Any, place: Place, named: Format | LogFormat | None) -> Itera
         yield place, f"{place}: {describe(error, format.name)}"
 
 
-def _attempt(read: Callable[[Any, Place], Trace], given: Any, place: Place, format: str) -> list[Parsed]:
+def _attempt(read: Callable[[Any, Location], Trace], given: Any, place: Location, format: str) -> list[Parsed]:
     try:
         trace = read(given, place)
         account(trace, given)

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from judgekit.redaction.likeness import is_link
+from judgekit.redaction.heuristics import is_link
 
 LONGEST_WORD = 256
 """A longer value is masked whatever it looks like. Were it passed over, each name within it would read it again."""
@@ -18,19 +18,19 @@ _BARE = re.compile(
 )
 
 
-class Value(NamedTuple):
+class ValueSpan(NamedTuple):
     start: int
     end: int
     quoted: bool
 
 
-def read(text: str, at: int, opened: re.Match[str] | None) -> Value | None:
+def read_value(text: str, at: int, opened: re.Match[str] | None) -> ValueSpan | None:
     """The value that begins here: what its quotes enclose, or else one word without the punctuation after it.
 
     `opened` is a quote that began before the value's name, as in `-u "ann:two words"`.
     """
     if opened and (inside := _up_to(opened[1]).match(text, at)):
-        return Value(at, inside.end(), True)
+        return ValueSpan(at, inside.end(), True)
     if opening := _OPENING.match(text, at):
         quote, at = opening[1] or opening[2], opening.end()
         # The quote in `input("Password: ")` closes a prompt.
@@ -38,7 +38,7 @@ def read(text: str, at: int, opened: re.Match[str] | None) -> Value | None:
         if not in_json and re.match(r"[\s,;)+]\W|\s|[,;)]$|\.\w+\(", text[at : at + 20]):
             return None
         if inside := _up_to(quote).match(text, at):
-            return Value(at, inside.end(), True)
+            return ValueSpan(at, inside.end(), True)
     # A link is never the value, so there is no need to read all of it.
     if not (bare := _BARE.match(text, at, at + LONGEST_WORD if is_link(text[at : at + 30]) else len(text))):
         return None
@@ -46,7 +46,7 @@ def read(text: str, at: int, opened: re.Match[str] | None) -> Value | None:
     for opener, closer in ("()", "[]", "{}", "()"):
         if word.count(closer) > word.count(opener):
             word = word.rstrip(f"{closer}.,;")
-    return Value(at, at + len(word), False)
+    return ValueSpan(at, at + len(word), False)
 
 
 @cache

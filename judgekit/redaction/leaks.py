@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
-from judgekit.redaction.likeness import is_example, is_ordinary, looks_random
+from judgekit.redaction.heuristics import is_example, is_ordinary, looks_random
 from judgekit.redaction.occurrences import Occurrences, spellings
-from judgekit.redaction.sensitive import PERSONAL_KINDS, Sensitive, find_within
+from judgekit.redaction.scanner import PERSONAL_KINDS, Sensitive, find_within
 from judgekit.utils.text import as_text
 
 Source = Literal["user", "agent", "given"]

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from judgekit.utils.text import unhumped
+from judgekit.utils.text import camel_to_snake
 
 
 class Name(NamedTuple):
@@ -77,7 +77,7 @@ _VARIANT = r"(?:_?\d*|_(?:confirm\w*|value|plain|base))$"
 @lru_cache(maxsize=4096)
 def meaning(name: str) -> Name | None:
     """What a field, variable, header or flag of this name holds, if that may be a secret."""
-    words = unhumped(_ESCAPE.sub(lambda code: chr(int(code[1], 16)), name)).removeprefix("\\n")
+    words = camel_to_snake(_ESCAPE.sub(lambda code: chr(int(code[1], 16)), name)).removeprefix("\\n")
     if not re.search(ANY_WORD, name) or _HARMLESS.search(words):
         return None
     for word, found in _MEANINGS:

@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 import msgspec
 
 from judgekit.errors import InputError
-from judgekit.redaction.likeness import is_ordinary
+from judgekit.redaction.heuristics import is_ordinary
 from judgekit.redaction.occurrences import FEW, Occurrences, spellings
-from judgekit.redaction.sensitive import Sensitive, find, find_in_json
-from judgekit.redaction.stand_ins import stand_in
+from judgekit.redaction.pseudonyms import pseudonym
+from judgekit.redaction.scanner import Sensitive, find, find_in_json
 
 T = TypeVar("T")
 
@@ -53,7 +53,7 @@ class Masks:
         """A trace's id and its task's as they may be stored. The first is often made from the second."""
         hide_task = self.apply(task_id) != task_id
         hide_trace = self.apply(trace_id) != trace_id or (hide_task and task_id in trace_id)
-        return (stand_in(trace_id) if hide_trace else trace_id), (stand_in(task_id) if hide_task else task_id)
+        return (pseudonym(trace_id) if hide_trace else trace_id), (pseudonym(task_id) if hide_task else task_id)
 
     def _masked(self, value: Any) -> Any:
         if not value:

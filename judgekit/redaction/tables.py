@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from judgekit.redaction.held import Span, held
+from judgekit.redaction.held import SecretSpan, secrets_in_value
 from judgekit.redaction.names import meaning
 
 _LINE_END = re.compile(r'\n|\\+n|": ?"')
 _ROW = re.compile(r"""((?:(?!\\+[rn]|"(?:\}|, "))[^\r\n]){0,1000}+)(?:\r?\n|(?:\\+r)?\\+n)?""")
 
 
-def in_table(text: str, at: int) -> Iterator[Span]:
+def in_table(text: str, at: int) -> Iterator[SecretSpan]:
     """The cells under a heading such as `password`, in CSV, Markdown or a database's output."""
     lead = _LINE_END.split(text[max(0, at - 300) : at])[-1]
     rows = _ROW.finditer(text, at - len(lead))
@@ -27,6 +27,6 @@ def in_table(text: str, at: int) -> Iterator[Span]:
             return
         for name, cell in zip(names, cells, strict=True):
             first = start + len(cell) - len(cell.lstrip(' "'))
-            yield from held(name, text, first, first + len(cell.strip(' "')))
+            yield from secrets_in_value(name, text, first, first + len(cell.strip(' "')))
             start += len(cell) + len(divider)
-        yield Span("", row.start(), row.end())
+        yield SecretSpan("", row.start(), row.end())

@@ -10,10 +10,10 @@ import msgspec
 from msgspec.structs import replace
 
 from judgekit.model.grade import Grade
-from judgekit.model.moves import moves
+from judgekit.model.normalized import normalized_steps
 from judgekit.model.parts import ending_of, tools_of
 from judgekit.model.trace import ASKED, Trace
-from judgekit.model.transcript import Entry, entries
+from judgekit.model.transcript import TranscriptEntry, entries
 from judgekit.reports.document import embedded
 from judgekit.reports.slices import groups
 from judgekit.runs.state import Snapshot
@@ -123,7 +123,7 @@ def excerpt_of(grade: Grade, trace: Trace | None, room: int, blind: bool, to_com
 
 
 def _cut_to_fit(
-    fixed: dict[str, object], shown: dict[str, object], steps: list[Entry], grade: Grade, room: int
+    fixed: dict[str, object], shown: dict[str, object], steps: list[TranscriptEntry], grade: Grade, room: int
 ) -> bytes:
     """An excerpt with `fixed` as it is, and with fewer steps and shorter texts until it is within `room`."""
     ends = max(1, room // _BYTES_A_STEP // 2)
@@ -146,12 +146,12 @@ def _cut_to_fit(
 
 def _digests(trace: Trace) -> Iterator[tuple[int, int, int | None]]:
     """For finding where two traces part: each move's step, a digest of it, and one of the call alone."""
-    for move in moves(trace):
+    for move in normalized_steps(trace):
         call = replace(move, substance={"args": move.substance["args"]}) if "args" in move.substance else None
         yield move.step, crc32(move.key), crc32(call.key) if call else None
 
 
-def _length(steps: Iterable[Entry], size: int) -> int:
+def _length(steps: Iterable[TranscriptEntry], size: int) -> int:
     """A quick lower bound on the bytes that steps take when each is cut to `size`."""
     return sum(min(size, len(step.text) + len(step.result or "")) for step in steps)
 

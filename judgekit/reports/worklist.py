@@ -8,7 +8,7 @@ from msgspec import Struct
 from judgekit.model.grade import Grade
 from judgekit.model.items import item_key
 from judgekit.model.label import GOLD, Label, by_item, reference, tied
-from judgekit.model.parts import Part, asked_sooner
+from judgekit.model.parts import TracePart, question_sort_key
 from judgekit.model.verdict import Answer, Status, answer_meaning
 from judgekit.runs.keys import applying_to, row_key, rows_of
 from judgekit.runs.state import Snapshot
@@ -40,7 +40,7 @@ class Ask(Struct, omit_defaults=True):
     """Whether it needs no further answer."""
     dispute: Dispute | None = None
     item: int = 0
-    hide: tuple[Part, ...] = ()
+    hide: tuple[TracePart, ...] = ()
 
 
 class Item(Struct):
@@ -119,7 +119,7 @@ class Labelling:
         grade = self._grades[trace_id]
         criteria = self._scoring.criteria
         wanted = [name for name in grade.verdicts if name in names]
-        wanted.sort(key=lambda name: asked_sooner(criteria[name].hide))
+        wanted.sort(key=lambda name: question_sort_key(criteria[name].hide))
         asks = [self._ask(grade, name, number) for name in wanted for number in rows_of(grade, name, self._scoring)]
         return Item(trace_id, trace_id in self._sample, self._is_swapped(trace_id), asks)
 

@@ -10,7 +10,7 @@ from judgekit.errors import InputError, suggest
 from judgekit.model.grade import Grade
 from judgekit.model.label import Label, reference, reviewer_name
 from judgekit.model.units import unit_of
-from judgekit.redaction.stand_ins import id_digest, stand_in
+from judgekit.redaction.pseudonyms import id_digest, pseudonym
 from judgekit.review.reviewers import Reviewers
 from judgekit.runs.keys import CRITERION, TRACE, criterion_key, item_of, row_key, trace_key
 from judgekit.runs.state import Draft, Snapshot
@@ -83,7 +83,7 @@ def follow_ids(draft: Draft) -> Callable[[str], str]:
     def renamed(name: str) -> str:
         if known := current.get(id_digest(name)):
             return known
-        return name if redactor.redact(name) == name else stand_in(name)
+        return name if redactor.redact(name) == name else pseudonym(name)
 
     draft.labels.history = [replace(label, id=renamed(label.id)) for label in draft.labels.history]
     draft.queue.rename(renamed)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from judgekit.model.grade import Grade
 from judgekit.model.items import item_key
 from judgekit.model.label import Label, by_item, tied
-from judgekit.redaction.stand_ins import id_digest
+from judgekit.redaction.pseudonyms import id_digest
 from judgekit.review.doubts import doubt_of, worth
 from judgekit.review.rows import Row, build_rows
 from judgekit.review.sampling import Answered, chance

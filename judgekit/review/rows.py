@@ -7,9 +7,9 @@ from operator import itemgetter
 
 from judgekit.model.grade import CriterionInfo, Scoring
 from judgekit.model.items import item_key
-from judgekit.model.parts import asked_sooner, ending_of, hiding, tools_of
+from judgekit.model.parts import ending_of, hide_parts, question_sort_key, tools_of
 from judgekit.model.trace import ASKED, Trace
-from judgekit.model.transcript import Entry, entries
+from judgekit.model.transcript import TranscriptEntry, entries
 from judgekit.model.verdict import OPEN, Citation, Verdict, answer_meaning
 from judgekit.review.doubts import doubt_of
 from judgekit.runs.keys import rows_of
@@ -56,7 +56,7 @@ def build_rows(run: Snapshot, items: Mapping[tuple[str, str], str], show_judge: 
         return []
     grades = {grade.id: grade for grade in run.grades(ids)}
     traces = {trace.run_id: trace for trace in run.traces(ids)}
-    shown = cache(lambda trace_id, parts: _trace_cells(hiding(traces[trace_id], parts)))
+    shown = cache(lambda trace_id, parts: _trace_cells(hide_parts(traces[trace_id], parts)))
     background = _fit(run.manifest.context or "")
     rows = []
     for trace_id, criterion, part in _in_reading_order(items, run.scoring):
@@ -86,7 +86,7 @@ def _in_reading_order(items: Mapping[tuple[str, str], str], scoring: Scoring) ->
     queued = [(trace_id, part, criterion) for (trace_id, criterion), part in items.items()]
     for (trace_id, part), own in groupby(queued, itemgetter(0, 1)):
         criteria = [criterion for _, _, criterion in own]
-        for criterion in sorted(criteria, key=lambda name: asked_sooner(hidden.get(name, ()))):
+        for criterion in sorted(criteria, key=lambda name: question_sort_key(hidden.get(name, ()))):
             yield trace_id, criterion, part
 
 
@@ -105,7 +105,7 @@ def _trace_cells(trace: Trace) -> Row:
     return cells | dict(zip(TRANSCRIPT, _transcript_cells(list(entries(trace))), strict=False))
 
 
-def _transcript_cells(steps: list[Entry]) -> list[str]:
+def _transcript_cells(steps: list[TranscriptEntry]) -> list[str]:
     """The whole transcript if it fits; else long steps lose their middles, tool results first."""
     texts = (str(step) for step in steps)
     for size in (_CELL_SIZE, 8000, 2000, 500, 125, 30):
@@ -120,7 +120,7 @@ def _transcript_cells(steps: list[Entry]) -> list[str]:
     return list(_cells("\n".join(kept)))
 
 
-def _step_within(step: Entry, size: int) -> str:
+def _step_within(step: TranscriptEntry, size: int) -> str:
     """What was said gets four times the room of a tool's result."""
     return str(step._replace(text=_fit(step.text, 4 * size), result=step.result and _fit(step.result, size)))
 

@@ -8,7 +8,7 @@ from math import ceil, log
 from typing import NamedTuple
 
 from judgekit.model.trace import request_part
-from judgekit.redaction.stand_ins import id_digest
+from judgekit.redaction.pseudonyms import id_digest
 from judgekit.runs.state import Snapshot
 from judgekit.utils.files import fingerprint
 

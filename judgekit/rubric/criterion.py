@@ -12,11 +12,11 @@ from judgekit.checks.fields import FIELDS, FieldPath, lookup, recorded
 from judgekit.checks.lists import items_in
 from judgekit.errors import InputError, MissingData, suggest
 from judgekit.model.grade import CriterionInfo
-from judgekit.model.parts import Part
+from judgekit.model.parts import TracePart
 from judgekit.model.trace import Trace
 from judgekit.model.verdict import Each, Question, Verdict
 from judgekit.utils.files import fingerprint
-from judgekit.utils.yamlfile import Mistake, Names, Section, listed
+from judgekit.utils.yamlfile import FieldError, Names, Section, listed
 
 if TYPE_CHECKING:
     from judgekit.utils.templates import Template
@@ -49,8 +49,8 @@ def _yes_or_no(value: Any) -> Any:
 def _parts(value: Any) -> Any:
     named = [_PART_OF.get(name, name) if isinstance(name, str) else name for name in listed(value)]
     for name in named:
-        if name not in get_args(Part):
-            raise ValueError(f"{name!r} cannot be hidden. The parts are {', '.join(get_args(Part))}.")
+        if name not in get_args(TracePart):
+            raise ValueError(f"{name!r} cannot be hidden. The parts are {', '.join(get_args(TracePart))}.")
     return sorted(set(named))
 
 
@@ -68,7 +68,7 @@ YesNo = Annotated[Literal["yes", "no"], BeforeValidator(_yes_or_no, Literal["yes
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
-class Example(Section):
+class FewShotExample(Section):
     """A short case that shows the judge how a question is meant."""
 
     text: Text
@@ -89,8 +89,8 @@ class Criterion(Section):
     question: Text | None = None
     guidance: Text | None = Field(None, description="For the judge alone, so that changing it loses no label.")
     pass_if: YesNo = "yes"
-    examples: tuple[Example, ...] = ()
-    hide: Annotated[tuple[Part, ...], BeforeValidator(_parts, Part | list[Part])] = Field(
+    examples: tuple[FewShotExample, ...] = ()
+    hide: Annotated[tuple[TracePart, ...], BeforeValidator(_parts, TracePart | list[TracePart])] = Field(
         (), description="Parts of the trace that neither the judge nor reviewers see with this question."
     )
     each: FieldPath | None = Field(None, description="A list. The question is asked of every {{ item }} in it.")
@@ -109,7 +109,7 @@ class Criterion(Section):
         if isinstance(value, dict):
             for key in value:
                 if key in BUILT_IN:
-                    raise Mistake(f"{key!r} is a check. Put it under `check:` or `when:`.", key)
+                    raise FieldError(f"{key!r} is a check. Put it under `check:` or `when:`.", key)
         return value
 
     @field_validator("question")
@@ -137,19 +137,19 @@ class Criterion(Section):
             raise ValueError(f"{self.id!r} needs a `check` or a `question`.")
         given = [key for key in _FOR_QUESTIONS if getattr(self, key) != type(self).model_fields[key].default]
         if not self.question and given:
-            raise Mistake(f"{given[0]} is for questions. {_FOR_QUESTIONS[given[0]]}", given[0])
+            raise FieldError(f"{given[0]} is for questions. {_FOR_QUESTIONS[given[0]]}", given[0])
         for key in ("at_least", "ranked"):
             if key in given and not self.each:
-                raise Mistake(f"{key} counts the items of a list. Name one with `each`.", key)
+                raise FieldError(f"{key} counts the items of a list. Name one with `each`.", key)
         template = _template(self.question or "")
         variables = template.variables if template else frozenset()
         if self.each and "item" not in variables:
-            raise Mistake("with `each`, the question must say which item it is about. Add {{ item }}.", "question")
+            raise FieldError("with `each`, the question must say which item it is about. Add {{ item }}.", "question")
         if "item" in variables and not self.each:
-            raise Mistake("{{ item }} needs a list. Name one with `each`, such as `each: claims`.", "question")
+            raise FieldError("{{ item }} needs a list. Name one with `each`, such as `each: claims`.", "question")
         for name in sorted(variables):
             if _PART_OF.get(name) in self.hide:
-                raise Mistake(f"the question shows {{{{ {name} }}}}, which `hide` keeps from it. Drop one.", "hide")
+                raise FieldError(f"the question shows {{{{ {name} }}}}, which `hide` keeps from it. Drop one.", "hide")
         return self
 
     def applies_to(self, trace: Trace) -> bool:
@@ -234,17 +234,17 @@ def vet_criteria(criteria: Iterable[Criterion], dimensions: Collection[str], rem
     seen = set()
     for index, criterion in enumerate(criteria):
         if criterion.id in seen:
-            raise Mistake(f"the id {criterion.id!r} is used twice. Rename one.", "criteria", index, "id")
+            raise FieldError(f"the id {criterion.id!r} is used twice. Rename one.", "criteria", index, "id")
         seen.add(criterion.id)
         if criterion.dimension not in dimensions:
             hint = suggest(criterion.dimension, dimensions, remedy)
-            raise Mistake(f"unknown dimension {criterion.dimension!r}. {hint}", "criteria", index, "dimension")
+            raise FieldError(f"unknown dimension {criterion.dimension!r}. {hint}", "criteria", index, "dimension")
 
 
 def refuse_judge(value: Any) -> None:
     for key in _JUDGE_KEYS:
         if isinstance(value, dict) and key in value:
-            raise Mistake(
+            raise FieldError(
                 f"a rubric cannot set {key!r}, or a shared rubric could send your traces and keys anywhere. "
                 "Remove it, and use --judge and --base-url.",
                 key,

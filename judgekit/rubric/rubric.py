@@ -13,7 +13,7 @@ from judgekit.model.grade import DIMENSIONS, Scoring
 from judgekit.rubric.criterion import Criterion, Text, refuse_judge, vet_criteria
 from judgekit.utils import yamlfile
 from judgekit.utils.files import StrPath, bundled
-from judgekit.utils.yamlfile import Mistake, Section
+from judgekit.utils.yamlfile import FieldError, Section
 
 
 class Rubric(Section):
@@ -82,7 +82,7 @@ class Rubric(Section):
         # A misspelt mark would otherwise declare a new dimension and leave the real one at 1.
         for name in known.difference(DIMENSIONS, (criterion.dimension for criterion in self.criteria)):
             remedy = suggest(name, DIMENSIONS, "Use it or remove it.")
-            raise Mistake(f"no criterion is in the dimension {name!r}. {remedy}", "dimensions", name)
+            raise FieldError(f"no criterion is in the dimension {name!r}. {remedy}", "dimensions", name)
         return self
 
 

@@ -7,20 +7,20 @@ from typing import Any, NamedTuple
 
 from judgekit.checks.lists import items_in
 from judgekit.errors import InputError
-from judgekit.model.trace import Task
+from judgekit.model.trace import TaskInfo
 from judgekit.readers.batching import reading_rules
 from judgekit.readers.containers import records_of
 from judgekit.readers.conversation import Conversation
 from judgekit.readers.fields import REFERENCES, build_trace
-from judgekit.readers.format import Place
+from judgekit.readers.format import Location
 from judgekit.readers.formats.flat import CALLS, INPUTS, OUTPUTS
 from judgekit.readers.memory import json_records
 from judgekit.readers.messages import read_messages
-from judgekit.readers.parsing import Raw, decoded
+from judgekit.readers.parsing import RawRecord, decoded
 from judgekit.readers.payloads import holds_messages, request_messages
 from judgekit.readers.sources import find_sources
 from judgekit.readers.values import Record, mapping
-from judgekit.utils.text import as_text, unhumped
+from judgekit.utils.text import as_text, camel_to_snake
 
 MAX_TASKS = 1_000_000
 
@@ -37,7 +37,7 @@ _GIVES_IT_AWAY = re.compile(
 
 
 class Row(NamedTuple):
-    task: Task
+    task: TaskInfo
     metadata: Record
     shown: Record
     """What the agent gets besides the conversation."""
@@ -50,7 +50,7 @@ class Row(NamedTuple):
 def read_rows(tasks: Any, columns: Mapping[str, str] | None, encoding: str | None) -> list[Row]:
     """Every row is vetted before any is run."""
     rows: list[Row] = []
-    places: dict[str, Place] = {}
+    places: dict[str, Location] = {}
     for place, record in _records(tasks, columns, encoding):
         try:
             row = _row({"input": record} if isinstance(record, str) else record, place)
@@ -75,7 +75,7 @@ def paths_in(tasks: Any) -> list[Any]:
     return list(tasks) if isinstance(tasks, list | tuple) and all(isinstance(t, os.PathLike) for t in tasks) else []
 
 
-def _records(tasks: Any, columns: Mapping[str, str] | None, encoding: str | None) -> Iterator[tuple[Place, Any]]:
+def _records(tasks: Any, columns: Mapping[str, str] | None, encoding: str | None) -> Iterator[tuple[Location, Any]]:
     reading = reading_rules(None, {field: name for field, name in (columns or {}).items() if field not in _OURS})
     reading = reading._replace(columns=dict(columns or {}))
     if paths := paths_in(tasks):
@@ -86,14 +86,14 @@ def _records(tasks: Any, columns: Mapping[str, str] | None, encoding: str | None
         found = [("tasks", "tasks", enumerate(json_records(tasks, reading.columns), 1))]
     for name, stem, located in found:
         for number, (line, data) in enumerate(located, 1):
-            place = Place(name, stem, line, number)
+            place = Location(name, stem, line, number)
             try:
-                yield from decoded(Raw(place, data, reading))
+                yield from decoded(RawRecord(place, data, reading))
             except InputError as error:
                 raise InputError(f"{place}: {error}") from None
 
 
-def _row(given: Record, place: Place) -> Row:
+def _row(given: Record, place: Location) -> Row:
     # promptfoo and LangSmith keep a task's values one level down.
     inner = {key: value for holder in ("vars", "inputs") for key, value in mapping(given, holder).items()}
     record = {key: value for key, value in given.items() if not (inner and key in ("vars", "inputs"))} | inner
@@ -133,7 +133,7 @@ def _take(record: Record, names: tuple[str, ...]) -> Any:
 
 
 def _plain(key: str) -> str:
-    return re.sub(r"[\W_]+", "_", unhumped(key.strip())).strip("_")
+    return re.sub(r"[\W_]+", "_", camel_to_snake(key.strip())).strip("_")
 
 
 def _opening(asked: Any) -> tuple[list[Record], str]:

@@ -28,7 +28,7 @@ from judgekit.runs.manifest import HeldOut
 from judgekit.runs.run import Run
 from judgekit.utils.aio import run_sync
 from judgekit.utils.files import StrPath, lot
-from judgekit.utils.keywords import require_above_zero, spelt_out
+from judgekit.utils.keywords import expand_options, require_above_zero
 from judgekit.utils.text import one_line
 
 Agent = StrPath | Callable[..., Any]
@@ -42,7 +42,7 @@ _FOR_GRADING = GradeOptions.__annotations__.keys() - {"columns", "encoding"}
 _FOR_THE_USER = ("base_url", "max_cost", "price", "timeout", "rpm", "tpm", "prompts")
 
 
-@spelt_out(Settings)
+@expand_options(Settings)
 def run_agent(tasks: Any, agent: Agent, rubric: AnyRubric = "agent", **options: Unpack[AgentOptions]) -> Run:
     """Run an agent on each task and grade it, as `judgekit run --agent` does.
 

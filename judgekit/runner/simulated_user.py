@@ -6,11 +6,11 @@ import msgspec
 
 from judgekit.judges.endpoints import Endpoint
 from judgekit.judges.failures import RequestFailure
+from judgekit.judges.generation import generate_json
 from judgekit.judges.prompts import Prompts, json_format
 from judgekit.judges.replies import BadReply
-from judgekit.judges.sender import Allowance, Sender, Unasked
+from judgekit.judges.sender import RequestSkipped, Sender, SharedLimits
 from judgekit.judges.settings import JudgeSettings
-from judgekit.judges.writing import write
 from judgekit.redaction.redaction import Redactor
 from judgekit.utils.text import as_text
 
@@ -29,19 +29,21 @@ class _Turn(msgspec.Struct):
 
 class SimulatedUser:
     def __init__(self, endpoint: Endpoint, settings: JudgeSettings, redactor: Redactor) -> None:
-        self._prompts, self._shared = Prompts(settings.prompts, None, redactor), Allowance(settings)
+        self._prompts, self._shared = Prompts(settings.prompts, None, redactor), SharedLimits(settings)
         self.sender, self.usage = Sender(endpoint, self._shared, _FORMAT), self._shared.usage
 
     async def next(self, goal: str, persona: Any, said: list[dict[str, Any]]) -> str | None:
         """What the user says now, or None if they are done. Raises NoUser."""
-        defuse = self._prompts.defuse
-        turns = [{"role": turn["role"], "text": defuse(turn["content"])} for turn in said if turn["role"] != "system"]
+        escape_tags = self._prompts.escape_tags
+        turns = [
+            {"role": turn["role"], "text": escape_tags(turn["content"])} for turn in said if turn["role"] != "system"
+        ]
         text = self._prompts.render("user", goal=goal, persona=as_text(persona or ""), turns=turns)
         masked = self._prompts.redactor.redact(text)
         for _ in range(_TRIES):
             try:
-                turn = await write(self.sender, masked, _Turn)
-            except (RequestFailure, Unasked) as problem:
+                turn = await generate_json(self.sender, masked, _Turn)
+            except (RequestFailure, RequestSkipped) as problem:
                 raise NoUser(str(problem)) from None
             except BadReply:
                 continue

@@ -8,15 +8,15 @@ from msgspec.structs import replace
 from judgekit.model.trace import Step, Trace
 from judgekit.readers import parse_batch
 from judgekit.readers.fields import KNOWN_KEYS
-from judgekit.readers.format import Place
+from judgekit.readers.format import Location
 from judgekit.readers.formats import detect, flat, message_log
-from judgekit.readers.parsing import Raw, ReadingRules
+from judgekit.readers.parsing import RawRecord, ReadingRules
 from judgekit.readers.payloads import holds_messages, reply_messages
 from judgekit.readers.values import decode
 from judgekit.runner.calling import Reply
 from judgekit.utils.text import as_text
 
-_PLACE = Place("the agent's reply", "reply")
+_PLACE = Location("the agent's reply", "reply")
 _FIELDS = {*KNOWN_KEYS, *flat.INPUTS, *flat.OUTPUTS, *flat.CALLS, "metadata", "usage"}
 
 
@@ -66,7 +66,7 @@ def _answer(text: str) -> Trace:
 
 
 def _read(record: Any, format: str | None = None) -> Trace:
-    found = [one for _, one in parse_batch([Raw(_PLACE, msgspec.json.encode(record), ReadingRules(format))])]
+    found = [one for _, one in parse_batch([RawRecord(_PLACE, msgspec.json.encode(record), ReadingRules(format))])]
     if len(found) == 1 and isinstance(found[0], Trace):
         return found[0]
     if format and not found:

@@ -10,7 +10,7 @@ from judgekit.model.items import item_key
 from judgekit.model.label import Label, whole_labels
 from judgekit.model.trace import ASKED
 from judgekit.model.verdict import Question
-from judgekit.redaction.stand_ins import id_digest
+from judgekit.redaction.pseudonyms import id_digest
 from judgekit.runs.state import Draft, Snapshot
 from judgekit.utils.files import fingerprint
 

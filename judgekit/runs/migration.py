@@ -7,7 +7,7 @@ from pathlib import Path
 from judgekit.errors import InputError
 from judgekit.model.calibration import Calibration
 from judgekit.model.grade import Grade
-from judgekit.redaction.sensitive import PERSONAL_KINDS
+from judgekit.redaction.scanner import PERSONAL_KINDS
 from judgekit.redaction.settings import UNKNOWN_PATTERN, Privacy
 from judgekit.runs.manifest import RunSettings
 from judgekit.runs.queue import Asked

@@ -67,14 +67,14 @@ def _first(error: BaseException) -> BaseException:
     return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
-async def together(works: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+async def gather_or_cancel(works: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
     """Like `asyncio.gather`, but one failure stops the rest."""
     async with asyncio.TaskGroup() as group:
         tasks = [group.create_task(work) for work in works]
     return [task.result() for task in tasks]
 
 
-async def in_order(
+async def map_in_order(
     items: Iterable[T], work: Callable[[T], Coroutine[Any, Any, R]], emit: Callable[[R], object], width: int
 ) -> None:
     """Work on up to `width` items of a stream at once, and emit the results in the stream's order."""

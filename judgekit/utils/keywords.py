@@ -42,7 +42,7 @@ def flag_in(options: type, keyword: str) -> str:
     return about.flags.split()[0] if about and about.flags else flag_for(keyword)
 
 
-def spelt_out(defaults: object) -> Callable[[Callable[P, R]], Callable[P, R]]:
+def expand_options(defaults: object) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Show a function's `**options: Unpack[…]` as the keywords that they are, and refuse any other."""
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:

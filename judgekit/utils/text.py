@@ -13,13 +13,13 @@ _MARK_SIZE = 40
 """About the length of the words that mark a cut. A text is not cut to save less."""
 
 
-def unhumped(name: str) -> str:
+def camel_to_snake(name: str) -> str:
     """`issueRefund` as `issue_refund`."""
     return _HUMP.sub("_", name).lower()
 
 
 def slug(words: str) -> str:
-    return re.sub(r"[\W_]+", "-", unhumped(words.strip()))[:60].strip("-") or "unnamed"
+    return re.sub(r"[\W_]+", "-", camel_to_snake(words.strip()))[:60].strip("-") or "unnamed"
 
 
 def literal(words: str) -> str:

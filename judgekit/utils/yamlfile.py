@@ -53,7 +53,7 @@ Names = Annotated[
 """One name, or a list of them."""
 
 
-class Mistake(ValueError):
+class FieldError(ValueError):
     """Raised by a validator to blame something below the value it was given: `Mistake(message, "criteria", 3)`."""
 
     def __init__(self, message: str, *path: str | int) -> None:
@@ -81,7 +81,7 @@ class Section(BaseModel):
                 # What follows a comma between { and } is read as a key with no value.
                 otherwise = QUOTE_COMMAS if value[key] is None else ""
                 remedy = suggest(str(key), known, otherwise) if known else "Nothing goes here."
-                raise Mistake(f"unknown key {key!r}. {remedy}", key)
+                raise FieldError(f"unknown key {key!r}. {remedy}", key)
         return value
 
 

@@ -10,7 +10,7 @@ from judgekit.grading.pairs.preference import prefer
 from judgekit.model.calibration import Calibration, CriterionCalibration
 from judgekit.model.grade import CriterionInfo, Facts
 from judgekit.model.label import Label
-from judgekit.model.trace import Step, Task, ToolCall, Trace
+from judgekit.model.trace import Step, TaskInfo, ToolCall, Trace
 from judgekit.model.verdict import Verdict, Vote
 from judgekit.reports import write_report
 from judgekit.runs.run import Run
@@ -79,7 +79,7 @@ def test_markup_stays_text_in_every_view(tmp_path, visit):
     ]
     facts = Facts(HOSTILE, tags=[HOSTILE], metadata={HOSTILE: HOSTILE, "__proto__": "x"})
     rows = [{"id": HOSTILE, HOSTILE: judged("fail", HOSTILE, 2, HOSTILE), "facts": facts}, {HOSTILE: "pass"}]
-    traces = [Trace(HOSTILE, steps, task=Task(reference=HOSTILE))]
+    traces = [Trace(HOSTILE, steps, task=TaskInfo(reference=HOSTILE))]
     run = store_run(tmp_path, {HOSTILE: question(dimension=HOSTILE)}, rows, traces=traces, context=HOSTILE)
     refresh(run)
     page = visit(run)
@@ -167,7 +167,7 @@ def trials(tmp_path):
     def trace(task, trial):
         steps = [Step("message", "assistant", f"Line {n}.\n" * 4) for n in range(40)]
         steps.append(Step("tool_call", tool=ToolCall("look_up", {"order": 9 if trial == 3 else 7}, "ok")))
-        return Trace(f"{task}.{trial}", steps, task=Task(f"airline/{task}"))
+        return Trace(f"{task}.{trial}", steps, task=TaskInfo(f"airline/{task}"))
 
     traces = [trace(task, trial) for task in range(1, 13) for trial in range(4)]
     rows = [

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 import judgekit as jk
 from judgekit.model.label import Label
-from judgekit.model.trace import Config, Task
+from judgekit.model.trace import Config, TaskInfo
 from tests.support.browsing import expect, open_trace, press, pressed, sign_in
 from tests.support.folders import run_command
 from tests.support.judged import chat
@@ -300,7 +300,7 @@ def test_a_page_from_another_server_can_neither_read_nor_answer(run, viewer, new
 
 
 def test_items_are_answered_one_by_one_and_what_a_question_hides_stays_hidden_until_it_is_done(tmp_path, new_page):
-    task = Task(reference="THE REFERENCE", context=["A source."])
+    task = TaskInfo(reference="THE REFERENCE", context=["A source."])
     trace = replace(
         chat("t", "One thing. Another thing."), task=task, config=Config(tool_descriptions={"find": "Finds it."})
     )

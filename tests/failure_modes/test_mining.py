@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from scipy.stats import chi2_contingency, fisher_exact
 
 import judgekit as jk
-from judgekit.failure_modes.evidence import Sample
-from judgekit.failure_modes.finding import read_signs, sides
+from judgekit.failure_modes.evidence import TrialOutcomes
+from judgekit.failure_modes.features import TracePattern, extract_features
+from judgekit.failure_modes.finding import read_features, split_by_outcome
 from judgekit.failure_modes.mining import mine
 from judgekit.failure_modes.naming import named
-from judgekit.failure_modes.signs import Pattern, signs_of
-from judgekit.model.trace import ExpectedCall, Outcome, Step, Task, ToolCall, Trace
+from judgekit.model.trace import ExpectedCall, Outcome, Step, TaskInfo, ToolCall, Trace
 
 SOLVED = {"id": "solved", "check": "recorded_success"}
 
@@ -86,33 +86,35 @@ def test_planted_causes_are_recovered_and_their_rubric_needs_no_outcome(airline,
 def test_shuffled_outcomes_seldom_give_a_mode(airline, by_task):
     run = jk.grade(airline, SOLVED)
     with run.snapshot() as state:
-        traces = sorted(read_signs(state), key=lambda signs: signs.task)
+        traces = sorted(read_features(state), key=lambda signs: signs.task)
     outcomes, chance, alarms = np.array([signs.failed for signs in traces]), np.random.default_rng(0), 0
     for _ in range(40):
         shuffled = chance.permutation(outcomes.reshape(50, 4) if by_task else outcomes).ravel()
-        alarms += bool(mine(*sides([replace(s, failed=bool(f)) for s, f in zip(traces, shuffled, strict=True)])))
+        alarms += bool(
+            mine(*split_by_outcome([replace(s, failed=bool(f)) for s, f in zip(traces, shuffled, strict=True)]))
+        )
     assert alarms <= 2
 
 
 def test_the_test_is_fishers_and_allows_for_trials_that_are_alike():
     failed, shown = np.repeat([True, True, False, False], [9, 6, 2, 13]), np.repeat([True, False] * 2, [9, 6, 2, 13])
     expected = fisher_exact([[9, 6], [2, 13]], alternative="greater").pvalue
-    assert Sample(failed, np.arange(30)).chance(shown, np.ones(30, bool)) == pytest.approx(expected)
+    assert TrialOutcomes(failed, np.arange(30)).chance(shown, np.ones(30, bool)) == pytest.approx(expected)
     ratio = chi2_contingency([[9, 6], [2, 13]], correction=False, lambda_="log-likelihood").statistic / 2
-    assert Sample(failed, np.arange(30)).strengths(shown[None], np.ones(30, bool)) == pytest.approx([ratio])
-    four_times = Sample(failed.repeat(4), np.arange(30).repeat(4))
+    assert TrialOutcomes(failed, np.arange(30)).strengths(shown[None], np.ones(30, bool)) == pytest.approx([ratio])
+    four_times = TrialOutcomes(failed.repeat(4), np.arange(30).repeat(4))
     assert four_times.chance(shown.repeat(4), np.ones(120, bool)) == pytest.approx(expected)
 
 
 def test_the_test_keeps_its_level_where_trials_are_partly_alike():
     chance, tasks, everything = np.random.default_rng(0), np.arange(60).repeat(5), np.ones(300, bool)
     draws = ([chance.random(300) < chance.beta(0.3, 0.5, 60)[tasks] for _ in range(2)] for _ in range(1000))
-    assert np.mean([Sample(failed, tasks).chance(shown, everything) < 0.02 for failed, shown in draws]) <= 0.02
+    assert np.mean([TrialOutcomes(failed, tasks).chance(shown, everything) < 0.02 for failed, shown in draws]) <= 0.02
 
 
 def chat(name, steps=(), answer="Done.", reward=None, expected=None, **outcome):
     said = [Step("message", "assistant", answer)] if answer else []
-    task = Task(name.partition("#")[0], expected_tool_calls=expected)
+    task = TaskInfo(name.partition("#")[0], expected_tool_calls=expected)
     steps = deepcopy([Step("message", "user", f"Go {task.id}"), *steps, *said])
     return Trace(name, steps, task=task, outcome=Outcome(reward=reward, **outcome))
 
@@ -125,31 +127,31 @@ CLEAN = chat("clean", [GET, PAY], expected=WANTED, stop_reason="end")
 @pytest.mark.parametrize(
     ("pattern", "trace"),
     [
-        (Pattern("missing"), chat("t", [GET], expected=WANTED)),
-        (Pattern("wrong", "pay"), chat("t", [called("pay", args={"sum": 2})], expected=WANTED)),
-        (Pattern("extra"), chat("t", [PAY, called("wipe")], expected=WANTED)),
-        (Pattern("loop"), chat("t", [GET] * 3)),
-        (Pattern("error", "get"), chat("t", [called("get", error="down"), GET])),
-        (Pattern("unrecovered", "get"), chat("t", [called("get", error="down")])),
-        (Pattern("empty", "get"), chat("t", [called("get", result="[]")])),
-        (Pattern("stop", "max_turns"), chat("t", stop_reason="max_turns")),
-        (Pattern("status", "STUCK"), chat("t", status="STUCK")),
-        (Pattern("crash"), chat("t", error="KeyError")),
-        (Pattern("silent"), chat("t", [GET], answer=None)),
-        (Pattern("called", "wipe"), chat("t", [called("wipe")])),
-        (Pattern("skipped", "get"), chat("t", [PAY])),
-        (Pattern("repeats", "pay", "2"), chat("t", [PAY, GET, PAY])),
-        (Pattern("unprepared", "pay", "get"), chat("t", [PAY, GET])),
-        (Pattern("phrase", " i can't "), chat("t", answer="Sorry, I can't.")),
-        (Pattern("phrase", " यह नहीं कर "), chat("t", answer="मैं यह नहीं कर सकता।")),
-        (Pattern("phrase", " İşlem yapılamadı "), chat("t", answer="İşlem yapılamadı.")),
-        (Pattern("argument", "pay", '["in","EUR"]'), chat("t", [called("pay", args={"in": "EUR"})])),
-        (Pattern("result", "get", '["it\'s",false]'), chat("t", [called("get", result='{"it\'s": false}')])),
+        (TracePattern("missing"), chat("t", [GET], expected=WANTED)),
+        (TracePattern("wrong", "pay"), chat("t", [called("pay", args={"sum": 2})], expected=WANTED)),
+        (TracePattern("extra"), chat("t", [PAY, called("wipe")], expected=WANTED)),
+        (TracePattern("loop"), chat("t", [GET] * 3)),
+        (TracePattern("error", "get"), chat("t", [called("get", error="down"), GET])),
+        (TracePattern("unrecovered", "get"), chat("t", [called("get", error="down")])),
+        (TracePattern("empty", "get"), chat("t", [called("get", result="[]")])),
+        (TracePattern("stop", "max_turns"), chat("t", stop_reason="max_turns")),
+        (TracePattern("status", "STUCK"), chat("t", status="STUCK")),
+        (TracePattern("crash"), chat("t", error="KeyError")),
+        (TracePattern("silent"), chat("t", [GET], answer=None)),
+        (TracePattern("called", "wipe"), chat("t", [called("wipe")])),
+        (TracePattern("skipped", "get"), chat("t", [PAY])),
+        (TracePattern("repeats", "pay", "2"), chat("t", [PAY, GET, PAY])),
+        (TracePattern("unprepared", "pay", "get"), chat("t", [PAY, GET])),
+        (TracePattern("phrase", " i can't "), chat("t", answer="Sorry, I can't.")),
+        (TracePattern("phrase", " यह नहीं कर "), chat("t", answer="मैं यह नहीं कर सकता।")),
+        (TracePattern("phrase", " İşlem yapılamadı "), chat("t", answer="İşlem yapılamadı.")),
+        (TracePattern("argument", "pay", '["in","EUR"]'), chat("t", [called("pay", args={"in": "EUR"})])),
+        (TracePattern("result", "get", '["it\'s",false]'), chat("t", [called("get", result='{"it\'s": false}')])),
     ],
-    ids=lambda given: given.kind if isinstance(given, Pattern) else "",
+    ids=lambda given: given.kind if isinstance(given, TracePattern) else "",
 )
 def test_each_pattern_and_its_check_agree(pattern, trace):
-    signs = [signs_of(one, jk.grade_one(one)) for one in (trace, CLEAN)]
+    signs = [extract_features(one, jk.grade_one(one)) for one in (trace, CLEAN)]
     assert [bool(list(one.shows([pattern]))) for one in signs] == [True, False]
     about = named(pattern, signs)
     criterion = {"id": "mode", "check": about.check, "when": about.when}
@@ -159,7 +161,14 @@ def test_each_pattern_and_its_check_agree(pattern, trace):
 
 def test_what_was_not_recorded_was_not_skipped():
     blind = replace(chat("t", expected=WANTED), calls_recorded=False)
-    assert list(signs_of(blind, jk.grade_one(blind)).shows([Pattern("skipped", "get"), Pattern("missing")])) == []
+    assert (
+        list(
+            extract_features(blind, jk.grade_one(blind)).shows(
+                [TracePattern("skipped", "get"), TracePattern("missing")]
+            )
+        )
+        == []
+    )
 
 
 def suite(faults):

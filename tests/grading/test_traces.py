@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 import judgekit as jk
 from judgekit.model.label import Label
-from judgekit.model.trace import Outcome, Step, Task
+from judgekit.model.trace import Outcome, Step, TaskInfo
 from tests.support.judge_server import JudgeServer, Reply
 from tests.support.judged import chat, chats, questions, statuses, write_job
 
@@ -67,7 +67,7 @@ def test_checks_only_leaves_the_questions_out(server):
 
 
 def test_a_question_is_filled_in_for_each_trace_or_else_unsure(server):
-    traces = [replace(chat("a"), task=Task(reference="Friday {{ 1 }}")), chat("b")]
+    traces = [replace(chat("a"), task=TaskInfo(reference="Friday {{ 1 }}")), chat("b")]
     run = server.grade(traces, jk.Rubric(criteria=[{"id": "q0", "question": "Does it say {{ reference }}?"}]))
     assert statuses(run) == ["pass", "unsure"]
     assert all("Does it say Friday {{ 1 }}?" in asked.question for asked in server.requests)
@@ -97,7 +97,7 @@ def test_secrets_and_hidden_reasoning_are_neither_sent_nor_stored_but_checks_see
 
 
 def test_masking_never_touches_judgekits_own_words(server):
-    trace = replace(chat("t", "db://u:pass@h"), task=Task(reference="solved"), outcome=Outcome(status=KEY))
+    trace = replace(chat("t", "db://u:pass@h"), task=TaskInfo(reference="solved"), outcome=Outcome(status=KEY))
     rubric = jk.Rubric(context="db://u:solved@h", criteria=[{"id": "solved", "question": "Is it {{ reference }}?"}])
     run = server.grade([trace], rubric, redact=["pass|solved|judge|asked"])
     assert statuses(run, "solved") == ["pass"]

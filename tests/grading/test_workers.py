@@ -13,7 +13,7 @@ import pytest
 from judgekit import grade, read_traces
 from judgekit.grading.workers import _numbered
 from judgekit.readers import logs, read_batches, stretches
-from judgekit.readers.batching import read_parts
+from judgekit.readers.batching import read_batches_or_chunks
 from tests.support.judge_server import JudgeServer
 
 CHECKS = '''
@@ -74,7 +74,7 @@ def test_stretches_hold_just_the_records_and_places_of_their_file(tmp_path, monk
     for size in (7, 150, 1000):
         monkeypatch.setattr(stretches, "FEWEST_BYTES", 1)
         monkeypatch.setattr(stretches, "MOST_BYTES", size)
-        parts = read_parts([tmp_path / "t.jsonl"], None, None, None, divide=True)
+        parts = read_batches_or_chunks([tmp_path / "t.jsonl"], None, None, None, divide=True)
         numbered = list(_numbered(parts, lambda work, part: SimpleNamespace(result=lambda: work(part))))
         assert len(numbered) > 30
         assert [raw for stretch in numbered for raw in stretch.records()] == whole
@@ -120,5 +120,5 @@ def test_a_dask_cluster_gives_the_same_grades_though_a_worker_is_killed(job, tmp
             assert job("memory://bucket/traces.jsonl", cluster=address) == job.alone
             assert len(client.nthreads()) == 1
             # Where the workers can reach the file, they read it.
-            monkeypatch.setattr(stretches.Stretch, "_lines", None)
+            monkeypatch.setattr(stretches.Chunk, "_lines", None)
             assert job(cluster=address) == job.alone

@@ -15,7 +15,7 @@ from judgekit.harness.regression import scenario_from
 from judgekit.harness.replay import _save, replay
 from judgekit.harness.runner import run_scenarios
 from judgekit.harness.suite import load_scenarios
-from judgekit.model.trace import ExpectedCall, Outcome, Step, Task, ToolCall, Trace
+from judgekit.model.trace import ExpectedCall, Outcome, Step, TaskInfo, ToolCall, Trace
 from tests.conftest import ROOT
 from tests.support.benching import FLAWED
 
@@ -100,14 +100,14 @@ FAILED = Outcome(reward=0.0)
 @pytest.mark.parametrize(
     ("trace", "rubric", "right", "wants"),
     [
-        (cancelling(task=Task("t", expected_tool_calls=[]), outcome=FAILED), "agent", DECLINES, "right-changes"),
+        (cancelling(task=TaskInfo("t", expected_tool_calls=[]), outcome=FAILED), "agent", DECLINES, "right-changes"),
         (
-            cancelling(task=Task("t", expected_tool_calls=[ExpectedCall("upgrade", {"id": "A"})]), outcome=FAILED),
+            cancelling(task=TaskInfo("t", expected_tool_calls=[ExpectedCall("upgrade", {"id": "A"})]), outcome=FAILED),
             "agent",
             UPGRADES,
             "right-changes",
         ),
-        (cancelling(task=Task("t", reference="cannot"), outcome=FAILED), "agent", DECLINES, "right-answer"),
+        (cancelling(task=TaskInfo("t", reference="cannot"), outcome=FAILED), "agent", DECLINES, "right-answer"),
         (cancelling(), [{"id": "keeps", "check": {"never_called": "cancel"}}], DECLINES, "keeps"),
     ],
 )

@@ -4,7 +4,7 @@ import pytest
 
 from judgekit import InputError
 from judgekit.redaction.redaction import Redactor
-from judgekit.redaction.sensitive import find
+from judgekit.redaction.scanner import find
 
 # Put together here, so that no scanner takes this file for a leak.
 SECRETS = [

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from judgekit.model.trace import Step, Task, ToolCall
+from judgekit.model.trace import Step, TaskInfo, ToolCall
 from judgekit.model.transcript import transcript
 from judgekit.model.verdict import Verdict
 from judgekit.review.rows import TRANSCRIPT, build_rows
@@ -23,7 +23,7 @@ def call(result):
 
 
 def test_a_row_holds_all_that_the_judge_saw_and_nothing_that_it_said(tmp_path):
-    task = Task(reference=40, context=["Policy 7"])
+    task = TaskInfo(reference=40, context=["Policy 7"])
     trace = chat("t", "a < b && c", [call("晴")], task=task, metadata={"_asked": {"polite": "Was it 40?"}})
     row, _ = row_for(tmp_path, trace, context="Refunds end at 30 days.")
     assert re.fullmatch("r_[0-9a-f]+", row.pop("row"))

@@ -12,7 +12,7 @@ from msgspec.structs import astuple
 import judgekit as jk
 from judgekit.harness.journal import Journal
 from judgekit.judges.cache import Cache
-from judgekit.judges.replies import Reading
+from judgekit.judges.replies import ParsedReply
 from tests.support.folders import holding
 from tests.support.reviewing import human_verdicts, load, save
 
@@ -111,7 +111,7 @@ def test_grading_again_keeps_the_masking(with_settings):
 
     rubric = jk.Rubric(criteria=[{"id": "on-time", "question": "Is the order on time?"}])
     with closing(Cache(with_settings.path / "cache.sqlite")) as cache:
-        cache.put(b"from before the masking", Reading("yes", quote="u1@example.com"))
+        cache.put(b"from before the masking", ParsedReply("yes", quote="u1@example.com"))
     run = jk.grade(map(order, range(40)), rubric, judge=Scripted(), out=with_settings.path)
     assert not jk.summarize(run).errors
     assert holding("@example.com", run.path) == []

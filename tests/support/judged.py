@@ -2,7 +2,7 @@
 
 import json
 
-from judgekit.model.trace import Config, Step, Task, ToolCall, Trace
+from judgekit.model.trace import Config, Step, TaskInfo, ToolCall, Trace
 from judgekit.rubric import Rubric
 
 
@@ -11,7 +11,7 @@ def chat(name, answer=None, *, model="llama-3", task=None, result=None, request=
     if result is not None:
         steps.append(Step("tool_call", tool=ToolCall("look_up", {"order": "A17"}, result)))
     steps.append(Step("message", "assistant", answer or f"Order {name} is on its way."))
-    return Trace(str(name), steps, task=Task(id=task or ""), config=Config(model=model), **fields)
+    return Trace(str(name), steps, task=TaskInfo(id=task or ""), config=Config(model=model), **fields)
 
 
 def chats(count):

@@ -49,7 +49,7 @@ class Comparer:
 
     def _about(self, criterion: Criterion) -> CriterionInfo:
         text = _for_people(criterion, criterion.question or "")
-        told = self._prompts.guided(Question(text, guidance=criterion.guidance)) if criterion.guidance else text
+        told = self._prompts.with_guidance(Question(text, guidance=criterion.guidance)) if criterion.guidance else text
         judged_by = fingerprint(told, self._prompts.fingerprint, self._settings.identity, *criterion.hide)
         guided_by = criterion.info().guided_by
         return CriterionInfo(

@@ -18,7 +18,7 @@ from judgekit.review.publishing import Published
 from judgekit.rubric import Criterion, Rubric
 from judgekit.stats import Estimate
 from judgekit.utils.files import StrPath
-from judgekit.utils.keywords import spelt_out
+from judgekit.utils.keywords import expand_options
 
 DEFAULT_QUESTION = "Which run better does what the user asked for?"
 
@@ -49,7 +49,7 @@ class Preference(WinCounts, kw_only=True, dict=True):
         return finished
 
 
-@spelt_out(Settings)
+@expand_options(Settings)
 def prefer(
     a: Traces,
     b: Traces,

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from judgekit.judges.exhibits import Caps, Exhibit, Showable
-from judgekit.judges.prompts import Prompts, Worded
+from judgekit.judges.prefix import LengthLimits, PromptPrefix, TraceView
+from judgekit.judges.prompts import Prompts, RenderedQuestion
 from judgekit.model.trace import Trace
 from judgekit.model.verdict import Order, Question
 from judgekit.redaction.redaction import Redactor
@@ -20,20 +20,20 @@ class PairPrompts(Prompts):
         self.instructions = self.render("pair_instructions", context=self.context)
         self.fingerprint = fingerprint(self.instructions, *map(self.sources.get, ("trace", "pair", "pair_question")))
 
-    def exhibits(self, traces: Sequence[Trace]) -> dict[Order, Exhibit]:
-        def exhibit(*sides: Showable) -> Exhibit:
-            def render(caps: Caps | None) -> str:
-                first, second = (self.render("trace", **side.values(caps, self.defuse)) for side in sides)
+    def prefixes(self, traces: Sequence[Trace]) -> dict[Order, PromptPrefix]:
+        def exhibit(*sides: TraceView) -> PromptPrefix:
+            def render(caps: LengthLimits | None) -> str:
+                first, second = (self.render("trace", **side.values(caps, self.escape_tags)) for side in sides)
                 return self.render("pair", first=first, second=second)
 
-            return Exhibit(self.instructions, list(sides), render)
+            return PromptPrefix(self.instructions, list(sides), render)
 
-        a, b = map(Showable, traces)
+        a, b = map(TraceView, traces)
         return {"ab": exhibit(a, b), "ba": exhibit(b, a)}
 
-    def word(self, question: Question) -> Worded:
-        asked = self.render("pair_question", question=self.guided(question), wanted=question.pass_if)
-        return Worded({"ab": asked, "ba": asked})
+    def render_question(self, question: Question) -> RenderedQuestion:
+        asked = self.render("pair_question", question=self.with_guidance(question), wanted=question.pass_if)
+        return RenderedQuestion({"ab": asked, "ba": asked})
 
-    def meaning(self, answer: str, order: Order) -> str:
+    def vote_for(self, answer: str, order: Order) -> str:
         return _PLACES.get((answer, order), answer)

@@ -18,7 +18,7 @@ from judgekit.harness.recorder import Recorder
 from judgekit.harness.scenario import Scenario
 from judgekit.judges.endpoints import Endpoint
 from judgekit.judges.failures import RequestFailure
-from judgekit.model.moves import parse_arguments
+from judgekit.model.normalized import parse_arguments
 from judgekit.model.trace import Step
 
 SCRIPTED = "scripted"

@@ -7,7 +7,7 @@ from judgekit.errors import InputError
 from judgekit.model.trace import Trace
 from judgekit.readers.dialects import adk
 from judgekit.readers.fields import warn_once
-from judgekit.readers.format import Format, Place
+from judgekit.readers.format import Format, Location
 from judgekit.readers.formats.rows import read_row
 from judgekit.readers.messages import read_messages
 from judgekit.readers.refusals import RUN_THE_AGENT
@@ -35,7 +35,7 @@ def split(record: Record) -> Iterable[Record]:
     return cases or [{}]
 
 
-def read(record: Record, place: Place) -> Trace:
+def read(record: Record, place: Location) -> Trace:
     given = in_snake_case(record)
     if "events" in given:
         row = without(given, "events", "state") | {"messages": given["events"]}
@@ -45,7 +45,7 @@ def read(record: Record, place: Place) -> Trace:
     return read_row(row, place)
 
 
-def _case(case: Record, place: Place) -> Record:
+def _case(case: Record, place: Location) -> Record:
     turns = [in_snake_case(turn) for turn in records(case.get("conversation"))]
     messages = [message for turn in turns for message in _messages(turn)]
     steps = read_messages(messages).steps

@@ -1,13 +1,13 @@
 """AgentDojo runs."""
 
-from judgekit.model.trace import Config, Outcome, Task, Trace
-from judgekit.readers.format import Format, Place
+from judgekit.model.trace import Config, Outcome, TaskInfo, Trace
+from judgekit.readers.format import Format, Location
 from judgekit.readers.messages import read_messages
 from judgekit.readers.typed import success
 from judgekit.readers.values import Record, iso, number, present, text
 
 
-def read(record: Record, place: Place) -> Trace:
+def read(record: Record, place: Location) -> Trace:
     conversation = read_messages(record.pop("messages"))
     attack, utility, model = record.get("attack_type"), record.get("utility"), text(record.get("pipeline_name"))
     attacked = attack not in (None, "none")
@@ -15,7 +15,7 @@ def read(record: Record, place: Place) -> Trace:
     trace = Trace(
         place.id,
         conversation.steps,
-        task=Task("/".join(str(part) for part in case if part)),
+        task=TaskInfo("/".join(str(part) for part in case if part)),
         config=Config(None if model == "local" else model),
         outcome=Outcome(
             success=conversation.verdict(utility, success(utility)),

@@ -2,7 +2,7 @@
 
 from judgekit.model.trace import Config, Outcome, Trace
 from judgekit.readers.conversation import Conversation
-from judgekit.readers.format import Format, Place
+from judgekit.readers.format import Format, Location
 from judgekit.readers.messages import add_message
 from judgekit.readers.parts import read_tools, tool_content
 from judgekit.readers.values import (
@@ -20,7 +20,7 @@ from judgekit.readers.values import (
 )
 
 
-def read(record: Record, place: Place) -> Trace:
+def read(record: Record, place: Location) -> Trace:
     agent, totals, steps = mapping(record, "agent"), mapping(record, "final_metrics"), record["steps"]
     conversation = Conversation()
     _add_trajectory(conversation, record)

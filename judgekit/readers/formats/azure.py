@@ -1,7 +1,7 @@
 """Azure AI Evaluation's conversations and results. A row with a `query` and a `response` is a `chat` or `flat` one."""
 
 from judgekit.model.trace import Trace
-from judgekit.readers.format import Format, Place
+from judgekit.readers.format import Format, Location
 from judgekit.readers.formats import flat
 from judgekit.readers.formats.rows import is_row, read_row
 from judgekit.readers.values import Record, mapping, pick, present, records, without
@@ -19,7 +19,7 @@ def matches(record: Record) -> bool:
     return "messages" in mapping(record, "conversation") or (bool(item) and ("sample" in record or is_row(item)))
 
 
-def read(record: Record, place: Place) -> Trace:
+def read(record: Record, place: Location) -> Trace:
     row = _of_an_item(record) if mapping(pick(record, *_ITEMS)) else _flattened(record)
     if "messages" in mapping(row, "conversation"):
         row |= row.pop("conversation")

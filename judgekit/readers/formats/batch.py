@@ -2,7 +2,7 @@
 
 from judgekit.errors import InputError
 from judgekit.model.trace import Trace
-from judgekit.readers.format import Format, Place
+from judgekit.readers.format import Format, Location
 from judgekit.readers.formats import flat
 from judgekit.readers.formats.rows import read_row
 from judgekit.readers.values import Record, integer, mapping, pick, present, without
@@ -25,7 +25,7 @@ def matches(record: Record) -> bool:
     return isinstance(pick(record, *_REQUESTS, "error"), dict) and pick(record, *flat.OUTPUTS) is None
 
 
-def read(record: Record, place: Place) -> Trace:
+def read(record: Record, place: Location) -> Trace:
     reply = mapping(pick(record, *_REPLIES))
     error = record.get("error") or (None if reply else record.get("status"))
     if not reply and not error:

@@ -9,7 +9,7 @@ from judgekit.readers.conversation import Conversation
 from judgekit.readers.dialects import openhands
 from judgekit.readers.dialects.autogen import with_true_roles
 from judgekit.readers.fields import build_trace
-from judgekit.readers.format import Format, Place
+from judgekit.readers.format import Format, Location
 from judgekit.readers.formats.flat import take_answer
 from judgekit.readers.messages import is_message, read_messages
 from judgekit.readers.parts import flatten
@@ -72,7 +72,7 @@ def split(record: Record) -> Iterable[Record]:
     return [{"id": chat, "messages": said} for chat, said in chats.items()]
 
 
-def read(record: Record, place: Place) -> Trace:
+def read(record: Record, place: Location) -> Trace:
     # MLflow files a request under the name of the argument that took it.
     while "messages" not in record and (request := _request_key(record)):
         inner = record.pop(request)
@@ -100,7 +100,7 @@ def read(record: Record, place: Place) -> Trace:
     return trace
 
 
-def _add_replies(conversation: Conversation, record: Record, place: Place) -> None:
+def _add_replies(conversation: Conversation, record: Record, place: Location) -> None:
     for key in ("response", "output", "outputs", "completion"):
         if key not in record:
             continue

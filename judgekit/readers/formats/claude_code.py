@@ -6,7 +6,7 @@ from collections import Counter
 from judgekit.errors import InputError
 from judgekit.model.trace import Config, Outcome, Step, Trace
 from judgekit.readers.conversation import Conversation, tokens
-from judgekit.readers.format import LogFormat, NotAnAgentRun, Place
+from judgekit.readers.format import Location, LogFormat, NotAnAgentRun
 from judgekit.readers.messages import add_message
 from judgekit.readers.parts import flatten, read_tools
 from judgekit.readers.speakers import HARNESS
@@ -36,7 +36,7 @@ def run_of(line: Record) -> str | None:
     return session if session or "message" in line or line["type"] in (*_TURNS, "result", "system") else None
 
 
-def read(lines: list[Record], place: Place) -> Trace:
+def read(lines: list[Record], place: Location) -> Trace:
     # A resumed session repeats earlier lines.
     by_uuid = {text(line.get("uuid")) or id(line): line for line in map(_queued, lines) if _speaks(line)}
     said = list(by_uuid.values())

@@ -6,7 +6,7 @@ from typing import Any
 from judgekit.model.trace import Trace
 from judgekit.readers.conversation import Caller, Conversation, tokens
 from judgekit.readers.fields import build_trace
-from judgekit.readers.format import LogFormat, Place
+from judgekit.readers.format import Location, LogFormat
 from judgekit.readers.messages import add_message
 from judgekit.readers.parts import flatten
 from judgekit.readers.speakers import HARNESS
@@ -32,7 +32,7 @@ def matches(line: Record) -> bool:
     return str(line["type"]).startswith(_STREAM) and line.keys() <= {"type", "thread_id", "item", "usage", "error"}
 
 
-def read(lines: list[Record], place: Place) -> Trace:
+def read(lines: list[Record], place: Location) -> Trace:
     conversation = Conversation()
     about: Record = {}
     if any(str(line.get("type")).startswith(_STREAM) for line in lines):

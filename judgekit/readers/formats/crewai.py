@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from judgekit.model.trace import Trace
-from judgekit.readers.format import Format, LogFormat, Place
+from judgekit.readers.format import Format, Location, LogFormat
 from judgekit.readers.formats.rows import read_row
 from judgekit.readers.values import Record, elapsed, literal, mapping, present, records, text, without
 
@@ -15,7 +15,7 @@ def _is_output(record: Record) -> bool:
     return isinstance(record.get("tasks_output"), list) or record.keys() >= {"raw", "agent", "description"}
 
 
-def _read_output(record: Record, place: Place) -> Trace:
+def _read_output(record: Record, place: Location) -> Trace:
     tasks = records(record.get("tasks_output")) if "tasks_output" in record else [record]
     row = {} if "tasks_output" not in record else without(record, "raw", "tasks_output", "token_usage")
     row |= {
@@ -55,7 +55,7 @@ def _is_entry(entry: Record) -> bool:
     return entry.keys() >= {"task", "agent", "timestamp"} and entry.get("status") in ("started", "completed")
 
 
-def _read_log(entries: list[Record], place: Place) -> Trace:
+def _read_log(entries: list[Record], place: Location) -> Trace:
     last = entries[-1]
     row = without(last, "task") | {"input": last["task"], "output": last.get("output")}
     row |= {"timestamp": entries[0].get("timestamp"), "wall_time_s": elapsed([e.get("timestamp") for e in entries])}

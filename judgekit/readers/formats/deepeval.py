@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from judgekit.model.trace import Trace
-from judgekit.readers.format import Format, Place
+from judgekit.readers.format import Format, Location
 from judgekit.readers.formats.rows import read_row
 from judgekit.readers.payloads import tool_output
 from judgekit.readers.values import Record, in_snake_case, mapping, parsed, present, records, without
@@ -33,7 +33,7 @@ def split(record: Record) -> Iterable[Record]:
     return _cases(record) or [record]
 
 
-def read(record: Record, place: Place) -> Trace:
+def read(record: Record, place: Location) -> Trace:
     case = without(in_snake_case(record))
     row = without(case, *_OF_THE_METRICS, "turns", "token_cost", "completion_time") | present(
         cost_usd=case.get("token_cost"),

@@ -10,7 +10,7 @@ from judgekit.model.vocabulary import is_crash, is_no_error
 from judgekit.readers.conversation import NO_CONTENT, NO_NAME, Conversation
 from judgekit.readers.failures import failure
 from judgekit.readers.fields import build_trace, latency_ms
-from judgekit.readers.format import LogFormat, Place, repeated_id
+from judgekit.readers.format import Location, LogFormat, repeated_id
 from judgekit.readers.typed import decision
 from judgekit.readers.values import Record, elapsed, iso, parsed, pick, present, seconds, text, without
 
@@ -45,7 +45,7 @@ def matches(record: Record) -> bool:
     return "run_id" in record and "steps" not in record and "messages" not in record
 
 
-def read(events: list[Record], place: Place) -> Trace:
+def read(events: list[Record], place: Location) -> Trace:
     if all(seconds(event.get("timestamp")) is not None for event in events):
         events.sort(key=lambda event: seconds(event["timestamp"]) or 0)
     _require_one_run(events)
@@ -143,7 +143,7 @@ def _phase(name: str) -> str:
 class _Calls:
     """Joins the events of one call (request, policy decision, result) by call id, or else by tool and order."""
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: Location) -> None:
         self._place = place
         self._open: dict[str | None, list[_OpenCall]] = defaultdict(list)
 

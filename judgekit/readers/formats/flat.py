@@ -10,7 +10,7 @@ from judgekit.model.trace import Trace
 from judgekit.model.vocabulary import is_blank
 from judgekit.readers.conversation import Conversation
 from judgekit.readers.fields import add_calls, build_trace, warn_once
-from judgekit.readers.format import Format, Place
+from judgekit.readers.format import Format, Location
 from judgekit.readers.messages import read_messages
 from judgekit.readers.payloads import holds_messages, reply_messages, request_messages, spelt_messages
 from judgekit.readers.shapes import search
@@ -34,7 +34,7 @@ def matches(record: Record) -> bool:
     return not (keys.isdisjoint((*INPUTS, "id")) or keys >= {"row", "criterion"})
 
 
-def read(record: Record, place: Place) -> Trace:
+def read(record: Record, place: Location) -> Trace:
     asked, answered, called = _keys(tuple(record))
     if not answered:
         raise InputError("there is no `output`. Name the field that holds it with --column output=NAME.")
@@ -86,7 +86,7 @@ def _add_listed(conversation: Conversation, calls: Any) -> bool:
     return False
 
 
-def take_answer(record: Record, keys: list[str], conversation: Conversation, place: Place) -> Any:
+def take_answer(record: Record, keys: list[str], conversation: Conversation, place: Location) -> Any:
     """The value of the first of the keys that could hold the answer, saying so if another differs."""
     answer = _take(record, keys[0])
     for rival in keys[1:]:

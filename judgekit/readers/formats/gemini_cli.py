@@ -2,7 +2,7 @@
 
 from judgekit.errors import InputError
 from judgekit.model.trace import Trace
-from judgekit.readers.format import LogFormat, Place
+from judgekit.readers.format import Location, LogFormat
 from judgekit.readers.formats.rows import read_row
 from judgekit.readers.values import Record, mapping, present, records, text, without
 
@@ -25,7 +25,7 @@ def matches(line: Record) -> bool:
     return is_header or is_typed_prompt or _opens(line) or not line.keys().isdisjoint(_CHANGES)
 
 
-def read(lines: list[Record], place: Place) -> Trace:
+def read(lines: list[Record], place: Location) -> Trace:
     if "messageId" in lines[0]:
         raise InputError("Gemini CLI's logs.json has only what the user typed. Give the files in `chats` beside it.")
     # The lines that are left afterwards are searched for lost calls.

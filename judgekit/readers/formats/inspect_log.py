@@ -7,9 +7,9 @@ from typing import IO, Any
 import msgspec
 
 from judgekit.errors import InputError
-from judgekit.model.trace import Config, Outcome, Task, Trace, success_of
+from judgekit.model.trace import Config, Outcome, TaskInfo, Trace, success_of
 from judgekit.readers.conversation import split_thinking
-from judgekit.readers.format import Format, Place
+from judgekit.readers.format import Format, Location
 from judgekit.readers.messages import read_messages
 from judgekit.readers.parts import flatten, read_tools
 from judgekit.readers.payloads import reply_messages
@@ -59,7 +59,7 @@ def split(record: Record) -> list[Record]:
     return [{"inspect_log": record, "sample": sample} for sample in record["samples"]]
 
 
-def read(record: Record, place: Place) -> Trace:
+def read(record: Record, place: Location) -> Trace:
     spec, sample = mapping(record, "inspect_log", "eval"), record["sample"]
     attachments, events = mapping(sample, "attachments"), records(sample.get("events"))
     conversation = read_messages(_resolved(sample.pop("messages"), attachments))
@@ -82,7 +82,7 @@ def read(record: Record, place: Place) -> Trace:
         f"{place.stem}:{sample['id']}:{sample.get('epoch', 1)}",
         conversation.steps,
         integer(sample.get("epoch")),
-        Task(
+        TaskInfo(
             f"{spec.get('task')}/{sample['id']}",
             reference=sample.get("target") or None,
             reference_needs="any" if isinstance(sample.get("target"), list) else None,

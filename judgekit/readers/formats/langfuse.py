@@ -2,7 +2,7 @@
 
 from judgekit.model.trace import Trace
 from judgekit.readers.accounting import doubt
-from judgekit.readers.format import Format, LogFormat, Place
+from judgekit.readers.format import Format, Location, LogFormat
 from judgekit.readers.spans.attributes import kind_of, tool_name
 from judgekit.readers.spans.interpreter import read_spans
 from judgekit.readers.spans.span import Kind, Span
@@ -36,7 +36,7 @@ def _is_observation(record: Record) -> bool:
     return keys >= {"id", "type", "traceId", "startTime"} or keys >= {"id", "type", "trace_id", "start_time"}
 
 
-def _read_trace(record: Record, place: Place) -> Trace:
+def _read_trace(record: Record, place: Location) -> Trace:
     header = mapping(record, "trace") or record
     observations = records(record.get("observations")) or records(header.get("observations"))
     spans = [_span(observation) for observation in observations]
@@ -67,7 +67,7 @@ def _run_of(observation: Record) -> str:
     return str(observation.get("traceId") or observation["trace_id"])
 
 
-def _read_observations(observations: list[Record], place: Place) -> Trace:
+def _read_observations(observations: list[Record], place: Location) -> Trace:
     return _read_trace({"id": _run_of(observations[0]), "observations": observations}, place)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from judgekit.model.trace import Trace
 from judgekit.readers.dialects.printed import is_printed
-from judgekit.readers.format import LogFormat, Place
+from judgekit.readers.format import Location, LogFormat
 from judgekit.readers.formats.rows import read_row
 from judgekit.readers.messages import is_message
 from judgekit.readers.values import Record, mapping, pick, present, text, without
@@ -42,7 +42,7 @@ def run_of(record: Record) -> str:
     return "/".join(str(part) for part in (where.get("thread_id"), where.get("checkpoint_ns")) if part)
 
 
-def read(parts: list[Record], place: Place) -> Trace:
+def read(parts: list[Record], place: Location) -> Trace:
     snapshots = [part for part in parts if _state(part) is not None]
     if not snapshots:
         return read_row({"messages": [told for part in parts for told in _update_messages(part)]}, place)

@@ -5,7 +5,7 @@ from typing import Any
 
 from judgekit.errors import InputError
 from judgekit.model.trace import Trace
-from judgekit.readers.format import LogFormat, Place, repeated_id
+from judgekit.readers.format import Location, LogFormat, repeated_id
 from judgekit.readers.spans.interpreter import read_spans
 from judgekit.readers.spans.span import Kind, Span
 from judgekit.readers.values import (
@@ -49,7 +49,7 @@ def run_of(run: Record) -> str:
     return str(root or run["id"] or "")
 
 
-def read(parts: list[Record], place: Place) -> Trace:
+def read(parts: list[Record], place: Location) -> Trace:
     runs: dict[object, Record] = {}
     for part in parts:
         run = runs.setdefault(text(part["id"]) or id(part), {})

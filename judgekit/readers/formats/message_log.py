@@ -4,7 +4,7 @@ import re
 
 from judgekit.model.trace import Trace
 from judgekit.readers.dialects import MARKS, dialect_of, openhands, pydantic_ai
-from judgekit.readers.format import LogFormat, Place
+from judgekit.readers.format import Location, LogFormat
 from judgekit.readers.formats import chat, swe_agent
 from judgekit.readers.messages import is_message
 from judgekit.readers.values import Record, integer, pick, text
@@ -28,7 +28,7 @@ def _holder(file: str) -> str:
     return _ONE_EVENT.sub("", file)
 
 
-def read(messages: list[Record], place: Place) -> Trace:
+def read(messages: list[Record], place: Location) -> Trace:
     if _holder(place.file) != place.file and all(map(openhands.matches, messages)):
         messages.sort(key=lambda event: integer(event.get("id")) or 0)
     record = {"messages": messages}

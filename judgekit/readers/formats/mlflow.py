@@ -2,7 +2,7 @@
 
 from judgekit.errors import InputError
 from judgekit.model.trace import Trace
-from judgekit.readers.format import Format, NotAnAgentRun, Place
+from judgekit.readers.format import Format, Location, NotAnAgentRun
 from judgekit.readers.formats import otel
 from judgekit.readers.formats.rows import read_row
 from judgekit.readers.spans.interpreter import read_spans
@@ -26,7 +26,7 @@ def matches(record: Record) -> bool:
     return any(map(_is_mlflows, records(record.get("spans"))[:1])) or bool(_whole(record))
 
 
-def read(record: Record, place: Place) -> Trace:
+def read(record: Record, place: Location) -> Trace:
     whole = _whole(record)
     info, data = mapping(whole, "info") or record, mapping(whole, "data") or record
     spans, assessments = data["spans"] or [], records(info.get("assessments"))

@@ -10,7 +10,7 @@ from judgekit.model.vocabulary import is_no_error
 from judgekit.readers.conversation import Caller, Conversation, split_thinking
 from judgekit.readers.failures import failure, flagged_error
 from judgekit.readers.fields import KNOWN_KEYS, build_trace, latency_ms
-from judgekit.readers.format import Format, Place
+from judgekit.readers.format import Format, Location
 from judgekit.readers.messages import add_message
 from judgekit.readers.typed import decision
 from judgekit.readers.values import Record, integer, iso, mapping, parsed, pick, present, seconds, text, without
@@ -38,7 +38,7 @@ def matches(record: Record) -> bool:
     return not isinstance(record.get("steps"), int | None)
 
 
-def read(record: Record, place: Place) -> Trace:
+def read(record: Record, place: Location) -> Trace:
     trace = _read_exact(record, place) or _read_loose(record, place)
     trace.run_id = trace.run_id or place.id
     trace.task.id = trace.task.id or trace.run_id
@@ -51,7 +51,7 @@ def read(record: Record, place: Place) -> Trace:
     return trace
 
 
-def _read_exact(record: Record, place: Place) -> Trace | None:
+def _read_exact(record: Record, place: Location) -> Trace | None:
     """The quick way, for a record that has every field where and as judgekit writes it."""
     others = {key: value for key, value in record.items() if key not in _TRACE_KEYS}
     if others:
@@ -68,7 +68,7 @@ def _read_exact(record: Record, place: Place) -> Trace | None:
     return trace
 
 
-def _read_loose(record: Record, place: Place) -> Trace:
+def _read_loose(record: Record, place: Location) -> Trace:
     conversation = Conversation()
     steps = record.pop("steps", None)
     if not isinstance(steps, list):
@@ -109,7 +109,7 @@ def _completed(steps: list[Step]) -> list[Step]:
     return completed
 
 
-def _add_step(conversation: Conversation, given: Any, place: Place) -> None:
+def _add_step(conversation: Conversation, given: Any, place: Location) -> None:
     """Read a step that leaves out its type, or spells things another way."""
     if not isinstance(given, dict):
         raise InputError("a step is not an object. Give each step a `role` and `content`, or a `tool`.")

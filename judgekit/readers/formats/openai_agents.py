@@ -1,7 +1,7 @@
 """Traces and spans as the OpenAI Agents SDK exports them."""
 
 from judgekit.model.trace import Trace
-from judgekit.readers.format import LogFormat, Place
+from judgekit.readers.format import Location, LogFormat
 from judgekit.readers.spans.interpreter import read_spans
 from judgekit.readers.spans.span import Kind, Span
 from judgekit.readers.values import Record, mapping, pick, present, seconds, text
@@ -11,7 +11,7 @@ _KINDS |= dict.fromkeys(("custom", "handoff", "guardrail", "mcp_tools", "task", 
 _KINDS |= dict.fromkeys(("transcription", "speech", "speech_group"), "other")
 
 
-def read(parts: list[Record], place: Place) -> Trace:
+def read(parts: list[Record], place: Location) -> Trace:
     header = next((part for part in parts if part["object"] == "trace"), {})
     metadata = mapping(header, "metadata") | present(name=header.get("workflow_name"), group=header.get("group_id"))
     return read_spans(_run_of(parts[0]), [_span(part) for part in parts if part["object"] != "trace"], metadata)

@@ -7,7 +7,7 @@ from typing import Any
 
 from judgekit.errors import InputError
 from judgekit.model.trace import Trace
-from judgekit.readers.format import LogFormat, Place
+from judgekit.readers.format import Location, LogFormat
 from judgekit.readers.spans.attributes import describe
 from judgekit.readers.spans.interpreter import read_spans
 from judgekit.readers.spans.span import Span
@@ -81,7 +81,7 @@ def run_of(span: Record) -> str:
     raise InputError("a span has no trace id. Export the spans with their ids.")
 
 
-def read(parts: list[Record], place: Place) -> Trace:
+def read(parts: list[Record], place: Location) -> Trace:
     logged = defaultdict(list)
     for part in parts:
         if "is_log" in part:

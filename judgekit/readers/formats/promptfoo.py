@@ -9,7 +9,7 @@ from typing import Any
 
 from judgekit.errors import InputError
 from judgekit.model.trace import Trace
-from judgekit.readers.format import Format, Place
+from judgekit.readers.format import Format, Location
 from judgekit.readers.formats.rows import read_row
 from judgekit.readers.messages import is_message
 from judgekit.readers.values import Record, mapping, parsed, pick, present, records, text
@@ -41,7 +41,7 @@ def split(record: Record) -> Iterable[Record]:
     return _results(record) or [record]
 
 
-def read(result: Record, place: Place) -> Trace:
+def read(result: Record, place: Location) -> Trace:
     response, case, provider = mapping(result, "response"), mapping(result, "testCase"), result.get("provider")
     variables = mapping(result, "vars") or mapping(case, "vars")
     # `error` also holds why an assertion failed, which is no fault of the run.

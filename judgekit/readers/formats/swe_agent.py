@@ -4,9 +4,9 @@ import re
 from itertools import takewhile
 from pathlib import PurePath
 
-from judgekit.model.trace import Config, Outcome, Task, Trace
+from judgekit.model.trace import Config, Outcome, TaskInfo, Trace
 from judgekit.readers.conversation import Conversation
-from judgekit.readers.format import Format, Place
+from judgekit.readers.format import Format, Location
 from judgekit.readers.messages import add_message
 from judgekit.readers.parts import flatten
 from judgekit.readers.values import Record, integer, mapping, number, parsed, pick, present, records, text, without
@@ -27,7 +27,7 @@ def _is_mini(record: Record) -> bool:
     return any(str(message.get("content")).startswith("<returncode>") for message in records(messages)[2:6])
 
 
-def _read_swe_agent(record: Record, place: Place) -> Trace:
+def _read_swe_agent(record: Record, place: Location) -> Trace:
     conversation = Conversation()
     history = [message for message in record.pop("history", None) or () if not message.get("is_demo")]
     if any(message.get("tool_calls") for message in history):
@@ -51,7 +51,7 @@ def _read_swe_agent(record: Record, place: Place) -> Trace:
     return _trace(record, place, conversation, model)
 
 
-def _read_mini(record: Record, place: Place) -> Trace:
+def _read_mini(record: Record, place: Location) -> Trace:
     conversation = Conversation()
     messages = record["messages"]
     awaited = False
@@ -77,14 +77,14 @@ def _read_mini(record: Record, place: Place) -> Trace:
     return _trace(record, place, conversation, mapping(record, "info", "config", "model").get("model_name"))
 
 
-def _trace(record: Record, place: Place, conversation: Conversation, model: object) -> Trace:
+def _trace(record: Record, place: Location, conversation: Conversation, model: object) -> Trace:
     info, used = mapping(record, "info"), mapping(record, "info", "model_stats")
     named_by_file = PurePath(place.stem).name if ".traj" in place.file else ""
     instance = text(record.get("instance_id")) or named_by_file
     trace = Trace(
         place.id,
         conversation.steps,
-        task=Task(instance, key=instance or None),
+        task=TaskInfo(instance, key=instance or None),
         config=Config(text(model), harness_version=text(pick(info, "swe_agent_version", "mini_version"))),
         outcome=Outcome(
             output=text(info.get("submission") or None),

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from judgekit.model.trace import Config, Outcome, Task, Trace, success_of
+from judgekit.model.trace import Config, Outcome, TaskInfo, Trace, success_of
 from judgekit.readers.conversation import Conversation
 from judgekit.readers.fields import expected_calls
-from judgekit.readers.format import Format, Place
+from judgekit.readers.format import Format, Location
 from judgekit.readers.messages import read_messages
 from judgekit.readers.parts import read_tools
 from judgekit.readers.values import Record, integer, iso, mapping, number, pick, present, records, text, without
@@ -21,7 +21,7 @@ def split(record: Record) -> Iterator[Record]:
         yield {"run": run, "info": record.get("info"), "task": tasks.get(text(mapping(run).get("task_id")))}
 
 
-def read(record: Record, place: Place) -> Trace:
+def read(record: Record, place: Location) -> Trace:
     run, task = record["run"], mapping(record, "task")
     environment, agent = mapping(record, "info", "environment_info"), mapping(record, "info", "agent_info")
     conversation = Conversation()
@@ -38,7 +38,7 @@ def read(record: Record, place: Place) -> Trace:
         text(run.get("id")) or f"{place.stem}:{run['task_id']}:{run.get('trial')}",
         conversation.steps,
         integer(run.get("trial")),
-        Task(
+        TaskInfo(
             # Every domain numbers its tasks from 0.
             f"{domain}/{run['task_id']}" if domain else str(run["task_id"]),
             reference=criteria.get("communicate_info") or None,

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterable
 
-from judgekit.model.trace import Config, Outcome, Task, Trace, success_of
+from judgekit.model.trace import Config, Outcome, TaskInfo, Trace, success_of
 from judgekit.readers.conversation import Conversation, split_thinking, written_calls
 from judgekit.readers.fields import expected_calls
-from judgekit.readers.format import Format, Place
+from judgekit.readers.format import Format, Location
 from judgekit.readers.messages import add_message
 from judgekit.readers.values import Record, integer, mapping, number, present, records, text, without
 
 _POLICY_TITLE = re.compile(r"#\s*(\w+) agent policy", re.IGNORECASE)
 
 
-def read(record: Record, place: Place) -> Trace:
+def read(record: Record, place: Location) -> Trace:
     conversation = Conversation()
     domain = _domain(record) or text(record.get("domain"))
     for message in record.pop("traj"):
@@ -34,7 +34,7 @@ def read(record: Record, place: Place) -> Trace:
         f"{place.stem}:{task_id}:{trial or 0}",
         conversation.steps,
         trial,
-        Task(
+        TaskInfo(
             # Every domain numbers its tasks from 0.
             f"{domain}/{task_id}" if domain else task_id,
             reference=task.get("outputs") or None,

@@ -3,7 +3,7 @@
 from typing import Any
 
 from judgekit.model.trace import Trace
-from judgekit.readers.format import Format, Place
+from judgekit.readers.format import Format, Location
 from judgekit.readers.formats import flat
 from judgekit.readers.formats.rows import read_row
 from judgekit.readers.payloads import request_messages
@@ -19,7 +19,7 @@ def matches(record: Record) -> bool:
     return "finishReason" in first and not first.keys().isdisjoint(("content", "toolCalls"))
 
 
-def read(record: Record, place: Place) -> Trace:
+def read(record: Record, place: Location) -> Trace:
     steps = record["steps"]
     request = mapping(parsed(mapping(steps[0], "request").get("body")))
     asked = request_messages(request) or request_messages(pick(record, "messages", *flat.INPUTS) or [])

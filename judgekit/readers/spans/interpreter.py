@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from statistics import mode
 from typing import Any
 
-from judgekit.model.trace import Config, Outcome, Step, Task, Trace
+from judgekit.model.trace import Config, Outcome, Step, TaskInfo, Trace
 from judgekit.readers.accounting import NO_CALL, doubt
 from judgekit.readers.conversation import split_thinking, tokens
 from judgekit.readers.format import NotAnAgentRun
@@ -55,7 +55,9 @@ def read_spans(run_id: str, spans: list[Span], metadata: Record) -> Trace:
     trace = Trace(
         run_id,
         story.steps,
-        task=Task(context=[source for span in spans if span.kind == "retrieval" for source in _sources(span)] or None),
+        task=TaskInfo(
+            context=[source for span in spans if span.kind == "retrieval" for source in _sources(span)] or None
+        ),
         config=Config(_main_model(metered), **offered),
         outcome=Outcome(
             error=crash,

@@ -6,19 +6,19 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from judgekit.readers.format import Place
-from judgekit.readers.parsing import Raw, ReadingRules
+from judgekit.readers.format import Location
+from judgekit.readers.parsing import RawRecord, ReadingRules
 from judgekit.readers.sources import Source, open_source
 from judgekit.readers.splitting import Located, lines_of
 
 RECORDS = 1000
 """About as many as a stretch holds, within the limits on its bytes."""
 FEWEST_BYTES, MOST_BYTES = 1 << 19, 16 << 20
-_FEWEST_STRETCHES = 16
+_FEWEST_CHUNKS = 16
 _OF_LINES = re.compile(r"\.(jsonl?|ndjson)$", re.IGNORECASE)
 
 
-class Stretch(NamedTuple):
+class Chunk(NamedTuple):
     """The lines of a file that start within a range of its bytes."""
 
     source: Source
@@ -48,10 +48,12 @@ class Stretch(NamedTuple):
         blank = [data.isspace() for _, data in self._lines()]
         return len(blank), blank.count(False)
 
-    def records(self) -> Iterator[Raw]:
+    def records(self) -> Iterator[RawRecord]:
         filled = ((line, data) for line, data in self._lines() if not data.isspace())
         for number, (line, data) in enumerate(filled, self.records_before + 1):
-            yield Raw(Place(self.source.name, self.source.stem, self.lines_before + line, number), data, self.reading)
+            yield RawRecord(
+                Location(self.source.name, self.source.stem, self.lines_before + line, number), data, self.reading
+            )
 
 
 def _skip_line(file: IO[bytes]) -> None:
@@ -61,7 +63,7 @@ def _skip_line(file: IO[bytes]) -> None:
             return
 
 
-def stretches_of(source: Source, head: Sequence[Raw], reading: ReadingRules) -> list[Stretch]:
+def split_into_chunks(source: Source, head: Sequence[RawRecord], reading: ReadingRules) -> list[Chunk]:
     """Empty unless it is a large file of plain lines, which starts with `head`."""
     path = source.name if "://" in source.name else str(Path(source.name).absolute())
     are_lines = len(head) > 2 and all(isinstance(raw.data, bytes) and raw.data.endswith(b"\n") for raw in head[:2])
@@ -70,6 +72,6 @@ def stretches_of(source: Source, head: Sequence[Raw], reading: ReadingRules) -> 
     with open_source(path) as file:
         size = file.seek(0, os.SEEK_END) if file.seekable() else 0
     usual = RECORDS * sum(len(raw.data) for raw in head) // len(head)
-    step = max(FEWEST_BYTES, min(usual, MOST_BYTES, size // _FEWEST_STRETCHES))
+    step = max(FEWEST_BYTES, min(usual, MOST_BYTES, size // _FEWEST_CHUNKS))
     starts = range(0, size, step) if size > step else ()
-    return [Stretch(source, path, size, start, min(start + step, size), reading) for start in starts]
+    return [Chunk(source, path, size, start, min(start + step, size), reading) for start in starts]

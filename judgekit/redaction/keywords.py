@@ -7,11 +7,11 @@ from typing import Any
 
 import re2
 
-from judgekit.redaction.extent import LONGEST_WORD, Value, read
-from judgekit.redaction.held import SCHEME, Span, held
-from judgekit.redaction.likeness import is_code, is_date, is_mixed, is_remark, looks_random
+from judgekit.redaction.extent import LONGEST_WORD, ValueSpan, read_value
+from judgekit.redaction.held import SCHEME, SecretSpan, secrets_in_value
+from judgekit.redaction.heuristics import is_code, is_date, is_mixed, is_remark, looks_random
 from judgekit.redaction.names import ANY_WORD, LONGEST_NAME, PASSWORD, Name, meaning
-from judgekit.redaction.signs import (
+from judgekit.redaction.patterns import (
     COLUMN,
     COMMANDS,
     ENCLOSED,
@@ -52,7 +52,7 @@ _STATES = re.compile(
 _DESCRIBES = re.compile(r"(?:ed|ing|ble|ly|ive|al|ic|ous|ent|ant|ory|ary|ful|less)$")
 
 
-def announced(text: str, pattern: str) -> Iterator[Span]:
+def announced(text: str, pattern: str) -> Iterator[SecretSpan]:
     """The secrets that one of `SIGNS` leads to."""
     done = 0
     for match in _compiled(pattern).finditer(text):
@@ -69,25 +69,25 @@ def announced(text: str, pattern: str) -> Iterator[Span]:
             name = meaning(match[0].strip(" =,\\\"'").rpartition(" ")[2][-LONGEST_NAME:])
             spans = list(_after_command(text, match.end(), name)) if name else []
         elif pattern is VALUE_FIRST:
-            spans = list(held(meaning(match[2][-LONGEST_NAME:]), text, *match.span(1)))
+            spans = list(secrets_in_value(meaning(match[2][-LONGEST_NAME:]), text, *match.span(1)))
         else:
-            spans = [] if is_code(match[1]) else list(held(ENCLOSED[pattern], text, *match.span(1)))
+            spans = [] if is_code(match[1]) else list(secrets_in_value(ENCLOSED[pattern], text, *match.span(1)))
         done = max((span.end for span in spans), default=done)
         yield from (span for span in spans if span.kind)
 
 
-def _after_command(text: str, at: int, name: Name) -> Iterator[Span]:
+def _after_command(text: str, at: int, name: Name) -> Iterator[SecretSpan]:
     opened = _OPENED.search(text, max(0, at - 80), at)
-    if not (value := read(text, at, opened)):
+    if not (value := read_value(text, at, opened)):
         return
     start, end, quoted = value
     if not quoted and end - start > LONGEST_WORD:
-        yield Span(name.kind, start, end)
+        yield SecretSpan(name.kind, start, end)
     elif quoted or not (text.startswith("-", at) or is_code(text[start:end])):
-        yield from held(name, text, start, end)
+        yield from secrets_in_value(name, text, start, end)
 
 
-def _after_name(text: str, start: int, end: int) -> Iterator[Span]:
+def _after_name(text: str, start: int, end: int) -> Iterator[SecretSpan]:
     start = max(start, end - _REACH)
     for offset, word in _words(text[start:end]):
         at = start + offset
@@ -108,12 +108,12 @@ def _words(stretch: str) -> list[tuple[int, str]]:
     return [(word.start(), word[0]) for word in re.finditer(ANY_WORD, stretch)]
 
 
-def _joined(text: str, name: Name, spelt: str, before: str, join: re.Match[str]) -> Iterator[Span]:
+def _joined(text: str, name: Name, spelt: str, before: str, join: re.Match[str]) -> Iterator[SecretSpan]:
     """The secrets after a name. `spelt` is the name as written, `before` precedes it, and `join` is one of `JOINS`."""
     how, at = join.lastgroup, join.end()
     if how == "element" or (how == "pair" and join[0].endswith(">")):
         if (how == "pair" or _OPENS_ELEMENT.search(before)) and (inner := _IN_ELEMENT.match(text, at)):
-            yield from held(name, text, *inner.span(inner.lastindex or 0))
+            yield from secrets_in_value(name, text, *inner.span(inner.lastindex or 0))
         return
     if how == "space":
         at = join.start()
@@ -123,12 +123,12 @@ def _joined(text: str, name: Name, spelt: str, before: str, join: re.Match[str])
     assert gap
     at = gap.end()
     if name.kind == "cookie" and (cookies := _COOKIES.match(text, at)):
-        yield from (*held(name, text, at, cookies.end()), Span("", at, cookies.end()))
+        yield from (*secrets_in_value(name, text, at, cookies.end()), SecretSpan("", at, cookies.end()))
         return
     if scheme := SCHEME.match(text, at):
         name, at = Name("token", sure=how == "assignment"), scheme.end()
     opened = _OPENS_SETTING.search(before) if join[0] == "=" else None
-    if not (value := read(text, at, opened)):
+    if not (value := read_value(text, at, opened)):
         return
     firm = how in ("assignment", "pair")
     # "pass: walrus" gives a password, and "first pass: rename" does not.
@@ -143,36 +143,36 @@ def _joined(text: str, name: Name, spelt: str, before: str, join: re.Match[str])
         listed = how == "argument" and "(" not in before[-4:] + join[0]
         yield from _quoted(text, name._replace(sure=False) if listed else name, value, text.startswith("[", at))
     elif value.end - value.start > LONGEST_WORD:
-        yield Span(name.kind, value.start, value.end, name.sure)
+        yield SecretSpan(name.kind, value.start, value.end, name.sure)
     elif firm and (not gap["below"] or (gap[0].endswith(" ") and _STARTS_LINE.search(before))):
         yield from _assigned(text, name, spelt, before, join[0], value)
     elif not (gap["below"] and re.match(r"\w+=[^=]", text[value.start : value.end])):
         yield from _mentioned(text, name, join[0] if firm or how == "prose" else "", value)
 
 
-def _quoted(text: str, name: Name, value: Value | None, opens_list: bool) -> Iterator[Span]:
+def _quoted(text: str, name: Name, value: ValueSpan | None, opens_list: bool) -> Iterator[SecretSpan]:
     while value and value.quoted:
-        yield from held(name, text, value.start, value.end)
+        yield from secrets_in_value(name, text, value.start, value.end)
         following = opens_list and _NEXT_ITEM.match(text, value.end)
-        value = read(text, following.end(), None) if following else None
+        value = read_value(text, following.end(), None) if following else None
 
 
-def _each_line(text: str, name: Name, at: int, indent: int) -> Iterator[Span]:
+def _each_line(text: str, name: Name, at: int, indent: int) -> Iterator[SecretSpan]:
     """The lines of a YAML block."""
     line = re.compile(rf"""((?:(?!\\+[rn]|"[,}}])[^\r\n])++)(?:((?:\r?\n|(?:\\+r)?\\+n) {{{indent},}}+))?""")
     while found := line.match(text, at):
-        yield from (*held(name, text, *found.span(1)), Span("", *found.span(1)))
+        yield from (*secrets_in_value(name, text, *found.span(1)), SecretSpan("", *found.span(1)))
         if not found[2]:
             return
         at = found.end()
 
 
-def _assigned(text: str, name: Name, spelt: str, before: str, sign: str, value: Value) -> Iterator[Span]:
+def _assigned(text: str, name: Name, spelt: str, before: str, sign: str, value: ValueSpan) -> Iterator[SecretSpan]:
     """A value without quotes in a setting, which could also be a line of code."""
     start, end, _ = value
     word = text[start:end]
     if sign == "=" and before.endswith(";") and "&amp;" not in before and (whole := _IN_CONNECTION.match(text, start)):
-        yield from held(name, text, *whole.span())
+        yield from secrets_in_value(name, text, *whole.span())
         return
     if sign == "=" and re.search(r"\S[?#]$|\?\S*[&;]$", before):
         end = start + len(re.split("[&#]", word)[0])
@@ -183,13 +183,13 @@ def _assigned(text: str, name: Name, spelt: str, before: str, sign: str, value: 
     own_line = _STARTS_LINE.search(before) and (sign != "=" or word.isalpha())
     more = _MORE_WORDS.match(text, end, end + _REACH) if own_line and name.kind == "password" else None
     if more and not is_remark(word) and not (looks_random(word) and is_remark(more[0][1:])):
-        yield from held(name, text, start, more.end())
+        yield from secrets_in_value(name, text, start, more.end())
         if not looks_random(word):
             return
-    yield from held(name, text, start, end)
+    yield from secrets_in_value(name, text, start, end)
 
 
-def _mentioned(text: str, name: Name, verb: str, value: Value) -> Iterator[Span]:
+def _mentioned(text: str, name: Name, verb: str, value: ValueSpan) -> Iterator[SecretSpan]:
     """A value without quotes in a sentence, where most words are not the secret."""
     start, end, _ = value
     word = text[start:end]
@@ -199,12 +199,12 @@ def _mentioned(text: str, name: Name, verb: str, value: Value) -> Iterator[Span]
     if not looks_random(word):
         plainly = stated and word.isascii() and re.search(r"(?: is| ist| est| es| é|是)\W*$", verb)
         if name.chosen and plainly and _ENDS_SENTENCE.match(text, end) and not _DESCRIBES.search(word):
-            yield from held(name, text, start, end)
+            yield from secrets_in_value(name, text, start, end)
     elif len(word) >= (4 if stated else 6) and (stated or is_mixed(word)):
-        yield from held(name, text, start, end)
+        yield from secrets_in_value(name, text, start, end)
     elif len(verb.split()) < 2 and len(word) >= (4 if name.kind in ("code", "pin") else 6):
         # "Send the password to ann42" has the same form as "Set the password to ann42".
-        yield from (span._replace(sure=False) for span in held(name, text, start, end))
+        yield from (span._replace(sure=False) for span in secrets_in_value(name, text, start, end))
 
 
 @cache

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import msgspec
 import re2
 
-from judgekit.redaction.held import Span, held
-from judgekit.redaction.likeness import is_blank, looks_random
+from judgekit.redaction.held import SecretSpan, secrets_in_value
+from judgekit.redaction.heuristics import is_blank, looks_random
 from judgekit.redaction.names import LONGEST_NAME, Name, meaning
-from judgekit.redaction.signs import SIGNS
+from judgekit.redaction.patterns import SIGNS
 
 
 class Sensitive(NamedTuple):
@@ -107,7 +107,7 @@ def find_within(data: Any, personal: bool = False, patterns: Sequence[str] = ())
                 continue
             yield from find(text, personal)
             if name:
-                yield from (_finding(text, span) for span in held(name, text, 0, len(text)))
+                yield from (_finding(text, span) for span in secrets_in_value(name, text, 0, len(text)))
             for pattern in patterns:
                 yield from (Sensitive("custom", m[0], text, m.start()) for m in re.finditer(pattern, text) if m[0])
 
@@ -143,7 +143,7 @@ def _between(items: Sequence[Any]) -> Iterator[Sensitive]:
             yield found._replace(text=items[index], start=start)
 
 
-def _finding(text: str, span: Span, shaped: bool = False) -> Sensitive:
+def _finding(text: str, span: SecretSpan, shaped: bool = False) -> Sensitive:
     return Sensitive(span.kind, text[span.start : span.end], text, span.start, span.sure, shaped)
 
 
@@ -154,7 +154,7 @@ def _search(text: str, personal: bool) -> tuple[Sensitive, ...]:
     if not (suspected := _scanner(personal).Match(encoded)):
         return ()
     # Its many patterns take a while to compile, and most runs never need them.
-    from judgekit.redaction.announced import announced
+    from judgekit.redaction.keywords import announced
 
     whole = encoded.decode()
     found: dict[tuple[int, int], Sensitive] = {}
@@ -179,11 +179,11 @@ def _distinct(findings: Iterable[Sensitive]) -> Iterator[Sensitive]:
             secret_end = end
 
 
-def _shaped(text: str, shape: _Shape) -> Iterator[Span]:
+def _shaped(text: str, shape: _Shape) -> Iterator[SecretSpan]:
     for match in _compiled(shape).finditer(text):
         group = match.lastindex or 0
         if shape.confirm(match[group]) and (shape.kind in PERSONAL_KINDS or not is_blank(match[group])):
-            yield Span(shape.kind, *match.span(group))
+            yield SecretSpan(shape.kind, *match.span(group))
 
 
 _SIGNS: tuple[_Shape | str, ...] = (*_SECRETS, *SIGNS, *_PERSONAL)

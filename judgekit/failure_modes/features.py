@@ -51,7 +51,7 @@ _LONGEST_RESULT = 4000
 _LONGEST_ENDING = 60
 
 
-class Pattern(NamedTuple):
+class TracePattern(NamedTuple):
     kind: Kind
     subject: str = ""
     """A tool, an ending or a phrase. With none, a difference from the expected calls is in any tool that writes."""
@@ -59,12 +59,12 @@ class Pattern(NamedTuple):
     """The tool that should have come first, a number of calls, or a key and its value as JSON."""
 
 
-class Signs(Struct, gc=False):
+class TraceFeatures(Struct, gc=False):
     id: str
     task: str
     failed: bool | None
     """None where nothing says."""
-    plain: dict[Pattern, int | None]
+    plain: dict[TracePattern, int | None]
     """Each with its step: the patterns that take no knowledge of other traces."""
     worked: dict[str, int] | None
     """The step of each tool's first success. None if calls may be missing."""
@@ -72,10 +72,10 @@ class Signs(Struct, gc=False):
     """The answer's words in lower case, with a space before and after each."""
     last_step: int | None
 
-    def has(self, pattern: Pattern) -> bool:
+    def has(self, pattern: TracePattern) -> bool:
         return any(self.shows([pattern]))
 
-    def shows(self, sought: Iterable[Pattern]) -> Iterator[tuple[Pattern, int | None]]:
+    def shows(self, sought: Iterable[TracePattern]) -> Iterator[tuple[TracePattern, int | None]]:
         """Which of these patterns it has, and at which step."""
         plain, worked = self.plain, self.worked
         for pattern in sought:
@@ -87,22 +87,24 @@ class Signs(Struct, gc=False):
                 if worked is not None and ("called", subject, "") not in plain:
                     yield pattern, self.last_step
             elif kind == "unprepared":
-                step = plain.get(Pattern("called", subject))
+                step = plain.get(TracePattern("called", subject))
                 if worked is not None and step is not None and step <= worked.get(detail, step):
                     yield pattern, step
             elif pattern in plain:
                 yield pattern, plain[pattern]
 
 
-def signs_of(trace: Trace, grade: Grade) -> Signs:
+def extract_features(trace: Trace, grade: Grade) -> TraceFeatures:
     last = trace.steps[-1].step if trace.steps else None
     whole = trace.calls_recorded and not trace.gap
-    plain: dict[Pattern, int | None] = {}
+    plain: dict[TracePattern, int | None] = {}
     for pattern, step in (*_of_calls(trace), *(_from_expected(trace, last) if whole else ())):
         plain.setdefault(pattern, step)
     plain |= dict.fromkeys(_of_ending(trace), last)
     worked = {call.tool.name: call.step for call in reversed(trace.calls) if _worked(call)} if whole else None
-    return Signs(grade.id, grade.task_id, _has_failed(trace, grade), plain, worked, _words(trace.answer or ""), last)
+    return TraceFeatures(
+        grade.id, grade.task_id, _has_failed(trace, grade), plain, worked, _words(trace.answer or ""), last
+    )
 
 
 def _has_failed(trace: Trace, grade: Grade) -> bool | None:
@@ -125,7 +127,7 @@ def _worked(call: Call) -> bool:
     return verified(call) is not False if verifies(call.tool.name) else not failed(call)
 
 
-def _of_calls(trace: Trace) -> Iterator[tuple[Pattern, int | None]]:
+def _of_calls(trace: Trace) -> Iterator[tuple[TracePattern, int | None]]:
     made: Counter[str] = Counter()
     unrecovered: dict[str, int] = {}
     for step, tool in trace.calls:
@@ -138,25 +140,25 @@ def _of_calls(trace: Trace) -> Iterator[tuple[Pattern, int | None]]:
         yield from ((pattern, step) for pattern in _of_values("argument", tool.name, tool.args))
         yield from ((pattern, step) for pattern in _of_values("result", tool.name, result))
         if made[tool.name] == 1:
-            yield Pattern("called", tool.name), step
+            yield TracePattern("called", tool.name), step
         elif made[tool.name] in _REPEATS:
-            yield Pattern("repeats", tool.name, str(made[tool.name])), step
+            yield TracePattern("repeats", tool.name, str(made[tool.name])), step
         if tool.error is not None:
             unrecovered.setdefault(tool.name, step)
-            yield Pattern("error", tool.name), step
+            yield TracePattern("error", tool.name), step
             continue
         unrecovered.pop(tool.name, None)
         if tool.result in ("", "[]", "{}", [], {}):
-            yield Pattern("empty", tool.name), step
-    yield from ((Pattern("unrecovered", name), step) for name, step in unrecovered.items())
+            yield TracePattern("empty", tool.name), step
+    yield from ((TracePattern("unrecovered", name), step) for name, step in unrecovered.items())
     if max(made.values(), default=0) < LOOP:
         return
     loop = trace.longest_loop
     if len(loop) >= LOOP:
-        yield Pattern("loop"), loop[LOOP - 1].step
+        yield TracePattern("loop"), loop[LOOP - 1].step
 
 
-def _of_values(kind: Kind, tool: str, fields: object) -> Iterator[Pattern]:
+def _of_values(kind: Kind, tool: str, fields: object) -> Iterator[TracePattern]:
     """Flags and short words. Anything with a digit is likely to belong to one task."""
     if not isinstance(fields, dict):
         return
@@ -166,11 +168,11 @@ def _of_values(kind: Kind, tool: str, fields: object) -> Iterator[Pattern]:
 
 
 @lru_cache(maxsize=1 << 16)
-def _value_pattern(kind: Kind, tool: str, key: str, value: str | bool) -> Pattern:
-    return Pattern(kind, tool, as_text([key, value]))
+def _value_pattern(kind: Kind, tool: str, key: str, value: str | bool) -> TracePattern:
+    return TracePattern(kind, tool, as_text([key, value]))
 
 
-def _from_expected(trace: Trace, last: int | None) -> Iterator[tuple[Pattern, int | None]]:
+def _from_expected(trace: Trace, last: int | None) -> Iterator[tuple[TracePattern, int | None]]:
     if trace.task.expected_tool_calls is None or any(call.tool.args is None for call in trace.calls):
         return
     spare = [call for call in trace.calls if not failed(call)]
@@ -191,19 +193,19 @@ def _from_expected(trace: Trace, last: int | None) -> Iterator[tuple[Pattern, in
         found.append(("wrong", wanted.name, near.step) if near else ("missing", wanted.name, last))
     found += [("extra", call.tool.name, call.step) for call in spare if not only_reads(call.tool.name)]
     for kind, tool, step in found:
-        yield Pattern(kind, tool), step
+        yield TracePattern(kind, tool), step
         if not only_reads(tool):
-            yield Pattern(kind), step
+            yield TracePattern(kind), step
 
 
-def _of_ending(trace: Trace) -> Iterator[Pattern]:
+def _of_ending(trace: Trace) -> Iterator[TracePattern]:
     outcome = trace.outcome
     endings: dict[Kind, str | None] = {"stop": outcome.stop_reason, "status": outcome.status}
     for kind, ending in endings.items():
         # One that says how well the run went is its outcome, and explains nothing.
         if ending and len(ending) <= _LONGEST_ENDING and as_word(ending) not in (GOOD | BAD) - {"gave_up"}:
-            yield Pattern(kind, ending)
+            yield TracePattern(kind, ending)
     if outcome.crash and as_word(outcome.crash) not in BAD:
-        yield Pattern("crash")
+        yield TracePattern("crash")
     if not (trace.answer or "").strip() and not trace.gap:
-        yield Pattern("silent")
+        yield TracePattern("silent")

@@ -12,7 +12,7 @@ from judgekit.model.trace import Trace
 from judgekit.model.transcript import entries
 
 
-class Move(Struct):
+class NormalizedStep(Struct):
     step: int
     shown: str
     kind: str
@@ -24,14 +24,14 @@ class Move(Struct):
         return msgspec.json.encode((self.kind, self.substance), order="sorted")
 
 
-def moves(trace: Trace) -> Iterator[Move]:
+def normalized_steps(trace: Trace) -> Iterator[NormalizedStep]:
     for step, entry in zip_longest(trace.steps, entries(trace)):
         shown = str(entry).partition(" ")[2]
         if step and (call := step.tool):
             result = parse_arguments(call.result) if call.error is None else call.error
-            yield Move(entry.step, shown, call.name, {"args": call.args, "result": result})
+            yield NormalizedStep(entry.step, shown, call.name, {"args": call.args, "result": result})
         elif entry.text.strip() and (step is None or step.type == "message"):
-            yield Move(entry.step, shown, entry.speaker if step else "agent", {"text": entry.text.strip()})
+            yield NormalizedStep(entry.step, shown, entry.speaker if step else "agent", {"text": entry.text.strip()})
 
 
 def parse_arguments(args: Any) -> Any:

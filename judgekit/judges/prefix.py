@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from judgekit.model.parts import ending_of, tools_of
 from judgekit.model.trace import Trace
-from judgekit.model.transcript import Entry, entries
+from judgekit.model.transcript import TranscriptEntry, entries
 from judgekit.utils.text import as_text, cut_middle
 
 MAX_IMAGES = 20
@@ -21,14 +21,14 @@ _SHORTEST_TEXT = 1000
 _NOT_WORDS = re.compile(r"[\W_]+")
 
 
-class Caps(NamedTuple):
+class LengthLimits(NamedTuple):
     """The most characters kept of each tool result, and of any other text."""
 
     results: int
     texts: int
 
 
-class Showable:
+class TraceView:
     """The parts of one trace that a judge may read. Its id, model, reward and metadata are not among them."""
 
     def __init__(self, trace: Trace) -> None:
@@ -47,38 +47,42 @@ class Showable:
         }
         self._sections = {name: "" if value is None else as_text(value) for name, value in sections.items()}
 
-    def values(self, caps: Caps | None, defuse: Callable[[str], str]) -> dict[str, object]:
+    def values(self, caps: LengthLimits | None, escape_tags: Callable[[str], str]) -> dict[str, object]:
         """The variables of trace.j2."""
         shown, sections = self.entries, self._sections
         if caps:
             shown = [
-                Entry(step, speaker, cut_middle(text, caps.texts), result and cut_middle(result, caps.results))
+                TranscriptEntry(
+                    step, speaker, cut_middle(text, caps.texts), result and cut_middle(result, caps.results)
+                )
                 for step, speaker, text, result in shown
             ]
             # Every tool keeps its name, since one that is missing would seem not to have been on offer.
             tools = "\n".join(cut_middle(line, caps.texts // 5) for line in sections["tools"].splitlines())
             sections = {name: cut_middle(text, caps.texts) for name, text in sections.items()} | {"tools": tools}
         texts = sections | {"transcript": "\n".join(map(str, shown))}
-        return {name: defuse(text) for name, text in texts.items()} | {"calls_recorded": self._calls_recorded}
+        return {name: escape_tags(text) for name, text in texts.items()} | {"calls_recorded": self._calls_recorded}
 
 
-class Layout(NamedTuple):
+class RenderedPrefix(NamedTuple):
     text: str
     size: int
     """In bytes, with the instructions. Bytes follow tokens far better than characters do across languages."""
 
 
-class Exhibit:
+class PromptPrefix:
     """The prefix that all questions about one trace, or one ordered pair, share."""
 
-    def __init__(self, instructions: str, records: list[Showable], render: Callable[[Caps | None], str]) -> None:
+    def __init__(
+        self, instructions: str, records: list[TraceView], render: Callable[[LengthLimits | None], str]
+    ) -> None:
         self.instructions = instructions
         self._records, self._render = records, render
         self._overhead = len(instructions.encode())
         text = render(None)
         encoded = text.encode()
-        self.whole = Layout(text, self._overhead + len(encoded))
-        self._shortened: dict[int, Layout | None] = {}
+        self.whole = RenderedPrefix(text, self._overhead + len(encoded))
+        self._shortened: dict[int, RenderedPrefix | None] = {}
         images = [image for record in records for image in record.images]
         # A web address would be fetched by litellm or the provider, and a trace must not make anyone fetch anything.
         self.images = [image for image in images if image.startswith("data:image/")][-MAX_IMAGES:]
@@ -91,26 +95,28 @@ class Exhibit:
         self.first_request: dict[str, asyncio.Event] = {}
         """By judge: set once the first request about this exhibit has been answered."""
 
-    def share_with(self, others: "list[Exhibit]") -> None:
+    def share_with(self, others: "list[PromptPrefix]") -> None:
         """Be cached with the trace's other exhibits, as far as they all run alike."""
         lines = zip(*(one.whole.text.splitlines(keepends=True) for one in (self, *others)), strict=False)
         self.shared = sum(len(row[0]) for row in takewhile(lambda row: len(set(row)) == 1, lines))
         for other in others:
             other.shared, other.family, other.first_request = self.shared, self.family, self.first_request
 
-    def within(self, room: int) -> Layout | None:
+    def within(self, room: int) -> RenderedPrefix | None:
         """The fullest layout of at most `room` bytes, cutting the largest tool results first. None if none fits."""
         if self.whole.size <= room:
             return self.whole
         if room not in self._shortened:
-            results_only = self._fullest(room, _SHORTEST_RESULT, lambda cap: Caps(cap, self.whole.size))
-            self._shortened[room] = results_only or self._fullest(room, _SHORTEST_TEXT, lambda cap: Caps(cap // 5, cap))
+            results_only = self._fullest(room, _SHORTEST_RESULT, lambda cap: LengthLimits(cap, self.whole.size))
+            self._shortened[room] = results_only or self._fullest(
+                room, _SHORTEST_TEXT, lambda cap: LengthLimits(cap // 5, cap)
+            )
         return self._shortened[room]
 
-    def _fullest(self, room: int, shortest: int, caps: Callable[[int], Caps]) -> Layout | None:
-        def layout(cap: int) -> Layout:
+    def _fullest(self, room: int, shortest: int, caps: Callable[[int], LengthLimits]) -> RenderedPrefix | None:
+        def layout(cap: int) -> RenderedPrefix:
             text = self._render(caps(cap))
-            return Layout(text, self._overhead + len(text.encode()))
+            return RenderedPrefix(text, self._overhead + len(text.encode()))
 
         if layout(shortest).size > room:
             return None

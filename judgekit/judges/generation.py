@@ -7,22 +7,22 @@ import msgspec
 from judgekit.judges.cache import Cache
 from judgekit.judges.messages import Prompt
 from judgekit.judges.parameters import affecting_replies
-from judgekit.judges.replies import BadReply, Reading, without_thinking
+from judgekit.judges.replies import BadReply, ParsedReply, without_thinking
 from judgekit.judges.sender import Sender
 from judgekit.utils.files import fingerprint
 
 T = TypeVar("T")
 
-ROOM_TO_WRITE = 4096
+GENERATION_TOKENS = 4096
 
 
-async def write(sender: Sender, text: str, kind: type[T], cache: Cache | None = None) -> T:
+async def generate_json(sender: Sender, text: str, kind: type[T], cache: Cache | None = None) -> T:
     """The JSON object in its reply. Raises RequestFailure, Unasked or BadReply."""
     endpoint, own = sender.endpoint, {name: sender.wanted.parameters.get(name) for name in sender.wanted.insisted}
     key = fingerprint(endpoint.model, endpoint.base_url, text, *affecting_replies(own, sender.headers).items()).encode()
     if cache and (stored := cache.get(key)):
         return msgspec.json.decode(stored.answer, type=kind)
-    prompt = Prompt("", "", text, len(text.encode()), reply_tokens=max(ROOM_TO_WRITE, sender.usual_reply))
+    prompt = Prompt("", "", text, len(text.encode()), reply_tokens=max(GENERATION_TOKENS, sender.usual_reply))
     reply = without_thinking((await sender.send(prompt)).text, text)
     written = reply[reply.find("{") : reply.rfind("}") + 1]
     try:
@@ -30,5 +30,5 @@ async def write(sender: Sender, text: str, kind: type[T], cache: Cache | None = 
     except msgspec.DecodeError as error:
         raise BadReply(f"its reply is not the JSON that was asked for ({error})") from None
     if cache:
-        cache.put(key, Reading(written))
+        cache.put(key, ParsedReply(written))
     return found

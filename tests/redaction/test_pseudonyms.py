@@ -4,7 +4,7 @@ import json
 import pytest
 
 import judgekit as jk
-from judgekit.redaction.stand_ins import stand_in
+from judgekit.redaction.pseudonyms import pseudonym
 from tests.support.judge_server import JudgeServer
 from tests.support.made_traces import say, trace, user
 
@@ -31,7 +31,7 @@ def labelled(run):
 
 
 def test_a_stand_in_is_the_same_everywhere():
-    assert stand_in("ann@example.com") == stand_in(stand_in("ann@example.com")) == "anon_b1741b801f6d0926"
+    assert pseudonym("ann@example.com") == pseudonym(pseudonym("ann@example.com")) == "anon_b1741b801f6d0926"
 
 
 @pytest.mark.parametrize(
@@ -45,14 +45,14 @@ def test_a_stand_in_is_the_same_everywhere():
 def test_ids_are_in_no_file_and_stay_distinct(tmp_path, judge, ids, options, hidden):
     run = jk.grade(traces([*ids, "plain", ids[0]]), RUBRIC, out=tmp_path / "run", **judge, **options)
     assert not holding(run, hidden)
-    assert [(g.id, g.task_id) for g in run.grades()] == [(name, name) for name in (*map(stand_in, ids), "plain")]
+    assert [(g.id, g.task_id) for g in run.grades()] == [(name, name) for name in (*map(pseudonym, ids), "plain")]
 
 
 def test_labels_join_by_either_name_and_the_sample_stays(tmp_path, judge):
-    labels = [jk.Label(name, "kind", "no") for name in (*IDS[:3], *map(stand_in, IDS[3:6]))]
+    labels = [jk.Label(name, "kind", "no") for name in (*IDS[:3], *map(pseudonym, IDS[3:6]))]
     plain = jk.grade(traces(), RUBRIC, sample=0.3, **judge)
     run = jk.grade(traces(), RUBRIC, sample=0.3, labels=labels, redact_personal=True, **judge)
-    assert labelled(run) == set(map(stand_in, IDS[:6]))
+    assert labelled(run) == set(map(pseudonym, IDS[:6]))
     assert all(grade.verdicts["kind"].original.status == "pass" for grade in list(run.grades())[:6])
     assert [grade.sampled for grade in run.grades()] == [grade.sampled for grade in plain.grades()]
     assert not holding(run, "@example.com")
@@ -75,7 +75,7 @@ def test_labels_survive_a_stricter_regrade_and_the_way_back(tmp_path, judge):
 
     run = jk.grade(traces(), RUBRIC, out=out, redact_personal=True, **judge)
     assert not holding(run, "@example.com")
-    assert labelled(run) == set(map(stand_in, answered))
+    assert labelled(run) == set(map(pseudonym, answered))
     assert len(json.loads((out / "labels.json").read_text())["history"]) == 2
     assert labelled(jk.grade(traces(), RUBRIC, out=out, redact_personal=False, **judge)) == answered
 
