@@ -10,8 +10,8 @@ from judgekit.judges.cache import Cache
 from judgekit.judges.generation import generate_json
 from judgekit.judges.prompts import Prompts, json_format
 from judgekit.judges.sender import Sender
-from judgekit.model.parts import hide_parts
 from judgekit.model.trace import Trace
+from judgekit.model.transcript import hide_parts
 from judgekit.model.verdict import Status, Verdict, answer_meaning
 from judgekit.rubric import Criterion, FewShotExample
 

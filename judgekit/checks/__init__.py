@@ -4,21 +4,16 @@ from judgekit.checks import (  # noqa: F401
     answers,
     arguments,
     authorization,
-    coding,
-    confirmation,
     effects,
     evidence,
     expected,
     logic,
     operations,
-    ordering,
     outcome,
-    ranks,
     rules,
     safety,
     tools,
 )
-from judgekit.checks.base import BUILT_IN, AnyCheck, Check
-from judgekit.checks.custom import load_checks
+from judgekit.checks.base import BUILT_IN, AnyCheck, Check, load_checks
 
 __all__ = ["BUILT_IN", "AnyCheck", "Check", "load_checks"]

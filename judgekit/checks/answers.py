@@ -1,25 +1,23 @@
-"""The final answer against what it should be."""
+"""The final answer against what it should be: a given value, or the task's reference."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
+from math import isnan
 from typing import Any, Literal
 
 from pydantic import Field, NonNegativeFloat
 
 from judgekit.checks.base import Check
 from judgekit.checks.fields import dig, recorded
-from judgekit.checks.patterns import Pattern, find
-from judgekit.checks.references import items, reference, satisfied
-from judgekit.checks.schemas import Schema, violation
+from judgekit.checks.options import Pattern, Schema, find, violation
 from judgekit.checks.text.doubt import at_most_maybe, every, some, unanimous
-from judgekit.checks.text.equality import same, same_items
 from judgekit.checks.text.fences import fences
 from judgekit.checks.text.numbers import Exact, Number, agree, numbers
-from judgekit.checks.text.phrases import MAX_TEXT, contains
+from judgekit.checks.text.phrases import MAX_TEXT, contains, same, same_items
 from judgekit.checks.text.stance import declared, denied, hedged, only_a_bound
 from judgekit.checks.text.typography import plain, typed, unmarked
-from judgekit.checks.values import brief, decoded, json_values
+from judgekit.checks.values import brief, decoded, json_values, parsed
 from judgekit.errors import MissingData
 from judgekit.model.trace import Trace
 from judgekit.model.verdict import Verdict
@@ -279,3 +277,31 @@ def _about(trace: Trace, found: bool | None, field: str | None, given: Any, endi
 def _verdict(trace: Trace, found: bool | None, reason: str) -> Verdict:
     step = answer_step(trace)
     return Verdict.unsure(reason, step) if found is None else Verdict.of(found, reason, step)
+
+
+def reference(trace: Trace, field: str | None = None) -> Any:
+    """The reference, or its `field` if it is an object. A blank one is missing data."""
+    value = trace.task.reference
+    read = parsed(value)
+    if field and isinstance(read, dict):
+        return recorded(dig(read, field), f"{field} in its reference")
+    # A table holds a list as text, and "[]" may well be the right answer.
+    value = read if isinstance(read, list) and read else value
+    return recorded(value if items(value) else None, "reference")
+
+
+def items(value: Any) -> list[Any]:
+    """The items of a list, or a lone value, without blanks."""
+    return [item for item in (value if isinstance(value, list | tuple) else [value]) if not _blank(item)]
+
+
+def satisfied(findings: Sequence[bool | None], trace: Trace) -> bool | None:
+    """Whether the reference is met, given a finding for each item. A list may hold alternatives or requirements."""
+    readings = {"all": every(findings), "any": some(findings)}
+    return readings[trace.task.reference_needs] if trace.task.reference_needs else unanimous(readings.values())
+
+
+def _blank(value: Any) -> bool:
+    if isinstance(value, str):
+        return not plain(value)
+    return value is None or (isinstance(value, float) and isnan(value))

@@ -9,10 +9,9 @@ from typing import Any
 from pydantic import Field
 
 from judgekit.checks.base import Check
-from judgekit.checks.bounds import Bounded
 from judgekit.checks.calls import arguments, calls_to, named, snake_case
 from judgekit.checks.fields import dig, recorded
-from judgekit.checks.schemas import Schema, violation
+from judgekit.checks.options import Bounded, Schema, violation
 from judgekit.checks.values import brief, leaves, named_leaves
 from judgekit.errors import MissingData
 from judgekit.model.trace import Trace

@@ -1,17 +1,19 @@
-"""What a check is, and how one is spelt in YAML."""
+"""What a check is, how one is spelt in YAML, and how a user's own are loaded."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from inspect import cleandoc
 from typing import Annotated, Any, ClassVar
 
 from pydantic import PlainSerializer, PlainValidator, ValidationError, ValidationInfo, WithJsonSchema
 from pydantic_core import to_jsonable_python
 
-from judgekit.errors import MissingData, suggest
+from judgekit.errors import InputError, MissingData, suggest
 from judgekit.model.trace import Trace
 from judgekit.model.verdict import Status, Verdict
+from judgekit.utils.files import StrPath
 from judgekit.utils.text import as_text, camel_to_snake
+from judgekit.utils.usercode import import_file
 from judgekit.utils.yamlfile import QUOTE_COMMAS, FieldError, Section
 
 BUILT_IN: dict[str, type["Check"]] = {}
@@ -152,3 +154,23 @@ AnyCheck = Annotated[
     WithJsonSchema({"x-check": True}),
 ]
 """The type of a field that holds a check, in any of its YAML spellings."""
+
+
+def load_checks(sources: Iterable[StrPath | type[Check]]) -> dict[str, type[Check]]:
+    """The checks in these files, and these classes, by their YAML names."""
+    found: dict[str, type[Check]] = {}
+    for source in sources:
+        for kind in [source] if isinstance(source, type) else _defined_in(source):
+            if (BUILT_IN | found).get(kind.yaml_name, kind) is not kind:
+                raise InputError(f"{source}: there is already a check called {kind.yaml_name!r}. Rename the class.")
+            found[kind.yaml_name] = kind
+    return found
+
+
+def _defined_in(path: StrPath) -> list[type[Check]]:
+    module = import_file(path)
+    classes = [value for value in vars(module).values() if isinstance(value, type) and issubclass(value, Check)]
+    own = [kind for kind in classes if kind.__module__ == module.__name__ and kind.run is not Check.run]
+    if not own:
+        raise InputError(f"{path}: defines no checks. Subclass judgekit.Check and give it a `run(self, trace)` method.")
+    return own

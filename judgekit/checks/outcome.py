@@ -3,9 +3,9 @@
 from typing import Any
 
 from judgekit.checks.base import Check
-from judgekit.checks.bounds import Bounded
 from judgekit.checks.calls import need_whole
 from judgekit.checks.fields import IN_THE_STEPS, FieldPath, lookup, recorded
+from judgekit.checks.options import Bounded
 from judgekit.checks.values import brief, difference
 from judgekit.model.trace import Trace, success_of
 from judgekit.model.verdict import Verdict

@@ -48,13 +48,13 @@ def verified(call: Call) -> bool | None:
     result = structured(call.tool.result)
     if isinstance(result, dict) and any(result.get(key) is False for key in _THE_ANSWER):
         return False
-    signs = set(_signs(call.tool.result))
+    signs = set(_status_fields(call.tool.result))
     return signs.pop() if len(signs) == 1 else None
 
 
 def claims_success(result: Any) -> bool:
     """Whether a result reads as if its call had done its work."""
-    read, signs = structured(result), set(_signs(result))
+    read, signs = structured(result), set(_status_fields(result))
     return signs == {True} or (not signs and isinstance(read, dict) and any(flag is True for flag in read.values()))
 
 
@@ -66,15 +66,15 @@ def went_wrong(call: Call) -> bool:
     return failed(call) or (isinstance(result, str) and bool(_FAILURE_LINE.match(result.strip().lower())))
 
 
-def _signs(value: Any, key: str = "") -> Iterator[bool | None]:
+def _status_fields(value: Any, key: str = "") -> Iterator[bool | None]:
     """Each yes (True), no (False) and reservation (None) in a result. `key` is the words of the key above a value."""
     if isinstance(value, dict):
         for inner, item in value.items():
-            yield from _signs(item, snake_case(str(inner)).replace("_", " "))
+            yield from _status_fields(item, snake_case(str(inner)).replace("_", " "))
         return
     if isinstance(value, list):
         for item in value:
-            yield from _signs(item, key)
+            yield from _status_fields(item, key)
         return
     text = str(value).strip().lower()
     flag = _FLAGS.get(text)
@@ -88,7 +88,7 @@ def _signs(value: Any, key: str = "") -> Iterator[bool | None]:
         return
     nested = structured(value)
     if isinstance(nested, dict | list):
-        yield from _signs(nested, key)
+        yield from _status_fields(nested, key)
     elif key in ("error", "errors"):
         yield False
     elif isinstance(value, str) or key in ("", "status", "code", "status code"):

@@ -7,7 +7,7 @@ import msgspec
 
 from judgekit.checks.calls import named
 from judgekit.checks.text.fences import fences
-from judgekit.utils.literals import respelt_as_json
+from judgekit.utils.objects import respelt_as_json
 from judgekit.utils.text import as_text
 
 

@@ -9,9 +9,8 @@ from typing import Literal
 from msgspec import Struct
 
 from judgekit.failure_modes.features import TraceFeatures, TracePattern
-from judgekit.failure_modes.finding import read_features, same_traces, split_by_outcome
+from judgekit.failure_modes.finding import Named, named, read_features, same_traces, split_by_outcome
 from judgekit.failure_modes.mining import mine
-from judgekit.failure_modes.naming import Named, named
 from judgekit.runs.run import Run
 from judgekit.utils.files import lot
 

@@ -1,27 +1,34 @@
-"""`discover`: its options, the run that it looks into, and what it writes."""
+"""`discover`: its options, the run that it looks into, and the rubric that it drafts."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Unpack
 
 from judgekit.errors import InputError
-from judgekit.failure_modes.drafting import require_free, write_rubric
 from judgekit.failure_modes.search import MOST_NOTES, Search
 from judgekit.grading.options import JudgeOptions, Settings
 from judgekit.grading.traces import Traces, grade
 from judgekit.judges.dry_run import Plan
-from judgekit.model.modes import Discovery
+from judgekit.model.modes import Discovery, Mode
 from judgekit.model.run_files import is_run_folder, require_apart
 from judgekit.readers.options import ReadOptions
 from judgekit.reports.views import publish_with_views
 from judgekit.runs.run import Run
+from judgekit.utils import yamlfile
 from judgekit.utils.aio import run_sync
-from judgekit.utils.files import StrPath
+from judgekit.utils.files import StrPath, fingerprint, replacing
 from judgekit.utils.keywords import About, expand_options
 
 SAMPLE = 60
 _FOR_READING = ("format", "columns", "encoding")
+
+_HEAD = """\
+# Drafted by `judgekit discover` ({digest}). Each criterion fails a trace that shows one mode.
+# A mode is only an association until it is graded and calibrated. Edit or delete what is no fault.
+"""
+_ADVISORY = "watch"
 
 
 class DiscoverOptions(JudgeOptions, ReadOptions, total=False):
@@ -69,3 +76,34 @@ class DiscoverJob:
         if self._out and found.modes:
             write_rubric(self._out, found.modes, draft.manifest.context)
         return found
+
+
+def require_free(path: Path) -> None:
+    """An earlier draft may be replaced, unless someone has worked on it."""
+    if path.exists():
+        text = path.read_text("utf-8", "replace")
+        body = text.split("\n", _HEAD.count("\n"))[-1]
+        if text != _headed(body):
+            raise InputError(f"{path}: this is no untouched draft, so it is not replaced. Give -o another name.")
+
+
+def write_rubric(path: Path, modes: Sequence[Mode], context: str | None) -> None:
+    criteria = list(map(_criterion, modes))
+    advisory = any("dimension" in criterion for criterion in criteria)
+    rubric = {"context": context, "dimensions": {_ADVISORY: 0} if advisory else None, "criteria": criteria}
+    with replacing(path) as file:
+        file.write(_headed(yamlfile.dumps({key: value for key, value in rubric.items() if value})).encode())
+
+
+def _headed(body: str) -> str:
+    return _HEAD.format(digest=fingerprint(body)[:8]) + body
+
+
+def _criterion(mode: Mode) -> dict[str, Any]:
+    about = {"id": mode.id}
+    if "check" in mode.criterion:
+        about["description"] = f"This fails a trace: {mode.description}"
+    if (mode.also_in or 0) > len(mode.traces):
+        # It would fail more good traces than bad ones.
+        about["dimension"] = _ADVISORY
+    return about | mode.criterion

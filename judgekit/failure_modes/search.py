@@ -6,9 +6,17 @@ from typing import Any
 from judgekit.errors import InputError
 from judgekit.failure_modes.features import TraceFeatures
 from judgekit.failure_modes.finding import mined_modes, read_features, same_traces, split_by_outcome
-from judgekit.failure_modes.grouping import grouped, grouping_prompt, tagged
 from judgekit.failure_modes.mining import MOST_MODES
-from judgekit.failure_modes.notes import LONGEST_NOTE, Note, judges_note, peoples_notes, varied
+from judgekit.failure_modes.notes import (
+    LONGEST_NOTE,
+    Note,
+    grouped,
+    grouping_prompt,
+    judges_note,
+    peoples_notes,
+    tagged,
+    varied,
+)
 from judgekit.grading.options import Settings
 from judgekit.judges.dry_run import DryClient, Plan, plan
 from judgekit.judges.failures import RequestFailure

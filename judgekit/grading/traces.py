@@ -15,9 +15,8 @@ from judgekit.grading.options import GradeOptions, Settings
 from judgekit.grading.workers import Shard, check_batches
 from judgekit.model.trace import Trace
 from judgekit.readers import Batch, Location, SeenIds, read_traces, traces_of
-from judgekit.readers.batching import read_batches_or_chunks
+from judgekit.readers.batching import batches_in, read_batches_or_chunks
 from judgekit.readers.chunks import Chunk
-from judgekit.readers.memory import batches_in
 from judgekit.redaction.redaction import Redactor
 from judgekit.reports.wording import count, listed
 from judgekit.review.publishing import Published

@@ -1,6 +1,6 @@
 """Spread reading, checks and redaction over processes or a Dask cluster.
 
-A worker reads its own stretch of a large file and writes its own traces, wherever it can reach the input and the run's
+A worker reads its own chunk of a large file and writes its own traces, wherever it can reach the input and the run's
 folder. One process talks to the judge and publishes the run, which is why quotas and budgets need no coordination, and
 why a worker that dies costs only the time to redo its part.
 """
@@ -59,13 +59,13 @@ def check_batches(
 
 
 def _numbered(parts: Iterable[Batch | list[Chunk]], submit: "Submit") -> Iterator[Batch | Chunk]:
-    """Ids and problems go by line numbers, so workers first count the lines of each stretch."""
+    """Ids and problems go by line numbers, so workers first count the lines of each chunk."""
     for part in parts:
         if isinstance(part[0], RawRecord):
             yield part
             continue
         lines = records = 0
-        for errand in [_Errand(submit, stretch, Chunk.measure) for stretch in part]:
+        for errand in [_Errand(submit, chunk, Chunk.measure) for chunk in part]:
             yield errand.part._replace(lines_before=lines, records_before=records)
             more_lines, more_records = errand.result()
             lines, records = lines + more_lines, records + more_records

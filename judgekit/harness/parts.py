@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from judgekit.checks.schemas import Schema, violation
+from judgekit.checks.options import Schema, violation
 from judgekit.errors import MissingData, suggest
 from judgekit.harness import expressions
 from judgekit.utils.yamlfile import FieldError, Section, listed

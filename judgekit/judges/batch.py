@@ -9,7 +9,7 @@ import msgspec
 from judgekit.errors import InputError
 from judgekit.judges.client import Client, Request
 from judgekit.judges.failures import RequestFailure
-from judgekit.judges.parameters import BATCH_TOKENS, CACHING
+from judgekit.judges.request import BATCH_TOKENS, CACHING
 from judgekit.judges.sender import BYTES_PER_TOKEN, RequestSkipped
 from judgekit.judges.wire import Completion
 from judgekit.model.verdict import SkipCause

@@ -12,7 +12,7 @@ from yarl import URL
 from judgekit.errors import InputError
 from judgekit.judges.endpoints import Endpoint, own_key
 from judgekit.judges.failures import RequestFailure
-from judgekit.judges.messages import caching_of
+from judgekit.judges.request import caching_of
 from judgekit.judges.wire import Body, Completion, ModelFacts, bounded, read_completion
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from judgekit.judges.client import Client, Request
-from judgekit.judges.parameters import CACHING
+from judgekit.judges.request import CACHING
 from judgekit.judges.sender import RequestSkipped
 from judgekit.judges.wire import Completion
 from judgekit.model.usage import Usage

@@ -5,9 +5,8 @@ from typing import TypeVar
 import msgspec
 
 from judgekit.judges.cache import Cache
-from judgekit.judges.messages import Prompt
-from judgekit.judges.parameters import affecting_replies
 from judgekit.judges.replies import BadReply, ParsedReply, without_thinking
+from judgekit.judges.request import Prompt, affecting_replies
 from judgekit.judges.sender import Sender
 from judgekit.utils.files import fingerprint
 

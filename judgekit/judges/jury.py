@@ -20,8 +20,8 @@ from judgekit.judges.sender import RequestSkipped, SharedLimits
 from judgekit.judges.settings import JudgeSettings
 from judgekit.model.grade import Independence
 from judgekit.model.items import over_items
-from judgekit.model.parts import TracePart, hide_parts
 from judgekit.model.trace import Config, Trace
+from judgekit.model.transcript import TracePart, hide_parts
 from judgekit.model.verdict import Answer, Doubt, Order, Question, Verdict, Vote
 from judgekit.model.votes import combine
 from judgekit.utils.aio import gather_or_cancel

@@ -14,7 +14,7 @@ import msgspec
 from judgekit.errors import InputError
 from judgekit.judges.endpoints import SERVERS, Endpoint, own_key
 from judgekit.judges.failures import RequestFailure
-from judgekit.judges.messages import caching_of
+from judgekit.judges.request import caching_of
 from judgekit.judges.wire import TOO_LARGE, Body, Completion, ModelFacts, Price, bounded
 
 # Unless told otherwise before its import, litellm downloads price lists, loads .env files and logs to stdout.

@@ -9,9 +9,8 @@ from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
-from judgekit.model.parts import ending_of, tools_of
 from judgekit.model.trace import Trace
-from judgekit.model.transcript import TranscriptEntry, entries
+from judgekit.model.transcript import TranscriptEntry, ending_of, entries, tools_of
 from judgekit.utils.text import as_text, cut_middle
 
 MAX_IMAGES = 20

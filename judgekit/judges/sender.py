@@ -9,12 +9,12 @@ from judgekit.errors import InputError
 from judgekit.judges.endpoints import OWN_KEY, Endpoint
 from judgekit.judges.failures import RequestFailure
 from judgekit.judges.limits import CostLimit, Pace, Patience, Slots
-from judgekit.judges.messages import Prompt
-from judgekit.judges.parameters import (
+from judgekit.judges.request import (
     BATCH_TOKENS,
     CACHING,
     REPLY_TOKENS,
     THINKING_TOKENS,
+    Prompt,
     blamed,
     capped,
     next_try,

@@ -8,7 +8,7 @@ from typing import Any
 
 from judgekit.errors import InputError
 from judgekit.judges.endpoints import AnyJudge, Endpoint, parse_endpoint
-from judgekit.judges.parameters import affecting_replies, check_own
+from judgekit.judges.request import affecting_replies, check_own
 from judgekit.utils.files import StrPath
 from judgekit.utils.keywords import require_above_zero
 

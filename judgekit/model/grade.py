@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from judgekit.model.parts import TracePart
+from judgekit.model.transcript import TracePart
 from judgekit.model.units import PAIR, TRACE, Unit, unit_of
 from judgekit.model.verdict import OPEN, Answer, Each, Status, Verdict
 from judgekit.utils.notebooks import ShownInNotebooks

@@ -1,15 +1,17 @@
 """One run of an agent. These records are also the native file format; what was not recorded is None."""
 
 from bisect import bisect
+from collections.abc import Callable
 from itertools import groupby, takewhile
-from typing import Any, Literal, NamedTuple
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct, field
 
 from judgekit.model.vocabulary import BAD, GOOD, GREETING, NUDGES, as_word, is_crash, is_farewell, is_no_error
 from judgekit.utils.files import fingerprint
-from judgekit.utils.lazy import lazy
+
+T = TypeVar("T")
 
 Role = Literal["system", "user", "assistant"]
 
@@ -17,6 +19,17 @@ ASKED = "_asked"
 """The metadata key under which a stored trace keeps the questions that were filled in for it."""
 
 _MANY_NUDGES = 10
+
+
+class lazy(Generic[T]):
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> T:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = instance.__dict__[self._compute.__name__] = self._compute(instance)
+        return value
 
 
 class _Record(Struct, omit_defaults=True, forbid_unknown_fields=True):

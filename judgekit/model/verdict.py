@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, Self
 
 from msgspec import Struct, structs
 
-from judgekit.model.parts import TracePart
+from judgekit.model.transcript import TracePart
 
 Status = Literal["pass", "fail", "na", "unsure", "skipped", "error"]
 Source = Literal["check", "judge", "human"]

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
+
+import msgspec
 
 from judgekit.errors import InputError, suggest
 from judgekit.readers.chunks import Chunk, split_into_chunks
-from judgekit.readers.containers import COLUMNS, CustomReader, is_table, records_of
+from judgekit.readers.containers import COLUMNS, CustomReader, as_record, is_table_file, records_of
 from judgekit.readers.format import Format, Location, LogFormat
 from judgekit.readers.formats import FORMATS, detect, flat
 from judgekit.readers.logs import Logs
@@ -20,6 +22,7 @@ from judgekit.readers.sources import Source, find_sources
 from judgekit.readers.splitting import Located
 from judgekit.readers.values import Record
 from judgekit.utils.files import StrPath
+from judgekit.utils.objects import as_json, is_table, rows_of
 from judgekit.utils.usercode import import_file
 
 BATCH_BYTES = 1 << 19
@@ -40,7 +43,7 @@ def read_batches_or_chunks(
     encoding: str | None,
     divide: bool,
 ) -> Iterator[Batch | list[Chunk]]:
-    """With `divide`, a large file of lines is left unread, and comes as the list of its stretches."""
+    """With `divide`, a large file of lines is left unread, and comes as the list of its chunks."""
     custom = _custom_reader(format) if format and ".py" in format else None
     reading = reading_rules(None if custom else format, columns)
     sources_found = find_sources(sources, any_suffix=bool(custom))
@@ -96,7 +99,7 @@ def _records(
             head = list(islice(records, _SNIFFED))
             format = FORMATS[reading.format] if reading.format else _sniff(head)
             # Broken JSON may have been traces, so it is reported. Other sound JSON, or another table, was not.
-            sound = is_table(source.name) or all(isinstance(raw.data, bytes) for raw in head)
+            sound = is_table_file(source.name) or all(isinstance(raw.data, bytes) for raw in head)
             if format is None and source.in_folder and sound:
                 skipped.append(source.name)
             elif format is flat.FORMAT and not reading.format and (blank := flat.blank_answers(_objects(head))):
@@ -106,8 +109,8 @@ def _records(
             else:
                 defaults = format.defaults(_objects(head)) if format else None
                 informed = reading._replace(defaults=defaults) if defaults else reading
-                if divide and (stretches := split_into_chunks(source, head, informed)):
-                    yield stretches
+                if divide and (chunks := split_into_chunks(source, head, informed)):
+                    yield chunks
                 elif defaults:
                     yield from (raw._replace(reading=informed) for raw in chain(head, records))
                 else:
@@ -156,3 +159,17 @@ def _objects(head: list[RawRecord]) -> Iterator[Record]:
     for raw in head:
         with suppress(InputError):
             yield from (record for _, record in decoded(raw) if isinstance(record, dict))
+
+
+def batches_in(
+    given: Any, name: str = "traces", format: str | None = None, columns: Mapping[str, str] | None = None
+) -> Iterator[Batch]:
+    """`name` stands for the file's, in ids and in problems."""
+    return batches_of(name, json_records(given, columns or {}), format, columns)
+
+
+def json_records(given: Any, columns: Mapping[str, str]) -> Iterable[bytes]:
+    if not is_table(given):
+        return map(as_json, given)
+    rows = (msgspec.json.decode(as_json(row)) for row in rows_of(given))
+    return (msgspec.json.encode(record) for row in rows if (record := as_record(row, columns)))

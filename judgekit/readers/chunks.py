@@ -12,7 +12,7 @@ from judgekit.readers.sources import Source, open_source
 from judgekit.readers.splitting import Located, lines_of
 
 RECORDS = 1000
-"""About as many as a stretch holds, within the limits on its bytes."""
+"""About as many as a chunk holds, within the limits on its bytes."""
 FEWEST_BYTES, MOST_BYTES = 1 << 19, 16 << 20
 _FEWEST_CHUNKS = 16
 _OF_LINES = re.compile(r"\.(jsonl?|ndjson)$", re.IGNORECASE)
@@ -38,7 +38,7 @@ class Chunk(NamedTuple):
                 raise FileNotFoundError(self.path)
             file.seek(max(0, self.start - 1))
             if self.start:
-                _skip_line(file)  # it started in the stretch before
+                _skip_line(file)  # it started in the chunk before
             lines = lines_of(file, at_start=not self.start)
             while file.tell() < self.end and (line := next(lines, None)):
                 yield line

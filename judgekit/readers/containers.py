@@ -33,7 +33,7 @@ _TEXT_COLUMNS = {*flat.INPUTS, *flat.OUTPUTS, "reference", "content"}
 _KNOWN = {plain_name(name): name for name in COLUMNS}
 
 
-def is_table(name: str) -> bool:
+def is_table_file(name: str) -> bool:
     return bool(_TABLE.search(name))
 
 
@@ -68,9 +68,9 @@ def _located(problem: str, name: str, line: int) -> Located:
 def _stored(name: str, columns: Mapping[str, str], encoding: str | None, also: Sequence[str]) -> Iterator[Located]:
     with open_source(name) as file:
         start = file.peek(1 << 16)[: 1 << 16]
-        if start.startswith(b"PK\x03\x04") and not is_table(name):
+        if start.startswith(b"PK\x03\x04") and not is_table_file(name):
             yield from enumerate(archived_samples(file if file.seekable() else io.BytesIO(read_whole(file))), 1)
-        elif is_table(name) or start.startswith(b"PAR1") or not (_JSON.search(name) or _JSON_LINE.search(start)):
+        elif is_table_file(name) or start.startswith(b"PAR1") or not (_JSON.search(name) or _JSON_LINE.search(start)):
             if start.strip():
                 yield from _rows(name, file, columns, encoding, also)
         else:

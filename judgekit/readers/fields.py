@@ -8,25 +8,32 @@ from typing import Any, NamedTuple
 from judgekit.model.trace import Config, Effect, ExpectedCall, Outcome, TaskInfo, Trace, success_of
 from judgekit.model.vocabulary import is_blank, is_crash, is_no_error
 from judgekit.readers.calls import add_call
+from judgekit.readers.content import read_tools
 from judgekit.readers.conversation import NO_OUTCOME, Conversation, split_thinking, tokens
 from judgekit.readers.format import Location
-from judgekit.readers.parts import read_tools
 from judgekit.readers.shapes import ARGUMENTS
-from judgekit.readers.typed import (
+from judgekit.readers.values import (
+    Record,
     amount,
     count,
     dollars,
     duration,
     in_milliseconds,
     in_seconds,
+    integer,
+    literal,
+    mapping,
     moment,
+    pick,
+    records,
     run_seconds,
     success,
+    text,
     truth,
+    without,
     word,
     words,
 )
-from judgekit.readers.values import Record, integer, literal, mapping, pick, records, text, without
 
 
 def _as_is(value: Any) -> Any:

@@ -11,12 +11,23 @@ from judgekit.errors import InputError
 from judgekit.model.trace import Role
 from judgekit.readers.accounting import NO_CALL
 from judgekit.readers.calls import TOOL_NAMES, add_call, add_listed_calls, is_plain_call
+from judgekit.readers.content import (
+    ANSWER_BY_CALL,
+    CLASSES,
+    HARNESS,
+    NOTICES,
+    ROLES,
+    TOOL_ROLES,
+    flatten,
+    is_known,
+    spelling,
+    tool_content,
+    unwrap,
+)
 from judgekit.readers.conversation import NO_CONTENT, Caller, Conversation, overlap
 from judgekit.readers.dialects import dialect_of, printed
 from judgekit.readers.failures import says_failed
-from judgekit.readers.parts import flatten, is_known, tool_content
 from judgekit.readers.shapes import ANY_IDS, CALL_IDS
-from judgekit.readers.speakers import ANSWER_BY_CALL, CLASSES, HARNESS, NOTICES, ROLES, TOOL_ROLES, spelling, unwrap
 from judgekit.readers.values import Record, iso, mapping, parsed, pick, present, records, text, without
 
 _CALLS = ("tool_use", "tool_call", "tool-call", "function_call", "custom_tool_call")

@@ -2,10 +2,9 @@
 
 from typing import Any
 
+from judgekit.readers.content import ROLES, flatten, tool_content
 from judgekit.readers.dialects import printed
 from judgekit.readers.messages import is_message
-from judgekit.readers.parts import flatten, tool_content
-from judgekit.readers.speakers import ROLES
 from judgekit.readers.values import literal, mapping, parsed, pick, text
 
 SYSTEM_KEYS = ("system", "system_prompt", "instructions", "system_instruction", "systemInstruction")

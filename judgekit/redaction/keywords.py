@@ -1,4 +1,4 @@
-"""Find the values that a name or a command announces as secret."""
+"""Find secrets by the keyword next to them: the name of a field, a flag, a command or a column."""
 
 import re
 from collections.abc import Iterator
@@ -7,8 +7,6 @@ from typing import Any
 
 import re2
 
-from judgekit.redaction.extent import LONGEST_WORD, ValueSpan, read_value
-from judgekit.redaction.held import SCHEME, SecretSpan, secrets_in_value
 from judgekit.redaction.heuristics import is_code, is_date, is_mixed, is_remark, looks_random
 from judgekit.redaction.names import ANY_WORD, LONGEST_NAME, PASSWORD, Name, meaning
 from judgekit.redaction.patterns import (
@@ -23,7 +21,7 @@ from judgekit.redaction.patterns import (
     VALUE_FIRST,
     Q,
 )
-from judgekit.redaction.tables import in_table
+from judgekit.redaction.values import LONGEST_WORD, SCHEME, SecretSpan, ValueSpan, read_value, secrets_in_value
 
 _REACH = 300
 """How far along the text a name, what joins it to its value, or a passphrase is followed."""
@@ -50,6 +48,9 @@ _STATES = re.compile(
     rf"| (?:ist|lautet|est|es|é|è)\W*| ?{IS_IN_ASIA}\W*"
 )
 _DESCRIBES = re.compile(r"(?:ed|ing|ble|ly|ive|al|ic|ous|ent|ant|ory|ary|ful|less)$")
+
+_LINE_END = re.compile(r'\n|\\+n|": ?"')
+_ROW = re.compile(r"""((?:(?!\\+[rn]|"(?:\}|, "))[^\r\n]){0,1000}+)(?:\r?\n|(?:\\+r)?\\+n)?""")
 
 
 def announced(text: str, pattern: str) -> Iterator[SecretSpan]:
@@ -210,3 +211,25 @@ def _mentioned(text: str, name: Name, verb: str, value: ValueSpan) -> Iterator[S
 @cache
 def _compiled(pattern: str) -> Any:
     return re2.compile(pattern)
+
+
+def in_table(text: str, at: int) -> Iterator[SecretSpan]:
+    """The cells under a heading such as `password`, in CSV, Markdown or a database's output."""
+    lead = _LINE_END.split(text[max(0, at - 300) : at])[-1]
+    rows = _ROW.finditer(text, at - len(lead))
+    header, divider = next(rows)[1], "\\t" if text[at] == "\\" else text[at]
+    headings = header.split(divider)
+    if not all(re.fullmatch(r" *(?:[\w-]+(?: [\w-]+)?)? *", heading) for heading in headings) or ", " in header:
+        return
+    names = [meaning(heading.strip()) for heading in headings]
+    for row in rows:
+        cells, start = row[1].split(divider), row.start()
+        if re.fullmatch("[-+|: ]+", row[1]):
+            continue
+        if len(cells) != len(names):
+            return
+        for name, cell in zip(names, cells, strict=True):
+            first = start + len(cell) - len(cell.lstrip(' "'))
+            yield from secrets_in_value(name, text, first, first + len(cell.strip(' "')))
+            start += len(cell) + len(divider)
+        yield SecretSpan("", row.start(), row.end())

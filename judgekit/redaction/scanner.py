@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import msgspec
 import re2
 
-from judgekit.redaction.held import SecretSpan, secrets_in_value
 from judgekit.redaction.heuristics import is_blank, looks_random
 from judgekit.redaction.names import LONGEST_NAME, Name, meaning
 from judgekit.redaction.patterns import SIGNS
+from judgekit.redaction.values import SecretSpan, secrets_in_value
 
 
 class Sensitive(NamedTuple):

@@ -11,9 +11,8 @@ from msgspec.structs import replace
 
 from judgekit.model.grade import Grade
 from judgekit.model.normalized import normalized_steps
-from judgekit.model.parts import ending_of, tools_of
 from judgekit.model.trace import ASKED, Trace
-from judgekit.model.transcript import TranscriptEntry, entries
+from judgekit.model.transcript import TranscriptEntry, ending_of, entries, tools_of
 from judgekit.reports.document import embedded
 from judgekit.reports.slices import groups
 from judgekit.runs.state import Snapshot

@@ -8,7 +8,7 @@ from msgspec import Struct
 from judgekit.model.grade import Grade
 from judgekit.model.items import item_key
 from judgekit.model.label import GOLD, Label, by_item, reference, tied
-from judgekit.model.parts import TracePart, question_sort_key
+from judgekit.model.transcript import TracePart, question_sort_key
 from judgekit.model.verdict import Answer, Status, answer_meaning
 from judgekit.runs.keys import applying_to, row_key, rows_of
 from judgekit.runs.state import Snapshot

@@ -7,9 +7,8 @@ from operator import itemgetter
 
 from judgekit.model.grade import CriterionInfo, Scoring
 from judgekit.model.items import item_key
-from judgekit.model.parts import ending_of, hide_parts, question_sort_key, tools_of
 from judgekit.model.trace import ASKED, Trace
-from judgekit.model.transcript import TranscriptEntry, entries
+from judgekit.model.transcript import TranscriptEntry, ending_of, entries, hide_parts, question_sort_key, tools_of
 from judgekit.model.verdict import OPEN, Citation, Verdict, answer_meaning
 from judgekit.review.doubts import doubt_of
 from judgekit.runs.keys import rows_of

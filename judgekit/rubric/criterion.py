@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 from pydantic import BeforeValidator, Field, PositiveFloat, StringConstraints, field_validator, model_validator
 
 from judgekit.checks import BUILT_IN, AnyCheck
-from judgekit.checks.fields import FIELDS, FieldPath, lookup, recorded
-from judgekit.checks.lists import items_in
+from judgekit.checks.fields import FIELDS, FieldPath, items_in, lookup, recorded
 from judgekit.errors import InputError, MissingData, suggest
 from judgekit.model.grade import CriterionInfo
-from judgekit.model.parts import TracePart
 from judgekit.model.trace import Trace
+from judgekit.model.transcript import TracePart
 from judgekit.model.verdict import Each, Question, Verdict
 from judgekit.utils.files import fingerprint
 from judgekit.utils.yamlfile import FieldError, Names, Section, listed

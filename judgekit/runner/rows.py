@@ -5,16 +5,15 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from judgekit.checks.lists import items_in
+from judgekit.checks.fields import items_in
 from judgekit.errors import InputError
 from judgekit.model.trace import TaskInfo
-from judgekit.readers.batching import reading_rules
+from judgekit.readers.batching import json_records, reading_rules
 from judgekit.readers.containers import records_of
 from judgekit.readers.conversation import Conversation
 from judgekit.readers.fields import REFERENCES, build_trace
 from judgekit.readers.format import Location
 from judgekit.readers.formats.flat import CALLS, INPUTS, OUTPUTS
-from judgekit.readers.memory import json_records
 from judgekit.readers.messages import read_messages
 from judgekit.readers.parsing import RawRecord, decoded
 from judgekit.readers.payloads import holds_messages, request_messages

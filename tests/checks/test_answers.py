@@ -1,6 +1,6 @@
 import pytest
 
-from judgekit.checks import patterns
+from judgekit.checks import options
 from tests.support.made_traces import failure, say, status, user, verdict
 
 
@@ -55,7 +55,7 @@ def test_the_reference_is_the_default(check):
 
 
 def test_a_pattern_that_backtracks_is_stopped(monkeypatch):
-    monkeypatch.setattr(patterns, "MATCH_SECONDS", 0.05)
+    monkeypatch.setattr(options, "MATCH_SECONDS", 0.05)
     assert status("not: {answer_matches: '^(a|aa)+$'}", say("a" * 80 + "!")) == "unsure"
 
 

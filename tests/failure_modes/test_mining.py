@@ -11,11 +11,9 @@ from msgspec.structs import replace
 from scipy.stats import chi2_contingency, fisher_exact
 
 import judgekit as jk
-from judgekit.failure_modes.evidence import TrialOutcomes
 from judgekit.failure_modes.features import TracePattern, extract_features
-from judgekit.failure_modes.finding import read_features, split_by_outcome
-from judgekit.failure_modes.mining import mine
-from judgekit.failure_modes.naming import named
+from judgekit.failure_modes.finding import named, read_features, split_by_outcome
+from judgekit.failure_modes.mining import TrialOutcomes, mine
 from judgekit.model.trace import ExpectedCall, Outcome, Step, TaskInfo, ToolCall, Trace
 
 SOLVED = {"id": "solved", "check": "recorded_success"}

@@ -12,7 +12,7 @@ import pytest
 
 from judgekit import grade, read_traces
 from judgekit.grading.workers import _numbered
-from judgekit.readers import logs, read_batches, stretches
+from judgekit.readers import chunks, logs, read_batches
 from judgekit.readers.batching import read_batches_or_chunks
 from tests.support.judge_server import JudgeServer
 
@@ -64,7 +64,7 @@ def test_processes_give_the_same_grades_though_one_is_killed(job):
 
 
 @pytest.mark.parametrize("opening", [b"", b"\xef\xbb\xbf\n"])
-def test_stretches_hold_just_the_records_and_places_of_their_file(tmp_path, monkeypatch, opening):
+def test_chunks_hold_just_the_records_and_places_of_their_file(tmp_path, monkeypatch, opening):
     chance = random.Random(0)
     lines = [b'{"input": "%b", "output": "a"}' % (b"x" * chance.randint(1, 300)) for _ in range(200)]
     (tmp_path / "t.jsonl").write_bytes(
@@ -72,12 +72,12 @@ def test_stretches_hold_just_the_records_and_places_of_their_file(tmp_path, monk
     )
     whole = [raw for batch in read_batches(tmp_path / "t.jsonl") for raw in batch]
     for size in (7, 150, 1000):
-        monkeypatch.setattr(stretches, "FEWEST_BYTES", 1)
-        monkeypatch.setattr(stretches, "MOST_BYTES", size)
+        monkeypatch.setattr(chunks, "FEWEST_BYTES", 1)
+        monkeypatch.setattr(chunks, "MOST_BYTES", size)
         parts = read_batches_or_chunks([tmp_path / "t.jsonl"], None, None, None, divide=True)
         numbered = list(_numbered(parts, lambda work, part: SimpleNamespace(result=lambda: work(part))))
         assert len(numbered) > 30
-        assert [raw for stretch in numbered for raw in stretch.records()] == whole
+        assert [raw for chunk in numbered for raw in chunk.records()] == whole
 
 
 def test_a_log_need_not_fit_in_memory(tmp_path, monkeypatch):
@@ -120,5 +120,5 @@ def test_a_dask_cluster_gives_the_same_grades_though_a_worker_is_killed(job, tmp
             assert job("memory://bucket/traces.jsonl", cluster=address) == job.alone
             assert len(client.nthreads()) == 1
             # Where the workers can reach the file, they read it.
-            monkeypatch.setattr(stretches.Chunk, "_lines", None)
+            monkeypatch.setattr(chunks.Chunk, "_lines", None)
             assert job(cluster=address) == job.alone

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from judgekit import InputError, grade
-from judgekit.judges.parameters import THINKING_TOKENS
+from judgekit.judges.request import THINKING_TOKENS
 from tests.support.judge_server import Reply, verdict
 from tests.support.judged import chat, chats, only_verdict, questions, statuses, write_job
 

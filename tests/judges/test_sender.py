@@ -6,7 +6,7 @@ import time
 import pytest
 
 from judgekit import InputError, estimate, summarize
-from judgekit.judges.parameters import REPLY_TOKENS
+from judgekit.judges.request import REPLY_TOKENS
 from tests.support.judge_server import JudgeServer, Reply, verdict
 from tests.support.judged import chat, chats, only_verdict, questions, statuses
 

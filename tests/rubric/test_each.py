@@ -11,7 +11,7 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 import judgekit as jk
-from judgekit.checks.lists import claims
+from judgekit.checks.fields import claims
 from judgekit.model.items import decide, score_of
 from judgekit.model.verdict import Each
 from judgekit.reports.exports import export

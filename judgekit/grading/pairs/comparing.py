@@ -11,8 +11,8 @@ from judgekit.grading.pairs.matching import Pair
 from judgekit.grading.pairs.prompts import PairPrompts
 from judgekit.judges.settings import JudgeSettings
 from judgekit.model.grade import CriterionInfo, Grade, Scoring
-from judgekit.model.parts import ending_of, tools_of
 from judgekit.model.trace import ASKED, Config, Outcome, Step, Trace
+from judgekit.model.transcript import ending_of, tools_of
 from judgekit.model.verdict import Question, Verdict
 from judgekit.rubric import Criterion
 from judgekit.utils.files import fingerprint

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from judgekit.readers.speakers import HARNESS
+from judgekit.readers.content import HARNESS
 from judgekit.readers.values import Record, integer, mapping, pick, present, records, text, without
 
 _READ = ("action", "observation", "args", "extras", "content", "message", "tool_call_metadata", "llm_metrics")

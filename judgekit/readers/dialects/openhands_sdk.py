@@ -1,7 +1,6 @@
 """The events of the OpenHands SDK, each of which names its class in `kind`."""
 
-from judgekit.readers.parts import flatten
-from judgekit.readers.speakers import HARNESS
+from judgekit.readers.content import HARNESS, flatten
 from judgekit.readers.values import Record, integer, mapping, pick, present, without
 
 _BOOKKEEPING = ("ConversationStateUpdateEvent", "StreamingDeltaEvent", "TokenEvent", "LLMCompletionLogEvent")

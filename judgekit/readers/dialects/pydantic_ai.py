@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from judgekit.readers.speakers import ANSWER_BY_CALL, HARNESS
+from judgekit.readers.content import ANSWER_BY_CALL, HARNESS
 from judgekit.readers.values import Record, mapping, pick, present, records, text, without
 
 _PROMPTS = {"system-prompt": "system", "instruction": "system", "user-prompt": "user"}

@@ -3,8 +3,7 @@
 from judgekit.model.trace import Config, Outcome, TaskInfo, Trace
 from judgekit.readers.format import Format, Location
 from judgekit.readers.messages import read_messages
-from judgekit.readers.typed import success
-from judgekit.readers.values import Record, iso, number, present, text
+from judgekit.readers.values import Record, iso, number, present, success, text
 
 
 def read(record: Record, place: Location) -> Trace:

@@ -1,10 +1,10 @@
 """Harbor's Agent Trajectory Interchange Format, versions 1.0 to 1.8."""
 
 from judgekit.model.trace import Config, Outcome, Trace
+from judgekit.readers.content import read_tools, tool_content
 from judgekit.readers.conversation import Conversation
 from judgekit.readers.format import Format, Location
 from judgekit.readers.messages import add_message
-from judgekit.readers.parts import read_tools, tool_content
 from judgekit.readers.values import (
     Record,
     elapsed,

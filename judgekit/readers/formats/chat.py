@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from judgekit.model.trace import Trace
+from judgekit.readers.content import flatten
 from judgekit.readers.conversation import Conversation
 from judgekit.readers.dialects import openhands
 from judgekit.readers.dialects.autogen import with_true_roles
@@ -12,7 +13,6 @@ from judgekit.readers.fields import build_trace
 from judgekit.readers.format import Format, Location
 from judgekit.readers.formats.flat import take_answer
 from judgekit.readers.messages import is_message, read_messages
-from judgekit.readers.parts import flatten
 from judgekit.readers.payloads import SYSTEM_KEYS, reply_messages, spelt_messages
 from judgekit.readers.values import Record, mapping, parsed, pick, records, text
 

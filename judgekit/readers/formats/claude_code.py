@@ -5,11 +5,10 @@ from collections import Counter
 
 from judgekit.errors import InputError
 from judgekit.model.trace import Config, Outcome, Step, Trace
+from judgekit.readers.content import HARNESS, flatten, read_tools
 from judgekit.readers.conversation import Conversation, tokens
 from judgekit.readers.format import Location, LogFormat, NotAnAgentRun
 from judgekit.readers.messages import add_message
-from judgekit.readers.parts import flatten, read_tools
-from judgekit.readers.speakers import HARNESS
 from judgekit.readers.values import Record, elapsed, iso, mapping, number, pick, present, records, text, without
 
 # Lines of type `user` that the program wrote.

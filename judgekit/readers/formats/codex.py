@@ -4,12 +4,11 @@ import re
 from typing import Any
 
 from judgekit.model.trace import Trace
+from judgekit.readers.content import HARNESS, flatten
 from judgekit.readers.conversation import Caller, Conversation, tokens
 from judgekit.readers.fields import build_trace
 from judgekit.readers.format import Location, LogFormat
 from judgekit.readers.messages import add_message
-from judgekit.readers.parts import flatten
-from judgekit.readers.speakers import HARNESS
 from judgekit.readers.values import Record, elapsed, integer, iso, mapping, pick, present, records, text, total, without
 
 _ROLLOUT = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")

@@ -11,8 +11,7 @@ from judgekit.readers.conversation import NO_CONTENT, NO_NAME, Conversation
 from judgekit.readers.failures import failure
 from judgekit.readers.fields import build_trace, latency_ms
 from judgekit.readers.format import Location, LogFormat, repeated_id
-from judgekit.readers.typed import decision
-from judgekit.readers.values import Record, elapsed, iso, parsed, pick, present, seconds, text, without
+from judgekit.readers.values import Record, decision, elapsed, iso, parsed, pick, present, seconds, text, without
 
 _FAILED = re.compile(r"error|fail|timeout|timed.?out|exception")
 _ENDED = re.compile(r"result|response|return|output|complet|finish|succe|(?:\b|_)end|done|" + _FAILED.pattern)

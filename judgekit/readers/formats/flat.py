@@ -14,8 +14,7 @@ from judgekit.readers.format import Format, Location
 from judgekit.readers.messages import read_messages
 from judgekit.readers.payloads import holds_messages, reply_messages, request_messages, spelt_messages
 from judgekit.readers.shapes import search
-from judgekit.readers.typed import truth
-from judgekit.readers.values import Record, mapping, number, text
+from judgekit.readers.values import Record, mapping, number, text, truth
 
 INPUTS = ("input", "user_input", "question", "prompt", "query", "instruction", "inputs", "request")
 OUTPUTS = ("output", "actual_output", "response", "completion", "prediction", "outputs", "final_answer", "answer")

@@ -8,10 +8,10 @@ import msgspec
 
 from judgekit.errors import InputError
 from judgekit.model.trace import Config, Outcome, TaskInfo, Trace, success_of
+from judgekit.readers.content import flatten, read_tools
 from judgekit.readers.conversation import split_thinking
 from judgekit.readers.format import Format, Location
 from judgekit.readers.messages import read_messages
-from judgekit.readers.parts import flatten, read_tools
 from judgekit.readers.payloads import reply_messages
 from judgekit.readers.sources import FREE_EXPANSION, MAX_EXPANSION
 from judgekit.readers.splitting import MAX_RECORD

@@ -6,7 +6,6 @@ from judgekit.readers.format import Format, Location, LogFormat
 from judgekit.readers.spans.attributes import kind_of, tool_name
 from judgekit.readers.spans.interpreter import read_spans
 from judgekit.readers.spans.span import Kind, Span
-from judgekit.readers.typed import word
 from judgekit.readers.values import (
     Record,
     mapping,
@@ -19,6 +18,7 @@ from judgekit.readers.values import (
     text,
     total,
     unquoted,
+    word,
 )
 
 _KINDS: dict[str, Kind] = {"GENERATION": "model", "TOOL": "tool", "AGENT": "agent", "RETRIEVER": "retrieval"}

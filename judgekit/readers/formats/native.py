@@ -12,8 +12,19 @@ from judgekit.readers.failures import failure, flagged_error
 from judgekit.readers.fields import KNOWN_KEYS, build_trace, latency_ms
 from judgekit.readers.format import Format, Location
 from judgekit.readers.messages import add_message
-from judgekit.readers.typed import decision
-from judgekit.readers.values import Record, integer, iso, mapping, parsed, pick, present, seconds, text, without
+from judgekit.readers.values import (
+    Record,
+    decision,
+    integer,
+    iso,
+    mapping,
+    parsed,
+    pick,
+    present,
+    seconds,
+    text,
+    without,
+)
 
 _KINDS = {
     **dict.fromkeys(("tool_call", "tool_use", "function_call", "call", "action"), "call"),

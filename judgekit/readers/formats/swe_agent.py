@@ -5,10 +5,10 @@ from itertools import takewhile
 from pathlib import PurePath
 
 from judgekit.model.trace import Config, Outcome, TaskInfo, Trace
+from judgekit.readers.content import flatten
 from judgekit.readers.conversation import Conversation
 from judgekit.readers.format import Format, Location
 from judgekit.readers.messages import add_message
-from judgekit.readers.parts import flatten
 from judgekit.readers.values import Record, integer, mapping, number, parsed, pick, present, records, text, without
 
 _FENCED_COMMAND = re.compile(r"```(?:mswea_bash_command|bash)[ \t]*\n(.*?)\n```", re.DOTALL)

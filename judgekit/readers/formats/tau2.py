@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from judgekit.model.trace import Config, Outcome, TaskInfo, Trace, success_of
+from judgekit.readers.content import read_tools
 from judgekit.readers.conversation import Conversation
 from judgekit.readers.fields import expected_calls
 from judgekit.readers.format import Format, Location
 from judgekit.readers.messages import read_messages
-from judgekit.readers.parts import read_tools
 from judgekit.readers.values import Record, integer, iso, mapping, number, pick, present, records, text, without
 
 

@@ -1,14 +1,16 @@
-"""A request's parameters and headers: the maker's advice, the user's own, and what to try if a server refuses one."""
+"""What a request holds: chat messages that are marked for caching, and the parameters and headers that go with them."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from judgekit.errors import InputError
 from judgekit.judges.endpoints import Endpoint
 from judgekit.judges.failures import RequestFailure
-from judgekit.judges.wire import Body
+from judgekit.judges.makers import lineage
+from judgekit.judges.wire import Body, Caching
 from judgekit.utils.files import fingerprint
 
 REPLY_TOKENS = 1024
@@ -19,6 +21,13 @@ BATCH_TOKENS = 4096
 CAPS = ("max_tokens", "max_completion_tokens")
 CACHING = "prompt_caching"
 """Stands among the parameters for all that steers the provider's cache, so that it can be dropped as they can."""
+
+_OPENING = re.compile(r"<record>\n(?:<tools>.*?</tools>\n)?(?:<transcript>\n\[\d+\] system: .*?\n(?=\[))?", re.DOTALL)
+_GPT_VERSION = re.compile(r"gpt-(\d)(?:\.(\d+))?(?![\do])")
+_MARKS = {
+    "cache_control": {"cache_control": {"type": "ephemeral"}},
+    "breakpoint": {"prompt_cache_breakpoint": {"mode": "explicit"}},
+}
 
 
 class Advice(NamedTuple):
@@ -183,3 +192,57 @@ def next_try(sent: Body, failure: RequestFailure, insisted: Collection[str]) -> 
     if not (suspects := named or guesses):
         return None
     return {name: value for name, value in sent.items() if name not in (suspects[0], f"top_{suspects[0]}")}
+
+
+def caching_of(model: str, takes_key: bool = False) -> Caching:
+    """Gemini gets no marks: they would create a stored resource that is billed by the hour."""
+    if lineage(model)[:1] == ("anthropic",):
+        return Caching("cache_control")
+    version = _GPT_VERSION.search(model.lower())
+    if version and (int(version[1]), int(version[2] or 0)) >= (5, 6):
+        # Unless told where to stop, these charge for caching each whole prompt, which no other then reads.
+        return Caching("breakpoint", keyed=True)
+    return Caching(keyed=takes_key)
+
+
+class Prompt(NamedTuple):
+    instructions: str
+    record: str
+    question: str
+    size: int
+    """In bytes."""
+    rank: int = 0
+    """Which trace it is about. Earlier ones go first."""
+    reply_tokens: int = REPLY_TOKENS
+    images: Sequence[str] = ()
+    shared: int = 0
+    """How much of the record the trace's other questions are shown too, if that is not all of it."""
+    family: str = ""
+    """The same for all prompts about one trace."""
+
+    @property
+    def blocks(self) -> list[str]:
+        """The record, divided wherever other prompts stop sharing it. Traces share tools and a system prompt."""
+        found = _OPENING.match(self.record)
+        opening = found.end() if found and found[0] != "<record>\n" and not self.images else 0
+        text = f"{self.record}\n\n" if self.record else ""
+        return [text[start:end] for start, end in pairwise(sorted({0, opening, self.shared, len(text)}))]
+
+    def body(self, caching: Caching) -> Body:
+        """Plain strings where they will do, since not every server takes lists of parts."""
+        mark = _MARKS[caching.marks] if caching.marks else {}
+        system: Any = [{"type": "text", "text": self.instructions, **mark}] if mark else self.instructions
+        user: Any
+        if mark or self.images:
+            user = [{"type": "image_url", "image_url": {"url": image}} for image in self.images]
+            user += [{"type": "text", "text": block, **mark} for block in self.blocks]
+            user.append({"type": "text", "text": self.question})
+        else:
+            user = f"{self.record}\n\n{self.question}" if self.record else self.question
+        opening = [{"role": "system", "content": system}] if self.instructions else []
+        body: Body = {"messages": [*opening, {"role": "user", "content": user}]}
+        if caching.marks == "breakpoint":
+            body["prompt_cache_options"] = {"mode": "explicit"}
+        if caching.keyed and self.family:
+            body["prompt_cache_key"] = self.family
+        return body

@@ -1,15 +1,17 @@
-"""The options that say what one value may be."""
+"""Options that several checks take to constrain a value: a regular expression, a JSON Schema, or bounds."""
 
+import re
 from collections.abc import Callable
 from fractions import Fraction
-from math import isfinite
+from functools import cache, lru_cache
+from math import inf, isfinite
 from operator import eq, ge, le
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import model_validator
+import msgspec
+from pydantic import AfterValidator, model_validator
 
 from judgekit.checks.base import Check
-from judgekit.checks.patterns import Pattern, find
 from judgekit.checks.text.doubt import some, unanimous
 from judgekit.checks.text.numbers import Exact, numbers
 from judgekit.checks.text.typography import plain
@@ -17,8 +19,103 @@ from judgekit.checks.values import brief, decoded, difference
 from judgekit.errors import MissingData
 from judgekit.utils.text import as_text
 
+MATCH_SECONDS = 1.0
+MAX_COMPILED = 500_000
+MAX_PATTERN = 5_000
+
+_REPEAT = re.compile(r"(?<=(.))(?:\+|\{([\d\s]*)(#?))", re.DOTALL)
+
 _BOUNDS = ("equals", "one_of", "min", "max", "matches")
 _LONGEST_AMOUNT = 200
+
+
+@cache
+def _compiled(pattern: str) -> Any:
+    import regex
+
+    if len(pattern) > MAX_PATTERN:
+        raise ValueError(f"a pattern is limited to {MAX_PATTERN:,} characters. Split it under `any:`.")
+    if _compiled_size(pattern) > MAX_COMPILED:
+        raise ValueError("the pattern's repeats are too large. Use * in place of large counts, or split it.")
+    try:
+        return regex.compile(pattern)
+    except (regex.error, RecursionError) as error:
+        raise ValueError(f"{pattern!r:.80} is not a regular expression: {error}.") from None
+
+
+def _compiled_size(pattern: str) -> float:
+    """An upper bound. Compiling copies whatever must repeat, and the timeout does not cover compiling."""
+    length, copies = len(pattern), 1
+    for before, digits, comment in _REPEAT.findall(pattern):
+        if comment and "(?" in pattern:
+            return inf  # in verbose mode a comment can hide the count
+        count = int("".join(digits.split()) or 1) + 1
+        if before.isalnum() or before == ".":
+            length += count
+        elif before == "]":
+            length += count * len(pattern)
+        else:  # perhaps a group, with other repeats inside it
+            copies *= count
+    return length * copies
+
+
+def _sound_pattern(pattern: str) -> str:
+    _compiled(pattern)
+    return pattern
+
+
+Pattern = Annotated[str, AfterValidator(_sound_pattern)]
+
+
+def find(pattern: str, text: str, *, first_only: bool = False) -> list[str]:
+    """What a pattern matches: its first group that took part, or else the whole match. Too slow is `unsure`."""
+    found = []
+    try:
+        for match in _compiled(pattern).finditer(text, timeout=MATCH_SECONDS):
+            found.append(next((group for group in match.groups() if group is not None), match[0]))
+            if first_only:
+                break
+    except (TimeoutError, MemoryError):
+        raise MissingData(f"the pattern {pattern!r:.80} took too long, and was stopped") from None
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _validator(schema: bytes) -> Any:
+    import jsonschema_rs
+
+    try:
+        return jsonschema_rs.validator_for(msgspec.json.decode(schema), offline=True)
+    except jsonschema_rs.ReferencingError as error:
+        raise ValueError(str(error)) from None
+
+
+def _sound_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    try:
+        _validator(msgspec.json.encode(schema))
+    except ValueError as error:
+        problem = str(error).splitlines()[0]
+        raise ValueError(f"not a usable JSON Schema: {problem}. A $ref may point only inside the schema.") from None
+    return schema
+
+
+Schema = Annotated[dict[str, Any], AfterValidator(_sound_schema)]
+
+
+def violation(schema: dict[str, Any], value: Any) -> str | None:
+    """The first way in which a value breaks a JSON Schema, or None."""
+    try:
+        validator = _validator(msgspec.json.encode(schema))
+    except ValueError as unusable:
+        raise MissingData(f"the trace's schema is not usable: {str(unusable).splitlines()[0]}") from None
+    if validator.is_valid(value):
+        return None
+    error = next(validator.iter_errors(value))
+    if "BacktrackLimit" in type(error.kind).__name__:
+        raise MissingData("a pattern in the schema was too slow")
+    place = ".".join(map(str, error.instance_path))
+    message = brief(error.message)[1:-1]
+    return f"{place}: {message}" if place else message
 
 
 class Bounded(Check):
