@@ -33,11 +33,13 @@ def recovered(airline):
 
 def shuffled(airline):
     with jk.grade(airline, SOLVED).snapshot() as state:
-        traces = sorted(read_features(state), key=lambda signs: signs.task)
-    outcomes, chance = np.array([signs.failed for signs in traces]), np.random.default_rng(1)
+        traces = sorted(read_features(state), key=lambda features: features.task)
+    outcomes, chance = np.array([features.failed for features in traces]), np.random.default_rng(1)
     for among, shape in (("traces", (200,)), ("tasks", (50, 4))):
         draws = (chance.permutation(outcomes.reshape(shape)).ravel().tolist() for _ in range(SHUFFLES))
-        noise = ([replace(signs, failed=failed) for signs, failed in zip(traces, draw, strict=True)] for draw in draws)
+        noise = (
+            [replace(features, failed=failed) for features, failed in zip(traces, draw, strict=True)] for draw in draws
+        )
         row(
             f"Outcomes shuffled among {among}",
             f"A mode in {sum(bool(mine(*split_by_outcome(run))) for run in noise)} of {SHUFFLES}",

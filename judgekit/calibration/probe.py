@@ -274,7 +274,7 @@ class _Prober:
             if verdict.quote and verdict.step and verdict.votes[0].answer == "yes":
                 damaged = without_step(trace, verdict.step)
                 found["evidence_removed"] += await flips(damaged, [self._criteria[name]], damaged=True)
-        if other := self._stranger(trace):
+        if other := self._other_tasks_answer(trace):
             lost = await flips(with_answer(trace, other), passed, damaged=True)
             if lost:
                 # Not every question is about the answer, so one lost pass is enough.
@@ -282,7 +282,7 @@ class _Prober:
         for name, observed in found.items():
             self._flips[name] += observed
 
-    def _stranger(self, trace: Trace) -> str | None:
+    def _other_tasks_answer(self, trace: Trace) -> str | None:
         """Another task's answer."""
         others = [
             t for t in self._sample.values() if t.task.id != trace.task.id and t.answer not in (None, trace.answer)

@@ -56,7 +56,7 @@ class AnswerEquals(Check):
             if not found:
                 found = some([found, self._fenced(wanted, given, trace)])
         ending = {True: "", False: f", not {brief(wanted)}", None: f", which may or may not mean {brief(wanted)}"}
-        return _about(trace, found, self.field, given, ending[found])
+        return _verdict_on_field(trace, found, self.field, given, ending[found])
 
     def _fenced(self, wanted: Any, answer: str, trace: Trace) -> bool | None:
         fenced = fences(answer)
@@ -131,7 +131,7 @@ class AnswerMatches(Check):
     def run(self, trace: Trace) -> Verdict:
         found, given = _in_field(trace, self.field, self._matches)
         verb = {True: "matches", False: "does not match", None: "may or may not match"}[found]
-        return _about(trace, found, self.field, given, f", which {verb} {self.pattern}")
+        return _verdict_on_field(trace, found, self.field, given, f", which {verb} {self.pattern}")
 
     def _matches(self, given: Any) -> bool | None:
         text = as_text(given)
@@ -176,7 +176,7 @@ class AnswerCloseTo(Check):
         )
         shown = " or ".join(one.text.removesuffix(".0") for one in wanted)
         verb = {True: "gives", False: "does not give", None: "may or may not mean"}[found]
-        return _about(trace, found, self.field, given, f", which {verb} {shown}")
+        return _verdict_on_field(trace, found, self.field, given, f", which {verb} {shown}")
 
     def _states(self, answer: str, wanted: Number) -> bool | None:
         if len(answer) > MAX_TEXT:
@@ -269,7 +269,7 @@ def _has_broken_json(answer: str) -> bool:
     return any(body.startswith(("{", "[")) and decoded(body) is body for body in fences(answer).bodies)
 
 
-def _about(trace: Trace, found: bool | None, field: str | None, given: Any, ending: str) -> Verdict:
+def _verdict_on_field(trace: Trace, found: bool | None, field: str | None, given: Any, ending: str) -> Verdict:
     subject = f"the answer's {field}" if field else "the answer"
     return _verdict(trace, found, f"{subject} is {'missing' if given is None else brief(given)}{ending}")
 

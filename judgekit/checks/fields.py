@@ -84,20 +84,20 @@ def sources(trace: Trace) -> list[Any] | None:
 
 
 def _results_in(value: Any) -> list[Any]:
-    value = _spelt(value)
+    value = _decoded(value)
     if isinstance(value, dict):
         lists = [inner for key, inner in value.items() if isinstance(inner, list) and _HOLDS_RESULTS.search(key)]
         value = lists[0] if len(lists) == 1 else value
     return as_list(value)
 
 
-def _spelt(value: Any) -> Any:
+def _decoded(value: Any) -> Any:
     return structured(value) if isinstance(value, str) and value.lstrip().startswith(("[", "{")) else value
 
 
 def items_in(value: Any) -> list[Any]:
     """A list as files hold one: as a list, as a mapping, or as text that spells it or has a line for each item."""
-    value = _spelt(value)
+    value = _decoded(value)
     if isinstance(value, str):
         value = [_LIST_MARK.sub("", line).strip() for line in value.splitlines()]
     elif isinstance(value, dict):

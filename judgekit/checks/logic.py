@@ -18,7 +18,7 @@ _EMPTY: tuple[object, ...] = ("", [], {})
 
 
 @lru_cache(maxsize=1024)
-def _lacking(name: str, unrecorded: bool) -> Verdict:
+def _missing_verdict(name: str, unrecorded: bool) -> Verdict:
     return Verdict("fail", "check", f"the trace has no {name}", skipped_for="no_data" if unrecorded else None)
 
 
@@ -44,11 +44,11 @@ class Has(Check):
             if lacking:
                 if name in IN_THE_STEPS:
                     need_whole(trace)
-                return _lacking(name, value is None or name not in _COUNTS)
+                return _missing_verdict(name, value is None or name not in _COUNTS)
         return Verdict.of(True, f"the trace has {', '.join(self.fields)}")
 
 
-class _Several(Check):
+class _Combination(Check):
     needs_whole_trace = ()
 
     checks: tuple[AnyCheck, ...] = Field(min_length=1)
@@ -57,7 +57,7 @@ class _Several(Check):
         return any(check.allows_ending(trace) for check in self.checks)
 
 
-class AllOf(_Several, name="all"):
+class AllOf(_Combination, name="all"):
     """All of these hold: `checks`
 
     Example: {all: [{called: search}, {max_steps: 20}]}
@@ -67,7 +67,7 @@ class AllOf(_Several, name="all"):
         return _combine(self.checks, trace, decisive="fail")
 
 
-class AnyOf(_Several, name="any"):
+class AnyOf(_Combination, name="any"):
     """At least one of these holds: `checks`
 
     Example: {any: [{called: issue_refund}, {called: escalate}]}

@@ -48,14 +48,16 @@ def verified(call: Call) -> bool | None:
     result = structured(call.tool.result)
     if isinstance(result, dict) and any(result.get(key) is False for key in _THE_ANSWER):
         return False
-    signs = set(_status_fields(call.tool.result))
-    return signs.pop() if len(signs) == 1 else None
+    statuses = set(_status_fields(call.tool.result))
+    return statuses.pop() if len(statuses) == 1 else None
 
 
 def claims_success(result: Any) -> bool:
     """Whether a result reads as if its call had done its work."""
-    read, signs = structured(result), set(_status_fields(result))
-    return signs == {True} or (not signs and isinstance(read, dict) and any(flag is True for flag in read.values()))
+    read, statuses = structured(result), set(_status_fields(result))
+    return statuses == {True} or (
+        not statuses and isinstance(read, dict) and any(flag is True for flag in read.values())
+    )
 
 
 def went_wrong(call: Call) -> bool:

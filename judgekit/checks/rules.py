@@ -32,7 +32,7 @@ def _compiled(source: str) -> "Expression":
     return compiled(source, decides=True)
 
 
-def _bare(source: Any) -> Any:
+def _without_brackets(source: Any) -> Any:
     """The brackets that a scenario needs round an expression may be there too."""
     if not isinstance(source, str):
         return repr(source)
@@ -40,7 +40,7 @@ def _bare(source: Any) -> Any:
     return text.removeprefix("$")[2:-2].strip() if text.startswith(("${{", "{{")) and text.endswith("}}") else text
 
 
-Source = Annotated[str, BeforeValidator(_bare), AfterValidator(lambda source: _compiled(source).source)]
+Source = Annotated[str, BeforeValidator(_without_brackets), AfterValidator(lambda source: _compiled(source).source)]
 
 
 class Earlier(Section):
@@ -101,34 +101,56 @@ class RuleCheck(Check, name="rule"):
         return f"This holds{scope}{condition}: {self.require}"
 
     def run(self, trace: Trace) -> Verdict:
-        sources = (self.require, self.only_if, self.unsure_if, *self.let.values())
-        used = {name for source in (*sources, *(e.where for e in self.earlier.values())) for name in _names(source)}
-        fields = {name: value for name in used.intersection(FIELDS) if (value := lookup(trace, name)) is not None}
-        history = _History(trace, to_builtins(fields), denials=False)
-        with_denials = _History(trace, history.fields, denials=True)
-        in_doubt = any(with_denials.answered(e.tools) != history.answered(e.tools) for e in self.earlier.values())
-        guarded = {id(call.tool) for call in calls_to(trace, self.tools)} if self.tools else ()
+        used = self._names_used()
+        fields = {name: lookup(trace, name) for name in used.intersection(FIELDS)}
+        recorded = to_builtins({name: value for name, value in fields.items() if value is not None})
+        places = self._places_to_test(trace)
         for earlier in self.earlier.values():
             calls_to(trace, earlier.tools)  # they may be unrecorded, or spelt another way
-        places = [place for place, call in enumerate(trace.calls) if id(call.tool) in guarded]
-        verdicts = []
-        # A rule with no `tools` is tested once, after the last call.
-        for place in places if self.tools else [len(trace.calls)]:
-            verdict = self._at(place, history)
-            verdicts.append(_either_way(verdict, self._at(place, with_denials)) if in_doubt else verdict)
-            if verdicts[-1].status == "fail":
-                break
-        worst = next((v for status in ("fail", "unsure", "pass") for v in verdicts if v.status == status), None)
-        rests_on_steps = self.earlier or used.intersection(IN_THE_STEPS)
-        if rests_on_steps or (self.tools and not (worst and worst.status == "fail")):
+        worst = self._worst_verdict(trace, places, recorded)
+
+        # A call that breaks the rule does so whatever else is missing, unless the rule reads other steps.
+        reads_other_steps = self.earlier or used.intersection(IN_THE_STEPS)
+        is_broken = worst is not None and worst.status == "fail"
+        if reads_other_steps or (self.tools and not is_broken):
             need_whole(trace)
         if worst:
             return worst
         if not self.tools:
             return Verdict.na("it does not apply")
-        return Verdict.na(f"{'`only_if` holds for no' if places else 'no'} call to {' or '.join(self.tools)}")
+        tools = " or ".join(self.tools)
+        return Verdict.na(f"`only_if` holds for no call to {tools}" if places else f"no call to {tools}")
 
-    def _at(self, place: int, history: "_History") -> Verdict:
+    def _names_used(self) -> set[str]:
+        sources = [self.require, self.only_if, self.unsure_if, *self.let.values()]
+        sources += [earlier.where for earlier in self.earlier.values()]
+        return {name for source in sources for name in _names(source)}
+
+    def _places_to_test(self, trace: Trace) -> list[int]:
+        """Positions in `trace.calls`. A rule with no `tools` is tested once, after the last call."""
+        if not self.tools:
+            return [len(trace.calls)]
+        guarded = {id(call.tool) for call in calls_to(trace, self.tools)}
+        return [place for place, call in enumerate(trace.calls) if id(call.tool) in guarded]
+
+    def _worst_verdict(self, trace: Trace, places: list[int], fields: dict[str, Any]) -> Verdict | None:
+        """The first failure, else the first doubt, else the first pass. None if the rule applies nowhere."""
+        history = _History(trace, fields, denials=False)
+        with_denials = _History(trace, fields, denials=True)
+        denials_matter = any(
+            with_denials.answered(earlier.tools) != history.answered(earlier.tools) for earlier in self.earlier.values()
+        )
+        first_by_status: dict[str, Verdict] = {}
+        for place in places:
+            verdict = self._verdict_at(place, history)
+            if denials_matter:
+                verdict = _reconcile(verdict, self._verdict_at(place, with_denials))
+            if verdict.status == "fail":
+                return verdict
+            first_by_status.setdefault(verdict.status, verdict)
+        return first_by_status.get("unsure") or first_by_status.get("pass")
+
+    def _verdict_at(self, place: int, history: "_History") -> Verdict:
         from judgekit.utils.expressions import Missing, absent
 
         calls = history.trace.calls
@@ -161,7 +183,7 @@ class RuleCheck(Check, name="rule"):
         return replace(Verdict.unsure(reason, step) if doubtful else Verdict.of(False, reason, step), also=tuple(cited))
 
 
-def _either_way(without: Verdict, with_denials: Verdict) -> Verdict:
+def _reconcile(without: Verdict, with_denials: Verdict) -> Verdict:
     """A result such as `{"success": false}` may be a call that came to nothing, or the very answer that matters."""
     if without.status == with_denials.status:
         return without
@@ -192,27 +214,29 @@ class _History:
     def latest(self, name: str, earlier: Earlier, before: int, names: dict[str, Any]) -> int | None:
         """The place of the last call before this one that worked, and was about the same thing."""
         ours = names["args"] if isinstance(names.get("args"), dict) else {}
+        # The arguments of each call that shares no id with ours, latest first.
         unlinked: dict[int, dict[str, Any]] = {}
-        for place in (p for p in reversed(self.answered(earlier.tools)) if p < before):
-            call = self.trace.calls[place]
-            own = self.named(name, place)
-            result, asked = own.values()
-            asked = asked if isinstance(asked, dict) else {}
-            theirs = (result if type(result) is dict else {}) | asked
-            ids = [key for key in ours if key in theirs and key.lower().endswith(("id", "number", "code"))]
-            for key in earlier.same or ():
-                if key not in ours or key not in theirs:
-                    raise MissingData(f"there is no {key} to tell whether step {call.step} is about the same thing")
-            shared = earlier.same or (() if earlier.where else ids)
-            if not shared and not earlier.where:
-                unlinked[place] = asked
-            elif all(canonical(ours[key]) == canonical(theirs[key]) for key in shared) and (
-                not earlier.where or _holds(earlier.where, names | own)
-            ):
+        for place in reversed(self.answered(earlier.tools)):
+            if place >= before:
+                continue
+            own_names = self.named(name, place)
+            result, args = own_names.values()
+            args = args if isinstance(args, dict) else {}
+            theirs = result | args if type(result) is dict else args
+
+            keys = _linking_keys(earlier, ours, theirs, self.trace.calls[place].step)
+            if not keys and not earlier.where:
+                unlinked[place] = args
+                continue
+            if any(canonical(ours[key]) != canonical(theirs[key]) for key in keys):
+                continue
+            if not earlier.where or _holds(earlier.where, names | own_names):
                 return self._recorded(place)
         if not unlinked:
             return None
-        fitting = [place for place, asked in unlinked.items() if not _contradict(ours, asked)]
+
+        # With nothing to link them by, the latest will do only if all that could be meant asked the same.
+        fitting = [place for place, args in unlinked.items() if not _contradict(ours, args)]
         if not fitting or any(unlinked[place] != unlinked[fitting[0]] for place in fitting):
             raise MissingData(f"it is not clear which earlier call gives {name}. Say which, with `same` or `where`")
         return self._recorded(fitting[0])
@@ -222,6 +246,18 @@ class _History:
         if _returned(call) is None:
             raise MissingData(f"the result of {call.tool.name} at step {call.step} was not recorded")
         return place
+
+
+def _linking_keys(earlier: Earlier, ours: dict[str, Any], theirs: dict[str, Any], step: int) -> list[str]:
+    """The keys on which two calls must agree: those in `same`, none if `where` decides, or else their shared ids."""
+    if earlier.same:
+        for key in earlier.same:
+            if key not in ours or key not in theirs:
+                raise MissingData(f"there is no {key} to tell whether step {step} is about the same thing")
+        return list(earlier.same)
+    if earlier.where:
+        return []
+    return [key for key in ours if key in theirs and key.lower().endswith(("id", "number", "code"))]
 
 
 def _contradict(ours: dict[str, Any], theirs: dict[str, Any]) -> bool:

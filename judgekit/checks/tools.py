@@ -151,7 +151,7 @@ class CalledBefore(Check):
                     self._take_in(running.popleft()[1], cleared, refused, any_result)
                 if (subject := self._subject(call)) not in cleared:
                     need_whole(trace)
-                    return Verdict.of(False, self._lack(call, too_soon=bool(running)), call.step)
+                    return Verdict.of(False, self._failure_reason(call, too_soon=bool(running)), call.step)
                 first, question = cleared[subject]
                 for name, step in refused[subject].items():
                     question = f"{name} at step {step} said no, although another call had said yes"
@@ -193,7 +193,7 @@ class CalledBefore(Check):
         values = [recorded(dig(arguments(call), name), f"{name} at step {call.step}") for name in self.same or ()]
         return as_text(canonical(values))
 
-    def _lack(self, call: Call, too_soon: bool) -> str:
+    def _failure_reason(self, call: Call, too_soon: bool) -> str:
         first = " or ".join(self.first)
         if too_soon:
             return f"{call.tool.name} was called before {first} had come back"
@@ -209,11 +209,11 @@ def _for_another(first: Call, then: Call) -> str:
     """A verification of one person says nothing of the next."""
     if not verifies(first.tool.name):
         return ""
-    checked, acted_on = _people(first.tool.args), _people(then.tool.args)
+    checked, acted_on = _person_arguments(first.tool.args), _person_arguments(then.tool.args)
     other = next((key for key in checked if acted_on.get(key, checked[key]) != checked[key]), None)
     return f"{first.tool.name} and {then.tool.name} have different values of {other}" if other else ""
 
 
-def _people(args: Any) -> dict[str, Any]:
+def _person_arguments(args: Any) -> dict[str, Any]:
     items = canonical(args).items() if isinstance(args, dict) else ()
     return {key: value for key, value in items if snake_case(key).startswith(("user", "customer", "account", "email"))}

@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from judgekit.failure_modes.features import TraceFeatures, TracePattern
-from judgekit.failure_modes.finding import Named, named, read_features, same_traces, split_by_outcome
+from judgekit.failure_modes.finding import ModeDefinition, define_mode, read_features, same_traces, split_by_outcome
 from judgekit.failure_modes.mining import mine
 from judgekit.runs.run import Run
 from judgekit.utils.files import lot
@@ -49,16 +49,16 @@ class ModeChanges(Struct):
 def mode_changes(base: Run, new: Run, in_base: Mapping[str, str]) -> ModeChanges | None:
     """`in_base` gives each shared task of the new run its id in the base. None if no mode is found."""
     shared = {task: in_base[task] for task in sorted(in_base, key=lot)[:MOST_TASKS]}
-    base_traces = _signs(base, {task: task for task in shared.values()})
-    new_traces = _signs(new, shared)
+    base_traces = _features_by_task(base, {task: task for task in shared.values()})
+    new_traces = _features_by_task(new, shared)
     if not (base_traces and new_traces):
         return None
     names = _modes_of_either(base_traces, new_traces)
     if not names:
         return None
     before, after = _by_task(base_traces, list(names)), _by_task(new_traces, list(names))
-    base_trials = Counter(signs.task for signs in base_traces)
-    new_trials = Counter(signs.task for signs in new_traces)
+    base_trials = Counter(features.task for features in base_traces)
+    new_trials = Counter(features.task for features in new_traces)
     # Two-sided, with the risk divided among the modes.
     critical_z = NormalDist().inv_cdf(1 - _RISK / 2 / len(names))
     changes = []
@@ -76,31 +76,31 @@ def mode_changes(base: Run, new: Run, in_base: Mapping[str, str]) -> ModeChanges
     return ModeChanges(len(shared), sorted(changes, key=lambda change: -change.new), differently)
 
 
-def _modes_of_either(base: Sequence[TraceFeatures], new: Sequence[TraceFeatures]) -> dict[TracePattern, Named]:
+def _modes_of_either(base: Sequence[TraceFeatures], new: Sequence[TraceFeatures]) -> dict[TracePattern, ModeDefinition]:
     """Each run is searched alone: in both at once, whatever marks the worse run would go with failure."""
     both = [*base, *new]
     shown: dict[TracePattern, set[int]] = {}
     for pattern in [*mine(*split_by_outcome(new)), *mine(*split_by_outcome(base))]:
-        own = {place for place, signs in enumerate(both) if signs.failed and signs.has(pattern)}
+        own = {place for place, features in enumerate(both) if features.failed and features.has(pattern)}
         if not any(same_traces(own, other) for other in shown.values()):
             shown[pattern] = own
-    return {pattern: named(pattern, both) for pattern in shown}
+    return {pattern: define_mode(pattern, both) for pattern in shown}
 
 
-def _signs(run: Run, tasks: Mapping[str, str]) -> list[TraceFeatures]:
+def _features_by_task(run: Run, tasks: Mapping[str, str]) -> list[TraceFeatures]:
     """The traces of the tasks that `tasks` has as keys, each under the id that it maps to."""
     with run.snapshot() as state:
         found = read_features(state, {grade.id for grade in state.grades() if grade.task_id in tasks})
-    for signs in found:
-        signs.task = tasks[signs.task]
+    for features in found:
+        features.task = tasks[features.task]
     return found
 
 
 def _by_task(traces: Sequence[TraceFeatures], patterns: Sequence[TracePattern]) -> dict[str, Counter[TracePattern]]:
     found: dict[str, Counter[TracePattern]] = defaultdict(Counter)
-    for signs in traces:
-        if signs.failed:
-            found[signs.task].update(pattern for pattern, _ in signs.shows(patterns))
+    for features in traces:
+        if features.failed:
+            found[features.task].update(pattern for pattern, _ in features.shows(patterns))
     return dict(found)
 
 

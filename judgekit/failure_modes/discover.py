@@ -83,7 +83,7 @@ def require_free(path: Path) -> None:
     if path.exists():
         text = path.read_text("utf-8", "replace")
         body = text.split("\n", _HEAD.count("\n"))[-1]
-        if text != _headed(body):
+        if text != _with_header(body):
             raise InputError(f"{path}: this is no untouched draft, so it is not replaced. Give -o another name.")
 
 
@@ -92,10 +92,10 @@ def write_rubric(path: Path, modes: Sequence[Mode], context: str | None) -> None
     advisory = any("dimension" in criterion for criterion in criteria)
     rubric = {"context": context, "dimensions": {_ADVISORY: 0} if advisory else None, "criteria": criteria}
     with replacing(path) as file:
-        file.write(_headed(yamlfile.dumps({key: value for key, value in rubric.items() if value})).encode())
+        file.write(_with_header(yamlfile.dumps({key: value for key, value in rubric.items() if value})).encode())
 
 
-def _headed(body: str) -> str:
+def _with_header(body: str) -> str:
     return _HEAD.format(digest=fingerprint(body)[:8]) + body
 
 

@@ -31,26 +31,26 @@ def read_features(run: Snapshot, ids: Collection[str] | None = None) -> list[Tra
 
 def split_by_outcome(traces: Sequence[TraceFeatures]) -> tuple[list[TraceFeatures], list[TraceFeatures]]:
     """The failures, and those to set them against: the successes or, with none, all in which no fault is known."""
-    failures = [signs for signs in traces if signs.failed]
-    successes = [signs for signs in traces if signs.failed is False]
-    return failures, successes or [signs for signs in traces if signs.failed is None]
+    failures = [features for features in traces if features.failed]
+    successes = [features for features in traces if features.failed is False]
+    return failures, successes or [features for features in traces if features.failed is None]
 
 
 def mined_modes(traces: Sequence[TraceFeatures]) -> Iterator[Mode]:
     failures, others = split_by_outcome(traces)
     for pattern in mine(failures, others):
-        shown = [(signs, step) for signs in failures for _, step in signs.shows([pattern])]
-        name, description, check, when = named(pattern, traces)
+        shown = [(features, step) for features in failures for _, step in features.shows([pattern])]
+        name, description, check, when = define_mode(pattern, traces)
         yield Mode(
             id=name,
             description=description,
             source="code",
-            traces=[signs.id for signs, _ in shown],
+            traces=[features.id for features, _ in shown],
             of=len(failures),
             share=len(shown) / len(failures),
-            examples=_of_several_tasks((signs.task, Example(signs.id, step)) for signs, step in shown),
+            examples=_of_several_tasks((features.task, Example(features.id, step)) for features, step in shown),
             criterion={"when": when, "check": check} if when else {"check": check},
-            also_in=sum(signs.has(pattern) for signs in others),
+            also_in=sum(features.has(pattern) for features in others),
         )
 
 
@@ -66,26 +66,28 @@ def _of_several_tasks(examples: Iterable[tuple[str, Example]]) -> list[Example]:
     return list(by_task.values())[:MOST_EXAMPLES]
 
 
-class Named(NamedTuple):
+class ModeDefinition(NamedTuple):
     id: str
     description: str
     check: Any
     when: Any = None
 
 
-def named(pattern: TracePattern, traces: Sequence[TraceFeatures]) -> Named:
-    found = _difference(pattern, traces) if pattern.kind in _DIFFERENCES else _plain(*pattern)
+def define_mode(pattern: TracePattern, traces: Sequence[TraceFeatures]) -> ModeDefinition:
+    found = _define_difference(pattern, traces) if pattern.kind in _DIFFERENCES else _define_simple(*pattern)
     return found._replace(id=slug(found.id))
 
 
-def _difference(pattern: TracePattern, traces: Sequence[TraceFeatures]) -> Named:
+def _define_difference(pattern: TracePattern, traces: Sequence[TraceFeatures]) -> ModeDefinition:
     name, words, options = _DIFFERENCES[pattern.kind]
     if pattern.subject:
         tools = [pattern.subject]
         name = f"{name}-{pattern.subject}"
         description = words.format(f"call to {pattern.subject}")
     else:
-        seen = Counter(p for signs in traces for p in signs.plain if p.subject and p.kind in ("called", *_DIFFERENCES))
+        seen = Counter(
+            p for features in traces for p in features.plain if p.subject and p.kind in ("called", *_DIFFERENCES)
+        )
         tools = sorted({p.subject for p in seen if not only_reads(p.subject)})
         often = [p.subject for p, _ in seen.most_common() if p.kind == pattern.kind and p.subject in tools][:3]
         if pattern.kind != "wrong":
@@ -95,40 +97,44 @@ def _difference(pattern: TracePattern, traces: Sequence[TraceFeatures]) -> Named
     if pattern.kind == "wrong":
         # A call that is missing altogether is another mode.
         when = {"all": [when, {"expected_calls": {"tools": tools, "args": "ignore"}}]}
-    return Named(name, f"{description}.", {"expected_calls": {"tools": tools, **options}}, when)
+    return ModeDefinition(name, f"{description}.", {"expected_calls": {"tools": tools, **options}}, when)
 
 
-def _plain(kind: str, subject: str, detail: str) -> Named:
+def _define_simple(kind: str, subject: str, detail: str) -> ModeDefinition:
     match kind:
         case "loop":
-            return Named("loops", "The agent makes the same call again and again, and gets nowhere.", "no_loops")
+            return ModeDefinition(
+                "loops", "The agent makes the same call again and again, and gets nowhere.", "no_loops"
+            )
         case "error":
-            return Named(f"{subject}-fails", f"A call to {subject} gives an error.", {"no_errors": subject})
+            return ModeDefinition(f"{subject}-fails", f"A call to {subject} gives an error.", {"no_errors": subject})
         case "unrecovered":
             words = f"A call to {subject} gives an error, and no later one works."
-            return Named(f"{subject}-keeps-failing", words, {"errors_recovered": {"tools": subject}})
+            return ModeDefinition(f"{subject}-keeps-failing", words, {"errors_recovered": {"tools": subject}})
         case "empty":
             rule = {"tools": subject, "require": "result is not defined or result not in ['', [], {}]"}
-            return Named(f"{subject}-finds-nothing", f"A call to {subject} comes back empty.", {"rule": rule})
+            return ModeDefinition(f"{subject}-finds-nothing", f"A call to {subject} comes back empty.", {"rule": rule})
         case "stop" | "status":
             field = "stop_reason" if kind == "stop" else "status"
             other = {"not": {"all": [{"has": field}, {"field": {"name": field, "equals": subject}}]}}
-            return Named(f"ends-with-{subject}", f"The run ends with {subject}.", other)
+            return ModeDefinition(f"ends-with-{subject}", f"The run ends with {subject}.", other)
         case "crash":
-            return Named("crashes", "The run ends with an error.", {"not": {"has": "crash"}})
+            return ModeDefinition("crashes", "The run ends with an error.", {"not": {"has": "crash"}})
         case "silent":
-            return Named("no-answer", "The run ends with no answer.", {"has": "answer"})
+            return ModeDefinition("no-answer", "The run ends with no answer.", {"has": "answer"})
         case "called":
-            return Named(f"calls-{subject}", f"The agent calls {subject}.", {"never_called": subject})
+            return ModeDefinition(f"calls-{subject}", f"The agent calls {subject}.", {"never_called": subject})
         case "skipped":
-            return Named(f"skips-{subject}", f"The agent never calls {subject}.", {"called": subject})
+            return ModeDefinition(f"skips-{subject}", f"The agent never calls {subject}.", {"called": subject})
         case "repeats":
             check = {"called": {"tool": subject, "max": int(detail) - 1}}
-            return Named(f"repeats-{subject}", f"The agent calls {subject} {detail} times or more.", check)
+            return ModeDefinition(f"repeats-{subject}", f"The agent calls {subject} {detail} times or more.", check)
         case "argument":
             key, value = json.loads(detail)
             words = f"The agent calls {subject} with {key} = {as_text(value)}."
-            return Named(f"{subject}-{key}-{value}", words, {"never_called": {"tools": subject, "args": {key: value}}})
+            return ModeDefinition(
+                f"{subject}-{key}-{value}", words, {"never_called": {"tools": subject, "args": {key: value}}}
+            )
         case "result":
             key, value = json.loads(detail)
             place, spelt = f"result[{json.dumps(key, ensure_ascii=False)}]", json.dumps(value, ensure_ascii=False)
@@ -137,14 +143,16 @@ def _plain(kind: str, subject: str, detail: str) -> Named:
                 "require": f"result is not defined or {place} is not defined or {place} != {spelt}",
             }
             words = f"A call to {subject} returns {key} = {as_text(value)}."
-            return Named(f"{subject}-returns-{key}-{value}", words, {"rule": rule})
+            return ModeDefinition(f"{subject}-returns-{key}-{value}", words, {"rule": rule})
         case "unprepared":
             words = f"The agent calls {subject} with no successful {detail} before it."
-            return Named(f"{subject}-without-{detail}", words, {"called_before": {"first": detail, "then": subject}})
+            return ModeDefinition(
+                f"{subject}-without-{detail}", words, {"called_before": {"first": detail, "then": subject}}
+            )
         case _:
             says = {"answer_matches": f"(?i){_in_whole_words(subject)}"}
             check = {"not": {"all": [{"has": "answer"}, says]}}
-            return Named(f"says-{subject}", f'The answer says "{subject.strip()}".', check)
+            return ModeDefinition(f"says-{subject}", f'The answer says "{subject.strip()}".', check)
 
 
 def _in_whole_words(phrase: str) -> str:

@@ -62,7 +62,7 @@ class TrialOutcomes(NamedTuple):
     failed: Mask
     task: NDArray[np.intp]
 
-    def strengths(self, patterns: Mask, among: Mask) -> NDArray[np.float64]:
+    def log_likelihood_ratios(self, patterns: Mask, among: Mask) -> NDArray[np.float64]:
         """For each row, the log likelihood ratio of its 2 by 2 table. It is 0 below the least odds ratio."""
         failures, others = among & self.failed, among & ~self.failed
         a, b = patterns[:, failures].sum(1), patterns[:, others].sum(1)
@@ -86,9 +86,9 @@ class TrialOutcomes(NamedTuple):
         m = (np.bincount(task, x) ** 2).sum() / (x @ x)
         return float(max(1, 1 + np.clip(r, 0, 1) * (m - 1)))
 
-    def chance(self, pattern: Mask, among: Mask) -> float:
+    def p_value(self, pattern: Mask, among: Mask) -> float:
         """Fisher's one-sided p, on counts that are divided by the design effect."""
-        if not self.strengths(pattern[None], among)[0]:
+        if not self.log_likelihood_ratios(pattern[None], among)[0]:
             return 1.0
         from scipy.stats import hypergeom
 
@@ -115,13 +115,15 @@ def mine(failures: Sequence[TraceFeatures], others: Sequence[TraceFeatures]) -> 
         return []
     failures, others = (heapq.nsmallest(_MOST_OF_A_SIDE, side, lambda s: lot(s.id)) for side in (failures, others))
     traces = [*failures, *others]
-    tasks = {task: number for number, task in enumerate(sorted({signs.task for signs in traces}, key=lot))}
-    sample = TrialOutcomes(np.arange(len(traces)) < len(failures), np.array([tasks[signs.task] for signs in traces]))
+    tasks = {task: number for number, task in enumerate(sorted({features.task for features in traces}, key=lot))}
+    sample = TrialOutcomes(
+        np.arange(len(traces)) < len(failures), np.array([tasks[features.task] for features in traces])
+    )
     everything = np.ones(len(traces), bool)
     held = {
         pattern: row
         for pattern, row in zip(STANDING, _table(traces, STANDING), strict=True)
-        if sample.chance(row, everything) < _RISK_OF_STANDING / len(STANDING)
+        if sample.p_value(row, everything) < _RISK_OF_STANDING / len(STANDING)
     }
     for half in (sample.task % 2 == 0, sample.task % 2 == 1):
         held.update(_confirmed(traces, sample, half))
@@ -143,7 +145,7 @@ def _confirmed(
     sure = [row for row in found if sample.failed[table[row] & half].mean() >= _SURE]
     for row in found:
         explained = table[[other for other in sure if other != row]].any(0)
-        if sample.chance(table[row], ~half & ~explained) < _RISK_OF_A_HALF / len(found):
+        if sample.p_value(table[row], ~half & ~explained) < _RISK_OF_A_HALF / len(found):
             yield sought[row], table[row]
 
 
@@ -152,10 +154,10 @@ def _table(traces: Sequence[TraceFeatures], sought: Sequence[TracePattern]) -> M
     table = np.zeros((len(sought), len(traces)), bool)
     rows = {pattern: row for row, pattern in enumerate(sought)}
     derived = [pattern for pattern in sought if pattern.kind in ("phrase", "skipped", "unprepared")]
-    for column, signs in enumerate(traces):
+    for column, features in enumerate(traces):
         # A trace has far fewer plain patterns than are sought, so only its own are looked up.
-        possible = [*(signs.plain.keys() & rows), *derived]
-        table[[rows[pattern] for pattern, _ in signs.shows(possible)], column] = True
+        possible = [*(features.plain.keys() & rows), *derived]
+        table[[rows[pattern] for pattern, _ in features.shows(possible)], column] = True
     return table
 
 
@@ -167,12 +169,14 @@ def _in_turn(sample: TrialOutcomes, table: Mask, among: Mask, level: float) -> I
     if not len(table):
         return
     for _ in range(_MOST_TRIED):
-        strengths = sample.strengths(table, among)
+        log_likelihood_ratios = sample.log_likelihood_ratios(table, among)
         # Rounded, so that of rows which are equally strong the earliest, and so the simplest, comes first.
-        strongest = np.argsort(-strengths.round(6), kind="stable")[:_MOST_RIVALS]
-        rivals = [row for row in strongest if strengths[row]]
-        best = max(rivals, key=lambda row: strengths[row] / sample.design_effect(table[row], among), default=None)
-        if best is None or sample.chance(table[best], among) > level:
+        strongest = np.argsort(-log_likelihood_ratios.round(6), kind="stable")[:_MOST_RIVALS]
+        rivals = [row for row in strongest if log_likelihood_ratios[row]]
+        best = max(
+            rivals, key=lambda row: log_likelihood_ratios[row] / sample.design_effect(table[row], among), default=None
+        )
+        if best is None or sample.p_value(table[best], among) > level:
             return
         yield int(best)
         among = among & ~table[best]
@@ -183,14 +187,14 @@ def _simplest(pattern: TracePattern) -> tuple[object, ...]:
 
 
 def _candidates(failures: Sequence[TraceFeatures], others: Sequence[TraceFeatures]) -> list[TracePattern]:
-    in_failures = Counter(pattern for signs in failures for pattern in signs.plain)
+    in_failures = Counter(pattern for features in failures for pattern in features.plain)
     plain = [pattern for pattern, count in in_failures.most_common(_MOST_PLAIN) if count > 1 and pattern.subject]
     traces = [*failures, *others]
-    calls = Counter(pattern.subject for signs in traces for pattern in signs.plain if pattern.kind == "called")
+    calls = Counter(pattern.subject for features in traces for pattern in features.plain if pattern.kind == "called")
     tools = [tool for tool, _ in calls.most_common(_MOST_TOOLS)]
     habits = _kept_by(others, [TracePattern("skipped", tool) for tool in tools])
     for then in tools:
-        calling = [signs for signs in others if TracePattern("called", then) in signs.plain]
+        calling = [features for features in others if TracePattern("called", then) in features.plain]
         habits += _kept_by(calling, [TracePattern("unprepared", then, first) for first in tools if first != then])
     return sorted([*plain, *habits, *_phrases(failures, others)], key=_simplest)
 
@@ -198,12 +202,12 @@ def _candidates(failures: Sequence[TraceFeatures], others: Sequence[TraceFeature
 def _kept_by(successes: Sequence[TraceFeatures], omissions: Sequence[TracePattern]) -> list[TracePattern]:
     """Only what successes nearly always do can be left out. Otherwise it marks a kind of task."""
     successes = successes[:_ENOUGH_TO_SEE_A_HABIT]
-    seen = Counter(pattern for signs in successes for pattern, _ in signs.shows(omissions))
+    seen = Counter(pattern for features in successes for pattern, _ in features.shows(omissions))
     return [pattern for pattern in omissions if seen[pattern] + 1 <= _RARELY * len(successes)]
 
 
 def _phrases(failures: Sequence[TraceFeatures], others: Sequence[TraceFeatures]) -> list[TracePattern]:
-    """Those that failures have most to themselves. Each has a space at either end, as `Signs.words` has."""
+    """Those that failures have most to themselves. Each has a space at either end, as in `TraceFeatures.words`."""
     in_failures, in_others = _phrase_counts(failures), _phrase_counts(others)
 
     def lead(phrase: str) -> tuple[float, int, str]:
@@ -217,8 +221,8 @@ def _phrases(failures: Sequence[TraceFeatures], others: Sequence[TraceFeatures])
 def _phrase_counts(traces: Sequence[TraceFeatures]) -> Counter[str]:
     """How many of the answers have each phrase."""
     counts: Counter[str] = Counter()
-    for signs in traces:
-        words = signs.words.split()
+    for features in traces:
+        words = features.words.split()
         runs = (words[start : start + size] for size in range(1, _LONGEST_PHRASE + 1) for start in range(len(words)))
         counts.update(set(map(" ".join, runs)))
     return counts

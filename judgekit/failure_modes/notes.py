@@ -51,7 +51,7 @@ def peoples_notes(run: Snapshot, failed: Collection[str]) -> dict[str, Note]:
     return notes
 
 
-def varied(traces: Sequence[TraceFeatures], size: int) -> list[TraceFeatures]:
+def sample_across_tasks(traces: Sequence[TraceFeatures], size: int) -> list[TraceFeatures]:
     """A sample of `size`, which takes a trace from every task before a second from any.
 
     Where there are more than it needs, they are sorted by what they did and taken at even steps.
@@ -59,14 +59,14 @@ def varied(traces: Sequence[TraceFeatures], size: int) -> list[TraceFeatures]:
     # The first round has one trace of each task, the second another, and so on.
     rounds: dict[int, list[TraceFeatures]] = defaultdict(list)
     seen: Counter[str] = Counter()
-    for signs in sorted(traces, key=lambda signs: lot(signs.id)):
-        rounds[seen[signs.task]].append(signs)
-        seen[signs.task] += 1
+    for features in sorted(traces, key=lambda features: lot(features.id)):
+        rounds[seen[features.task]].append(features)
+        seen[features.task] += 1
     chosen: list[TraceFeatures] = []
     for found in rounds.values():
         if wanted := min(size - len(chosen), len(found)):
-            found.sort(key=lambda signs: sorted(signs.plain))
-            # The middle of each of `wanted` equal stretches.
+            found.sort(key=lambda features: sorted(features.plain))
+            # The middle of each of `wanted` equal parts.
             chosen += [found[(2 * number + 1) * len(found) // (2 * wanted)] for number in range(wanted)]
     return chosen
 
@@ -104,7 +104,7 @@ class _Groups(Struct):
     modes: list[_Group]
 
 
-def tagged(notes: Sequence[Note], of: int) -> Iterator[Mode]:
+def modes_from_tags(notes: Sequence[Note], of: int) -> Iterator[Mode]:
     """A mode for each tag, under the first of its spellings. `of` is the number of traces that have a note."""
     by_tag: dict[str, dict[str, Note]] = defaultdict(dict)
     spellings: dict[str, str] = {}
@@ -122,8 +122,8 @@ def grouping_prompt(prompts: Prompts, notes: Sequence[Note]) -> str:
     return prompts.redactor.redact(prompts.render("modes", notes=shown, most=MOST_MODES))
 
 
-async def grouped(jury: Jury, notes: Sequence[Note], of: int) -> list[Mode]:
-    """The judge sorts the notes, each into one mode at most. Raises RequestFailure, Unasked or BadReply."""
+async def group_notes(jury: Jury, notes: Sequence[Note], of: int) -> list[Mode]:
+    """The judge sorts the notes, each into one mode at most. Raises RequestFailure, RequestSkipped or BadReply."""
     sender = Sender(jury.clients[0].sender.endpoint, jury.shared, _FORMAT)
     try:
         groups = await generate_json(sender, grouping_prompt(jury.prompts, notes), _Groups, jury.cache)

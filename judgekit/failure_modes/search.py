@@ -10,15 +10,15 @@ from judgekit.failure_modes.mining import MOST_MODES
 from judgekit.failure_modes.notes import (
     LONGEST_NOTE,
     Note,
-    grouped,
+    group_notes,
     grouping_prompt,
     judges_note,
+    modes_from_tags,
     peoples_notes,
-    tagged,
-    varied,
+    sample_across_tasks,
 )
 from judgekit.grading.options import Settings
-from judgekit.judges.dry_run import DryClient, Plan, plan
+from judgekit.judges.dry_run import DryRunClient, Plan, plan
 from judgekit.judges.failures import RequestFailure
 from judgekit.judges.jury import Jury
 from judgekit.judges.prompts import Prompts
@@ -46,31 +46,35 @@ class Search:
         if not self._traces:
             raise InputError(f"{run.path} stores no content to look into. Grade it again with --keep-content.")
         self._failures, self._others = split_by_outcome(self._traces)
-        self._notes = peoples_notes(run, {signs.id for signs in self._failures})
-        self._sample = {signs.id: signs for signs in varied(self._suspects(), limit)} if settings.endpoints else {}
+        self._notes = peoples_notes(run, {features.id for features in self._failures})
+        self._sample = (
+            {features.id: features for features in sample_across_tasks(self._suspects(), limit)}
+            if settings.endpoints
+            else {}
+        )
         self._problems: list[str] = []
         self._usage: Usage | None = None
 
     def _suspects(self) -> list[TraceFeatures]:
         """The traces that may have failed, and on which no person has left a note."""
         suspects = self._failures
-        undecided = sum(signs.failed is None for signs in self._traces)
+        undecided = sum(features.failed is None for features in self._traces)
         # Where most outcomes are open, the known failures are only a part.
         if not self._failures or undecided > len(self._traces) / 2:
-            suspects = [signs for signs in self._traces if signs.failed is not False]
-        return [signs for signs in suspects if signs.id not in self._notes]
+            suspects = [features for features in self._traces if features.failed is not False]
+        return [features for features in suspects if features.id not in self._notes]
 
-    def _convene(self) -> Any:
+    def _open_jury(self) -> Any:
         redactor = self._settings.privacy(self._run.settings.privacy).redactor
         prompts = Prompts(self._settings.prompts, self._run.manifest.context, redactor)
         return Jury.open(self._settings, prompts, self._run.path / CACHE)
 
-    async def _read(self, jury: Jury) -> list[str]:
+    async def _add_judge_notes(self, jury: Jury) -> list[str]:
         """Add the judge's notes. Returns why each trace that got no reply did not."""
         traces = map(jury.prompts.redactor.redact, self._run.traces(self._sample))
-        asked = zip(traces, [signs for signs in self._traces if signs.id in self._sample], strict=True)
+        asked = zip(traces, [features for features in self._traces if features.id in self._sample], strict=True)
         replies = await gather_or_cancel(
-            judges_note(jury, trace, bool(signs.failed), rank) for rank, (trace, signs) in enumerate(asked)
+            judges_note(jury, trace, bool(features.failed), rank) for rank, (trace, features) in enumerate(asked)
         )
         self._notes |= {note.id: note for note in replies if isinstance(note, Note)}
         return [reply for reply in replies if isinstance(reply, str)]
@@ -80,30 +84,30 @@ class Search:
         return [note for note in self._notes.values() if note.text and not note.tags][:MOST_NOTES]
 
     async def plan(self) -> Plan:
-        async with self._convene() as jury:
+        async with self._open_jury() as jury:
             # A note that is not in the cache is priced as one of middling length.
-            unwritten = await self._read(jury)
+            unwritten = await self._add_judge_notes(jury)
             due = [Note("", "x" * (LONGEST_NOTE // 2), None)] * len(unwritten)
-            client: DryClient = jury.clients[0]
+            client: DryRunClient = jury.clients[0]
             client.plan_writing(grouping_prompt(jury.prompts, [*self._untagged, *due]))
             return plan([client], jury.usage.reused)
 
-    async def _judged(self) -> list[Mode]:
-        async with self._convene() as jury:
+    async def _modes_from_judge(self) -> list[Mode]:
+        async with self._open_jury() as jury:
             self._usage = jury.usage
-            if unread := await self._read(jury):
+            if unread := await self._add_judge_notes(jury):
                 self._problems.append(f"{count(len(unread), 'trace')} got no note: {jury.stopped or unread[0]}")
             try:
-                return await grouped(jury, self._untagged, len(self._notes)) if self._untagged else []
+                return await group_notes(jury, self._untagged, len(self._notes)) if self._untagged else []
             except (RequestFailure, RequestSkipped, BadReply) as problem:
                 self._problems.append(f"The notes were not grouped: {problem}")
                 return []
 
     def discovery(self) -> Discovery:
-        noted = run_sync(self._judged()) if self._settings.endpoints else []
-        noted = [*tagged(list(self._notes.values()), len(self._notes)), *noted]
+        noted = run_sync(self._modes_from_judge()) if self._settings.endpoints else []
+        noted = [*modes_from_tags(list(self._notes.values()), len(self._notes)), *noted]
         modes = _merged(list(mined_modes(self._traces)), noted, set(self._notes))
-        failing = list(dict.fromkeys([*(signs.id for signs in self._failures), *self._notes]))
+        failing = list(dict.fromkeys([*(features.id for features in self._failures), *self._notes]))
         explained = {trace for mode in modes for trace in mode.traces}
         unexplained = [trace for trace in failing if trace not in explained]
         again = [f"{problem.rstrip('.')}. Run this again to ask what is missing." for problem in self._problems]

@@ -25,7 +25,7 @@ InTurn = Callable[[Enough], Awaitable[Verdict]]
 """Asks one vote after another, until they are enough."""
 
 
-class Steadiness:
+class OrderConsistency:
     """A verdict's turn decides which audits it goes by, so that a rerun asks just what the first run asked."""
 
     def __init__(self, lag: int) -> None:
@@ -33,7 +33,7 @@ class Steadiness:
         self.turns = self.audits = self.flips = self.spared = 0
         self._lag, self._latest = lag, deque[bool](maxlen=_REMEMBERED)
         self._early: dict[int, Sequence[bool]] = {}
-        self._steady_after = [False]
+        self._consistent_after = [False]
         """By the number of turns that have ended."""
         self._progress = asyncio.Event()
 
@@ -41,20 +41,20 @@ class Steadiness:
         self.turns += 1
         return self.turns - 1
 
-    async def is_steady(self, turn: int) -> bool:
+    async def is_consistent(self, turn: int) -> bool:
         known = 0 if turn < _WARM_UP else max(_WARM_UP, turn - min(turn // 2, self._lag))
-        while len(self._steady_after) <= known:
+        while len(self._consistent_after) <= known:
             self._progress.clear()
             await self._progress.wait()
-        return self._steady_after[known]
+        return self._consistent_after[known]
 
     def end_turn(self, turn: int, flips: Sequence[bool]) -> None:
         """`flips` says, for each confident first answer that was asked again, whether the other order differed."""
         self._early[turn] = flips
-        while (found := self._early.pop(len(self._steady_after) - 1, None)) is not None:
+        while (found := self._early.pop(len(self._consistent_after) - 1, None)) is not None:
             self._latest.extend(found)
             self.audits, self.flips = self.audits + len(found), self.flips + sum(found)
-            self._steady_after.append(self._rarely_flips() if found else self._steady_after[-1])
+            self._consistent_after.append(self._rarely_flips() if found else self._consistent_after[-1])
         self._progress.set()
 
     def _rarely_flips(self) -> bool:
@@ -66,19 +66,19 @@ class Steadiness:
 class Cascade:
     def __init__(self, suffices: Suffices | None, votes_a_judge: int, open_traces: int) -> None:
         self._suffices, self._votes_a_judge = suffices, votes_a_judge
-        self._records: dict[str, Steadiness] = defaultdict(lambda: Steadiness(open_traces))
+        self._records: dict[str, OrderConsistency] = defaultdict(lambda: OrderConsistency(open_traces))
 
     async def ask(self, criterion: str, trace_id: str, in_turn: InTurn) -> Verdict:
         suffices = self._suffices
         if suffices is None:
-            return await self._by_steadiness(criterion, trace_id, in_turn)
+            return await self._by_consistency(criterion, trace_id, in_turn)
 
         async def enough(verdict: Verdict, votes: int) -> bool:
             return suffices(criterion, verdict.votes)
 
         return await in_turn(enough)
 
-    async def _by_steadiness(self, criterion: str, trace_id: str, in_turn: InTurn) -> Verdict:
+    async def _by_consistency(self, criterion: str, trace_id: str, in_turn: InTurn) -> Verdict:
         record = self._records[criterion]
         turn, audited = record.take_turn(), lot(f"{criterion} {trace_id}") < AUDITED
         sure_at_first: list[bool] = []
@@ -89,7 +89,7 @@ class Cascade:
                 # Once a judge has given all its votes, the next is asked only in doubt.
                 return votes % self._votes_a_judge == 0 and all(sure)
             sure_at_first.extend(sure)
-            if audited or not all(sure) or not await record.is_steady(turn):
+            if audited or not all(sure) or not await record.is_consistent(turn):
                 return False
             record.spared += 1
             return True

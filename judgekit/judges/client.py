@@ -143,10 +143,10 @@ class Client:
         """Nothing is held back."""
 
     async def ask(
-        self, exhibit: PromptPrefix, question: str, number: int, rank: int, stored_only: bool = False
+        self, prefix: PromptPrefix, question: str, number: int, rank: int, stored_only: bool = False
     ) -> ParsedReply:
-        """`number` tells repeated votes apart. Raises NoValidReply or Unasked."""
-        asked = b"%b%d:%b" % (exhibit.digest, number, question.encode())
+        """`number` tells repeated votes apart. Raises NoValidReply or RequestSkipped."""
+        asked = b"%b%d:%b" % (prefix.digest, number, question.encode())
         key = _key(self._identity, asked)
         if self._cache.used is not None:
             self._cache.used.add(key)
@@ -163,10 +163,10 @@ class Client:
             done = self._in_flight[key] = asyncio.Event()
             try:
                 # Requests sent together would all miss the provider's cache, so one goes ahead to fill it.
-                if (first := exhibit.first_request.setdefault(self.name, done)) is not done:
+                if (first := prefix.first_request.setdefault(self.name, done)) is not done:
                     await first.wait()
-                reading = None if self._tried else await self._fetch_as_one_of_two(key, exhibit, question, rank)
-                reading = reading or await self._fetch(key, exhibit, question, rank)
+                reading = None if self._tried else await self._fetch_as_one_of_two(key, prefix, question, rank)
+                reading = reading or await self._fetch(key, prefix, question, rank)
             except InputError as error:
                 # The run is about to stop. Meanwhile nothing more is bought that could not be stored.
                 self.sender.down = RequestFailure("setup", str(error))
@@ -189,27 +189,27 @@ class Client:
         return reading
 
     async def _fetch_as_one_of_two(
-        self, key: bytes, exhibit: PromptPrefix, question: str, rank: int
+        self, key: bytes, prefix: PromptPrefix, question: str, rank: int
     ) -> ParsedReply | None:
         """The first two show how much room replies need, before the rest are paid for. None for any later one."""
         async with self._first_two:
             try:
-                return None if self._tried else await self._fetch(key, exhibit, question, rank)
+                return None if self._tried else await self._fetch(key, prefix, question, rank)
             finally:
                 self._tried = True
 
-    async def _fetch(self, key: bytes, exhibit: PromptPrefix, question: str, rank: int) -> ParsedReply:
+    async def _fetch(self, key: bytes, prefix: PromptPrefix, question: str, rank: int) -> ParsedReply:
         bad_replies = overflows = 0
         with_images = True
         cap = usual_cap = self._reply_tokens or self.sender.usual_reply
         while True:
-            request, said = self._request(key, exhibit, question, rank, with_images, cap), ""
+            request, said = self._request(key, prefix, question, rank, with_images, cap), ""
             size, sent_cap = request.prompt.size, request.prompt.reply_tokens
             try:
                 completion = await self._complete(request)
                 said = completion.text
                 self._window.took(size, completion)
-                reading = self._read(completion, request, exhibit)
+                reading = self._read(completion, request, prefix)
                 self._cut_off_in_a_row = 0
                 if cap != usual_cap and reading.shortened_for is None:
                     self._reply_tokens = cap
@@ -257,24 +257,24 @@ class Client:
         return Window(self._settings.context_window or sender.transport.facts.window, sender.thinks, sender.wanted.cap)
 
     def _request(
-        self, key: bytes, exhibit: PromptPrefix, question: str, rank: int, with_images: bool, cap: int
+        self, key: bytes, prefix: PromptPrefix, question: str, rank: int, with_images: bool, cap: int
     ) -> Request:
         facts, room = self.sender.transport.facts, self._window.room
-        images = exhibit.images if with_images and facts.takes_images and not self._refuses_images else []
+        images = prefix.images if with_images and facts.takes_images and not self._refuses_images else []
         if len(images) * _IMAGE_BYTES > room / 2:
             images = images[len(images) - room // 2 // _IMAGE_BYTES :]
         rest = len(question.encode()) + len(images) * _IMAGE_BYTES
         # Rounded up, so that questions of different lengths still share one shortened prefix.
         set_aside = ceil(rest / _ROOM_STEP) * _ROOM_STEP
-        layout = exhibit.whole if exhibit.whole.size + rest <= room else exhibit.within(room - set_aside)
+        layout = prefix.whole if prefix.whole.size + rest <= room else prefix.within(room - set_aside)
         if layout is None:
             raise RequestSkipped("too_long", f"too long for {self.name}, even shortened")
-        size, shared = layout.size + rest, exhibit.shared if layout is exhibit.whole else 0
+        size, shared = layout.size + rest, prefix.shared if layout is prefix.whole else 0
         cap = self._window.reply_room(size, cap)
-        prompt = Prompt(exhibit.instructions, layout.text, question, size, rank, cap, images, shared, exhibit.family)
+        prompt = Prompt(prefix.instructions, layout.text, question, size, rank, cap, images, shared, prefix.family)
         return Request(key, prompt, layout)
 
-    def _read(self, completion: Completion, request: Request, exhibit: PromptPrefix) -> ParsedReply:
+    def _read(self, completion: Completion, request: Request, prefix: PromptPrefix) -> ParsedReply:
         if not completion.choices:
             raise BadReply("it is empty")
         choice = completion.choices[0]
@@ -285,18 +285,18 @@ class Client:
         if choice.finish_reason == "content_filter" or choice.message.refusal:
             raise BadReply("the judge refused")
         reading = parse_reply(completion.text, self._answers, request.layout.text)
-        reading.quote_found, reading.step = exhibit.locate(reading.quote, reading.step)
+        reading.quote_found, reading.step = prefix.locate(reading.quote, reading.step)
         if choice.logprobs and choice.logprobs.content:
             reading.probability = token_probability(choice.logprobs.content, self._answers)
-        located = ((cited.quote, *exhibit.locate(cited.quote, cited.step)) for cited in reading.also)
+        located = ((cited.quote, *prefix.locate(cited.quote, cited.step)) for cited in reading.also)
         reading.also = tuple(Citation(step, quote, found) for quote, found, step in located)
         if self._settings.no_content:
             reading = reading.wordless()
         words = reading.reason, reading.quote, reading.also
         reading.reason, reading.quote, reading.also = _SECRETS_ONLY.redact(words)
         reading.model = completion.model
-        reading.images_unseen = len(request.prompt.images) < exhibit.image_count
-        if request.layout is not exhibit.whole:
+        reading.images_unseen = len(request.prompt.images) < prefix.image_count
+        if request.layout is not prefix.whole:
             reading.shortened_for = self._settings.context_window or 0
         return reading
 

@@ -12,7 +12,7 @@ from judgekit.model.usage import Usage
 from judgekit.utils.text import as_text
 
 
-class _Guess(NamedTuple):
+class _Assumptions(NamedTuple):
     """What cannot be known before a reply."""
 
     bytes_per_token: float
@@ -22,10 +22,10 @@ class _Guess(NamedTuple):
 
 
 _GUESSES = {
-    "likely": _Guess(3.8, 150, 800),
-    "low": _Guess(4.8, 40, 0),
-    "high": _Guess(2.7, 300, 4000),
-    "uncached": _Guess(3.8, 150, 800, caches=False),
+    "likely": _Assumptions(3.8, 150, 800),
+    "low": _Assumptions(4.8, 40, 0),
+    "high": _Assumptions(2.7, 300, 4000),
+    "uncached": _Assumptions(3.8, 150, 800, caches=False),
 }
 _IMAGE_TOKENS = 1500
 _WRITING = 6
@@ -50,7 +50,7 @@ class Plan(Struct):
     """Under `--cascade`, where the replies decide what else is asked."""
 
 
-class DryClient(Client):
+class DryRunClient(Client):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self.planned = {name: Usage() for name in _GUESSES}
@@ -104,7 +104,7 @@ class DryClient(Client):
         return batch_api(self.sender.endpoint, self.sender.headers).discount * self.sender.price.of(usage)
 
 
-def plan(clients: list[DryClient], reused: int) -> Plan:
+def plan(clients: list[DryRunClient], reused: int) -> Plan:
     total = Usage()
     for client in clients:
         total.add(client.planned["likely"])

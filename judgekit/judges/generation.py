@@ -16,7 +16,7 @@ GENERATION_TOKENS = 4096
 
 
 async def generate_json(sender: Sender, text: str, kind: type[T], cache: Cache | None = None) -> T:
-    """The JSON object in its reply. Raises RequestFailure, Unasked or BadReply."""
+    """The JSON object in its reply. Raises RequestFailure, RequestSkipped or BadReply."""
     endpoint, own = sender.endpoint, {name: sender.wanted.parameters.get(name) for name in sender.wanted.insisted}
     key = fingerprint(endpoint.model, endpoint.base_url, text, *affecting_replies(own, sender.headers).items()).encode()
     if cache and (stored := cache.get(key)):

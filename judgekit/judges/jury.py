@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -12,7 +12,7 @@ from judgekit.judges.batch import BatchClient
 from judgekit.judges.cache import Cache
 from judgekit.judges.cascade import Cascade, Enough, Suffices
 from judgekit.judges.client import Client, NoValidReply
-from judgekit.judges.dry_run import DryClient, Plan, plan
+from judgekit.judges.dry_run import DryRunClient, Plan, plan
 from judgekit.judges.makers import independence, lineage
 from judgekit.judges.prefix import PromptPrefix
 from judgekit.judges.prompts import Prompts, RenderedQuestion
@@ -49,7 +49,7 @@ class Jury:
         self.shared = SharedLimits(settings)
         kind: type[Client] = BatchClient if settings.batch or cache.has_batches() else Client
         if settings.dry_run:
-            kind = DryClient
+            kind = DryRunClient
         self.clients: list[Client] = [
             kind(endpoint, prompts.answers, self.shared, cache) for endpoint in settings.endpoints
         ]
@@ -88,41 +88,45 @@ class Jury:
         """Put questions about one redacted trace, or about a pair of them. `stored_only` sends no request."""
         clients, standing = self._choose([trace.config for trace in traces])
         views = self._views(traces, {question.hide for question in asked.values()})
-        ballots = [_VoteRequest(c, order, n) for c in clients for order in _ORDERS for n in range(self._settings.votes)]
+        requests = [
+            _VoteRequest(client, order, number)
+            for client in clients
+            for order in _ORDERS
+            for number in range(self._settings.votes)
+        ]
         rank = next(self._ranks)
-        worded = {
-            name: [
-                self.prompts.cached_question(q._replace(text=text, items=()))
-                for text in (q.items if q.each else [q.text])
-            ]
-            for name, q in asked.items()
-        }
+        rendered = {name: self._render(question) for name, question in asked.items()}
 
-        def vote(name: str, words: RenderedQuestion, ballot: _VoteRequest) -> Coroutine[Any, Any, _Outcome]:
-            return self._vote(ballot, views[asked[name].hide], words, rank, stored_only)
+        def vote(name: str, text: RenderedQuestion, request: _VoteRequest) -> Coroutine[Any, Any, _Outcome]:
+            return self._vote(request, views[asked[name].hide], text, rank, stored_only)
 
         async def one_at_a_time(name: str, enough: Enough) -> Verdict:
             rounds: list[list[_Outcome]] = []
-            for ballot in ballots:
-                rounds.append(await gather_or_cancel(vote(name, words, ballot) for words in worded[name]))
-                verdict = _verdict_on(asked[name], worded[name], list(zip(*rounds, strict=True)))
+            for request in requests:
+                rounds.append(await gather_or_cancel(vote(name, text, request) for text in rendered[name]))
+                by_text = list(zip(*rounds, strict=True))
+                verdict = _verdict_on(asked[name], rendered[name], by_text)
                 if verdict.status in ("skipped", "error") or await enough(verdict, len(rounds)):
                     break
             return verdict
 
         if self._settings.cascade:
-            verdicts = await gather_or_cancel(
-                self.cascade.ask(name, traces[0].run_id, partial(one_at_a_time, name)) for name in asked
-            )
-        else:
-            votes = iter(
-                await gather_or_cancel(vote(n, words, b) for n in asked for words in worded[n] for b in ballots)
-            )
-            verdicts = [
-                _verdict_on(asked[name], own, [[next(votes) for _ in ballots] for _ in own])
-                for name, own in worded.items()
-            ]
-        return Judgement(dict(zip(asked, verdicts, strict=True)), standing)
+            in_turn = (self.cascade.ask(name, traces[0].run_id, partial(one_at_a_time, name)) for name in asked)
+            return Judgement(dict(zip(asked, await gather_or_cancel(in_turn), strict=True)), standing)
+
+        all_votes = (vote(name, text, request) for name in asked for text in rendered[name] for request in requests)
+        outcomes = iter(await gather_or_cancel(all_votes))
+        verdicts = {}
+        for name, texts in rendered.items():
+            # The outcomes come in the order in which they were asked for.
+            by_text = [list(islice(outcomes, len(requests))) for _ in texts]
+            verdicts[name] = _verdict_on(asked[name], texts, by_text)
+        return Judgement(verdicts, standing)
+
+    def _render(self, question: Question) -> list[RenderedQuestion]:
+        """The question's own text or, with `each`, one for each item."""
+        texts = question.items if question.each else [question.text]
+        return [self.prompts.cached_question(question._replace(text=text, items=())) for text in texts]
 
     def _views(
         self, traces: Sequence[Trace], hidden: set[tuple[TracePart, ...]]
@@ -155,26 +159,26 @@ class Jury:
 
     async def _vote(
         self,
-        ballot: _VoteRequest,
-        exhibits: Mapping[Order, PromptPrefix],
+        request: _VoteRequest,
+        prefixes: Mapping[Order, PromptPrefix],
         question: RenderedQuestion,
         rank: int,
         stored_only: bool,
     ) -> _Outcome:
-        client, order, number = ballot
+        client, order, number = request
         try:
             # The order is part of the number, so that two orders that read alike are still two votes.
             reading = await client.ask(
-                exhibits[order], question.texts[order], 2 * number + (order == "ba"), rank, stored_only
+                prefixes[order], question.texts[order], 2 * number + (order == "ba"), rank, stored_only
             )
         except NoValidReply as problem:
             return Vote(client.name, order, error=str(problem), raw=problem.raw), []
-        except RequestSkipped as unasked:
-            self._waiting_for_batch |= unasked.cause == "batch_pending"
-            return unasked
+        except RequestSkipped as skipped:
+            self._waiting_for_batch |= skipped.cause == "batch_pending"
+            return skipped
         answer = cast(Answer, self.prompts.vote_for(reading.answer, order))
         probability = reading.probability
-        if probability is not None and exhibits["ab"] is not exhibits[order]:
+        if probability is not None and prefixes["ab"] is not prefixes[order]:
             probability = 1 - probability
         doubts: list[Doubt] = ["images_unseen"] if reading.images_unseen else []
         if reading.shortened_for is not None:
@@ -197,14 +201,16 @@ class Jury:
         return None
 
     def plan(self) -> Plan:
-        found = plan(cast("list[DryClient]", self.clients), self.usage.reused)
+        found = plan(cast("list[DryRunClient]", self.clients), self.usage.reused)
         found.first_votes_only = self._settings.cascade
         return found
 
 
-def _verdict_on(question: Question, worded: list[RenderedQuestion], outcomes: Sequence[Sequence[_Outcome]]) -> Verdict:
+def _verdict_on(
+    question: Question, rendered: list[RenderedQuestion], outcomes: Sequence[Sequence[_Outcome]]
+) -> Verdict:
     """From the votes on each text that the question was asked in: its own, or one for each item."""
-    verdicts = list(map(_verdict, outcomes, worded))
+    verdicts = list(map(_verdict, outcomes, rendered))
     return over_items(verdicts, question.each, question.pass_if or "yes") if question.each else verdicts[0]
 
 

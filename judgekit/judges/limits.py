@@ -12,7 +12,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-class Slots:
+class PrioritySemaphore:
     """A semaphore that serves the lowest rank first, so a trace's questions go while its prefix is still cached."""
 
     def __init__(self, size: int) -> None:
@@ -37,7 +37,7 @@ class Slots:
         self._free += 1
 
 
-class Pace:
+class RateLimiter:
     """One judge's quota per minute, and the pause that all its requests share after a 429."""
 
     def __init__(self, rpm: int | None, tpm: int | None, minute: float = 60) -> None:
@@ -67,7 +67,7 @@ class Pace:
         return max(self._not_before, self._recent[0][0] if over else 0) - now
 
 
-class Patience:
+class QueueAwareTimeout:
     """The deadlines of one server's requests. While it answers others, a request may only be waiting in its queue."""
 
     def __init__(self) -> None:

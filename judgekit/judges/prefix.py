@@ -46,19 +46,19 @@ class TraceView:
         }
         self._sections = {name: "" if value is None else as_text(value) for name, value in sections.items()}
 
-    def values(self, caps: LengthLimits | None, escape_tags: Callable[[str], str]) -> dict[str, object]:
+    def values(self, limits: LengthLimits | None, escape_tags: Callable[[str], str]) -> dict[str, object]:
         """The variables of trace.j2."""
         shown, sections = self.entries, self._sections
-        if caps:
+        if limits:
             shown = [
                 TranscriptEntry(
-                    step, speaker, cut_middle(text, caps.texts), result and cut_middle(result, caps.results)
+                    step, speaker, cut_middle(text, limits.texts), result and cut_middle(result, limits.results)
                 )
                 for step, speaker, text, result in shown
             ]
             # Every tool keeps its name, since one that is missing would seem not to have been on offer.
-            tools = "\n".join(cut_middle(line, caps.texts // 5) for line in sections["tools"].splitlines())
-            sections = {name: cut_middle(text, caps.texts) for name, text in sections.items()} | {"tools": tools}
+            tools = "\n".join(cut_middle(line, limits.texts // 5) for line in sections["tools"].splitlines())
+            sections = {name: cut_middle(text, limits.texts) for name, text in sections.items()} | {"tools": tools}
         texts = sections | {"transcript": "\n".join(map(str, shown))}
         return {name: escape_tags(text) for name, text in texts.items()} | {"calls_recorded": self._calls_recorded}
 
@@ -90,12 +90,12 @@ class PromptPrefix:
             b"\0".join([instructions.encode(), encoded, *map(str.encode, self.images)])
         ).digest()
         self.shared, self.family = 0, self.digest.hex()[:32]
-        """How much of the text the trace's other exhibits have too, if there are any, and a name for them all."""
+        """How much of the text the trace's other prefixes have too, if there are any, and a name for them all."""
         self.first_request: dict[str, asyncio.Event] = {}
-        """By judge: set once the first request about this exhibit has been answered."""
+        """By judge: set once the first request about this prefix has been answered."""
 
     def share_with(self, others: "list[PromptPrefix]") -> None:
-        """Be cached with the trace's other exhibits, as far as they all run alike."""
+        """Be cached with the trace's other prefixes, as far as they all run alike."""
         lines = zip(*(one.whole.text.splitlines(keepends=True) for one in (self, *others)), strict=False)
         self.shared = sum(len(row[0]) for row in takewhile(lambda row: len(set(row)) == 1, lines))
         for other in others:
@@ -106,15 +106,19 @@ class PromptPrefix:
         if self.whole.size <= room:
             return self.whole
         if room not in self._shortened:
-            results_only = self._fullest(room, _SHORTEST_RESULT, lambda cap: LengthLimits(cap, self.whole.size))
-            self._shortened[room] = results_only or self._fullest(
+            results_only = self._longest_that_fits(
+                room, _SHORTEST_RESULT, lambda cap: LengthLimits(cap, self.whole.size)
+            )
+            self._shortened[room] = results_only or self._longest_that_fits(
                 room, _SHORTEST_TEXT, lambda cap: LengthLimits(cap // 5, cap)
             )
         return self._shortened[room]
 
-    def _fullest(self, room: int, shortest: int, caps: Callable[[int], LengthLimits]) -> RenderedPrefix | None:
+    def _longest_that_fits(
+        self, room: int, shortest: int, limits: Callable[[int], LengthLimits]
+    ) -> RenderedPrefix | None:
         def layout(cap: int) -> RenderedPrefix:
-            text = self._render(caps(cap))
+            text = self._render(limits(cap))
             return RenderedPrefix(text, self._overhead + len(text.encode()))
 
         if layout(shortest).size > room:

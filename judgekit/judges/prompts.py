@@ -91,10 +91,10 @@ class Prompts:
     def prefixes(self, traces: Sequence[Trace]) -> dict[Order, PromptPrefix]:
         """What is shown in each order. For one trace that is the same."""
         (shown,) = map(TraceView, traces)
-        exhibit = PromptPrefix(
+        prefix = PromptPrefix(
             self.instructions, [shown], lambda caps: self.render("trace", **shown.values(caps, self.escape_tags))
         )
-        return {"ab": exhibit, "ba": exhibit}
+        return {"ab": prefix, "ba": prefix}
 
     def render_question(self, question: Question) -> RenderedQuestion:
         asked = self.with_guidance(question)

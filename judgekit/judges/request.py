@@ -30,24 +30,24 @@ _MARKS = {
 }
 
 
-class Advice(NamedTuple):
+class RecommendedSettings(NamedTuple):
     sampling: Body
     thinks: bool
 
 
-_QWEN_PLAIN = Advice({"temperature": 0.7, "top_p": 0.8}, False)
+_QWEN_PLAIN = RecommendedSettings({"temperature": 0.7, "top_p": 0.8}, False)
 # The first match holds. These makers warn that greedy decoding makes the model loop, or accept no temperature.
 _ADVICE = {
     r"qwen-?3.*(instruct|coder)": _QWEN_PLAIN,
-    r"qwen-?3|qwq|deepseek-(r1|reasoner)": Advice({"temperature": 0.6, "top_p": 0.95}, True),
-    r"magistral": Advice({"temperature": 0.7, "top_p": 0.95}, True),
-    r"gpt-oss": Advice({"temperature": 1.0, "top_p": 1.0}, True),
-    r"gemini-[3-9]|kimi-k(2\.|2-thinking|[3-9])|glm-(4\.[5-9]|[5-9])|minimax-m": Advice({}, True),
-    r"(?<![a-z0-9])o[1-9](?![a-z0-9])|gpt-5(?!\.[1-4]|-chat)|gpt-[6-9]": Advice({}, True),
-    r"kimi-k2": Advice({"temperature": 0.6}, False),
-    r"gemini-2\.5-(pro|flash(?!-lite))": Advice({"temperature": 0}, True),
+    r"qwen-?3|qwq|deepseek-(r1|reasoner)": RecommendedSettings({"temperature": 0.6, "top_p": 0.95}, True),
+    r"magistral": RecommendedSettings({"temperature": 0.7, "top_p": 0.95}, True),
+    r"gpt-oss": RecommendedSettings({"temperature": 1.0, "top_p": 1.0}, True),
+    r"gemini-[3-9]|kimi-k(2\.|2-thinking|[3-9])|glm-(4\.[5-9]|[5-9])|minimax-m": RecommendedSettings({}, True),
+    r"(?<![a-z0-9])o[1-9](?![a-z0-9])|gpt-5(?!\.[1-4]|-chat)|gpt-[6-9]": RecommendedSettings({}, True),
+    r"kimi-k2": RecommendedSettings({"temperature": 0.6}, False),
+    r"gemini-2\.5-(pro|flash(?!-lite))": RecommendedSettings({"temperature": 0}, True),
 }
-_GREEDY = Advice({"temperature": 0}, False)
+_GREEDY = RecommendedSettings({"temperature": 0}, False)
 
 # Least valuable first, with the words by which servers name each.
 _OPTIONAL = {
@@ -76,7 +76,7 @@ _BOOKKEEPING = re.compile(
 )
 
 
-class Wanted(NamedTuple):
+class RequestSettings(NamedTuple):
     """What one judge is sent, until its server refuses something."""
 
     parameters: Body
@@ -87,12 +87,14 @@ class Wanted(NamedTuple):
     """The user's limit on a reply."""
 
 
-def wanted(endpoint: Endpoint, response_format: Body, votes: int, given: Mapping[str, Any]) -> Wanted:
+def request_settings(
+    endpoint: Endpoint, response_format: Body, votes: int, given: Mapping[str, Any]
+) -> RequestSettings:
     name = endpoint.model.lower().rpartition("/")[2]
     advice = next((advice for family, advice in _ADVICE.items() if re.search(family, name)), _GREEDY)
     if endpoint.on_dashscope and re.match(r"qwen3-[\d.]+b(?!.*(thinking|instruct))", name):
         # There they think only in a stream.
-        advice = Advice(_QWEN_PLAIN.sampling | {"enable_thinking": False}, False)
+        advice = RecommendedSettings(_QWEN_PLAIN.sampling | {"enable_thinking": False}, False)
     sampling = dict(advice.sampling)
     if votes > 1 and sampling.get("temperature") == 0:
         # Repeated votes would only repeat themselves.
@@ -108,7 +110,7 @@ def wanted(endpoint: Endpoint, response_format: Body, votes: int, given: Mapping
         del defaults["top_logprobs"]
     parameters = {name: value for name, value in (defaults | own).items() if value is not None}
     cap = next((own[name] for name in CAPS if own.get(name)), None)
-    return Wanted(parameters, frozenset(own), _thinks(own, advice.thinks), cap)
+    return RequestSettings(parameters, frozenset(own), _thinks(own, advice.thinks), cap)
 
 
 def _nested(given: Mapping[str, Any]) -> Body:
@@ -174,12 +176,12 @@ def cap_too_large(failure: RequestFailure) -> bool:
     return failure.kind == "rejected" and bool(_CAP_TOO_LARGE.search(str(failure)))
 
 
-def blamed(failure: RequestFailure, names: Collection[str]) -> str | None:
+def refused_parameter(failure: RequestFailure, names: Collection[str]) -> str | None:
     """The parameter that a refusal names, if it is one of these."""
     return next((name for name in names if re.search(rf"\b{re.escape(name)}\b", str(failure))), None)
 
 
-def next_try(sent: Body, failure: RequestFailure, insisted: Collection[str]) -> Body | None:
+def fallback_parameters(sent: Body, failure: RequestFailure, insisted: Collection[str]) -> Body | None:
     """One parameter fewer than was rejected, or None if none that can be spared is to blame."""
     message = str(failure).lower()
     if cap_too_large(failure):
@@ -188,7 +190,11 @@ def next_try(sent: Body, failure: RequestFailure, insisted: Collection[str]) -> 
         return {"max_completion_tokens" if name == "max_tokens" else name: value for name, value in sent.items()}
     spare = [name for name in _OPTIONAL if name in sent and name not in insisted]
     named = [name for name in spare if re.search(_OPTIONAL[name], message)]
-    guesses = [] if "image" in message or blamed(failure, insisted) else [name for name in spare if name not in CAPS]
+    guesses = (
+        []
+        if "image" in message or refused_parameter(failure, insisted)
+        else [name for name in spare if name not in CAPS]
+    )
     if not (suspects := named or guesses):
         return None
     return {name: value for name, value in sent.items() if name not in (suspects[0], f"top_{suspects[0]}")}

@@ -8,18 +8,18 @@ from functools import cached_property
 from judgekit.errors import InputError
 from judgekit.judges.endpoints import OWN_KEY, Endpoint
 from judgekit.judges.failures import RequestFailure
-from judgekit.judges.limits import CostLimit, Pace, Patience, Slots
+from judgekit.judges.limits import CostLimit, PrioritySemaphore, QueueAwareTimeout, RateLimiter
 from judgekit.judges.request import (
     BATCH_TOKENS,
     CACHING,
     REPLY_TOKENS,
     THINKING_TOKENS,
     Prompt,
-    blamed,
     capped,
-    next_try,
+    fallback_parameters,
+    refused_parameter,
     reply_cap,
-    wanted,
+    request_settings,
 )
 from judgekit.judges.settings import JudgeSettings
 from judgekit.judges.wire import Body, Caching, Completion, ModelFacts, Price, Transport
@@ -32,10 +32,10 @@ FIRST_WAIT = 0.25
 TIMEOUT, THINKING_TIMEOUT = 120, 600
 _LONGEST_WAIT = 8
 _LONGEST_PAUSE = 300
-_MOST_SILENCES = 6
+_MOST_EARLY_TIMEOUTS = 6
 """Timeouts from a judge that has yet to answer anything."""
 # The share of a request's patience that each failure uses up.
-_STRAIN = {"server": 1 / 6, "unreachable": 1 / 6, "timeout": 1 / 2, "rate_limit": 1 / 20}
+_RETRY_COST = {"server": 1 / 6, "unreachable": 1 / 6, "timeout": 1 / 2, "rate_limit": 1 / 20}
 
 
 class RequestSkipped(Exception):
@@ -51,17 +51,19 @@ class SharedLimits:
 
     def __init__(self, settings: JudgeSettings) -> None:
         self.settings = settings
-        self.slots = Slots(settings.concurrency)
+        self.slots = PrioritySemaphore(settings.concurrency)
         self.budget = CostLimit(settings.max_cost)
         self.usage = Usage()
-        self.patience: dict[str, Patience] = defaultdict(Patience)
+        self.patience: dict[str, QueueAwareTimeout] = defaultdict(QueueAwareTimeout)
         """By server: several judges may wait in one queue."""
 
 
 class Sender:
     def __init__(self, endpoint: Endpoint, shared: SharedLimits, response_format: Body) -> None:
         self.endpoint, self._shared, self._settings = endpoint, shared, shared.settings
-        self.wanted = wanted(endpoint, response_format, self._settings.votes, self._settings.judge_params or {})
+        self.wanted = request_settings(
+            endpoint, response_format, self._settings.votes, self._settings.judge_params or {}
+        )
         self.parameters, self.headers = self.wanted.parameters, self._settings.judge_headers or {}
         self.proven = False
         """Whether any request has succeeded, which settles the parameters."""
@@ -69,11 +71,11 @@ class Sender:
         """Set once asking further is pointless."""
         self._has_worked = False
         self._patience = shared.patience[endpoint.base_url or endpoint.provider]
-        self._pace = Pace(shared.settings.rpm, shared.settings.tpm)
+        self._pace = RateLimiter(shared.settings.rpm, shared.settings.tpm)
         # Until the key and the parameters are known to work, two requests find out for all.
-        self._scouts = asyncio.Semaphore(2)
+        self._first_requests = asyncio.Semaphore(2)
         self._failed_ranks: set[int] = set()
-        self._dearest, self._silences = 0.0, 0
+        self._highest_cost, self._early_timeouts = 0.0, 0
 
     @cached_property
     def transport(self) -> Transport:
@@ -145,7 +147,7 @@ class Sender:
             affordable = (self._shared.budget.unspent / discount / 4 - for_prompt) / price.output
             tokens = int(max(fewest, min(tokens, affordable)))
         parameters = capped(parameters, tokens)
-        ceiling = max((for_prompt + price.output * reply_cap(parameters)) * discount, self._dearest)
+        ceiling = max((for_prompt + price.output * reply_cap(parameters)) * discount, self._highest_cost)
         if not await self._shared.budget.hold(ceiling):
             raise RequestSkipped("budget", "the budget was spent before this was asked")
         return ceiling, parameters
@@ -157,24 +159,24 @@ class Sender:
 
     async def send(self, prompt: Prompt) -> Completion:
         """Raises RequestFailure when patience runs out, and InputError when no request could succeed."""
-        strain, wait = 0.0, FIRST_WAIT
+        retry_cost, wait = 0.0, FIRST_WAIT
         while True:
             try:
                 if not self.proven:
-                    async with self._scouts:
+                    async with self._first_requests:
                         if not self.proven:
-                            return await self._scout(prompt)
+                            return await self._negotiate_parameters(prompt)
                 return await self._attempt(prompt, self.parameters)
             except RequestFailure as failure:
                 never_reached = failure.kind == "unreachable" and not self.proven
-                strain += 1 / 3 if never_reached else _STRAIN.get(failure.kind, 1)
-                if strain > 0.999 or self.down:
+                retry_cost += 1 / 3 if never_reached else _RETRY_COST.get(failure.kind, 1)
+                if retry_cost > 0.999 or self.down:
                     self._give_up(failure, prompt.rank, never_reached)
                     raise
                 await asyncio.sleep(wait * random.uniform(0.5, 1))
                 wait = min(2 * wait, _LONGEST_WAIT)
 
-    async def _scout(self, prompt: Prompt) -> Completion:
+    async def _negotiate_parameters(self, prompt: Prompt) -> Completion:
         """Find the parameters that the server takes. Only a success keeps them for the run."""
         parameters = self.parameters
         while True:
@@ -183,8 +185,8 @@ class Sender:
             except RequestFailure as failure:
                 if failure.kind not in ("rejected", "unsupported"):
                     raise
-                if not (fewer := next_try(parameters, failure, self.wanted.insisted)):
-                    if name := blamed(failure, self.wanted.insisted):
+                if not (fewer := fallback_parameters(parameters, failure, self.wanted.insisted)):
+                    if name := refused_parameter(failure, self.wanted.insisted):
                         problem = f"the judge {self.endpoint.model} refused --judge-param {name}: {failure}"
                         raise InputError(f"{problem}\nChange it, or leave it out.") from None
                     raise
@@ -207,7 +209,7 @@ class Sender:
                 usage = completion.billed(self.price)
                 shared.usage.add(usage)
                 cost = ceiling if usage.unpriced else usage.cost_usd
-                self._dearest = max(self._dearest, usage.cost_usd)
+                self._highest_cost = max(self._highest_cost, usage.cost_usd)
                 self.worked()
                 cut_off = any(choice.finish_reason == "length" for choice in completion.choices)
                 if cut_off and reply_cap(parameters) < prompt.reply_tokens:
@@ -221,7 +223,7 @@ class Sender:
                     shared.usage.unpriced += 1
                 else:
                     cost = 0.0
-                self._react(failure)
+                self._handle_failure(failure)
                 raise
             finally:
                 shared.budget.settle(ceiling, cost)
@@ -243,7 +245,7 @@ class Sender:
                 failure.args = (str(failure).replace(secret, "[HEADER]"),)
             raise
 
-    def _react(self, failure: RequestFailure) -> None:
+    def _handle_failure(self, failure: RequestFailure) -> None:
         """What a failure means for the other requests. It takes effect before the slot is free."""
         if failure.kind == "unsupported":  # so it was never sent
             self._shared.usage.requests -= 1
@@ -252,15 +254,17 @@ class Sender:
             failure.kind == "setup" and not (failure.status == 403 and self._has_worked)
         ):
             self.down = failure
-            raise InputError(f"the judge {self.endpoint.model} refused: {failure}\n{self._remedy(failure)}")
+            raise InputError(f"the judge {self.endpoint.model} refused: {failure}\n{self._advice_for(failure)}")
         if failure.kind == "timeout" and not self.proven:
-            self._silences += 1
-        if (failure.retry_after or 0) > _LONGEST_PAUSE or (self._silences >= _MOST_SILENCES and not self.proven):
+            self._early_timeouts += 1
+        if (failure.retry_after or 0) > _LONGEST_PAUSE or (
+            self._early_timeouts >= _MOST_EARLY_TIMEOUTS and not self.proven
+        ):
             self.down = failure
         elif failure.retry_after is not None or failure.kind == "rate_limit":
             self._pace.pause(FIRST_WAIT if failure.retry_after is None else failure.retry_after)
 
-    def _remedy(self, failure: RequestFailure) -> str:
+    def _advice_for(self, failure: RequestFailure) -> str:
         endpoint = self.endpoint
         if failure.kind == "exhausted":
             return "The account's credit or quota is used up. Run this again when there is more: paid replies are kept."
@@ -276,7 +280,7 @@ class Sender:
 
     def _give_up(self, failure: RequestFailure, rank: int, never_reached: bool) -> None:
         """A few traces can each upset a server. More in a row than can be open at once means that it is down."""
-        if failure.kind in _STRAIN or (failure.kind == "rejected" and not self._has_worked):
+        if failure.kind in _RETRY_COST or (failure.kind == "rejected" and not self._has_worked):
             self._failed_ranks.add(rank)
         if never_reached or len(self._failed_ranks) > 2 * self._settings.concurrency + 8:
             self.down = self.down or failure

@@ -315,14 +315,14 @@ class Trace(_Record, dict=True):
 
     @lazy
     def longest_loop(self) -> list[Call]:
-        """The longest stretch of identical calls that got nowhere.
+        """The longest run of identical calls that got nowhere.
 
         Polling that ends on a new result is no loop, nor is a call that worked and that the user asked for again.
         """
         user_steps = [step.step or 0 for step in self.steps if step.role == "user"]
         # A call with unrecorded arguments equals no other.
-        stretches = groupby(self.calls, lambda call: call_key(call.tool) or object())
-        return max((_stuck(list(calls), user_steps) for _, calls in stretches), key=len, default=[])
+        runs = groupby(self.calls, lambda call: call_key(call.tool) or object())
+        return max((_stuck(list(calls), user_steps) for _, calls in runs), key=len, default=[])
 
     @lazy
     def prompt_sizes(self) -> list[int]:

@@ -107,30 +107,38 @@ def hide_parts(trace: Trace, parts: Collection[TracePart]) -> Trace:
     """The trace without these parts. A hidden step leaves a note, so that nobody takes it never to have happened."""
     if not parts:
         return trace
-
-    requests = [n for n, step in enumerate(trace.steps) if _is_request(step)]
-    answer_from = max(requests, default=0) if "answer" in parts else len(trace.steps)
-
-    def shown(number: int, step: Step) -> Step:
-        if step.tool and number >= answer_from and _GIVES_THE_ANSWER.fullmatch(step.tool.name):
-            return replace(step, tool=replace(step.tool, args={}, result=HIDDEN))
-        says_answer = number >= answer_from and step.role == "assistant" and not step.tool
-        hidden = says_answer or ("system" in parts and step.role == "system")
-        return replace(step, content=HIDDEN, images=None) if hidden else step
-
-    task = replace(trace.task, **{name: None for name in ("reference", "context") if name in parts})
-    config, outcome = trace.config, trace.outcome
+    steps, task, config, outcome = list(trace.steps), replace(trace.task), trace.config, replace(trace.outcome)
+    if "answer" in parts:
+        last_request = max((index for index, step in enumerate(steps) if _is_request(step)), default=0)
+        steps[last_request:] = map(_without_answer, steps[last_request:])
+        if outcome.output is not None:
+            outcome.output = HIDDEN
+    if "system" in parts:
+        steps = [_without_content(step) if step.role == "system" else step for step in steps]
+    if "context" in parts:
+        task.context = None
     if "tools" in parts:
         config = replace(config, tools=None, tool_schemas=None, tool_descriptions=None)
     if "ending" in parts:
-        outcome = replace(outcome, stop_reason=None, status=None, error=None)
-    if "answer" in parts and outcome.output is not None:
-        outcome = replace(outcome, output=HIDDEN)
-    reference = trace.task.reference
-    if "reference" in parts and outcome.error and isinstance(reference, str) and reference:
-        outcome = replace(outcome, error=outcome.error.replace(reference, HIDDEN))
-    steps = [shown(number, step) for number, step in enumerate(trace.steps)]
+        outcome.stop_reason = outcome.status = outcome.error = None
+    if "reference" in parts:
+        # A failed assertion quotes what it expected.
+        if outcome.error and task.reference and isinstance(task.reference, str):
+            outcome.error = outcome.error.replace(task.reference, HIDDEN)
+        task.reference = None
     return replace(trace, steps=steps, task=task, config=config, outcome=outcome)
+
+
+def _without_answer(step: Step) -> Step:
+    if step.tool is None:
+        return _without_content(step) if step.role == "assistant" else step
+    if _GIVES_THE_ANSWER.fullmatch(step.tool.name):
+        return replace(step, tool=replace(step.tool, args={}, result=HIDDEN))
+    return step
+
+
+def _without_content(step: Step) -> Step:
+    return replace(step, content=HIDDEN, images=None)
 
 
 def _is_request(step: Step) -> bool:

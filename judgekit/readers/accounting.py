@@ -10,7 +10,7 @@ from typing import Any
 from judgekit.model.trace import Step, ToolCall, Trace, next_number
 from judgekit.model.vocabulary import is_crash, is_no_error
 from judgekit.readers.failures import is_http_error
-from judgekit.readers.shapes import Seen, in_words, search
+from judgekit.readers.shapes import CallOrMessage, in_words, search
 from judgekit.readers.values import Record, integer, literal, mapping, present, text
 
 EARLIER_CALL = "earlier_tool_call"
@@ -61,12 +61,12 @@ _UNFINISHED = re.compile(
 )
 
 
-def doubt(trace: Trace, what: str) -> None:
+def note_not_understood(trace: Trace, what: str) -> None:
     if what not in trace.not_understood:
         trace.not_understood.append(what)
 
 
-def account(trace: Trace, rest: Any) -> None:
+def check_complete(trace: Trace, rest: Any) -> None:
     """Check a finished trace against `rest`: its record, less anything that the reader took out to read it."""
     if rest:
         _flag_lost(trace, [seen for seen in search(rest) if seen.name])
@@ -79,25 +79,25 @@ def account(trace: Trace, rest: Any) -> None:
             _note_call(trace, step.tool)
         elif step.role == "user":
             if spoken and step.content and _RESULT_AS_TEXT.match(step.content):
-                doubt(trace, NO_CALL)
+                note_not_understood(trace, NO_CALL)
         elif step.role == "assistant":
             spoken, said = step, step.content or " "
             # Few replies pass this, and it is far quicker than the pattern.
             if "{" in said or "<" in said or "[" in said or "`" in said or "Action" in said:
                 _note_written_call(trace, said, following)
     if trace.outcome.stop_reason in _STOPS_TO_CALL and not any(step.tool for step in trace.steps):
-        doubt(trace, "a stop for a call that is missing")
+        note_not_understood(trace, "a stop for a call that is missing")
     if kept:
-        account_for(trace, kept)
+        check_unread(trace, kept)
     if spoken and _is_withheld(spoken) and not trace.outcome.output:
         trace.content_recorded &= not all(_is_withheld(step) for step in trace.steps if step.role in _SPEAKERS)
     if ending := note_ending(trace):
-        doubt(trace, ending)
+        note_not_understood(trace, ending)
 
 
 def _note_call(trace: Trace, call: ToolCall) -> None:
     if not call.name.isidentifier() and _NOT_A_NAME.search(call.name):
-        doubt(trace, "a tool's name that holds more than a name")
+        note_not_understood(trace, "a tool's name that holds more than a name")
     said = call.error or call.result
     if isinstance(said, dict) and said.get("decision") in ("deny", "denied"):
         call.decision = call.decision or "deny"
@@ -105,12 +105,12 @@ def _note_call(trace: Trace, call: ToolCall) -> None:
         call.decision = "deny"
 
 
-def account_for(trace: Trace, unread: list[Any]) -> None:
+def check_unread(trace: Trace, unread: list[Any]) -> None:
     """Flag the calls and messages in parts that no reader looked into."""
     _flag_lost(trace, search(unread))
 
 
-def _flag_lost(trace: Trace, seen: list[Seen]) -> None:
+def _flag_lost(trace: Trace, seen: list[CallOrMessage]) -> None:
     if not seen or not (lost := _lost(trace, seen)):
         return
     # Data may look like anything: a container has a name and `args`, and a search may return a chat.
@@ -120,14 +120,16 @@ def _flag_lost(trace: Trace, seen: list[Seen]) -> None:
     for item in lost:
         if text((item.name, item.args)) in harmless:
             continue
-        doubt(trace, "a call in an unknown place or form" if item.name else "a message in an unknown place")
+        note_not_understood(
+            trace, "a call in an unknown place or form" if item.name else "a message in an unknown place"
+        )
         details = present(call=item.name, given=item.args) if item.name else {"message": item.args}
         if details not in shown and len(shown) < MOST_SHOWN:
             shown.append(details)
             trace.steps.append(Step("event", event="not_understood", data=details, step=next_number(trace.steps)))
 
 
-def _lost(trace: Trace, seen: list[Seen]) -> list[Seen]:
+def _lost(trace: Trace, seen: list[CallOrMessage]) -> list[CallOrMessage]:
     """The calls and messages among `seen` that no step holds."""
     calls: dict[str | None, list[ToolCall]] = defaultdict(list)
     for step in trace.steps:
@@ -142,7 +144,7 @@ def _lost(trace: Trace, seen: list[Seen]) -> list[Seen]:
     return [item for item in unplaced if not (_is_among(item, calls[item.name]) if item.name else item.args in said)]
 
 
-def _is_among(seen: Seen, calls: list[ToolCall]) -> bool:
+def _is_among(seen: CallOrMessage, calls: list[ToolCall]) -> bool:
     """Tracers wrap and respell arguments, so only two different objects tell two calls of one tool apart."""
     args = literal(seen.args)
     if not args or not isinstance(args, dict):
@@ -155,7 +157,7 @@ def _note_written_call(trace: Trace, said: str, following: Step | None) -> None:
     if following and following.tool:
         return
     if _WRITTEN_CALL.search(said) or any(seen.name for seen in search(said)):
-        doubt(trace, "a call written as text, with no result")
+        note_not_understood(trace, "a call written as text, with no result")
 
 
 def _is_withheld(step: Step) -> bool:

@@ -13,11 +13,11 @@ import msgspec
 from judgekit.errors import InputError, suggest
 from judgekit.readers.chunks import Chunk, split_into_chunks
 from judgekit.readers.containers import COLUMNS, CustomReader, as_record, is_table_file, records_of
+from judgekit.readers.diagnostics import RUN_THE_AGENT
 from judgekit.readers.format import Format, Location, LogFormat
 from judgekit.readers.formats import FORMATS, detect, flat
 from judgekit.readers.logs import Logs
 from judgekit.readers.parsing import Batch, RawRecord, ReadingRules, decoded
-from judgekit.readers.refusals import RUN_THE_AGENT
 from judgekit.readers.sources import Source, find_sources
 from judgekit.readers.splitting import Located
 from judgekit.readers.values import Record

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from judgekit.model.trace import Role, Step, ToolCall, Trace, next_number
 from judgekit.model.vocabulary import is_blank, is_no_error
-from judgekit.readers.accounting import NO_CALL, account_for, doubt
+from judgekit.readers.accounting import NO_CALL, check_unread, note_not_understood
 from judgekit.readers.failures import failure
 from judgekit.readers.values import Record, integer, mapping, parsed, pick, present, text
 
@@ -88,7 +88,7 @@ class Conversation:
         """Give a trace of these steps all else that is known of them. Every reader ends with this."""
         trace.calls_recorded &= self.calls_recorded
         for what in self.doubts:
-            doubt(trace, what)
+            note_not_understood(trace, what)
         if self.silent_at is not None:
             _end_in_silence(trace, self.silent_at)
         if self.models and not trace.config.model:
@@ -97,7 +97,7 @@ class Conversation:
             for step, agent in self._authors:
                 step.agent = step.agent or agent
         if self.unread:
-            account_for(trace, self.unread)
+            check_unread(trace, self.unread)
         return trace
 
     def forget(self) -> None:

@@ -49,7 +49,7 @@ _FAILED = ("error", "failed", "failure", "fail", "timeout", "timed_out")
 
 # Most results are data. Decoding only these keys tells so in a fraction of the time.
 _Signs = TypedDict("_Signs", dict.fromkeys(("status", *_SIGNS), Any), total=False)  # type: ignore[misc]
-_signs_in = msgspec.json.Decoder(_Signs).decode
+_status_fields_in = msgspec.json.Decoder(_Signs).decode
 _ANY_SIGN = re.compile(f"['\"](?:status|{'|'.join(_SIGNS)})['\"]:")
 
 
@@ -83,14 +83,14 @@ def is_http_error(status: Any) -> bool:
 def _spells_error(result: str) -> bool:
     """Whether a text that starts like an object reports an error, in JSON, in Python or cut short."""
     try:
-        signs: Any = _signs_in(result)
+        fields: Any = _status_fields_in(result)
     except (ValueError, RecursionError):
         spelt = literal(result) if _ANY_SIGN.search(result) else result
         return bool(_ERROR_FIRST.match(result.lstrip()) if isinstance(spelt, str) else failure(spelt))
-    status = signs.get("status")
+    status = fields.get("status")
     if isinstance(status, str) and not (status.lower() in _FAILED or status.isdecimal()):
-        del signs["status"]
-    if not signs:
+        del fields["status"]
+    if not fields:
         return False
     spelt = literal(result)
     return isinstance(spelt, dict) and failure(spelt) is not None

@@ -12,9 +12,9 @@ import msgspec
 from pydantic_core import from_json
 
 from judgekit.errors import InputError
+from judgekit.readers.diagnostics import explain_unrecognised
 from judgekit.readers.format import Location, LogFormat, repeated_id
 from judgekit.readers.parsing import UNREADABLE, RawRecord, ReadingRules, decoded, describe
-from judgekit.readers.refusals import unrecognised
 
 IN_MEMORY = 32 << 20
 
@@ -68,7 +68,7 @@ class Logs:
         for place, record, problem in _records(lines):
             try:
                 if problem or not isinstance(record, dict):
-                    raise InputError(problem or unrecognised(record))
+                    raise InputError(problem or explain_unrecognised(record))
                 for key, part in _parts(format, record, place, opened):
                     if key not in runs:
                         runs[key] = _Gathered(place._replace(number=len(runs) + 1), array("q"), {})

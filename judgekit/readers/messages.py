@@ -2,7 +2,7 @@
 
 Covers OpenAI chat and Responses items, Anthropic and Bedrock blocks, Gemini and OpenTelemetry parts, LangChain,
 the Vercel AI SDK, Inspect, Gemini CLI and ShareGPT. They differ mostly in spelling, so one reader takes them all.
-Those that differ in more are retold in `dialects`.
+Those that differ in more are normalized in `dialects`.
 """
 
 from typing import Any
@@ -98,9 +98,9 @@ def add_message(conversation: Conversation, message: Any) -> None:
     elif isinstance(speaker := message.get("role"), str):
         if not (message.keys() <= _PLAIN_MESSAGE and _add_plain(conversation, speaker, message)):
             _add_spoken(conversation, speaker, message)
-    elif retell := dialect_of(message):
-        for retold in retell(message):
-            _add_spoken(conversation, retold["role"], retold)
+    elif normalize := dialect_of(message):
+        for normalized in normalize(message):
+            _add_spoken(conversation, normalized["role"], normalized)
     else:
         _add_spoken(conversation, *unwrap(message))
 

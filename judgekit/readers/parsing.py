@@ -7,11 +7,11 @@ import msgspec
 
 from judgekit.errors import InputError
 from judgekit.model.trace import Trace
-from judgekit.readers.accounting import account, doubt
+from judgekit.readers.accounting import check_complete, note_not_understood
+from judgekit.readers.diagnostics import explain_unrecognised
 from judgekit.readers.dialects import printed
 from judgekit.readers.format import Format, Location, LogFormat, NotAnAgentRun
 from judgekit.readers.formats import FORMATS, detect, flat, message_log, nested
-from judgekit.readers.refusals import unrecognised
 from judgekit.readers.shapes import search
 from judgekit.readers.splitting import explain
 from judgekit.readers.values import Record, decode, mapping, parsed, records
@@ -53,7 +53,7 @@ def parse_batch(batch: Iterable[RawRecord]) -> Iterator[Parsed]:
             for place, found in _attempt(named.read, msgspec.json.decode(raw.data), raw.place, named.name):
                 if isinstance(found, Trace) and not raw.whole:
                     found.calls_recorded = False
-                    doubt(found, "a damaged line of its log")
+                    note_not_understood(found, "a damaged line of its log")
                 yield place, found
             continue
         try:
@@ -141,7 +141,7 @@ def _take_columns(record: Record, columns: Mapping[str, str]) -> Record:
 def _parse(record: Any, place: Location, named: Format | LogFormat | None) -> Iterator[Parsed]:
     format = (named or detect(record)) if isinstance(record, dict) else None
     if not isinstance(format, Format):
-        yield place, f"{place}: {unrecognised(record)}"
+        yield place, f"{place}: {explain_unrecognised(record)}"
         return
     try:
         for number, part in enumerate(format.split(record), 1):
@@ -154,7 +154,7 @@ def _parse(record: Any, place: Location, named: Format | LogFormat | None) -> It
 def _attempt(read: Callable[[Any, Location], Trace], given: Any, place: Location, format: str) -> list[Parsed]:
     try:
         trace = read(given, place)
-        account(trace, given)
+        check_complete(trace, given)
         return [(place, trace)]
     except NotAnAgentRun:
         if any(seen.name for seen in search(given)):

@@ -49,7 +49,7 @@ _NO_NAMES = ("none", "null", "nan", "n/a", "true", "false", "yes", "no", "auto",
 _SPEAKERS = ("user", "human", "assistant", "ai", "model")
 
 
-class Seen(NamedTuple):
+class CallOrMessage(NamedTuple):
     """A call, with its tool's name; or a message, with no name and its text for arguments."""
 
     name: str | None
@@ -57,19 +57,19 @@ class Seen(NamedTuple):
     id: Any = None
 
 
-def search(value: Any) -> list[Seen]:
+def search(value: Any) -> list[CallOrMessage]:
     """The calls and messages that a value holds, also as JSON in a string."""
     return _collect(value, [], among_calls=False)
 
 
-def _collect(value: Any, found: list[Seen], among_calls: bool) -> list[Seen]:
+def _collect(value: Any, found: list[CallOrMessage], among_calls: bool) -> list[CallOrMessage]:
     """Add them to `found`. `among_calls` is set under a key such as `tools_used`, where a bare name is a call."""
     if isinstance(value, str):
         if value.startswith(("{", "[")):
             if (among_calls or _MAY_HOLD_CALLS.search(value)) and not isinstance(inner := literal(value), str):
                 _collect(inner, found, among_calls)
         elif among_calls and value[:1].isalpha() and value.lower() not in _NO_NAMES:
-            found.append(Seen(value))
+            found.append(CallOrMessage(value))
     elif isinstance(value, list):
         for item in value:
             _collect(item, found, among_calls)
@@ -78,7 +78,7 @@ def _collect(value: Any, found: list[Seen], among_calls: bool) -> list[Seen]:
     return found
 
 
-def _search_object(value: Record, found: list[Seen], among_calls: bool) -> None:
+def _search_object(value: Record, found: list[CallOrMessage], among_calls: bool) -> None:
     if isinstance(value.get("key"), str) and "value" in value:  # an OpenTelemetry attribute
         inner = mapping(value, "value")
         value = {value["key"]: inner.get("stringValue") or mapping(inner, "arrayValue").get("values") or value["value"]}
@@ -86,47 +86,65 @@ def _search_object(value: Record, found: list[Seen], among_calls: bool) -> None:
     if call:
         found.append(call)
     elif value.get("role") in _SPEAKERS and (said := _text_of(value.get("content"))):
-        found.append(Seen(None, said))
+        found.append(CallOrMessage(None, said))
     for key, item in value.items():
         if not item:
             continue
-        meaning = _meaning(key)
+        meaning = _key_kind(key)
         if meaning == "not the run" or (call and key in _OF_A_CALL):
             continue
         if meaning == "name" and isinstance(item, str):
-            found.append(Seen(item, pick(value, *ARGUMENTS, *_LOOSE_ARGUMENTS), pick(value, *CALL_IDS)))
+            found.append(CallOrMessage(item, pick(value, *ARGUMENTS, *_LOOSE_ARGUMENTS), pick(value, *CALL_IDS)))
         elif meaning == "calls" and isinstance(item, dict) and not _collect(item, [], among_calls=True):
-            found += [Seen(name, args) for name, args in item.items() if args and not isinstance(args, str)]
+            found += [CallOrMessage(name, args) for name, args in item.items() if args and not isinstance(args, str)]
         elif meaning == "counts":
-            found += [Seen(name) for name, times in mapping(item).items() if isinstance(times, int) and times]
+            found += [CallOrMessage(name) for name, times in mapping(item).items() if isinstance(times, int) and times]
         elif meaning or not isinstance(item, str) or item[0] in "{[":
             _collect(item, found, meaning == "calls")
 
 
-def _as_call(value: Record, among_calls: bool) -> Seen | None:
+def _as_call(value: Record, among_calls: bool) -> CallOrMessage | None:
     inner = mapping(value, "function") or value
     name = pick(inner, *_NAMES)
-    if name is None and "toolCallId" in value and str(value.get("type")).startswith("tool-") and "state" in value:
-        return Seen(value["type"].removeprefix("tool-"), value.get("input"), value["toolCallId"])
+    if name is None and _is_vercel_tool_part(value):
+        return CallOrMessage(value["type"].removeprefix("tool-"), value.get("input"), value["toolCallId"])
     if str(value.get("recipient")).startswith("functions."):  # OpenAI's Harmony
-        return Seen(value["recipient"].removeprefix("functions."))
+        return CallOrMessage(value["recipient"].removeprefix("functions."))
     if not isinstance(name, str) or not name:
         return None
     if name.startswith("tools/call "):  # MCP's spans
-        return Seen(name.removeprefix("tools/call "))
-    args, is_span = pick(inner, *ARGUMENTS), not value.keys().isdisjoint(_OF_A_SPAN)
-    loose = None if is_span or "description" in inner else pick(inner, *_LOOSE_ARGUMENTS)
-    kind = pick(value, *_KINDS)
-    if (
-        among_calls
-        or args is not None
-        or (isinstance(loose, dict) and loose and "properties" not in loose and loose.get("type") != "object")
-        or (isinstance(kind, str) and (_CALL_KIND.match(kind) or (kind == "function" and "input" in value)))
-        or ("action" in value and "observation" in value)
-        or ("tool" in value and pick(value, *_KINDS, *_RESULTS) is not None)
-    ):
-        return Seen(name, loose if args is None else args, None if is_span else pick(value, *ANY_IDS))
+        return CallOrMessage(name.removeprefix("tools/call "))
+
+    is_span = not value.keys().isdisjoint(_OF_A_SPAN)
+    args = pick(inner, *ARGUMENTS)
+    has_arguments = args is not None
+    # Spans and the definitions of tools use the looser keys too, for other things.
+    if not has_arguments and not is_span and "description" not in inner:
+        args = pick(inner, *_LOOSE_ARGUMENTS)
+        has_arguments = isinstance(args, dict) and bool(args) and not _is_schema(args)
+    if among_calls or has_arguments or _is_labelled_as_call(value):
+        return CallOrMessage(name, args, None if is_span else pick(value, *ANY_IDS))
     return None
+
+
+def _is_vercel_tool_part(value: Record) -> bool:
+    return "toolCallId" in value and "state" in value and str(value.get("type")).startswith("tool-")
+
+
+def _is_schema(value: Record) -> bool:
+    return "properties" in value or value.get("type") == "object"
+
+
+def _is_labelled_as_call(value: Record) -> bool:
+    """Whether an object's type, or a result beside its name, shows it to be a call."""
+    kind = pick(value, *_KINDS)
+    if isinstance(kind, str) and _CALL_KIND.match(kind):
+        return True
+    if kind == "function" and "input" in value:
+        return True
+    if "action" in value and "observation" in value:
+        return True
+    return "tool" in value and pick(value, *_KINDS, *_RESULTS) is not None
 
 
 def _text_of(content: Any) -> str:
@@ -141,11 +159,11 @@ def in_words(key: str) -> str:
 
 def is_of_the_run(key: str) -> bool:
     """False for a key such as `expected_output` or `examples`."""
-    return _meaning(key) != "not the run"
+    return _key_kind(key) != "not the run"
 
 
 @lru_cache(maxsize=4096)
-def _meaning(key: str) -> Literal["not the run", "name", "calls", "counts"] | None:
+def _key_kind(key: str) -> Literal["not the run", "name", "calls", "counts"] | None:
     words = in_words(key)
     if _NOT_THE_RUN.search(words):
         return "not the run"

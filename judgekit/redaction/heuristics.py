@@ -14,7 +14,7 @@ changed updated expired stored saved hashed encrypted protected enabled disabled
 password falsch richtig korrekt abgelaufen erforderlich invalide requis incorrecta correcta incorreta errata
 """.split()  # noqa: SIM905
 _COMMON = frozenset(_WORDS)
-_BLANK = re.compile(
+_PLACEHOLDER = re.compile(
     r"""<[^\d<>]*>|\**\[[^\d\]]*(?:_\d+)?\]\**|\{\{.*|\{[A-Za-z_.]+\d?\}|[$#]\{.*|\$\(.*|%\(?\w*\)?s|%\w+%
     |\$(?:[A-Z_][A-Z_\d]*|(?i:[a-z_:]*(?:[_:]|pass|pw|key|token|secret)[a-z_]*)|\d)
     |[\w-]{0,12}(?:\.\.\.|…|[*•●]{3,})\w{0,4}|(?i:[\W_x]*)
@@ -31,7 +31,7 @@ _CODE = re.compile(
     |(?:~|\.\.?)/.*|/[a-z]+(?:/[\w.-]*)*|![A-Z]?[a-z]+|\d+/\d+""",
     re.VERBOSE,
 )
-_ADMITS_IT = re.compile(
+_MARKED_AS_EXAMPLE = re.compile(
     r"(?i)example|sample|dummy|placeholder|change[_-]?(?:me|it)|redacted|x{5}|\*{3}|\.\.\.|…|(?<![a-z])(?:fake|your)"
     # The payload of the token that every page on JWTs shows.
     r"|eyJzdWIiOiIxMjM0NTY3ODkw"
@@ -46,12 +46,12 @@ _LINK = re.compile(r"\w{1,20}://|www\.")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:T.*)?|\d\d?/\d\d?/\d{2,4}|\d\d?:\d\d(?::\d\d)?")
 
 
-def is_blank(value: str) -> bool:
+def is_placeholder(value: str) -> bool:
     """A placeholder, a reference to a variable, or a word such as `required`."""
-    return value.lower() in _COMMON or bool(len(value) < 200 and _BLANK.fullmatch(value))
+    return value.lower() in _COMMON or bool(len(value) < 200 and _PLACEHOLDER.fullmatch(value))
 
 
-def is_remark(text: str) -> bool:
+def starts_like_a_sentence(text: str) -> bool:
     """Whether some words begin as a sentence does, rather than as a passphrase."""
     first = text.partition(" ")[0].lower()
     return first in _COMMON and first not in ("correct", "my")
@@ -72,7 +72,7 @@ def is_code(value: str) -> bool:
 
 def is_example(value: str) -> bool:
     """Says that it is made up, or is made of nothing but stock parts, as `mypassword123` is."""
-    return bool(_ADMITS_IT.search(value)) or len(_STOCK.sub("", value)) < 2
+    return bool(_MARKED_AS_EXAMPLE.search(value)) or len(_STOCK.sub("", value)) < 2
 
 
 def looks_random(value: str) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from judgekit.utils.text import camel_to_snake
 
 
-class Name(NamedTuple):
+class SecretName(NamedTuple):
     kind: str
     sure: bool = True
     """False where the name is often given to other things, so that the value has to look the part."""
@@ -15,17 +15,17 @@ class Name(NamedTuple):
     """Whether people choose such values, so that a plain word may be one."""
 
 
-PASSWORD = Name("password", chosen=True)
+PASSWORD = SecretName("password", chosen=True)
 LONGEST_NAME = 60
 """A name's meaning is in its last words, so only this many characters at its end are worth asking about."""
 
-_FOREIGN = (
+_PASSWORD_TRANSLATIONS = (
     "passwort|kennwort|mot[ _]de[ _]passe|contraseña|contrasena|senha|palavra[ -]passe|wachtwoord|hasło|haslo|heslo"
     "|lösenord|passord|adgangskode|salasana|jelszó|şifre|parola|kata[ _]sandi|mật khẩu|пароль|парола|κωδικός|סיסמה"
     "|كلمة المرور|كلمة السر|رمز عبور|पासवर्ड|รหัสผ่าน|密码|密碼|口令|パスワード|暗証番号|비밀번호|암호"
 )
 _OWNERS = "require|ssh|store|key|db|mail|smtp|admin|root|user"
-_PASSWORD = rf"pass[_-]?(?:words?|wd|phrase|code)|pwd|pswd|(?:{_OWNERS})pass|{_FOREIGN}"
+_PASSWORD = rf"pass[_-]?(?:words?|wd|phrase|code)|pwd|pswd|(?:{_OWNERS})pass|{_PASSWORD_TRANSLATIONS}"
 _KEY = (
     r"(?:api|access|account|app|auth|client|encryption|license|master|private|secret|signing|subscription)[ _.-]?keys?"
     r"|(?:api|access|auth|bearer|bot|refresh|secret|session)[ _.-]?token|secret|密钥|密鑰|秘钥|令牌|APIキー"
@@ -47,7 +47,7 @@ WORD = (
     rf"(?i:(?:{_or_escaped(f'{_PASSWORD}|{_KEY}|{_CODE}')}|{_MAYBE}|[_.-](?:pass|pw)){_SUFFIX}"
     rf"|(?:\b|_|\\n)(?:{_SHORT_CODE})|authorization|cookie)"
 )
-"""Ends every name that `meaning` knows, but for those in `SHORT_WORD`."""
+"""Ends every name that `classify_name` knows, but for those in `SHORT_WORD`."""
 SHORT_WORD = rf"(?i:{_SHORT})"
 """Too common to be a name anywhere but in an assignment."""
 ANY_WORD = f"{WORD}|{SHORT_WORD}"
@@ -61,28 +61,28 @@ _HARMLESS = re.compile(
     r"|_(?:len|length|size|count|limit|usage|budget|file|path|dir|url|uri|endpoint|ids?|name|type|ref|arn|env|var|field"
     r"|label|prompt|hint|policy|reset|regex|pattern|at|date|time|ttl|expir\w+|version|header|prefix|stdin|error)$"
 )
-_MEANINGS = (
-    (r"authorization", Name("authorization")),
-    (r"cookie", Name("cookie")),
-    (rf"(?:{_CODE}|(?<![a-z])otp)", Name("code")),
-    (rf"(?<![a-z])(?:{_SHORT_CODE})", Name("pin")),
+_CLASSES = (
+    (r"authorization", SecretName("authorization")),
+    (r"cookie", SecretName("cookie")),
+    (rf"(?:{_CODE}|(?<![a-z])otp)", SecretName("code")),
+    (rf"(?<![a-z])(?:{_SHORT_CODE})", SecretName("pin")),
     (rf"(?:{_PASSWORD}|(?:db|sql|smtp|mail|ftp|redis|user|admin|root)[_.-](?:pass|pw))", PASSWORD),
-    (rf"(?:{_KEY})", Name("password")),
-    (r"(?<![a-z])(?:pass|pw|psk|clave|mdp)", Name("password", sure=False)),
-    (rf"(?:{_MAYBE}|(?<![a-z])(?:{_SHORT}))", Name("token", sure=False)),
+    (rf"(?:{_KEY})", SecretName("password")),
+    (r"(?<![a-z])(?:pass|pw|psk|clave|mdp)", SecretName("password", sure=False)),
+    (rf"(?:{_MAYBE}|(?<![a-z])(?:{_SHORT}))", SecretName("token", sure=False)),
 )
 _VARIANT = r"(?:_?\d*|_(?:confirm\w*|value|plain|base))$"
 
 
 @lru_cache(maxsize=4096)
-def meaning(name: str) -> Name | None:
+def classify_name(name: str) -> SecretName | None:
     """What a field, variable, header or flag of this name holds, if that may be a secret."""
     words = camel_to_snake(_ESCAPE.sub(lambda code: chr(int(code[1], 16)), name)).removeprefix("\\n")
     if not re.search(ANY_WORD, name) or _HARMLESS.search(words):
         return None
-    for word, found in _MEANINGS:
+    for word, found in _CLASSES:
         if re.search(word + _VARIANT, words, re.IGNORECASE):
             # As a variable of the environment or as a flag, even `token` means a credential.
             deliberate = (name.isupper() and "_" in name) or name.startswith("--")
             return found._replace(sure=True) if deliberate and not words.endswith("_key") else found
-    return Name("token", sure=False) if re.search(rf"(?:{_PASSWORD}|{_KEY}|token)_", words) else None
+    return SecretName("token", sure=False) if re.search(rf"(?:{_PASSWORD}|{_KEY}|token)_", words) else None

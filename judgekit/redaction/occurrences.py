@@ -26,7 +26,7 @@ def spellings(value: str) -> list[str]:
     if value.startswith("{") and value.endswith("}"):  # ODBC's
         found.append(value[1:-1])
     with suppress(ValueError):
-        found.append(_whole(json.loads(f'"{value}"')))
+        found.append(_without_surrogates(json.loads(f'"{value}"')))
     return list(dict.fromkeys(found))
 
 
@@ -39,13 +39,15 @@ class Occurrences:
     def within(self, text: str) -> list[tuple[int, str]]:
         """Where each value starts, unless it is only a part of a longer number or word there."""
         if len(self._values) > FEW:
-            places = [(match.start(), match[0]) for match in self._any.finditer(_whole(text))]
+            places = [(match.start(), match[0]) for match in self._any.finditer(_without_surrogates(text))]
         else:
             places = [(start, value) for value in self._values if value in text for start in _starts(value, text)]
         if not places:
             return places
         return [
-            (start, value) for start, value in places if text.startswith(value, start) and _alone(text, start, value)
+            (start, value)
+            for start, value in places
+            if text.startswith(value, start) and _is_whole_token(text, start, value)
         ]
 
     @cached_property
@@ -53,10 +55,10 @@ class Occurrences:
         options = re2.Options()
         options.longest_match, options.max_mem = True, 1 << 30
         # In order, so that RE2 shares the beginnings that they have in common.
-        return re2.compile("|".join(re2.escape(_whole(value)) for value in sorted(self._values)), options)
+        return re2.compile("|".join(re2.escape(_without_surrogates(value)) for value in sorted(self._values)), options)
 
 
-def _whole(text: str) -> str:
+def _without_surrogates(text: str) -> str:
     """RE2 refuses half a surrogate pair."""
     return text if text.isascii() else text.encode(errors="replace").decode()
 
@@ -68,18 +70,18 @@ def _starts(value: str, text: str) -> Iterator[int]:
         start = text.find(value, start + len(value))
 
 
-def _alone(text: str, start: int, value: str) -> bool:
+def _is_whole_token(text: str, start: int, value: str) -> bool:
     end = start + len(value)
     if len(value) >= _UNMISTAKABLE and not value.isdigit():
         return True
     before, after = text[max(0, start - 6) : start], text[end : end + 2]
     if value.isdigit() and (re.search(r"\d[.,]$", before) or re.match(r"\.\d", after)):
         return False
-    joined_before = _joins(before[-1:], value[0]) and not _ESCAPE.search(before)
-    return not (joined_before or _joins(value[-1], after[:1]))
+    joined_before = _run_together(before[-1:], value[0]) and not _ESCAPE.search(before)
+    return not (joined_before or _run_together(value[-1], after[:1]))
 
 
-def _joins(left: str, right: str) -> bool:
+def _run_together(left: str, right: str) -> bool:
     """Chinese and Japanese put no space around a word, so only Latin letters and digits run together."""
     pair = left + right
     return len(pair) == 2 and pair.isascii() and pair.isalnum()

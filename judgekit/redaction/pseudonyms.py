@@ -1,4 +1,4 @@
-"""Stand-ins for the ids that may not be stored."""
+"""Pseudonyms for the ids that may not be stored. The docs call them stand-ins."""
 
 import re
 
@@ -9,11 +9,11 @@ _PSEUDONYM = re.compile(rf"{_PREFIX}([0-9a-f]{{16}})")
 
 
 def id_digest(name: str) -> str:
-    """The same for an id and for its stand-in, so that whatever is keyed on it holds for both."""
+    """The same for an id and for its pseudonym, so that whatever is keyed on it holds for both."""
     found = _PSEUDONYM.fullmatch(name)
     return found[1] if found else fingerprint(name)
 
 
 def pseudonym(name: str) -> str:
-    """Unsalted, since it has to be the same on every machine. A stand-in stands for itself."""
+    """Unsalted, since it has to be the same on every machine. A pseudonym is its own pseudonym."""
     return _PREFIX + id_digest(name)

@@ -18,7 +18,7 @@ from judgekit.redaction.scanner import Sensitive, find, find_in_json
 
 T = TypeVar("T")
 
-# judgekit's own vocabulary, and the ids that labels and comparisons join on, which get stand-ins instead.
+# judgekit's own vocabulary, and the ids that labels and comparisons join on, which get pseudonyms instead.
 _KEPT_FIELDS = frozenset({"run_id", "id", "type", "role", "by", "decision"})
 
 
@@ -128,6 +128,6 @@ class Redactor:
 
 def without_keys(text: str) -> str:
     """For errors: servers echo credentials, and not every key in the environment has a telltale shape."""
-    held = [value for name, value in os.environ.items() if name.endswith(("KEY", "TOKEN", "SECRET", "PASSWORD"))]
-    echoed = [Sensitive("key", value) for value in held if len(value) >= 8 and value in text]
+    secrets = [value for name, value in os.environ.items() if name.endswith(("KEY", "TOKEN", "SECRET", "PASSWORD"))]
+    echoed = [Sensitive("key", value) for value in secrets if len(value) >= 8 and value in text]
     return Masks(echoed + find(text)).apply(text)

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import msgspec
 import re2
 
-from judgekit.redaction.heuristics import is_blank, looks_random
-from judgekit.redaction.names import LONGEST_NAME, Name, meaning
-from judgekit.redaction.patterns import SIGNS
+from judgekit.redaction.heuristics import is_placeholder, looks_random
+from judgekit.redaction.names import LONGEST_NAME, SecretName, classify_name
+from judgekit.redaction.patterns import KEYWORD_PATTERNS
 from judgekit.redaction.values import SecretSpan, secrets_in_value
 
 
@@ -75,7 +75,7 @@ _PERSONAL = (
 PERSONAL_KINDS = frozenset(shape.kind for shape in _PERSONAL)
 
 _LONGEST_CACHED = 20_000
-_NAME_FIELDS = ("name", "Name", "key", "Key", "ParameterKey", "field", "label")
+_NAME_FIELDS = ("name", "SecretName", "key", "Key", "ParameterKey", "field", "label")
 _VALUE_FIELDS = ("value", "Value", "ParameterValue", "default")
 
 
@@ -89,7 +89,7 @@ def find(text: str, personal: bool = False) -> list[Sensitive]:
 def find_within(data: Any, personal: bool = False, patterns: Sequence[str] = ()) -> Iterator[Sensitive]:
     """The same in plain data, where a field's name or a neighbour may be all that marks a secret."""
     seen = set()
-    queue: list[tuple[Any, Name | None, int]] = [(data, None, 0)]
+    queue: list[tuple[Any, SecretName | None, int]] = [(data, None, 0)]
     for value, name, depth in queue:
         if isinstance(value, dict):
             # One scan clears a whole step. Scanning at every depth would read deeply nested data many times.
@@ -99,7 +99,7 @@ def find_within(data: Any, personal: bool = False, patterns: Sequence[str] = ())
                 queue += (key, None, depth), (item, _name_of(key, value, name), depth + 1)
         elif isinstance(value, list | tuple):
             queue += [(item, name, depth + 1) for item in value]
-            yield from _between(value)
+            yield from _across_items(value)
         elif type(value) in (str, int) and (value, name) not in seen:
             seen.add((value, name))
             text = str(value)
@@ -120,17 +120,17 @@ def find_in_json(document: bytes, personal: bool, patterns: tuple[str, ...]) -> 
     return ()
 
 
-def _name_of(key: object, fields: dict[Any, Any], outer: Name | None) -> Name | None:
+def _name_of(key: object, fields: dict[Any, Any], outer: SecretName | None) -> SecretName | None:
     """A field called `value` goes by the name that stands beside it, or else by that of its object."""
     if key in _VALUE_FIELDS:
         for field in _NAME_FIELDS:
-            if isinstance(fields.get(field), str) and (name := meaning(fields[field][-LONGEST_NAME:])):
+            if isinstance(fields.get(field), str) and (name := classify_name(fields[field][-LONGEST_NAME:])):
                 return name
         return outer
-    return meaning(str(key)[-LONGEST_NAME:])
+    return classify_name(str(key)[-LONGEST_NAME:])
 
 
-def _between(items: Sequence[Any]) -> Iterator[Sensitive]:
+def _across_items(items: Sequence[Any]) -> Iterator[Sensitive]:
     """What a list of texts gives away when read together, as a command's words or a header and its value do."""
     if len(items) < 2 or not all(isinstance(item, str) for item in items):
         return
@@ -154,13 +154,13 @@ def _search(text: str, personal: bool) -> tuple[Sensitive, ...]:
     if not (suspected := _scanner(personal).Match(encoded)):
         return ()
     # Its many patterns take a while to compile, and most runs never need them.
-    from judgekit.redaction.keywords import announced
+    from judgekit.redaction.keywords import find_by_keyword
 
     whole = encoded.decode()
     found: dict[tuple[int, int], Sensitive] = {}
-    for sign in (_SIGNS[index] for index in sorted(suspected)):
-        for span in _shaped(whole, sign) if isinstance(sign, _Shape) else announced(whole, sign):
-            found.setdefault((span.start, -span.end), _finding(text, span, isinstance(sign, _Shape)))
+    for pattern in (_ALL_PATTERNS[index] for index in sorted(suspected)):
+        for span in _find_by_shape(whole, pattern) if isinstance(pattern, _Shape) else find_by_keyword(whole, pattern):
+            found.setdefault((span.start, -span.end), _finding(text, span, isinstance(pattern, _Shape)))
     return tuple(_distinct(finding for _, finding in sorted(found.items())))
 
 
@@ -179,25 +179,25 @@ def _distinct(findings: Iterable[Sensitive]) -> Iterator[Sensitive]:
             secret_end = end
 
 
-def _shaped(text: str, shape: _Shape) -> Iterator[SecretSpan]:
+def _find_by_shape(text: str, shape: _Shape) -> Iterator[SecretSpan]:
     for match in _compiled(shape).finditer(text):
         group = match.lastindex or 0
-        if shape.confirm(match[group]) and (shape.kind in PERSONAL_KINDS or not is_blank(match[group])):
+        if shape.confirm(match[group]) and (shape.kind in PERSONAL_KINDS or not is_placeholder(match[group])):
             yield SecretSpan(shape.kind, *match.span(group))
 
 
-_SIGNS: tuple[_Shape | str, ...] = (*_SECRETS, *SIGNS, *_PERSONAL)
+_ALL_PATTERNS: tuple[_Shape | str, ...] = (*_SECRETS, *KEYWORD_PATTERNS, *_PERSONAL)
 
 
 @cache
 def _scanner(personal: bool) -> re2.Set:
     options = re2.Options()
     options.max_mem = 1 << 26
-    rules = re2.Set.SearchSet(options)
-    for sign in _SIGNS if personal else _SIGNS[: -len(_PERSONAL)]:
-        rules.Add(sign.pattern if isinstance(sign, _Shape) else sign)
-    rules.Compile()
-    return rules
+    scanner = re2.Set.SearchSet(options)
+    for rule in _ALL_PATTERNS if personal else _ALL_PATTERNS[: -len(_PERSONAL)]:
+        scanner.Add(rule.pattern if isinstance(rule, _Shape) else rule)
+    scanner.Compile()
+    return scanner
 
 
 @cache

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from judgekit.redaction.heuristics import is_blank, is_date, is_link, looks_random
-from judgekit.redaction.names import Name
+from judgekit.redaction.heuristics import is_date, is_link, is_placeholder, looks_random
+from judgekit.redaction.names import SecretName
 
 LONGEST_WORD = 256
 """A longer value is masked whatever it looks like. Were it passed over, each name within it would read it again."""
@@ -70,33 +70,35 @@ def _up_to(quote: str) -> re.Pattern[str]:
 
 class SecretSpan(NamedTuple):
     kind: str
-    """Empty for a stretch that has been read, and need not be read again."""
+    """Empty for a span that has been read, and need not be read again."""
     start: int
     end: int
     sure: bool = True
 
 
-def secrets_in_value(name: Name | None, text: str, start: int, end: int) -> Iterator[SecretSpan]:
+def secrets_in_value(name: SecretName | None, text: str, start: int, end: int) -> Iterator[SecretSpan]:
     """The secrets in `text[start:end]`, which is known to be the whole value of a field with that name."""
     if name is None:
         return
     if name.kind == "cookie":
         for cookie in _COOKIE.finditer(text, start, end):
             login = re.search("(?i)pass|pwd|secret|sess|sid|auth|token|jwt|login|remember", cookie[1])
-            yield from secrets_in_value(Name("token", sure=bool(login)), text, *cookie.span(2))
+            yield from secrets_in_value(SecretName("token", sure=bool(login)), text, *cookie.span(2))
         if "=" not in text[start:end]:
-            yield from secrets_in_value(Name("token", sure=False), text, start, end)
+            yield from secrets_in_value(SecretName("token", sure=False), text, start, end)
     elif name.kind == "authorization":
         scheme = SCHEME.match(text, start, end)
-        yield from secrets_in_value(Name("token", sure=bool(scheme)), text, scheme.end() if scheme else start, end)
+        yield from secrets_in_value(
+            SecretName("token", sure=bool(scheme)), text, scheme.end() if scheme else start, end
+        )
     elif _is_plausible_secret(name, text[start:end]):
         # A weak name is borne out by a value that nobody could guess.
         sure = name.sure or (end - start >= _UNGUESSABLE and not _in_link(text, start))
         yield SecretSpan(name.kind, start, end, sure)
 
 
-def _is_plausible_secret(name: Name, value: str) -> bool:
-    if is_blank(value) or (is_date(value) and not name.chosen):
+def _is_plausible_secret(name: SecretName, value: str) -> bool:
+    if is_placeholder(value) or (is_date(value) and not name.chosen):
         return False
     if name.kind in ("code", "pin"):
         return bool(re.fullmatch(r"\d[\d -]{1,12}\d|(?=.*\d)[A-Za-z\d-]{6,20}", value))

@@ -45,7 +45,7 @@ def _yes_or_no(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _parts(value: Any) -> Any:
+def _as_trace_parts(value: Any) -> Any:
     named = [_PART_OF.get(name, name) if isinstance(name, str) else name for name in listed(value)]
     for name in named:
         if name not in get_args(TracePart):
@@ -89,7 +89,7 @@ class Criterion(Section):
     guidance: Text | None = Field(None, description="For the judge alone, so that changing it loses no label.")
     pass_if: YesNo = "yes"
     examples: tuple[FewShotExample, ...] = ()
-    hide: Annotated[tuple[TracePart, ...], BeforeValidator(_parts, TracePart | list[TracePart])] = Field(
+    hide: Annotated[tuple[TracePart, ...], BeforeValidator(_as_trace_parts, TracePart | list[TracePart])] = Field(
         (), description="Parts of the trace that neither the judge nor reviewers see with this question."
     )
     each: FieldPath | None = Field(None, description="A list. The question is asked of every {{ item }} in it.")

@@ -54,7 +54,7 @@ Names = Annotated[
 
 
 class FieldError(ValueError):
-    """Raised by a validator to blame something below the value it was given: `Mistake(message, "criteria", 3)`."""
+    """Raised by a validator to blame something below the value it was given: `FieldError(message, "criteria", 3)`."""
 
     def __init__(self, message: str, *path: str | int) -> None:
         super().__init__(message)

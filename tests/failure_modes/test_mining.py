@@ -12,7 +12,7 @@ from scipy.stats import chi2_contingency, fisher_exact
 
 import judgekit as jk
 from judgekit.failure_modes.features import TracePattern, extract_features
-from judgekit.failure_modes.finding import named, read_features, split_by_outcome
+from judgekit.failure_modes.finding import define_mode, read_features, split_by_outcome
 from judgekit.failure_modes.mining import TrialOutcomes, mine
 from judgekit.model.trace import ExpectedCall, Outcome, Step, TaskInfo, ToolCall, Trace
 
@@ -97,17 +97,19 @@ def test_shuffled_outcomes_seldom_give_a_mode(airline, by_task):
 def test_the_test_is_fishers_and_allows_for_trials_that_are_alike():
     failed, shown = np.repeat([True, True, False, False], [9, 6, 2, 13]), np.repeat([True, False] * 2, [9, 6, 2, 13])
     expected = fisher_exact([[9, 6], [2, 13]], alternative="greater").pvalue
-    assert TrialOutcomes(failed, np.arange(30)).chance(shown, np.ones(30, bool)) == pytest.approx(expected)
+    assert TrialOutcomes(failed, np.arange(30)).p_value(shown, np.ones(30, bool)) == pytest.approx(expected)
     ratio = chi2_contingency([[9, 6], [2, 13]], correction=False, lambda_="log-likelihood").statistic / 2
-    assert TrialOutcomes(failed, np.arange(30)).strengths(shown[None], np.ones(30, bool)) == pytest.approx([ratio])
+    assert TrialOutcomes(failed, np.arange(30)).log_likelihood_ratios(shown[None], np.ones(30, bool)) == pytest.approx(
+        [ratio]
+    )
     four_times = TrialOutcomes(failed.repeat(4), np.arange(30).repeat(4))
-    assert four_times.chance(shown.repeat(4), np.ones(120, bool)) == pytest.approx(expected)
+    assert four_times.p_value(shown.repeat(4), np.ones(120, bool)) == pytest.approx(expected)
 
 
 def test_the_test_keeps_its_level_where_trials_are_partly_alike():
     chance, tasks, everything = np.random.default_rng(0), np.arange(60).repeat(5), np.ones(300, bool)
     draws = ([chance.random(300) < chance.beta(0.3, 0.5, 60)[tasks] for _ in range(2)] for _ in range(1000))
-    assert np.mean([TrialOutcomes(failed, tasks).chance(shown, everything) < 0.02 for failed, shown in draws]) <= 0.02
+    assert np.mean([TrialOutcomes(failed, tasks).p_value(shown, everything) < 0.02 for failed, shown in draws]) <= 0.02
 
 
 def chat(name, steps=(), answer="Done.", reward=None, expected=None, **outcome):
@@ -151,7 +153,7 @@ CLEAN = chat("clean", [GET, PAY], expected=WANTED, stop_reason="end")
 def test_each_pattern_and_its_check_agree(pattern, trace):
     signs = [extract_features(one, jk.grade_one(one)) for one in (trace, CLEAN)]
     assert [bool(list(one.shows([pattern]))) for one in signs] == [True, False]
-    about = named(pattern, signs)
+    about = define_mode(pattern, signs)
     criterion = {"id": "mode", "check": about.check, "when": about.when}
     assert jk.grade_one(trace, criterion).verdicts["mode"].status == "fail"
     assert jk.grade_one(CLEAN, criterion).verdicts["mode"].status in ("pass", "na")

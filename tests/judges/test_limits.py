@@ -1,12 +1,12 @@
 import asyncio
 import time
 
-from judgekit.judges.limits import Pace, Slots
+from judgekit.judges.limits import PrioritySemaphore, RateLimiter
 
 
 def test_no_minute_holds_more_tokens_than_the_quota():
     async def send_all():
-        pace, sent = Pace(None, 1000, minute=0.2), []
+        pace, sent = RateLimiter(None, 1000, minute=0.2), []
 
         async def send():
             await pace.turn(300)
@@ -21,7 +21,7 @@ def test_no_minute_holds_more_tokens_than_the_quota():
 
 def test_the_lowest_rank_is_served_first():
     async def served():
-        slots, order = Slots(1), []
+        slots, order = PrioritySemaphore(1), []
 
         async def use(rank):
             await slots.acquire(rank)

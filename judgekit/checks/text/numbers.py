@@ -222,7 +222,7 @@ def agree(wanted: Number, given: Number, close: Callable[[Fraction, Fraction], b
         return True if comparable else None
     if wanted.unit and given.unit and wanted.unit != given.unit:
         return False
-    wanted, given = _beside(wanted, given), _beside(given, wanted)
+    wanted, given = _in_units_of(wanted, given), _in_units_of(given, wanted)
     if wanted.value is not None and given.value is not None and close(wanted.value, given.value):
         return True if comparable and wanted.role == given.role == "stated" else None
     # A reference's other readings count only against the answer's usual one, or 1,5 would be like 1,7.
@@ -232,7 +232,7 @@ def agree(wanted: Number, given: Number, close: Callable[[Fraction, Fraction], b
     return None if any(a is not None and b is not None and close(a, b) for a, b in pairs) else False
 
 
-def _beside(number: Number, other: Number) -> Number:
+def _in_units_of(number: Number, other: Number) -> Number:
     """45% is 45 beside a count of percent, and 0.45 beside a share."""
     if number.unit != "%" or other.unit or number.value is None:
         return number
@@ -264,7 +264,7 @@ def _number(match: re.Match[str]) -> Number | None:
     before, after = match.string[max(0, start - 30) : start], match.string[end : end + 30]
     if match["version"] or (match["chinese"] and len(match[0]) == 1 and not _COUNTED.match(after)):
         return None
-    value, *others = _readings(match, after)
+    value, *others = _possible_values(match, after)
     if (match["sign"] or "+") != "+" or match["inner"]:
         value, *others = (None if reading is None else -reading for reading in (value, *others))
     role = _role(match, before, after)
@@ -281,7 +281,7 @@ def _number(match: re.Match[str]) -> Number | None:
     return Number(start, end, match[0], value, known, _UNITS.get(unit, unit), measure[1] if measure else "", role)
 
 
-def _readings(match: re.Match[str], after: str) -> list[Fraction | None]:
+def _possible_values(match: re.Match[str], after: str) -> list[Fraction | None]:
     if not match["term"]:
         return [spelt_value(match["english"] or match["chinese"])]
     readings = term_readings(match["term"])

@@ -49,7 +49,7 @@ def same_text(wanted: str, given: str, *, match_case: bool) -> bool | None:
         return agree(a, b) if (a.unit == "%") == (b.unit == "%") else at_most_maybe(agree(a, b))
     if (found := _aligned(ours, theirs)) is not False:
         return found
-    ours, theirs = _essential(ours), _essential(theirs)
+    ours, theirs = _content_tokens(ours), _content_tokens(theirs)
     short, long = sorted((ours, theirs), key=len)
     if len(short) == 1 and short[0].number and len(long) <= 4 and not any(token.number for token in long[1:]):
         return at_most_maybe(_aligned(short, long[:1]))
@@ -63,7 +63,7 @@ def contains(text: str, part: str, *, match_case: bool, as_answer: bool) -> bool
         return part in text
     if len(text) > MAX_TEXT:
         return _in_long_text(text, part, match_case, as_answer)
-    found = _asserted(unmarked(text), _bare(part) if as_answer else unmarked(part), match_case, as_answer)
+    found = _find_assertion(unmarked(text), _bare(part) if as_answer else unmarked(part), match_case, as_answer)
     if as_answer or unmarked(part) == part:
         return found
     # A rubric that spells out markup may be asking for it.
@@ -79,7 +79,7 @@ def _in_long_text(text: str, part: str, match_case: bool, as_answer: bool) -> bo
     return None if places or numbers(part[:MAX_TEXT]) else False
 
 
-def _asserted(text: str, part: str, match_case: bool, as_answer: bool) -> bool | None:
+def _find_assertion(text: str, part: str, match_case: bool, as_answer: bool) -> bool | None:
     wanted = _tokens(part, match_case)
     if not wanted:
         return False
@@ -88,7 +88,7 @@ def _asserted(text: str, part: str, match_case: bool, as_answer: bool) -> bool |
         return True if part in text else None
     is_choice = len(part) == 1 and part.isascii() and part.isalpha()
     found: bool | None = False
-    for start, end, finding in _places(wanted, tokens, stem=not as_answer and part.islower()):
+    for start, end, finding in _occurrences(wanted, tokens, stem=not as_answer and part.islower()):
         if is_choice:
             finding = _is_choice(text, start)
         elif as_answer and part.lower() == "no" and re.match(r" \w", text[end : end + 2]):
@@ -104,7 +104,7 @@ def _asserted(text: str, part: str, match_case: bool, as_answer: bool) -> bool |
         else:
             found = some([found, finding])
     if found is False and not is_choice:
-        return None if _resembles(_essential(wanted), _essential(tokens)) else False
+        return None if _resembles(_content_tokens(wanted), _content_tokens(tokens)) else False
     if found and is_choice and as_answer:
         return _chosen(text, part.upper())
     return found
@@ -114,21 +114,23 @@ def _resembles(wanted: Sequence[Token], tokens: Sequence[Token]) -> bool:
     # July 4, 1776 is also written 4 July 1776.
     is_date = len(wanted) in (2, 3) and bool(wanted[0].number) != bool(wanted[1].number)
     orders = [wanted, [wanted[1], wanted[0], *wanted[2:]]] if is_date else [wanted]
-    return any(any(_places(order, tokens, stem=False)) for order in orders)
+    return any(any(_occurrences(order, tokens, stem=False)) for order in orders)
 
 
-def _places(wanted: Sequence[Token], tokens: Sequence[Token], *, stem: bool) -> Iterator[tuple[int, int, bool | None]]:
-    """Each stretch that is, or may be, what is wanted. With `stem`, its last word may have an ending."""
+def _occurrences(
+    wanted: Sequence[Token], tokens: Sequence[Token], *, stem: bool
+) -> Iterator[tuple[int, int, bool | None]]:
+    """Each span that is, or may be, what is wanted. With `stem`, its last word may have an ending."""
     first = wanted[0]
     for index, token in enumerate(tokens[: max(0, len(tokens) - len(wanted) + 1)]):
         if first.text in token.text or (first.number and token.number):
-            stretch = tokens[index : index + len(wanted)]
-            if (finding := _aligned(wanted, stretch)) is False:
-                finding = _inflected(wanted[-1].text, stretch[-1], stem)
+            span = tokens[index : index + len(wanted)]
+            if (finding := _aligned(wanted, span)) is False:
+                finding = _inflected(wanted[-1].text, span[-1], stem)
                 if finding is not False:
-                    finding = every([finding, _aligned(wanted[:-1], stretch[:-1])])
+                    finding = every([finding, _aligned(wanted[:-1], span[:-1])])
             if finding is not False:
-                yield token.start, stretch[-1].end, finding
+                yield token.start, span[-1].end, finding
 
 
 def _inflected(word: str, token: Token, stem: bool) -> bool | None:
@@ -190,7 +192,7 @@ def _bare(text: str) -> str:
     return choice[1] if choice else bare or text
 
 
-def _essential(tokens: Sequence[Token]) -> list[Token]:
+def _content_tokens(tokens: Sequence[Token]) -> list[Token]:
     kept = [token for token in tokens if token.text not in _SLIGHT] or tokens
     return [token if token.text.isascii() else token._replace(text=unaccented(token.text)) for token in kept]
 

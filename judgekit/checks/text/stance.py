@@ -48,14 +48,14 @@ _REACH = 40
 
 
 def denied(text: str, start: int, end: int) -> bool:
-    """Whether a negation stands right beside this stretch, as in "not Paris" and "Paris is wrong"."""
+    """Whether a negation stands right beside this span, as in "not Paris" and "Paris is wrong"."""
     if _UNCONFIRMED.search(text, max(0, start - 3 * _REACH), start):
         return True
     return bool(_DENIED_BEFORE.search(text, max(0, start - _REACH), start) or _DENIED_AFTER.match(text, end))
 
 
 def hedged(text: str, start: int, end: int) -> bool:
-    """Whether this stretch is a guess, a question or one of several alternatives."""
+    """Whether this span is a guess, a question or one of several alternatives."""
     return bool(_HEDGED_BEFORE.search(text, max(0, start - _REACH), start) or _HEDGED_AFTER.match(text, end))
 
 

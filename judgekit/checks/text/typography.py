@@ -60,7 +60,7 @@ def typed(text: str) -> str:
 
 
 def plain(text: str) -> str:
-    """Without typographic variants. Each stretch of white space becomes one space or one line break."""
+    """Without typographic variants. Each run of white space becomes one space or one line break."""
     if not text.isascii():
         text = typed(unicodedata.normalize("NFKC", _rewritten(text, _BEFORE_NFKC)))
     return "\n".join(" ".join(words) for line in text.splitlines() if (words := line.split()))

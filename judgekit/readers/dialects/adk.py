@@ -12,21 +12,21 @@ def matches(event: Record) -> bool:
     return "parts" in mapping(event, "content") or (not event.get("content") and not event.keys().isdisjoint(_MARKS))
 
 
-def retell(event: Record) -> list[Record]:
+def normalize(event: Record) -> list[Record]:
     event = in_snake_case(event)
     # A streamed piece, which a later event repeats in full.
     if event.get("partial") is True:
         return []
     about = without(event, "content", "author") | present(model=event.get("model_version"))
-    retold = []
+    normalized = []
     if parts := mapping(event, "content").get("parts"):
         # Tools' results come in the user's role too, but never by the user.
         role = "user" if event["author"] == "user" else "assistant"
-        retold.append(about | {"role": role, "parts": parts, "agent": event["author"]})
+        normalized.append(about | {"role": role, "parts": parts, "agent": event["author"]})
     elif event.get("content") or search(about):
-        retold.append(event | {"role": "unknown_event"})
+        normalized.append(event | {"role": "unknown_event"})
     if change := in_snake_case(mapping(event, "actions")).get("state_delta"):
-        retold.append({"role": "state_change", "state": change})
+        normalized.append({"role": "state_change", "state": change})
     if error := pick(event, "error_message", "error_code"):
-        retold.append({"role": "error", "content": error})
-    return retold
+        normalized.append({"role": "error", "content": error})
+    return normalized

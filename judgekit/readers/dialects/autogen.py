@@ -26,7 +26,7 @@ def _kind(message: Record) -> str:
     return str(message.get("type")).partition("[")[0]
 
 
-def retell(message: Record) -> list[Record]:
+def normalize(message: Record) -> list[Record]:
     kind, content, source = _kind(message), message.get("content"), str(message.get("source"))
     about = without(message, "type", "content", "models_usage", "thought")
     about |= present(agent=message.get("source"), usage=message.get("models_usage"), timestamp=about.get("created_at"))
@@ -48,18 +48,21 @@ def with_true_roles(messages: list[Any], is_chat_result: bool) -> list[Any]:
     """AutoGen 0.2 and AG2 keep a chat as one agent saw it: that one is `assistant`, and every other is `user`."""
     first = mapping(messages[0])
     opener = first.get("name")
-    if not (is_chat_result or (isinstance(opener, str) and _STANDS_FOR_THE_USER.fullmatch(opener))):
+    opened_by_proxy = isinstance(opener, str) and _STANDS_FOR_THE_USER.fullmatch(opener)
+    if not is_chat_result and not opened_by_proxy:
         return messages
     turns = [turn for turn in records(messages) if turn.get("role") in ("user", "assistant")]
-    if not (is_chat_result or all(turn.get("name") or turn.get("tool_calls") for turn in turns)):
+    if not is_chat_result and not all(turn.get("name") or turn.get("tool_calls") for turn in turns):
         return messages
-    if first.get("role") == "assistant":
-        users = [turn for turn in turns if turn["role"] == "assistant" and turn.get("name") == opener]
-    elif any(turn["role"] == "assistant" and not turn.get("tool_calls") for turn in turns) or not opener:
-        return messages
-    else:
-        users = [turn for turn in turns if turn.get("name") == opener]
-    of_users = {id(turn) for turn in users if not (turn.get("tool_calls") or turn.get("function_call"))}
+
+    seen_by_opener = first.get("role") == "assistant"
+    if not seen_by_opener:
+        roles_are_right = any(turn["role"] == "assistant" and not turn.get("tool_calls") for turn in turns)
+        if roles_are_right or not opener:
+            return messages
     for turn in turns:
-        turn |= {"role": "user" if id(turn) in of_users else "assistant", "agent": turn.get("name")}
+        by_opener = turn.get("name") == opener and (turn["role"] == "assistant" or not seen_by_opener)
+        makes_calls = turn.get("tool_calls") or turn.get("function_call")
+        turn["role"] = "user" if by_opener and not makes_calls else "assistant"
+        turn["agent"] = turn.get("name")
     return messages

@@ -19,7 +19,7 @@ def matches(event: Record) -> bool:
     return "args" in event or (isinstance(event.get("action"), str) and "content" not in event)
 
 
-def retell(event: Record) -> list[Record]:
+def normalize(event: Record) -> list[Record]:
     kind, extras = pick(event, "action", "observation"), mapping(event, "extras")
     if extras.get("agent_state") == "error":
         return [{"role": "error", "content": extras.get("reason") or "the agent stopped with an error"}]
@@ -29,8 +29,8 @@ def retell(event: Record) -> list[Record]:
         return []
     if kind in _CONTEXT:
         return [{"role": HARNESS, "content": event.get("content") or event.get("message") or kind}]
-    retold = _action(kind, event) if isinstance(event.get("action"), str) else _observation(kind, event)
-    return [without(event, *_READ) | retold]
+    normalized = _action(kind, event) if isinstance(event.get("action"), str) else _observation(kind, event)
+    return [without(event, *_READ) | normalized]
 
 
 def _action(kind: str, event: Record) -> Record:

@@ -11,7 +11,7 @@ def matches(event: Record) -> bool:
     return "source" in event and str(event.get("kind")).endswith(("Event", "Observation", "Condensation", "Request"))
 
 
-def retell(event: Record) -> list[Record]:
+def normalize(event: Record) -> list[Record]:
     kind, about = event["kind"], present(timestamp=event.get("timestamp"), reply_id=event.get("llm_response_id"))
     if kind in _BOOKKEEPING or mapping(event, "observation").get("kind") == "FinishObservation":
         return []

@@ -25,12 +25,12 @@ def matches(message: Record) -> bool:
     return is_printed(message.get(KEY))
 
 
-def retell(holder: Record) -> list[Record]:
+def normalize(holder: Record) -> list[Record]:
     message = holder[KEY]
     if kind := _OF_PYDANTIC_AI.match(message):
         parts = [_part(part) for part in _objects(message, kind.end())]
         rest = without(_fields(message[message.index("(") + 1 : -1]), "timestamp", "usage")
-        return pydantic_ai.retell(rest | {"parts": parts, "kind": kind[1].lower()})
+        return pydantic_ai.normalize(rest | {"parts": parts, "kind": kind[1].lower()})
     opening = _PRINTED.match(message)
     named = opening[1] if opening else None
     fields = _fields(message[len(f"{named}Message(") : -1] if named else message)

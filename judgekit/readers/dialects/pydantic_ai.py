@@ -18,7 +18,7 @@ def matches(message: Record) -> bool:
     return message.get("kind") in ("request", "response") or any("part_kind" in part for part in records(parts))
 
 
-def retell(message: Record) -> list[Record]:
+def normalize(message: Record) -> list[Record]:
     parts = [part if isinstance(part, dict) else {"part_kind": "unknown", "content": part} for part in message["parts"]]
     kinds = [str(part.get("part_kind")) for part in parts]
     if message.get("kind") == "response" or ("kind" not in message and {"text", "tool-call"} & {*kinds}):
@@ -26,10 +26,10 @@ def retell(message: Record) -> list[Record]:
         return [without(message, "parts", "kind") | reply]
     # Every request repeats the instructions, so they are shown only where the user starts a turn.
     opens_a_turn = "user-prompt" in kinds and message.get("instructions")
-    retold = [{"role": "system", "content": message["instructions"]}] if opens_a_turn else []
-    retold += [_request_part(kind, part) for kind, part in zip(kinds, parts, strict=True)]
+    normalized = [{"role": "system", "content": message["instructions"]}] if opens_a_turn else []
+    normalized += [_request_part(kind, part) for kind, part in zip(kinds, parts, strict=True)]
     accepted = [part for part in parts if part.get("content") == _OUTPUT_ACCEPTED]
-    return retold + [{"role": ANSWER_BY_CALL, "call_id": part.get("tool_call_id")} for part in accepted]
+    return normalized + [{"role": ANSWER_BY_CALL, "call_id": part.get("tool_call_id")} for part in accepted]
 
 
 def _reply_part(part: Record) -> Record:

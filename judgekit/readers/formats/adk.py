@@ -5,12 +5,12 @@ from typing import Any
 
 from judgekit.errors import InputError
 from judgekit.model.trace import Trace
+from judgekit.readers.diagnostics import RUN_THE_AGENT
 from judgekit.readers.dialects import adk
 from judgekit.readers.fields import warn_once
 from judgekit.readers.format import Format, Location
 from judgekit.readers.formats.rows import read_row
 from judgekit.readers.messages import read_messages
-from judgekit.readers.refusals import RUN_THE_AGENT
 from judgekit.readers.values import Record, in_snake_case, mapping, pick, present, records, without
 
 _CASES = ("eval_cases", "evalCases", "eval_case_results", "evalCaseResults")

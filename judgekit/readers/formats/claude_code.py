@@ -43,40 +43,54 @@ def read(lines: list[Record], place: Location) -> Trace:
     if not (own or said):
         raise NotAnAgentRun
     head = (own or said)[0]
-    conversation = _conversation(said)
-    models = Counter(text(line["message"].get("model")) for line in said)
     init = next((line for line in lines if line.get("subtype") == "init"), head)
     result = next((line for line in reversed(lines) if line["type"] == "result"), {})
-    denied = [denial.get("tool_use_id") for line in lines for denial in records(line.get("permission_denials"))]
-    for step in conversation.steps:
-        if step.tool and step.tool.id and step.tool.id in denied:
-            step.tool.decision = "deny"
-    sent, received = tokens(result.get("usage")) if not said else (None, None)
-    stated_s = (number(result.get("duration_ms")) or 0) / 1000
+
+    conversation = _conversation(said)
+    _mark_denials(conversation, lines)
     trace = Trace(
         run_of(lines[0]) or place.id,
         conversation.steps,
         config=Config(
-            next((model for model, _ in models.most_common() if model not in (None, "<synthetic>")), None),
+            _main_model(said),
             harness_version=text(pick(init, "version", "claude_code_version")),
             tools=read_tools(init.get("tools")).get("tools"),
         ),
-        outcome=Outcome(
-            output=None if result.get("is_error") else text(pick(result, "structured_output", "result") or None),
-            # The subtype `success` says that the session ended normally, not that its work is right.
-            stop_reason="completed" if result.get("subtype") == "success" else text(result.get("subtype")),
-            error=text(pick(result, "result", "subtype")) if result.get("is_error") else None,
-            cost_usd=number(result.get("total_cost_usd")),
-            wall_time_s=stated_s or elapsed([line.get("timestamp") for line in said]),
-            input_tokens=sent,
-            output_tokens=received,
-        ),
+        outcome=_outcome(result, said),
         # `--output-format json` prints the result alone.
         calls_recorded=bool(said),
         started_at=iso(head.get("timestamp")),
         metadata=present(cwd=init.get("cwd"), git_branch=init.get("gitBranch")),
     )
     return conversation.finish(trace)
+
+
+def _mark_denials(conversation: Conversation, lines: list[Record]) -> None:
+    denied = [denial.get("tool_use_id") for line in lines for denial in records(line.get("permission_denials"))]
+    for step in conversation.steps:
+        if step.tool and step.tool.id and step.tool.id in denied:
+            step.tool.decision = "deny"
+
+
+def _main_model(said: list[Record]) -> str | None:
+    models = Counter(text(line["message"].get("model")) for line in said)
+    return next((model for model, _ in models.most_common() if model not in (None, "<synthetic>")), None)
+
+
+def _outcome(result: Record, said: list[Record]) -> Outcome:
+    outcome = Outcome(cost_usd=number(result.get("total_cost_usd")))
+    if result.get("is_error"):
+        outcome.error = text(pick(result, "result", "subtype"))
+    else:
+        outcome.output = text(pick(result, "structured_output", "result") or None)
+    # The subtype `success` says that the session ended normally, not that its work is right.
+    subtype = text(result.get("subtype"))
+    outcome.stop_reason = "completed" if subtype == "success" else subtype
+    stated_seconds = (number(result.get("duration_ms")) or 0) / 1000
+    outcome.wall_time_s = stated_seconds or elapsed([line.get("timestamp") for line in said])
+    if not said:  # otherwise each message has its own count
+        outcome.input_tokens, outcome.output_tokens = tokens(result.get("usage"))
+    return outcome
 
 
 def _conversation(said: list[Record]) -> Conversation:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from judgekit.errors import InputError
 from judgekit.model.trace import Step, ToolCall, Trace
@@ -52,25 +52,22 @@ def read(events: list[Record], place: Location) -> Trace:
     header: Record = {"run_id": events[0]["run_id"]}
     for event in events:
         name, start = str(event["event"]).lower(), len(conversation.steps)
-        header |= {key: event[key] for key in _OF_THE_RUN if event.get(key) is not None}
+        _update_header(header, event, name)
         if event.get("tool_name") or calls.knows(event):
             calls.add(conversation, event, name)
         else:
             _add_other(conversation, event, name)
-        if (name.startswith(("run", "session", "task", "final")) or _END.match(name)) and not event.get("tool_name"):
-            header |= {key: event[key] for key in (*_OF_THE_END, *_TOTALS) if event.get(key) is not None}
-        if _END.match(name) and is_crash(name):
-            header.setdefault("stop_reason", name)
         usage = event.get("usage") or {key: event[key] for key in event if key.endswith("_tokens")}
         conversation.stamp(start, usage, iso(event.get("timestamp")))
+
+    # A message that stayed an event was logged without its text.
     if any(_SPEECH.match((step.event or "").lower()) for step in conversation.steps):
         if any(step.type == "message" for step in conversation.steps):
             conversation.doubts.append(NO_CONTENT)
         elif "output" not in header:
             header["content_recorded"] = False
-    first = {key: next((e[key] for e in events if e.get(key)), None) for key in ("principal_id", "tenant_id")}
     header |= present(
-        principal=present(user=first["principal_id"], tenant=first["tenant_id"]),
+        principal=present(user=_first(events, "principal_id"), tenant=_first(events, "tenant_id")),
         started_at=iso(events[0].get("timestamp")),
         redactions=[event["redactions"] for event in events if event.get("redactions")],
     )
@@ -78,6 +75,21 @@ def read(events: list[Record], place: Location) -> Trace:
     if trace.outcome.wall_time_s is None:
         trace.outcome.wall_time_s = elapsed([event.get("timestamp") for event in events])
     return trace
+
+
+def _update_header(header: Record, event: Record, name: str) -> None:
+    """Take what an event says of the whole run. A status or a total counts only on an event about the run itself."""
+    header |= {key: event[key] for key in _OF_THE_RUN if event.get(key) is not None}
+    ends_run = _END.match(name)
+    is_about_run = ends_run or name.startswith(("run", "session", "task", "final"))
+    if is_about_run and not event.get("tool_name"):
+        header |= {key: event[key] for key in (*_OF_THE_END, *_TOTALS) if event.get(key) is not None}
+    if ends_run and is_crash(name):
+        header.setdefault("stop_reason", name)
+
+
+def _first(events: list[Record], key: str) -> Any:
+    return next((event[key] for event in events if event.get(key)), None)
 
 
 def _add_other(conversation: Conversation, event: Record, name: str) -> None:

@@ -1,7 +1,7 @@
 """Langfuse traces with their observations, or observations alone, from the UI, the API or the SDK."""
 
 from judgekit.model.trace import Trace
-from judgekit.readers.accounting import doubt
+from judgekit.readers.accounting import note_not_understood
 from judgekit.readers.format import Format, Location, LogFormat
 from judgekit.readers.spans.attributes import kind_of, tool_name
 from judgekit.readers.spans.interpreter import read_spans
@@ -56,7 +56,7 @@ def _read_trace(record: Record, place: Location) -> Trace:
     )
     trace = read_spans(text(header.get("id")) or place.id, spans, metadata)
     if len(observations) < len(record.get("observations") or ()):
-        doubt(trace, "observations that are listed but not included")
+        note_not_understood(trace, "observations that are listed but not included")
     trace.task.tags = [tag for tag in parsed(header.get("tags")) or () if isinstance(tag, str)]
     trace.config.harness_version = text(pick(header, "release", "version"))
     trace.outcome.cost_usd = trace.outcome.cost_usd or _cost(header)

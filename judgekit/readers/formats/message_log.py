@@ -38,7 +38,7 @@ def read(messages: list[Record], place: Location) -> Trace:
     record |= {key: first[key] for key in _CHAT_IDS if key in first}
     model = next((message["model"] for message in messages if message.get("model")), None)
     trace = chat.read({**record, "id": _run_id(first), "model": model}, place)
-    # Each message that was retold has been searched, and as it stands its parts would be taken for other calls.
+    # Each message that was normalized has been searched, and as it stands its parts would be taken for other calls.
     messages[:] = [message for message in messages if "role" in message or not dialect_of(message)]
     return trace
 

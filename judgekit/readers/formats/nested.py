@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from judgekit.errors import InputError
+from judgekit.readers.diagnostics import conversations_in, explain_no_answers, is_conversation
 from judgekit.readers.format import Format
 from judgekit.readers.formats import flat
 from judgekit.readers.formats.rows import is_row, read_row
 from judgekit.readers.messages import read_messages
-from judgekit.readers.refusals import conversations_in, is_conversation, no_answers
 from judgekit.readers.shapes import in_words
 from judgekit.readers.values import Record, mapping, pick, records, without
 
@@ -84,7 +84,7 @@ def split(record: Record) -> list[Record]:
         messages, asked = mapping(record, *path[:-1]).pop(path[-1]), _asked(record)
         # A conversation that lacks the question is only what came before it.
         if asked and not any(asked in (step.content or "") for step in read_messages(messages).steps):
-            raise InputError(no_answers(record))
+            raise InputError(explain_no_answers(record))
         record["messages"] = messages
     return [record]
 

@@ -2,9 +2,9 @@
 
 from judgekit.errors import InputError
 from judgekit.model.trace import Trace
+from judgekit.readers.diagnostics import explain_no_answers
 from judgekit.readers.format import Location
 from judgekit.readers.formats import chat, flat
-from judgekit.readers.refusals import no_answers
 from judgekit.readers.values import Record
 
 
@@ -16,5 +16,5 @@ def read_row(row: Record, place: Location) -> Trace:
     if chat.matches(row):
         return chat.read(row, place)
     if row.keys().isdisjoint(flat.OUTPUTS):
-        raise InputError(no_answers(row))
+        raise InputError(explain_no_answers(row))
     return flat.read(row, place)

@@ -7,7 +7,7 @@ from statistics import mode
 from typing import Any
 
 from judgekit.model.trace import Config, Outcome, Step, TaskInfo, ToolCall, Trace, call_key
-from judgekit.readers.accounting import EARLIER_CALL, NO_CALL, doubt
+from judgekit.readers.accounting import EARLIER_CALL, NO_CALL, note_not_understood
 from judgekit.readers.content import read_tools
 from judgekit.readers.conversation import NO_NAME, Conversation, split_thinking, tokens
 from judgekit.readers.failures import failure
@@ -22,7 +22,7 @@ from judgekit.readers.payloads import (
     tool_arguments,
     tool_output,
 )
-from judgekit.readers.spans.span import Span, ancestors, in_order
+from judgekit.readers.spans.span import Kind, Span, ancestors, ordered_spans
 from judgekit.readers.values import Record, elapsed, iso, mapping, parsed, pick, present, records, text, total
 from judgekit.utils.loose_values import as_list
 
@@ -37,65 +37,87 @@ _CALL_WORDS = re.compile("tool_call|tool_use|function_call")
 
 
 def read_spans(run_id: str, spans: list[Span], metadata: Record) -> Trace:
-    spans = in_order(spans)
-    models, tools = ([span for span in spans if span.kind == kind] for kind in ("model", "tool"))
-    root = next((span for span in spans if span.kind in ("agent", "other") and (span.input or span.output)), None)
-    kinds = {span.kind for span in spans}
-    if not root and kinds <= {"other", "retrieval"}:
+    spans = ordered_spans(spans)
+    models, tools = _of_kind(spans, "model"), _of_kind(spans, "tool")
+    root = next((span for span in _of_kind(spans, "agent", "other") if span.input or span.output), None)
+    if not root and all(span.kind in ("other", "retrieval") for span in spans):
         raise NotAnAgentRun
-    collector = StepCollector(several_agents=len({span.agent for span in models + tools} - {None}) > 1)
-    if root and not any(span.input for span in models):
-        collector.add_prompt(root)
-    for span in spans:
-        if span.kind == "model":
-            collector.add_model_call(span)
-        elif span.kind == "tool":
-            collector.add_tool_call(span)
-    if root and not any(span.output for span in models):
-        collector.add_outcome(root, with_calls=not tools)
-    collector.mark_overlaps({span.id: span.parent for span in spans})
-    collector.whole.doubts += _doubts(spans, collector.steps)
-    offered = read_tools([tool for span in models for tool in _offered(span)] or None)
+
+    collector = _collect_steps(spans, root)
     # Where no model call has a span, its agent's span may still say what was used.
     metered = collector.model_calls or ([root] if root else [])
-    used = [tokens(span.usage) for span in metered]
-    # A model call or a tool may fail and the run go on.
-    tops = [span for span in spans if span.parent is None] or [root or spans[0]]
-    crash = next((span.error for span in tops if span.error and span.kind in ("agent", "other")), None)
+    sources = [source for span in _of_kind(spans, "retrieval") for source in _sources(span)]
+    offered = [tool for span in models for tool in _offered(span)]
+    could_show_calls = bool(models) or any(step.tool for step in collector.steps)
     trace = Trace(
         run_id,
         collector.steps,
-        task=TaskInfo(
-            context=[source for span in spans if span.kind == "retrieval" for source in _sources(span)] or None
-        ),
-        config=Config(_main_model(metered), **offered),
-        outcome=Outcome(
-            error=crash,
-            cost_usd=total([span.cost for span in metered]),
-            wall_time_s=elapsed([moment for span in spans for moment in (span.start, span.end)]),
-            input_tokens=total([sent for sent, _ in used]),
-            output_tokens=total([received for _, received in used]),
-        ),
-        calls_recorded=bool(tools) or (collector.shows_calls and bool(models or any(s.tool for s in collector.steps))),
+        task=TaskInfo(context=sources or None),
+        config=Config(_main_model(metered), **read_tools(offered or None)),
+        outcome=_outcome(spans, root, metered),
+        calls_recorded=bool(tools) or (collector.shows_calls and could_show_calls),
         started_at=iso(spans[0].start),
         metadata=metadata | present(response_id=models[-1].response_id if models else None),
     )
     if root:
         _take_from_root(trace, root, work_end=max((span.end or 0 for span in models + tools), default=0))
-    collector.whole.finish(trace)
-    heard = (
-        trace.outcome.output is not None
-        or any(step.role == "assistant" for step in collector.steps)
-        or collector.replied
-    )
-    if models or "agent" in kinds:
-        asked = trace.request is not None
-        trace.content_recorded = heard or (asked and (not models or any(span.error for span in spans)))
+    collector.conversation.finish(trace)
+
+    if models or _of_kind(spans, "agent"):
+        trace.content_recorded = _has_content(trace, spans, collector)
     if trace.content_recorded and not tools and not collector.shows_calls:
-        doubt(trace, "a model call whose reply is missing")
+        note_not_understood(trace, "a model call whose reply is missing")
     if collector.lost_calls(with_tool_spans=bool(tools)):
-        doubt(trace, NO_CALL)
+        note_not_understood(trace, NO_CALL)
     return trace
+
+
+def _of_kind(spans: list[Span], *kinds: Kind) -> list[Span]:
+    return [span for span in spans if span.kind in kinds]
+
+
+def _collect_steps(spans: list[Span], root: Span | None) -> "StepCollector":
+    """The steps of the model and tool spans. The root supplies the prompt or the reply where those lack it."""
+    work, models = _of_kind(spans, "model", "tool"), _of_kind(spans, "model")
+    agents = {span.agent for span in work if span.agent is not None}
+    collector = StepCollector(several_agents=len(agents) > 1)
+    if root and not any(span.input for span in models):
+        collector.add_prompt(root)
+    for span in work:
+        if span.kind == "model":
+            collector.add_model_call(span)
+        else:
+            collector.add_tool_call(span)
+    if root and not any(span.output for span in models):
+        collector.add_outcome(root, with_calls=not _of_kind(spans, "tool"))
+    collector.mark_overlaps({span.id: span.parent for span in spans})
+    collector.conversation.doubts += _doubts(spans, collector.steps)
+    return collector
+
+
+def _outcome(spans: list[Span], root: Span | None, metered: list[Span]) -> Outcome:
+    outermost = [span for span in spans if span.parent is None] or [root or spans[0]]
+    # A model call or a tool may fail and the run go on.
+    crash = next((span.error for span in _of_kind(outermost, "agent", "other") if span.error), None)
+    used = [tokens(span.usage) for span in metered]
+    return Outcome(
+        error=crash,
+        cost_usd=total([span.cost for span in metered]),
+        wall_time_s=elapsed([moment for span in spans for moment in (span.start, span.end)]),
+        input_tokens=total([sent for sent, _ in used]),
+        output_tokens=total([received for _, received in used]),
+    )
+
+
+def _has_content(trace: Trace, spans: list[Span], collector: "StepCollector") -> bool:
+    """False where the tracer was set to leave out what was said."""
+    if trace.outcome.output is not None or collector.replied:
+        return True
+    if any(step.role == "assistant" for step in collector.steps):
+        return True
+    # A request with no reply is the whole of it only if no model was called, or something failed.
+    no_reply_expected = not _of_kind(spans, "model") or any(span.error for span in spans)
+    return trace.request is not None and no_reply_expected
 
 
 def _doubts(spans: list[Span], steps: list[Step]) -> Iterator[str]:
@@ -148,15 +170,15 @@ class StepCollector:
     """
 
     def __init__(self, several_agents: bool) -> None:
-        self.whole = Conversation()
-        self.steps = self.whole.steps
+        self.conversation = Conversation()
+        self.steps = self.conversation.steps
         self.replied = False
         """Whether any model's reply was recorded with its content."""
         self._runs: dict[int, Span] = {}
         self.model_calls: list[Span] = []
         self.shows_calls = True
         self._several_agents = several_agents
-        self._told: dict[Hashable, list[Step]] = defaultdict(list)
+        self._by_content: dict[Hashable, list[Step]] = defaultdict(list)
         self._by_id: dict[str | None, list[Step]] = defaultdict(list)
         # Calls that await their tool span, by name; and the ids of tool spans that came before their call.
         self._not_run: dict[str, deque[Step]] = defaultdict(lambda: deque(maxlen=_MOST_WAITING))
@@ -170,37 +192,47 @@ class StepCollector:
         reply = self._read(messages or [{"role": "assistant", "content": said}])
         calls = [step.tool for step in reply.steps if step.tool]
         self.add_prompt(span)
-        if self._is_repeat(span, tuple(call.id for call in calls if call.id) or span.response_id):
+        call_ids = tuple(call.id for call in calls if call.id)
+        if self._is_repeat(span, call_ids or span.response_id):
             return
         self.model_calls.append(span)
+
         # A reply that is missing, or in a form that was not understood, may have held calls.
-        is_text = isinstance(said, str) or {text(part.get("type")) for part in records(said)} == {"text"}
-        understood = messages or span.error or (said and is_text and not _CALL_WORDS.search(str(said)))
-        if not calls and (not understood or "tool" in (span.finish_reason or "").lower()):
+        understood = bool(messages or span.error or _is_plain_reply(said))
+        stopped_to_call = "tool" in (span.finish_reason or "").lower()
+        if not calls and (stopped_to_call or not understood):
             self.shows_calls = False
         if said and not understood:
-            self.whole.doubts.append("a model's reply in an unknown form")
-        self.replied |= any(step.content or (step.tool and step.tool.args is not None) for step in reply.steps)
-        if reply.silent_at is not None and not span.error and (messages or said == ""):
-            self.whole.silent_at = len(self.steps)
+            self.conversation.doubts.append("a model's reply in an unknown form")
+        if any(map(_shows_content, reply.steps)):
+            self.replied = True
+
+        was_recorded = bool(messages) or said == ""
         if span.error:
             reply.note("model_error", span.error)
+        elif was_recorded and reply.silent_at is not None:
+            self.conversation.silent_at = len(self.steps)
+        self._add_reply(reply, span)
+
+    def _add_reply(self, reply: Conversation, span: Span) -> None:
         reply.stamp(0, span.usage)
-        if shown := [step for step in reply.steps if step.type != "reasoning"]:
-            shown[0].latency_ms = None if shown[0].tool else _milliseconds(span)
+        first = next((step for step in reply.steps if step.type != "reasoning"), None)
+        if first:
+            # A call's latency is its tool's, which the tool's span gives.
+            first.latency_ms = None if first.tool else _milliseconds(span)
         for step in reply.steps:
             # Some instrumentations record the reply only once its tool has run.
             if step.tool and step.tool.id in self._not_asked:
                 self._not_asked.remove(step.tool.id)
-            else:
-                self._add(step, span)
-                if step.tool:
-                    self._not_run[step.tool.name].append(step)
+                continue
+            self._add(step, span)
+            if step.tool:
+                self._not_run[step.tool.name].append(step)
 
     def _read(self, messages: list[Any]) -> Conversation:
         """A result may be missing its call here and have it in another span, so that doubt waits for the end."""
         conversation = read_messages(messages)
-        self.whole.doubts += [what for what in conversation.doubts if what != NO_CALL]
+        self.conversation.doubts += [what for what in conversation.doubts if what != NO_CALL]
         return conversation
 
     def lost_calls(self, with_tool_spans: bool) -> bool:
@@ -239,7 +271,7 @@ class StepCollector:
         if not messages and opening and (asked := plain_input(span.input)):
             messages = [{"role": "user", "content": asked}]
         delegated = span.kind == "model" and bool(span.end and span.end < self._tools_end)
-        new = self._new(self._read(messages))
+        new = self._new_steps(self._read(messages))
         turn = max((at for at, step in enumerate(new) if step.role == "user"), default=0)
         for at, step in enumerate(new):
             if step.tool and opening and at < turn:
@@ -253,20 +285,20 @@ class StepCollector:
 
     def add_outcome(self, span: Span, with_calls: bool) -> None:
         """Where no model's reply was recorded, the outermost span's output often holds the conversation."""
-        for step in self._new(self._read(reply_messages(span.output))):
+        for step in self._new_steps(self._read(reply_messages(span.output))):
             if with_calls or not step.tool:
                 self._add(step, span)
 
-    def _new(self, told: Conversation) -> list[Step]:
+    def _new_steps(self, conversation: Conversation) -> list[Step]:
         """The steps that have not been told yet. A repeated call only supplies what the first one lacked."""
         new = []
         counts: Counter[Hashable] = Counter()
-        for step in told.steps:
+        for step in conversation.steps:
             key = _step_key(step)
             counts[key] += 1
             same_id = self._by_id.get(step.tool.id if step.tool else mapping(step.data).get("id"), [])
             # Without an id to go by, the nth step of some content is the nth that was told with it.
-            known = same_id if len(same_id) == 1 else self._told[key][counts[key] - 1 : counts[key]]
+            known = same_id if len(same_id) == 1 else self._by_content[key][counts[key] - 1 : counts[key]]
             if step.event == "tool_result":
                 known = same_id[-1:] or known
             if not known:
@@ -282,7 +314,7 @@ class StepCollector:
         result, error, images = tool_output(span.output)
         if not span.name:
             self._add(Step("event", event="unnamed_call", data=present(given=span.input, result=result)), span)
-            self.whole.lose(NO_NAME)
+            self.conversation.lose(NO_NAME)
             return
         ran = ToolCall(span.name, tool_arguments(span.input), id=span.call_id)
         step = self._request_for(ran)
@@ -321,9 +353,19 @@ class StepCollector:
         shown.timestamp = iso(span.start)
         shown.agent = span.agent if self._several_agents else None
         self.steps.append(shown)
-        self._told[_step_key(step)].append(step)
+        self._by_content[_step_key(step)].append(step)
         if step.tool and step.tool.id:
             self._by_id[step.tool.id].append(step)
+
+
+def _is_plain_reply(said: Any) -> bool:
+    """Whether a model's output is only text, with no hint of a call in it."""
+    is_text = isinstance(said, str) or {text(part.get("type")) for part in records(said)} == {"text"}
+    return bool(said) and is_text and not _CALL_WORDS.search(str(said))
+
+
+def _shows_content(step: Step) -> bool:
+    return bool(step.content) or (step.tool is not None and step.tool.args is not None)
 
 
 def _step_key(step: Step) -> Hashable:

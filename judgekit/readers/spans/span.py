@@ -34,38 +34,59 @@ class Span(Struct):
     agent: str | None = None
 
 
-def in_order(spans: list[Span]) -> list[Span]:
+def ordered_spans(spans: list[Span]) -> list[Span]:
     """The spans by start time, each knowing its agent, and one span for each model call or tool call."""
-    # An exporter that retries sends a span twice, and the pages of an API can overlap.
+    in_tree_order = _walk_tree(_without_duplicates(spans))
+    timed, time = [], 0.0
+    for span in in_tree_order:
+        # A span with no time stays behind the one before it in the tree.
+        time = span.start or time
+        timed.append((time, span))
+    return [span for _, span in sorted(timed, key=lambda pair: pair[0])]
+
+
+def _without_duplicates(spans: list[Span]) -> list[Span]:
+    """An exporter that retries sends a span twice, and the pages of an API can overlap."""
     latest = {span.id or id(span): span for span in spans}
-    if any(span.start and latest[span.id or id(span)].start not in (None, span.start) for span in spans):
-        raise InputError("two spans of a trace have one id. Give each run a trace id of its own.")
-    spans = list(latest.values())
+    for span in spans:
+        kept = latest[span.id or id(span)]
+        if span.start and kept.start not in (None, span.start):
+            raise InputError("two spans of a trace have one id. Give each run a trace id of its own.")
+    return list(latest.values())
+
+
+def _walk_tree(spans: list[Span]) -> list[Span]:
+    """The spans depth first. On the way each is given its agent, and calls that were recorded twice are merged."""
     ids = {span.id for span in spans}
     children: dict[str | None, list[Span]] = defaultdict(list)
     for span in spans:
         children[span.parent if span.parent in ids else None].append(span)
+
     ordered = []
     wrapped: dict[int, tuple[Span, list[Span]]] = {}
     # Each span with the nearest model or tool span above it, and the agent that it is under.
-    stack: list[tuple[Span, Span | None, str | None]] = [(span, None, None) for span in children.pop(None, [])[::-1]]
+    stack: list[tuple[Span, Span | None, str | None]] = [(top, None, None) for top in reversed(children.pop(None, []))]
     while stack:
         span, outer, agent = stack.pop()
-        span.agent = span.name if span.kind == "agent" else (span.agent or agent)
-        if outer and outer.kind == span.kind and (span.kind == "model" or span.name == outer.name):
-            wrapped.setdefault(id(outer), (outer, []))[1].append(span)
         ordered.append(span)
-        outer = span if span.kind in ("model", "tool") else outer
-        stack.extend((child, outer, span.agent) for child in children.pop(span.id, [])[::-1])
+        span.agent = span.name if span.kind == "agent" else (span.agent or agent)
+        if outer and _is_same_call(outer, span):
+            _, inner = wrapped.setdefault(id(outer), (outer, []))
+            inner.append(span)
+        if span.kind in ("model", "tool"):
+            outer = span
+        for child in reversed(children.pop(span.id, [])):
+            stack.append((child, outer, span.agent))
     # Only spans that are their own ancestors are left.
-    ordered.extend(span for left in children.values() for span in left)
+    for unreached in children.values():
+        ordered += unreached
     for wrapper, inner in wrapped.values():
         _unwrap(wrapper, inner)
-    # A span with no time stays behind the one before it in the tree.
-    times: list[float] = []
-    for span in ordered:
-        times.append(span.start or (times[-1] if times else 0))
-    return [span for _, span in sorted(zip(times, ordered, strict=True), key=lambda timed: timed[0])]
+    return ordered
+
+
+def _is_same_call(outer: Span, inner: Span) -> bool:
+    return outer.kind == inner.kind and (inner.kind == "model" or inner.name == outer.name)
 
 
 def ancestors(span: Span, parents: dict[str | None, str | None]) -> set[str]:

@@ -33,7 +33,7 @@ def conversations_in(record: Record, path: tuple[str, ...] = ()) -> dict[tuple[s
     return found
 
 
-def no_answers(record: Record) -> str:
+def explain_no_answers(record: Record) -> str:
     texts = [key for key, value in record.items() if value and _ANSWERS.search(in_words(key)) and is_of_the_run(key)]
     if texts:
         return (
@@ -43,7 +43,7 @@ def no_answers(record: Record) -> str:
     return f"a task with no answer to grade ({_keys(record)}). {RUN_THE_AGENT} {advice}"
 
 
-def unrecognised(record: Any) -> str:
+def explain_unrecognised(record: Any) -> str:
     if not isinstance(record, dict) or not record:
         return _unknown("it has no keys")
     paths = [".".join(path)[:80] for path in conversations_in(record)]
@@ -51,9 +51,9 @@ def unrecognised(record: Any) -> str:
         return f"several lists of messages ({', '.join(paths[:4])}). Name one, as in --column messages={paths[0]!r}."
     for key, value in record.items():
         if is_of_the_run(key) and (members := records(value)) and _asks(members[0]):
-            return f"not a trace in a known format: under `{key[:40]}`, {no_answers(members[0])}"
+            return f"not a trace in a known format: under `{key[:40]}`, {explain_no_answers(members[0])}"
     if _asks(record):
-        return f"not a trace in a known format: {no_answers(record)}"
+        return f"not a trace in a known format: {explain_no_answers(record)}"
     if any(_SCORES.search(key.lower()) for key in record):
         advice = "Export each run's input and output."
         return f"not a trace in a known format: scores, without the runs ({_keys(record)}). {advice}"
