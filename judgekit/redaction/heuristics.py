@@ -1,6 +1,8 @@
 """What a value looks like: nothing at all, code, an example, or a real secret."""
 
+import keyword
 import re
+from functools import lru_cache
 
 # What is said about a password, in the place where one could stand.
 _WORDS = """
@@ -41,6 +43,16 @@ _STOCK = re.compile(
     r"|new|old|some|secure|strong|super|access|hunter2(?!\d)|qwerty|^(?:[sr]k|gh[pousr]|xox.|hf)[_-]|ant-|proj-|live_"
     r"|abc(?:d(?:e(?:f(?:g(?:h[i-z]*)?)?)?)?)?|def|xyz|0?123(?:4(?:5(?:6(?:7(?:8(?:90?)?)?)?)?)?)?|456|789|0{4,}|[\W_]"
 )
+_DEFAULT_PASSWORDS = frozenset(
+    "pass passwd pwd secret token key admin root user guest postgres mysql redis test demo default example".split()  # noqa: SIM905
+)
+_DECLARATION = re.compile(
+    r"\b(?:def|function) \w+\([^)]{0,2000}\)|\bclass \w+[(:]|\bfor \w+ in \w+[:.(]"
+    r"|^[ \t]*(?:from \S+ )?import [\w.]+(?:, \w+)*"
+    r"|\b\w++(?:[(\[]|(?:: \w+)? [=+] )",
+    re.MULTILINE,
+)
+_DOCUMENTED_NAME = re.compile(r"[a-z]_[a-z]+`*: \Z")
 _SYMBOL = re.compile(r"[!@#$%^&*+=?~|<>]")
 _LINK = re.compile(r"\w{1,20}://|www\.")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:T.*)?|\d\d?/\d\d?/\d{2,4}|\d\d?:\d\d(?::\d\d)?")
@@ -73,6 +85,31 @@ def is_code(value: str) -> bool:
 def is_example(value: str) -> bool:
     """Says that it is made up, or is made of nothing but stock parts, as `mypassword123` is."""
     return bool(_MARKED_AS_EXAMPLE.search(value)) or len(_STOCK.sub("", value)) < 2
+
+
+def is_default_password(value: str) -> bool:
+    """A word that anyone would guess, and that technical text is full of."""
+    return value.lower() in _DEFAULT_PASSWORDS
+
+
+def is_stray_word(text: str, start: int, end: int) -> bool:
+    """Whether a word that follows a secret's name is more likely a part of some code or its documentation.
+
+    `api_key: Final = …`, `self.password = value` and `api_key: Datadog API key` hold no secret.
+    """
+    word, before = text[start:end], text[max(0, start - 40) : start]
+    if not word.isalpha() or before.endswith(("'", '"')):
+        return False
+    if keyword.iskeyword(word) or word in _identifiers_in(text):
+        return True
+    goes_on = re.match(r" [A-Za-z]", text[end : end + 2])
+    return before.endswith("identified by ") or bool(goes_on and _DOCUMENTED_NAME.search(before))
+
+
+@lru_cache(maxsize=1)
+def _identifiers_in(text: str) -> frozenset[str]:
+    """The words that code in this text imports, declares, assigns to or calls."""
+    return frozenset(word for code in _DECLARATION.findall(text) for word in re.findall(r"\w+", code))
 
 
 def looks_random(value: str) -> bool:

@@ -24,7 +24,7 @@ _PASSWORD_TRANSLATIONS = (
     "|lösenord|passord|adgangskode|salasana|jelszó|şifre|parola|kata[ _]sandi|mật khẩu|пароль|парола|κωδικός|סיסמה"
     "|كلمة المرور|كلمة السر|رمز عبور|पासवर्ड|รหัสผ่าน|密码|密碼|口令|パスワード|暗証番号|비밀번호|암호"
 )
-_OWNERS = "require|ssh|store|key|db|mail|smtp|admin|root|user"
+_OWNERS = "require|ssh|store|key|db|mail|smtp|admin|root|user|pg|sql|redis|mongo|ftp|ldap|proxy|vnc"
 _PASSWORD = rf"pass[_-]?(?:words?|wd|phrase|code)|pwd|pswd|(?:{_OWNERS})pass|{_PASSWORD_TRANSLATIONS}"
 _KEY = (
     r"(?:api|access|account|app|auth|client|encryption|license|master|private|secret|signing|subscription)[ _.-]?keys?"
@@ -33,6 +33,8 @@ _KEY = (
 _CODE = r"(?:security|verification|access|one-time|2fa|mfa|otp|pin|recovery)[ _-]?code|验证码"
 _SHORT_CODE = "pin|otp|cvv|cvc"
 _MAYBE = r"token|credentials?|jwt|[_-]key|(?-i:[a-z]Key)|sess(?:ion)?id"
+_JOINED_PASS = "[A-Z0-9]{2}(?:PASS|PW)"
+"""In capitals, as variables of the environment are, a password may have any owner: MQPASS, GRAFANAPW."""
 _SHORT = "pass|pw|auth|sig|signature|psk|clave|mdp"
 
 
@@ -44,7 +46,7 @@ def _or_escaped(words: str) -> str:
 
 _SUFFIX = r"(?:[_0-9]\w*|(?-i:[A-Z][a-z])\w*)?"
 WORD = (
-    rf"(?i:(?:{_or_escaped(f'{_PASSWORD}|{_KEY}|{_CODE}')}|{_MAYBE}|[_.-](?:pass|pw)){_SUFFIX}"
+    rf"(?i:(?:{_or_escaped(f'{_PASSWORD}|{_KEY}|{_CODE}')}|{_MAYBE}|[_.-](?:pass|pw)|(?-i:{_JOINED_PASS})){_SUFFIX}"
     rf"|(?:\b|_|\\n)(?:{_SHORT_CODE})|authorization|cookie)"
 )
 """Ends every name that `classify_name` knows, but for those in `SHORT_WORD`."""
@@ -60,6 +62,10 @@ _HARMLESS = re.compile(
     r"[_.-](?:\w+_)?(?:token|key|password)$"
     r"|_(?:len|length|size|count|limit|usage|budget|file|path|dir|url|uri|endpoint|ids?|name|type|ref|arn|env|var|field"
     r"|label|prompt|hint|policy|reset|regex|pattern|at|date|time|ttl|expir\w+|version|header|prefix|stdin|error)$"
+)
+_OTHER_PASS = re.compile(
+    r"(?:by|com|sur|tres|over|under|multi|single|sub|low|high|band|all|one|two|first|second|last|render|num|ask)pass"
+    r"(?![a-z])"
 )
 _CLASSES = (
     (r"authorization", SecretName("authorization")),
@@ -85,4 +91,7 @@ def classify_name(name: str) -> SecretName | None:
             # As a variable of the environment or as a flag, even `token` means a credential.
             deliberate = (name.isupper() and "_" in name) or name.startswith("--")
             return found._replace(sure=True) if deliberate and not words.endswith("_key") else found
+    if re.search(rf"[a-z0-9]{{2}}(?:pass|pw){_VARIANT}", name.lower()) and not _OTHER_PASS.search(words):
+        # In lower case it may be any word, such as "railpass", so the value has to look the part.
+        return PASSWORD if name.isupper() else SecretName("password", sure=False)
     return SecretName("token", sure=False) if re.search(rf"(?:{_PASSWORD}|{_KEY}|token)_", words) else None

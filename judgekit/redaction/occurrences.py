@@ -15,6 +15,13 @@ FEW = 16
 _UNMISTAKABLE = 12
 """A value of this length is no chance part of a longer word."""
 _ESCAPE = re.compile(r"(?:\\[nrt]|%[0-9A-F]{2}|\\u[0-9a-f]{4}|(?<!\w)-[a-zA-Z])$")
+# Letters of the scripts that put spaces between words: those before Thai, and Latin and Greek with more accents.
+_LETTER = r"(?:(?=[\x00-\u0dff\u1e00-\u1fff])[^\W_])"
+_WORD_BEFORE = re.compile(rf"{_LETTER}(?:_+|[.-])?\Z")
+_WORD_AFTER = re.compile(rf"(?:_+|[.-])?{_LETTER}")
+_NUMBER_BEFORE = re.compile(r"(?:\d[:/]|-)\Z")
+_NUMBER_AFTER = re.compile(r"[:/]\d|,\d{3}(?!\d)")
+_ENDS_KEY = re.compile(r'\\*": ?')
 
 
 def spellings(value: str) -> list[str]:
@@ -47,8 +54,11 @@ class Occurrences:
         return [
             (start, value)
             for start, value in places
-            if text.startswith(value, start) and _is_whole_token(text, start, value)
+            if text.startswith(value, start) and self._stands_alone(text, start, value)
         ]
+
+    def _stands_alone(self, text: str, start: int, value: str) -> bool:
+        return _is_whole_token(text, start, value)
 
     @cached_property
     def _any(self) -> Any:
@@ -56,6 +66,22 @@ class Occurrences:
         options.longest_match, options.max_mem = True, 1 << 30
         # In order, so that RE2 shares the beginnings that they have in common.
         return re2.compile("|".join(re2.escape(_without_surrogates(value)) for value in sorted(self._values)), options)
+
+
+class ShortOccurrences(Occurrences):
+    """For short values and plain words, which turn up by chance in ids, dates, file names and the keys of JSON."""
+
+    def _stands_alone(self, text: str, start: int, value: str) -> bool:
+        end = start + len(value)
+        before = _ESCAPE.sub(" ", text[max(0, start - 8) : start])
+        if _WORD_BEFORE.search(before) or _WORD_AFTER.match(text, end):
+            return False  # order-4821, 3.4821, butterfly_id, butterfly.png
+        if value.isdigit():
+            if len(value) == 3 and re.search(r"\d,\Z", before):
+                return False  # 1,482
+            return not (_NUMBER_BEFORE.search(before) or _NUMBER_AFTER.match(text, end))
+        is_json_key = value.isidentifier() and before.endswith('"') and _ENDS_KEY.match(text, end)
+        return not is_json_key
 
 
 def _without_surrogates(text: str) -> str:

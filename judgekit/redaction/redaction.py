@@ -11,15 +11,20 @@ from typing import Any, TypeVar
 import msgspec
 
 from judgekit.errors import InputError
-from judgekit.redaction.heuristics import is_ordinary
-from judgekit.redaction.occurrences import FEW, Occurrences, spellings
+from judgekit.redaction.heuristics import is_default_password, is_ordinary, is_stray_word
+from judgekit.redaction.occurrences import FEW, Occurrences, ShortOccurrences, spellings
 from judgekit.redaction.pseudonyms import pseudonym
 from judgekit.redaction.scanner import Sensitive, find, find_in_json
 
 T = TypeVar("T")
 
 # judgekit's own vocabulary, and the ids that labels and comparisons join on, which get pseudonyms instead.
-_KEPT_FIELDS = frozenset({"run_id", "id", "type", "role", "by", "decision"})
+_KEPT_FIELDS = frozenset({"run_id", "id", "type", "role", "by", "decision", "reference_needs"})
+# Names that a program chose, and that reports group by. One that equals a short secret does so by chance.
+_NAME_FIELDS = frozenset(
+    {"name", "tool", "tools", "kind", "agent", "event", "model", "maker", "status", "stop_reason", "harness_version"}
+)
+_JSON_STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]++|\\.)*+"|(\d++)')
 
 
 class Masks:
@@ -29,7 +34,8 @@ class Masks:
         seen: Counter[str] = Counter()
         self._placeholders: dict[str, str] = {}
         self._places: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
-        known = set()
+        known: set[str] = set()
+        short: set[str] = set()
         for found in findings:
             if found.value not in self._placeholders:
                 seen[found.kind] += 1
@@ -37,12 +43,14 @@ class Masks:
                 placeholder = f"[{found.kind.upper()}_{seen[found.kind]}]"
                 for spelling in spellings(found.value):
                     self._placeholders.setdefault(spelling, placeholder)
-            if found.text:
-                self._places[found.text].append((found.start, found.value))
-            else:
+            if not found.text:
                 known.add(found.value)
-        # A password such as "pass" is masked only where it is given as one, or "all tests pass" would lose a word.
-        self._elsewhere = Occurrences(value for value in self._placeholders if value in known or not is_ordinary(value))
+                continue
+            self._places[found.text].append((found.start, found.value))
+            if found.value not in short:
+                short.update(_short_spellings(found))
+        self._long = Occurrences(value for value in self._placeholders if value in known or not is_ordinary(value))
+        self._short = ShortOccurrences(sorted(short)) if short else None
         self.kinds = tuple(sorted(seen))
 
     def apply(self, value: T) -> T:
@@ -51,25 +59,42 @@ class Masks:
 
     def ids(self, trace_id: str, task_id: str) -> tuple[str, str]:
         """A trace's id and its task's as they may be stored. The first is often made from the second."""
-        hide_task = self.apply(task_id) != task_id
-        hide_trace = self.apply(trace_id) != trace_id or (hide_task and task_id in trace_id)
+        # Task 482 keeps its id in the one trial where a card's code is 482, or it would not pair with the others.
+        hide_task = self._masked_name(task_id) != task_id
+        hide_trace = self._masked_name(trace_id) != trace_id or (hide_task and task_id in trace_id)
         return (pseudonym(trace_id) if hide_trace else trace_id), (pseudonym(task_id) if hide_task else task_id)
 
     def _masked(self, value: Any) -> Any:
         if not value:
             return value
         if isinstance(value, str):
-            return value if value.startswith("data:image/") else self._text(value)
+            return value if value.startswith("data:image/") else self._text(value, self._short)
         if isinstance(value, msgspec.Struct):
             if not self.may_be_in(value):
                 return value
             fields = msgspec.structs.asdict(value).items()
-            return type(value)(**{name: v if name in _KEPT_FIELDS else self._masked(v) for name, v in fields})
+            return type(value)(**{name: self._field(name, item) for name, item in fields})
         if isinstance(value, dict):
-            return {self._masked(key): self._member(item) for key, item in value.items()}
+            return {self._key(key): self._member(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return type(value)(map(self._member, value))
         return value
+
+    def _field(self, name: str, value: Any) -> Any:
+        if name in _KEPT_FIELDS:
+            return value
+        if name in _NAME_FIELDS and isinstance(value, str):
+            return self._masked_name(value)
+        if name in _NAME_FIELDS and isinstance(value, list):
+            return [self._masked_name(item) for item in value]
+        return self._masked(value)
+
+    def _key(self, key: Any) -> Any:
+        """A key that is spelt like the name of a field is structure. Any other may be data."""
+        return self._masked_name(key) if isinstance(key, str) and key.isidentifier() else self._masked(key)
+
+    def _masked_name(self, name: str) -> str:
+        return self._text(name, short=None) if self.kinds else name
 
     def may_be_in(self, data: object) -> bool:
         """False if the data holds none of the values, which its bytes show sooner than a walk through it."""
@@ -86,18 +111,44 @@ class Masks:
         """In plain data a number may be a phone's, or a PIN."""
         return self._placeholders.get(str(value), value) if type(value) is int else self._masked(value)
 
-    def _text(self, text: str) -> str:
-        places = [*self._places.get(text, ()), *self._elsewhere.within(text)]
+    def _text(self, text: str, short: Occurrences | None) -> str:
+        places = [*self._places.get(text, ()), *self._long.within(text)]
+        if short:
+            places += short.within(text)
         if not places:
             return text
+        numbers = _json_number_spans(text) if any(value.isdigit() for _, value in places) else set()
         parts: list[str] = []
         done = 0
         # Values that overlap are masked as one, under the placeholder of the first and longest.
         for start, value in sorted(places, key=lambda place: (place[0], -len(place[1]))):
+            end = start + len(value)
             if start >= done:
-                parts += text[done:start], self._placeholders[value]
-            done = max(done, start + len(value))
+                placeholder = self._placeholders[value]
+                parts += text[done:start], f'"{placeholder}"' if (start, end) in numbers else placeholder
+            done = max(done, end)
         return "".join([*parts, text[done:]])
+
+
+def _short_spellings(found: Sensitive) -> list[str]:
+    """Those that are to be masked wherever the trace repeats them, although they are short or plain words."""
+    short = [spelling for spelling in spellings(found.value) if spelling.strip() and is_ordinary(spelling)]
+    # With the password "pass", "all tests pass" would lose a word.
+    if not short or is_default_password(found.value):
+        return []
+    # One mistaken find would take a variable out of a whole source file.
+    return [] if is_stray_word(found.text, found.start, found.start + len(found.value)) else short
+
+
+def _json_number_spans(text: str) -> set[tuple[int, int]]:
+    """Where digits stand outside strings, if the text is JSON. It stays JSON only if they are masked with a string."""
+    if not text.lstrip().startswith(("{", "[")):
+        return set()
+    try:
+        msgspec.json.decode(text, type=msgspec.Raw)
+    except (ValueError, RecursionError):
+        return set()
+    return {match.span() for match in _JSON_STRING_OR_NUMBER.finditer(text) if match[1]}
 
 
 _NOTHING = Masks()

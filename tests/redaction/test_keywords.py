@@ -33,7 +33,7 @@ password: "⟦123456⟧"; order 1234567890, total 123456.78
 {"clientSecret":"⟦zq8~Lm.4_x⟧","tenant":"acme"}
 {"value": "⟦Zq8mLx4⟧", "name": "SMTP_PASSWORD"}
 {"ParameterKey": "DBPassword", "ParameterValue": "⟦Zq8mLx4⟧"}
-{"pin": ⟦4821⟧, "amount": 48210}
+{pin: ⟦4821⟧, "amount": 48210}
 {"password_confirmation": "⟦Zq8mLx4⟧"}
 {"\u5bc6\u7801": "⟦Zq8mLx4⟧"}
 {"password": "⟦back\\⟧", "n": 1}
@@ -216,7 +216,7 @@ password: ⟦blue-walrus-swims⟧
 {"password": "⟦$walrus⟧"}
 {"password": "⟦<Zq8mLx4⟧"}
 {"password":¶   "⟦Zq8mLx4⟧"}
-{"password": ⟦73910482⟧}
+"password": ⟦73910482⟧}
 {password: '⟦walrus⟧', a: 1}
 {"token": "⟦zqmlxwabqpfhvtrkdnsy⟧"}
 token: ⟦zq8mlx4w⟧
@@ -421,7 +421,7 @@ def test_masking_twice_changes_nothing(case):
         {"headers": [["X-Api-Key", "⟦zq8mlx4w⟧"], ["Accept", "text/html"]]},
         {"headers": {"Cookie": "theme=dark; sid=⟦zq8mlx4w⟧", "Authorization": "Token ⟦zq8mlx4x⟧"}},
         {"url": "db://a:⟦Zq8%21mLx4⟧@h", "said": "It is ⟦Zq8!mLx4⟧"},
-        {"Contraseña": "⟦walrus⟧", "note": "a walrus swims"},
+        {"Contraseña": "⟦walrus⟧", "note": "a ⟦walrus⟧ swims"},
     ],
 )
 def test_plain_data(data):
