@@ -26,10 +26,10 @@ def tuned(tmp_path):
     with JudgeServer() as server:
         judge = {"judge": "qwen3", "base_url": server.url}
 
-        def run(script, folder="run"):
+        def run(script, folder="run", labels=LABELS):
             server.script = script
             graded = grade(TRACES, tmp_path / "rubric.yaml", out=tmp_path / folder, **judge)
-            return tune(graded, tmp_path / "rubric.yaml", labels=LABELS, out=tmp_path / "new.yaml", **judge)
+            return tune(graded, tmp_path / "rubric.yaml", labels=labels, out=tmp_path / "new.yaml", **judge)
 
         run.judge, run.server = judge, server
         yield run
@@ -104,7 +104,12 @@ def test_leaning_to_the_commoner_label_is_no_gain(tuned):
             return proposing("Was it perfect?")
         return "no" if "perfect" in asked.question else "yes"
 
-    assert not tuned(script).criteria["solved"].adopted
+    # Nine labels in ten are no, so always answering no wins the sign test, and only balanced accuracy objects.
+    mostly_no = [Label(f"t{n}", "solved", "no" if n % 10 else "yes") for n in range(90)]
+    trial = tuned(script, labels=mostly_no).criteria["solved"]
+    assert trial.p_value < 0.001
+    assert not trial.adopted
+    assert "commoner label" in trial.reason
 
 
 def test_a_run_without_labels_is_told_so():

@@ -5,6 +5,7 @@ import pytest
 
 import judgekit as jk
 from judgekit.redaction.pseudonyms import pseudonym
+from judgekit.redaction.redaction import Redactor
 from tests.support.judge_server import JudgeServer
 from tests.support.made_traces import say, trace, user
 
@@ -30,7 +31,7 @@ def labelled(run):
     return {grade.id for grade in run.grades() if grade.verdicts["kind"].source == "human"}
 
 
-def test_a_stand_in_is_the_same_everywhere():
+def test_a_pseudonym_is_the_same_everywhere():
     assert pseudonym("ann@example.com") == pseudonym(pseudonym("ann@example.com")) == "anon_b1741b801f6d0926"
 
 
@@ -86,3 +87,16 @@ def test_runs_and_pairs_still_match(tmp_path, judge):
     preference = jk.prefer(traces(), traces(), out=tmp_path / "pairs", redact_personal=True, **judge)
     assert preference.pairs == len(IDS)
     assert not holding(preference.finished.run, "@example.com")
+
+
+def test_a_trace_id_that_is_made_from_a_hidden_task_id_is_hidden_too():
+    # Within the trace's id the number runs on, so it is not found there by itself.
+    masks = Redactor(patterns=(r"^EMP-\d+$",)).masks(b'"EMP-1"')
+    assert masks.apply("EMP-1t0") == "EMP-1t0"
+    assert masks.ids("EMP-1t0", "EMP-1") == (pseudonym("EMP-1t0"), pseudonym("EMP-1"))
+    assert masks.ids("run-7", "EMP-1") == ("run-7", pseudonym("EMP-1"))
+
+
+def test_a_trace_id_is_hidden_even_if_its_task_id_is_not():
+    masks = Redactor(personal=True).masks(b'"ann@example.com"')
+    assert masks.ids("ann@example.com", "refund") == (pseudonym("ann@example.com"), "refund")
