@@ -35,7 +35,7 @@ class Masks:
         self._placeholders: dict[str, str] = {}
         self._places: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
         known: set[str] = set()
-        short: set[str] = set()
+        repeatable: set[str] = set()
         for found in findings:
             if found.value not in self._placeholders:
                 seen[found.kind] += 1
@@ -47,9 +47,12 @@ class Masks:
                 known.add(found.value)
                 continue
             self._places[found.text].append((found.start, found.value))
-            if found.value not in short:
-                short.update(_short_spellings(found))
-        self._long = Occurrences(value for value in self._placeholders if value in known or not is_ordinary(value))
+            if found.value not in repeatable and _is_masked_elsewhere(found):
+                repeatable.add(found.value)
+        short = {value for value in self._placeholders if value not in known and is_ordinary(value)}
+        self._long = Occurrences(value for value in self._placeholders if value not in short)
+        if short:
+            short &= {spelling for value in repeatable for spelling in spellings(value) if spelling.strip()}
         self._short = ShortOccurrences(sorted(short)) if short else None
         self.kinds = tuple(sorted(seen))
 
@@ -130,14 +133,13 @@ class Masks:
         return "".join([*parts, text[done:]])
 
 
-def _short_spellings(found: Sensitive) -> list[str]:
-    """Those that are to be masked wherever the trace repeats them, although they are short or plain words."""
-    short = [spelling for spelling in spellings(found.value) if spelling.strip() and is_ordinary(spelling)]
+def _is_masked_elsewhere(found: Sensitive) -> bool:
+    """Whether a short value is to be masked wherever the trace repeats it."""
     # With the password "pass", "all tests pass" would lose a word.
-    if not short or is_default_password(found.value):
-        return []
+    if is_default_password(found.value):
+        return False
     # One mistaken find would take a variable out of a whole source file.
-    return [] if is_stray_word(found.text, found.start, found.start + len(found.value)) else short
+    return not is_stray_word(found.text, found.start, found.start + len(found.value))
 
 
 def _json_number_spans(text: str) -> set[tuple[int, int]]:
