@@ -14,10 +14,16 @@ from typer import Argument, Option
 from judgekit.cli.output import complain
 from judgekit.errors import InputError
 
+DEFAULT_PORT = 8400
+"""A browser keeps unsent answers by port, so a viewer that is started again should come back on the same one."""
+_PORTS_TO_TRY = 20
+
 
 def command(
     folder: Annotated[Path, Argument(metavar="RUN|FOLDER", help="A run, or a folder of runs.")] = Path("runs"),
-    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="By default, any that is free.")] = 0,
+    port: Annotated[
+        int | None, Option(min=0, max=65535, metavar="N", help=f"By default {DEFAULT_PORT}, or the next that is free.")
+    ] = None,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
     policy: Annotated[Path | None, Option(metavar="FILE", help="The release requirements for the gate's page.")] = None,
 ) -> None:
@@ -33,10 +39,7 @@ def command(
 
         yamlfile.load(policy, Policy)
     with closing(Shelf(folder)) as shelf:
-        try:
-            listener = socket.create_server(("127.0.0.1", port))
-        except OSError as error:
-            raise InputError(f"Port {port} cannot be used ({error.strerror}). Give another --port.") from None
+        listener = _listen(port)
         token = secrets.token_hex(16)
         address = f"http://127.0.0.1:{listener.getsockname()[1]}/{token}/"
         app = Site(shelf, policy).app(token)
@@ -49,3 +52,14 @@ def command(
         config = uvicorn.Config(app, lifespan="off", ws="none", log_level="error", timeout_graceful_shutdown=2)
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
+
+
+def _listen(port: int | None) -> socket.socket:
+    if port is None:
+        for candidate in range(DEFAULT_PORT, DEFAULT_PORT + _PORTS_TO_TRY):
+            with suppress(OSError):
+                return socket.create_server(("127.0.0.1", candidate))
+    try:
+        return socket.create_server(("127.0.0.1", port or 0))
+    except OSError as error:
+        raise InputError(f"Port {port} cannot be used ({error.strerror}). Give another --port.") from None

@@ -18,11 +18,18 @@ from tests.support.stored_runs import question, store_run, stored_labels
 
 CRITERIA = {"polite": question(), "lies": question(pass_if="no")}
 POLICY = Step("message", "system", "# Policy\n" + "".join(f"Rule {n}.\n" for n in range(80)))
+WITH_DEFAULT_PORT = (
+    "import runpy, judgekit.cli.view as view; view.DEFAULT_PORT = {}; runpy.run_module('judgekit', run_name='__main__')"
+)
 
 
 class Viewer:
-    def __init__(self, folder, *options):
-        command = [sys.executable, "-m", "judgekit", "view", str(folder), "--no-browser", *map(str, options)]
+    def __init__(self, folder, *options, default_port=None):
+        """It keeps off the real default port, where a viewer of the developer's own may be."""
+        start = ["-m", "judgekit", "view", "--port", "0"]
+        if default_port:
+            start = ["-c", WITH_DEFAULT_PORT.format(default_port), "view"]
+        command = [sys.executable, *start, str(folder), "--no-browser", *map(str, options)]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
         self.url = self.process.stdout.readline().strip()
         self.port = int(self.url.split(":")[2].split("/")[0])
@@ -49,8 +56,8 @@ class Viewer:
 
 
 @contextmanager
-def viewing(folder, *options):
-    viewer = Viewer(folder, *options)
+def viewing(folder, *options, default_port=None):
+    viewer = Viewer(folder, *options, default_port=default_port)
     try:
         yield viewer
     finally:
@@ -58,16 +65,16 @@ def viewing(folder, *options):
         assert "Traceback" not in viewer.process.communicate(timeout=60)[1]
 
 
-def to_label(path, traces=4):
-    """Long traces, on which the judge passes both questions."""
+def to_label(path, traces=4, criteria=CRITERIA):
+    """Long traces, on which the judge passes every question."""
     steps = [POLICY, *(Step("tool_call", tool=ToolCall("look_up", {"order": n}, '{"paid": 40}')) for n in range(25))]
     made = [chat(f"t{n}", f"Answer {n}.", steps) for n in range(traces)]
     verdicts = {
         name: Verdict("pass", "judge", "The secret reason.", 3, "look_up", (Vote("judge-x", "ab", about.pass_if),))
-        for name, about in CRITERIA.items()
+        for name, about in criteria.items()
     }
     run = store_run(
-        path, CRITERIA, [{"id": t.run_id, "content_hash": t.content_hash} | verdicts for t in made], traces=made
+        path, criteria, [{"id": t.run_id, "content_hash": t.content_hash} | verdicts for t in made], traces=made
     )
     refresh(run)
     return run
