@@ -3,12 +3,11 @@
 import shutil
 import socket
 import subprocess
-import time
 
 import pytest
 
 import judgekit as jk
-from tests.support.viewing import answers_of, eventually, to_label, viewing
+from tests.support.viewing import answers_of, eventually, said, to_label, viewing
 
 marionette = pytest.importorskip("marionette_driver.marionette")
 
@@ -48,10 +47,13 @@ def label(firefox, address, name, keys):
     box = firefox.find_element("css selector", "[name=annotator]")
     box.clear()
     box.send_keys(f"{name}\ue007")
-    for key in keys:
-        firefox.find_element("css selector", ".ballot").send_keys(key)
-        time.sleep(0.45)
-    return [button.text.split()[0] for button in firefox.find_elements("css selector", ".answers [aria-pressed=true]")]
+    ballot = firefox.find_element("css selector", ".ballot")
+    if keys:
+        ballot.send_keys(keys)
+        eventually(lambda: firefox.find_element("css selector", ".saved").text in ("Saved", "Kept in this browser"))
+    return firefox.execute_script(
+        "return [...document.querySelectorAll('.answers [aria-pressed=true]')].map((e) => e.firstChild.data)"
+    )
 
 
 def test_reading_and_labelling(tmp_path, firefox):
@@ -59,7 +61,8 @@ def test_reading_and_labelling(tmp_path, firefox):
     with viewing(tmp_path) as viewer:
         firefox.navigate(viewer.page("run", "traces?id=t2"))
         assert "Answer 2." in firefox.find_element("css selector", ".transcript").text
-        assert label(firefox, viewer.page("run", "review"), "ann", "n") == ["no"]
+        assert label(firefox, viewer.page("run", "review"), "ann", "nnever asked") == ["no"]
+        assert [one.note for one in said(run).values() if one.note] == ["never asked"]
         assert label(firefox, viewer.page("run", "review"), "bo", "yx") == ["yes", "n/a"]
         assert label(firefox, viewer.page("other", "review"), "ann", "u") == ["unsure"]
         eventually(lambda: list(answers_of(other, "ann").values()) == ["unsure"])

@@ -1,6 +1,8 @@
 """The page that `review export` writes, and the same screen in report.html."""
 
+import re
 import shutil
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -60,6 +62,33 @@ def test_each_answer_keeps_its_author_and_comes_back_whole(tmp_path, page):
     expect(opened(page, run, tmp_path / "again.html", "Cy").locator(".progress")).to_contain_text("1 of 4 done")
 
 
+def test_the_file_says_when_each_answer_was_given_and_in_which_sample(tmp_path, page):
+    path, given = tmp_path / "ann.html", datetime(2030, 1, 2, tzinfo=UTC)
+    jk.export_review(to_label(tmp_path / "run"), path)
+    html = re.sub(r',"sample":"\w*"', "", path.read_text())
+    first, second = re.findall(r'"row":"(\w+)"', html)[:2]
+    path.write_text(html.replace(f'"row":"{first}"', f'"row":"{first}","sample":"abc"'))
+    page.clock.set_fixed_time(given)
+    page.goto(path.as_uri())
+    press(sign_in(page, "ann"), "y", "n")
+    expected = {(f"{first}abc", "2030-01-02T00:00:00.000Z"), (second, "2030-01-02T00:00:00.001Z")}
+    for hours in (1, 2):
+        page.clock.set_fixed_time(given + timedelta(hours=hours))
+        page.reload()
+        assert pressed(sign_in(page, "ann")) == ["yes", "no"]
+        assert {(row["row"], row["answered_at"]) for row in load(send_back(page, tmp_path / "labels.csv"))} == expected
+
+
+def test_a_correction_is_later_than_the_answer_even_if_the_clock_has_gone_back(tmp_path, page):
+    page.clock.set_fixed_time(datetime(2030, 1, 2, tzinfo=UTC))
+    press(opened(page, to_label(tmp_path / "run"), tmp_path / "ann.html", "ann"), "y")
+    page.clock.set_fixed_time(datetime(2030, 1, 1, tzinfo=UTC))
+    page.reload()
+    press(sign_in(page, "ann"), "1", "n")
+    [row] = load(send_back(page, tmp_path / "labels.csv"))
+    assert (row["label"], row["answered_at"]) == ("no", "2030-01-02T00:00:00.001Z")
+
+
 def test_an_answer_that_is_cleared_after_it_was_sent_is_withdrawn(tmp_path, page):
     run = to_label(tmp_path / "run")
     press(opened(page, run, tmp_path / "ann.html", "ann"), "n")
@@ -113,7 +142,9 @@ def test_the_sides_of_pairs_are_shuffled_and_the_answers_are_not(tmp_path, page)
         shown_first.add("Good day" in left)
         assert "Run A" not in page.inner_text("main")
         page.click(f".answers >> text={'first' if 'Good day' in left else 'second'}")
-        page.keyboard.press("Enter")
+        page.keyboard.type(note := ("a is rude", "the tone", "short")[number % 3])
+        assert page.input_value("[name=note]") == note
+        press(page, "Enter", "Enter")
     expect(page.locator("h1")).to_have_text("All done")
     jk.import_labels(run, send_back(page, tmp_path / "labels.csv"))
     assert (shown_first, list(human_verdicts(run).values())) == ({True, False}, ["fail"] * 16)

@@ -16,10 +16,14 @@ def sign_in(page, name):
 
 
 def press(page, *keys):
-    """No faster than someone who reads."""
+    """Each once the page has finished with the one before."""
     for key in keys:
         page.keyboard.press(key)
-        page.wait_for_timeout(450)
+        expect(page.locator("[aria-busy], .saved:text-is('Saving…')")).to_have_count(0)
+
+
+def highlighted(page):
+    return page.get_attribute(".question.current", "data-criterion")
 
 
 def open_trace(page):

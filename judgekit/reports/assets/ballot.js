@@ -3,9 +3,6 @@
 const CHOICES = report.pairwise
   ? { a: "a", b: "b", t: "tie", u: "unsure" }
   : { y: "yes", n: "no", x: "n/a", u: "unsure" };
-/** In milliseconds. The same key or button again within this is a slip, since nobody reads a question so fast. */
-const DOUBLE = { keydown: 300, click: 700 };
-const isSlip = (event, since) => event.timeStamp - since < DOUBLE[event.detail ? "click" : "keydown"];
 
 const COVERED = "Shown when you come to it.";
 const nameOf = (ask) => (ask.item ? `${ask.criterion}, item ${ask.item}` : ask.criterion);
@@ -13,15 +10,18 @@ const hasAnswer = (entry) => Boolean(entry) && entry.label !== "cleared";
 
 /**
  * `desk` keeps the answers: `entry(ask)` and `change(item, ask, changes)`.
- * An answer key goes to the question at the cursor, which moves on. Remarks go to the one that was answered last.
+ * One question is highlighted, and answers, notes, tags and steps all go to that one.
  */
 function ballotFor(item, trace, desk, onRemark, onQuestion) {
   const asks = item.questions;
   const isOpen = (ask) => !hasAnswer(desk.entry(ask));
-  const nextOpen = (from) => [...asks.slice(from), ...asks].find(isOpen) ?? null;
-  let cursor = nextOpen(0);
-  let subject = cursor ?? asks.at(-1);
-  let last = { label: null, at: -Infinity, streak: 0 };
+  const nextOpen = (ask) => [...asks.slice(asks.indexOf(ask)), ...asks].find(isOpen) ?? ask;
+  let current = asks.find(isOpen) ?? asks.at(-1);
+  /** The highlight moves on from an answer, and comes back to it if a note is typed next. */
+  let justAnswered = null;
+  /** Where one question shows at a time, its buttons take turns between two rows, so a double tap answers once. */
+  let inUpperRow = false;
+  const notice = h("p.notice.open", { role: "status" });
   const questions = h(".questions");
   const remarks = h(".remarks");
 
@@ -32,35 +32,33 @@ function ballotFor(item, trace, desk, onRemark, onQuestion) {
   const wordsOf = (ask) => trace?.asked?.[ask.item ? `${ask.criterion}#${ask.item}` : ask.criterion] ?? ask.text;
   /** A question that is filled in from the trace could give away what the one in view hides. */
   const isCovered = (ask) =>
-    wordsOf(ask) !== ask.text && ((cursor ?? subject).hide ?? []).some((part) => !ask.hide?.includes(part));
+    wordsOf(ask) !== ask.text && (current.hide ?? []).some((part) => !ask.hide?.includes(part));
 
-  function answer(ask, label, event) {
-    const before = last;
-    const streak = event.timeStamp - before.at < TYPING ? before.streak + 1 : 1;
-    // Only on a narrow screen does the next question's button come under the finger.
-    const mayBeSlip = event.detail ? !isWide() : streak === 2;
-    const held = mayBeSlip && before.label === label && isSlip(event, before.at);
-    last = { label, at: event.timeStamp, streak, held };
-    if (held) return;
-    // A third quick key shows that the second was meant. Without it, this answer would go to the wrong question.
-    if (before.held && streak === 3 && !event.detail) {
-      give(cursor, before.label);
-      give(cursor, label);
-    } else give(ask, label);
-  }
+  const answerOf = (ask) => (isOpen(ask) ? "" : titled(meant(desk.entry(ask).label)));
 
-  function give(ask, label) {
-    if (!ask) return;
+  function answer(ask, label) {
     desk.change(item, ask, { label: meant(label) });
-    select(nextOpen(asks.indexOf(ask)), ask);
+    const next = nextOpen(ask);
+    if (next !== ask) inUpperRow = !inUpperRow;
+    highlight(next, ask);
   }
 
-  function select(next, about = next) {
-    const moved = about !== subject;
-    [cursor, subject] = [next, about];
+  function highlight(ask, answered = null) {
+    [current, justAnswered] = [ask, answered];
+    notice.textContent = "";
     drawQuestions();
-    if (moved) drawRemarks();
-    questions.querySelector(".current")?.scrollIntoView({ block: "nearest" });
+    const showsOne = !questions.querySelector(".question:not(.current)")?.offsetParent;
+    if (showsOne) questions.parentElement.scrollTop = 0;
+    // If a box lost the focus in the middle of a note, the rest would be taken for shortcuts.
+    keepingFocus(remarks, drawRemarks);
+  }
+
+  /** Not after a click on an answer, where scrolling could bring another question's button under the pointer. */
+  const reveal = () => questions.querySelector(".current").scrollIntoView({ block: "nearest" });
+
+  function select(ask, answered) {
+    highlight(ask, answered);
+    reveal();
   }
 
   function question(ask, place) {
@@ -71,41 +69,44 @@ function ballotFor(item, trace, desk, onRemark, onQuestion) {
         {
           "data-focus": `${place} ${label}`,
           "aria-pressed": entry?.label === meant(label),
-          onclick: (event) => answer(ask, label, event),
+          onclick: () => answer(ask, label),
         },
         titled(label),
-        ask === cursor && h("kbd", key),
+        ask === current && h("kbd", key),
       );
     const extras = dotted(entry?.step != null && `step ${entry.step}`, entry?.tags, entry?.note && `“${entry.note}”`);
     const status = entry?.settled_by
       ? `settled by ${entry.settled_by}`
       : ask.done && !hasAnswer(entry) && "answered already";
+    const lastAnswer = justAnswered && `${nameOf(justAnswered)}: ${answerOf(justAnswered)}`;
     return h(
-      `.question.${ask === cursor ? "current" : ""}.${ask === (cursor ?? subject) ? "in-view" : ""}`,
+      `.question.${ask === current ? "current" : ""}`,
       { role: "group", "aria-labelledby": `question-${place}`, "data-criterion": ask.criterion },
       h(
         ".row.apart",
         h("button.link", { "data-focus": `${place}`, onclick: () => select(ask) }, `${place + 1}. ${nameOf(ask)}`),
-        h("small", status),
+        h("small", ask === justAnswered && ask !== current ? "type to add a note" : status),
         hasAnswer(entry) && h("button.link", { "data-focus": `${place} clear`, onclick: () => clear(ask) }, "clear"),
       ),
       h("p.asked", { id: `question-${place}` }, isCovered(ask) ? COVERED : wordsOf(ask)),
       ask.dispute && !isCovered(ask) && opinions(ask.dispute),
-      !isCovered(ask) && h(".answers", Object.entries(CHOICES).map(button)),
-      extras && ask !== subject && h("small.extras", extras),
+      !isCovered(ask) &&
+        h(
+          `.answer-rows.${inUpperRow ? "upper" : ""}`,
+          asks.length > 1 && ask === current && h("small.last-answer", lastAnswer),
+          h(".answers", Object.entries(CHOICES).map(button)),
+        ),
+      extras && ask !== current && h("small.extras", extras),
     );
   }
 
   function drawQuestions() {
-    onQuestion((cursor ?? subject).hide);
+    onQuestion(current.hide);
     const chip = (ask, place) =>
       h(
         `button.chip.${isOpen(ask) ? "" : "answered"}`,
-        {
-          "aria-current": ask === (cursor ?? subject),
-          onclick: () => select(ask),
-        },
-        `${place + 1}${isOpen(ask) ? "" : ` ${titled(meant(desk.entry(ask).label))}`}`,
+        { "aria-current": ask === current, onclick: () => select(ask) },
+        `${place + 1} ${answerOf(ask)}`,
       );
     keepingFocus(questions, () =>
       fillWith(
@@ -117,28 +118,33 @@ function ballotFor(item, trace, desk, onRemark, onQuestion) {
   }
 
   function drawRemarks() {
-    const [ask, entry] = [subject, desk.entry(subject)];
-    const field = (tag, title, name, more, read = (text) => text) => {
-      const input = h(tag, { name, ...more });
+    const [ask, entry] = [current, desk.entry(current)];
+    const field = (tag, title, name, more, read = (input) => input.value) => {
+      const input = h(tag, { name, "data-focus": name, ...more });
       input.value = entry?.[name] ?? "";
       input.oninput = () => {
-        desk.change(item, ask, { [name]: read(input.value, input) }, name);
+        desk.change(item, ask, { [name]: read(input) }, name);
         onRemark();
       };
       return h(`label.${name}-field`, h("small", title), input);
     };
-    const steps = stepsOf(trace, true).map(([step]) => step ?? 0);
-    const lastStep = steps.length ? steps.reduce((a, b) => Math.max(a, b)) : 1e9;
-    const whole = (text, input) => {
-      const valid = /^\d+$/.test(text) && Number(text) <= lastStep;
-      input.ariaInvalid = text && !valid ? "true" : null;
-      return valid ? Number(text) : null;
+    // On the way to 999 the box holds 9, so a refusal puts back the step that was there before.
+    let stepBefore;
+    const stepBox = { inputmode: "numeric", onfocus: () => (stepBefore = desk.entry(ask)?.step ?? null) };
+    const readStep = (input) => {
+      const text = input.value.trim();
+      const refused = text !== "" && !(/^\d{1,9}$/.test(text) && hasStep(trace, Number(text)));
+      input.ariaInvalid = refused ? "true" : null;
+      desk.refuse(refused ? `This trace has no step ${text.slice(0, 12)}.` : null);
+      if (refused) return stepBefore;
+      return text ? Number(text) : null;
     };
+    desk.refuse(null);
     fillWith(
       remarks,
-      field("textarea", [`Note on ${nameOf(ask)} `, h("kbd", ",")], "note", { rows: 2, maxlength: 10000 }),
+      field("textarea", ["Note on ", h("b", nameOf(ask))], "note", { rows: 2, maxlength: 10000 }),
       field("input", "Tags, with commas", "tags", { list: "tags", maxlength: 500 }),
-      !report.pairwise && field("input", ["Step at fault ", h("kbd", "s")], "step", { inputmode: "numeric" }, whole),
+      !report.pairwise && field("input", ["Step at fault ", h("kbd", "s")], "step", stepBox, readStep),
       h(
         "datalist",
         { id: "tags" },
@@ -154,40 +160,69 @@ function ballotFor(item, trace, desk, onRemark, onQuestion) {
   }
 
   function point(step) {
-    if (report.pairwise || Number.isNaN(step)) return;
-    desk.change(item, subject, { step: desk.entry(subject)?.step === step ? null : step });
-    drawRemarks();
+    if (Number.isNaN(step)) return;
+    desk.change(item, current, { step: desk.entry(current)?.step === step ? null : step });
+    select(current);
   }
 
-  function write(text = "") {
+  function openNote() {
     remarks.classList.add("shown");
     const note = remarks.querySelector("textarea");
     note.focus();
-    note.setRangeText(text, note.value.length, note.value.length, "end");
-    if (text) note.oninput();
+    note.setSelectionRange(note.value.length, note.value.length);
+    return note;
   }
 
-  const keys = { ",": () => write(), Backspace: () => clear(subject), Delete: () => clear(subject) };
-  for (const [key, label] of Object.entries(CHOICES)) keys[key] = (event) => answer(cursor, label, event);
+  /** For a note begun from the keyboard. It says where the typing went, since that may not be what was meant. */
+  function write(text = "") {
+    select(justAnswered ?? current);
+    const note = openNote();
+    const state = isOpen(current) ? "which has no answer yet" : `which you answered “${answerOf(current)}”`;
+    notice.textContent = `This note is on ${nameOf(current)}, ${state}. Enter ends it, and Undo takes it back.`;
+    if (!text) return;
+    note.setRangeText(/\S$/.test(note.value) ? ` ${text}` : text, note.value.length, note.value.length, "end");
+    note.oninput();
+  }
+
+  /** The highlight moves on from an answered question, or the next key would replace its answer. */
+  function endRemarks() {
+    remarks.classList.remove("shown");
+    remarks.closest(".ballot").focus({ preventScroll: true });
+    select(nextOpen(current));
+  }
+
+  const clearLast = () => clear(justAnswered ?? current);
+  const keys = { ",": () => write(), Backspace: clearLast, Delete: clearLast };
+  for (const [key, label] of Object.entries(CHOICES)) {
+    keys[key] = () => {
+      answer(current, label);
+      reveal();
+    };
+  }
   asks.slice(0, 9).forEach((ask, place) => (keys[place + 1] = () => select(ask)));
   return {
     questions,
     remarks,
+    notice,
     keys,
     point,
     write,
-    toggleRemarks: () => (remarks.classList.contains("shown") ? remarks.classList.remove("shown") : write()),
-    pointed: () => [desk.entry(subject)?.step, nameOf(subject)],
-    place: () => [cursor, subject],
-    restore(next = cursor, about = subject) {
-      [cursor, subject] = [next, about];
-      drawQuestions();
-      drawRemarks();
-    },
+    endRemarks,
+    toggleRemarks: () => (remarks.classList.contains("shown") ? endRemarks() : openNote()),
+    pointed: () => [desk.entry(current)?.step, nameOf(current)],
+    current: () => current,
+    justAnswered: () => justAnswered,
+    select,
   };
 }
 
-const isWide = () => matchMedia("(min-width: 700px)").matches;
+/** Steps count from 1. A shortened trace lacks some from its middle, and with no transcript any step may exist. */
+function hasStep(trace, step) {
+  const shown = stepsOf(trace, true).map(([number]) => number);
+  if (step < 1) return false;
+  if (!shown.length) return true;
+  return trace.evidence ? shown.some((number) => number >= step) : shown.includes(step);
+}
 
 function opinions({ people, judge, b_first }) {
   const opinion = ({ name, answer, note, step }) =>

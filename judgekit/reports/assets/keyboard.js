@@ -1,82 +1,106 @@
-// The labelling screen's keys. Some letters answer questions, so words typed with no box in focus must be told from them.
-
-/** In milliseconds. Keys that come this close together are one word, whoever types them. */
-const TYPING = 400;
-/** A slower typist's pace shows after this many letters. A gap within the word is at most UNEVEN times that pace. */
-const LETTERS_FOR_PACE = 3;
-const UNEVEN = 1.5;
+// The labelling screen's keys. A shortcut acts at once, and any other character starts a note. Speed plays no part.
 
 const KEYS_HELP = [
-  [Object.keys(CHOICES).join(" "), "Answer the marked question"],
-  ["1 to 9", "Go to a question"],
+  [Object.keys(CHOICES).join(" "), "Answer the highlighted question, or change its answer"],
+  ["1 to 9", "Highlight a question"],
   ["Enter", "Go to the next unfinished trace"],
   ["← →", "Go to the trace before or after"],
-  ["Comma", "Write a note on the question just answered; Enter ends it"],
-  ["] [ s", "Move down and up the steps, and mark one as at fault"],
-  ["Backspace", "Clear the answer"],
+  ["Comma", "Write a note; Enter ends it. Straight after an answer, the highlight goes back to that question"],
+  ["] [ s", "Move down and up the steps, and mark one as at fault for the highlighted question"],
+  ["Backspace", "Clear the answer just given, or else the highlighted one"],
   ["Ctrl-Z", "Undo"],
   ["/ ?", "Find in the trace, and show the policy"],
 ];
 
-/** `checkpoint` returns a function that takes back whatever happens after it. `write` adds text to the note. */
-function listenToKeys(keys, { checkpoint, write, undo, panel }) {
-  let strokes = [];
-  let word = null;
+/**
+ * `n` `never` and `n` `n` `ever` are the same keys, and only spelling tells them apart. These are the common ways for
+ * a note to open with an answer key. A space marks the end of a word, so that `n` `extra` is not read as "next".
+ */
+const OPENINGS = (
+  report.pairwise
+    ? "agent,answer,better,both ,but ,that ,the ,they ,this ,tone ,too ,unclear,user "
+    : "name ,need,neither,never ,next ,no ,nonsense,nope,not ,nothing,number,succe,sugg,summ,supp,sure ,system," +
+      "unable,unclear,under,unhelp,unknown,unnec,unsafe,unsupp,unsure,until,unverif,update,upset,used,useless,user ," +
+      "uses ,using ,yes ,yet ,you ,your"
+).split(",");
 
-  /** Where the word that reaches `place` began, if no gap in it is longer than this. */
-  function startOf(place, gap) {
-    while (place > 0 && strokes[place].at - strokes[place - 1].at <= gap) place--;
-    return place;
+/** `checkpoint` returns a function that takes back whatever happens after it. */
+function listenToKeys(keys, { ballot, checkpoint, undo, isBusy }) {
+  /** The letters and digits that have acted as shortcuts, one after the other. They may yet turn out to be a word. */
+  let strokes = [];
+  /** The first word of a note that began with no comma, while it is being typed. */
+  let word = "";
+
+  const lettersFrom = (start) => strokes.slice(start).reduce((text, { key }) => text + key, "");
+
+  function startOver() {
+    [strokes, word] = [[], ""];
   }
 
-  function moveToNote(start, event) {
-    strokes[start].takeBack();
-    write(
-      strokes
-        .slice(start)
-        .map(({ key }) => key)
-        .join("")
-        .trimStart(),
-    );
-    event.preventDefault();
+  /** Takes back the strokes from `start` on, and writes them in the note before `text`. */
+  function moveToNote(start, text) {
+    word = lettersFrom(start) + text;
+    strokes.splice(start)[0]?.takeBack();
+    ballot.write(word.trimStart());
+  }
+
+  /** A key that only replaced the answer before it counts as a letter, as do `s` and digits. */
+  function startWord(character) {
+    const isNewAnswer = ({ answered }, place) =>
+      answered && !strokes.slice(0, place).some((earlier) => earlier.answered === answered);
+    moveToNote(strokes.findLastIndex(isNewAnswer) + 1, character);
+    if (character === " ") startOver();
   }
 
   function followWord(event) {
-    if (event.key.length > 1 || event.ctrlKey || event.metaKey) return ([strokes, word] = [[], null]);
-    if (strokes.push({ key: event.key, at: event.timeStamp }) - word.known < LETTERS_FOR_PACE) return;
-    const pace = (event.timeStamp - strokes[word.known].at) / (LETTERS_FOR_PACE - 1);
-    const start = startOf(word.start, Math.min(UNEVEN * pace, 3 * TYPING));
-    if (start < word.start) moveToNote(start, event);
-    [strokes, word] = [[], null];
+    const isLetter = /^\p{L}$/u.test(event.key);
+    const spelt = word + (isLetter ? event.key : " ");
+    const start = strokes.findIndex((_, place) => OPENINGS.some((one) => (lettersFrom(place) + spelt).startsWith(one)));
+    if (start >= 0) moveToNote(start, word);
+    if (isLetter && start < 0) word = spelt;
+    else startOver();
   }
+
+  function inBox(event) {
+    if (word) followWord(event);
+    const ends = event.key === "Escape" || (event.key === "Enter" && !event.shiftKey && event.target.type !== "search");
+    if (!ends || event.isComposing) return;
+    event.preventDefault();
+    if (event.key === "Enter" && event.target.ariaInvalid) return;
+    if (event.target.type === "search") event.target.blur();
+    else ballot.endRemarks();
+  }
+
+  function shortcut(key, event) {
+    const isAnswer = key in CHOICES;
+    if (/^[a-z\d]$/.test(key)) strokes.push({ key, takeBack: checkpoint(), answered: isAnswer && ballot.current() });
+    else startOver();
+    keys[key](event);
+  }
+
+  // An answer given with the mouse can be followed by a word too.
+  document.onclick = () => {
+    startOver();
+    const answered = ballot.justAnswered();
+    if (answered) strokes.push({ key: "", takeBack: checkpoint(), answered });
+  };
 
   document.onkeydown = (event) => {
     if (event.key === "Shift" || document.querySelector("dialog[open]")) return;
-    if (isTyping()) {
-      if (word) followWord(event);
-      const ends =
-        event.key === "Escape" || (event.key === "Enter" && !event.shiftKey && event.target.type !== "search");
-      if (!ends || event.isComposing) return;
-      event.preventDefault();
-      return panel.focus({ preventScroll: true });
-    }
-    const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-    const isLetter = /^\p{L}$/u.test(key) && isShortcut(event);
-    // A note may begin with a number, or with a word of one letter.
-    const isStroke = isLetter || /^[\d ]$/.test(key);
-    if (word || !isStroke) [strokes, word] = [[], null];
-    if (key === "z" && (event.ctrlKey || event.metaKey)) {
-      event.preventDefault();
-      return undo();
-    }
-    if (!isShortcut(event) || event.repeat || (key === "Enter" && event.target.matches("button, a, summary"))) return;
-    if (isStroke) strokes.push({ key: event.key, at: event.timeStamp, takeBack: checkpoint() });
-    if (keys[key]) {
-      keys[key](event);
-      event.preventDefault();
-    } else if (isLetter) {
-      word = { known: strokes.length - 1, start: startOf(strokes.length - 1, TYPING) };
-      moveToNote(word.start, event);
-    }
+    if (isTyping()) return inBox(event);
+    const key = event.key.length === 1 && event.getModifierState("CapsLock") ? event.key.toLowerCase() : event.key;
+    const isUndo = key === "z" && (event.ctrlKey || event.metaKey);
+    const pressesControl = ["Enter", " "].includes(key) && event.target.matches("button, a, summary");
+    const scrolls = key === " " && !strokes.some(({ answered }) => answered);
+    const isOurs = isShortcut(event) && (key in keys || key.length === 1) && !pressesControl && !scrolls;
+    if (!isOurs && !isUndo) return startOver();
+    event.preventDefault();
+    if (event.repeat || isBusy()) return;
+    // No word has a capital in its middle, and a digit before a letter has chosen a question.
+    const followsDigit = /\d/.test(strokes.at(-1)?.key) && /\p{L}/u.test(key);
+    if (isUndo || word || followsDigit || /^\p{Lu}$/u.test(key)) startOver();
+    if (isUndo) undo();
+    else if (key in keys) shortcut(key, event);
+    else startWord(event.key);
   };
 }

@@ -5,9 +5,54 @@ const [NOUN, RATE] = report.pairwise ? ["pair", "win rate"] : ["trace", "pass ra
 const nameKey = (name) => name.normalize("NFKC").toLowerCase().split(/\s+/).filter(Boolean).join(" ");
 const reviewerKey = `judgekit:${report.run_id}:reviewer`;
 
+const COLUMNS = [
+  "row",
+  "trace_id",
+  "criterion",
+  "label",
+  "annotator",
+  "note",
+  "step",
+  "tags",
+  "settled_by",
+  "answered_at",
+];
+const labelFileName = (name) => `labels-${nameKey(name).replace(/[^\p{L}\p{N}]+/gu, "-")}.csv`;
+
+/** Quoted, and defused as tables.py does, so that no cell runs as a formula. */
+function csvCell(value) {
+  const text = `${value ?? ""}`;
+  const formula = /^'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])/.test(text);
+  return `"${formula ? "'" : ""}${text.replaceAll('"', '""')}"`;
+}
+
+/** A file for `judgekit review import`. */
+function downloadLabels(entries, file) {
+  const asRecord = (entry) => ({ ...entry, row: entry.row + (entry.sample ?? ""), answered_at: entry.time });
+  const rows = [COLUMNS, ...entries.map(asRecord).map((record) => COLUMNS.map((column) => record[column]))];
+  const text = rows.map((cells) => `${cells.map(csvCell).join(",")}\r\n`);
+  h("a", { href: URL.createObjectURL(new Blob(["\ufeff", ...text], { type: "text/csv" })), download: file }).click();
+}
+
+let lastTime = 0;
+
+/** Now, but later than the last change and than the entry that it replaces, since the run keeps the newest by time. */
+function timeAfter(replaced) {
+  lastTime = Math.max(Date.now(), lastTime + 1, (Date.parse(replaced?.time) || 0) + 1);
+  return new Date(lastTime).toISOString();
+}
+
 /** `settling` shows the judge's answers and other people's, and saves as `gold`. */
 async function labellingView(query, settling = false) {
   const screen = h(".labelling");
+  // A control that is clicked gives up the focus, so that Enter goes on and does not press it again.
+  const release = ({ detail, target }) => {
+    const control = detail && target.closest("button, summary");
+    if (!control) return;
+    control.blur();
+    control.parentElement.closest("[tabindex]")?.focus({ preventScroll: true });
+  };
+  screen.addEventListener("click", release, { capture: true });
   const start = async (name) => {
     tabStorage[reviewerKey] = storage["judgekit:last-reviewer"] = name;
     const ask = () => {
@@ -54,12 +99,16 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
   const author = settling ? { annotator: "gold", settled_by: name } : { annotator: name, settled_by: "" };
   const placeKey = `judgekit:${report.run_id}:place:${settling}:${nameKey(name)}`;
   const saved = h("small.saved", { role: "status" });
+  const rescue = h(
+    "button",
+    { hidden: "", onclick: () => downloadLabels(source.unsent(), labelFileName(`${name} unsent`)) },
+    "Download unsent answers",
+  );
   const progress = h(".progress");
   let work, items, entries, open, taken;
   let undoable = [];
-  let undone = -Infinity;
-  let visit = 0;
-  let movedOn = -Infinity;
+  let saving = { problem: null, state: "" };
+  let refusal = null;
   let givenSinceAsking = [];
 
   async function load() {
@@ -82,16 +131,36 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
   const sampleLeft = () => work.items.filter((item) => item.in_sample && !isFinished(item)).length;
 
   function tell(problem, state = source.savedWords) {
-    saved.textContent = problem ?? state;
-    saved.classList.toggle("alarm", Boolean(problem));
+    saving = { problem, state };
+    drawSaved();
   }
+
+  function drawSaved() {
+    const problem = refusal ?? saving.problem;
+    saved.textContent = problem ?? saving.state;
+    saved.classList.toggle("alarm", Boolean(problem));
+    rescue.hidden = !(saving.problem && source.unsent?.().length);
+  }
+
+  /** Until the next trace is drawn, a key or tap would change an answer on the one that is being left. */
+  async function whileBusy(move) {
+    if (screen.ariaBusy) return;
+    screen.ariaBusy = "true";
+    try {
+      await move();
+    } finally {
+      screen.ariaBusy = null;
+    }
+  }
+
+  const go = (item) => whileBusy(() => show(item));
 
   /** Only the fields that are `changed` are saved, since another tab may have given the rest meanwhile. */
   function put({ entry, changed }, typed) {
-    const given = { ...entry, time: new Date().toISOString() };
+    const given = { ...entry, time: timeAfter(entries.get(entry.row)) };
     entries.set(entry.row, given);
     givenSinceAsking.push(given);
-    movedOn = -Infinity;
+    if (open) open.warned = false;
     source.save(given, changed, typed, tell);
     drawProgress();
   }
@@ -105,7 +174,7 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
     const differs = (row) =>
       !givenSinceAsking.some((entry) => entry.row === row) && gist(before.get(row)) !== gist(entries.get(row));
     undoable = undoable.filter(({ entry }) => !differs(entry.row));
-    if (open?.item.questions.some(({ row }) => differs(row))) open.ballot.restore();
+    if (open?.item.questions.some(({ row }) => differs(row))) open.ballot.select(open.ballot.current());
     drawProgress();
   }
 
@@ -116,6 +185,10 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
       [...new Set([...entries.values()].flatMap(({ tags }) => tags.split(",").map((tag) => tag.trim())))].filter(
         Boolean,
       ),
+    refuse(reason) {
+      refusal = reason && `Not saved. ${reason}`;
+      drawSaved();
+    },
     /** `typed` names the field, where the change is one key of many. */
     change(item, ask, changes, typed) {
       const blank = {
@@ -127,7 +200,7 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
         step: null,
         tags: "",
       };
-      const before = { ...blank, ...entries.get(ask.row), ...author };
+      const before = { ...blank, ...entries.get(ask.row), ...author, sample: ask.sample ?? "" };
       const changed = Object.keys(changes);
       if (!typed || undoable.at(-1)?.typed !== typed || undoable.at(-1).entry.row !== ask.row)
         undoable.push({ entry: before, changed, typed });
@@ -135,15 +208,13 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
     },
   };
 
-  async function undo(tap) {
-    if (tap?.detail && !isWide() && isSlip(tap, undone)) return;
-    undone = tap?.timeStamp ?? undone;
+  async function undo() {
     const before = undoable.at(-1)?.entry;
     if (!before) return;
     put(undoable.pop());
-    if (open?.item.id !== before.trace_id) await show(items.find((item) => item.id === before.trace_id));
+    if (open?.item.id !== before.trace_id) await go(items.find((item) => item.id === before.trace_id));
     const ask = open?.item.questions.find(({ row }) => row === before.row);
-    open?.ballot.restore(ask, ask);
+    if (ask) open.ballot.select(ask);
   }
 
   function drawProgress() {
@@ -161,6 +232,7 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
         h("b", `${done} of ${of} ${settling ? "settled" : inSample ? "done" : `extra ${NOUN}s done`}`),
         saved,
       ),
+      rescue,
       splitBar({ accent: done, rest: of - done }),
       inSample && done < of && h("small.buys", `${now} all ${of} give ${buys}.`),
     );
@@ -180,7 +252,6 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
 
   async function show(item) {
     if (!item) return finish();
-    const mine = ++visit;
     let trace;
     try {
       trace = await source.take(item.id, name, !settling);
@@ -188,7 +259,6 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
       if (!open) throw error;
       return tell(`${saved.textContent.startsWith("Not saved") ? "Not saved. " : ""}${error.message}`);
     }
-    if (mine !== visit) return;
     storage[placeKey] = item.id;
     history.replaceState(null, "", link(settling ? "settle" : "review", { id: item.id }));
     const cites = item.questions.flatMap(({ criterion, dispute }) =>
@@ -207,7 +277,7 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
     const point = report.pairwise ? null : ballot.point;
     const transcript = transcriptOf(trace, { cites: settling ? cites : null, point, swapped: item.swapped, sideNames });
     const place = () => items.findIndex(({ id }) => id === item.id);
-    const step = (move) => items[place() + move] && show(items[place() + move]);
+    const step = (move) => items[place() + move] && go(items[place() + move]);
     const title = h(
       "h1",
       { tabindex: -1 },
@@ -220,6 +290,7 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
       progress,
       h(".scrolls", ballot.questions, h("details.help", h("summary", "Keys"), terms(KEYS_HELP))),
       ballot.remarks,
+      ballot.notice,
       h(
         ".moves",
         h("button", { onclick: () => step(-1), disabled: place() ? null : "", "aria-label": "The trace before" }, "←"),
@@ -228,40 +299,47 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
         h("button.primary", { onclick: next }, "Next", h("kbd", "Enter")),
       ),
     );
-    // After a click, Enter should go on and not press the same button again.
-    panel.addEventListener("click", (event) => {
-      if (event.detail && event.target.closest("button") && !isTyping()) panel.focus({ preventScroll: true });
-    });
-    open = { item, ballot };
+    open = { item, ballot, warned: false };
     fillWith(screen, topBar(title, transcript.tools), h(".desk", transcript.element, panel));
-    ballot.restore();
+    ballot.select(ballot.current());
     drawProgress();
     scrollTo(0, 0);
     requestAnimationFrame(() => isTyping() || title.focus({ preventScroll: true }));
     const moves = { Enter: next, ArrowLeft: () => step(-1), ArrowRight: () => step(1) };
-    const keys = { ...transcript.keys, ...ballot.keys, ...moves, s: () => ballot.point(transcript.currentStep()) };
-    listenToKeys(keys, { checkpoint, write: ballot.write, undo, panel });
+    const keys = { ...transcript.keys, ...ballot.keys, ...moves };
+    if (point) keys.s = () => point(transcript.currentStep());
+    listenToKeys(keys, { ballot, checkpoint, undo, isBusy: () => screen.ariaBusy });
   }
 
   function checkpoint() {
-    const [kept, place] = [undoable.length, open.ballot.place()];
+    const { ballot } = open;
+    const [kept, current, justAnswered] = [undoable.length, ballot.current(), ballot.justAnswered()];
     if (kept) undoable.at(-1).typed = null;
     return () => {
       for (const change of undoable.splice(kept).reverse()) put(change);
-      open.ballot.restore(...place);
+      ballot.select(current, justAnswered);
     };
   }
 
-  async function next(event) {
-    if (isSlip(event, movedOn)) return;
-    movedOn = event.timeStamp;
-    const from = open?.item;
+  /** It asks before leaving questions open, which also keeps a double press from skipping a trace. */
+  function next() {
+    const left = open.item.questions.filter((ask) => !isAnswered(ask)).length;
+    if (!left || open.warned) return whileBusy(moveOn);
+    open.warned = true;
+    const inSample = !settling && open.item.in_sample;
+    const cost = inSample && `A skipped one counts as unknown, and widens the ${RATE}'s interval.`;
+    const sentences = [`${count(left, "question")} still open.`, cost, "Press Next again to skip."];
+    open.ballot.notice.textContent = sentences.filter(Boolean).join(" ");
+  }
+
+  async function moveOn() {
+    const from = open.item;
     // Other reviewers may have finished traces meanwhile. If the run is out of reach, the list at hand will do.
     await load().catch(() => {});
-    const place = items.findIndex(({ id }) => id === from?.id);
-    const again = from?.questions.every((ask) => ask.done);
+    const place = items.findIndex(({ id }) => id === from.id);
+    const again = from.questions.every((ask) => ask.done);
     const later = again ? items[place + 1] : await claim(items.slice(place + 1));
-    const leavesSample = !settling && from?.in_sample && !later?.in_sample;
+    const leavesSample = !settling && from.in_sample && !later?.in_sample;
     return leavesSample || !later ? finish() : show(later);
   }
 
@@ -274,7 +352,8 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
   }
 
   function finish() {
-    [open, document.onkeydown] = [null, null];
+    [open, refusal, document.onkeydown, document.onclick] = [null, null, null, null];
+    drawSaved();
     const left = items.filter((item) => !isFinished(item));
     const mine = new Set([...entries.values()].filter(hasAnswer).map((entry) => entry.trace_id)).size;
     const done = settling ? "Nothing is left to settle" : left.length ? "The sample is done" : "All done";
@@ -291,7 +370,7 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
           "p",
           `Thank you, ${name}. ${settling ? "People have settled" : "You have given answers on"} ${count(mine, NOUN)}.`,
         ),
-        source.sendBack?.(name) ?? h("p", "Your answers are saved in the run, and count in its results."),
+        source.sendBack?.(name) ?? h("p", "Answers that are saved are in the run, and count in its results."),
         left.some(({ id }) => taken.has(id)) && h("p", "Someone else is reading some of those that are left."),
         !settling &&
           left.length &&
@@ -303,10 +382,10 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
           left.length &&
             h(
               "button.primary",
-              { onclick: () => show(left.find(isFree) ?? left[0]) },
+              { onclick: () => go(left.find(isFree) ?? left[0]) },
               `Go on with ${count(left.length, `unfinished ${NOUN}`)}`,
             ),
-          items.length && h("button", { onclick: () => show(items[0]) }, "Go through from the start"),
+          items.length && h("button", { onclick: () => go(items[0]) }, "Go through from the start"),
           source.home && !settling && h("a.button", { href: "#settle" }, "Settle disagreements"),
           source.home && h("a.button", { href: source.home }, "See the results"),
         ),

@@ -1,24 +1,10 @@
 // A page that is only a file keeps answers in the browser, by run and by reviewer, until they are downloaded.
 
-const COLUMNS = ["row", "trace_id", "criterion", "label", "annotator", "note", "step", "tags", "settled_by"];
 const traces = new Map(report.traces.map((trace) => [trace.id, trace]));
 
 // Each answer has an entry of its own, so that two tabs cannot overwrite each other's work.
 const answersKey = (name) => `judgekit:${report.run_id}:answer:${JSON.stringify(nameKey(name))}:`;
 const answersOf = (name) => storedUnder(answersKey(name)).map(([, entry]) => entry);
-
-/** Quoted, and defused as tables.py does, so that no cell runs as a formula. */
-function csvCell(value) {
-  const text = `${value ?? ""}`;
-  const formula = /^'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])/.test(text);
-  return `"${formula ? "'" : ""}${text.replaceAll('"', '""')}"`;
-}
-
-function download(name, file) {
-  const rows = [COLUMNS, ...answersOf(name).map((entry) => COLUMNS.map((column) => entry[column]))];
-  const text = rows.map((cells) => `${cells.map(csvCell).join(",")}\r\n`);
-  h("a", { href: URL.createObjectURL(new Blob(["\ufeff", ...text], { type: "text/csv" })), download: file }).click();
-}
 
 const source = {
   trace: async (id) => traces.get(id),
@@ -34,7 +20,7 @@ const source = {
   save(entry, changed, _typed, done) {
     const key = `${answersKey(entry.settled_by || entry.annotator)}${entry.annotator === "gold"}:${entry.row}`;
     try {
-      storage[key] = JSON.stringify(withChanges(storage[key], entry, changed));
+      storage[key] = JSON.stringify(withChanges(storage[key], entry, [...changed, "sample"]));
       done(
         storage instanceof Storage ? null : "This browser keeps nothing. Press Send back before you close the page.",
       );
@@ -44,10 +30,10 @@ const source = {
   },
 
   sendBack(name) {
-    const file = `labels-${nameKey(name).replace(/[^\p{L}\p{N}]+/gu, "-")}.csv`;
+    const file = labelFileName(name);
     const press = h(
       "button.primary",
-      { onclick: () => download(name, file), disabled: answersOf(name).length ? null : "" },
+      { onclick: () => downloadLabels(answersOf(name), file), disabled: answersOf(name).length ? null : "" },
       "Download my answers",
     );
     return h(

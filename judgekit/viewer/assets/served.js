@@ -13,8 +13,11 @@ async function call(what, query, options) {
 
 // An answer waits in the browser until the run has it, so that it outlasts a server that has stopped.
 const OUTBOX = `judgekit:${report.run_id}:unsent:${JSON.stringify(report.name)}:`;
+const unsent = () => storedUnder(OUTBOX).map(([, entry]) => entry);
 let sending = Promise.resolve();
 let tell = () => {};
+/** While it is, the warning stays up. If it came and went with each answer, the buttons below it would jump. */
+let unreachable = false;
 
 async function sendAll() {
   let problem = null;
@@ -30,10 +33,12 @@ async function sendAll() {
       if (!applies) problem = `Saved, but ${entry.trace_id} or its question has changed since. Reload the page.`;
     } catch (error) {
       problem = `Not saved. ${error.message}`;
-      if (!error.refused) return tell(problem);
+      unreachable = !error.refused;
+      if (unreachable) return tell(problem);
     }
     if (storage[key] === body) delete storage[key];
   }
+  unreachable = false;
   if (problem || !storedUnder(OUTBOX).length) tell(problem);
 }
 
@@ -41,6 +46,8 @@ const flush = () => (sending = sending.then(sendAll));
 const flushAfterTyping = debounced(flush, 700);
 const flushIfDue = () => storedUnder(OUTBOX).length && flush();
 setInterval(flushIfDue, 3000);
+// After a restart, it is the tab with the new address that sends what this one could not.
+addEventListener("storage", ({ key, newValue }) => key?.startsWith(OUTBOX) && !newValue && flush());
 addEventListener("focusout", flushIfDue);
 addEventListener("beforeunload", (event) => flushIfDue() && event.preventDefault());
 flushIfDue();
@@ -48,6 +55,7 @@ flushIfDue();
 const source = {
   home: "#overview",
   savedWords: "Saved",
+  unsent,
   links: {
     before: h("a", { href: "runs" }, "← Runs"),
     after:
@@ -63,18 +71,18 @@ const source = {
   async work(name, settling) {
     await flushIfDue();
     const loaded = await call("work", { name, settling: settling || null });
-    const unsent = storedUnder(OUTBOX).map(([, entry]) => entry);
-    loaded.answers.push(...unsent.filter((entry) => nameKey(entry.annotator) === (settling ? "gold" : nameKey(name))));
+    const author = settling ? "gold" : nameKey(name);
+    loaded.answers.push(...unsent().filter((entry) => nameKey(entry.annotator) === author));
     return loaded;
   },
 
   save(entry, changed, typed, done) {
     const key = OUTBOX + JSON.stringify([nameKey(entry.annotator), entry.row]);
     const waiting = JSON.parse(storage[key] ?? "{}").changed ?? [];
-    const merged = withChanges(storage[key], entry, changed);
+    const merged = withChanges(storage[key], entry, [...changed, "sample"]);
     storage[key] = JSON.stringify({ ...merged, changed: [...new Set([...waiting, ...changed])] });
     tell = done;
-    done(null, "Saving…");
+    if (!unreachable) done(null, "Saving…");
     (typed ? flushAfterTyping : flush)();
   },
 
