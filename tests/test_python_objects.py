@@ -2,7 +2,6 @@
 
 import json
 import tempfile
-from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -76,24 +75,46 @@ def test_a_function_judges(judge, status):
     assert jk.grade_one(ROWS[0], BRIEF, judge=judge).verdicts["brief"].status == status
 
 
-def test_a_changed_function_is_asked_again(tmp_path):
-    def saying(word):
-        return lambda messages: word
+@pytest.mark.parametrize("place", ["out", "cache"])
+def test_a_functions_replies_outlive_a_run_only_under_a_given_name(tmp_path, place):
+    words = ["yes"]
 
-    found = [next(jk.grade(ROWS, BRIEF, judge=saying(word), out=tmp_path).grades()).outcome for word in ("yes", "no")]
-    assert found == ["pass", "fail"]
+    def judge(messages):
+        return words[-1]
+
+    def outcome(word):
+        words.append(word)
+        return next(jk.grade(ROWS, BRIEF, judge=judge, **{place: tmp_path / place}).grades()).outcome
+
+    assert (outcome("yes"), outcome("no")) == ("pass", "fail")
+    judge.name = "mine-1"
+    assert (outcome("yes"), outcome("no")) == ("pass", "pass")
+    judge.name = "mine-2"
+    assert outcome("no") == "fail"
 
 
-def test_so_is_one_whose_settings_have_changed(tmp_path):
-    settings, other = {"say": "yes"}, SimpleNamespace(flip=False)
+def test_runs_judged_by_one_unnamed_function_compare():
+    def lenient(messages):
+        return "yes"
 
-    def outcome():
-        run = jk.grade(ROWS, BRIEF, judge=lambda messages: (settings["say"] == "yes") != other.flip, out=tmp_path)
-        return next(run.grades()).outcome
+    first, second, other = (jk.grade(ROWS, BRIEF, judge=judge) for judge in (lenient, lenient, later))
+    assert not jk.compare(first, second).not_compared
+    with pytest.raises(jk.InputError, match="nothing alike"):
+        jk.compare(first, other)
 
-    first, settings["say"] = outcome(), "no"
-    second, other.flip = outcome(), True
-    assert (first, second, outcome()) == ("pass", "fail", "pass")
+
+def test_no_saved_calibration_vouches_for_an_unnamed_function():
+    def judge(messages):
+        return "yes"
+
+    calibration = jk.calibrate(jk.grade(ROWS, BRIEF, judge=judge, labels=[{"id": "a", "brief": "yes"}]))
+    with pytest.raises(jk.InputError, match=r"judge\.name = "):
+        jk.grade(ROWS, BRIEF, judge=judge, calibration=calibration)
+
+
+def test_unnamed_functions_can_share_a_panel():
+    run = jk.grade(ROWS, BRIEF, judge=[lambda messages: "yes", lambda messages: "no"], panel=True)
+    assert run.manifest.provenance.judges == ["lambda()", "lambda()-2"]
 
 
 def test_a_label_that_fits_nothing_is_named(caplog):

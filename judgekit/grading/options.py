@@ -174,6 +174,11 @@ class Settings(JudgeSettings):
                     "--precision decides how many traces a judge reads. Name one with --judge MODEL, and leave out "
                     "--sample, --checks-only and --labelled-only."
                 )
+        if settings.calibration is not None and any(endpoint.is_unnamed for endpoint in settings.endpoints):
+            raise InputError(
+                "A calibration holds for one judge, and a function may have changed since. Name it, as in "
+                "judge.name = 'polite-1', and calibrate it under that name."
+            )
         if settings.pass_mark is not None and not settings.labels:
             raise InputError("--pass-mark describes the labels that come with it. Give them with --labels.")
         if not settings.endpoints:

@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 from typing import Any, Literal, NamedTuple, Protocol, cast
 from urllib.parse import urlsplit
 
 from judgekit.errors import InputError
 from judgekit.judges.makers import lineage
-from judgekit.utils.versions import version_of
 
 OWN_KEY = "JUDGEKIT_API_KEY"
 SERVERS = ("ollama_chat", "hosted_vllm", "litellm_proxy", "lm_studio")
@@ -68,25 +68,46 @@ class Endpoint(NamedTuple):
         return self.base_url or sorted(value for name, value in os.environ.items() if setting.fullmatch(name))
 
     @property
+    def is_unnamed(self) -> bool:
+        """Nobody can see all that a function reads, so only a name that its user gave says that it is unchanged."""
+        return isinstance(self.custom, _FunctionJudge) and not self.custom.given_name
+
+    @property
     def on_dashscope(self) -> bool:
         return self.provider == "dashscope" or _belongs_to(self.base_url or "", "dashscope")
 
 
-class _Function:
-    """A plain function as a judge. Replies are cached under a name that changes when it does."""
+class _FunctionJudge:
+    """A plain function as a judge. Without a `name` attribute, it is known by what Python calls it."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.complete = function
-        self.name = f"{getattr(function, '__name__', 'function').strip('<>')}-{version_of(function)[:8]}"
+        self.given_name: str | None = getattr(function, "name", None)
+        defined = function.func if isinstance(function, partial) else function
+        python_name = getattr(defined, "__name__", type(defined).__name__).strip("<>")
+        self.name = self.given_name or f"{python_name}()"
 
 
 AnyJudge = str | Judge | Callable[[list[dict[str, Any]]], Any]
 
 
+def parse_endpoints(judges: Iterable[AnyJudge], base_url: str | None) -> list[Endpoint]:
+    """Votes are told apart by their judge's name, so unnamed functions that Python calls alike are numbered."""
+    endpoints: dict[str, Endpoint] = {}
+    for number, judge in enumerate(judges, 1):
+        endpoint = parse_endpoint(judge, base_url)
+        if endpoint.model in endpoints:
+            if not endpoint.is_unnamed:
+                raise InputError("two judges have the same name, so their votes could not be told apart. Rename one.")
+            endpoint = endpoint._replace(model=f"{endpoint.model}-{number}")
+        endpoints[endpoint.model] = endpoint
+    return list(endpoints.values())
+
+
 def parse_endpoint(judge: AnyJudge, base_url: str | None) -> Endpoint:
     """`MODEL`, or `MODEL@URL` where several judges live at different addresses."""
     if not isinstance(judge, str):
-        own = cast(Judge, judge if hasattr(judge, "complete") else _Function(judge))
+        own = cast(Judge, judge if hasattr(judge, "complete") else _FunctionJudge(judge))
         return Endpoint(own.name, "custom", custom=own)
     model, *own_url = re.split(r"@(?=https?://)", judge.strip(), maxsplit=1)
     url = own_url[0] if own_url else base_url

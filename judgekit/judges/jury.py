@@ -44,14 +44,17 @@ class _Ballot(NamedTuple):
 
 
 class Jury:
-    def __init__(self, settings: JudgeSettings, prompts: Prompts, cache: Cache, suffices: Suffices | None) -> None:
+    def __init__(
+        self, settings: JudgeSettings, prompts: Prompts, cache: Cache, unsaved: Cache, suffices: Suffices | None
+    ) -> None:
         self._settings, self.prompts, self.cache = settings, prompts, cache
         self.shared = Allowance(settings)
         kind: type[Client] = BatchClient if settings.batch or cache.has_batches() else Client
         if settings.dry_run:
             kind = DryClient
         self.clients: list[Client] = [
-            kind(endpoint, prompts.answers, self.shared, cache) for endpoint in settings.endpoints
+            kind(endpoint, prompts.answers, self.shared, unsaved if endpoint.is_unnamed else cache)
+            for endpoint in settings.endpoints
         ]
         self.usage = self.shared.usage
         self.width = 2 * settings.concurrency - 1
@@ -68,9 +71,10 @@ class Jury:
         """Replies go to `own_cache` unless the settings name a file, and with neither are kept in memory."""
         path = Path(settings.cache) if settings.cache else own_cache
         cache = Cache(None if settings.dry_run and path and not path.exists() else path, shared=bool(settings.cache))
+        unsaved = Cache(None)
         clients: list[Client] = []
         try:
-            jury = cls(settings, prompts, cache, suffices)
+            jury = cls(settings, prompts, cache, unsaved, suffices)
             clients = jury.clients
             for client in clients:
                 await client.start()
@@ -81,6 +85,7 @@ class Jury:
             for client in clients:
                 await client.sender.close()
             cache.close()
+            unsaved.close()
 
     async def judge(
         self, traces: Sequence[Trace], asked: Mapping[str, Question], stored_only: bool = False

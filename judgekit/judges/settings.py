@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from judgekit.errors import InputError
-from judgekit.judges.endpoints import AnyJudge, Endpoint, parse_endpoint
+from judgekit.judges.endpoints import AnyJudge, Endpoint, parse_endpoints
 from judgekit.judges.parameters import affecting_replies, check_own
 from judgekit.utils.files import StrPath
 from judgekit.utils.keywords import require_above_zero
@@ -60,10 +60,7 @@ class JudgeSettings:
         """Empty unless the user has named a judge: a key in the environment is not consent."""
         named = self.judge or [name for name in os.environ.get("JUDGEKIT_JUDGE", "").split(",") if name.strip()]
         judges = [named] if isinstance(named, str) or not isinstance(named, Sequence) else named
-        endpoints = [parse_endpoint(judge, self.base_url) for judge in judges]
-        if len({endpoint.model for endpoint in endpoints}) < len(endpoints):
-            raise InputError("two judges have the same name, so their votes could not be told apart. Rename one.")
-        return endpoints
+        return parse_endpoints(judges, self.base_url)
 
     @property
     def adjustments(self) -> dict[str, Any]:

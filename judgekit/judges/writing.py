@@ -20,6 +20,7 @@ async def write(sender: Sender, text: str, kind: type[T], cache: Cache | None = 
     """The JSON object in its reply. Raises RequestFailure, Unasked or BadReply."""
     endpoint, own = sender.endpoint, {name: sender.wanted.parameters.get(name) for name in sender.wanted.insisted}
     key = fingerprint(endpoint.model, endpoint.base_url, text, *affecting_replies(own, sender.headers).items()).encode()
+    cache = None if endpoint.is_unnamed else cache
     if cache and (stored := cache.get(key)):
         return msgspec.json.decode(stored.answer, type=kind)
     prompt = Prompt("", "", text, len(text.encode()), reply_tokens=max(ROOM_TO_WRITE, sender.usual_reply))
