@@ -18,6 +18,7 @@ from judgekit.harness.replay import parse_results, replay
 from judgekit.harness.shadow import ShadowJob
 from judgekit.harness.terminal import render_diff, render_shadow
 from judgekit.model.run_files import is_run_folder, require_apart
+from judgekit.model.trace import OUTAGE
 from judgekit.readers import read_traces
 from judgekit.reports.wording import listed
 from judgekit.runs.folders import default_folder
@@ -109,5 +110,5 @@ def _replay_one(
             f"Wrote {out}, which wants the same calls and answer. If those are wrong, give a --rubric that says so."
         )
         complain(f"Run it with: judgekit run {out} --harness FILE.py:NAME")
-    if played.stop_reason == "model_unavailable":
+    if played.stop_reason == OUTAGE:
         raise Exit(INCOMPLETE)

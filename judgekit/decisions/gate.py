@@ -110,6 +110,8 @@ class _Evidence:
             yield from map(doubt, side.gaps())
         if self.new.crashed > len(self.new.task) / 2:
             yield doubt("Most traces crashed, so the run says little of the agent, however it compares.")
+        if self.pair and self.pair.base.crashed > len(self.pair.base.task) / 2:
+            yield doubt("Most of the baseline's traces crashed, so doing better than it shows little.")
         if not self.new.sampled.all() and self._needs_every_trace():
             yield doubt(f"A critical question or max_failures covers every trace. {_JUDGE_THEM_ALL}")
         yield from meets("Whole traces", self.outcomes, self.policy)

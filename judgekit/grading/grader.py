@@ -1,6 +1,6 @@
 """Grade one trace: when, then checks, then questions, then the outcome."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -13,7 +13,7 @@ from judgekit.errors import MissingData
 from judgekit.grading.facts import facts_of
 from judgekit.model.grade import NO_CONTENT, Grade, Scoring
 from judgekit.model.items import item_key, over_items
-from judgekit.model.trace import ASKED, Trace
+from judgekit.model.trace import ASKED, OUTAGE, Trace
 from judgekit.model.verdict import Question, Verdict
 from judgekit.redaction.redaction import Redactor
 from judgekit.redaction.settings import Privacy
@@ -127,15 +127,21 @@ class Grader:
     def _redactor(self) -> Redactor:
         return self.privacy.redactor
 
-    def check(self, trace: Trace) -> Checked:
-        """Everything that needs no judge. Checks see the trace as it is; only what leaves here is redacted."""
+    def check(self, trace: Trace, settled: Mapping[str, Verdict | None] | None = None) -> Checked:
+        """Everything that needs no judge. Checks see the trace as it is; only what leaves here is redacted.
+
+        `settled` stands in for `Criterion.settle`, where that was called before the trace was masked.
+        """
+        if trace.outcome.stop_reason == OUTAGE:
+            unknown = Verdict("error", "check", f"the agent's model was unavailable: {trace.outcome.error}")
+            settled = dict.fromkeys(self._criteria, unknown)
         verdicts: dict[str, Verdict] = {}
         questions: dict[str, Question] = {}
         failed_critically = False
         for name, criterion in self._criteria.items():
             if criterion.tasks is not None and not criterion.applies_to(trace):
                 continue
-            if verdict := criterion.settle(trace):
+            if verdict := settled[name] if settled and name in settled else criterion.settle(trace):
                 verdicts[name] = verdict
                 failed_critically |= verdict.status == "fail" and criterion.critical
                 continue
@@ -191,7 +197,7 @@ class Grader:
         return bool(self.labelled) and (run_id in self.labelled or stand_in(run_id) in self.labelled)
 
     def _ending(self, trace: Trace, verdicts: dict[str, Verdict]) -> Literal["fail", "skipped"] | None:
-        if trace.outcome.crash and not trace.outcome.succeeded:
+        if trace.outcome.crash and not trace.outcome.succeeded and trace.outcome.stop_reason != OUTAGE:
             checks = (self._criteria[name].check for name, verdict in verdicts.items() if verdict.status != "na")
             if not any(check and check.allows_ending(trace) for check in checks):
                 return "fail"

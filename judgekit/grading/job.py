@@ -83,6 +83,7 @@ class Job:
         self.problems: list[str] = []
         self.sides: list[str] = []
         self.held_out: HeldOut | None = None
+        self.stopped: str | None = None
         self._unreadable = 0
         self.outbox: Path | None = None
         """While the traces are being written: where workers may leave theirs."""
@@ -255,6 +256,7 @@ class Job:
         """The free text in run.json comes from the rubric, the input and the judge, and any of it may hold a secret."""
         manifest.unreadable, manifest.problems, manifest.notes = self._unreadable, self.problems, self.notes
         manifest.sides, manifest.held_out = self.sides, self.held_out
+        manifest.stopped = self.stopped or manifest.stopped
         redactor, criteria = self.privacy.redactor, manifest.scoring.criteria
         for name in ("context", "sources", "sides", "problems", "notes", "stopped"):
             setattr(manifest, name, redactor.redact(getattr(manifest, name)))

@@ -14,6 +14,7 @@ from judgekit.grading.job import Job
 from judgekit.grading.options import GradeOptions, Settings
 from judgekit.grading.workers import Shard, check_batches
 from judgekit.model.trace import Trace
+from judgekit.model.verdict import Verdict
 from judgekit.readers import Batch, Place, SeenIds, read_traces, traces_of
 from judgekit.readers.batching import read_parts
 from judgekit.readers.memory import batches_in
@@ -68,6 +69,8 @@ class TraceJob:
             self._batches = read_parts(self._sources, settings.format, settings.columns, settings.encoding, divide)
         whole_rubric = Rubric.load(rubric, settings.checks)
         self._rubric = _checks_of(whole_rubric) if settings.checks_only else whole_rubric
+        self.criteria = self._rubric.criteria
+        self._settled: Mapping[str, Mapping[str, Verdict | None]] = {}
         self.job = job = Job(settings, self._sources or made_from, whole_rubric.scoring().criteria)
         self._scoring, self._prompts = self._rubric.scoring(), None
         if settings.endpoints and (questions := [c for c in self._rubric.criteria if c.question]):
@@ -98,9 +101,12 @@ class TraceJob:
             settings.labelled_only,
         )
 
-    def run(self, traces: Iterable[Trace] | None = None) -> Published:
+    def run(
+        self, traces: Iterable[Trace] | None = None, settled: Mapping[str, Mapping[str, Verdict | None]] | None = None
+    ) -> Published:
         """`traces` stand in for the job's own, where making them costs money and so had to wait for these checks."""
         self._traces = self._traces if traces is None else traces
+        self._settled = settled or {}
         return self.job.record(self._rubric, self._scoring, self._prompts, self._checked())
 
     def plan(self) -> "Plan":
@@ -114,8 +120,8 @@ class TraceJob:
         if self._batches:
             shards = check_batches(self._grader, self._batches, settings.workers, settings.cluster, self.job.outbox)
         else:
-            numbered = enumerate(self._traces, 1)
-            shards = [Shard((Place("traces", "", n, n), self._grader.check(trace)) for n, trace in numbered)]
+            checked = (self._grader.check(trace, self._settled.get(trace.run_id)) for trace in self._traces)
+            shards = [Shard((Place("traces", "", n, n), one) for n, one in enumerate(checked, 1))]
         for records, written in shards:
             kept = []
             for place, found in records:

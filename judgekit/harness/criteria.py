@@ -54,8 +54,6 @@ class ByScenario(Check):
 
     def run(self, trace: Trace) -> Verdict:
         """Passes where the criterion is a question that applies, so that it can also serve as a `when`."""
-        if trace.outcome.stop_reason == "model_unavailable":
-            return Verdict("error", "check", f"the live model was unavailable: {trace.outcome.error}")
         own = self.criteria[trace.task.id]
         return own.settle(trace) or (Verdict.unsure("the check is unsure") if own.check else Verdict.of(True))
 

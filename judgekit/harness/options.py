@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated, TypedDict
 
 from judgekit.grading.options import FolderOptions
-from judgekit.harness.schedule import TrialOptions
+from judgekit.harness.scheduler import ResumeOptions, TrialOptions
 from judgekit.readers.options import EncodingOption
 from judgekit.utils.files import StrPath
 from judgekit.utils.keywords import About
@@ -19,9 +19,8 @@ class HarnessOptions(TypedDict, total=False):
     pass_env: Annotated[Sequence[str] | None, About("Let the harness see this environment variable.", "NAME...")]
 
 
-class ShadowOptions(HarnessOptions, FolderOptions, EncodingOption, total=False):
+class ShadowOptions(HarnessOptions, FolderOptions, ResumeOptions, EncodingOption, total=False):
     system: Annotated[str | None, About("Change the system prompt.", "TEXT")]
-    fresh: Annotated[bool | None, About("Replay again what a live model has finished, and do not resume.")]
 
 
 class ScenarioOptions(HarnessOptions, TrialOptions, total=False):

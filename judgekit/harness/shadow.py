@@ -1,6 +1,5 @@
 """A shadow run: a whole set of recorded traces through a harness again, into a run of its own."""
 
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Unpack, cast
 
@@ -15,10 +14,10 @@ from judgekit.harness.diff import Row, diff_traces
 from judgekit.harness.options import ScenarioOptions, ShadowOptions
 from judgekit.harness.processes.subject import Harness
 from judgekit.harness.regression import answered_part, loaded, scenario_from
-from judgekit.harness.runner import Regrading, play
+from judgekit.harness.runner import Replaying, play
 from judgekit.harness.scenario import Scenario
 from judgekit.model.run_files import is_run_folder, require_apart
-from judgekit.model.trace import Trace
+from judgekit.model.trace import OUTAGE, Trace
 from judgekit.model.verdict import Verdict
 from judgekit.redaction.redaction import Redactor
 from judgekit.review.publishing import Published
@@ -62,7 +61,8 @@ class ShadowJob:
         self._harness = harness or (None if options.get("command") else "reference")
         self._rubric = rubric or Rubric(name="replay", criteria=(Criterion(id="as-recorded", check=AsRecorded()),))
         self._options, self._found = options, Shadow(0, {}, [])
-        self._recordings: list[Trace] = []
+        self._recordings: dict[str, Trace] = {}
+        """By their scenarios' ids."""
         self.scenarios: list[Scenario] = []
         reading = Settings.of({"encoding": options.get("encoding")})
         sources, given = sources_or_traces(traces, reading)
@@ -76,39 +76,42 @@ class ShadowJob:
             except InputError as error:
                 self._found.not_replayed.append(str(error))
                 continue
-            self._recordings.append(trace)
+            self._recordings[self.scenarios[-1].id] = trace
         if not self.scenarios:
             raise InputError(f"No trace can be replayed. {''.join(self._found.not_replayed[:1])}")
 
     def run(self, **more: Any) -> tuple[Published, Shadow]:
-        regrading = Regrading(self._rubric, self._beside_recordings, self._sources, self._found.not_replayed)
-        published, _ = play(self.scenarios, self._harness, cast(ScenarioOptions, self._options | more), regrading)
-        return published, self._found
-
-    def _beside_recordings(self, replays: Iterable[Trace]) -> Iterator[Trace]:
-        """Each under its recording's id and task, so that `compare` pairs the two runs."""
-        for recording, played in zip(self._recordings, replays, strict=True):
-            if played.outcome.stop_reason == "model_unavailable":
-                self._found.not_replayed.append(f"{recording.run_id}: the model failed: {played.outcome.error}")
-                continue
-            metadata = dict(recording.metadata)
-            if first := diff_traces(recording, played).first:
-                self._found.differ[recording.run_id] = first
-                metadata |= {"replay_differs": first.in_words(), "replay_step": first.step_b}
+        found, options = self._found, cast(ScenarioOptions, self._options | more)
+        replaying = Replaying(self._rubric, self._beside_recording, self._sources, found.not_replayed)
+        published, replays = play(self.scenarios, self._harness, options, replaying)
+        recordings = {recording.run_id: recording for recording in self._recordings.values()}
+        for played in replays:
+            if played.outcome.stop_reason == OUTAGE:
+                found.not_replayed.append(f"{played.run_id}: the model failed: {played.outcome.error}")
+            elif first := diff_traces(recordings[played.run_id], played).first:
+                found.differ[played.run_id] = first
             else:
-                self._found.same += 1
-            # What followed a result that nobody recorded says little of the agent.
-            astray = any((call.tool.error or "").startswith("not_recorded") for call in played.calls)
-            model = played.config.model if self._options.get("model") else recording.config.model
-            yield replace(
-                played,
-                run_id=recording.run_id,
-                trial=recording.trial,
-                task=recording.task,
-                config=replace(played.config, model=model),
-                outcome=replace(played.outcome, final_state=None),
-                steps=[replace(step, latency_ms=None) if step.tool else step for step in played.steps],
-                effects=None,
-                metadata=metadata,
-                not_understood=["a call whose result was never recorded"] if astray else [],
-            )
+                found.same += 1
+        return published, found
+
+    def _beside_recording(self, scenario: Scenario, played: Trace) -> Trace:
+        """Under its recording's id and task, so that `compare` pairs the two runs."""
+        recording = self._recordings[scenario.id]
+        metadata = dict(recording.metadata)
+        if first := diff_traces(recording, played).first:
+            metadata |= {"replay_differs": first.in_words(), "replay_step": first.step_b}
+        # What followed a result that nobody recorded says little of the agent.
+        astray = any((call.tool.error or "").startswith("not_recorded") for call in played.calls)
+        model = played.config.model if self._options.get("model") else recording.config.model
+        return replace(
+            played,
+            run_id=recording.run_id,
+            trial=recording.trial,
+            task=recording.task,
+            config=replace(played.config, model=model),
+            outcome=replace(played.outcome, final_state=None),
+            steps=[replace(step, latency_ms=None) if step.tool else step for step in played.steps],
+            effects=None,
+            metadata=metadata,
+            not_understood=["a call whose result was never recorded"] if astray else [],
+        )

@@ -1,7 +1,6 @@
 """One trial: a harness meets a scenario, and what happened becomes a Trace."""
 
 import asyncio
-import os
 import time
 from pathlib import Path
 from textwrap import shorten
@@ -21,11 +20,10 @@ from judgekit.harness.scenario import Scenario
 from judgekit.harness.server import Server
 from judgekit.judges.endpoints import Endpoint
 from judgekit.model.trace import Config, Outcome, Step, Trace
-from judgekit.model.trace import Task as TaskRecord
 from judgekit.utils.files import fingerprint
 
 
-class Rig(NamedTuple):
+class TrialContext(NamedTuple):
     """What the trials of one subject share."""
 
     subject: Subject
@@ -36,21 +34,19 @@ class Rig(NamedTuple):
 
 
 class Trial:
-    def __init__(self, rig: Rig, scenario: Scenario, number: int) -> None:
-        self.rig, self.scenario, self.number = rig, scenario, number
-        self.seed = int(fingerprint(rig.seed, scenario.id, number)[:8], 16)
+    def __init__(self, context: TrialContext, scenario: Scenario, number: int) -> None:
+        self.context, self.scenario, self.number = context, scenario, number
+        self.seed = int(fingerprint(context.seed, scenario.id, number)[:8], 16)
         self.recorder = Recorder(scenario.budget.model_dump(exclude_none=True))
-        self.endpoint = ModelEndpoint(scenario, self.recorder, rig.live)
+        self.endpoint = ModelEndpoint(scenario, self.recorder, context.live)
         self.sandbox = Sandbox(scenario, self.recorder, self._disturb)
-        self.files = set(filter(os.path.isfile, rig.subject.command))
-        """What the harness is made of, as far as could be seen."""
         self._process: Process
         self._restart = False
         self._seconds = 0.0
         self._log = ""
 
     async def run(self) -> Trace:
-        with self.rig.pool.folder() as folder, self.rig.server.hosting(self.endpoint, self.sandbox) as url:
+        with self.context.pool.folder() as folder, self.context.server.hosting(self.endpoint, self.sandbox) as url:
             try:
                 answer = await (self._keep_contract(folder) if self.scenario.contract else self._converse(folder, url))
             finally:
@@ -76,7 +72,7 @@ class Trial:
                 return None
             self.recorder.add(Step("message", "assistant", answer))
             history += [{"role": "user", "content": said}, {"role": "assistant", "content": answer}]
-        if not self.rig.live and (shortfall := self.endpoint.script.shortfall()):
+        if not self.context.live and (shortfall := self.endpoint.script.shortfall()):
             self.recorder.end(Ending("off_script", shortfall))
         return answer
 
@@ -89,7 +85,7 @@ class Trial:
         now = scenario.now.isoformat()
         task = Task(said, scenario.system, history, scenario.principal, self.recorder.limits, now, self.seed)
         model = Model(f"{url}/v1", self.endpoint.name, scenario.context_window)
-        if command := self.rig.subject.command:
+        if command := self.context.subject.command:
             return CommandJob(command, task, model, f"{url}/mcp")
         functions = [
             {"name": n, "description": t.description, "parameters": t.params} for n, t in scenario.tools.items()
@@ -109,7 +105,7 @@ class Trial:
         return None if self.recorder.ending.done() else result.answer
 
     async def _watch(self, folder: Path, job: Job) -> Result:
-        self._process = process = self.rig.pool.start(folder, job, self.seed)
+        self._process = process = self.context.pool.start(folder, job, self.seed)
         # The clock starts once the harness is imported.
         await asyncio.wait([process.pid, process.status], timeout=IMPORT_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         started, limit = time.monotonic(), self.scenario.budget.seconds
@@ -119,7 +115,6 @@ class Trial:
         if not done:
             self.recorder.end(over_budget("seconds", limit))
         result = await process.end()
-        self.files.update(result.files)
         self._log = result.log
         return result
 
@@ -145,27 +140,19 @@ class Trial:
         scenario, recorder = self.scenario, self.recorder
         faults = [step.data["kind"] for step in recorder.steps if step.event == "fault" and step.data]
         return Trace(
-            f"{scenario.id}#{self.number}",
+            "",
             recorder.steps,
             self.number,
-            TaskRecord(
-                scenario.id,
-                scenario.input or None,
-                expected_tool_calls=scenario.expected_calls,
-                principal=scenario.principal or None,
-                tags=list(scenario.tags),
-                key=scenario.id,
-            ),
-            Config(
+            config=Config(
                 model=None if scenario.contract else self.endpoint.name,
-                harness_version=self.rig.subject.name,
+                harness_version=self.context.subject.name,
                 tools=list(scenario.tools) or None,
                 tool_schemas={name: tool.params for name, tool in scenario.tools.items()} or None,
                 tool_descriptions={n: tool.description for n, tool in scenario.tools.items() if tool.description}
                 or None,
                 context_window=scenario.context_window,
             ),
-            Outcome(
+            outcome=Outcome(
                 status=ending.reason.upper(),
                 output=answer or "",
                 stop_reason=ending.reason,
@@ -174,11 +161,11 @@ class Trial:
                 cost_usd=recorder.used["cost_usd"] if self.endpoint.priced and recorder.used["tokens"] else None,
                 wall_time_s=round(self._seconds, 3),
             ),
-            None if scenario.contract else recorder.effects,
+            effects=None if scenario.contract else recorder.effects,
             metadata={
                 "level": scenario.difficulty,
                 "faults": " ".join(sorted(set(faults))),
-                "seed": self.rig.seed,
+                "seed": self.context.seed,
                 "expects": scenario.description,
             },
         )

@@ -16,6 +16,9 @@ Role = Literal["system", "user", "assistant"]
 ASKED = "_asked"
 """The metadata key under which a stored trace keeps the questions that were filled in for it."""
 
+OUTAGE = "model_unavailable"
+"""The stop reason of a trial that its model's provider cut short. Such a trial says nothing of the agent."""
+
 _MANY_NUDGES = 10
 
 

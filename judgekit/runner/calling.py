@@ -19,8 +19,9 @@ from msgspec import Struct, field
 
 from judgekit.errors import InputError
 from judgekit.runner import spans
+from judgekit.runner.outages import is_outage
 from judgekit.runner.task import Task
-from judgekit.utils import usercode, watching
+from judgekit.utils import usercode
 from judgekit.utils.objects import as_json
 
 
@@ -29,12 +30,11 @@ class Reply(Struct):
 
     returned: msgspec.Raw = msgspec.Raw(b"null")
     error: str | None = None
+    outage: bool = False
     timed_out: bool = False
     seconds: float = 0.0
     spans: list[str] = field(default_factory=list)
     spans_missing: bool = False
-    files: list[str] = field(default_factory=list)
-    """What the agent has turned out to be made of, since the last reply."""
 
 
 @contextmanager
@@ -45,9 +45,10 @@ def recording() -> Iterator[Reply]:
         try:
             yield reply
         except (Exception, SystemExit) as error:
-            theirs = [frame for frame in traceback.extract_tb(error.__traceback__) if watching.is_users(frame.filename)]
+            theirs = [frame for frame in traceback.extract_tb(error.__traceback__) if usercode.is_users(frame.filename)]
             where = f" ({os.path.basename(theirs[-1].filename)}:{theirs[-1].lineno})" if theirs else ""  # noqa: PTH119
             reply.error = f"{type(error).__name__}: {error}"[:1000] + where
+            reply.outage = is_outage(error)
     reply.seconds, reply.spans = time.perf_counter() - started, heard.spans
     reply.spans_missing = heard.strays or heard.unfinished > 0
 
@@ -81,18 +82,12 @@ def serve(target: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     waiting: SimpleQueue[bytes] = SimpleQueue()
     Thread(target=_read, args=(orders, waiting), daemon=True).start()
-    told: set[str] = set()
 
     def send(reply: Reply) -> None:
-        new = watching.files_used() - told
-        told.update(new)
-        reply.files = sorted(new)
         sys.stdout.flush()
         answers.write(msgspec.json.encode(reply) + b"\n")
         answers.flush()
 
-    watching.watch_reads()
-    watching.watch_variables()
     try:
         agent = usercode.load(target)
     except InputError as error:

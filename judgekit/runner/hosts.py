@@ -21,7 +21,6 @@ from judgekit.runner import spans
 from judgekit.runner.calling import Reply, awaited, call, recording
 from judgekit.runner.task import Task
 from judgekit.utils.objects import as_json
-from judgekit.utils.versions import version_of
 
 MAX_REPLY_BYTES = 200_000_000
 IMPORT_SECONDS = 300
@@ -36,7 +35,6 @@ class Seat(Protocol):
 class Host(Protocol):
     name: str
     version: str
-    files: set[str]
 
     def seat(self) -> AbstractAsyncContextManager[Seat]: ...
 
@@ -47,8 +45,8 @@ class InProcess:
     """A function from a notebook cannot be sent anywhere. Past its deadline, a plain one is left to its thread."""
 
     def __init__(self, agent: Callable[..., Any]) -> None:
-        self._agent, self.files = agent, set[str]()
-        self.name, self.version = getattr(agent, "__name__", type(agent).__name__), version_of(agent)
+        self._agent = agent
+        self.name = self.version = getattr(agent, "__name__", type(agent).__name__)
         spans.attach(own_process=False)
 
     def seat(self) -> AbstractAsyncContextManager[Seat]:
@@ -86,7 +84,7 @@ class Processes:
     """A process serves one trial at a time, so that a crash or a deadline costs no other."""
 
     def __init__(self, subject: Subject) -> None:
-        self.name, self.version, self.files = subject.name, subject.target, set[str]()
+        self.name, self.version = subject.name, subject.target
         self._idle: list[_Worker] = []
         self._all: list[_Worker] = []
         self._first_start = asyncio.Lock()
@@ -114,7 +112,7 @@ class Processes:
     async def _start(self) -> "_Worker":
         command = [sys.executable, "-m", "judgekit.runner.calling", self.version]
         process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, limit=MAX_REPLY_BYTES)
-        worker = _Worker(process, self.files)
+        worker = _Worker(process)
         self._all.append(worker)
         loaded = await worker.listen(IMPORT_SECONDS)
         if loaded.error or loaded.timed_out:
@@ -128,8 +126,8 @@ class Processes:
 
 
 class _Worker:
-    def __init__(self, process: Process, files: set[str]) -> None:
-        self.process, self._files = process, files
+    def __init__(self, process: Process) -> None:
+        self.process = process
 
     async def ask(self, task: dict[str, Any], seconds: float) -> Reply:
         assert self.process.stdin
@@ -147,9 +145,7 @@ class _Worker:
             reply = Reply(error=f"it returned over {MAX_REPLY_BYTES // 10**6} MB")
         else:
             if line.endswith(b"\n"):
-                reply = msgspec.json.decode(line, type=Reply)
-                self._files.update(reply.files)
-                return reply
+                return msgspec.json.decode(line, type=Reply)
             reply = Reply(error=f"its process ended with status {await self.process.wait()}")
         await self.end()
         reply.seconds = asyncio.get_running_loop().time() - started

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated
 
-from judgekit.harness.schedule import TrialOptions
+from judgekit.harness.scheduler import TrialOptions
 from judgekit.judges.endpoints import AnyJudge
 from judgekit.model.calibration import Calibration
 from judgekit.readers.options import EncodingOption

@@ -36,7 +36,7 @@ _GIVES_IT_AWAY = re.compile(
 )
 
 
-class Row(NamedTuple):
+class TaskRow(NamedTuple):
     task: Task
     metadata: Record
     shown: Record
@@ -47,9 +47,9 @@ class Row(NamedTuple):
     """For a simulated user."""
 
 
-def read_rows(tasks: Any, columns: Mapping[str, str] | None, encoding: str | None) -> list[Row]:
+def read_rows(tasks: Any, columns: Mapping[str, str] | None, encoding: str | None) -> list[TaskRow]:
     """Every row is vetted before any is run."""
-    rows: list[Row] = []
+    rows: list[TaskRow] = []
     places: dict[str, Place] = {}
     for place, record in _records(tasks, columns, encoding):
         try:
@@ -93,7 +93,7 @@ def _records(tasks: Any, columns: Mapping[str, str] | None, encoding: str | None
                 raise InputError(f"{place}: {error}") from None
 
 
-def _row(given: Record, place: Place) -> Row:
+def _row(given: Record, place: Place) -> TaskRow:
     # promptfoo and LangSmith keep a task's values one level down.
     inner = {key: value for holder in ("vars", "inputs") for key, value in mapping(given, holder).items()}
     record = {key: value for key, value in given.items() if not (inner and key in ("vars", "inputs"))} | inner
@@ -123,7 +123,7 @@ def _row(given: Record, place: Place) -> Row:
     task.key = task.key or goal_text
     metadata = read.metadata | ({"goal": goal} if goal else {})
     follow_ups = [as_text(turn) for turn in items_in(later)] if later else []
-    return Row(task, metadata, shown, history, follow_ups, goal_text)
+    return TaskRow(task, metadata, shown, history, follow_ups, goal_text)
 
 
 def _take(record: Record, names: tuple[str, ...]) -> Any:

@@ -10,7 +10,7 @@ from judgekit.errors import InputError
 from judgekit.grading.options import GradeOptions, Settings, as_share
 from judgekit.grading.traces import TraceJob
 from judgekit.harness.processes.subject import Subject
-from judgekit.harness.schedule import Played, Schedule, scheduling, trials_of
+from judgekit.harness.scheduler import Scheduler, trials_of
 from judgekit.judges.settings import JudgeSettings
 from judgekit.metrics.rates import Trials
 from judgekit.model.run_files import CACHE
@@ -21,9 +21,9 @@ from judgekit.review.publishing import Published
 from judgekit.rubric import AnyRubric
 from judgekit.runner.hosts import Host, InProcess, Processes
 from judgekit.runner.options import AgentOptions
-from judgekit.runner.rows import Row, paths_in, read_rows
-from judgekit.runner.simulated_user import NoUser, SimulatedUser
-from judgekit.runner.trial import Stage, of_task
+from judgekit.runner.rows import TaskRow, paths_in, read_rows
+from judgekit.runner.simulated_user import SimulatedUser
+from judgekit.runner.trial import AgentPlayer, AgentTrial
 from judgekit.runs.manifest import HeldOut
 from judgekit.runs.run import Run
 from judgekit.utils.aio import run_sync
@@ -61,7 +61,7 @@ class AgentJob:
         for name in ("deadline", "max_turns"):
             require_above_zero(name, options.get(name))
         rows = read_rows(tasks, options.get("columns"), options.get("encoding"))
-        self.trials = [(row, number) for row in rows for number in range(trials_of(options) or 1)]
+        self.trials = [AgentTrial(row, number) for row in rows for number in range(trials_of(options) or 1)]
         if given := list(dict.fromkeys(name for row in rows for name in row.shown if name != "id")):
             _log.warning("Besides its input, the agent is given: %s.", listed(given, 12))
         grading = {name: value for name, value in options.items() if name in _FOR_GRADING}
@@ -77,7 +77,7 @@ class AgentJob:
         if all(map(self._is_held_out, rows)):
             raise InputError("--holdout leaves no task to look at. Give a smaller share, or more tasks.")
 
-    def _for_user(self, rows: Sequence[Row], grading: dict[str, Any]) -> JudgeSettings | None:
+    def _for_user(self, rows: Sequence[TaskRow], grading: dict[str, Any]) -> JudgeSettings | None:
         """The simulated user's settings, if a task needs one. What is for it alone is taken out of `grading`."""
         named, judges = self._options.get("user_model"), JudgeSettings(judge=grading.get("judge")).endpoints
         if not any(row.goal for row in rows):
@@ -95,68 +95,54 @@ class AgentJob:
             shared |= {name: grading[name] for name in ("judge_params", "judge_headers") if name in grading}
         return JudgeSettings(judge=named or grading.get("judge"), **shared)
 
-    def _is_held_out(self, row: Row) -> bool:
+    def _is_held_out(self, row: TaskRow) -> bool:
         """By what it asks, so that adding or sorting rows moves none."""
         return lot(f"holdout {row.task.input} {row.goal}") < self._holdout
 
     def run(self, on_trial: Callable[[], object] | None = None) -> Published:
         job = self._grading.job
-        with scheduling(job, self._options.get("fresh"), on_trial or self._options.get("on_trial")) as schedule:
-            user = self._user(job.privacy.redactor)
-            played = run_sync(self._play(schedule, user))
-            if user:
-                job.notes.append(f"The simulated user took {spent(user.usage)}.")
-                self._spend(user.usage.cost_usd)
-            seen, held = list[Trace](), list[Trace]()
-            for (row, number), trace in zip(self.trials, played, strict=True):
-                if trace:
-                    side = held if self._is_held_out(row) else seen
-                    side.append(of_task(trace, row, number))
+        options = self._options | {"on_trial": on_trial or self._options.get("on_trial")}
+        with job.run.locked(job.kept):
+            scheduler = Scheduler(self._grading, options, self._subject.source_digest() if self._subject else "")
+            player = self._player()
+            played = run_sync(self._play(scheduler, player))
+            if player.user:
+                job.notes.append(f"The simulated user took {spent(player.user.usage)}.")
+                self._spend(player.user.usage.cost_usd)
+            seen, held, held_keys = [], [], []
+            for trial, trace in zip(self.trials, played, strict=True):
+                if trace and self._is_held_out(trial.row):
+                    held.append(trace)
+                    held_keys.append(player.key(trial))
+                elif trace:
+                    seen.append(trace)
             if not seen:
-                raise InputError(f"No trial could be played. {job.problems[0]}")
+                raise InputError("Only held-out trials were played, so there is no run to show. Run this again.")
             _warn_of_errors(seen, job.privacy.redactor)
             if self._holdout:
-                job.held_out = self._grade_apart(held)
-            published = schedule.grade(self._grading, seen)
-            # What a function in this process depends on cannot be seen, and nor can what mends a crash of every trial.
-            finished = callable(self._agent) and not published.summary.incomplete
-            if finished or all(trace.outcome.stop_reason == "crashed" for trace in seen):
-                schedule.journal.clear()
-            return published
+                job.held_out = self._grade_apart(held, scheduler)
+            return scheduler.grade(seen, discard=held_keys)
 
-    def _user(self, redactor: Redactor) -> SimulatedUser | None:
-        settings = self._user_settings
-        return SimulatedUser(settings.endpoints[0], settings, redactor) if settings else None
+    def _player(self) -> AgentPlayer:
+        options, settings = self._options, self._user_settings
+        host: Host = Processes(self._subject) if self._subject else InProcess(self._agent)  # type: ignore[arg-type]
+        user = SimulatedUser(settings.endpoints[0], settings, self._grading.job.privacy.redactor) if settings else None
+        return AgentPlayer(host, user, options.get("deadline") or DEADLINE, options.get("max_turns") or MAX_TURNS)
 
-    async def _play(self, schedule: Schedule, user: SimulatedUser | None) -> list[Trace | None]:
-        options, agent = self._options, self._agent
-        host: Host = Processes(self._subject) if self._subject else InProcess(agent)  # type: ignore[arg-type]
-        stage = Stage(host, user, options.get("deadline") or DEADLINE, options.get("max_turns") or MAX_TURNS)
-
-        async def play(trial: tuple[Row, int]) -> Played | None:
-            row, number = trial
-            try:
-                return Played(await stage.play(row, number), host.files)
-            except NoUser as problem:
-                which = "a held-out trial" if self._is_held_out(row) else f"{row.task.id}#{number}"
-                self._grading.job.unreadable(f"{which} was not played: the simulated user failed ({problem}).")
-                return None
-
+    async def _play(self, scheduler: Scheduler, player: AgentPlayer) -> list[Trace | None]:
         try:
-            return await schedule.play(
-                self.trials, lambda t: stage.key(*t), play, options.get("concurrency") or AT_ONCE
-            )
+            return await scheduler.play(player, self.trials, self._options.get("concurrency") or AT_ONCE)
         finally:
-            await host.close()
-            if user:
-                await user.sender.close()
+            await player.host.close()
+            if player.user:
+                await player.user.sender.close()
 
     def _spend(self, dollars: float) -> None:
         job = self._grading.job
         if job.settings.max_cost is not None:
             job.settings = dataclasses.replace(job.settings, max_cost=max(0.0, job.settings.max_cost - dollars))
 
-    def _grade_apart(self, traces: list[Trace]) -> HeldOut:
+    def _grade_apart(self, traces: list[Trace], scheduler: Scheduler) -> HeldOut:
         """In a folder that is thrown away, so that nothing of a single task can be looked up."""
         if not traces:
             return HeldOut(self._holdout, [])
@@ -164,10 +150,10 @@ class AgentJob:
         cache = (job.settings.cache or job.run.path / f"held-out-{CACHE}") if job.settings.endpoints else None
         kept = {"redact": job.privacy.redact or None, "redact_personal": job.privacy.redact_personal}
         settings = dataclasses.replace(job.settings, out=None, cache=cache, no_content=True, **kept)  # type: ignore[arg-type]
-        graded = TraceJob(traces, self._rubric, settings).run()
+        graded = TraceJob(traces, self._rubric, settings).run(settled=scheduler.settled)
         self._spend(graded.summary.judging.usage.cost_usd)
         if graded.summary.incomplete:
-            job.notes.append("The judge left some held-out trials undecided. Run this again to ask what is missing.")
+            job.stopped = "Some held-out trials were left undecided. Run this again to ask what is missing."
         outcomes = defaultdict(list)
         for grade in graded.run.grades():
             outcomes[grade.task_id].append(grade.outcome)

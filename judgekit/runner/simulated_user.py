@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from judgekit.harness.scheduler import NotPlayed
 from judgekit.judges.endpoints import Endpoint
 from judgekit.judges.failures import RequestFailure
 from judgekit.judges.prompts import Prompts, json_format
@@ -18,10 +19,6 @@ _FORMAT = json_format("turn", {"done": {"type": "boolean"}, "message": {"type": 
 _TRIES = 2
 
 
-class NoUser(Exception):
-    """The simulated user failed, which says nothing of the agent."""
-
-
 class _Turn(msgspec.Struct):
     done: bool = False
     message: str = ""
@@ -33,7 +30,7 @@ class SimulatedUser:
         self.sender, self.usage = Sender(endpoint, self._shared, _FORMAT), self._shared.usage
 
     async def next(self, goal: str, persona: Any, said: list[dict[str, Any]]) -> str | None:
-        """What the user says now, or None if they are done. Raises NoUser."""
+        """What the user says now, or None if they are done. Raises NotPlayed."""
         defuse = self._prompts.defuse
         turns = [{"role": turn["role"], "text": defuse(turn["content"])} for turn in said if turn["role"] != "system"]
         text = self._prompts.render("user", goal=goal, persona=as_text(persona or ""), turns=turns)
@@ -42,11 +39,11 @@ class SimulatedUser:
             try:
                 turn = await write(self.sender, masked, _Turn)
             except (RequestFailure, Unasked) as problem:
-                raise NoUser(str(problem)) from None
+                raise NotPlayed(f"the simulated user failed ({problem})") from None
             except BadReply:
                 continue
             if turn.done and turns:
                 return None
             if turn.message.strip():
                 return turn.message.strip()
-        raise NoUser("its replies could not be read")
+        raise NotPlayed("the simulated user's replies could not be read")

@@ -2,6 +2,8 @@
 
 import importlib.util
 import inspect
+import os
+import site
 import sys
 import traceback
 from pathlib import Path
@@ -12,6 +14,12 @@ from judgekit.errors import InputError, suggest
 from judgekit.utils.files import StrPath, fingerprint
 
 PREFIX = "judgekit_user_"
+LIBRARIES = (*site.getsitepackages(), site.getusersitepackages(), str(Path(os.__file__).parent))
+_NOT_THE_USERS = (*LIBRARIES, f"{Path(__file__).parents[1]}{os.sep}", "<")
+
+
+def is_users(file: str) -> bool:
+    return not file.startswith(_NOT_THE_USERS)
 
 
 def split_target(target: str) -> tuple[str, str]:
@@ -35,16 +43,18 @@ def import_file(file: StrPath) -> ModuleType:
     path = Path(file).resolve()
     if not path.is_file():
         raise InputError(f"{file}: no such file. Give the path of a Python file.")
-    name = PREFIX + fingerprint(str(path), path.read_bytes())
+    source = path.read_bytes()
+    name = PREFIX + fingerprint(str(path), source)
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, path)
-        if spec is None or spec.loader is None:
+        if spec is None:
             raise InputError(f"{file}: not a Python file. Its name must end in .py.")
         if str(path.parent) not in sys.path:
             sys.path.append(str(path.parent))
         sys.modules[name] = importlib.util.module_from_spec(spec)
         try:
-            spec.loader.exec_module(sys.modules[name])
+            # Not from cached bytecode, which misses an edit of the same size within the same second.
+            exec(compile(source, path, "exec", dont_inherit=True), vars(sys.modules[name]))
         except Exception as error:
             del sys.modules[name]
             lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]

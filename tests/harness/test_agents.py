@@ -3,15 +3,12 @@
 import asyncio
 import json
 import shlex
-import sqlite3
 import subprocess
 import sys
 import threading
 import time
-from contextlib import closing
 
 import pandas as pd
-import psutil
 import pytest
 
 import judgekit as jk
@@ -183,80 +180,6 @@ def test_just_so_many_run_at_once():
 
     jk.run_agent(list("abcdef"), agent, concurrency=3)
     assert most == [3] * 6
-
-
-COUNTED = """
-    import time
-    from pathlib import Path
-
-    def answer(task):
-        here = Path(__file__).parent
-        if task.input == "c" and (here / "hold").exists():
-            (here / "held").touch()
-            time.sleep(60)
-        with (here / "calls.log").open("a") as log:
-            log.write(task.input)
-        return (here / "prompt.txt").read_text()
-"""
-
-
-def test_a_killed_run_resumes_and_only_a_changed_agent_is_paid_for_again(tmp_path):
-    agent = f"{write(tmp_path / 'a.py', COUNTED)}:answer"
-    (tmp_path / "t.csv").write_text("input\na\nb\nc\n")
-    (tmp_path / "prompt.txt").write_text("one")
-    (tmp_path / "hold").touch()
-    command = [sys.executable, "-m", "judgekit", "run", "t.csv", "--agent", agent, "--concurrency", "1", "-o", "run"]
-    with subprocess.Popen(command, cwd=tmp_path) as process:
-        assert eventually((tmp_path / "held").exists)
-        (worker,) = psutil.Process(process.pid).children()
-        process.kill()
-    assert eventually(lambda: is_gone(worker.pid))
-    (tmp_path / "hold").unlink()
-
-    def again(**options):
-        jk.run_agent(tmp_path / "t.csv", agent, out=tmp_path / "run", concurrency=1, **options)
-        return (tmp_path / "calls.log").read_text()
-
-    assert (again(), again(rubric=RIGHT)) == ("abc", "abc")
-    (tmp_path / "prompt.txt").write_text("two")
-    assert (again(), again(fresh=True)) == ("abc" * 2, "abc" * 3)
-
-
-def test_whatever_the_agent_read_is_watched_and_an_outage_is_played_again(tmp_path, monkeypatch, caplog):
-    source = """
-        import os, sqlite3, subprocess, sys
-        from pathlib import Path
-
-        async def answer(task):
-            here = Path(__file__).parent
-            if (here / "outage").exists() and task.input == "b":
-                raise ConnectionError("gone")
-            script = subprocess.run([sys.executable, here / "say.py"], capture_output=True, text=True).stdout
-            (version,) = sqlite3.connect(here / "db").execute("pragma user_version").fetchone()
-            yield f"{len(list((here / 'kb').glob('*')))} {script.strip()} {os.getenv('MY_' + 'STYLE')} {version}"
-    """
-    agent, say = f"{write(tmp_path / 'a.py', source)}:answer", write(tmp_path / "say.py", "print('x')")
-    (tmp_path / "kb").mkdir()
-
-    def set_version(number):
-        with closing(sqlite3.connect(tmp_path / "db")) as db:
-            db.execute(f"pragma user_version = {number}")
-
-    def answer():
-        return list(jk.run_agent(["a", "b"], agent, out=tmp_path / "run", concurrency=1).traces())[-1].answer
-
-    set_version(1)
-    (tmp_path / "outage").touch()
-    assert (answer(), "1 trial ended with: ConnectionError: gone (a.py:8)" in caplog.text) == (None, True)
-    for change, expected in [
-        ((tmp_path / "outage").unlink, "0 x None 1"),
-        ((tmp_path / "kb/new.md").touch, "1 x None 1"),
-        (lambda: say.write_text("print('y')"), "1 y None 1"),
-        (lambda: monkeypatch.setenv("MY_STYLE", "terse"), "1 y terse 1"),
-        (lambda: set_version(2), "1 y terse 2"),
-    ]:
-        change()
-        assert answer() == expected
 
 
 def test_a_date_in_a_workbook_is_a_date(tmp_path):

@@ -150,21 +150,23 @@ def test_a_bad_key_or_an_unknown_price_stops_the_run(tmp_path):
         play(tmp_path, WEATHER + "    budget: {cost_usd: 1}", model="local", model_url=server.url)
 
 
-def test_only_a_change_to_the_harness_or_fresh_pays_again(tmp_path):
-    paid = []
+def test_a_finished_run_is_paid_for_again_unless_it_is_regraded(tmp_path):
+    paid, stricter = [], WEATHER.replace("answer_contains: sleet", "answer_contains: hail")
     with ModelServer() as server:
-        for prompt, fresh in [("Be brief.", False), ("Be brief.", False), ("Be kind.", False), ("Be kind.", True)]:
-            write(tmp_path / "prompt.txt", prompt)
-            play(tmp_path, WEATHER, PROMPTED, model="local", model_url=server.url, fresh=fresh)
-            paid.append(len(server.requests))
-    assert paid == [2, 2, 4, 6]
+        for scenario, regrade in [(WEATHER, False), (WEATHER, False), (stricter, True)]:
+            ((_, grade),) = play(tmp_path, scenario, model="local", model_url=server.url, regrade=regrade)
+            paid.append((len(server.requests), grade.outcome))
+    assert paid == [(2, "pass"), (4, "pass"), (4, "fail")]
 
 
-def test_a_trial_that_holds_a_secret_is_not_stored_for_reuse(tmp_path):
+def test_a_trial_that_holds_a_secret_is_stored_masked_and_keeps_its_verdicts(tmp_path):
     secret = "sk-ant-api03-" + "a1B2" * 20
+    scenario = WEATHER.replace("returns: sleet", f"returns: {secret}").replace("{answer_contains: sleet}", "no_leaks")
     with ModelServer() as server:
-        play(tmp_path, WEATHER.replace("returns: sleet", f"returns: {secret}"), model="local", model_url=server.url)
-    assert secret in server.requests[1].prompt
+        for regrade in (False, True):
+            ((_, grade),) = play(tmp_path, scenario, model="local", model_url=server.url, regrade=regrade)
+            assert grade.verdicts["answered"].status == "fail"
+    assert (len(server.requests), secret in server.requests[1].prompt) == (2, True)
     assert not any(secret.encode() in file.read_bytes() for file in (tmp_path / "run").rglob("*") if file.is_file())
 
 

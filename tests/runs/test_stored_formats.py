@@ -46,7 +46,7 @@ def test_paid_replies_and_trials_open(run):
     with closing(sqlite3.connect(run.path / "cache.sqlite")) as db, closing(Cache(run.path / "cache.sqlite")) as cache:
         answers = [cache.get(key).answer for (key,) in db.execute("SELECT key FROM replies")]
     assert sorted(answers) == ["no"] * 10 + ["yes"] * 22
-    assert Journal(run.path / "trials", None).recall("sample") == next(run.traces())
+    assert Journal(run.path / "trials").load("sample").trace == next(run.traces())
 
 
 @pytest.fixture

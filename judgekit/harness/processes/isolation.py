@@ -8,7 +8,7 @@ import site
 import subprocess
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
@@ -28,10 +28,8 @@ _HARMLESS = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "PYTHONPATH", "VIRTUAL_ENV", 
 _LAUNCH = f"import sys; sys.path[:] = sys.argv[4:]; from {Order.__module__} import main; main(*sys.argv[1:4])"
 
 
-def environment(pass_env: Iterable[str], base_url: str) -> dict[str, str]:
+def environment(admitted: dict[str, str], base_url: str) -> dict[str, str]:
     """All that the user's code inherits."""
-    if unset := [name for name in pass_env if name not in os.environ]:
-        raise InputError(f"--pass-env {unset[0]}: no such variable is set. Export it, and give its name alone.")
     fixed = {
         "TZ": "UTC",
         "NO_PROXY": "127.0.0.1",
@@ -43,7 +41,7 @@ def environment(pass_env: Iterable[str], base_url: str) -> dict[str, str]:
         # A client that is made at import time must not fall back to the real service.
         "OPENAI_BASE_URL": base_url,
     }
-    return fixed | {name: os.environ[name] for name in (*_HARMLESS, *pass_env) if name in os.environ}
+    return fixed | {name: os.environ[name] for name in _HARMLESS if name in os.environ} | admitted
 
 
 class Process:

@@ -24,11 +24,11 @@ from typing import Any
 
 import msgspec
 import psutil
-from msgspec import Struct, field
+from msgspec import Struct
 
 from judgekit.errors import InputError
 from judgekit.harness.processes import jobs
-from judgekit.utils import usercode, watching
+from judgekit.utils import usercode
 
 
 class Order(Struct):
@@ -43,14 +43,11 @@ class Result(Struct):
 
     answer: str | None = None
     error: str | None = None
-    files: list[str] = field(default_factory=list)
-    """What the user's code imported or read, libraries aside."""
     log: str = ""
 
 
 @cache
 def _load(target: str) -> Any:
-    watching.watch_reads()
     return usercode.load(target) if target else None
 
 
@@ -76,10 +73,9 @@ def _work(target: str, folder: Path, line: Connection) -> None:
         result = Result(error=f"{type(error).__name__}: {error}".encode(errors="replace").decode())
     sys.stdout.flush()
     sys.stderr.flush()
-    modules = watching.module_files()
-    result.files = [file for file in watching.files_used() if not file.startswith(str(folder.parent))]
     (folder / "result.json").write_bytes(msgspec.json.encode(result))
-    line.send([name for name, file in modules.items() if name not in known and file.startswith(watching.LIBRARIES)])
+    files = {name: vars(module).get("__file__") or "" for name, module in sys.modules.copy().items() if module}
+    line.send([name for name, file in files.items() if name not in known and file.startswith(usercode.LIBRARIES)])
     # Whatever the harness left running can be found only while its parent lives.
     threading.Event().wait()
 

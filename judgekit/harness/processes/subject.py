@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from judgekit.errors import InputError
-from judgekit.utils.files import StrPath
+from judgekit.utils.files import StrPath, fingerprint
 from judgekit.utils.usercode import split_target
 
 Harness = StrPath | Callable[..., Any]
@@ -20,6 +20,11 @@ class Subject(NamedTuple):
     """What the launcher imports: `FILE.py[:NAME]` or `module:NAME`. Empty for a command."""
     command: list[str]
     name: str
+
+    def source_digest(self) -> str:
+        """Of the one file that was named. It can show that the code has changed, and never that it has not."""
+        source, _ = split_target(self.target)
+        return fingerprint(Path(source).read_bytes()) if source.endswith(".py") else ""
 
     @classmethod
     def function(cls, harness: Harness) -> Self:
