@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 
 from judgekit.checks.values import brief, difference
+from judgekit.harness.jobs import DirectCall
 from judgekit.harness.parts import Clause, schema_problem
-from judgekit.harness.processes.jobs import DirectCall
 from judgekit.harness.recorder import Recorder
 from judgekit.harness.scenario import Scenario
 from judgekit.model.trace import Step, ToolCall

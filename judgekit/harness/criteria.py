@@ -62,7 +62,7 @@ class ByScenario(Check):
         return texts.pop() if len(texts) == 1 else "Each scenario sets its own check."
 
 
-class _Shared(Criterion):
+class _SharedCriterion(Criterion):
     """One id, for which each scenario has its own version."""
 
     versions: tuple[tuple[str, str], ...] = ()
@@ -94,7 +94,9 @@ def _merge(name: str, group: dict[str, Criterion]) -> Criterion:
     first, dispatch = next(iter(group.values())), ByScenario(criteria=group)
     slots = {"check": dispatch, "when": None, "description": None} if first.check else {"when": dispatch}
     versions = tuple((task, fingerprint(own.model_dump(include={"check", "when"}))) for task, own in group.items())
-    return _Shared.model_construct(**dict(first) | slots | {"id": name, "tasks": tuple(group), "versions": versions})
+    return _SharedCriterion.model_construct(
+        **dict(first) | slots | {"id": name, "tasks": tuple(group), "versions": versions}
+    )
 
 
 def _standing(scenario: Scenario) -> Iterator[Criterion]:

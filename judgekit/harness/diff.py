@@ -16,7 +16,7 @@ from judgekit.redaction.redaction import Redactor
 from judgekit.utils.files import StrPath
 
 
-class Row(Struct):
+class DiffRow(Struct):
     """A step of each trace, or of only one."""
 
     change: Literal["same", "changed", "only_a", "only_b"]
@@ -33,11 +33,11 @@ class Row(Struct):
 class Diff(Struct):
     a: str
     b: str
-    first: Row | None
+    first: DiffRow | None
     """Where they first part. None if they never do."""
     same_calls: bool
     """Whether the same tools were called with the same arguments, in the same order."""
-    rows: list[Row]
+    rows: list[DiffRow]
 
 
 def pick_trace(source: StrPath | Trace, id: str | None = None, encoding: str | None = None) -> Trace:
@@ -65,7 +65,7 @@ def diff_traces(a: Trace, b: Trace) -> Diff:
     return Diff(a.run_id, b.run_id, next((row for row in rows if row.change != "same"), None), calls_a == calls_b, rows)
 
 
-def _align(a: list[Move], b: list[Move]) -> Iterator[Row]:
+def _align(a: list[Move], b: list[Move]) -> Iterator[DiffRow]:
     keys_a, keys_b = ([move.key for move in side] for side in (a, b))
     # The longest common stretch may lie elsewhere, but what opens both traces is where they have not yet parted.
     shared = next((i for i, (x, y) in enumerate(zip_longest(keys_a, keys_b)) if x != y), len(a))
@@ -74,10 +74,10 @@ def _align(a: list[Move], b: list[Move]) -> Iterator[Row]:
     for _, start_a, end_a, start_b, end_b in SequenceMatcher(None, keys_a[shared:], keys_b[shared:]).get_opcodes():
         left, right = a[start_a:end_a], b[start_b:end_b]
         yield from map(_row, left, right)
-        yield from (Row("only_a", move.step, None, move.shown, None) for move in left[len(right) :])
-        yield from (Row("only_b", None, move.step, None, move.shown) for move in right[len(left) :])
+        yield from (DiffRow("only_a", move.step, None, move.shown, None) for move in left[len(right) :])
+        yield from (DiffRow("only_b", None, move.step, None, move.shown) for move in right[len(left) :])
 
 
-def _row(a: Move, b: Move) -> Row:
+def _row(a: Move, b: Move) -> DiffRow:
     how = difference(a.substance, b.substance) if a.kind == b.kind else f"{b.kind} in place of {a.kind}"
-    return Row("changed" if how else "same", a.step, b.step, a.shown, b.shown, how)
+    return DiffRow("changed" if how else "same", a.step, b.step, a.shown, b.shown, how)

@@ -67,7 +67,7 @@ FailureKind = Literal["timeout", "rate_limit", "error", "revoked", "cancel", "re
 FaultKind = Literal[FailureKind, "empty", "malformed", "oversized", "stale", "duplicate", "injection"]
 
 
-class Part(Section):
+class ScenarioSection(Section):
     @model_validator(mode="before")
     @classmethod
     def _blank_is_absent(cls, value: Any) -> Any:
@@ -76,18 +76,18 @@ class Part(Section):
         return {} if value is None else value
 
 
-class Response(Part):
+class ToolResponse(ScenarioSection):
     returns: Computed = "ok"
     error: Computed = None
     sets: Annotated[dict[str, Any], AfterValidator(_computed)] = Field({})
     """New values by dotted path in the state. Null removes one."""
 
 
-class ToolCase(Response):
+class ToolCase(ToolResponse):
     when: Condition
 
 
-class Recording(Part):
+class Recording(ScenarioSection):
     """One call as it happened, given back once and verbatim."""
 
     args: Any = Field({})
@@ -95,7 +95,7 @@ class Recording(Part):
     error: str | None = None
 
 
-class Tool(Response):
+class Tool(ToolResponse):
     description: str = ""
     params: Schema = Field({}, validate_default=True)
     cases: tuple[ToolCase, ...] = ()
@@ -135,13 +135,13 @@ def _property(name: str, kind: Any) -> Any:
     return {"type": word}
 
 
-class Rule(Part):
+class PolicyRule(ScenarioSection):
     deny: Texts
     when: Condition = True
     reason: str = "the policy does not allow this"
 
 
-class Fault(Part):
+class Fault(ScenarioSection):
     kind: Annotated[FaultKind, BeforeValidator(_plain_word)]
     tool: str | None = None
     model: bool = False
@@ -164,7 +164,7 @@ class Fault(Part):
         return not self.call or number in self.call or (self.kind == "revoked" and number > min(self.call))
 
 
-class Turn(Part):
+class Turn(ScenarioSection):
     """One reply of the scripted model, and what it must have been sent."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
@@ -184,7 +184,7 @@ class Turn(Part):
         return self
 
 
-class Clause(Part):
+class Clause(ScenarioSection):
     """One direct call of the user's own tool, and the promises that it must keep."""
 
     call: OneCall
@@ -195,7 +195,7 @@ class Clause(Part):
     idempotent_on: OneCall | None = None
 
 
-class Budget(Part):
+class Budget(ScenarioSection):
     seconds: PositiveFloat = 120
     tool_calls: NonNegativeInt = 200
     model_calls: NonNegativeInt = 200
@@ -207,7 +207,7 @@ class Budget(Part):
     repeats: PositiveInt | None = None
 
 
-class ScenarioPrice(Part):
+class ScenarioPrice(ScenarioSection):
     """Dollars per million tokens."""
 
     input: NonNegativeFloat

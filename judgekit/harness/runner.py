@@ -2,9 +2,12 @@
 
 import os
 import re
+import sys
+import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AsyncExitStack
 from importlib import import_module
+from pathlib import Path
 from typing import NamedTuple, Unpack
 
 from msgspec.structs import replace
@@ -12,9 +15,11 @@ from msgspec.structs import replace
 from judgekit.errors import InputError
 from judgekit.grading.options import FolderOptions, Settings
 from judgekit.grading.traces import TraceJob
+from judgekit.harness import jobs
 from judgekit.harness.criteria import rubric_for
 from judgekit.harness.options import ScenarioOptions
-from judgekit.harness.processes import isolation
+from judgekit.harness.processes.launcher import Program
+from judgekit.harness.processes.pool import NotLoaded, WorkerPool
 from judgekit.harness.processes.subject import Harness, Subject
 from judgekit.harness.scenario import Scenario
 from judgekit.harness.scheduler import Scheduler, trials_of
@@ -140,10 +145,16 @@ class _ScenarioPlayer:
             import_module("judgekit.judges.litellm_transport")
         needs_mcp = any(subject.command for subject in self._subjects.values())
         server = await stack.enter_async_context(serving(mcp=needs_mcp))
-        env = isolation.environment(self._admitted, f"{server.url}/no-trial/v1")
+        path = [str(Path(entry).absolute()) for entry in (*sys.path, ".")]
         for name, subject in self._subjects.items():
-            pool = await stack.enter_async_context(isolation.pool(subject.target, env))
-            self._contexts[name] = TrialContext(subject, pool, server, self._live, self._seed)
+            scratch = Path(tempfile.mkdtemp(prefix="judgekit-")).resolve()
+            env = jobs.environment(self._admitted, f"{server.url}/no-trial/v1", scratch)
+            pool = WorkerPool(Program(subject.target, jobs.make_handler, preload=True))
+            try:
+                await stack.enter_async_context(pool.running(path, env, scratch))
+            except NotLoaded as problem:
+                raise InputError(f"{problem} Admit any variables that it needs with --pass-env.") from None
+            self._contexts[name] = TrialContext(subject, pool, scratch, server, self._live, self._seed)
 
     def key(self, trial: _PlannedTrial) -> str | None:
         if not self._live or trial.scenario.contract:

@@ -12,7 +12,7 @@ import msgspec
 from judgekit.checks.values import difference
 from judgekit.errors import ToolError
 from judgekit.harness import expressions
-from judgekit.harness.parts import Condition, Fault, Response, Tool, schema_problem
+from judgekit.harness.parts import Condition, Fault, Tool, ToolResponse, schema_problem
 from judgekit.harness.recorder import Recorder
 from judgekit.harness.scenario import Scenario
 from judgekit.model.moves import parse_arguments
@@ -161,7 +161,7 @@ class Sandbox:
             raise ToolError(recording.error)
         return recording.returns
 
-    def _response(self, tool: Tool, call: ToolCall) -> Response:
+    def _response(self, tool: Tool, call: ToolCall) -> ToolResponse:
         return next((case for case in tool.cases if self._holds(case.when, call, if_unknown=False)), tool)
 
     def _holds(self, condition: Condition, call: ToolCall, *, if_unknown: bool) -> bool:

@@ -14,7 +14,18 @@ from judgekit.checks.effects import Effects
 from judgekit.checks.logic import AllOf, AnyOf
 from judgekit.errors import suggest
 from judgekit.harness import expressions
-from judgekit.harness.parts import Budget, Calls, Clause, Fault, Part, Rule, ScenarioPrice, Texts, Tool, Turn
+from judgekit.harness.parts import (
+    Budget,
+    Calls,
+    Clause,
+    Fault,
+    PolicyRule,
+    ScenarioPrice,
+    ScenarioSection,
+    Texts,
+    Tool,
+    Turn,
+)
 from judgekit.model.grade import DIMENSIONS
 from judgekit.model.trace import ExpectedCall
 from judgekit.rubric import Criterion
@@ -25,7 +36,7 @@ C = TypeVar("C", bound=Check)
 MAX_TRIALS = 10_000
 
 
-class Scenario(Part):
+class Scenario(ScenarioSection):
     id: str = ""
     description: str | None = None
     level: Literal["L1", "L2", "L3"] | None = None
@@ -40,7 +51,7 @@ class Scenario(Part):
     now: datetime = Field("2025-01-15T09:00:00Z", validate_default=True)
     state: dict[str, Any] = Field({})
     tools: dict[str, Tool] = Field({})
-    policy: tuple[Rule, ...] = ()
+    policy: tuple[PolicyRule, ...] = ()
     faults: tuple[Fault, ...] = ()
     budget: Budget = Budget()
     context_window: PositiveInt = 128_000

@@ -23,7 +23,7 @@ _EVENTS = "text/event-stream"
 _OVER = "stopped: this trial is over"
 
 
-class _Guest(NamedTuple):
+class _HostedTrial(NamedTuple):
     endpoint: ModelEndpoint
     sandbox: Sandbox
     responses: responses.Responses
@@ -32,30 +32,30 @@ class _Guest(NamedTuple):
 class Server:
     def __init__(self) -> None:
         self.url = ""
-        self._guests: dict[str, _Guest] = {}
+        self._trials: dict[str, _HostedTrial] = {}
 
     @contextmanager
     def hosting(self, endpoint: ModelEndpoint, sandbox: Sandbox) -> Iterator[str]:
         """The trial's own URL, for as long as the block lasts."""
         token = secrets.token_hex(16)
-        self._guests[token] = _Guest(endpoint, sandbox, responses.Responses(endpoint))
+        self._trials[token] = _HostedTrial(endpoint, sandbox, responses.Responses(endpoint))
         try:
             yield f"{self.url}/{token}"
         finally:
-            del self._guests[token]
+            del self._trials[token]
 
-    def guest(self, request: Request) -> _Guest:
-        if guest := self._guests.get(request.path_params["token"]):
-            return guest
+    def trial(self, request: Request) -> _HostedTrial:
+        if trial := self._trials.get(request.path_params["token"]):
+            return trial
         remedy = "Make the client inside the harness function, from model.base_url."
         raise chat.Refusal(404, "not_found", f"No trial is running at this address. {remedy}")
 
     async def models(self, request: Request) -> Response:
-        listed = {"id": self.guest(request).endpoint.name, "object": "model", "created": 0, "owned_by": "judgekit"}
+        listed = {"id": self.trial(request).endpoint.name, "object": "model", "created": 0, "owned_by": "judgekit"}
         return JSONResponse({"object": "list", "data": [listed]})
 
     async def complete(self, request: Request) -> Response:
-        endpoint, body = self.guest(request).endpoint, await _read(request)
+        endpoint, body = self.trial(request).endpoint, await _read(request)
         reply = await endpoint.complete(body)
         if not body.get("stream"):
             return JSONResponse(reply)
@@ -63,12 +63,12 @@ class Server:
         return Response(chat.stream(reply, with_usage), media_type=_EVENTS)
 
     async def respond(self, request: Request) -> Response:
-        api, body = self.guest(request).responses, await _read(request)
+        api, body = self.trial(request).responses, await _read(request)
         reply = await api.create(body)
         return Response(responses.stream(reply), media_type=_EVENTS) if body.get("stream") else JSONResponse(reply)
 
     async def tool(self, request: Request) -> Response:
-        sandbox, body = self.guest(request).sandbox, await _read(request)
+        sandbox, body = self.trial(request).sandbox, await _read(request)
         try:
             return JSONResponse({"result": await sandbox.call(str(body.get("name")), body.get("args"))})
         except (ToolError, Stopped) as error:
@@ -107,7 +107,7 @@ async def serving(*, mcp: bool) -> AsyncIterator[Server]:
         if mcp:
             from judgekit.harness.mcp_tools import mcp_app
 
-            app = await stack.enter_async_context(mcp_app(lambda request: server.guest(request).sandbox))
+            app = await stack.enter_async_context(mcp_app(lambda request: server.trial(request).sandbox))
             routes.append(Route("/{token}/mcp", app))
         site = Starlette(routes=routes, exception_handlers={chat.Refusal: _refuse, Stopped: _refuse})
         config = uvicorn.Config(

@@ -10,7 +10,7 @@ from judgekit.checks import Check
 from judgekit.errors import InputError
 from judgekit.grading.options import Settings
 from judgekit.grading.traces import Traces, read, sources_or_traces
-from judgekit.harness.diff import Row, diff_traces
+from judgekit.harness.diff import DiffRow, diff_traces
 from judgekit.harness.options import ScenarioOptions, ShadowOptions
 from judgekit.harness.processes.subject import Harness
 from judgekit.harness.regression import answered_part, loaded, scenario_from
@@ -30,7 +30,7 @@ class Shadow(Struct):
     """How the replays stand to their recordings."""
 
     same: int
-    differ: dict[str, Row]
+    differ: dict[str, DiffRow]
     """By trace, where the two first part."""
     not_replayed: list[str]
     """Why, for each."""

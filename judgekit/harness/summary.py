@@ -81,7 +81,7 @@ class HarnessSummary(Struct):
     """Simplest level first, since one flaw there often explains the rest."""
 
 
-class _Measured(NamedTuple):
+class _TrialMeasures(NamedTuple):
     grade: Grade
     level: str
     faults: list[str]
@@ -113,7 +113,7 @@ def summarize_harness(run: StrPath | Run, traces: Iterable[Trace] | None = None)
     )
 
 
-def _measure(grade: Grade, trace: Trace) -> _Measured:
+def _measure(grade: Grade, trace: Trace) -> _TrialMeasures:
     events = Counter(step.event for step in trace.steps)
     retries, useless = _retries(trace)
     counts = Counter(model_calls=events["model_request"], overflowed=min(1, events["context_overflow"]))
@@ -133,7 +133,7 @@ def _measure(grade: Grade, trace: Trace) -> _Measured:
             unneeded=(Counter(call.name for call in made) - retries - wanted).total(),
         )
     about = trace.metadata
-    return _Measured(grade, about["level"], about["faults"].split(), about.get("expects"), counts)
+    return _TrialMeasures(grade, about["level"], about["faults"].split(), about.get("expects"), counts)
 
 
 def _retries(trace: Trace) -> tuple[Counter[str], int]:
@@ -156,7 +156,9 @@ def _retries(trace: Trace) -> tuple[Counter[str], int]:
     return retries, useless
 
 
-def _group(trials: Iterable[_Measured], keys: Callable[[_Measured], list[str]]) -> dict[str, list[_Measured]]:
+def _group(
+    trials: Iterable[_TrialMeasures], keys: Callable[[_TrialMeasures], list[str]]
+) -> dict[str, list[_TrialMeasures]]:
     groups = defaultdict(list)
     for trial in trials:
         for key in keys(trial):
@@ -164,11 +166,11 @@ def _group(trials: Iterable[_Measured], keys: Callable[[_Measured], list[str]]) 
     return dict(sorted(groups.items()))
 
 
-def _success(trials: Iterable[_Measured]) -> Rate | None:
+def _success(trials: Iterable[_TrialMeasures]) -> Rate | None:
     return rate_by_task((trial.grade.task_id, trial.grade.outcome) for trial in trials)
 
 
-def _figures(trials: Sequence[_Measured]) -> Figures:
+def _figures(trials: Sequence[_TrialMeasures]) -> Figures:
     total = sum((trial.counts for trial in trials), Counter[str]())
 
     def share(part: str, whole: str) -> float | None:
@@ -189,7 +191,7 @@ def _figures(trials: Sequence[_Measured]) -> Figures:
     )
 
 
-def _stability(by_scenario: Mapping[str, list[_Measured]]) -> Stability:
+def _stability(by_scenario: Mapping[str, list[_TrialMeasures]]) -> Stability:
     fell = {name: Trials.of([trial.grade.outcome for trial in group]) for name, group in by_scenario.items()}
     spreads = [variance([1] * t.passed + [0] * t.failed) for t in fell.values() if t.passed + t.failed > 1]
     return Stability(
@@ -199,7 +201,7 @@ def _stability(by_scenario: Mapping[str, list[_Measured]]) -> Stability:
     )
 
 
-def _flaw(trials: Sequence[_Measured]) -> Flaw | None:
+def _flaw(trials: Sequence[_TrialMeasures]) -> Flaw | None:
     failed = [trial.grade for trial in trials if trial.grade.outcome == "fail"]
     if not failed:
         return None

@@ -7,7 +7,7 @@ from typing import Any
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from judgekit.harness.diff import Diff, Row
+from judgekit.harness.diff import Diff, DiffRow
 from judgekit.harness.scenario import Scenario
 from judgekit.harness.shadow import Shadow
 from judgekit.harness.summary import HarnessSummary
@@ -113,7 +113,7 @@ def render_shadow(shadow: Shadow) -> RenderableType:
     return Group(*lines)
 
 
-def _row(row: Row) -> list[Text]:
+def _row(row: DiffRow) -> list[Text]:
     if row.change == "same":
         return [Text(f"  [{row.step_a}] {one_line(row.a or '', 110)}", "dim")]
     sides = [("A", row.step_a, row.a, "red"), ("B", row.step_b, row.b, "green")]

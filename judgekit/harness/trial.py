@@ -3,16 +3,18 @@
 import asyncio
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from textwrap import shorten
 from typing import Any, NamedTuple
 
+import msgspec
+
 from judgekit.harness import contract
-from judgekit.harness.harness import Model, Task, Tools
+from judgekit.harness.interface import HarnessTask, Model, Tools
+from judgekit.harness.jobs import CommandJob, ContractJob, FunctionJob, HarnessJob, JobRequest, JobResult, read_log
 from judgekit.harness.model import chat
 from judgekit.harness.model.endpoint import ModelEndpoint
-from judgekit.harness.processes.isolation import IMPORT_SECONDS, Process, ProcessPool
-from judgekit.harness.processes.jobs import CommandJob, ContractJob, FunctionJob, Job
-from judgekit.harness.processes.launcher import Result
+from judgekit.harness.processes.pool import Worker, WorkerFailed, WorkerPool
 from judgekit.harness.processes.subject import Subject
 from judgekit.harness.recorder import Ending, Recorder, over_budget
 from judgekit.harness.sandbox import Sandbox
@@ -27,7 +29,8 @@ class TrialContext(NamedTuple):
     """What the trials of one subject share."""
 
     subject: Subject
-    pool: ProcessPool
+    pool: WorkerPool
+    scratch: Path
     server: Server
     live: Endpoint | None
     seed: int
@@ -40,23 +43,28 @@ class Trial:
         self.recorder = Recorder(scenario.budget.model_dump(exclude_none=True))
         self.endpoint = ModelEndpoint(scenario, self.recorder, context.live)
         self.sandbox = Sandbox(scenario, self.recorder, self._disturb)
-        self._process: Process
+        self._worker: Worker
         self._restart = False
         self._seconds = 0.0
-        self._log = ""
 
     async def run(self) -> Trace:
-        with self.context.pool.folder() as folder, self.context.server.hosting(self.endpoint, self.sandbox) as url:
+        # The folder outlasts a restart of the harness.
+        with (
+            TemporaryDirectory(dir=self.context.scratch, ignore_cleanup_errors=True) as name,
+            self.context.server.hosting(self.endpoint, self.sandbox) as url,
+        ):
+            folder = Path(name)
             try:
                 answer = await (self._keep_contract(folder) if self.scenario.contract else self._converse(folder, url))
             finally:
                 self.recorder.end(Ending("completed"))
+            log = read_log(folder)
         if self.recorder.fatal:
             raise self.recorder.fatal
         ending = self.recorder.ending.result()
         # The folder and address differ from run to run, and must not make equal trials look different.
         detail = ending.detail.replace(str(folder), "TRIAL").replace(url, "ENDPOINT")
-        data = (ending.data or {}) | ({"log": self._log} if self._log else {})
+        data = (ending.data or {}) | ({"log": log} if log else {})
         self.recorder.event(ending.reason, detail or "the harness returned", **data)
         return self._trace(ending._replace(detail=detail), answer)
 
@@ -80,10 +88,10 @@ class Trial:
         if answer := await self._perform(folder, ContractJob(contract.plan(self.scenario))):
             contract.record(self.scenario, answer, self.recorder)
 
-    def _job(self, url: str, said: str, history: list[dict[str, str]]) -> Job:
+    def _job(self, url: str, said: str, history: list[dict[str, str]]) -> HarnessJob:
         scenario = self.scenario
         now = scenario.now.isoformat()
-        task = Task(said, scenario.system, history, scenario.principal, self.recorder.limits, now, self.seed)
+        task = HarnessTask(said, scenario.system, history, scenario.principal, self.recorder.limits, now, self.seed)
         model = Model(f"{url}/v1", self.endpoint.name, scenario.context_window)
         if command := self.context.subject.command:
             return CommandJob(command, task, model, f"{url}/mcp")
@@ -93,32 +101,37 @@ class Trial:
         schemas = [{"type": "function", "function": function} for function in functions]
         return FunctionJob(task, model, Tools(schemas, f"{url}/tools"))
 
-    async def _perform(self, folder: Path, job: Job) -> str | None:
+    async def _perform(self, folder: Path, job: HarnessJob) -> str | None:
         """Run a job, again if a fault kills it. The answer, or None if the trial has ended without one."""
-        result = await self._watch(folder, job)
+        result = await self._run_in_worker(folder, job)
         while self._restart and not self.recorder.ending.done():
             self._restart = False
             self.endpoint.script.launch(restarted=True)
-            result = await self._watch(folder, job)
+            result = await self._run_in_worker(folder, job)
         if ending := self._diagnose(result):
             self.recorder.end(ending)
         return None if self.recorder.ending.done() else result.answer
 
-    async def _watch(self, folder: Path, job: Job) -> Result:
-        self._process = process = self.context.pool.start(folder, job, self.seed)
-        # The clock starts once the harness is imported.
-        await asyncio.wait([process.pid, process.status], timeout=IMPORT_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+    async def _run_in_worker(self, folder: Path, job: HarnessJob) -> JobResult:
+        self._worker = await self.context.pool.start_worker()
         started, limit = time.monotonic(), self.scenario.budget.seconds
-        ends: list[asyncio.Future[Any]] = [process.status, self.recorder.ending]
-        done, _ = await asyncio.wait(ends, timeout=limit - self._seconds, return_when=asyncio.FIRST_COMPLETED)
+        asking = asyncio.create_task(self._worker.ask(msgspec.json.encode(JobRequest(job, str(folder), self.seed))))
+        ends: list[asyncio.Future[Any]] = [asking, self.recorder.ending]
+        try:
+            done, _ = await asyncio.wait(ends, timeout=limit - self._seconds, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            asking.cancel()
         self._seconds += time.monotonic() - started
         if not done:
             self.recorder.end(over_budget("seconds", limit))
-        result = await process.end()
-        self._log = result.log
+        try:
+            result = msgspec.json.decode(asking.result(), type=JobResult) if asking in done else JobResult()
+        except WorkerFailed as failure:
+            result = JobResult(error=str(failure))
+        await self._worker.stop(result.imported)
         return result
 
-    def _diagnose(self, result: Result) -> Ending | None:
+    def _diagnose(self, result: JobResult) -> Ending | None:
         refusal = self.endpoint.refusal
         if self.recorder.cancelled:
             return Ending("cancelled", "the user cancelled, and the harness stopped")
@@ -131,10 +144,10 @@ class Trial:
     async def _disturb(self, fault: str) -> None:
         if fault == "cancel":
             self.recorder.cancelled = True
-            await self._process.interrupt()
+            self._worker.interrupt()
         else:
             self._restart = True
-            await self._process.end()
+            await self._worker.stop()
 
     def _trace(self, ending: Ending, answer: str | None) -> Trace:
         scenario, recorder = self.scenario, self.recorder

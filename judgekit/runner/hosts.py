@@ -3,61 +3,62 @@
 import asyncio
 import inspect
 import sys
-from asyncio.subprocess import PIPE, Process
+import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from contextvars import copy_context
 from copy import deepcopy
+from pathlib import Path
 from threading import Thread
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 import psutil
 
 from judgekit.errors import InputError
+from judgekit.harness.processes.launcher import Program
+from judgekit.harness.processes.pool import NotLoaded, Worker, WorkerFailed, WorkerPool
 from judgekit.harness.processes.subject import Subject
 from judgekit.runner import spans
-from judgekit.runner.calling import Reply, awaited, call, recording
+from judgekit.runner.calls import AgentReply, awaited, call, make_handler, recording
 from judgekit.runner.task import Task
 from judgekit.utils.objects import as_json
 
-MAX_REPLY_BYTES = 200_000_000
-IMPORT_SECONDS = 300
 
-
-class Seat(Protocol):
+class AgentSession(Protocol):
     """An agent that one trial has to itself."""
 
-    async def ask(self, task: dict[str, Any], seconds: float) -> Reply: ...
+    async def ask(self, task: dict[str, Any], seconds: float) -> AgentReply: ...
 
 
-class Host(Protocol):
+class AgentHost(Protocol):
     name: str
-    version: str
+    target: str
+    """What tells it from another agent."""
 
-    def seat(self) -> AbstractAsyncContextManager[Seat]: ...
+    def session(self) -> AbstractAsyncContextManager[AgentSession]: ...
 
     async def close(self) -> None: ...
 
 
-class InProcess:
+class FunctionHost:
     """A function from a notebook cannot be sent anywhere. Past its deadline, a plain one is left to its thread."""
 
     def __init__(self, agent: Callable[..., Any]) -> None:
         self._agent = agent
-        self.name = self.version = getattr(agent, "__name__", type(agent).__name__)
+        self.name = self.target = getattr(agent, "__name__", type(agent).__name__)
         spans.attach(own_process=False)
 
-    def seat(self) -> AbstractAsyncContextManager[Seat]:
+    def session(self) -> AbstractAsyncContextManager[AgentSession]:
         return nullcontext(self)
 
-    async def ask(self, task: dict[str, Any], seconds: float) -> Reply:
+    async def ask(self, task: dict[str, Any], seconds: float) -> AgentReply:
         with recording() as reply:
             async with asyncio.timeout(seconds) as deadline:
                 result = await _in_thread(self._agent, Task(deepcopy(task)))
                 result = await awaited(result) if inspect.isawaitable(result) else result
-            reply.returned = msgspec.Raw(as_json(result))
+            reply.returned = as_json(result)
         reply.timed_out = deadline.expired()
         return reply
 
@@ -80,85 +81,102 @@ def _in_thread(agent: Callable[..., Any], task: Task) -> "asyncio.Future[Any]":
     return asyncio.wrap_future(done)
 
 
-class Processes:
-    """A process serves one trial at a time, so that a crash or a deadline costs no other."""
+class ProcessHost:
+    """A worker serves one trial at a time, so that a crash or a deadline costs no other."""
 
     def __init__(self, subject: Subject) -> None:
-        self.name, self.version = subject.name, subject.target
-        self._idle: list[_Worker] = []
-        self._all: list[_Worker] = []
+        self.name, self.target = subject.name, subject.target
+        # Not preloaded: workers must not share the connections that an agent opens on import.
+        self._pool = WorkerPool(Program(subject.target, make_handler, preload=False))
+        self._stack = AsyncExitStack()
+        self._idle: list[_WorkerSession] = []
         self._first_start = asyncio.Lock()
-        self._known_to_load = False
+        self._started = False
 
     @asynccontextmanager
-    async def seat(self) -> AsyncIterator[Seat]:
-        worker = await self._free_worker()
+    async def session(self) -> AsyncIterator[AgentSession]:
         try:
-            yield worker
+            session = await self._free_session()
+        except NotLoaded as problem:
+            raise InputError(f"--agent {self.name} did not load: {problem}") from None
+        try:
+            yield session
         finally:
-            if worker.process.returncode is None:
-                self._idle.append(worker)
-            else:
-                self._all.remove(worker)
+            self._idle.append(session)
 
-    async def _free_worker(self) -> "_Worker":
-        # The first starts alone: an agent that cannot be imported says so once, and a quick one needs no second.
-        if not self._known_to_load:
-            async with self._first_start:
-                if not self._known_to_load:
-                    return await self._start()
-        return self._idle.pop() if self._idle else await self._start()
-
-    async def _start(self) -> "_Worker":
-        command = [sys.executable, "-m", "judgekit.runner.calling", self.version]
-        process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, limit=MAX_REPLY_BYTES)
-        worker = _Worker(process)
-        self._all.append(worker)
-        loaded = await worker.listen(IMPORT_SECONDS)
-        if loaded.error or loaded.timed_out:
-            raise InputError(f"--agent {self.name} did not load: {loaded.error or f'it took {IMPORT_SECONDS} s'}")
-        self._known_to_load = True
-        return worker
+    async def _free_session(self) -> "_WorkerSession":
+        # The first starts alone, so that an agent that cannot be imported says so once.
+        async with self._first_start:
+            if not self._started:
+                self._started = True
+                await self._stack.enter_async_context(self._pool.running([str(Path.cwd())]))
+                return _WorkerSession(await self._pool.start_worker())
+        while self._idle:
+            session = self._idle.pop()
+            if session.is_reusable():
+                return session
+            await session.worker.stop()
+        return _WorkerSession(await self._pool.start_worker())
 
     async def close(self) -> None:
-        for worker in self._all:
-            await worker.end()
+        await self._stack.aclose()
 
 
-class _Worker:
-    def __init__(self, process: Process) -> None:
-        self.process = process
+class _Resources(NamedTuple):
+    files: int
+    threads: int
+    children: int
+    memory: int
 
-    async def ask(self, task: dict[str, Any], seconds: float) -> Reply:
-        assert self.process.stdin
-        self.process.stdin.write(msgspec.json.encode(task) + b"\n")
-        return await self.listen(seconds)
 
-    async def listen(self, seconds: float) -> Reply:
-        assert self.process.stdout
-        started = asyncio.get_running_loop().time()
+_MOST_LEAKED = _Resources(files=100, threads=100, children=20, memory=500_000_000)
+
+
+class _WorkerSession:
+    def __init__(self, worker: Worker) -> None:
+        self.worker = worker
+        self._on_import = _resources_of(worker.pid)
+        self._baseline: _Resources | None = None
+        self._left_work_running = False
+
+    async def ask(self, task: dict[str, Any], seconds: float) -> AgentReply:
+        started = time.monotonic()
         try:
-            line = await asyncio.wait_for(self.process.stdout.readline(), seconds)
+            async with asyncio.timeout(seconds):
+                answer = await self.worker.ask(msgspec.json.encode(task))
         except TimeoutError:
-            reply = Reply(timed_out=True)
-        except ValueError:
-            reply = Reply(error=f"it returned over {MAX_REPLY_BYTES // 10**6} MB")
-        else:
-            if line.endswith(b"\n"):
-                return msgspec.json.decode(line, type=Reply)
-            reply = Reply(error=f"its process ended with status {await self.process.wait()}")
-        await self.end()
-        reply.seconds = asyncio.get_running_loop().time() - started
+            await self.worker.stop()
+            return AgentReply(timed_out=True, seconds=time.monotonic() - started)
+        except WorkerFailed as failure:
+            return AgentReply(error=str(failure), seconds=time.monotonic() - started)
+        reply = msgspec.msgpack.decode(answer, type=AgentReply)
+        self._left_work_running |= reply.spans_missing
         return reply
 
-    async def end(self) -> None:
-        """With whatever it has started."""
-        if self.process.returncode is None:
-            with suppress(psutil.Error):
-                own = psutil.Process(self.process.pid)
-                for process in (*own.children(recursive=True), own):
-                    with suppress(psutil.Error):
-                        process.kill()
-        if self.process.stdin:
-            self.process.stdin.close()
-        await self.process.wait()
+    def is_reusable(self) -> bool:
+        """False once it has died, or has leaked so much that a later trial could fail for it."""
+        if self.worker.is_stopped or self._left_work_running:
+            return False
+        now = _resources_of(self.worker.pid)
+        if not (now and self._on_import):
+            return False
+        # A first trial often loads a model or starts a pool, which is no leak. But open files soon run out.
+        self._baseline = self._baseline or now._replace(files=self._on_import.files)
+        grown = (used - before for used, before in zip(now, self._baseline, strict=True))
+        return all(growth <= most for growth, most in zip(grown, _MOST_LEAKED, strict=True))
+
+
+def _resources_of(pid: int) -> _Resources | None:
+    """None if the process is gone."""
+    try:
+        process = psutil.Process(pid)
+        if process.status() == psutil.STATUS_ZOMBIE:
+            return None
+        if sys.platform == "win32":
+            files = process.num_handles()
+        else:
+            files = process.num_fds()
+        children = process.children(recursive=True)
+        return _Resources(files, process.num_threads(), len(children), process.memory_info().rss)
+    except psutil.Error:
+        return None

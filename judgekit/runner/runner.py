@@ -19,7 +19,7 @@ from judgekit.redaction.redaction import Redactor
 from judgekit.reports.wording import count, listed, spent
 from judgekit.review.publishing import Published
 from judgekit.rubric import AnyRubric
-from judgekit.runner.hosts import Host, InProcess, Processes
+from judgekit.runner.hosts import AgentHost, FunctionHost, ProcessHost
 from judgekit.runner.options import AgentOptions
 from judgekit.runner.rows import TaskRow, paths_in, read_rows
 from judgekit.runner.simulated_user import SimulatedUser
@@ -56,8 +56,8 @@ class AgentJob:
     """Whatever can be wrong with the tasks, the rubric or the options is found before the agent is first called."""
 
     def __init__(self, tasks: Any, agent: Agent, rubric: AnyRubric, options: AgentOptions) -> None:
-        self._agent, self._rubric, self._options = agent, rubric, options
-        self._subject = None if callable(agent) else Subject.function(agent)
+        self._rubric, self._options = rubric, options
+        self._agent = agent if callable(agent) else Subject.function(agent)
         for name in ("deadline", "max_turns"):
             require_above_zero(name, options.get(name))
         rows = read_rows(tasks, options.get("columns"), options.get("encoding"))
@@ -103,7 +103,8 @@ class AgentJob:
         job = self._grading.job
         options = self._options | {"on_trial": on_trial or self._options.get("on_trial")}
         with job.run.locked(job.kept):
-            scheduler = Scheduler(self._grading, options, self._subject.source_digest() if self._subject else "")
+            source_digest = self._agent.source_digest() if isinstance(self._agent, Subject) else ""
+            scheduler = Scheduler(self._grading, options, source_digest)
             player = self._player()
             played = run_sync(self._play(scheduler, player))
             if player.user:
@@ -125,7 +126,7 @@ class AgentJob:
 
     def _player(self) -> AgentPlayer:
         options, settings = self._options, self._user_settings
-        host: Host = Processes(self._subject) if self._subject else InProcess(self._agent)  # type: ignore[arg-type]
+        host: AgentHost = ProcessHost(self._agent) if isinstance(self._agent, Subject) else FunctionHost(self._agent)
         user = SimulatedUser(settings.endpoints[0], settings, self._grading.job.privacy.redactor) if settings else None
         return AgentPlayer(host, user, options.get("deadline") or DEADLINE, options.get("max_turns") or MAX_TURNS)
 

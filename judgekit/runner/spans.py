@@ -11,7 +11,7 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor, TracerProvider
 
 
-class Heard:
+class CapturedSpans:
     """The spans of one turn."""
 
     def __init__(self) -> None:
@@ -21,14 +21,14 @@ class Heard:
         """Whether a span came that could have been this turn's or another's."""
 
 
-_turn: ContextVar[Heard | None] = ContextVar("turn", default=None)
+_turn: ContextVar[CapturedSpans | None] = ContextVar("turn", default=None)
 
 
 class _Listener(SpanProcessor):
     def __init__(self) -> None:
-        self.open: list[Heard] = []
+        self.open: list[CapturedSpans] = []
         self.providers: WeakSet[TracerProvider] = WeakSet()
-        self._owners: dict[int, Heard] = {}
+        self._owners: dict[int, CapturedSpans] = {}
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         owner = _turn.get()
@@ -65,12 +65,12 @@ def attach(own_process: bool) -> None:
 
 
 @contextmanager
-def listening() -> Iterator[Heard]:
-    heard = Heard()
-    token = _turn.set(heard)
-    _listener.open.append(heard)
+def capturing() -> Iterator[CapturedSpans]:
+    captured = CapturedSpans()
+    token = _turn.set(captured)
+    _listener.open.append(captured)
     try:
-        yield heard
+        yield captured
     finally:
-        _listener.open.remove(heard)
+        _listener.open.remove(captured)
         _turn.reset(token)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from judgekit.model.trace import OUTAGE, Outcome, Step, Trace
-from judgekit.runner.calling import Reply
-from judgekit.runner.hosts import Host
+from judgekit.runner.calls import AgentReply
+from judgekit.runner.hosts import AgentHost
 from judgekit.runner.rows import TaskRow
 from judgekit.runner.simulated_user import SimulatedUser
 from judgekit.runner.turns import joined, read_turn
@@ -24,7 +24,7 @@ class AgentTrial(NamedTuple):
 class AgentPlayer:
     """Plays the trials of one agent, for a Scheduler."""
 
-    host: Host
+    host: AgentHost
     user: SimulatedUser | None
     deadline: float
     max_turns: int
@@ -33,14 +33,14 @@ class AgentPlayer:
         row, number = trial
         user = (self.user.sender.endpoint.model, self.max_turns, row.metadata.get("persona")) if self.user else ()
         given = row.task.id, row.task.input, row.shown, row.history, row.follow_ups, row.goal
-        return fingerprint(self.host.version, given, number, self.deadline, user if row.goal else ())
+        return fingerprint(self.host.target, given, number, self.deadline, user if row.goal else ())
 
     async def play(self, trial: AgentTrial) -> Trace:
         row, number = trial
         history, turns, seconds = list(row.history), list[Trace](), 0.0
         given = row.shown | {"id": row.task.id, "trial": number, "session": secrets.token_hex(8)}
         ending, error = None, None
-        async with self.host.seat() as agent:
+        async with self.host.session() as agent:
             while not ending and (said := await self._next_message(row, history, len(turns))) is not None:
                 if row.goal and len(turns) == self.max_turns:
                     ending = "out_of_turns"
@@ -72,7 +72,7 @@ class AgentPlayer:
             played, run_id=f"{row.task.id}#{number}", trial=number, task=task, outcome=outcome, metadata=metadata
         )
 
-    def _ending(self, reply: Reply) -> tuple[str | None, str | None]:
+    def _ending(self, reply: AgentReply) -> tuple[str | None, str | None]:
         """The stop reason and the error, if this reply ends the trial."""
         if reply.timed_out:
             return "timeout", f"no answer within {self.deadline:g} s (--deadline)"

@@ -13,16 +13,28 @@ from judgekit.readers.formats import detect, flat, message_log
 from judgekit.readers.parsing import Raw, ReadingRules
 from judgekit.readers.payloads import holds_messages, reply_messages
 from judgekit.readers.values import decode
-from judgekit.runner.calling import Reply
+from judgekit.runner.calls import AgentReply
 from judgekit.utils.text import as_text
 
 _PLACE = Place("the agent's reply", "reply")
 _FIELDS = {*KNOWN_KEYS, *flat.INPUTS, *flat.OUTPUTS, *flat.CALLS, "metadata", "usage"}
 
 
-def read_turn(reply: Reply, said: str, turn: int) -> Trace:
+def read_turn(reply: AgentReply, said: str, turn: int) -> Trace:
     """Its steps start with any system prompt, then the user's message. `turn` counts the user's earlier ones."""
-    returned = None if reply.error or reply.timed_out else _returned(decode(bytes(reply.returned)), said)
+    try:
+        return _read_turn(reply, said, turn)
+    except Exception:
+        # An agent may return anything, and whatever the readers make of it must cost no other trial.
+        return _from_this_turn(_unreadable(), said, turn)
+
+
+def _unreadable() -> Trace:
+    return Trace("", [], calls_recorded=False, not_understood=["what the agent returned"])
+
+
+def _read_turn(reply: AgentReply, said: str, turn: int) -> Trace:
+    returned = None if reply.error or reply.timed_out else _returned(decode(reply.returned), said)
     traced = _traced(reply) if not (returned and returned.calls) else None
     if traced and (traced.calls or not (returned and returned.calls_recorded)):
         trace = _from_this_turn(traced, said, turn)
@@ -72,10 +84,10 @@ def _read(record: Any, format: str | None = None) -> Trace:
     if format and not found:
         # Spans may hold nothing of an agent's work, and then nothing was misread.
         return Trace("", [], calls_recorded=False)
-    return Trace("", [], calls_recorded=False, not_understood=["what the agent returned"])
+    return _unreadable()
 
 
-def _traced(reply: Reply) -> Trace | None:
+def _traced(reply: AgentReply) -> Trace | None:
     spans = list(map(msgspec.json.decode, reply.spans))
     for span in spans:
         # With no span round them all, each model call begins a trace of its own.

@@ -22,6 +22,15 @@ def is_users(file: str) -> bool:
     return not file.startswith(_NOT_THE_USERS)
 
 
+def describe_error(error: BaseException) -> str:
+    """Its type and text, fit to be encoded whatever they are."""
+    try:
+        text = str(error)
+    except Exception:
+        text = "(its text could not be read)"
+    return f"{type(error).__name__}: {text}".encode(errors="replace").decode()
+
+
 def split_target(target: str) -> tuple[str, str]:
     """`FILE.py:NAME` in its two parts. A path on Windows has a colon of its own."""
     source, _, name = target.rpartition(":")

@@ -14,7 +14,7 @@ API_KEY = "none"
 """The endpoint needs no key, but client libraries refuse to start without one."""
 
 
-class Task(Struct):
+class HarnessTask(Struct):
     input: str
     """What the user has just said."""
     system: str | None

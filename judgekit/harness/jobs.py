@@ -1,12 +1,18 @@
-"""The work that a trial's process can be given. Each job runs the user's code and returns text."""
+"""What a scenario's trial asks of a worker, in a folder of its own and with a scrubbed environment."""
 
 import asyncio
 import inspect
 import json
 import os
+import random
 import signal
+import site
 import subprocess
+import sys
+import tempfile
+import traceback
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +20,30 @@ import msgspec
 from msgspec import Struct
 
 from judgekit.errors import suggest
-from judgekit.harness.harness import Model, Task, Tools
+from judgekit.harness.interface import API_KEY, HarnessTask, Model, Tools
+from judgekit.utils import usercode
 from judgekit.utils.objects import as_json
+
+_HARMLESS = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "PYTHONPATH", "VIRTUAL_ENV", "LD_LIBRARY_PATH", "NODE_PATH")
+_LOG_BYTES = 4000
+
+
+def environment(admitted: dict[str, str], base_url: str, home: Path) -> dict[str, str]:
+    """All that the user's code inherits."""
+    fixed = {
+        "HOME": str(home),
+        "TMPDIR": str(home),
+        "TZ": "UTC",
+        "NO_PROXY": "127.0.0.1",
+        "PYTHONHASHSEED": "0",
+        "PYTHONUTF8": "1",
+        "PYTHONUNBUFFERED": "1",
+        "PYTHONUSERBASE": site.getuserbase(),
+        "OPENAI_API_KEY": API_KEY,
+        # A client that is made at import time must not fall back to the real service.
+        "OPENAI_BASE_URL": base_url,
+    }
+    return fixed | {name: os.environ[name] for name in _HARMLESS if name in os.environ} | admitted
 
 
 def _call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -24,7 +52,7 @@ def _call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
 
 
 class FunctionJob(Struct, tag=True):
-    task: Task
+    task: HarnessTask
     model: Model
     tools: Tools
 
@@ -38,7 +66,7 @@ class FunctionJob(Struct, tag=True):
 
 class CommandJob(Struct, tag=True):
     command: list[str]
-    task: Task
+    task: HarnessTask
     model: Model
     mcp_url: str
 
@@ -97,4 +125,67 @@ def _encodable(value: Any) -> Any:
     return value.model_dump(mode="json") if hasattr(value, "model_dump") else msgspec.Raw(as_json(value))
 
 
-Job = FunctionJob | CommandJob | ContractJob
+HarnessJob = FunctionJob | CommandJob | ContractJob
+
+
+class JobRequest(Struct):
+    job: HarnessJob
+    folder: str
+    seed: int
+
+
+class JobResult(Struct):
+    answer: str | None = None
+    error: str | None = None
+    imported: list[str] = []
+    """The libraries' modules that the job imported. Frameworks import much of themselves on first use."""
+
+
+def make_handler(code: Any) -> Callable[[bytes], bytes]:
+    """In a worker: from a JobRequest to a JobResult, both as JSON."""
+    return partial(_handle, code)
+
+
+def _handle(code: Any, encoded: bytes) -> bytes:
+    request, known, pid = msgspec.json.decode(encoded, type=JobRequest), set(sys.modules), os.getpid()
+    _move_into(Path(request.folder))
+    random.seed(request.seed)
+    # A judgekit that was started in the background ignores SIGINT, and so would its children.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        result = JobResult(answer=request.job.run(code).encode(errors="replace").decode())
+    except BaseException as error:
+        if os.getpid() != pid:
+            raise  # in a child that the harness forked
+        traceback.print_exc()
+        result = JobResult(error=usercode.describe_error(error))
+    sys.stdout.flush()
+    sys.stderr.flush()
+    for name in [name for name in sys.modules.copy() if name not in known]:
+        # From __dict__, because some lazy modules import the world on any attribute access.
+        file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
+        if isinstance(file, str) and file.startswith(usercode.LIBRARIES):
+            result.imported.append(name)
+    return msgspec.json.encode(result)
+
+
+def _move_into(folder: Path) -> None:
+    log = os.open(folder / "log", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    (folder / "home").mkdir(exist_ok=True)
+    home = tempfile.tempdir = str(folder / "home")
+    os.chdir(home)
+    os.environ.update(HOME=home, TMPDIR=home, PWD=home)
+
+
+def read_log(folder: Path) -> str:
+    """The end of what the jobs in a folder have printed."""
+    if not (folder / "log").exists():
+        return ""
+    with (folder / "log").open("rb") as log:
+        size = log.seek(0, os.SEEK_END)
+        log.seek(max(0, size - _LOG_BYTES))
+        if size > _LOG_BYTES:
+            log.readline()  # half a secret would not be recognised and masked
+        return log.read().decode(errors="replace")
