@@ -94,36 +94,56 @@ def _records(tasks: Any, columns: Mapping[str, str] | None, encoding: str | None
 
 
 def _row(given: Record, place: Place) -> TaskRow:
-    # promptfoo and LangSmith keep a task's values one level down.
-    inner = {key: value for holder in ("vars", "inputs") for key, value in mapping(given, holder).items()}
-    record = {key: value for key, value in given.items() if not (inner and key in ("vars", "inputs"))} | inner
-    if len(inner) == 1 and not record.keys() & _ASKED:
-        record["input"] = record.pop(*inner)
-    goal, later = (_take(record, names) for names in (_GOALS, _FOLLOW_UPS))
+    record = _flattened(given)
+    goal, later = _take(record, _GOALS), _take(record, _FOLLOW_UPS)
     history, said = _opening(_take(record, _ASKED))
     if not said and not goal:
         keys = ", ".join([key for key, value in given.items() if value not in (None, "")][:8]) or "no value"
         raise InputError(f"this task has no `input` (it has {keys}). Fill it in, or name it with --column input=NAME.")
     if goal and later:
         raise InputError("this task has follow-ups and a goal for a simulated user. Keep one.")
-    # An answer that is there before the agent has run is an expected one.
-    answers = [record.pop(key) for key in (*OUTPUTS, *_SOLUTIONS) if key in record]
-    if "reference" not in record and len({as_text(record[key]) for key in REFERENCES if key in record}) > 1:
-        rivals = [key for key in REFERENCES if key in record]
-        raise InputError(f"{' and '.join(rivals)} could each be the reference. Say which: --column reference=NAME.")
+
+    answer = _take_answer(record)
+    _require_one_reference(record)
     for key in CALLS:
         record.pop(key, None)
     shown = _without_answers(record)
+
     read = build_trace(dict(record), Conversation(), place)
-    task = read.task
-    if task.reference is None and answers:
-        task.reference = next(iter(answers[-1].values())) if len(mapping(answers[-1])) == 1 else answers[-1]
-    goal_text = as_text(goal) if goal else None
+    task, goal_text = read.task, as_text(goal) if goal else None
     task.input = said or None
     task.key = task.key or goal_text
+    if task.reference is None:
+        task.reference = answer
     metadata = read.metadata | ({"goal": goal} if goal else {})
     follow_ups = [as_text(turn) for turn in items_in(later)] if later else []
     return TaskRow(task, metadata, shown, history, follow_ups, goal_text)
+
+
+def _flattened(given: Record) -> Record:
+    """promptfoo and LangSmith keep a task's values one level down."""
+    inner = {**mapping(given, "vars"), **mapping(given, "inputs")}
+    if not inner:
+        return dict(given)
+    record = {key: value for key, value in given.items() if key not in ("vars", "inputs")} | inner
+    if len(inner) == 1 and not record.keys() & _ASKED:
+        record["input"] = record.pop(*inner)
+    return record
+
+
+def _take_answer(record: Record) -> Any:
+    """An answer that is there before the agent has run is an expected one."""
+    answers = [record.pop(key) for key in (*OUTPUTS, *_SOLUTIONS) if key in record]
+    if not answers:
+        return None
+    wrapped = list(mapping(answers[-1]).values())
+    return wrapped[0] if len(wrapped) == 1 else answers[-1]
+
+
+def _require_one_reference(record: Record) -> None:
+    rivals = [key for key in REFERENCES if key in record]
+    if "reference" not in record and len({as_text(record[key]) for key in rivals}) > 1:
+        raise InputError(f"{' and '.join(rivals)} could each be the reference. Say which: --column reference=NAME.")
 
 
 def _take(record: Record, names: tuple[str, ...]) -> Any:

@@ -11,7 +11,7 @@ from judgekit.runner.calls import AgentReply
 from judgekit.runner.hosts import AgentHost
 from judgekit.runner.rows import TaskRow
 from judgekit.runner.simulated_user import SimulatedUser
-from judgekit.runner.turns import joined, read_turn
+from judgekit.runner.turns import join_turns, read_turn
 from judgekit.utils.files import fingerprint
 
 
@@ -50,7 +50,7 @@ class AgentPlayer:
                 history += [{"role": "user", "content": said}, {"role": "assistant", "content": turns[-1].answer or ""}]
                 seconds += reply.seconds
                 ending, error = self._ending(reply)
-        trace = joined(turns, [Step("message", turn["role"], turn["content"]) for turn in row.history])
+        trace = join_turns(turns, [Step("message", turn["role"], turn["content"]) for turn in row.history])
         # Only an exception shows an outage. An agent that could declare one would have its failures played again.
         own_ending = "crashed" if trace.outcome.stop_reason == OUTAGE else trace.outcome.stop_reason
         outcome = replace(

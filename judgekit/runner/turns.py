@@ -121,7 +121,7 @@ def _from_this_turn(trace: Trace, said: str, turn: int) -> Trace:
     return replace(trace, steps=[replace(step, step=None) for step in (*system, asked, *after)])
 
 
-def joined(turns: list[Trace], opening: list[Step]) -> Trace:
+def join_turns(turns: list[Trace], opening: list[Step]) -> Trace:
     """The turns as one run, after the `opening` that its task came with."""
     if not turns:
         return Trace("", opening, calls_recorded=False)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -267,18 +268,21 @@ def test_a_mistake_stops_the_run_before_it_starts(cli, tmp_path, table, flags, w
 
 
 def test_nothing_particular_to_unix_is_needed(tmp_path):
-    (tmp_path / "a.py").write_text("def answer(task): return 'yes'")
-    script = """
+    (tmp_path / "a.py").write_text("import os\ndef answer(task): return str(hasattr(os, 'fork'))")
+    # Every process of the run starts without them.
+    lacking = """
         import asyncio, os, signal, subprocess, sys, psutil
-        for name in ("fork", "killpg", "setsid", "getuid"):
+        for name in ("fork", "register_at_fork", "killpg", "setsid", "getuid"):
             delattr(os, name)
         del signal.SIGALRM, signal.SIGHUP, signal.setitimer
         sys.modules.update(dict.fromkeys(["resource", "pwd", "grp", "termios", "pty"]))
+    """
+    script = """
         import judgekit as jk
-        run = jk.run_agent(["Hi"], "a.py:answer", {"id": "r", "check": {"answer_contains": "yes"}})
+        run = jk.run_agent(["Hi"], "a.py:answer", {"id": "r", "check": {"answer_contains": "False"}})
         print(next(run.grades()).outcome)
     """
-    done = subprocess.run(
-        [sys.executable, write(tmp_path / "s.py", script)], cwd=tmp_path, capture_output=True, text=True
-    )
+    write(tmp_path / "sitecustomize.py", lacking)
+    command, env = [sys.executable, write(tmp_path / "s.py", script)], os.environ | {"PYTHONPATH": str(tmp_path)}
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
     assert done.stdout == "pass\n", done.stderr
