@@ -28,22 +28,22 @@ from judgekit.harness.suite import load_scenarios
 from judgekit.harness.trial import Trial, TrialContext
 from judgekit.judges.endpoints import Endpoint, parse_endpoint
 from judgekit.judges.settings import JudgeSettings
-from judgekit.model.trace import Task, Trace
+from judgekit.model.trace import TaskInfo, Trace
 from judgekit.redaction.redaction import Masks
-from judgekit.redaction.sensitive import Sensitive
+from judgekit.redaction.scanner import Sensitive
 from judgekit.review.publishing import Published
 from judgekit.rubric import AnyRubric
 from judgekit.runs.run import Run
 from judgekit.utils.aio import run_sync
 from judgekit.utils.files import StrPath, fingerprint
-from judgekit.utils.keywords import spelt_out
+from judgekit.utils.keywords import expand_options
 
 Source = StrPath | Scenario
 
 _CREDENTIAL = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 
 
-@spelt_out(Settings)
+@expand_options(Settings)
 def run_scenarios(
     scenarios: Source | Iterable[Source], harness: Harness | None = None, **options: Unpack[ScenarioOptions]
 ) -> Run:
@@ -169,7 +169,7 @@ class _ScenarioPlayer:
 
     def with_task(self, trial: _PlannedTrial, played: Trace) -> Trace:
         scenario = trial.scenario
-        task = Task(
+        task = TaskInfo(
             scenario.id,
             scenario.input or None,
             expected_tool_calls=scenario.expected_calls,

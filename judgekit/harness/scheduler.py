@@ -19,12 +19,12 @@ from judgekit.grading.options import FolderOptions
 from judgekit.grading.traces import TraceJob
 from judgekit.harness.journal import BeforeMasking, Journal
 from judgekit.model.run_files import TRIALS
-from judgekit.model.trace import OUTAGE, Task, Trace
+from judgekit.model.trace import OUTAGE, TaskInfo, Trace
 from judgekit.model.verdict import Verdict
 from judgekit.reports.wording import count
 from judgekit.review.publishing import Published
 from judgekit.rubric import Criterion
-from judgekit.utils.aio import together
+from judgekit.utils.aio import gather_or_cancel
 from judgekit.utils.files import fingerprint
 from judgekit.utils.keywords import About
 
@@ -103,7 +103,7 @@ class Scheduler:
                 traces[place] = await self._play_one(player, trials[place], keys[place])
                 self._advance()
 
-        await together(work() for _ in range(width))
+        await gather_or_cancel(work() for _ in range(width))
         if not any(traces):
             raise InputError(f"No trial could be played: {next(iter(self._unplayed))}.")
         return traces
@@ -184,7 +184,7 @@ class Scheduler:
     async def _save(self, player: Player[T], trial: T, key: str, played: Trace) -> None:
         privacy, whole = self._job.privacy, player.with_task(trial, played)
         # Ids are never masked, and `with_task` puts them back.
-        stored = replace(played, run_id="", task=Task(context=played.task.context))
+        stored = replace(played, run_id="", task=TaskInfo(context=played.task.context))
         stored = stored if privacy.keep_reasoning else without_reasoning(stored)
         masks = privacy.redactor.masks(json.encode(whole), json.encode(stored))
         masked = masks.apply(stored)
