@@ -54,8 +54,6 @@ class ByScenario(Check):
 
     def run(self, trace: Trace) -> Verdict:
         """Passes where the criterion is a question that applies, so that it can also serve as a `when`."""
-        if trace.outcome.stop_reason == "model_unavailable":
-            return Verdict("error", "check", f"the live model was unavailable: {trace.outcome.error}")
         own = self.criteria[trace.task.id]
         return own.settle(trace) or (Verdict.unsure("the check is unsure") if own.check else Verdict.of(True))
 
@@ -64,7 +62,7 @@ class ByScenario(Check):
         return texts.pop() if len(texts) == 1 else "Each scenario sets its own check."
 
 
-class _Shared(Criterion):
+class _SharedCriterion(Criterion):
     """One id, for which each scenario has its own version."""
 
     versions: tuple[tuple[str, str], ...] = ()
@@ -96,7 +94,9 @@ def _merge(name: str, group: dict[str, Criterion]) -> Criterion:
     first, dispatch = next(iter(group.values())), ByScenario(criteria=group)
     slots = {"check": dispatch, "when": None, "description": None} if first.check else {"when": dispatch}
     versions = tuple((task, fingerprint(own.model_dump(include={"check", "when"}))) for task, own in group.items())
-    return _Shared.model_construct(**dict(first) | slots | {"id": name, "tasks": tuple(group), "versions": versions})
+    return _SharedCriterion.model_construct(
+        **dict(first) | slots | {"id": name, "tasks": tuple(group), "versions": versions}
+    )
 
 
 def _standing(scenario: Scenario) -> Iterator[Criterion]:

@@ -19,6 +19,7 @@ async def generate_json(sender: Sender, text: str, kind: type[T], cache: Cache |
     """The JSON object in its reply. Raises RequestFailure, RequestSkipped or BadReply."""
     endpoint, own = sender.endpoint, {name: sender.wanted.parameters.get(name) for name in sender.wanted.insisted}
     key = fingerprint(endpoint.model, endpoint.base_url, text, *affecting_replies(own, sender.headers).items()).encode()
+    cache = None if endpoint.is_unnamed else cache
     if cache and (stored := cache.get(key)):
         return msgspec.json.decode(stored.answer, type=kind)
     prompt = Prompt("", "", text, len(text.encode()), reply_tokens=max(GENERATION_TOKENS, sender.usual_reply))

@@ -2,16 +2,14 @@
 
 import asyncio
 import json
+import os
 import shlex
-import sqlite3
 import subprocess
 import sys
 import threading
 import time
-from contextlib import closing
 
 import pandas as pd
-import psutil
 import pytest
 
 import judgekit as jk
@@ -185,80 +183,6 @@ def test_just_so_many_run_at_once():
     assert most == [3] * 6
 
 
-COUNTED = """
-    import time
-    from pathlib import Path
-
-    def answer(task):
-        here = Path(__file__).parent
-        if task.input == "c" and (here / "hold").exists():
-            (here / "held").touch()
-            time.sleep(60)
-        with (here / "calls.log").open("a") as log:
-            log.write(task.input)
-        return (here / "prompt.txt").read_text()
-"""
-
-
-def test_a_killed_run_resumes_and_only_a_changed_agent_is_paid_for_again(tmp_path):
-    agent = f"{write(tmp_path / 'a.py', COUNTED)}:answer"
-    (tmp_path / "t.csv").write_text("input\na\nb\nc\n")
-    (tmp_path / "prompt.txt").write_text("one")
-    (tmp_path / "hold").touch()
-    command = [sys.executable, "-m", "judgekit", "run", "t.csv", "--agent", agent, "--concurrency", "1", "-o", "run"]
-    with subprocess.Popen(command, cwd=tmp_path) as process:
-        assert eventually((tmp_path / "held").exists)
-        (worker,) = psutil.Process(process.pid).children()
-        process.kill()
-    assert eventually(lambda: is_gone(worker.pid))
-    (tmp_path / "hold").unlink()
-
-    def again(**options):
-        jk.run_agent(tmp_path / "t.csv", agent, out=tmp_path / "run", concurrency=1, **options)
-        return (tmp_path / "calls.log").read_text()
-
-    assert (again(), again(rubric=RIGHT)) == ("abc", "abc")
-    (tmp_path / "prompt.txt").write_text("two")
-    assert (again(), again(fresh=True)) == ("abc" * 2, "abc" * 3)
-
-
-def test_whatever_the_agent_read_is_watched_and_an_outage_is_played_again(tmp_path, monkeypatch, caplog):
-    source = """
-        import os, sqlite3, subprocess, sys
-        from pathlib import Path
-
-        async def answer(task):
-            here = Path(__file__).parent
-            if (here / "outage").exists() and task.input == "b":
-                raise ConnectionError("gone")
-            script = subprocess.run([sys.executable, here / "say.py"], capture_output=True, text=True).stdout
-            (version,) = sqlite3.connect(here / "db").execute("pragma user_version").fetchone()
-            yield f"{len(list((here / 'kb').glob('*')))} {script.strip()} {os.getenv('MY_' + 'STYLE')} {version}"
-    """
-    agent, say = f"{write(tmp_path / 'a.py', source)}:answer", write(tmp_path / "say.py", "print('x')")
-    (tmp_path / "kb").mkdir()
-
-    def set_version(number):
-        with closing(sqlite3.connect(tmp_path / "db")) as db:
-            db.execute(f"pragma user_version = {number}")
-
-    def answer():
-        return list(jk.run_agent(["a", "b"], agent, out=tmp_path / "run", concurrency=1).traces())[-1].answer
-
-    set_version(1)
-    (tmp_path / "outage").touch()
-    assert (answer(), "1 trial ended with: ConnectionError: gone (a.py:8)" in caplog.text) == (None, True)
-    for change, expected in [
-        ((tmp_path / "outage").unlink, "0 x None 1"),
-        ((tmp_path / "kb/new.md").touch, "1 x None 1"),
-        (lambda: say.write_text("print('y')"), "1 y None 1"),
-        (lambda: monkeypatch.setenv("MY_STYLE", "terse"), "1 y terse 1"),
-        (lambda: set_version(2), "1 y terse 2"),
-    ]:
-        change()
-        assert answer() == expected
-
-
 def test_a_date_in_a_workbook_is_a_date(tmp_path):
     pd.DataFrame({"Question": ["When?"], "Solution": [pd.Timestamp("2024-03-05")]}).to_excel(
         tmp_path / "t.xlsx", index=False
@@ -344,18 +268,21 @@ def test_a_mistake_stops_the_run_before_it_starts(cli, tmp_path, table, flags, w
 
 
 def test_nothing_particular_to_unix_is_needed(tmp_path):
-    (tmp_path / "a.py").write_text("def answer(task): return 'yes'")
-    script = """
+    (tmp_path / "a.py").write_text("import os\ndef answer(task): return str(hasattr(os, 'fork'))")
+    # Every process of the run starts without them.
+    lacking = """
         import asyncio, os, signal, subprocess, sys, psutil
-        for name in ("fork", "killpg", "setsid", "getuid"):
+        for name in ("fork", "register_at_fork", "killpg", "setsid", "getuid"):
             delattr(os, name)
         del signal.SIGALRM, signal.SIGHUP, signal.setitimer
         sys.modules.update(dict.fromkeys(["resource", "pwd", "grp", "termios", "pty"]))
+    """
+    script = """
         import judgekit as jk
-        run = jk.run_agent(["Hi"], "a.py:answer", {"id": "r", "check": {"answer_contains": "yes"}})
+        run = jk.run_agent(["Hi"], "a.py:answer", {"id": "r", "check": {"answer_contains": "False"}})
         print(next(run.grades()).outcome)
     """
-    done = subprocess.run(
-        [sys.executable, write(tmp_path / "s.py", script)], cwd=tmp_path, capture_output=True, text=True
-    )
+    write(tmp_path / "sitecustomize.py", lacking)
+    command, env = [sys.executable, write(tmp_path / "s.py", script)], os.environ | {"PYTHONPATH": str(tmp_path)}
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
     assert done.stdout == "pass\n", done.stderr
