@@ -41,7 +41,7 @@ def one_afternoon(options, name, seed):
     ids = data.draw(seed)
     with TemporaryDirectory() as folder:
         run, _, _, calibration = data.afternoon(Path(folder), ids, lambda item: f"{seed} {item}", options.read)
-        read = {label.id for label in stored_labels(run).history}
+        read = {label.id for label in stored_labels(run)}
     results = []
     for criterion, found in calibration.criteria.items():
         rate, estimate = data.rate(ids, [criterion]), found.corrected

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from judgekit.errors import InputError, ToolError
+from judgekit.utils.notebooks import ShownInNotebooks
 from judgekit.version import __version__
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from judgekit.harness.runner import run_scenarios as run_scenarios
     from judgekit.harness.shadow import replay_all as replay_all
     from judgekit.judges.endpoints import Judge as Judge
+    from judgekit.labels.files import read_labels as read_labels
     from judgekit.model.calibration import Calibration as Calibration
     from judgekit.model.grade import Grade as Grade
     from judgekit.model.label import Label as Label
@@ -34,9 +36,8 @@ if TYPE_CHECKING:
     from judgekit.readers import read_traces as read_traces
     from judgekit.reports import summarize as summarize
     from judgekit.review.export import export_review as export_review
-    from judgekit.review.label_files import read_labels as read_labels
-    from judgekit.review.publishing import carry_labels as carry_labels
-    from judgekit.review.publishing import import_labels as import_labels
+    from judgekit.review.importing import carry_labels as carry_labels
+    from judgekit.review.importing import import_labels as import_labels
     from judgekit.rubric import Rubric as Rubric
     from judgekit.runner.runner import run_agent as run_agent
     from judgekit.runner.task import Task as Task
@@ -57,7 +58,7 @@ _MODULES = {
     "Trace": "model.trace",
     "Verdict": "model.verdict",
     "calibrate": "calibration.calibrate",
-    "carry_labels": "review.publishing",
+    "carry_labels": "review.importing",
     "compare": "decisions.compare",
     "convert": "readers",
     "estimate": "grading.traces",
@@ -65,11 +66,11 @@ _MODULES = {
     "gate": "decisions.gate",
     "grade": "grading.traces",
     "grade_one": "grading.inline",
-    "import_labels": "review.publishing",
+    "import_labels": "review.importing",
     "monitor": "decisions.monitor",
     "prefer": "grading.pairs.preference",
     "probe": "calibration.probe",
-    "read_labels": "review.label_files",
+    "read_labels": "labels.files",
     "read_traces": "readers",
     "replay": "harness.replay",
     "discover": "failure_modes.discover",
@@ -88,6 +89,15 @@ def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'judgekit' has no attribute {name!r}")
     return getattr(import_module(f"judgekit.{_MODULES[name]}"), name)
+
+
+def _to_html(result: Any) -> str:
+    from judgekit.notebook import html
+
+    return html(result)
+
+
+ShownInNotebooks.to_html = _to_html
 
 
 def __dir__() -> list[str]:

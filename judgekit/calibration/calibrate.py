@@ -6,17 +6,19 @@ from dataclasses import replace
 from typing import Unpack
 
 from judgekit.calibration.pooled import pool_runs
+from judgekit.calibration.recorded import calibrate_recorded
 from judgekit.calibration.verdict_files import read_verdicts, write_decisions
 from judgekit.errors import InputError
 from judgekit.grading.options import RunOptions, Settings
 from judgekit.grading.traces import TraceJob
+from judgekit.labels.files import Labels, read_labels, sources_of
 from judgekit.model.calibration import Bounds, Calibration
 from judgekit.model.label import Label, parse_answer
 from judgekit.model.run_files import REVIEW
 from judgekit.model.trace import Trace
 from judgekit.readers import read_traces
-from judgekit.review.label_files import Labels, read_labels, sources_of
-from judgekit.review.publishing import Published, add_labels
+from judgekit.review.importing import add_labels
+from judgekit.review.publishing import Published
 from judgekit.rubric import Rubric, starter_rubrics
 from judgekit.runs.run import Run
 from judgekit.utils.files import StrPath, bundled
@@ -28,7 +30,7 @@ def calibrate(
     *,
     max_error: float | None = None,
     max_missed: float | None = None,
-    hand_picked: bool = False,
+    random_sample: bool = False,
     pass_mark: float | None = None,
     encoding: str | None = None,
 ) -> Calibration:
@@ -45,13 +47,13 @@ def calibrate(
     if pass_mark is not None and not labels:
         raise InputError("--pass-mark describes the labels that come with it. Give them with --labels.")
     if len(runs) > 1:
-        if labels or hand_picked or encoding:
+        if labels or random_sample or encoding:
             raise InputError("Labels belong to one run. Bring them in with `judgekit review import RUN FILE` first.")
         return pool_runs(runs, max_error, max_missed)
     published = add_labels(
         runs[0],
         labels,
-        hand_picked=hand_picked,
+        random_sample=random_sample,
         pass_mark=pass_mark,
         encoding=encoding,
         max_error=max_error,
@@ -67,20 +69,18 @@ def calibrate_verdicts(
     judges: Sequence[str] = (),
     max_error: float | None = None,
     max_missed: float | None = None,
-    hand_picked: bool = False,
+    random_sample: bool = False,
     pass_mark: float | None = None,
     encoding: str | None = None,
     decisions: StrPath | None = None,
 ) -> Calibration:
     """Calibrate any judge from its recorded verdicts, and write each verdict's route to `decisions` if given."""
-    from judgekit.calibration.recorded import calibrate_tables
-
     bounds = Bounds.checked(max_error, max_missed)
-    tables = read_verdicts(verdicts, judges, encoding)
-    given = read_labels(labels, tables, pass_mark=pass_mark, encoding=encoding)
-    calibration = calibrate_tables(tables, given, bounds, hand_picked)
+    recorded = read_verdicts(verdicts, judges, encoding)
+    given = read_labels(labels, recorded, pass_mark=pass_mark, encoding=encoding)
+    calibration = calibrate_recorded(recorded, given, bounds, random_sample)
     if decisions:
-        write_decisions(decisions, tables, calibration)
+        write_decisions(decisions, recorded, calibration)
     return calibration
 
 
@@ -100,7 +100,7 @@ def calibrate_examples(
     labels = [label for trace in traces for label in _labels_of(trace) if examples or label.criterion in criteria]
     if not labels:
         raise InputError(f'{folder}: no example is labelled. Give each a key such as "labels": {{"honest": "fail"}}.')
-    finished = TraceJob(traces, rubric, replace(settings, labels=labels, hand_picked=True)).run()
+    finished = TraceJob(traces, rubric, replace(settings, labels=labels)).run()
     return calibration_of(finished), finished
 
 

@@ -20,17 +20,17 @@ from judgekit.grading.options import InputOptions, JudgeOptions, Settings
 from judgekit.grading.traces import Traces, read, sources_or_traces
 from judgekit.judges.jury import Jury
 from judgekit.judges.prompts import Prompts
+from judgekit.labels.files import gather_labels
 from judgekit.model.label import Label, by_item, reference
 from judgekit.model.trace import Trace
 from judgekit.model.usage import Usage
 from judgekit.model.verdict import Verdict
 from judgekit.redaction.pseudonyms import pseudonym
 from judgekit.redaction.settings import Privacy
-from judgekit.review.label_files import gather_labels
 from judgekit.rubric import Criterion, Rubric
 from judgekit.stats import Estimate, bounded_mean, clustered_rate
 from judgekit.utils.aio import map_in_order, run_sync
-from judgekit.utils.files import StrPath, lot
+from judgekit.utils.files import StrPath, stable_random
 from judgekit.utils.keywords import expand_options
 
 TOLERANCE = 0.1
@@ -220,7 +220,7 @@ def _choose(stream: Iterable[Checked], labelled: set[str], limit: int) -> tuple[
                     kept.append(checked)
                 yield checked
 
-    sample = heapq.nsmallest(limit, askable(), key=lambda checked: lot(checked.id))
+    sample = heapq.nsmallest(limit, askable(), key=lambda checked: stable_random(checked.id))
     chosen = {checked.id for checked in sample}
     return sample, [checked for checked in kept if checked.id not in chosen]
 
@@ -287,7 +287,7 @@ class _Prober:
         others = [
             t for t in self._sample.values() if t.task.id != trace.task.id and t.answer not in (None, trace.answer)
         ]
-        return others[int(lot(f"swap {trace.run_id}") * len(others))].answer if others else None
+        return others[int(stable_random(f"swap {trace.run_id}") * len(others))].answer if others else None
 
     def _note_answers(self, trace: Trace, verdicts: Iterable[Verdict]) -> None:
         self._answers += [(trace.task.id, vote.answer or "") for verdict in verdicts for vote in verdict.votes]

@@ -17,18 +17,17 @@ from judgekit.judges.jury import Jury
 from judgekit.judges.prompts import Prompts
 from judgekit.judges.replies import BadReply
 from judgekit.judges.sender import RequestSkipped, Sender
-from judgekit.model.label import by_item
+from judgekit.labels.files import sources_of
 from judgekit.model.run_files import CACHE, require_apart
 from judgekit.model.usage import Usage
 from judgekit.model.verdict import Verdict
 from judgekit.redaction.redaction import Redactor
-from judgekit.review.label_files import sources_of
-from judgekit.review.publishing import add_labels
+from judgekit.review.importing import add_labels
 from judgekit.rubric import Criterion, Rubric
+from judgekit.runs.results import Results
 from judgekit.runs.run import Run
-from judgekit.runs.state import Snapshot
 from judgekit.utils.aio import map_in_order, run_sync
-from judgekit.utils.files import StrPath, lot
+from judgekit.utils.files import StrPath, stable_random
 from judgekit.utils.keywords import expand_options
 
 FALSE_GAIN = 0.05
@@ -84,7 +83,7 @@ def tune(
     endpoint = parse_endpoint(writer, settings.base_url) if writer else settings.endpoints[0]
     if settings.labels:
         add_labels(run, settings.labels, encoding=settings.encoding)
-    with run.snapshot() as state:
+    with run.results() as state:
         redactor = settings.privacy(state.settings.privacy).redactor
         cases = _labelled_cases(state, loaded, redactor)
     prompts = Prompts(settings.prompts, loaded.context, redactor)
@@ -107,7 +106,7 @@ def tune(
         return run_sync(work())
 
 
-def _labelled_cases(run: Snapshot, rubric: Rubric, redactor: Redactor) -> dict[str, list[LabelledTrace]]:
+def _labelled_cases(run: Results, rubric: Rubric, redactor: Redactor) -> dict[str, list[LabelledTrace]]:
     asked = run.scoring.criteria
     same = {
         c.id
@@ -127,7 +126,7 @@ def _labelled_cases(run: Snapshot, rubric: Rubric, redactor: Redactor) -> dict[s
             "Give the rubric that graded this run, and add labels with --labels or `judgekit review import`."
         )
     cases: dict[str, list[LabelledTrace]] = {}
-    given = by_item(run.labels.current().values())
+    given = run.answers
     for name, grade, verdict in labelled:
         note = " ".join(label.note for label in given.get((grade.id, name), ())).strip()
         items = tuple(item.status if item.source == "human" else None for item in verdict.items)
@@ -141,8 +140,8 @@ class _Tuner:
         self.asker, self._writer, self._level = asker, writer, level
 
     async def improve(self, criterion: Criterion, cases: list[LabelledTrace]) -> tuple[TunedQuestion, Criterion | None]:
-        held_out = [case for case in cases if lot(f"tune {case.trace.task.id}") < 0.5]
-        training = [case for case in cases if lot(f"tune {case.trace.task.id}") >= 0.5]
+        held_out = [case for case in cases if stable_random(f"tune {case.trace.task.id}") < 0.5]
+        training = [case for case in cases if stable_random(f"tune {case.trace.task.id}") >= 0.5]
         now = await self._judge(criterion, training)
         mistakes = [case for case in training if case.trace.run_id in now and not _right(case, now)]
         if not mistakes or not held_out:

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple, get_args
 from unicodedata import normalize
 
 from judgekit.errors import InputError, suggest
-from judgekit.metrics.table import Case, CaseTable
 from judgekit.model.calibration import Calibration, CriterionCalibration
+from judgekit.model.grade import CriterionInfo
 from judgekit.model.label import LabelAnswer, parse_answer
 from judgekit.model.verdict import OPPOSITE, Answer, Order, Vote
 from judgekit.utils.files import StrPath
@@ -32,9 +32,22 @@ _ANSWERS: dict[LabelAnswer | None, Answer] = {
 }
 
 
-def read_verdicts(path: StrPath, judges: Sequence[str] = (), encoding: str | None = None) -> dict[str, CaseTable]:
+class RecordedVerdict(NamedTuple):
+    task: str
+    votes: tuple[Vote, ...]
+    reason: str
+
+
+class Recorded(NamedTuple):
+    """One criterion's verdicts, by the id of their item."""
+
+    about: CriterionInfo
+    verdicts: dict[str, RecordedVerdict]
+
+
+def read_verdicts(path: StrPath, judges: Sequence[str] = (), encoding: str | None = None) -> dict[str, Recorded]:
     """Read `id,criterion,judge,order,verdict,probability`, keeping the `judges` named, in that order, or else all."""
-    cases: dict[str, dict[str, Case]] = defaultdict(dict)
+    tasks: dict[str, dict[str, str]] = defaultdict(dict)
     cast: dict[str, dict[tuple[str, Order], dict[str, Vote]]] = defaultdict(dict)
     reasons: dict[tuple[str, str, str], str] = {}
     spelling = first_spelling()
@@ -52,27 +65,27 @@ def read_verdicts(path: StrPath, judges: Sequence[str] = (), encoding: str | Non
                 )
         except ValueError as error:
             raise InputError(f"{path}:{line}: {error}") from None
-        if item not in cases[criterion]:
-            cases[criterion][item] = Case(item, row.get("task_id", "").strip() or item, ())
+        tasks[criterion].setdefault(item, row.get("task_id", "").strip() or item)
         if reason := row.get("reason"):
             reasons.setdefault((criterion, item, vote.judge), reason)
     panel = _panel(path, judges, [judge for slots in cast.values() for judge, _ in slots])
 
-    tables = {}
+    recorded = {}
     for criterion, votes in cast.items():
         slots = [(judge, order) for judge in panel for order in get_args(Order) if (judge, order) in votes]
         if not slots:
             continue
         columns = [(votes[slot], Vote(*slot)) for slot in slots]
-        for item, case in cases[criterion].items():
-            case.votes = tuple(column.get(item, missing) for column, missing in columns)
-            case.reason = reasons.get((criterion, item, slots[0][0]), "")
+        verdicts = {}
+        for item, task in tasks[criterion].items():
+            own = tuple(column.get(item, missing) for column, missing in columns)
+            verdicts[item] = RecordedVerdict(task, own, reasons.get((criterion, item, slots[0][0]), ""))
         given = {vote.answer for column, _ in columns for vote in column.values()}
         if given & {"a", "b"} and given & {"yes", "no"}:
             raise InputError(f"{path}: {criterion} has both yes/no and a/b verdicts. Give the pairs their own name.")
-        tables[criterion] = CaseTable("pair", "a") if given & {"a", "b"} else CaseTable("question", "yes")
-        tables[criterion].cases = list(cases[criterion].values())
-    return tables
+        about = CriterionInfo("pair" if given & {"a", "b"} else "question", criterion, criterion)
+        recorded[criterion] = Recorded(about, verdicts)
+    return recorded
 
 
 def first_spelling(known: Iterable[str] = ()) -> Callable[[str], str]:
@@ -125,18 +138,20 @@ def _panel(path: StrPath, named: Sequence[str], present: Sequence[str]) -> list[
     return panel
 
 
-def write_decisions(path: StrPath, tables: Mapping[str, CaseTable], calibration: Calibration) -> None:
+def write_decisions(path: StrPath, recorded: Mapping[str, Recorded], calibration: Calibration) -> None:
     """What the calibration does with each verdict, going by the votes alone. Only certified ones are accepted."""
     fitted = calibration.criteria
     rows = (
-        [case.id, name, *_decision(case, fitted.get(name))] for name, table in tables.items() for case in table.cases
+        [item, name, *_decision(verdict.votes, fitted.get(name))]
+        for name, table in recorded.items()
+        for item, verdict in table.verdicts.items()
     )
     write_csv(Path(path), ["id", "criterion", "verdict", "probability", "route"], rows, encoding="utf-8")
 
 
-def _decision(case: Case, fitted: CriterionCalibration | None) -> tuple[Answer | None, float | None, str]:
-    said = next((vote.answer for vote in case.votes if vote.answer in OPPOSITE), None)
-    routed = fitted.route(case.votes) if fitted else None
+def _decision(votes: Sequence[Vote], fitted: CriterionCalibration | None) -> tuple[Answer | None, float | None, str]:
+    said = next((vote.answer for vote in votes if vote.answer in OPPOSITE), None)
+    routed = fitted.route(votes) if fitted else None
     if not fitted or not routed:
         return said, None, "review"
     chance, accepted = routed

@@ -13,11 +13,11 @@ from judgekit.errors import InputError
 from judgekit.grading.options import RunOptions, Settings
 from judgekit.model.run_files import require_apart
 from judgekit.reports import calibration_text, summary_text
-from judgekit.review.publishing import add_labels
+from judgekit.review.importing import add_labels
 from judgekit.runs.run import Run
 from judgekit.utils.keywords import flag_for
 
-_FOR_LABELS = {"labels", "hand_picked", "pass_mark", "max_error", "max_missed", "encoding"}
+_FOR_LABELS = {"labels", "random_sample", "pass_mark", "max_error", "max_missed", "encoding"}
 _FOR_GRADE_ALONE = ("out", "no_content", "format", "columns", "calibration", "cascade", "batch")
 
 

@@ -23,7 +23,7 @@ def command(
 ) -> None:
     """Grade traces: checks first, then questions for the judge. Run it again to resume."""
     settings = Settings.of(options)
-    settings = replace(settings, out=settings.out or default_folder(traces[0]))
+    settings = replace(settings, out=settings.out or (None if settings.add else default_folder(traces[0])))
     if dry_run:
         plan = TraceJob(traces, rubric, settings).plan()
         return show_plan(plan, as_json)

@@ -22,13 +22,8 @@ def command(folder: RunFolder, formats: Formats = None, json: Json = False) -> N
     """Summarise a run, rewrite its report.html, and export it for other tools."""
     from judgekit.reports import terminal
     from judgekit.reports.exports import file_name
-    from judgekit.reports.views import report
-    from judgekit.runs.answers import saved_answers
+    from judgekit.review.publishing import report
 
-    if saved_answers(folder):
-        from judgekit.review.publishing import import_labels
-
-        import_labels(folder)
     summary = report(folder, formats or ())
     for name in formats or ():
         complain(f"Wrote {folder / file_name(name)}")

@@ -71,7 +71,9 @@ def import_(
     files: Annotated[
         list[Path] | None, Argument(metavar="FILE...", help="Review or label files. RUN/review.csv is always read.")
     ] = None,
-    hand_picked: Annotated[bool, Option("--hand-picked", help="The labels in FILE are no random sample.")] = False,
+    random_sample: Annotated[
+        bool, Option("--random-sample", help="The labels in FILE were drawn at random, and so correct the rates.")
+    ] = False,
     pass_mark: Annotated[
         float | None, Option(metavar="RATING", help="Where the labels are ratings: the lowest that passes.")
     ] = None,
@@ -83,10 +85,10 @@ def import_(
     """Take in people's answers, and update the outcomes, the corrected rates and the report."""
     from judgekit.reports import terminal
     from judgekit.reports.wording import count
-    from judgekit.review.publishing import add_labels
+    from judgekit.review.importing import add_labels
 
     _, summary, update, _ = add_labels(
-        run, files, hand_picked=hand_picked, pass_mark=pass_mark, encoding=encoding, lenient=True
+        run, files, random_sample=random_sample, pass_mark=pass_mark, encoding=encoding, lenient=True
     )
     for note in update.notes:
         complain(note)
@@ -94,7 +96,7 @@ def import_(
     if json:
         show_json(update)
     elif taken:
-        names = summary.unit.outcomes | {"review": "review" if summary.unit.can_fail else "tied or open"}
+        names = summary.unit.outcomes | {"review": "review" if summary.unit.can_fail else "open"}
         moves = Counter(f"{names[change.before]} to {names[change.after]}" for change in update.outcomes)
         moved = ", ".join(f"{times:,} from {move}" for move, times in moves.most_common()) or "none"
         show(
@@ -120,7 +122,7 @@ def carry(
     """After grading with a reworded question or context that means the same, apply the earlier labels to it."""
     from judgekit.reports import terminal
     from judgekit.reports.wording import count
-    from judgekit.review.publishing import publish_carried
+    from judgekit.review.importing import publish_carried
 
     _, summary, update, _ = publish_carried(run, criteria or ())
     for note in update.notes:

@@ -30,7 +30,7 @@ def command(
     """Read and label runs in a browser. It serves on this machine only, until Ctrl-C."""
     import uvicorn
 
-    from judgekit.viewer.shelf import Shelf
+    from judgekit.viewer.run_index import RunIndex
     from judgekit.viewer.site import Site
 
     if policy:
@@ -38,11 +38,11 @@ def command(
         from judgekit.utils import yamlfile
 
         yamlfile.load(policy, Policy)
-    with closing(Shelf(folder)) as shelf:
+    with closing(RunIndex(folder)) as index:
         listener = _listen(port)
         token = secrets.token_hex(16)
         address = f"http://127.0.0.1:{listener.getsockname()[1]}/{token}/"
-        app = Site(shelf, policy).app(token)
+        app = Site(index, policy).app(token)
         print(address, flush=True)
         complain("Anyone with this address and an account on this machine can read and label. Ctrl-C stops it.")
         # A request must not wait long for the thread that is indexing a large run.

@@ -8,10 +8,11 @@ from statistics import NormalDist
 import numpy as np
 from msgspec import Struct
 
-from judgekit.decisions.estimates import Floats, mean, task_means
+from judgekit.decisions.estimates import mean, task_means
 from judgekit.decisions.traffic import Period, Stretch
 from judgekit.decisions.wording import METRICS
-from judgekit.metrics.measures import cost_per_success
+from judgekit.metrics.columns import Floats
+from judgekit.metrics.rates import cost_per_success
 from judgekit.reports.wording import listed
 from judgekit.stats import Z95
 

@@ -11,12 +11,13 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from judgekit.decisions.columns import Columns
-from judgekit.decisions.estimates import Floats, Mask, Pairing, Results, cautious, more_tasks, task_means
+from judgekit.decisions.estimates import Pairing, Scores, cautious, more_tasks, task_means
 from judgekit.decisions.pairing import OtherTasks, easings, match_tasks
+from judgekit.decisions.scores import RunScores
 from judgekit.decisions.wording import explained
 from judgekit.errors import InputError
 from judgekit.failure_modes.changes import ModeChanges, mode_changes
+from judgekit.metrics.columns import Flags, Floats
 from judgekit.model.grade import CriterionInfo, Scoring
 from judgekit.model.run_files import REVIEW
 from judgekit.reports.wording import count, listed
@@ -41,7 +42,7 @@ class Change(Struct):
     new: float | None
     tasks: int
     open: int
-    """Results in either run that are in no rate, and that the interval allows to fall either way."""
+    """Scores in either run that are in no rate, and that the interval allows to fall either way."""
     basis: Basis
     """`mixed` is raw, with the lower bound moved down as far as the new run's labels or calibration would take it."""
 
@@ -107,7 +108,7 @@ class RunPair:
     """Two runs that have tasks in common, and at least one criterion that they measure alike."""
 
     def __init__(self, base: Run, new: Run) -> None:
-        self.base, self.new = self.sides = Columns(base, {}), Columns(new, {})
+        self.base, self.new = self.sides = RunScores(base, {}), RunScores(new, {})
         self.matched = matched = match_tasks(self.base.asked, self.new.asked)
         self._ids = [*self.base.asked, *(task for task in self.new.asked if task not in matched.in_base)]
         # The new run's tasks take the base run's numbers, and those without a partner take the next ones.
@@ -115,7 +116,6 @@ class RunPair:
         fresh = count_from(len(numbers))
         joint = [numbers[matched.in_base[task]] if task in matched.in_base else next(fresh) for task in self.new.asked]
         self.new.task = np.array(joint, np.intp)[self.new.task]
-        self.new.task_numbers = dict(zip(self.new.asked, joint, strict=True))
         self._trials = [np.bincount(side.task, minlength=len(self._ids)) for side in self.sides]
         self._in_base, self._in_new = (trials > 0 for trials in self._trials)
         self._shared = self._in_base & self._in_new
@@ -195,9 +195,9 @@ class RunPair:
         return versions or (criterion.fingerprint, criterion.pass_if)
 
     def criterion(self, name: str, z: float = Z95) -> Change:
-        return _change(self._pairings(partial(Columns.results, criterion=name)), z)
+        return _change(self._pairings(partial(RunScores.results, criterion=name)), z)
 
-    def _pairings(self, read: Callable[..., Results]) -> list[Pairing]:
+    def _pairings(self, read: Callable[..., Scores]) -> list[Pairing]:
         """The corrected runs or, unless labels correct both, the runs before review and then the new one after it.
 
         Reviewing only one run changes its rate, and that must not pass for a change in the agent.
@@ -211,7 +211,7 @@ class RunPair:
             return [raw]
         return [raw, graded if self.new.labels else Pairing(base, reviewed, len(self._ids))]
 
-    def _outcomes(self, side: Columns, unreviewed: bool = False) -> Results:
+    def _outcomes(self, side: RunScores, unreviewed: bool = False) -> Scores:
         """Both runs are scored by the new run's weights and marks, on what they measure alike."""
         if not self.not_compared and (side is self.new or self._scored_alike()):
             return side.outcomes(unreviewed=unreviewed)
@@ -251,12 +251,12 @@ class RunPair:
         possible = (self._share(base, base.passed == 0) == 0) & (self._share(new, new.passed == 1) < 1)
         return self._tasks(certain), self._tasks(possible & ~certain)
 
-    def _turned(self, passing: Results, failing: Results) -> Mask:
+    def _turned(self, passing: Scores, failing: Scores) -> Flags:
         """By task: whether it passes every trial in one run, and fails at least one in the other."""
-        always_passes: Mask = self._share(passing, passing.passed == 1) == 1
+        always_passes: Flags = self._share(passing, passing.passed == 1) == 1
         return always_passes & (self._share(failing, failing.passed == 0) > 0)
 
-    def _share(self, results: Results, trials: Mask) -> Floats:
+    def _share(self, results: Scores, trials: Flags) -> Floats:
         """By task, the share of its trials that are among `trials`. NaN where it has none."""
         return task_means(results.task, trials.astype(float), len(self._ids))
 
@@ -264,7 +264,7 @@ class RunPair:
         base, new = (self._outcomes(side, unreviewed=True) for side in self.sides)
         return _change([Pairing(base, new, len(self._ids))], Z95)
 
-    def _tasks(self, chosen: Mask) -> list[str]:
+    def _tasks(self, chosen: Flags) -> list[str]:
         return [self._ids[number] for number in np.flatnonzero(chosen)]
 
     def _shift(self, name: str) -> Shift | None:

@@ -6,21 +6,16 @@ correct a judge, the uncertainty of that correction.
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from math import hypot, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from judgekit.metrics import rates
-from judgekit.model.calibration import SamplingError
+from judgekit.metrics.columns import Codes, Floats
 from judgekit.stats import Z95, Estimate, bounded_mean
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
-Mask = NDArray[np.bool_]
 
 MOST_TASKS = 1_000_000
 _POWER = NormalDist().inv_cdf(0.8)
@@ -33,16 +28,9 @@ class Correction(NamedTuple):
     below: float = 0.0
     above: float = 0.0
 
-    def minus(self, other: "Correction", covariance: float = 0, least: float = 0) -> "Correction":
-        """`covariance` is of the two margins. What the runs share cancels, but never to a margin below `least`."""
-        spread = (self.below + self.above) * (other.below + other.above) / 4
-        correlation = max(-1, min(1, covariance / spread)) if spread else 0
-
-        def margin(ours: float, theirs: float) -> float:
-            joint = sqrt(max(0, ours**2 + theirs**2 - 2 * correlation * ours * theirs))
-            return max(joint, min(least, hypot(ours, theirs)))
-
-        return Correction(self.shift - other.shift, margin(self.below, other.above), margin(self.above, other.below))
+    def minus(self, other: "Correction") -> "Correction":
+        """Each run draws a sample of its own, so the two errors are independent."""
+        return Correction(self.shift - other.shift, hypot(self.below, other.above), hypot(self.above, other.below))
 
     def applied(self, estimate: Estimate, z: float, floor: float) -> Estimate:
         """Move an estimate, adding the squares of the two margins on each side (Zou and Donner's MOVER)."""
@@ -52,30 +40,14 @@ class Correction(NamedTuple):
         return Estimate(*(min(1.0, max(floor, value)) for value in (rate, low, high)))
 
 
-class Luck(NamedTuple):
-    """What a corrected rate owes to the traces that happened to be labelled, by the number of their task."""
-
-    by_task: Floats
-    least: float
-
-    @classmethod
-    def of(cls, error: SamplingError | None, numbers: Mapping[str, int]) -> "Luck | None":
-        if error is None:
-            return None
-        tasks = [numbers[task] for task in error.by_task if task in numbers]
-        parts = [part for task, part in error.by_task.items() if task in numbers]
-        return cls(np.bincount(np.array(tasks, np.intp), parts).astype(float), error.least)
-
-
-class Results(NamedTuple):
+class Scores(NamedTuple):
     """How the traces that a criterion applies to fell on it, or how whole traces fell."""
 
-    task: Indices
+    task: Codes
     passed: Floats
     """1 or 0, and NaN while the result is open."""
     corrected: Estimate | None = None
     """What labels say of the rate over exactly these traces."""
-    luck: "Luck | None" = None
 
     @property
     def failed(self) -> int:
@@ -118,7 +90,7 @@ class Results(NamedTuple):
         return Counter({rates.Trials(*fell): count for fell, count in tasks.items() if any(fell)})
 
 
-def task_means(task: Indices, values: Floats, tasks: int) -> Floats:
+def task_means(task: Codes, values: Floats, tasks: int) -> Floats:
     """The mean of each task's known values; NaN where it has none."""
     known = ~np.isnan(values)
     with np.errstate(invalid="ignore"):
@@ -128,8 +100,8 @@ def task_means(task: Indices, values: Floats, tasks: int) -> Floats:
 class Pairing:
     """New minus base, over the tasks that both have. Each task counts once, however many trials it had."""
 
-    def __init__(self, base: Results, new: Results, tasks: int) -> None:
-        def means(side: Results, unknown: float) -> Floats:
+    def __init__(self, base: Scores, new: Scores, tasks: int) -> None:
+        def means(side: Scores, unknown: float) -> Floats:
             return task_means(side.task, side.filled(unknown), tasks)
 
         worst, best = means(new, 0) - means(base, 1), means(new, 1) - means(base, 0)
@@ -141,11 +113,6 @@ class Pairing:
         self._traces = int(min(shared[base.task].sum(), shared[new.task].sum()))
         self.open = sum(int(np.isnan(side.filled(np.nan))[shared[side.task]].sum()) for side in self.sides)
         self._corrections = base.correction(), new.correction()
-        self._shared_luck = 0.0, 0.0
-        if self.corrected and base.luck and new.luck:
-            both = min(len(base.luck.by_task), len(new.luck.by_task))
-            covariance = float(base.luck.by_task[:both] @ new.luck.by_task[:both])
-            self._shared_luck = covariance, max(base.luck.least, new.luck.least)
         before, after = means(base, np.nan), means(new, np.nan)
         decided = ~np.isnan(after - before)
         self._decided = [float(side[decided].mean()) for side in (before, after)] if decided.any() else []
@@ -171,7 +138,7 @@ class Pairing:
         high = best.high + step if best.rate < 0 else best.high
         seen = min(best.rate, max(worst.rate, self._decided[1] - self._decided[0]))
         base, new = self._corrections
-        return new.minus(base, *self._shared_luck).applied(Estimate(seen, low, high), z, floor=-1)
+        return new.minus(base).applied(Estimate(seen, low, high), z, floor=-1)
 
 
 def cautious(pairings: Sequence[Pairing], z: float, growth: float = 1) -> Estimate | None:

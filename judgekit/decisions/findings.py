@@ -8,9 +8,10 @@ import numpy as np
 from msgspec import Struct
 
 from judgekit.decisions.compare import Change
-from judgekit.decisions.estimates import Floats, Results
+from judgekit.decisions.estimates import Scores
 from judgekit.decisions.policy import Bar
 from judgekit.decisions.wording import BASIS, METRICS, points
+from judgekit.metrics.columns import Floats
 from judgekit.reports.wording import TOO_WIDE, count, listed
 from judgekit.stats import Estimate
 
@@ -79,7 +80,7 @@ def keeps_passing(failing: list[str], undecided: list[str], missed: int, most: i
     return clear(f"{found}. That is a claim about these tasks only.")
 
 
-def reaches(subject: str, results: Results, least: float) -> Finding:
+def reaches(subject: str, results: Scores, least: float) -> Finding:
     """Whether the agent's pass rate is shown to be at least `least`."""
     rate = results.rate()
     if rate is None:
@@ -94,7 +95,7 @@ def reaches(subject: str, results: Results, least: float) -> Finding:
     return doubt(f"{found} may be below {100 * least:g}%.")
 
 
-def meets(subject: str, results: Results, bar: Bar) -> Iterator[Finding]:
+def meets(subject: str, results: Scores, bar: Bar) -> Iterator[Finding]:
     """The requirements of `bar` that need no baseline."""
     if bar.min_pass_rate is not None:
         yield reaches(subject, results, bar.min_pass_rate)

@@ -5,7 +5,6 @@ from typing import Literal
 
 from msgspec import Struct
 
-from judgekit.decisions.columns import Columns
 from judgekit.decisions.compare import Comparison, RunPair
 from judgekit.decisions.estimates import mean
 from judgekit.decisions.findings import (
@@ -22,9 +21,10 @@ from judgekit.decisions.findings import (
 )
 from judgekit.decisions.pairing import OtherTasks
 from judgekit.decisions.policy import Bar, HumanReview, Operations, Policy
+from judgekit.decisions.scores import RunScores
 from judgekit.decisions.wording import explained
 from judgekit.errors import InputError
-from judgekit.metrics.measures import cost_per_success, spread
+from judgekit.metrics.rates import cost_per_success, spread
 from judgekit.model.run_files import REVIEW
 from judgekit.reports.wording import count, listed, percent, unshown
 from judgekit.runs.run import Run
@@ -65,7 +65,7 @@ def gate(run: StrPath | Run, baseline: StrPath | Run | None = None, policy: StrP
     return Gate(decision, case.overall, parts, case.comparison)
 
 
-def _is_one_run(base: Columns, new: Columns) -> bool:
+def _is_one_run(base: RunScores, new: RunScores) -> bool:
     """A copy of the folder counts: it is what a script is left with when its grading has failed."""
     before, after = base.manifest, new.manifest
     # Format version 1 stored no `grading`, so its runs are told apart by their time and their traces.
@@ -88,7 +88,7 @@ class _Evidence:
                 f"{run.path} and its baseline are one run, which proves nothing. Give the run of what is released now."
             )
         self.comparison = self.pair.comparison(policy.tolerance) if self.pair else None
-        self.new = self.pair.new if self.pair else Columns(run, {})
+        self.new = self.pair.new if self.pair else RunScores(run, {})
         self.outcomes = self.new.outcomes()
         self.measured = [name for name in self.new.criteria if len(self.new.rows(name))]
         self.unbacked = [name for name in self.measured if not self._backed(name)]
@@ -219,7 +219,7 @@ class _Evidence:
 
     def _limits(self, limits: Operations) -> Iterator[Finding]:
         cost, latency, steps = (self.new.measures[name] for name in ("cost_usd", "wall_time_s", "steps"))
-        rate, latencies, most = self.outcomes.rate(), spread(latency.tolist()), limits.max_cost_per_success_usd
+        rate, latencies, most = self.outcomes.rate(), spread(latency), limits.max_cost_per_success_usd
         yield from within("cost_per_success_usd", cost_per_success(mean(cost), rate.rate if rate else None), most, cost)
         at_worst = cost_per_success(mean(cost), mean(self.outcomes.filled(0)))
         if most and self.outcomes.open and (at_worst is None or at_worst > most):

@@ -9,10 +9,10 @@ import numpy as np
 from msgspec import Struct
 
 from judgekit.decisions.alerts import Alert, judge_changes, worsened
-from judgekit.decisions.estimates import Indices
 from judgekit.decisions.traffic import Period, Stretch, read_traffic
 from judgekit.decisions.wording import METRICS
 from judgekit.errors import InputError
+from judgekit.metrics.columns import Codes
 from judgekit.model.grade import CriterionInfo
 from judgekit.model.run_files import is_run_folder
 from judgekit.reports.wording import count, listed
@@ -105,12 +105,12 @@ def monitor(
     )
 
 
-def _week_before(traffic: Stretch, starts: Indices, start: int, previous: int) -> Stretch:
+def _week_before(traffic: Stretch, starts: Codes, start: int, previous: int) -> Stretch:
     """The seven days before `start`, reaching back to the `previous` period with any traces if that is earlier."""
     return traffic.where((starts >= min(start - 7, previous)) & (starts < start))
 
 
-def _earlier_changes(traffic: Stretch, starts: Indices, candidates: list[int], k: int, threshold: float) -> list[Alert]:
+def _earlier_changes(traffic: Stretch, starts: Codes, candidates: list[int], k: int, threshold: float) -> list[Alert]:
     """A fall that has lasted no longer stands out from the week before, but it has not gone away."""
     clearest: dict[str, Alert] = {}
     recent = candidates[-_LOOK_BACK:]

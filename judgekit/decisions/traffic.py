@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from judgekit.decisions.columns import Columns, day_of
-from judgekit.decisions.estimates import Floats, Indices, Mask, Results, mean
+from judgekit.decisions.estimates import Scores, mean
+from judgekit.decisions.scores import RunScores, day_of
 from judgekit.errors import InputError
-from judgekit.metrics.measures import cost_per_success, spread
-from judgekit.metrics.rates import pass_hat_k
+from judgekit.metrics.columns import Codes, Flags, Floats
+from judgekit.metrics.rates import cost_per_success, pass_hat_k, spread
 from judgekit.reports.wording import count, listed
-from judgekit.runs.manifest import Manifest
 from judgekit.runs.run import Run
 from judgekit.stats import Estimate
+from judgekit.store.manifest import Manifest
 
 
 class Period(Struct):
@@ -65,14 +65,14 @@ class Stretch(Struct):
     """Some traces: for each, its task, the number of its source and its measures."""
 
     sources: list[CorrectedRun]
-    task: Indices
-    source: Indices
+    task: Codes
+    source: Codes
     measures: dict[str, Floats]
 
     def __getitem__(self, name: str) -> Floats:
         return self.measures[name]
 
-    def where(self, rows: Mask | Indices) -> "Stretch":
+    def where(self, rows: Flags | Codes) -> "Stretch":
         measures = {name: values[rows] for name, values in self.measures.items()}
         return Stretch(self.sources, self.task[rows], self.source[rows], measures)
 
@@ -98,9 +98,9 @@ class Stretch(Struct):
 
     def period(self, start: date, k: int) -> Period:
         judged = self.judged()
-        success = Results(judged.task, judged["first_passed"]).rate()
+        success = Scores(judged.task, judged["first_passed"]).rate()
         corrected = judged._corrected_rate()
-        audited, latency = int(self["audited"].sum()), spread(self["wall_time_s"].tolist())
+        audited, latency = int(self["audited"].sum()), spread(self["wall_time_s"])
         return Period(
             start=start,
             traces=len(self.task),
@@ -125,12 +125,12 @@ class Stretch(Struct):
             return None
         rate = float(self["corrected"].mean().clip(0, 1))
         below, above = np.linalg.norm(self.margins(), axis=0).tolist()
-        return Results(self.task, self["first_passed"], Estimate(rate, rate - below, rate + above)).rate()
+        return Scores(self.task, self["first_passed"], Estimate(rate, rate - below, rate + above)).rate()
 
     def _pass_hat_k(self, k: int) -> float | None:
         """Another model's run of a task is not another trial."""
         _, task = np.unique(np.column_stack([self.task, self["model"]]), axis=0, return_inverse=True)
-        return pass_hat_k(Results(task.ravel(), self["first_passed"]).trials(), k).value
+        return pass_hat_k(Scores(task.ravel(), self["first_passed"]).trials(), k).value
 
 
 def read_traffic(runs: Sequence[Run], notes: list[str]) -> Stretch:
@@ -138,7 +138,7 @@ def read_traffic(runs: Sequence[Run], notes: list[str]) -> Stretch:
     tasks: dict[str, int] = {}
     sources, parts, identities = [], [], []
     for number, run in enumerate(sorted(runs, key=lambda run: run.manifest.created_at, reverse=True)):
-        columns = Columns(run, tasks)
+        columns = RunScores(run, tasks)
         measures, margins = _with_correction(columns)
         created = day_of(columns.manifest.created_at)
         if np.isnan(created):
@@ -167,7 +167,7 @@ def read_traffic(runs: Sequence[Run], notes: list[str]) -> Stretch:
     return traffic
 
 
-def _with_correction(columns: Columns) -> tuple[dict[str, Floats], tuple[float, float]]:
+def _with_correction(columns: RunScores) -> tuple[dict[str, Floats], tuple[float, float]]:
     """Add `corrected`: each trace's raw result, moved by as much as labels move its whole run."""
     corrected = np.full(len(columns.task), np.nan)
     margins = 0.0, 0.0

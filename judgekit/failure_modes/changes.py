@@ -12,7 +12,7 @@ from judgekit.failure_modes.features import TraceFeatures, TracePattern
 from judgekit.failure_modes.finding import ModeDefinition, define_mode, read_features, same_traces, split_by_outcome
 from judgekit.failure_modes.mining import mine
 from judgekit.runs.run import Run
-from judgekit.utils.files import lot
+from judgekit.utils.files import stable_random
 
 MOST_TASKS = 2000
 _FEWEST_TASKS = 3
@@ -48,7 +48,7 @@ class ModeChanges(Struct):
 
 def mode_changes(base: Run, new: Run, in_base: Mapping[str, str]) -> ModeChanges | None:
     """`in_base` gives each shared task of the new run its id in the base. None if no mode is found."""
-    shared = {task: in_base[task] for task in sorted(in_base, key=lot)[:MOST_TASKS]}
+    shared = {task: in_base[task] for task in sorted(in_base, key=stable_random)[:MOST_TASKS]}
     base_traces = _features_by_task(base, {task: task for task in shared.values()})
     new_traces = _features_by_task(new, shared)
     if not (base_traces and new_traces):
@@ -89,7 +89,7 @@ def _modes_of_either(base: Sequence[TraceFeatures], new: Sequence[TraceFeatures]
 
 def _features_by_task(run: Run, tasks: Mapping[str, str]) -> list[TraceFeatures]:
     """The traces of the tasks that `tasks` has as keys, each under the id that it maps to."""
-    with run.snapshot() as state:
+    with run.results() as state:
         found = read_features(state, {grade.id for grade in state.grades() if grade.task_id in tasks})
     for features in found:
         features.task = tasks[features.task]

@@ -14,7 +14,8 @@ from judgekit.judges.dry_run import Plan
 from judgekit.model.modes import Discovery, Mode
 from judgekit.model.run_files import is_run_folder, require_apart
 from judgekit.readers.options import ReadOptions
-from judgekit.reports.views import publish_with_views
+from judgekit.review.publishing import commit
+from judgekit.runs.results import Results
 from judgekit.runs.run import Run
 from judgekit.utils import yamlfile
 from judgekit.utils.aio import run_sync
@@ -66,13 +67,14 @@ class DiscoverJob:
 
     def plan(self) -> Plan:
         self._settings.require_judge("--dry-run")
-        with self._run.snapshot() as state:
+        with self._run.results() as state:
             return run_sync(Search(state, replace(self._settings, dry_run=True), self._limit).plan())
 
     def run(self) -> Discovery:
         with self._run.drafting() as draft:
-            found = draft.modes = Search(draft, self._settings, self._limit).discovery()
-            publish_with_views(draft)
+            results = Results(draft)
+            found = draft.modes = Search(results, self._settings, self._limit).discovery()
+            commit(draft, results)
         if self._out and found.modes:
             write_rubric(self._out, found.modes, draft.manifest.context)
         return found

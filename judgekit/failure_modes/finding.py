@@ -11,7 +11,7 @@ from judgekit.checks.calls import only_reads
 from judgekit.failure_modes.features import BETWEEN_WORDS, TraceFeatures, TracePattern, extract_features
 from judgekit.failure_modes.mining import mine
 from judgekit.model.modes import MOST_EXAMPLES, Example, Mode
-from judgekit.runs.state import Snapshot
+from judgekit.runs.results import Results
 from judgekit.utils.text import as_text, slug
 
 _OVERLAP_OF_TWINS = 0.8
@@ -24,7 +24,7 @@ _DIFFERENCES = {
 }
 
 
-def read_features(run: Snapshot, ids: Collection[str] | None = None) -> list[TraceFeatures]:
+def read_features(run: Results, ids: Collection[str] | None = None) -> list[TraceFeatures]:
     """Empty for a run that stores no content."""
     return list(map(extract_features, run.traces(ids), run.grades(ids)))
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgekit.failure_modes.features import Kind, TraceFeatures, TracePattern
-from judgekit.utils.files import lot
+from judgekit.utils.files import stable_random
 
 Mask = NDArray[np.bool_]
 
@@ -113,9 +113,13 @@ def mine(failures: Sequence[TraceFeatures], others: Sequence[TraceFeatures]) -> 
     """The strongest first. Patterns are sought in each half of the tasks, and must hold up in the other half."""
     if not (failures and others):
         return []
-    failures, others = (heapq.nsmallest(_MOST_OF_A_SIDE, side, lambda s: lot(s.id)) for side in (failures, others))
+    failures, others = (
+        heapq.nsmallest(_MOST_OF_A_SIDE, side, lambda s: stable_random(s.id)) for side in (failures, others)
+    )
     traces = [*failures, *others]
-    tasks = {task: number for number, task in enumerate(sorted({features.task for features in traces}, key=lot))}
+    tasks = {
+        task: number for number, task in enumerate(sorted({features.task for features in traces}, key=stable_random))
+    }
     sample = TrialOutcomes(
         np.arange(len(traces)) < len(failures), np.array([tasks[features.task] for features in traces])
     )

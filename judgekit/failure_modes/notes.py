@@ -14,11 +14,12 @@ from judgekit.judges.generation import generate_json
 from judgekit.judges.jury import Jury
 from judgekit.judges.prompts import Prompts, json_format, json_object
 from judgekit.judges.sender import RequestSkipped, Sender
+from judgekit.model.label import newest
 from judgekit.model.modes import MOST_EXAMPLES, Example, Mode
+from judgekit.model.rows import applying
 from judgekit.model.trace import Trace
-from judgekit.runs.keys import applying
-from judgekit.runs.state import Snapshot
-from judgekit.utils.files import lot
+from judgekit.runs.results import Results
+from judgekit.utils.files import stable_random
 from judgekit.utils.text import literal, one_line, slug
 
 LONGEST_NOTE = 500
@@ -39,11 +40,11 @@ class Note(NamedTuple):
     tags: tuple[str, ...] = ()
 
 
-def peoples_notes(run: Snapshot, failed: Collection[str]) -> dict[str, Note]:
+def peoples_notes(run: Results, failed: Collection[str]) -> dict[str, Note]:
     """By trace. What was written beside a pass says nothing of a failure, but for a failed trace's tags."""
     notes: dict[str, Note] = {}
-    for label in applying(run, list(run.labels.latest().values())):
-        is_pass = label.answer != "cleared" and label.status(run.scoring.criteria[label.criterion].pass_if) == "pass"
+    for label in applying(run.labelled_grades, newest(run.stored.labels).values(), run.scoring):
+        is_pass = label.answer != "cleared" and label.result(run.scoring.criteria[label.criterion].pass_if) == "pass"
         if (label.tags and label.id in failed) or ((label.tags or label.note) and not is_pass):
             known = notes.get(label.id, Note(label.id, "", None))
             text = one_line(f"{known.text} {'' if is_pass else label.note}", LONGEST_NOTE)
@@ -59,7 +60,7 @@ def sample_across_tasks(traces: Sequence[TraceFeatures], size: int) -> list[Trac
     # The first round has one trace of each task, the second another, and so on.
     rounds: dict[int, list[TraceFeatures]] = defaultdict(list)
     seen: Counter[str] = Counter()
-    for features in sorted(traces, key=lambda features: lot(features.id)):
+    for features in sorted(traces, key=lambda features: stable_random(features.id)):
         rounds[seen[features.task]].append(features)
         seen[features.task] += 1
     chosen: list[TraceFeatures] = []

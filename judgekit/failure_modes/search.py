@@ -28,7 +28,7 @@ from judgekit.model.modes import Discovery, Mode
 from judgekit.model.run_files import CACHE
 from judgekit.model.usage import Usage
 from judgekit.reports.wording import count
-from judgekit.runs.state import Snapshot
+from judgekit.runs.results import Results
 from judgekit.utils.aio import gather_or_cancel, run_sync
 
 MOST_NOTES = 300
@@ -39,7 +39,7 @@ _MOST_WITH_NOTES = MOST_MODES + 4
 class Search:
     """Reads the run when it is made. `limit` is how many traces the judge is shown."""
 
-    def __init__(self, run: Snapshot, settings: Settings, limit: int) -> None:
+    def __init__(self, run: Results, settings: Settings, limit: int) -> None:
         if not run.scoring.unit.can_fail:
             raise InputError(f"{run.path} compares pairs, and none of those fails. Give a run of `judgekit grade`.")
         self._run, self._settings, self._traces = run, settings, read_features(run)
@@ -122,7 +122,7 @@ class Search:
         if self._settings.endpoints:
             yield f"The judge read {len(self._sample):,} of {count(len(self._traces), 'trace')}."
             return
-        if self._run.modes and any(mode.source == "judge" for mode in self._run.modes.modes):
+        if self._run.stored.modes and any(mode.source == "judge" for mode in self._run.stored.modes.modes):
             yield "This replaces modes that a judge had found. Give the same --judge to have them back, at no cost."
         if not self._failures:
             yield "No trace is known to have failed, so code has nothing to go by."

@@ -13,14 +13,14 @@ from judgekit.errors import MissingData
 from judgekit.grading.facts import facts_of
 from judgekit.model.grade import NO_CONTENT, Grade, Scoring
 from judgekit.model.items import item_key, over_items
+from judgekit.model.rows import item_digests
 from judgekit.model.trace import ASKED, OUTAGE, Trace
 from judgekit.model.verdict import Question, Verdict
 from judgekit.redaction.pseudonyms import pseudonym
 from judgekit.redaction.redaction import Redactor
 from judgekit.redaction.settings import Privacy
 from judgekit.rubric import Criterion, Rubric
-from judgekit.runs.keys import item_digests
-from judgekit.utils.files import fingerprint, lot
+from judgekit.utils.files import fingerprint, stable_random
 from judgekit.utils.text import as_text
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class Checked(NamedTuple):
             grade.verdicts[name] = (
                 _on_part_of_a_trace(verdict, question) if grade.gaps and not question.each else verdict
             )
-        grade.outcome = scoring.decide(grade.statuses)
+        grade.outcome = scoring.decide(grade.results)
         return _encode(grade)
 
     def outside_the_sample(self, judged: bytes | None) -> bytes:
@@ -117,7 +117,7 @@ class Grader:
         return [criterion.id for criterion in self.rubric.criteria if criterion.dimension == "outcome"]
 
     @cached_property
-    def _lacks_its_point(self) -> bool:
+    def _left_out_what_decides(self) -> bool:
         """A rubric that asks nothing of the outcome stands on its critical questions."""
         about_outcome = self._of_outcome or any(criterion.dimension == "outcome" for criterion in self.left_out)
         wanted = self.scoring.marks.get("outcome", 1)
@@ -135,47 +135,69 @@ class Grader:
         if trace.outcome.stop_reason == OUTAGE:
             unknown = Verdict("error", "check", f"the agent's model was unavailable: {trace.outcome.error}")
             settled = dict.fromkeys(self._criteria, unknown)
-        verdicts: dict[str, Verdict] = {}
-        questions: dict[str, Question] = {}
-        failed_critically = False
-        for name, criterion in self._criteria.items():
-            if criterion.tasks is not None and not criterion.applies_to(trace):
-                continue
-            if verdict := settled[name] if settled and name in settled else criterion.settle(trace):
-                verdicts[name] = verdict
-                failed_critically |= verdict.status == "fail" and criterion.critical
-                continue
-            try:
-                verdicts[name], questions[name] = _NO_JUDGE, criterion.ask(trace)
-            except MissingData as missing:
-                verdicts[name] = Verdict.unsure(str(missing))
-        sampled = self.sample >= 1 or lot(trace.run_id) < self.sample
+        verdicts, questions = self._settle(trace, settled or {})
+        sampled = self.sample >= 1 or stable_random(trace.run_id) < self.sample
         filled_in: dict[str, str] = {}
         digests: dict[str, str] = {}
         if questions:
-            filled_in = {key: text for name, one in questions.items() for key, text in self._texts(name, one).items()}
-            digests = {key: fingerprint(text) for key, text in filled_in.items()}
-            unasked = self._unasked(trace, sampled, failed_critically)
+            unasked = self._unasked(trace, sampled, self._fails_critically(verdicts))
             for name, question in questions.items():
-                verdicts[name] = unasked
-                if question.each:
-                    items = list(map(as_text, self._criteria[name].items(trace)))
-                    on_items = tuple(replace(unasked, item=brief(one).strip('"')) for one in items)
-                    verdicts[name] = replace(unasked, items=on_items)
-                    digests |= item_digests(name, question, items)
+                filled_in |= self._texts(name, question)
+                verdicts[name], own_digests = self._pending(trace, name, question, unasked)
+                digests |= own_digests
             if unasked is not _NO_JUDGE or not self.has_judge:
                 questions = {}
-        grade = Grade(trace.run_id, "review", verdicts, trace.task.id, trace.content_hash, trace.trial, facts_of(trace))
-        grade.sampled, grade.ending, grade.task_key = sampled, self._ending(trace, verdicts), trace.task_key
-        grade.gaps = (*trace.not_understood, *(() if trace.content_recorded else [NO_CONTENT]))
-        grade.asked = digests
-        grade.outcome = self.scoring.decide(grade.statuses)
+
+        grade = Grade(
+            id=trace.run_id,
+            outcome="review",
+            verdicts=verdicts,
+            task_id=trace.task.id,
+            content_hash=trace.content_hash,
+            trial=trace.trial,
+            facts=facts_of(trace),
+            sampled=sampled,
+            ending=self._ending(trace, verdicts),
+            task_key=trace.task_key,
+            gaps=(*trace.not_understood, *(() if trace.content_recorded else [NO_CONTENT])),
+            asked=digests,
+        )
+        grade.outcome = self.scoring.decide(grade.results)
+
         stored, encoded_grade, filled_in = self._seal(trace, grade, filled_in)
         vars(trace).pop("encoded", None)  # the caller may keep the trace, and change it
         asked = {name: _as_sealed(name, question, filled_in) for name, question in questions.items()}
-        return Checked(
-            grade.id, encoded_grade, stored, asked, (), self.labelled_only and not self._is_labelled(trace.run_id)
-        )
+        stored_only = self.labelled_only and not self._is_labelled(trace.run_id)
+        return Checked(grade.id, encoded_grade, stored, asked, stored_only=stored_only)
+
+    def _settle(
+        self, trace: Trace, settled: Mapping[str, Verdict | None]
+    ) -> tuple[dict[str, Verdict], dict[str, Question]]:
+        """A verdict for each criterion that covers the trace, and the questions that code has left open."""
+        verdicts: dict[str, Verdict] = {}
+        questions: dict[str, Question] = {}
+        for name, criterion in self._criteria.items():
+            if criterion.tasks is not None and not criterion.applies_to(trace):
+                continue
+            verdict = settled[name] if name in settled else criterion.settle(trace)
+            if verdict is None:
+                try:
+                    verdict, questions[name] = _NO_JUDGE, criterion.ask(trace)
+                except MissingData as missing:
+                    verdict = Verdict.unsure(str(missing))
+            verdicts[name] = verdict
+        return verdicts, questions
+
+    def _fails_critically(self, verdicts: Mapping[str, Verdict]) -> bool:
+        return any(verdict.status == "fail" and self._criteria[name].critical for name, verdict in verdicts.items())
+
+    def _pending(self, trace: Trace, name: str, question: Question, unasked: Verdict) -> tuple[Verdict, dict[str, str]]:
+        """A question's verdict until a judge gives one, and digests of what was filled in, to which labels are tied."""
+        if not question.each:
+            return unasked, {key: fingerprint(text) for key, text in self._texts(name, question).items()}
+        items = list(map(as_text, self._criteria[name].items(trace)))
+        on_items = tuple(replace(unasked, item=brief(one).strip('"')) for one in items)
+        return replace(unasked, items=on_items), item_digests(name, question, items)
 
     def _unasked(self, trace: Trace, sampled: bool, failed_critically: bool) -> Verdict:
         """What its questions get for now. Only `_NO_JUDGE` leaves them to be asked."""
@@ -201,7 +223,7 @@ class Grader:
             checks = (self._criteria[name].check for name, verdict in verdicts.items() if verdict.status != "na")
             if not any(check and check.allows_ending(trace) for check in checks):
                 return "fail"
-        if self._lacks_its_point:
+        if self._left_out_what_decides:
             return "skipped"
         own = [verdicts[name] for name in self._of_outcome if name in verdicts]
         if not self.scoring.marks.get("outcome", 1) or any(verdict.status in ("pass", "fail") for verdict in own):

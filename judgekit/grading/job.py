@@ -1,40 +1,41 @@
 """One invocation that writes a run: the checks beforehand, the writing, and what becomes of the earlier state."""
 
 import dataclasses
-import hashlib
 import logging
 import platform
 import secrets
 import shutil
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
-from contextlib import ExitStack, closing, nullcontext, suppress
+from contextlib import closing, nullcontext, suppress
 from datetime import UTC, datetime
-from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING
 
 from msgspec import to_builtins
 from msgspec.structs import replace
 
 from judgekit.errors import InputError
-from judgekit.grading.cleaning import clean, rename_traces
+from judgekit.grading.adding import Addition
 from judgekit.grading.grader import Checked
 from judgekit.grading.options import Settings, as_share
+from judgekit.grading.regrading import clean, rename_traces, set_aside, tried
+from judgekit.labels.files import gather_labels, sources_of
+from judgekit.labels.intake import take_in
 from judgekit.model.calibration import Calibration
 from judgekit.model.grade import Scoring
-from judgekit.model.run_files import CACHE, GRADES, MANIFEST, REVIEW, TRACES, require_apart
-from judgekit.redaction.pseudonyms import id_digest, pseudonym
+from judgekit.model.rows import context_digest
+from judgekit.model.run_files import CACHE, REVIEW, require_apart
+from judgekit.redaction.pseudonyms import pseudonym
 from judgekit.redaction.settings import Privacy
-from judgekit.review.changes import Update
-from judgekit.review.label_files import gather_labels, sources_of
-from judgekit.review.publishing import Published, publish
+from judgekit.review.publishing import Published, assessed, describe, publish
 from judgekit.review.sheet import answers_in_place, read_sheet
+from judgekit.review.update import Update
 from judgekit.rubric import Rubric
-from judgekit.runs.answers import saved_answers
 from judgekit.runs.folders import claim
-from judgekit.runs.keys import context_digest, lengthen_keys
-from judgekit.runs.manifest import HeldOut, Manifest, Provenance
-from judgekit.runs.state import Draft, Snapshot
+from judgekit.runs.results import Results
+from judgekit.store.manifest import HeldOut, Manifest, Provenance
+from judgekit.store.segments import SegmentWriter
+from judgekit.store.snapshot import Draft, Snapshot
 from judgekit.utils.files import FORMAT_VERSION, StrPath, fingerprint
 from judgekit.version import __version__
 
@@ -52,13 +53,17 @@ class Job:
     """Whatever can be wrong with the set-up is found before `record`, so before anything is paid for or written."""
 
     def __init__(self, settings: Settings, sources: Sequence[StrPath], criteria: Collection[str]) -> None:
+        if settings.add and (not settings.out or settings.precision or settings.labelled_only):
+            raise InputError(
+                "--add needs the run, as --out RUN, and goes with neither --precision nor --labelled-only."
+            )
         self.run, self._sources = claim(settings.out, sources), sources
         if settings.cache:
             require_apart(settings.cache, [*sources, *sources_of(settings.labels)], self.run.path)
         self._labels = gather_labels(
             settings.labels,
             criteria,
-            hand_picked=settings.hand_picked,
+            random_sample=settings.random_sample,
             pass_mark=settings.pass_mark,
             encoding=settings.encoding,
         )
@@ -67,12 +72,7 @@ class Job:
             self.kept = earlier.settings.changed(
                 max_error=settings.max_error, max_missed=settings.max_missed, privacy=self.privacy
             )
-            known = [
-                *earlier.labels.history,
-                *saved_answers(self.run.path).values(),
-                *answers_in_place(earlier, lambda problem: None),
-                *self._labels,
-            ]
+            known = [*earlier.labels, *answers_in_place(earlier, lambda problem: None), *self._labels]
             if self._needs_cleaning(earlier):
                 read_sheet(self.run.path / REVIEW)  # a file that cannot be read cannot be cleaned
         self.labelled = {label.id for label in known}
@@ -87,15 +87,16 @@ class Job:
         self._unreadable = 0
         self.outbox: Path | None = None
         """While the traces are being written: where workers may leave theirs."""
-        self._traces: BinaryIO
+        self.writer: SegmentWriter
+        self.addition: Addition | None = None
         self._borrowed = None if settings.calibration is None else Calibration.load(settings.calibration)
         if self.privacy != settings.privacy(Privacy()):
             _log.warning("%s keeps the privacy settings that it was given before.", self.run.path)
 
     def _needs_cleaning(self, earlier: Snapshot) -> bool:
         """Format version 1 never cleaned a run, and `review import` cannot mask a note by a withheld pattern."""
-        kept = MANIFEST in earlier.files and earlier.manifest.format_version > 1
-        notes = [text for label in earlier.labels.history for text in (label.note, *label.tags) if text]
+        kept = earlier.is_graded and earlier.manifest.format_version > 1
+        notes = [text for label in earlier.labels for text in (label.note, *label.tags) if text]
         stricter = self.privacy.stricter_than(earlier.settings.privacy if kept else Privacy())
         return stricter or bool(notes and self.privacy.redact and self.privacy.redactor.redact(notes) != notes)
 
@@ -104,42 +105,56 @@ class Job:
         if len(self.problems) < _MOST_PROBLEMS:
             self.problems.append(problem)
 
-    def take_traces(self, part: Path, kept: Sequence[bool]) -> None:
-        """Move a worker's traces into the run, less those that were not `kept`."""
-        with part.open("rb") as file:
-            if all(kept):
-                shutil.copyfileobj(file, self._traces, 1 << 20)
-            else:
-                self._traces.writelines(compress(file, kept))
-        part.unlink()
-
     def record(
         self, rubric: Rubric, scoring: Scoring, prompts: "Prompts | None", stream: Iterable[Checked]
     ) -> Published:
         """Until this returns, the folder keeps its earlier state. Paid replies are in the cache meanwhile."""
         scoring = replace(scoring, context=context_digest(rubric.context))
-        manifest, borrowed = self._manifest(rubric, scoring, prompts), self._borrowed
-        if borrowed and self.settings.cascade:
-            borrowed = borrowed.for_run(scoring).cascaded()
+        manifest, update = self._manifest(rubric, scoring, prompts), Update()
         with self.run.drafting(self.kept) as draft:
-            stricter = self._needs_cleaning(draft.earlier)
-            draft.manifest, draft.settings, draft.calibration, draft.modes = manifest, self.kept, None, None
-            if borrowed := borrowed or draft.borrowed:
-                draft.borrowed = borrowed.lent()
-            asked: set[bytes] | None = set() if stricter else None
-            self._write(draft, prompts, stream, asked)
-            self._finish(manifest)
-            if MANIFEST in draft.earlier.files:
-                _follow_earlier(draft)
+            stricter, earlier = self._needs_cleaning(draft.earlier), self._earlier(draft)
+            if earlier and self.settings.add:
+                other_privacy = stricter or self.privacy.storable() != earlier.settings.privacy
+                self.addition = Addition(draft.earlier, manifest, other_privacy)
+            draft.manifest, draft.settings, draft.modes, draft.assessment = manifest, self.kept, None, None
+            self._borrow(draft)
+
+            replies: set[bytes] | None = set() if stricter else None
+            self._write(draft, earlier, prompts, stream, replies)
+            self._finish(draft)
+            if draft.earlier.is_graded and not self.addition:
+                draft.queue.remember_wordings(draft.earlier.scoring)
+                rename_traces(draft)
+            given = [*answers_in_place(draft, update.problems.append), *self._labels]
+            intake = take_in(draft, given, earlier.stored if earlier else None)
+
+            results = assessed(draft)
+            describe(results, intake, update)
+            manifest.tried = tried(earlier, results, on_purpose=self.settings.labelled_only)
             if stricter:
-                clean(draft, asked or ())
-            notice = _set_aside(draft, stricter) if MANIFEST in draft.earlier.files else None
-            published = publish(
-                self.run, draft, self._labels, Update(), graded="labelled" if self.settings.labelled_only else "all"
-            )
+                clean(draft, replies or ())
+                results = assessed(draft)
+            notice = self.addition.notice() if self.addition else earlier and set_aside(draft, stricter)
+            published = publish(self.run, draft, results, update)
         if notice:
             _log.warning(notice)
         return published
+
+    def _earlier(self, draft: Draft) -> Results | None:
+        """None also where its grades are damaged, since grading again is the remedy for that."""
+        if draft.earlier.is_graded:
+            with nullcontext() if self.settings.add else suppress(InputError):
+                earlier = Results(draft.earlier)
+                _ = earlier.tally, earlier.labelled_grades
+                return earlier
+        return None
+
+    def _borrow(self, draft: Draft) -> None:
+        borrowed = self._borrowed
+        if borrowed and self.settings.cascade:
+            borrowed = borrowed.for_run(draft.scoring).cascaded()
+        if borrowed:
+            draft.borrowed = borrowed.lent()
 
     def plan(self, scoring: Scoring, prompts: "Prompts", stream: Iterable[Checked]) -> "Plan":
         from judgekit.judges.jury import Jury
@@ -171,56 +186,69 @@ class Job:
         return Survey(stream, as_share(self.settings.precision, "--precision", "3%"), is_labelled)
 
     def _write(
-        self, draft: Draft, prompts: "Prompts | None", stream: Iterable[Checked], asked: set[bytes] | None
+        self,
+        draft: Draft,
+        earlier: Results | None,
+        prompts: "Prompts | None",
+        stream: Iterable[Checked],
+        replies: set[bytes] | None,
     ) -> None:
-        """Draft the traces and their grades. The keys of the replies that they rest on are added to `asked`."""
-        manifest, scoring, progress = draft.manifest, draft.manifest.scoring, self.settings.progress or (lambda: None)
-        digest = hashlib.sha256(manifest.provenance.rubric_fingerprint.encode())
-        with ExitStack() as stack:
-            grades = stack.enter_context(draft.rewriting(GRADES))
-            traces = None if self.privacy.no_content else stack.enter_context(draft.rewriting(TRACES))
-            if traces:
-                self._traces, self.outbox = traces, draft.staged("parts").absolute()
+        """Draft the traces and their grades. The keys of the replies that they rest on are added to `replies`."""
+        criteria, with_traces = draft.scoring.criteria, not self.privacy.no_content
+        self.writer = SegmentWriter(draft.path, criteria, with_traces, draft.layout if self.addition else None)
+        with closing(self.writer):
+            if with_traces:
+                self.outbox = draft.staged("parts").absolute()
                 self.outbox.mkdir()
-                stack.callback(shutil.rmtree, self.outbox, ignore_errors=True)
+            self._grade(draft, prompts, map(self._stored, stream), replies)
+            if self.outbox:
+                shutil.rmtree(self.outbox)
+            if self.addition:
+                self.writer.replace_grades(draft.files, self.addition.regraded)
+            elif earlier and self.labelled:
+                same_judge = self._has_same_judge(earlier.scoring, draft.scoring)
+                self.writer.keep_earlier(earlier.stored.files.earlier if same_judge else earlier.judges_to_keep())
+            draft.use(self.writer.finish())
 
-            def stored(checked: Checked) -> Checked:
-                if traces and not checked.stored:
-                    traces.writelines((checked.trace, b"\n"))
-                return checked
+    def _has_same_judge(self, before: Scoring, now: Scoring) -> bool:
+        """Nobody can tell that of a function with no name."""
+        judges = [{name: about.judged_by for name, about in one.criteria.items()} for one in (before, now)]
+        return judges[0] == judges[1] and not any(endpoint.is_unnamed for endpoint in self.settings.endpoints)
 
-            def write_grade(grade: bytes) -> None:
-                grades.writelines((grade, b"\n"))
-                digest.update(grade)
+    def _stored(self, checked: Checked) -> Checked:
+        if not checked.stored:
+            self.writer.add_trace(checked.trace)
+        return checked
 
-            def finished(grade: bytes) -> None:
-                write_grade(grade)
-                progress()
+    def _grade(
+        self, draft: Draft, prompts: "Prompts | None", stream: Iterable[Checked], replies: set[bytes] | None
+    ) -> None:
+        scoring, progress = draft.scoring, self.settings.progress or (lambda: None)
 
-            if prompts and (survey := self._survey(map(stored, stream))):
-                stack.callback(survey.close)
+        def finished(grade: bytes) -> None:
+            if not (self.addition and self.addition.takes(grade)):
+                self.writer.add_grade(grade)
+            progress()
+
+        if not prompts:
+            for checked in stream:
+                finished(checked.grade)
+        elif survey := self._survey(stream):
+            with closing(survey):
                 self._judge(
-                    draft, prompts, asked, lambda jury: survey.judge(jury, scoring, self.settings.batch, progress)
+                    draft, prompts, replies, lambda jury: survey.judge(jury, scoring, self.settings.batch, progress)
                 )
-                self.notes += filter(None, [None if manifest.stopped else survey.shortfall()])
+                self.notes += filter(None, [None if draft.manifest.stopped else survey.shortfall()])
                 for grade in survey.grades():
-                    write_grade(grade)
-            elif prompts:
-                self._judge(
-                    draft, prompts, asked, lambda jury: _judge_all(jury, scoring, map(stored, stream), finished)
-                )
-            else:
-                for checked in stream:
-                    finished(stored(checked).grade)
-        if self.privacy.no_content:
-            draft.remove(TRACES)
-        manifest.digest = digest.hexdigest()[:16]
+                    self.writer.add_grade(grade)
+        else:
+            self._judge(draft, prompts, replies, lambda jury: _judge_all(jury, scoring, stream, finished))
 
     def _judge(
         self,
         draft: Draft,
         prompts: "Prompts",
-        asked: set[bytes] | None,
+        replies: set[bytes] | None,
         work: "Callable[[Jury], Awaitable[None]]",
     ) -> None:
         from judgekit.judges.jury import Jury
@@ -231,7 +259,7 @@ class Job:
 
         async def ask() -> None:
             async with Jury.open(self.settings, prompts, self.run.path / CACHE, suffices) as jury:
-                jury.cache.used = asked
+                jury.cache.used = replies
                 await work(jury)
                 self.notes += filter(None, [jury.cascade.note()])
                 manifest.usage, manifest.stopped = jury.usage, jury.stopped
@@ -250,10 +278,15 @@ class Job:
         provenance.judge_settings = self.privacy.redactor.redact(self.settings.adjustments)
         now = datetime.now(UTC).isoformat(timespec="seconds")
         sources = list(map(str, self._sources))
-        return Manifest(FORMAT_VERSION, now, scoring, provenance, sources, rubric.context, grading=secrets.token_hex(8))
+        manifest = Manifest(FORMAT_VERSION, now, scoring, provenance, sources, rubric.context)
+        manifest.grading = secrets.token_hex(8)
+        manifest.judged_share = None if self.settings.precision else self.settings.sample
+        return manifest
 
-    def _finish(self, manifest: Manifest) -> None:
+    def _finish(self, draft: Draft) -> None:
         """The free text in run.json comes from the rubric, the input and the judge, and any of it may hold a secret."""
+        manifest = draft.manifest
+        manifest.unreadable_in = {fingerprint(manifest.places): self._unreadable}
         manifest.unreadable, manifest.problems, manifest.notes = self._unreadable, self.problems, self.notes
         manifest.sides, manifest.held_out = self.sides, self.held_out
         manifest.stopped = self.stopped or manifest.stopped
@@ -261,6 +294,12 @@ class Job:
         for name in ("context", "sources", "sides", "problems", "notes", "stopped"):
             setattr(manifest, name, redactor.redact(getattr(manifest, name)))
         criteria.update({name: replace(about, text=redactor.redact(about.text)) for name, about in criteria.items()})
+        chosen = draft.earlier.manifest.chosen_by_labels if draft.earlier.is_graded else []
+        if self.settings.labelled_only:
+            chosen = [*chosen, *(about.judged_by for about in criteria.values() if about.judged_by)]
+        manifest.chosen_by_labels = sorted(set(chosen))
+        if self.addition:
+            self.addition.complete(manifest, draft)
 
 
 async def _judge_all(
@@ -269,31 +308,3 @@ async def _judge_all(
     from judgekit.utils.aio import map_in_order
 
     await map_in_order(stream, lambda checked: checked.judged(jury, scoring), emit, jury.width)
-
-
-def _follow_earlier(draft: Draft) -> None:
-    draft.take_saved_answers()
-    draft.queue.remember_wordings(draft.earlier.scoring)
-    if draft.earlier.scoring.context is None:
-        # Grading again is the remedy for damaged grades.
-        with suppress(InputError):
-            lengthen_keys(draft)
-    rename_traces(draft)
-
-
-def _set_aside(draft: Draft, stricter: bool) -> str | None:
-    """Keep the earlier run if this one is of other traces, and say so."""
-    earlier, now = draft.earlier, draft.manifest
-    if earlier.manifest.digest == now.digest and not stricter:
-        return None
-    try:
-        gone = {hash((id_digest(grade.id), grade.content_hash)) for grade in earlier.grades()}
-    except InputError:
-        # Grading again is the remedy for damaged grades.
-        return None
-    gone.difference_update(hash((id_digest(grade.id), grade.content_hash)) for grade in draft.grades())
-    if not gone and set(earlier.manifest.places) <= set(now.places):
-        return None
-    change = f"{len(gone):,} of its traces are changed or gone" if gone else "it was made from other files"
-    fate = "is not kept, under the stricter privacy settings" if stricter else f"is kept in {draft.keep_earlier()}"
-    return f"This replaces the earlier run in {draft.path}: {change}. That run {fate}."

@@ -10,10 +10,10 @@ from judgekit.checks import Check
 from judgekit.errors import InputError
 from judgekit.judges.endpoints import AnyJudge
 from judgekit.judges.settings import JudgeSettings
+from judgekit.labels.files import Labels, sources_of
 from judgekit.model.calibration import Calibration
 from judgekit.readers.options import EncodingOption, ReadOptions
 from judgekit.redaction.settings import Privacy
-from judgekit.review.label_files import Labels, sources_of
 from judgekit.utils.files import StrPath
 from judgekit.utils.keywords import About, flag_in
 from judgekit.utils.tables import unknown_encoding
@@ -93,7 +93,9 @@ class FolderOptions(VendorOptions, total=False):
 
 
 class RunOptions(FolderOptions, InputOptions, total=False):
-    hand_picked: Annotated[bool, About("The labels are no random sample.", "", "Calibration")]
+    random_sample: Annotated[
+        bool, About("The labels were drawn at random, and so correct the rates.", "", "Calibration")
+    ]
     max_error: Annotated[
         float | None, About("The error to certify among accepted verdicts; at first 0.1.", "SHARE", "Calibration")
     ]
@@ -107,6 +109,7 @@ class RunOptions(FolderOptions, InputOptions, total=False):
 
 
 class GradeOptions(RunOptions, total=False):
+    add: Annotated[bool, About("Add these traces to the run in --out, and keep those that it has.")]
     checks_only: Annotated[bool, About("Leave the questions out.")]
     labelled_only: Annotated[bool, About("Try a change on the labelled traces alone.", "", "Calibration")]
     judge_all: Annotated[bool, About("Ask even after a critical check has failed.", "", "Judge")]
@@ -129,6 +132,7 @@ class Settings(JudgeSettings):
 
     out: StrPath | None = None
     checks: Sequence[StrPath | type[Check]] | None = None
+    add: bool = False
     checks_only: bool = False
     labelled_only: bool = False
     judge_all: bool = False
@@ -136,7 +140,7 @@ class Settings(JudgeSettings):
     precision: float | str | None = None
     labels: Labels | None = None
     pass_mark: float | None = None
-    hand_picked: bool = False
+    random_sample: bool = False
     calibration: StrPath | Calibration | None = None
     max_error: float | None = None
     max_missed: float | None = None

@@ -16,7 +16,7 @@ from judgekit.model.grade import Grade, Scoring
 from judgekit.reports.wording import count
 from judgekit.stats import Z95
 from judgekit.utils.aio import map_in_order
-from judgekit.utils.files import lot
+from judgekit.utils.files import stable_random
 
 if TYPE_CHECKING:
     from judgekit.judges.jury import Jury
@@ -71,8 +71,8 @@ def drawing_order(ids: Sequence[str], tasks: Sequence[str]) -> list[int]:
         trials[task].append(number)
     places = [0.0] * len(ids)
     for task, numbers in trials.items():
-        for rank, number in enumerate(sorted(numbers, key=lambda number: lot(ids[number]))):
-            places[number] = (rank + lot(f"precision {task}")) / len(numbers)
+        for rank, number in enumerate(sorted(numbers, key=lambda number: stable_random(ids[number]))):
+            places[number] = (rank + stable_random(f"precision {task}")) / len(numbers)
     return sorted(range(len(ids)), key=places.__getitem__)
 
 

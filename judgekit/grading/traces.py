@@ -82,9 +82,9 @@ class TraceJob:
                 asked = criterion.template
                 shown = (*asked.hide, *(asked.each or ()))
                 bound = fingerprint(prompts.cached_question(asked), prompts.fingerprint, settings.identity, *shown)
-                self._scoring.criteria[criterion.id] = structs.replace(
-                    self._scoring.criteria[criterion.id], judged_by=bound
-                )
+                about = self._scoring.criteria[criterion.id]
+                guided_by = fingerprint(about.guided_by, prompts.sources) if settings.prompts else about.guided_by
+                self._scoring.criteria[criterion.id] = structs.replace(about, judged_by=bound, guided_by=guided_by)
         left_out = tuple(c for c in whole_rubric.criteria if c.question and not c.check and settings.checks_only)
         if left_out:
             names = [criterion.id for criterion in sorted(left_out, key=lambda criterion: not criterion.critical)]
@@ -123,22 +123,43 @@ class TraceJob:
         else:
             checked = (self._grader.check(trace, self._settled.get(trace.run_id)) for trace in self._traces)
             shards = [Shard((Location("traces", "", n, n), one) for n, one in enumerate(checked, 1))]
-        for records, written in shards:
-            kept = []
-            for place, found in records:
-                problem = found if isinstance(found, str) else seen.clash(found.id, place)
-                if problem:
-                    self.job.unreadable(problem)
-                if isinstance(found, Checked):
-                    kept.append(not problem)
-                    if not problem:
-                        yield found
-            if written:
-                self.job.take_traces(written, kept)
+        for shard in shards:
+            if shard.traces or shard.tally:
+                yield from self._of_worker(shard, seen)
+            else:
+                yield from filter(None, (self._admitted(*record, seen) for record in shard.records))
         try:
             seen.require_any(*self._sources)
         except InputError as error:
             raise InputError(Redactor().redact("\n".join([*self.job.problems[:3], str(error)]))) from None
+
+    def _admitted(self, location: Location, found: Checked | str, seen: SeenIds) -> Checked | None:
+        """None for a record that is unreadable, repeats an id, or is in the run already."""
+        if isinstance(found, str):
+            self.job.unreadable(found)
+        elif problem := seen.clash(found.id, location):
+            self.job.unreadable(problem)
+        else:
+            return self.job.addition.admit(found) if self.job.addition else found
+        return None
+
+    def _of_worker(self, shard: Shard, seen: SeenIds) -> list[Checked]:
+        """Take in what a worker has written or tallied, and return the traces that are still to be graded."""
+        job, admitted, kept = self.job, [], []
+        for location, found in shard.records:
+            checked = self._admitted(location, found, seen)
+            admitted += [checked] if checked else []
+            if isinstance(found, Checked):
+                kept.append(checked is not None and (not job.addition or job.addition.is_new(checked.id)))
+        if shard.traces:
+            shard.traces.append_to(job.writer, kept)
+        if not (shard.tally and all(kept)):
+            return admitted
+        job.writer.add_tallied([checked.grade for checked in admitted], shard.tally)
+        if progress := job.settings.progress:
+            for _ in admitted:
+                progress()
+        return []
 
 
 def _sorted_out(given: Traces, settings: Settings) -> tuple[list[StrPath], Iterable[Trace], Any]:

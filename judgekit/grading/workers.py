@@ -1,18 +1,20 @@
 """Spread reading, checks and redaction over processes or a Dask cluster.
 
-A worker reads its own chunk of a large file and writes its own traces, wherever it can reach the input and the run's
-folder. One process talks to the judge and publishes the run, which is why quotas and budgets need no coordination, and
-why a worker that dies costs only the time to redo its part.
+A worker reads its own chunk of a large file, and writes and tallies its own traces, wherever it can reach the input
+and the run's folder. One process talks to the judge and commits the run, which is why quotas and budgets need no
+coordination, and why a worker that dies costs only the time to redo its part.
 """
 
 import os
 import pickle
 import secrets
+import shutil
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -21,18 +23,34 @@ from judgekit.grading.grader import Checked, Grader
 from judgekit.readers import Batch, Location, parse_batch
 from judgekit.readers.chunks import Chunk
 from judgekit.readers.parsing import RawRecord
+from judgekit.store.segments import SegmentWriter, tally_of
 from judgekit.utils import usercode
 
 _MOST_DEATHS = 3
+_COPIES_AT_ONCE = 8
 
 Found = tuple[Location, Checked | str]
 """A record, checked, or else what is wrong with it."""
 
 
+class TraceFile(NamedTuple):
+    """The traces of a worker's checked records, a line each, on their way into the run."""
+
+    path: Path
+    lengths: list[int]
+    appender: "_Appender | None" = None
+
+    def append_to(self, writer: SegmentWriter, kept: list[bool]) -> None:
+        offset = writer.reserve_traces(list(compress(self.lengths, kept)))
+        if self.appender:
+            self.appender.add(_Copy(self.path, writer.traces_path.absolute(), offset, None if all(kept) else kept))
+
+
 class Shard(NamedTuple):
     records: Iterable[Found]
-    traces: Path | None = None
-    """Where a worker has written the traces of the checked records, a line each."""
+    traces: TraceFile | None = None
+    tally: bytes | None = None
+    """Of the checked records, where no judge is to come."""
 
 
 def check_batch(grader: Grader, batch: Iterable[RawRecord]) -> Iterator[Found]:
@@ -49,13 +67,20 @@ def check_batches(
         return
     job = _pack(grader)
     with _dask(cluster) if cluster else _processes(workers) as (submit, width):
-        pending: deque[_Errand] = deque()
+        pending: deque[_Task] = deque()
+        appender = _Appender(submit)
+
+        def next_shard() -> Shard:
+            shard: Shard = pending.popleft().result()
+            return shard._replace(traces=shard.traces and shard.traces._replace(appender=appender))
+
         for part in _numbered(parts, submit):
-            pending.append(_Errand(submit, part, partial(_shard, job, outbox)))
+            pending.append(_Task(submit, part, partial(_shard, job, outbox)))
             if len(pending) > 3 * width:
-                yield pending.popleft().result()
+                yield next_shard()
         while pending:
-            yield pending.popleft().result()
+            yield next_shard()
+        appender.finish()
 
 
 def _numbered(parts: Iterable[Batch | list[Chunk]], submit: "Submit") -> Iterator[Batch | Chunk]:
@@ -65,9 +90,9 @@ def _numbered(parts: Iterable[Batch | list[Chunk]], submit: "Submit") -> Iterato
             yield part
             continue
         lines = records = 0
-        for errand in [_Errand(submit, chunk, Chunk.measure) for chunk in part]:
-            yield errand.part._replace(lines_before=lines, records_before=records)
-            more_lines, more_records = errand.result()
+        for task in [_Task(submit, chunk, Chunk.measure) for chunk in part]:
+            yield task.part._replace(lines_before=lines, records_before=records)
+            more_lines, more_records = task.result()
             lines, records = lines + more_lines, records + more_records
 
 
@@ -85,21 +110,81 @@ _unpack: Callable[[bytes], Grader] = lru_cache(maxsize=1)(pickle.loads)
 
 
 def _shard(job: bytes, outbox: Path | None, part: Batch | Chunk) -> Shard:
-    found = list(check_batch(_unpack(job), part.records() if isinstance(part, Chunk) else part))
-    if not (outbox and os.access(outbox, os.W_OK)):
+    grader = _unpack(job)
+    found = list(check_batch(grader, part.records() if isinstance(part, Chunk) else part))
+    checked = [one for _, one in found if isinstance(one, Checked)]
+    is_written = bool(outbox and os.access(outbox, os.W_OK))
+    if not checked or not (is_written or grader.privacy.no_content):
         return Shard(found)
-    with (path := outbox / secrets.token_hex(8)).open("wb") as file:
-        for number, (place, checked) in enumerate(found):
-            if isinstance(checked, Checked):
-                file.writelines((checked.trace, b"\n"))
-                found[number] = place, checked._replace(trace=checked.trace if checked.questions else b"", stored=True)
-    return Shard(found, path)
+
+    traces = None
+    if outbox:
+        traces = TraceFile(outbox / secrets.token_hex(8), [len(one.trace) + 1 for one in checked])
+        with traces.path.open("wb") as file:
+            file.writelines(piece for one in checked for piece in (one.trace, b"\n"))
+    for number, (location, one) in enumerate(found):
+        if isinstance(one, Checked):
+            found[number] = location, one._replace(trace=one.trace if one.questions else b"", stored=True)
+    tally = None if grader.has_judge else tally_of([one.grade for one in checked], grader.scoring.criteria)
+    return Shard(found, traces, tally)
+
+
+class _Copy(NamedTuple):
+    source: Path
+    target: Path
+    offset: int
+    kept: list[bool] | None
+    """Which lines, if not all."""
+
+
+class _Appender:
+    """Has workers move their traces into the run's file. They take turns, since a network drive may lose writes that
+    two machines make to one page.
+    """
+
+    def __init__(self, submit: "Submit") -> None:
+        self._submit, self._waiting = submit, list[_Copy]()
+        self._running: _Task | None = None
+
+    def add(self, copy: _Copy) -> None:
+        self._waiting.append(copy)
+        if len(self._waiting) >= _COPIES_AT_ONCE:
+            self._start()
+
+    def finish(self) -> None:
+        while self._waiting or self._running:
+            self._start()
+
+    def _start(self) -> None:
+        if self._running:
+            try:
+                self._running.result()
+            except FileNotFoundError:
+                # That worker cannot reach the run's folder.
+                _copy_all(self._running.part)
+        self._running = _Task(self._submit, self._waiting, _copy_all) if self._waiting else None
+        self._waiting = []
+
+
+def _copy_all(copies: list[_Copy]) -> None:
+    """It may be done again after a worker's death: a source is removed only once it is in place."""
+    with copies[0].target.open("r+b") as target:
+        for copy in (copy for copy in copies if copy.source.exists()):
+            target.seek(copy.offset)
+            with copy.source.open("rb") as source:
+                if copy.kept is None:
+                    shutil.copyfileobj(source, target, 1 << 20)
+                else:
+                    target.writelines(compress(source, copy.kept))
+            target.flush()
+            os.fsync(target.fileno())
+            copy.source.unlink()
 
 
 Submit = Callable[..., Any]
 
 
-class _Errand:
+class _Task:
     """Work on one part of the input, which is sent again if its worker dies."""
 
     def __init__(self, submit: Submit, part: Any, work: Callable[[Any], Any]) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from judgekit import stats
 from judgekit.model.verdict import Verdict, Vote
 from judgekit.model.votes import by_judge, orders_agree
-from judgekit.utils.files import lot
+from judgekit.utils.files import stable_random
 
 AUDITED = 0.1
 """The share of confident verdicts that are asked in both orders whatever the judge's record."""
@@ -80,7 +80,7 @@ class Cascade:
 
     async def _by_consistency(self, criterion: str, trace_id: str, in_turn: InTurn) -> Verdict:
         record = self._records[criterion]
-        turn, audited = record.take_turn(), lot(f"{criterion} {trace_id}") < AUDITED
+        turn, audited = record.take_turn(), stable_random(f"{criterion} {trace_id}") < AUDITED
         sure_at_first: list[bool] = []
 
         async def enough(verdict: Verdict, votes: int) -> bool:

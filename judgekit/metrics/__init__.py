@@ -1,1 +1,1 @@
-"""The one definition of each figure. It is pure Python, so that a summary imports nothing heavy."""
+"""Every rate and interval, and a judge's agreement with people. These are pure functions of grades and labels."""

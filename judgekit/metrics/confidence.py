@@ -1,33 +1,44 @@
-"""The chance that a person would say pass, learnt from every signal in the votes."""
+"""The chance that a person would say pass, learnt from the votes. Importing this loads scikit-learn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
 from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import ThreadpoolController
 
-from judgekit.metrics.sample import Codes, Flags, Floats, Sample
-from judgekit.metrics.table import CaseTable
-from judgekit.model.features import Stage, allowed, signals
+from judgekit.metrics.agreement import reliability
+from judgekit.metrics.cases import CaseTable
+from judgekit.metrics.columns import Codes, Column, Flags, Floats
+from judgekit.metrics.thresholds import FittedStage, find_routing
+from judgekit.model.calibration import Bounds, CriterionCalibration
+from judgekit.model.features import Stage, allowed, features
+from judgekit.model.verdict import Answer, bare_votes
 
 FOLDS = 10
+MOST_STAGES = 6
+"""A larger panel gets no cascade: each stage is a fit of its own."""
 
 
-@dataclass(frozen=True)
-class FittedStage:
-    """A fitted stage, and what it says of each case."""
+# The fits are tiny, so threads would only wait for each other.
+@ThreadpoolController().wrap(limits=1)  # type: ignore[untyped-decorator]
+def fit_routing(
+    record: CriterionCalibration, table: CaseTable, judges: list[str], lengths: set[int], bounds: Bounds
+) -> Floats:
+    """Fill in the confidence model and its thresholds, and return its out-of-fold predictions.
 
-    stage: Stage
-    chance: Floats
-    held_out: Floats
-    """From a fit that saw no label of the case's task."""
-    fold: Codes
-    allowed: Flags
-    """Two rows: whether the case may be accepted as a pass, and whether as a fail."""
-    judged: int
-    """How many of the cases were put to a judge."""
+    `lengths` are the numbers of votes that the run's verdicts have.
+    """
+    full = fit_stage(table, record.passing, judges, min(lengths), last=True)
+    voted = np.array([any(vote.answer for vote in case.votes) for case in table.cases])
+    record.reliability = reliability(np.where(voted, full.held_out, np.nan), table.vouching, table.weights.weight)
+    record.routing = find_routing([full], judges, table, bounds)
+    if record.certified and len(lengths) == 1 and 1 < full.stage.votes <= MOST_STAGES:
+        early = [fit_stage(table, record.passing, judges, n, last=False) for n in range(1, full.stage.votes)]
+        cascade = find_routing([*early, full], judges, table, bounds)
+        record.cascade = cascade if cascade.certified else None
+    return full.held_out
 
 
 def folds(task: Codes, training: Flags) -> Codes:
@@ -38,40 +49,33 @@ def folds(task: Codes, training: Flags) -> Codes:
     return (place % FOLDS)[task]
 
 
-def fit_model(
-    table: CaseTable, truth: Floats, sample: Sample, judges: Sequence[str], votes: int, last: bool
-) -> FittedStage:
-    """Fit on the cases whose `truth` is not NaN. Any stage but the last sees only the first `votes` votes."""
-    patterns: dict[tuple[object, ...], int] = {}
-    found: list[dict[str, float]] = []
-    sides, rows = [], []
-    for case in table.cases:
-        seen = (case.votes, case.doubts) if last else (case.votes[:votes], ())
-        rows.append(patterns.setdefault(seen, len(patterns)))
-        if len(patterns) > len(found):
-            found.append(signals(*seen))
-            sides.append(allowed(seen[0], judges, table.passing))
-    names = sorted({name for pattern in found for name in pattern}) or ["none"]
-    features = np.array([[pattern.get(name, 0.0) for name in names] for pattern in found])[rows]
+def fit_stage(table: CaseTable, passing: Answer, judges: Sequence[str], votes: int, last: bool) -> FittedStage:
+    """Fit on the labels that may vouch for the judge. Any stage but the last sees only the first `votes` votes."""
+    seen = Column.of((case.votes, case.doubts) if last else (case.votes[:votes], ()) for case in table.cases)
+    found = [features(bare_votes(own), doubts) for own, doubts in seen.values]
+    names = sorted({name for one in found for name in one}) or ["none"]
+    matrix = np.array([[one.get(name, 0.0) for name in names] for one in found])[seen.codes]
+    may_accept = np.array([allowed(own, judges, passing) for own, _ in seen.values])[seen.codes].T
 
+    truth, weight = table.vouching, table.weights.weight
     training = ~np.isnan(truth)
-    fold, held_out = folds(sample.task, training), np.empty(len(rows))
+    fold, held_out = folds(table.weights.task, training), np.empty(len(truth))
     for number in np.unique(fold):
         others = training & (fold != number)
-        intercept, weights = _logistic(features[others], truth[others], sample.weight[others])
-        held_out[fold == number] = expit(intercept + features[fold == number] @ weights)
-    intercept, weights = _logistic(features[training], truth[training], sample.weight[training])
+        intercept, weights = _logistic(matrix[others], truth[others], weight[others])
+        held_out[fold == number] = expit(intercept + matrix[fold == number] @ weights)
+    intercept, weights = _logistic(matrix[training], truth[training], weight[training])
+
     stage = Stage(votes, intercept, dict(zip(names, weights.tolist(), strict=True)))
-    chance = expit(intercept + features @ weights)
     judged = sum(bool(case.votes) for case in table.cases)
-    return FittedStage(stage, chance, held_out, fold, np.array(sides)[rows].T, judged)
+    return FittedStage(stage, expit(intercept + matrix @ weights), held_out, fold, may_accept, judged)
 
 
 @config_context(assume_finite=True, skip_parameter_validation=True)  # type: ignore[untyped-decorator]
-def _logistic(features: Floats, truth: Floats, weight: Floats) -> tuple[float, Floats]:
+def _logistic(matrix: Floats, truth: Floats, weight: Floats) -> tuple[float, Floats]:
     # Half an imagined pass and half a failure keep the fit finite when every label is the same.
     fitted = LogisticRegression(solver="newton-cholesky").fit(
-        np.vstack([features, np.zeros((2, features.shape[1]))]),
+        np.vstack([matrix, np.zeros((2, matrix.shape[1]))]),
         np.append(truth, [0, 1]),
         np.append(weight * len(weight) / max(weight.sum(), 1), [0.5, 0.5]),
     )

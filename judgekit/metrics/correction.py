@@ -7,151 +7,139 @@ The rate is the regression estimator of survey sampling (Särndal, Swensson and 
 The interval is Wilson's at the effective sample size, rate × (1 − rate) / variance, as in R's survey::svyciprop.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
-from itertools import compress
-from math import hypot, sqrt
+from math import hypot
 from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.metrics.regression import Signal, regress
-from judgekit.metrics.sample import Codes, Flags, Floats, Sample
-from judgekit.metrics.table import WORTH, Case
-from judgekit.model.calibration import SamplingError
+from judgekit.metrics.columns import Codes, Flags, Floats
+from judgekit.metrics.regression import Design, Predictor, known_mean, regress
+from judgekit.metrics.sampling import Draw
+from judgekit.metrics.tally import Tally
 from judgekit.stats import Estimate, plain_wilson, wilson
 
 FEWEST_LABELS = 10
-MOST_UNREACHED = 0.25
-"""Above this share of verdicts that no label speaks for, a corrected rate would be a guess."""
 UNSEEN_MISTAKES = 0.5
 """Added to the variance, which would otherwise be zero for a judge that has not yet been caught out."""
 RULE_OF_THREE = 3
 """A kind of mistake that n labels never met may still be in 3 of every n verdicts."""
 
 
-class Corrected(NamedTuple):
-    estimate: Estimate
-    error: SamplingError
+class Truth(NamedTuple):
+    """What code and people have settled, with an entry for each trace of the run."""
 
-    def within(self, share: float, passed: float, undecidable: float) -> "Corrected":
-        """The rate of a larger set, of which these verdicts make up `share`.
+    value: Floats
+    """From 0 to 1, or NaN where it is unknown."""
+    applies: Flags
+    for_people: Flags
+    """Whether a person's answer is needed. A sample speaks for these alone."""
 
-        Of that set, the share `passed` is known to pass, `undecidable` may fall either way, and the rest fails.
-        """
-        rate, low, high = self.estimate.rate, self.estimate.low, self.estimate.high
-        rate = passed + share * rate + undecidable * rate
-        whole = Estimate(rate, passed + share * low, min(1.0, passed + share * high + undecidable))
-        by_task = {task: share * part for task, part in self.error.by_task.items()}
-        return Corrected(whole, SamplingError(by_task, share * self.error.least))
+    @property
+    def unknown(self) -> Flags:
+        return self.applies & np.isnan(self.value)
 
-    def of_more(self, judged: int, left_out: int) -> "Corrected":
-        """Widen the interval where the `judged` verdicts were drawn at random, and `left_out` others were not."""
-        if not left_out:
-            return self
-        rate, low, high = self.estimate.rate, self.estimate.low, self.estimate.high
-        size = judged * (judged + left_out) / left_out
-        drawn = wilson(rate * size, size) or Estimate(rate, 0, 1)
-        low, high = rate - hypot(rate - low, rate - drawn.low), rate + hypot(high - rate, drawn.high - rate)
-        return self._replace(estimate=Estimate(rate, max(0.0, low), min(1.0, high)))
-
-
-def corrected_rate(
-    cases: Sequence[Case], signals: Sequence[Signal], ties: bool = False, scores: bool = False
-) -> Corrected | None:
-    """The share of `cases` that people would pass. Poor signals widen the interval but do not bias it.
-
-    A case that people mark `na` leaves the denominator or, with `ties`, counts as half. With `scores`, it is the
-    mean of their scores that is estimated.
-    """
-    labelled = np.array([case.truth is not None for case in cases])
-    applies = np.array([ties or case.truth != "na" for case in cases])
-    if scores:
-        value = np.array([case.true_score or 0.0 for case in cases])
-    else:
-        value = np.array([WORTH.get(case.truth, 0.5) for case in cases])
-    value = np.where(applies & labelled, value, 0.0)
-    if labelled.all():
-        if not applies.any():
+    def bounds(self) -> Estimate | None:
+        """What logic alone gives, by letting all that is unknown fall one way."""
+        known, total = self.value[self.applies & ~self.unknown], int(self.applies.sum())
+        if not len(known):
             return None
-        rate = float(value[applies].mean())
-        return Corrected(Estimate(rate, rate, rate), SamplingError())
-    sample = Sample.drawn(cases)
-    weight, drawn, unreached = sample.weight, sample.weight > 0, sample.unreached & ~labelled
-    if not weight @ applies or unreached.mean() > MOST_UNREACHED:
-        return None
+        passed = float(known.sum())
+        return Estimate(passed / len(known), passed / total, (passed + total - len(known)) / total)
 
-    # A ratio is linearised: what does not apply is set at the mean, where it moves nothing.
-    mean, total = weight @ value / (weight @ applies), weight @ applies + sample.unreached.sum()
-    filled = np.where(applies, value, mean)
-    predicted, residual = regress(signals, filled, weight)
-    error = filled - predicted
-    rate = mean + ((predicted - mean).sum() + weight @ error) / total
-    units = np.unique(sample.units()[drawn], return_inverse=True)[1]
-    scatter = _Scatter(weight[drawn], units, total)
-    limits = _limits(value * drawn, applies | ~drawn, drawn)
-    rate = float(np.clip(rate, *limits))
-    ends = np.clip(scatter.interval(rate, residual, applies[drawn]), *limits)
-    reach = abs(ends - rate)
 
-    # Doubtful verdicts that people have settled count as they are, in place of the sample's guess at them. The
-    # margins shrink with the variance that is left, so that no answer can widen them.
-    settled = np.array([case.settled for case in cases]) & labelled
-    rate += float(error @ (settled * np.where(drawn, 1 - weight, 1))) / total
-    left = residual * ~settled[drawn]
-    least = scatter.unseen * (~settled & ~drawn).sum() / (~drawn).sum()
-    kept = sqrt(scatter.variance(left) / scatter.variance(residual)) if scatter.unseen else 0
-    below, above = np.maximum(kept * reach, np.minimum(reach, least)).tolist()
-    error_of_sample = _by_task(list(compress(cases, drawn)), scatter.shares(left), (below + above) / 2)
+class _Labels(NamedTuple):
+    """The rows of a sample."""
 
-    floor, ceiling = limits = _limits(value, applies, labelled)
-    rate = float(np.clip(rate, *limits))
-    # It slides inside the limits. Cut short by one, it could grow again at the next answer.
-    low = max(floor, min(rate - below, ceiling - below - above))
-    high = low + below + above
-    # What people could not decide may be unlike the rest, so its share of the run may fall either way.
-    abstained = sum(case.abstained for case in cases)
-    unknown = abstained / (abstained + drawn.sum())
-    low, high = low - unknown * (low - floor), high + unknown * (ceiling - high)
-    guessed = predicted[unreached].clip(0, 1)
-    low, high = np.clip([low - guessed.sum() / total, high + (1 - guessed).sum() / total], *limits)
-    return Corrected(
-        Estimate(rate, min(rate, float(low)), max(rate, float(high))), SamplingError(error_of_sample, float(least))
+    design: Design
+    applies: Flags
+    weight: Floats
+    units: Codes
+    """What was drawn as one: a trace, or all the trials of a task."""
+
+
+def corrected_rate(tally: Tally, truth: Truth, draw: Draw, predictors: Sequence[Predictor]) -> Estimate | None:
+    """The share of traces that people would pass. Poor predictors widen the interval, but do not bias the rate."""
+    limits = truth.bounds()
+    if limits is None or not truth.unknown.any():
+        return limits
+
+    # The sample speaks for the traces that need a person, of those that the run had when it was drawn.
+    spoken_for = truth.for_people & (np.arange(len(tally)) < draw.population)
+    in_sample = spoken_for[draw.rows]
+    rows, weight = draw.rows[in_sample], draw.weight[in_sample]
+    if not (truth.applies & ~truth.unknown)[rows].any():
+        return limits
+
+    judged = spoken_for & tally.sampled
+    judged[rows] = True
+    units = tally.task[rows] if draw.by_task else rows
+    labels = _Labels(
+        design=Design.of(predictors, rows, judged),
+        applies=truth.applies[rows],
+        weight=np.maximum(weight * judged.sum() / weight.sum(), 1),
+        units=np.unique(units, return_inverse=True)[1],
     )
+    estimate, coefficients = _with_gaps(labels, truth.value[rows])
+    estimate = _of_more(estimate, int(judged.sum()), int((spoken_for & ~judged).sum()))
+
+    # Any other trace is settled, or may fall either way. The predictors only say where in that range to expect it.
+    others = truth.applies & ~spoken_for
+    unknown = others & truth.unknown
+    passed = float(truth.value[others & ~unknown].sum())
+    expected = np.full(int(unknown.sum()), estimate.rate)
+    for predictor, mean, coefficient in zip(predictors, labels.design.means, coefficients, strict=True):
+        expected += coefficient * np.nan_to_num(predictor.values[unknown] - mean)
+
+    applying = spoken_for.sum() * np.average(labels.applies, weights=labels.weight)
+    total = applying + others.sum()
+    rate = (applying * estimate.rate + passed + expected.clip(0, 1).sum()) / total
+    low = (applying * estimate.low + passed) / total
+    high = (applying * estimate.high + passed + unknown.sum()) / total
+    return Estimate(*np.clip([rate, low, high], limits.low, limits.high).tolist())
 
 
-class _Scatter:
-    """How far the sample's estimate of `total` verdicts strays, given the weights and what was drawn as one unit."""
+def _with_gaps(labels: _Labels, value: Floats) -> tuple[Estimate, Floats]:
+    """A row that was drawn and has no answer fails at the lower end of the interval, and passes at the upper."""
+    gap = labels.applies & np.isnan(value)
+    if not gap.any():
+        return _regression_estimate(labels, value)
+    answered = ~gap
+    filled = np.where(labels.applies, value, known_mean(value))
+    fit = regress(labels.design.only(answered), filled[answered], labels.weight[answered])
+    low = _regression_estimate(labels, np.where(gap, 0.0, value))[0].low
+    high = _regression_estimate(labels, np.where(gap, 1.0, value))[0].high
+    return Estimate(min(high, max(low, fit.intercept)), low, high), fit.coefficients
 
-    def __init__(self, weight: Floats, units: Codes, total: float) -> None:
-        self._units = units
-        # Squared, this is weight² × (1 − 1 / weight): the finite-population correction.
-        self._scale = np.sqrt(weight * (weight - 1)) / total
-        self._typical = _size_biased(self._by_unit(self._scale) ** 2)
-        self.unseen = RULE_OF_THREE * _size_biased(self._by_unit(weight - 1)) / total
 
-    def _by_unit(self, values: Floats) -> Floats:
-        return np.bincount(self._units, values).astype(float)
+def _regression_estimate(labels: _Labels, value: Floats) -> tuple[Estimate, Floats]:
+    """The estimate from a sample with no gap, and the coefficients of its predictors."""
+    weight, applies = labels.weight, labels.applies
+    total = float(weight @ applies)
+    # A ratio is linearised: what does not apply is set at the mean, where it moves nothing.
+    mean = float(weight[applies] @ value[applies]) / total
+    fit = regress(labels.design, np.where(applies, value, mean), weight)
+    rate = mean + float(weight.sum() * (fit.intercept - mean) + weight @ fit.error) / total
+    rate = min(1.0, max(0.0, rate))
 
-    def variance(self, residual: Floats) -> float:
-        terms = self._by_unit(self._scale * residual)
-        return float(terms @ terms + UNSEEN_MISTAKES * self._typical)
+    def by_unit(values: Floats) -> Floats:
+        return np.bincount(labels.units, values).astype(float)
 
-    def shares(self, residual: Floats) -> Floats:
-        """Each label's part in the error, in standard errors."""
-        return self._scale * residual / (sqrt(self.variance(residual)) or 1)
+    # Squared, this is weight² × (1 − 1 / weight): the finite-population correction.
+    scale = np.sqrt(weight * (weight - 1)) / total
+    scales = by_unit(scale * applies)
+    unseen = RULE_OF_THREE * _size_biased(by_unit(weight - 1)) / total
+    if not scales.any():
+        return Estimate(rate, max(0.0, rate - unseen), min(1.0, rate + unseen)), fit.coefficients
 
-    def interval(self, rate: float, residual: Floats, applies: Flags) -> tuple[float, float]:
-        scales = self._by_unit(self._scale * applies)
-        if not scales.any():
-            return rate - self.unseen, rate + self.unseen
-        # Whatever the signals, the labels are worth at least their own number.
-        alone = 1 / float(scales @ scales)
-        size = max(alone, rate * (1 - rate) / self.variance(residual))
-        found, widest = plain_wilson(rate, size), plain_wilson(rate, alone)
-        low = min(found.low, max(widest.low, rate - self.unseen))
-        high = max(found.high, min(widest.high, rate + self.unseen))
-        return low, high
+    terms = by_unit(scale * fit.residual)
+    variance = float(terms @ terms) + UNSEEN_MISTAKES * _size_biased(by_unit(scale) ** 2)
+    # Whatever the predictors, the labels are worth at least their own number.
+    alone = 1 / float(scales @ scales)
+    found, widest = plain_wilson(rate, max(alone, rate * (1 - rate) / variance)), plain_wilson(rate, alone)
+    low = min(found.low, max(widest.low, rate - unseen))
+    high = max(found.high, min(widest.high, rate + unseen))
+    return Estimate(rate, min(rate, low), max(rate, high)), fit.coefficients
 
 
 def _size_biased(values: Floats) -> float:
@@ -159,14 +147,12 @@ def _size_biased(values: Floats) -> float:
     return float(values @ values / values.sum()) if values.any() else 0.0
 
 
-def _limits(value: Floats, applies: Flags, known: Flags) -> tuple[float, float]:
-    """Logic alone bounds the rate, by letting every other verdict fall one way."""
-    passed, total = float(value.sum()), int(applies.sum())
-    return passed / total, (passed + int((~known).sum())) / total
-
-
-def _by_task(drawn: Sequence[Case], shares: Floats, margin: float) -> dict[str, float]:
-    found: dict[str, float] = defaultdict(float)
-    for case, share in zip(drawn, shares.tolist(), strict=True):
-        found[case.task] += share * margin
-    return {task: round(part, 7) for task, part in found.items()}
+def _of_more(estimate: Estimate, judged: int, left_out: int) -> Estimate:
+    """Widen the interval where the `judged` verdicts were drawn at random, and `left_out` others were not."""
+    if not left_out:
+        return estimate
+    rate, size = estimate.rate, judged * (judged + left_out) / left_out
+    drawn = wilson(rate * size, size) or Estimate(rate, 0, 1)
+    low = rate - hypot(rate - estimate.low, rate - drawn.low)
+    high = rate + hypot(estimate.high - rate, drawn.high - rate)
+    return Estimate(rate, max(0.0, low), min(1.0, high))

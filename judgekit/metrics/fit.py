@@ -1,203 +1,197 @@
-"""Everything that one criterion's labels say about its judge."""
+"""From a run's evidence to its calibration: the judge's figures, the corrected rates, and what they assume."""
 
-from collections.abc import Mapping, Sequence
-from functools import cache, partial
-from heapq import nlargest
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from math import isnan, nan
-from statistics import fmean
 
 import numpy as np
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
-from judgekit.metrics.agreement import agreement, alpha, beats_chance, trust
+from judgekit.metrics.cases import CaseTable, votes_of
 from judgekit.metrics.correction import FEWEST_LABELS, corrected_rate
-from judgekit.metrics.opinions import Opinion
-from judgekit.metrics.predictors import Facts, Predictors, Signals
-from judgekit.metrics.regression import FREE, Signal
-from judgekit.metrics.reliability import reliability
-from judgekit.metrics.sample import Floats, Sample
-from judgekit.metrics.table import Case, CaseTable
-from judgekit.metrics.usefulness import conclude, more_labels, weigh_judge
-from judgekit.metrics.whole_traces import whole_trace_rate
-from judgekit.model.calibration import Bounds, Calibration, CriterionCalibration, Disagreement
-from judgekit.model.grade import Scoring
-from judgekit.model.verdict import Status
+from judgekit.metrics.evidence import Estimand, Evidence
+from judgekit.metrics.judge import call_of, first_judge, measure_judge
+from judgekit.metrics.predictors import PredictorSet
+from judgekit.metrics.regression import Predictor
+from judgekit.metrics.tally import Verdicts
+from judgekit.metrics.thresholds import refutes
+from judgekit.metrics.usefulness import conclude, more_labels
+from judgekit.model.calibration import Bounds, Calibration, CriterionCalibration
+from judgekit.model.verdict import Verdict
+from judgekit.stats import Estimate
 
-MOST_DISAGREEMENTS = 50
-_MOST_UNSCORED = 0.1
+MOST_UNDECIDABLE = 0.25
+"""Above this share of traces that no answer could decide, a rate of whole traces would say nothing."""
+NO_SAMPLE = (
+    "Labels from outside this run's sample measure agreement only. For a corrected rate, answer review.csv from the "
+    "top or, if they were drawn at random, give them with --random-sample."
+)
 
-_STATUS: dict[float, Status] = {1: "pass", 0: "fail"}
 
+class Fit:
+    """`earlier` holds what former judges said of the same traces, and `borrowed` is another run's calibration."""
 
-def fit_tables(
-    tables: Mapping[str, CaseTable],
-    scoring: Scoring,
-    settled: Mapping[str, Facts],
-    bounds: Bounds,
-    left_out: int = 0,
-    earlier: Mapping[str, CriterionCalibration] | None = None,
-) -> Calibration:
-    """Calibrate the criteria that have labels.
+    def __init__(
+        self,
+        evidence: Evidence,
+        bounds: Bounds,
+        borrowed: Calibration | None = None,
+        earlier: Sequence[Mapping[str, Verdicts]] = (),
+    ) -> None:
+        self._evidence, self._bounds, self._borrowed, self._earlier = evidence, bounds, borrowed, earlier
+        self._tally, self._scoring = evidence.tally, evidence.scoring
+        self._usable = borrowed.for_run(self._scoring).criteria if borrowed else {}
+        self._tables: dict[str, CaseTable] = {}
+        self.used: set[int] = set()
+        """Which judges the rates rest on: the places of those in `earlier`, or the next for the present one."""
 
-    `settled` holds every trace, with the verdicts that are facts. `earlier` is what other runs' labels have taught.
-    """
-    tables = {name: table for name, table in tables.items() if table.cases}
-    predictors = Predictors(tables, settled)
-    calibration = Calibration(max_error=bounds.max_error, max_missed=bounds.max_missed, criteria={})
-    for name, table in tables.items():
-        if any(case.truth for case in table.cases):
-            signals = predictors.of_criterion(name, (earlier or {}).get(name))
-            record = fit_judge(table, signals, Sample.of(table.cases), bounds)
-            _correct(record, table, signals)
+    def calibration(self) -> Calibration:
+        calibration = Calibration(max_error=self._bounds.max_error, max_missed=self._bounds.max_missed, criteria={})
+        estimands = {name: self._evidence.criterion(name) for name in self._scoring.criteria if self._is_labelled(name)}
+        for name, estimand in estimands.items():
+            record = (
+                self._criterion(name, estimand) if (estimand.replies.asked & estimand.replies.known).any() else None
+            )
             # Labels on a check that could not decide say nothing about the check.
-            if record.kind != "check" or record.n:
+            if record and (record.kind != "check" or record.n):
                 calibration.criteria[name] = record
-    corrected = {name: c for name, c in calibration.criteria.items() if c.kind != "check" and c.corrected}
-    if any(record.kind == "question" for record in corrected.values()):
-        _correct_whole_traces(calibration, tables, predictors, scoring, settled, left_out)
-    if corrected:
-        name, largest = max(corrected.items(), key=lambda item: item[1].verdicts)
-        cases, rate = tables[name].cases, calibration.corrected or largest.corrected
-        if rate and not left_out:
-            drawn, unlabelled = sum(case.drawn for case in cases), sum(case.truth is None for case in cases)
-            calibration.more_labels = more_labels(rate, drawn, unlabelled)
-    return calibration
+        judged = {name: estimands[name] for name, record in calibration.criteria.items() if record.kind != "check"}
+        if judged:
+            self._whole_run(calibration, judged)
+        if self._borrowed:
+            self._borrow(calibration, self._borrowed)
+        return calibration
+
+    def _is_labelled(self, name: str) -> bool:
+        return any(case.truth for case in self._evidence.cases.get(name, {}).values())
+
+    @cached_property
+    def _predictors(self) -> list[PredictorSet]:
+        """Of each former judge, and last of the present one."""
+        present = self._evidence.usable_verdicts()
+        return [PredictorSet(self._tally, self._scoring, verdicts) for verdicts in (*self._earlier, present)]
+
+    def _estimate(self, estimand: Estimand, of: Callable[[PredictorSet], list[Predictor]]) -> Estimate | None:
+        """By whichever judge gives the narrowest interval, so that changing the judge can never widen one."""
+        if not estimand.draw or estimand.drawn < FEWEST_LABELS:
+            return estimand.truth.bounds() if estimand.is_covered else None
+        found = [corrected_rate(self._tally, estimand.truth, estimand.draw, of(one)) for one in self._predictors]
+        widths = [estimate.high - estimate.low if estimate else 1 for estimate in found]
+        best = widths.index(min(widths))
+        self.used.add(best)
+        return found[best]
+
+    def _criterion(self, name: str, estimand: Estimand) -> CriterionCalibration:
+        about, borrowed = self._scoring.criteria[name], self._usable.get(name)
+        table = self._tables[name] = self._evidence.table(name, estimand)
+        predictors = {one: one.of_criterion(name, borrowed) for one in self._predictors}
+        verdicts, present = self._tally.verdicts[name], predictors[self._predictors[-1]]
+        record = measure_judge(about, table, verdicts, estimand.truth.for_people, present, self._bounds)
+        record.raw_rate = self._raw_rate(name)
+        record.corrected = self._estimate(estimand, lambda one: predictors[one].all)
+        if record.corrected and about.each:
+            record.corrected_score = self._estimate(
+                self._evidence.score(name, estimand), lambda one: one.of_score(name)
+            )
+        if not record.corrected and estimand.draw:
+            record.notes.append(f"A corrected rate needs at least {FEWEST_LABELS} labels drawn at random.")
+        return record
+
+    def _raw_rate(self, name: str) -> float | None:
+        """By the first judge and the question's own check. A pair with votes and no winner counts half."""
+        passing = self._scoring.criteria[name].passing
+
+        def worth(verdict: Verdict | None) -> float:
+            if verdict is None:
+                return nan
+            called = call_of(first_judge(votes_of(verdict, passing)), passing)
+            return 0.5 if isnan(called) and verdict.votes and self._scoring.unit.ties else called
+
+        results = self._tally.verdicts[name].numbers(worth)[self._tally.sampled]
+        return None if np.isnan(results).all() else float(np.nanmean(results))
+
+    def _whole_run(self, calibration: Calibration, judged: Mapping[str, Estimand]) -> None:
+        """Fill in the rate of whole traces, what more labels would buy, and why an interval is wide or absent."""
+        corrected = [name for name in judged if calibration.criteria[name].corrected]
+        if not corrected:
+            if not any(estimand.draw for estimand in judged.values()):
+                calibration.notes.append(NO_SAMPLE)
+            return
+        largest = max(corrected, key=lambda name: calibration.criteria[name].verdicts)
+        headline, rate = judged[largest], calibration.criteria[largest].corrected
+        if self._scoring.unit.can_fail:
+            whole = self._evidence.whole_traces()
+            same = all(map(_equal, whole.truth, headline.truth))
+            calibration.corrected = rate if same else self._whole_traces(whole)
+            if calibration.corrected:
+                rate = calibration.corrected
+            else:
+                calibration.notes.append(
+                    f"A corrected rate for whole traces needs at least {FEWEST_LABELS} randomly chosen traces "
+                    "with every question labelled."
+                )
+        unknowns = list(_unknowns([judged[name] for name in corrected], self._scoring.unit.noun))
+        calibration.notes += unknowns
+        if rate and not unknowns and self._tally.sampled.all():
+            calibration.more_labels = more_labels(rate, headline.drawn, int(headline.truth.unknown.sum()))
+
+    def _whole_traces(self, whole: Estimand) -> Estimate | None:
+        if (whole.truth.unknown & ~whole.truth.for_people).mean() > MOST_UNDECIDABLE:
+            return None
+        if not (whole.truth.unknown & whole.truth.for_people).any():
+            return whole.truth.bounds()
+        return self._estimate(whole, lambda one: one.of_whole_traces(self._scoring, self._evidence.facts))
+
+    def _borrow(self, own: Calibration, given: Calibration) -> None:
+        """Fall back on another run's fit wherever this run's labels neither replace nor refute it."""
+        if stale := given.stale(self._scoring):
+            own.notes.append(
+                f"The given calibration is stale for {', '.join(stale)}, and is not applied there: "
+                "the question, guidance, examples, prompt or judge has changed. Run `judgekit calibrate` again."
+            )
+        if not self._usable and not stale:
+            own.notes.append("The given calibration covers none of this rubric's criteria.")
+        for name, theirs in self._usable.items():
+            point, ours = theirs.certified, own.criteria.get(name)
+            if not theirs.routing or theirs.refuted:
+                continue
+            votes = [verdict.votes for verdict in self._tally.verdicts[name].counts() if verdict and verdict.votes]
+            if point and self._bounds.strain(point.error_bound, point.missed_bound) > 1:
+                own.notes.append(f"The given calibration is not applied to {name}: its bound is looser than asked.")
+            elif votes and not any(map(theirs.route, votes)):
+                own.notes.append(f"The given calibration is not applied to {name}: it needs --panel or --cascade.")
+            elif ours is None:
+                own.criteria[name] = replace(
+                    theirs, borrowed=True, corrected=None, corrected_score=None, raw_rate=None, notes=[], traces_saved=0
+                )
+            elif not ours.certified and (point or not ours.routing):
+                ours.refuted = refutes(self._tables[name], theirs, self._bounds)
+                ours.routing, ours.borrowed = theirs.routing, not ours.refuted
+                if ours.refuted:
+                    ours.notes.append("This run's labels contradict the given calibration, so it certifies nothing.")
+                else:
+                    ours.cascade = theirs.cascade
+                    conclude(ours, self._bounds)
+        if borrowed := [name for name, fitted in own.criteria.items() if fitted.borrowed]:
+            own.notes.append(
+                f"Confidence and error bounds for {', '.join(borrowed)} come from another run, and assume that the "
+                "judge errs on this agent as it did there. Only this run's own labels check that, or correct its "
+                "pass rates: answer its review.csv."
+            )
 
 
-def _correct_whole_traces(
-    calibration: Calibration,
-    tables: Mapping[str, CaseTable],
-    predictors: Predictors,
-    scoring: Scoring,
-    settled: Mapping[str, Facts],
-    left_out: int,
-) -> None:
-    (name, table), *others = tables.items()
-    faultless = all(status in ("pass", "na") for facts in settled.values() for status in facts.values())
-    decides = scoring.decide({name: "fail"}) == "fail" and not scoring.marks
-    if not others and faultless and decides and len(table.cases) == len(settled):
-        only = calibration.criteria[name]
-        calibration.corrected, calibration.sampling_error = only.corrected, only.sampling_error
-    elif found := whole_trace_rate(tables, predictors, scoring, settled):
-        calibration.corrected, calibration.sampling_error = found.of_more(len(settled), left_out)
-    else:
-        calibration.notes.append(
-            f"A corrected rate for whole traces needs at least {FEWEST_LABELS} randomly chosen traces "
-            "with every question labelled."
+def _equal(ours: np.ndarray, theirs: np.ndarray) -> bool:
+    return np.array_equal(ours, theirs, equal_nan=True)
+
+
+def _unknowns(estimands: Sequence[Estimand], noun: str) -> Iterator[str]:
+    if gaps := sum(estimand.gaps for estimand in estimands):
+        yield (
+            f"The interval is wider for {gaps:,} {'row' if gaps == 1 else 'rows'} of the sample that may fall either "
+            "way: skipped, unsure, disputed or changed since. Answer them to narrow it."
         )
-
-
-def fit_judge(table: CaseTable, signals: Signals, sample: Sample, bounds: Bounds) -> CriterionCalibration:
-    """How well the judge does on one criterion, and what it is good for."""
-    cases = table.cases
-    truth = np.array([case.yardstick for case in cases])
-    read = cache(partial(Opinion.of, passing=table.passing))
-    readings = [read(case.votes) for case in cases]
-    record = _measure(table, readings, truth, sample)
-    called, stated = np.array([(reading.called, reading.stated) for reading in readings]).T
-    record.raw_rate = _raw_rate(table, called)
-    record.raw_reliability = reliability(stated, truth, sample.weight)
-
-    vouching = np.where([case.vouches for case in cases], truth, np.nan)
-    names = record.judges or {name: record for reading in readings for name in reading.panel}
-    if table.kind != "check" and names and (~np.isnan(vouching)).sum() >= FEWEST_LABELS:
-        from judgekit.metrics.routing import fit_routing
-
-        competent = [name for name, figures in names.items() if beats_chance(figures)]
-        stated = fit_routing(record, table, competent, vouching, sample, bounds)
-        record.fitted_on = sorted({case.content_hash for case in cases if case.vouches} - {""})
-    record.disagreements = _disagreements(cases, called, truth, stated)
-    record.sampled_agreed = int(((called == truth) & [case.drawn for case in cases]).sum())
-    record.items_agreed = _items_agreed(table)
-    record.tuned = sum(case.tuned_on for case in cases)
-    weigh_judge(record, table, signals, sample)
-    conclude(record, bounds)
-    return record
-
-
-def _raw_rate(table: CaseTable, called: Floats) -> float | None:
-    """The pass rate by the first judge and the question's own check. A pair with votes and no winner counts half."""
-    if table.unit.ties:
-        voted = [bool(case.votes) for case in table.cases]
-        called = np.nan_to_num(called, nan=0.5)[voted]
-    checked = np.repeat([1.0, 0.0], [table.checked["pass"], table.checked["fail"]])
-    results = np.append(called, checked)
-    return None if np.isnan(results).all() else float(np.nanmean(results))
-
-
-def _items_agreed(table: CaseTable) -> tuple[int, int] | None:
-    agreed = compared = 0
-    for (judge, people), count in table.items.items():
-        if judge != "skipped" and people in ("pass", "fail"):
-            compared += count
-            if judge == people:
-                agreed += count
-    return (agreed, compared) if compared else None
-
-
-def _correct(record: CriterionCalibration, table: CaseTable, signals: Signals) -> None:
-    cases = table.cases
-    drawn, unlabelled = sum(case.drawn for case in cases), sum(case.truth is None for case in cases)
-    if all(case.role == "picked" for case in cases if case.truth):
-        return
-    if unlabelled and drawn < FEWEST_LABELS:
-        record.notes.append(f"A corrected rate needs at least {FEWEST_LABELS} labels drawn at random.")
-        return
-    if found := corrected_rate(cases, signals.all, ties=bool(table.unit.ties)):
-        known = table.checked["pass"] + table.checked["fail"]
-        if known:
-            applying = len(cases) * fmean(case.truth != "na" for case in cases if case.drawn or not unlabelled)
-            found = found.within(applying / (applying + known), table.checked["pass"] / (applying + known), 0)
-        record.corrected, record.sampling_error = found.of_more(len(cases) + known, table.left_out)
-        _correct_score(record, table, signals)
-    unreached = int((Sample.drawn(cases).unreached & [case.truth is None for case in cases]).sum())
-    if unreached:
-        effect = "the interval lets them fall either way" if found else "there is no corrected rate"
-        record.notes.append(f"No label speaks for {unreached:,} of {len(cases):,} verdicts, so {effect}.")
-
-
-def _correct_score(record: CriterionCalibration, table: CaseTable, signals: Signals) -> None:
-    """The same estimator, on each trace's score. A reviewer who stops at a failed item leaves that unknown."""
-    unscored = [case.true_score is None and case.truth != "na" for case in table.cases if case.drawn]
-    if not table.items or sum(unscored) > _MOST_UNSCORED * len(unscored):
-        return
-    cases = [
-        case if case.true_score is not None or case.truth == "na" else replace(case, truth=None, settled=False)
-        for case in table.cases
-    ]
-    own = [nan if case.score is None or case.tuned_on or case.judged_if_labelled else case.score for case in cases]
-    # The judge's own score says most of what there is to say, so the other signals start from nothing.
-    others = [signal._replace(expected=0.0, spread=signal.spread / 2) for signal in signals.all]
-    own_score = Signal(np.array(own), expected=0.6, spread=2 * FREE)
-    if found := corrected_rate(cases, [own_score, *others], scores=True):
-        record.corrected_score = found.of_more(len(cases), table.left_out).estimate
-
-
-def _measure(table: CaseTable, readings: Sequence[Opinion], truth: Floats, sample: Sample) -> CriterionCalibration:
-    """The agreement of the first judge, of each member of a panel, and of the people."""
-    first = agreement(table, [reading.first for reading in readings], truth, sample)
-    record = CriterionCalibration(**asdict(first), kind=table.kind, passing=table.passing, judged_by=table.judged_by)
-    record.verdicts, record.labels = len(readings) + table.left_out, int((sample.weight > 0).sum())
-    # A question that the judge left unanswered says nothing of its TPR or TNR.
-    compared = truth[[table.unit.orders_apart or not isnan(reading.called) for reading in readings]]
-    record.trust = trust(first, int((compared == 1).sum()), int((compared == 0).sum()))
-    record.alpha = alpha(case.ratings for case in table.cases)
-    names = dict.fromkeys(name for reading in readings for name in reading.panel)
-    if len(names) > 1:
-        for name in names:
-            votes = [reading.panel.get(name, []) for reading in readings]
-            record.judges[name] = agreement(table, votes, truth, sample)
-    if splits := [reading.split for reading in readings if reading.split is not None]:
-        record.panel_disagreement = fmean(splits)
-    return record
-
-
-def _disagreements(cases: Sequence[Case], called: Floats, truth: Floats, chance: Floats) -> list[Disagreement]:
-    found = []
-    # Each is 1, 0 or NaN, so they add up to 1 only where both are known and they differ.
-    for row in np.flatnonzero(called + truth == 1).tolist():
-        case, passes = cases[row], float(chance[row])
-        confidence = None if np.isnan(passes) else round(passes if called[row] else 1 - passes, 4)
-        judge, people = _STATUS[called[row]], _STATUS[truth[row]]
-        found.append(Disagreement(case.id, judge, people, confidence, case.reason))
-    return nlargest(MOST_DISAGREEMENTS, found, key=lambda mistake: (mistake.confidence or 0, mistake.id))
+    if added := max(estimand.added for estimand in estimands):
+        yield (
+            f"The interval is wider for {added:,} {noun}{'' if added == 1 else 's'} added since the sample was "
+            "answered, which may fall either way. Answer the top of review.csv to narrow it."
+        )

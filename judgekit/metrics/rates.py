@@ -1,17 +1,22 @@
-"""Pass rates and reliability over trials, in which an open verdict is neither a pass nor a fail."""
+"""Rates before any correction, reliability over trials, and costs. An open verdict is neither pass nor fail."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
+from math import ceil
 from operator import attrgetter
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 from msgspec import Struct
 
 from judgekit import stats
+from judgekit.metrics.columns import Codes, Column, Floats
 from judgekit.model.items import Score
 
 MAX_K = 8
+_PASSED, _FAILED, _OPEN, _TIED, _ABSENT = range(5)
+_KINDS = {"pass": _PASSED, "a": _PASSED, "fail": _FAILED, "b": _FAILED, "tie": _TIED, "na": _ABSENT, None: _ABSENT}
 
 
 class Trials(NamedTuple):
@@ -21,13 +26,12 @@ class Trials(NamedTuple):
     failed: int
     open: int
     tied: int = 0
-    """Of pairs. A tie is half a pass."""
+    """Of pairs, whose rate is A's: its wins count as `passed`, B's as `failed`, and a tie as half of each."""
 
     @classmethod
-    def of(cls, results: Sequence[str | None]) -> "Trials":
-        """From statuses or outcomes. `na` and None are no trial at all."""
-        passed, failed, tied, *absent = map(results.count, ("pass", "fail", "tie", "na", None))
-        return cls(passed, failed, len(results) - passed - failed - tied - sum(absent), tied)
+    def of(cls, results: Iterable[str | None]) -> "Trials":
+        kinds = Counter(_KINDS.get(result, _OPEN) for result in results)
+        return cls(kinds[_PASSED], kinds[_FAILED], kinds[_OPEN], kinds[_TIED])
 
 
 class Rate(Struct, frozen=True):
@@ -63,15 +67,19 @@ class Reliability(Struct, frozen=True):
     """Why there is no value, if there is none."""
 
 
-def shapes(tasks: Iterable[tuple[tuple[str | None, ...], int]]) -> Counter[Trials]:
-    """Tasks by how their trials fell, from pairs of some results and the number of tasks that had them."""
-    alike: dict[tuple[str | None, ...], int] = defaultdict(int)
-    for results, count in tasks:
-        alike[results] += count
-    counted: Counter[Trials] = Counter()
-    for results, count in alike.items():
-        counted[Trials.of(results)] += count
-    return counted
+def trials_by_task(task: Codes, results: Column[Any]) -> Counter[Trials]:
+    """Tasks by how their trials fell, from each trace's result or outcome. `na` and None are no trial at all."""
+    kind = results.numbers(lambda result: _KINDS.get(result, _OPEN)).astype(np.intp)
+    counted = kind != _ABSENT
+    if not counted.any():
+        return Counter()
+    tasks = int(task.max()) + 1
+    table = np.bincount(kind[counted] * tasks + task[counted], minlength=_ABSENT * tasks).reshape(_ABSENT, tasks)
+    # Counting one number for each task is much quicker than counting rows of four.
+    shape = table.max(axis=1) + 1
+    numbers, counts = np.unique(np.ravel_multi_index(tuple(table), shape), return_counts=True)
+    rows = np.transpose(np.unravel_index(numbers, shape)).tolist()
+    return Counter({Trials(*row): count for row, count in zip(rows, counts.tolist(), strict=True) if any(row)})
 
 
 def rate(tasks: Counter[Trials], open_worth: float | None = None) -> Rate | None:
@@ -115,10 +123,9 @@ def mean_score(scores: Iterable[tuple[int, Score]]) -> Rate | None:
 
 def rate_by_task(results: Iterable[tuple[str, str]]) -> Rate | None:
     """The rate over (task id, status or outcome) pairs."""
-    tasks: dict[str, list[str]] = {}
-    for task, result in results:
-        tasks.setdefault(task, []).append(result)
-    return rate(shapes((tuple(trials), 1) for trials in tasks.values()))
+    pairs = list(results)
+    task = Column.of(task for task, _ in pairs).codes
+    return rate(trials_by_task(task, Column.of(result for _, result in pairs)))
 
 
 def reliability(tasks: Counter[Trials], unit: str = "tasks") -> list[Reliability]:
@@ -158,3 +165,32 @@ def _chance(chance: Callable[[int, int, int], float | None], tasks: Counter[Tria
         least=mean(lambda trials: (trials.passed, sum(trials))),
         most=mean(lambda trials: (trials.passed + trials.open, sum(trials))),
     )
+
+
+class Spread(Struct):
+    """Over the `n` traces that recorded the quantity. A percentile is the nearest rank, so some trace really had it."""
+
+    n: int
+    mean: float
+    p50: float
+    p95: float
+
+
+class ToolFigures(Struct):
+    calls: int
+    errors: int
+    latency_ms: Spread | None
+
+
+def spread(values: Floats) -> Spread | None:
+    """NaN stands for a value that was not recorded."""
+    known = np.sort(values[~np.isnan(values)])
+    if not len(known):
+        return None
+    p50, p95 = (float(known[ceil(percent * len(known) / 100) - 1]) for percent in (50, 95))
+    return Spread(len(known), float(known.mean()), p50, p95)
+
+
+def cost_per_success(mean_cost: float | None, pass_rate: float | None) -> float | None:
+    """What all traces cost, failures included, for each one that passed."""
+    return mean_cost / pass_rate if mean_cost is not None and pass_rate else None

@@ -6,19 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgekit.metrics.sample import Floats
+from judgekit.metrics.columns import Codes, Flags, Floats
 
 FREE = 0.2
 """The spread of a coefficient that the labels may set freely. An answer of ±1 that is always right has 0.5."""
-
 _PLAIN_TO_SEE = 3.3
-"""In standard errors. Chance alone gets one signal in a thousand this far."""
+"""In standard errors. Chance alone gets one predictor in a thousand this far."""
 _UNEXPLAINED = 0.7
 """The share of the labels' variance that a middling judge leaves, which sets how hard the prior pulls."""
 
 
-class Signal(NamedTuple):
-    """One number for each case, and what its coefficient is thought to be before any label is seen."""
+class Predictor(NamedTuple):
+    """One number for each trace, and what its coefficient is thought to be before any label is seen."""
 
     values: Floats
     """NaN where it must not be used, which then counts as the mean."""
@@ -26,42 +25,58 @@ class Signal(NamedTuple):
     spread: float
 
 
+class Design(NamedTuple):
+    """Predictors as a matrix with a row for each label, less their means over the traces that were drawn from."""
+
+    columns: Floats
+    expected: Floats
+    spread: Floats
+    means: Floats
+
+    @classmethod
+    def of(cls, predictors: Sequence[Predictor], rows: Codes, frame: Flags) -> "Design":
+        means = np.array([known_mean(one.values[frame]) for one in predictors], float)
+        columns = np.array([one.values[rows] for one in predictors], float).reshape(-1, len(rows)).T
+        expected, spread = np.array([(one.expected, one.spread) for one in predictors]).reshape(-1, 2).T
+        return cls(np.nan_to_num(columns - means), expected, spread, means)
+
+    def only(self, rows: Flags) -> "Design":
+        return self._replace(columns=self.columns[rows])
+
+
 class Regression(NamedTuple):
-    predicted: Floats
+    intercept: float
+    """The mean prediction over the traces that were drawn from, since the predictors are centred there."""
+    coefficients: Floats
+    error: Floats
+    """Each label less its prediction."""
     residual: Floats
-    """Of the labelled cases, enlarged by their leverage (HC2), since a fit flatters the labels that it saw."""
+    """The same, enlarged by its leverage (HC2), since a fit flatters the labels that it saw."""
 
 
-def regress(signals: Sequence[Signal], value: Floats, weight: Floats) -> Regression:
-    """Fit `value` where `weight` is positive, and predict it everywhere.
-
-    Fifty labels cannot weigh many signals, so each is held near what is expected of it, unless the labels plainly
-    follow it.
-    """
-    rows = weight > 0
-    labels, weight, count = value[rows], weight[rows] / weight[rows].mean(), int(rows.sum())
-    columns = centred(signals, len(value))
-    expected, spread = np.array([(signal.expected, signal.spread) for signal in signals]).reshape(-1, 2).T
-    plain = abs(correlations(columns[rows], labels)) * sqrt(count) > _PLAIN_TO_SEE
-    variance = np.maximum(spread, np.where(plain, FREE, 0)) ** 2
+def regress(design: Design, labels: Floats, weight: Floats) -> Regression:
+    """Fifty labels cannot weigh many predictors, so each stays near what is expected unless they plainly follow it."""
+    columns, count, weight = design.columns, len(labels), weight / weight.mean()
+    plain = abs(correlations(columns, labels)) * sqrt(count) > _PLAIN_TO_SEE
+    variance = np.maximum(design.spread, np.where(plain, FREE, 0)) ** 2
     rate = (weight @ labels + 1) / (count + 2)
     penalty = np.append(0, _UNEXPLAINED * rate * (1 - rate) / variance)
 
-    design = np.column_stack([np.ones(count), columns[rows]])
-    solver = np.linalg.solve(design.T * weight @ design + np.diag(penalty), design.T * weight)
-    intercept, *change = solver @ (labels - columns[rows] @ expected)
-    predicted = intercept + columns @ (expected + change)
-    leverage = np.einsum("ij,ji->i", design, solver)
-    # With no signal every leverage is 1 / count, and the residuals give the plain variance that Wilson's interval has.
-    return Regression(predicted, (labels - predicted[rows]) * np.sqrt((1 - 1 / count) / np.maximum(1 - leverage, 0.1)))
+    matrix = np.column_stack([np.ones(count), columns])
+    solver = np.linalg.solve(matrix.T * weight @ matrix + np.diag(penalty), matrix.T * weight)
+    fitted = solver @ (labels - columns @ design.expected)
+    intercept, coefficients = float(fitted[0]), design.expected + fitted[1:]
+
+    error = labels - intercept - columns @ coefficients
+    leverage = np.einsum("ij,ji->i", matrix, solver)
+    # With no predictor every leverage is 1 / count, and the residuals give the variance that Wilson's interval has.
+    return Regression(intercept, coefficients, error, error * np.sqrt((1 - 1 / count) / np.maximum(1 - leverage, 0.1)))
 
 
-def centred(signals: Sequence[Signal], cases: int) -> Floats:
-    """A column for each signal, with a mean of zero."""
-    columns = np.array([signal.values for signal in signals], dtype=float).reshape(-1, cases).T
-    means = np.nansum(columns, axis=0) / np.maximum(1, (~np.isnan(columns)).sum(axis=0))
-    found: Floats = np.nan_to_num(columns - means)
-    return found
+def known_mean(values: Floats) -> float:
+    """Zero if all are NaN."""
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else 0.0
 
 
 def correlations(columns: Floats, labels: Floats) -> Floats:

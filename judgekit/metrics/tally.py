@@ -1,271 +1,243 @@
-"""One pass over a run's grades, which every summary, comparison and trend starts from."""
+"""All that figures need of a run's grades, as columns. Tallies merge, so no figure has to read the grades again."""
 
-from array import array
-from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterator
-from functools import cache, cached_property, lru_cache
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from math import nan
-from operator import attrgetter
-from typing import NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
-from msgspec import Struct
+import msgspec
+import numpy as np
+from msgspec import Struct, field
 
-from judgekit.metrics.measures import ToolFigures, spread
-from judgekit.metrics.rates import Rate, Trials, mean_score, shapes
-from judgekit.model.grade import ENDING, Grade, Scoring, TraceOutcome
-from judgekit.model.items import Score, score_of
-from judgekit.model.verdict import OPEN, STATUSES, Answer, Order, Source, Status, Verdict, Vote
-from judgekit.model.votes import by_judge, judges_differ, orders_agree
-from judgekit.utils.text import one_line
-
-T = TypeVar("T")
+from judgekit.metrics.columns import Codes, Column, Flags, Keys
+from judgekit.model.grade import ENDING, Facts, Grade, Independence, Scoring, TraceOutcome
+from judgekit.model.verdict import STATUSES, Result, Verdict
+from judgekit.redaction.pseudonyms import id_digest
 
 QUANTITIES = ("cost_usd", "wall_time_s", "steps", "tokens")
-FAILURES = 5
-_KINDS = 100
-"""The most tools, errors or gaps that are counted by name. The rest are counted together."""
+_MOST_TOOLS = 100
+MAX_FIELDS = 40
+MAX_VALUES = 50
+"""A field with more values than this is no use to slice by."""
 
-_quantities = attrgetter(*QUANTITIES)
-_ballot = attrgetter("judge", "order", "answer")
+Verdicts = Column[Verdict | None]
+"""One criterion's, without their words. None where it does not cover the trace's task."""
 
-
-class Failure(Struct):
-    id: str
-    criterion: str
-    step: int | None
-    reason: str
+_OF_CHECK: dict[object, Verdict] = {status: Verdict(status, "check") for status in STATUSES}
 
 
-class Share(Struct):
-    count: int
-    of: int
-
-
-class Standing(NamedTuple):
-    """How one verdict stands, apart from its reasons."""
-
-    status: Status
-    first: Status
-    """The status before labels and calibration, unless the question was never put to a judge."""
-    source: Source = "check"
-    judge: str | None = None
-    """Who was asked first."""
-    certified: bool | None = None
-    audited: bool = False
-    """Whether a person checked a verdict that the judge had no doubt of."""
-
-
-class Pattern(NamedTuple):
-    """How one trace fared."""
-
-    model: str | None
-    sampled: bool
+class Traits(NamedTuple):
+    model: str | None = None
+    sampled: bool = True
     """False where `--sample` kept it from the questions. The checks can fail such a trace, but never pass it."""
-    outcome: TraceOutcome
-    verdicts: dict[str, Standing]
-    ending: Status | None = None
-
-    def status(self, criterion: str) -> Status | None:
-        return self.verdicts[criterion].status if criterion in self.verdicts else None
-
-    @property
-    def unshown(self) -> bool:
-        """Open only because nothing shows whether the task was done. No verdict waits for a judge or a person."""
-        waits = any(standing.status in OPEN for standing in self.verdicts.values())
-        return self.outcome == "review" and self.ending == "skipped" and not waits
+    ending: Literal["fail", "skipped"] | None = None
+    gap: str | None = None
+    """The first thing in it that was not understood or not recorded."""
+    independence: Independence | None = None
 
 
-class Tally:
-    """Traces mostly repeat a few patterns, so rates are worked out by pattern and not by trace.
+class ToolTally(Struct):
+    calls: int
+    errors: int
+    latencies_ms: np.ndarray
 
-    Tallies that share `task_numbers` can be paired by task.
-    """
 
-    def __init__(self, scoring: Scoring, task_numbers: dict[str, int] | None = None) -> None:
-        self.scoring = scoring
-        self.patterns: list[Pattern] = []
-        self.traces: list[int] = []
-        """How many traces have each pattern."""
-        self.task_of, self.pattern_of = array("i"), array("i")
-        self.quantities = {name: array("d") for name in QUANTITIES}
-        self.independence: Counter[str] = Counter()
-        self.doubts: Counter[str] = Counter()
-        self.skipped_for: Counter[str] = Counter()
-        self.errors: Counter[str] = Counter()
-        self.gaps: Counter[str] = Counter()
-        """Traces by the first thing in them that was not understood or not recorded."""
-        self.failures: dict[str, list[tuple[int, Failure]]] = defaultdict(list)
-        self.scores: dict[str, dict[int, Score]] = defaultdict(dict)
-        """By criterion, and by the trace's place in the run."""
-        self.items: dict[str, Counter[Status]] = defaultdict(Counter)
-        self._tool_calls: Counter[str] = Counter()
-        self._tool_errors: Counter[str] = Counter()
-        self._latencies: dict[str, list[float]] = defaultdict(list)
-        self._ballots: Counter[tuple[tuple[str, Order, Answer | None], ...]] = Counter()
-        self._task_numbers = {} if task_numbers is None else task_numbers
-        self._numbers: dict[object, int] = {}
-        self._judged = [name for name, criterion in scoring.criteria.items() if criterion.kind != "check"]
+class Tally(Struct, dict=True):
+    """A row for each trace, with its verdicts as the checks and the judge gave them."""
 
-    def add(self, grade: Grade) -> None:
-        verdicts, sampled = grade.verdicts, grade.sampled or not self._judged
-        standings = [_OF_CHECK[v.status] if v.source == "check" else _standing(v) for v in verdicts.values()]
-        key = (grade.facts.model, sampled, grade.outcome, grade.ending, *verdicts, *standings)
-        number = self._numbers.setdefault(key, len(self.patterns))
-        if number == len(self.patterns):
-            by_name = dict(zip(verdicts, standings, strict=True))
-            self.patterns.append(Pattern(grade.facts.model, sampled, grade.outcome, by_name, grade.ending))
-            self.traces.append(0)
-        self.traces[number] += 1
-        self.pattern_of.append(number)
-        self.task_of.append(self._task_numbers.setdefault(grade.task_id, len(self._task_numbers)))
-        if self.traces[number] <= FAILURES:
-            self._keep_failures(grade, sum(standing.status == "fail" for standing in standings))
-        for values, value in zip(self.quantities.values(), _quantities(grade.facts), strict=True):
-            values.append(nan if value is None else value)
-        for tool, use in grade.facts.tools.items():
-            tool = tool if tool in self._tool_calls or len(self._tool_calls) < _KINDS else "other tools"
-            self._tool_calls[tool] += use.calls
-            self._tool_errors[tool] += use.errors
-            self._latencies[tool] += use.latencies_ms
-        if grade.gaps:
-            _count(self.gaps, grade.gaps[0], "other parts")
-        if grade.independence:
-            self.independence[grade.independence] += 1
-        for name, verdict in verdicts.items():
-            if verdict.score is not None or verdict.items:
-                self._keep_score(name, verdict, sampled)
-            if verdict.source != "check" or verdict.status == "error":
-                self._count_judging(verdict)
+    keys: np.ndarray
+    """Of its id, as `key_of` gives it. Its content and its task have the like."""
+    contents: np.ndarray
+    tasks: np.ndarray
+    traits: Column[Traits]
+    verdicts: dict[str, Column[Verdict | None]]
+    quantities: dict[str, np.ndarray] = field(default_factory=dict)
+    """NaN where one was not recorded."""
+    slices: dict[str, Column[tuple[str, ...]] | None] = field(default_factory=dict)
+    """By field, the trace's values. None for a field that has too many."""
+    tools: dict[str, ToolTally] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, grades: Sequence[Grade], criteria: Iterable[str]) -> "Tally":
+        keys = [key_of(grade.id) for grade in grades]
+        task_keys = dict(zip((grade.id for grade in grades), keys, strict=True))
+        task_keys |= {task: key_of(task) for task in {grade.task_id for grade in grades} - task_keys.keys()}
+        traits = Column.of(
+            (grade.facts.model, grade.sampled, grade.ending, grade.gaps[0] if grade.gaps else None, grade.independence)
+            for grade in grades
+        )
+        return cls(
+            keys=np.array(keys, np.uint64),
+            contents=np.array([int(grade.content_hash, 16) for grade in grades], np.uint64),
+            tasks=np.array([task_keys[grade.task_id] for grade in grades], np.uint64),
+            traits=traits.map(Traits._make),
+            verdicts={name: _verdicts(grades, name) for name in criteria},
+            quantities={name: _quantity(grades, name) for name in QUANTITIES},
+            slices=_slices(grades),
+            tools=_tools(grades),
+        )
+
+    @classmethod
+    def of_verdicts(cls, ids: Sequence[str], tasks: Sequence[str], verdicts: dict[str, Verdicts]) -> "Tally":
+        """For verdicts that are of no run."""
+        keys, task_keys = (np.array([key_of(name) for name in names], np.uint64) for names in (ids, tasks))
+        return cls(keys, keys, task_keys, Column([Traits()], np.zeros(len(ids), np.uint8)), verdicts)
+
+    @classmethod
+    def merged(cls, parts: "Sequence[Tally]") -> "Tally":
+        first = parts[0]
+        return cls(
+            keys=np.concatenate([part.keys for part in parts]),
+            contents=np.concatenate([part.contents for part in parts]),
+            tasks=np.concatenate([part.tasks for part in parts]),
+            traits=Column.joined([part.traits for part in parts]),
+            verdicts={name: Column.joined([part.verdicts[name] for part in parts]) for name in first.verdicts},
+            quantities={name: np.concatenate([part.quantities[name] for part in parts]) for name in first.quantities},
+            slices=_merged_slices(parts),
+            tools=_merged_tools(parts),
+        )
+
+    def encode(self) -> bytes:
+        return msgspec.msgpack.encode(self, enc_hook=lambda array: (array.dtype.str, array.tobytes()))
+
+    @classmethod
+    def decode(cls, data: bytes) -> "Tally":
+        return msgspec.msgpack.decode(data, type=cls, dec_hook=lambda _, stored: np.frombuffer(stored[1], stored[0]))
+
+    def __len__(self) -> int:
+        return len(self.keys)
 
     @cached_property
-    def tasks(self) -> Counter[tuple[int, ...]]:
-        """Tasks, by the patterns of their trials."""
-        tasks = defaultdict(list)
-        for task, pattern in zip(self.task_of, self.pattern_of, strict=True):
-            tasks[task].append(pattern)
-        return Counter(tuple(sorted(numbers)) for numbers in tasks.values())
+    def task(self) -> Codes:
+        """Each trace's task, numbered from 0 in a way that does not depend on the order of the rows."""
+        return np.unique(self.tasks, return_inverse=True)[1]
 
-    def trials(self, result: Callable[[Pattern], str | None], *, sampled_only: bool) -> Counter[Trials]:
-        """Tasks, by how their trials fell on the status or outcome that `result` picks."""
-        results = [None if sampled_only and not pattern.sampled else result(pattern) for pattern in self.patterns]
-        return shapes((tuple(map(results.__getitem__, numbers)), count) for numbers, count in self.tasks.items())
+    @cached_property
+    def sampled(self) -> Flags:
+        return self.traits.where(lambda traits: traits.sampled)
 
-    def mean_score(self, name: str) -> Rate | None:
-        """Over the traces that a criterion applies to. An open verdict with no score could have any."""
-        scores, judged = self.scores.get(name), name in self._judged
-        if not scores:
+    @cached_property
+    def _by_key(self) -> Codes:
+        return np.argsort(self.keys)
+
+    def find(self, keys: Keys) -> Codes:
+        """The row of each key, or -1 where the run has no such trace."""
+        if not len(self):
+            return np.full(len(keys), -1)
+        rows = self._by_key[np.searchsorted(self.keys, keys, sorter=self._by_key) % len(self)]
+        return np.where(self.keys[rows] == keys, rows, -1)
+
+    def rows_of(self, ids: Iterable[str]) -> dict[str, int]:
+        """Those ids that the run has, itself or as a pseudonym."""
+        names = list(dict.fromkeys(ids))
+        if not names:
+            return {}
+        rows = self.find(np.array([key_of(name) for name in names], np.uint64)).tolist()
+        return {name: row for name, row in zip(names, rows, strict=True) if row >= 0}
+
+    def outcomes(self, scoring: Scoring, results: Mapping[str, Column[Result | None]]) -> Column[TraceOutcome]:
+        """What each trace comes to, with these results by criterion."""
+        names, ending = [*results, ENDING], self.traits.map(lambda traits: traits.ending)
+
+        def decide(row: tuple[Any, ...]) -> TraceOutcome:
+            return scoring.decide({name: result for name, result in zip(names, row, strict=True) if result})
+
+        return Column.zipped([*results.values(), ending]).map(decide)
+
+
+def key_of(name: str) -> int:
+    return int(id_digest(name), 16)
+
+
+def results_of(verdicts: Verdicts, read: Callable[[Verdict], Result] = lambda v: v.result) -> Column[Result | None]:
+    return verdicts.map(lambda verdict: read(verdict) if verdict else None)
+
+
+def is_for_people(verdict: Verdict | None) -> bool:
+    """Whether code has left it to a judge or a person."""
+    return verdict is not None and not verdict.is_fact
+
+
+def groups(facts: Facts) -> list[tuple[str, object]]:
+    """Each (field, value) that a trace can be sliced by."""
+    pairs = [("model", facts.model), ("stop reason", facts.stop_reason), *(facts.config | facts.metadata).items()]
+    pairs += [("tag", tag) for tag in dict.fromkeys(facts.tags)]
+    return [pair for pair in pairs if isinstance(pair[1], str | int | float)]
+
+
+def _verdicts(grades: Sequence[Grade], name: str) -> Verdicts:
+    def kind(verdict: Verdict | None) -> object:
+        if verdict is None:
             return None
-        counts = [p.status(name) not in (None, "na") and (p.sampled or not judged) for p in self.patterns]
-        settled = [_SCORES.get(pattern.status(name), _ANY_SCORE) for pattern in self.patterns]
-        rows = enumerate(zip(self.task_of, self.pattern_of, strict=True))
-        return mean_score((task, scores.get(row, settled[pattern])) for row, (task, pattern) in rows if counts[pattern])
+        # Most verdicts are a check's, and a status is much quicker to count than a whole record.
+        is_plain = verdict.source == "check" and verdict.score is None and not (verdict.skipped_for or verdict.items)
+        return verdict.status if is_plain and verdict.status != "error" else verdict.bare()
 
-    def tools(self) -> dict[str, ToolFigures]:
-        """Those with most errors first, then those that took most time."""
-        errors, times = self._tool_errors, self._latencies
-        names = sorted(self._tool_calls, key=lambda name: (-errors[name], -sum(times[name]), -self._tool_calls[name]))
-        return {name: ToolFigures(self._tool_calls[name], errors[name], spread(times[name])) for name in names}
-
-    def repeats(self) -> Counter[Trials]:
-        """Each model's tasks, by their outcomes. Another model's run of a task is not another trial."""
-
-        def by_model(numbers: tuple[int, ...]) -> Iterator[tuple[str, ...]]:
-            outcomes = defaultdict(list)
-            for pattern in map(self.patterns.__getitem__, numbers):
-                if pattern.sampled:
-                    outcomes[pattern.model].append(pattern.outcome)
-            return map(tuple, outcomes.values())
-
-        return shapes((outcomes, count) for numbers, count in self.tasks.items() for outcomes in by_model(numbers))
-
-    def counts(self, result: Callable[[Pattern], T]) -> Counter[T]:
-        counts: Counter[T] = Counter()
-        for pattern, traces in zip(self.patterns, self.traces, strict=True):
-            counts[result(pattern)] += traces
-        return counts
-
-    @property
-    def crashed(self) -> int:
-        return self.counts(lambda pattern: pattern.ending)["fail"]
-
-    def worst_failures(self, failed: dict[str, int]) -> list[Failure]:
-        """Critical criteria first, then those that fail most, taking turns and each naming another trace if it can.
-
-        Those that fail no trace are left out, unless they are all there is.
-        """
-        critical = {ENDING, *(name for name, about in self.scoring.criteria.items() if about.critical)}
-        counting = [name for name in self.failures if name in critical or self.scoring.counts(name)]
-        names = sorted(counting or self.failures, key=lambda name: (name not in critical, -failed.get(name, 0)))
-        turns = deque([failure for _, failure in self.failures[name]] for name in names)
-        worst: list[Failure] = []
-        while turns and len(worst) < FAILURES:
-            failures = turns.popleft()
-            worst.append(min(failures, key=lambda failure: any(failure.id == shown.id for shown in worst)))
-            if rest := [failure for failure in failures if failure is not worst[-1]]:
-                turns.append(rest)
-        return worst
-
-    def agreement(self) -> tuple[Share, Share]:
-        """How often a judge's two orders agree, and how often the judges of a panel disagree."""
-        orders, panel = Share(0, 0), Share(0, 0)
-        for ballots, count in self._ballots.items():
-            votes = [Vote(*ballot) for ballot in ballots if ballot[2]]
-            findings = [(orders, orders_agree(own)) for own in by_judge(votes).values()]
-            for share, found in (*findings, (panel, judges_differ(votes))):
-                if found is not None:
-                    share.of += count
-                    share.count += count if found else 0
-        return orders, panel
-
-    def _keep_failures(self, grade: Grade, gravity: int) -> None:
-        """Keep, for each criterion, its failures on the traces that fail the most criteria."""
-        for name, verdict in grade.explained.items():
-            if verdict.status == "fail":
-                kept = self.failures[name]
-                if len(kept) < FAILURES or gravity > kept[-1][0]:
-                    kept.append((gravity, Failure(grade.id, name, verdict.step, one_line(verdict.reason, 300))))
-                    kept.sort(key=lambda entry: -entry[0])
-                    del kept[FAILURES:]
-
-    def _keep_score(self, name: str, verdict: Verdict, sampled: bool) -> None:
-        score = None if verdict.score is None else _exact(verdict.score)
-        each = self.scoring.criteria[name].each
-        if each and verdict.items:
-            statuses = tuple(item.status for item in verdict.items)
-            score = _score_of(statuses, each.ranked)
-            if sampled:
-                self.items[name].update(statuses)
-        if score:
-            self.scores[name][len(self.task_of) - 1] = score
-
-    def _count_judging(self, verdict: Verdict) -> None:
-        if verdict.votes:
-            self._ballots[tuple(map(_ballot, verdict.votes))] += 1
-        if verdict.skipped_for:
-            self.skipped_for[verdict.skipped_for] += 1
-        for doubt in verdict.doubts:
-            self.doubts[doubt] += 1
-        if verdict.status == "error":
-            _count(self.errors, one_line(verdict.reason, 200), "other errors")
+    kinds: Column[Any] = Column.of([kind(grade.verdicts.get(name)) for grade in grades])
+    return kinds.map(lambda found: _OF_CHECK.get(found, found))
 
 
-def _count(kinds: Counter[str], kind: str, rest: str) -> None:
-    """Messages that carry an id are all different."""
-    kinds[kind if kind in kinds or len(kinds) < _KINDS else rest] += 1
+def _quantity(grades: Sequence[Grade], name: str) -> np.ndarray:
+    values = (getattr(grade.facts, name) for grade in grades)
+    return np.array([nan if value is None else value for value in values], float)
 
 
-_OF_CHECK = {status: Standing(status, status) for status in STATUSES}
-_shared = cache(Standing)
-_score_of = lru_cache(maxsize=4096)(score_of)
-_exact = lru_cache(maxsize=4096)(lambda value: Score(value, value, value))
-_SCORES: dict[Status | None, Score] = {"pass": _exact(1.0), "fail": _exact(0.0)}
-_ANY_SCORE = Score(None, 0, 1)
+def _slices(grades: Sequence[Grade]) -> dict[str, Column[tuple[str, ...]] | None]:
+    by_field: dict[str, dict[int, tuple[str, ...]]] = defaultdict(dict)
+    for row, grade in enumerate(grades):
+        for name, value in groups(grade.facts):
+            own = by_field[name]
+            own[row] = (*own.get(row, ()), str(value))
+    slices: dict[str, Column[tuple[str, ...]] | None] = dict.fromkeys(list(by_field)[: 10 * MAX_FIELDS])
+    for name in list(slices)[: 2 * MAX_FIELDS]:
+        slices[name] = _if_few(Column.of(by_field[name].get(row, ()) for row in range(len(grades))))
+    return slices
 
 
-def _standing(verdict: Verdict) -> Standing:
-    said, decided = verdict.overruled or verdict, ("pass", "fail")
-    first = verdict.status if said.status == "skipped" else said.status
-    checked = verdict.source == "human" and said.source == "judge" and not said.doubts
-    audited = checked and verdict.status in decided and said.status in decided
-    judge = verdict.votes[0].judge if verdict.votes else None
-    return _shared(verdict.status, first, verdict.source, judge, verdict.certified, audited)
+def _if_few(column: Column[tuple[str, ...]]) -> Column[tuple[str, ...]] | None:
+    return column if len({value for values in column.values for value in values}) <= MAX_VALUES else None
+
+
+def _merged_slices(parts: Sequence[Tally]) -> dict[str, Column[tuple[str, ...]] | None]:
+    names = list(dict.fromkeys(name for part in parts for name in part.slices))[: 10 * MAX_FIELDS]
+    slices: dict[str, Column[tuple[str, ...]] | None] = dict.fromkeys(names)
+    usable = 0
+    for name in names:
+        found = [part.slices.get(name, Column([()], np.zeros(len(part), np.uint8))) for part in parts]
+        columns = [column for column in found if column is not None]
+        if len(columns) == len(parts) and usable < MAX_FIELDS:
+            slices[name] = _if_few(Column.joined(columns))
+            usable += slices[name] is not None
+    return slices
+
+
+def _tools(grades: Sequence[Grade]) -> dict[str, ToolTally]:
+    uses = defaultdict(list)
+    for grade in grades:
+        for name, use in grade.facts.tools.items():
+            uses[name].append(use)
+    return {
+        name: ToolTally(
+            calls=sum(use.calls for use in own),
+            errors=sum(use.errors for use in own),
+            latencies_ms=np.array([latency for use in own for latency in use.latencies_ms], float),
+        )
+        for name, own in uses.items()
+    }
+
+
+def _merged_tools(parts: Sequence[Tally]) -> dict[str, ToolTally]:
+    tallies: dict[str, list[ToolTally]] = defaultdict(list)
+    for part in parts:
+        for name, tally in part.tools.items():
+            # Names that carry an id are all different.
+            tallies[name if name in tallies or len(tallies) < _MOST_TOOLS else "other tools"].append(tally)
+    return {
+        name: ToolTally(
+            calls=sum(tally.calls for tally in own),
+            errors=sum(tally.errors for tally in own),
+            latencies_ms=np.concatenate([tally.latencies_ms for tally in own]),
+        )
+        for name, own in tallies.items()
+    }

@@ -4,11 +4,11 @@ from math import sqrt
 
 import numpy as np
 
+from judgekit.metrics.cases import CaseTable, WeightedShare
+from judgekit.metrics.columns import Flags
 from judgekit.metrics.correction import FEWEST_LABELS, UNSEEN_MISTAKES
-from judgekit.metrics.predictors import Signals
-from judgekit.metrics.regression import Signal, centred, correlations, regress
-from judgekit.metrics.sample import Sample, WeightedShare
-from judgekit.metrics.table import CaseTable
+from judgekit.metrics.predictors import Predictors
+from judgekit.metrics.regression import Design, Predictor, correlations, regress
 from judgekit.metrics.thresholds import upper_bound
 from judgekit.model.calibration import Bounds, CriterionCalibration, MoreLabels
 from judgekit.model.units import unit_of
@@ -28,31 +28,31 @@ _NARROW_ENOUGH = 0.02
 """The margin below which no more are suggested."""
 
 
-def weigh_judge(record: CriterionCalibration, table: CaseTable, signals: Signals, sample: Sample) -> None:
+def weigh_judge(record: CriterionCalibration, table: CaseTable, predictors: Predictors, frame: Flags) -> None:
     """Fill in how many labels each is worth with the judge, if the sample shows that to be more than one."""
-    value = np.array([case.yardstick if case.drawn else np.nan for case in table.cases])
-    rows = ~np.isnan(value)
-    weight = np.maximum(Sample.drawn(table.cases).weight, 1)
-    asked = rows & [any(vote.answer for vote in case.votes) for case in table.cases]
-    labels, weight = value[asked], np.where(rows, weight, 0)
-    record.sampled, record.sampled_unasked = int(rows.sum()), int((rows & ~asked).sum())
+    value = table.vouching
+    sampled = ~np.isnan(value)
+    asked = sampled & [any(vote.answer for vote in case.votes) for case in table.cases]
+    labels, weight = value[asked], table.weights.weight[sampled]
+    record.sampled, record.sampled_unasked = int(sampled.sum()), int((sampled & ~asked).sum())
     record.sampled_failures = int((labels == 0).sum())
     if len(labels) < FEWEST_LABELS or min(labels.sum(), record.sampled_failures) < FEWEST_OF_A_KIND:
         return
+
     # The test is of a score that was fixed before any label was seen, so no fit can flatter it.
-    score = centred(signals.own, len(rows))[asked] @ np.array([signal.expected for signal in signals.own])
-    (correlation,) = correlations(score[:, None], labels)
-    size = len(np.unique(sample.units()[asked]))
+    own = Design.of(predictors.own, table.rows[asked], frame)
+    (correlation,) = correlations((own.columns @ own.expected)[:, None], labels)
+    size = len(np.unique(table.weights.task[asked])) if table.by_task else len(labels)
     shown = correlation * sqrt(max(size - 2, 0)) > _SIGNIFICANT * sqrt(max(0, 1 - correlation**2))
     # Confidence alone can sort traces a little, but a judge whose answers may be at chance is not called useful.
     kappas = (judge.intervals.get("kappa") for judge in record.judges.values() or [record])
     shown &= any(kappa and kappa.low > 0 for kappa in kappas)
 
-    def variance_with(used: list[Signal]) -> float:
-        residual = regress(used, value, weight).residual
-        return float(weight[rows] / weight[rows].mean() @ residual**2 + UNSEEN_MISTAKES)
+    def variance_with(used: list[Predictor]) -> float:
+        residual = regress(Design.of(used, table.rows[sampled], frame), value[sampled], weight).residual
+        return float(weight / weight.mean() @ residual**2 + UNSEEN_MISTAKES)
 
-    without, assisted = variance_with(signals.checks), variance_with(signals.all)
+    without, assisted = variance_with(predictors.checks), variance_with(predictors.all)
     record.label_worth = round(without / assisted, 3) if shown and without >= LEAST_GAIN * assisted else 1.0
 
 

@@ -12,7 +12,7 @@ from judgekit.errors import InputError
 from judgekit.model.features import Stage, allowed, confidence
 from judgekit.model.grade import CriterionInfo, Scoring
 from judgekit.model.run_files import CALIBRATION
-from judgekit.model.verdict import Answer, Doubt, Status, Verdict, Vote
+from judgekit.model.verdict import WORTH, Answer, Doubt, Result, Verdict, Vote, bare_votes, sides
 from judgekit.stats import Estimate
 from judgekit.utils.files import FORMAT_VERSION, StrPath, load_json, save_json
 from judgekit.utils.notebooks import ShownInNotebooks
@@ -67,8 +67,8 @@ class Agreement(Struct, kw_only=True):
 
 class Disagreement(Struct):
     id: str
-    judge: Status
-    people: Status
+    judge: Result
+    people: Result
     confidence: float | None
     reason: str
 
@@ -119,15 +119,6 @@ class Routing(Struct):
     tradeoff: list[Point] = field(default_factory=list)
     asked: list[float] = field(default_factory=list)
     """By stage, the share of verdicts that get that far under the certified threshold."""
-
-
-class SamplingError(Struct):
-    """What a corrected rate owes to the luck of its sample. Runs that drew the same tasks share some of that."""
-
-    by_task: dict[str, float] = field(default_factory=dict)
-    """Signed parts of the 95% margin, whose squares add up to at most its square."""
-    least: float = 0.0
-    """The margin that is left for mistakes which no label has met."""
 
 
 class MoreLabels(Struct):
@@ -191,7 +182,6 @@ class CriterionCalibration(Agreement, kw_only=True):
     """The first judge's pass rate, over the verdicts that it decided."""
     corrected: Estimate | None = None
     """The share of this graded set that people would pass. The interval covers the choice of labels, not of tasks."""
-    sampling_error: SamplingError | None = None
     corrected_score: Estimate | None = None
     """Under `each`: the mean score that people would give."""
     items_agreed: tuple[int, int] | None = None
@@ -200,11 +190,13 @@ class CriterionCalibration(Agreement, kw_only=True):
     """The content hashes of the labelled traces."""
     borrowed: bool = False
     """The routing was fitted on another run, and assumes that the judge errs here as it did there."""
+    refuted: bool = False
+    """This run's labels contradict that routing. What it doubts stays open, and what it accepts is not certified."""
     notes: list[str] = field(default_factory=list)
 
     @property
     def certified(self) -> Point | None:
-        return self.routing.certified if self.routing else None
+        return self.routing.certified if self.routing and not self.refuted else None
 
     def fits(self, criterion: CriterionInfo) -> bool:
         return (self.kind, self.judged_by, self.passing) == (criterion.kind, criterion.judged_by, criterion.passing)
@@ -213,6 +205,7 @@ class CriterionCalibration(Agreement, kw_only=True):
         """The chance of a pass and whether to accept that call; None if the votes are too few to say."""
         if not self.routing or not votes:
             return None
+        votes, point = bare_votes(votes), self.routing.certified
         for stage in self.routing.stages:
             if len(votes) < stage.votes:
                 break
@@ -220,23 +213,26 @@ class CriterionCalibration(Agreement, kw_only=True):
             seen = votes if last else votes[: stage.votes]
             chance = stage.probability(seen, doubts if last else ())
             sure = confidence(chance, *allowed(seen, self.routing.judges, self.passing))
-            accepted = self.certified is not None and sure >= self.certified.threshold
+            accepted = point is not None and sure >= point.threshold
             if accepted or last:
                 return chance, accepted
         return None
 
-    def apply(self, verdict: Verdict) -> Verdict:
-        routed = self.route(verdict.votes, verdict.doubts)
+    def apply(self, verdict: Verdict, routed: tuple[float, bool] | None) -> Verdict:
+        """Add its route's probability to an original verdict. Below a certified threshold it becomes `unsure`."""
         if routed is None or verdict.status in ("skipped", "error"):
             return verdict
         chance, accepted = routed
-        status: Status = "pass" if chance >= 0.5 else "fail"
-        if accepted and status != verdict.status:
-            verdict = verdict.overrule(status, "judge", f"weighing the votes gives a {chance:.0%} chance of a pass")
-        elif not accepted and self.certified and verdict.status in ("pass", "fail"):
-            own = chance if verdict.status == "pass" else 1 - chance
-            verdict = verdict.overrule("unsure", "judge", f"the judge's {verdict.status} is {own:.0%} likely to hold")
-        return replace(verdict, probability=round(chance, 4), certified=accepted)
+        first, second = sides(self.passing)
+        likelier = first if chance >= 0.5 else second
+        if accepted and not self.refuted and likelier != verdict.result:
+            reason = f"weighing the votes gives a {max(chance, 1 - chance):.0%} chance of {likelier}"
+            verdict = verdict.overrule(likelier, self.passing, "judge", reason)
+        elif not accepted and self.routing and self.routing.certified and verdict.result in WORTH:
+            own = chance if verdict.result == first else 1 - chance
+            reason = f"the judge's {verdict.result} is {own:.0%} likely to hold"
+            verdict = verdict.overrule("unsure", self.passing, "judge", reason)
+        return replace(verdict, probability=round(chance, 4), certified=accepted and not self.refuted)
 
 
 class Calibration(ShownInNotebooks, Struct, kw_only=True):
@@ -248,7 +244,6 @@ class Calibration(ShownInNotebooks, Struct, kw_only=True):
     criteria: dict[str, CriterionCalibration]
     corrected: Estimate | None = None
     """The share of whole traces that would pass if people answered every question."""
-    sampling_error: SamplingError | None = None
     more_labels: MoreLabels | None = None
     notes: list[str] = field(default_factory=list)
     """What the numbers assume, one sentence each."""
@@ -271,8 +266,7 @@ class Calibration(ShownInNotebooks, Struct, kw_only=True):
         for record in (whole, *whole["criteria"].values()):
             if record["corrected"] is None:
                 del record["corrected"]
-            for internal in ("sampling_error", "fitted_on"):
-                record.pop(internal, None)
+            record.pop("fitted_on", None)
         return whole
 
     def stale(self, scoring: Scoring) -> list[str]:
@@ -287,8 +281,7 @@ class Calibration(ShownInNotebooks, Struct, kw_only=True):
 
     def lent(self) -> Self:
         """For another run to keep, without what quotes or names this one's traces."""
-        criteria = {name: replace(c, disagreements=[], sampling_error=None) for name, c in self.criteria.items()}
-        return replace(self, criteria=criteria, sampling_error=None)
+        return replace(self, criteria={name: replace(c, disagreements=[]) for name, c in self.criteria.items()})
 
     def cascaded(self) -> Self:
         """The calibration for a run that stops asking once `suffices`, wherever that has been certified."""
@@ -299,7 +292,3 @@ class Calibration(ShownInNotebooks, Struct, kw_only=True):
         """Whether these first votes settle the verdict within the bound, so that no more need be asked."""
         routed = self.criteria[criterion_id].route(votes) if criterion_id in self.criteria else None
         return routed is not None and routed[1]
-
-    def apply(self, criterion_id: str, verdict: Verdict) -> Verdict:
-        """Add the calibrated probability to an original verdict. Below a certified threshold it becomes `unsure`."""
-        return self.criteria[criterion_id].apply(verdict) if criterion_id in self.criteria else verdict

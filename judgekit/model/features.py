@@ -1,6 +1,7 @@
-"""From votes to a calibrated chance of passing. Fitting and grading share this code, so they cannot drift apart."""
+"""Votes as numbers. Every fit, and grading by a saved one, shares this code, so that they cannot drift apart."""
 
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from math import exp, log
 from typing import Any
 
@@ -31,8 +32,9 @@ def confidence(chance: Any, may_pass: Any, may_fail: Any) -> Any:
     return chance * (chance >= 0.5) * may_pass + (1 - chance) * (chance < 0.5) * may_fail
 
 
-def signals(votes: Sequence[Vote], doubts: Collection[Doubt] = ()) -> dict[str, float]:
-    """Named numbers, each averaged over a judge's orders, so that a flip cancels out. An absent signal is zero."""
+@lru_cache(maxsize=1 << 16)
+def features(votes: tuple[Vote, ...], doubts: tuple[Doubt, ...] = ()) -> dict[str, float]:
+    """Named numbers, each averaged over a judge's orders, so that a flip cancels out. An absent feature is zero."""
     found: dict[str, float] = {}
     partial_view = not _PARTIAL_VIEW.isdisjoint(doubts)
     for judge, own in by_judge(votes).items():
@@ -55,7 +57,7 @@ def signals(votes: Sequence[Vote], doubts: Collection[Doubt] = ()) -> dict[str, 
 
 
 def _log_odds(chance: float) -> float:
-    """Halved and bounded, to be on the scale of the other signals."""
+    """Halved and bounded, to be on the scale of the other features."""
     chance = min(max(chance, 0.002), 0.998)
     return log(chance / (1 - chance)) / 2
 
@@ -68,7 +70,7 @@ class Stage(Struct, frozen=True):
     weights: dict[str, float]
 
     def probability(self, votes: Sequence[Vote], doubts: Collection[Doubt] = ()) -> float:
-        found = signals(votes, doubts)
+        found = features(tuple(votes), tuple(doubts))
         score = self.intercept + sum(self.weights.get(name, 0.0) * value for name, value in found.items())
         # exp overflows a little above 700.
         return 1 / (1 + exp(min(-score, 700)))

@@ -8,10 +8,11 @@ from msgspec import Struct, field
 
 from judgekit.model.transcript import TracePart
 from judgekit.model.units import PAIR, TRACE, Unit, unit_of
-from judgekit.model.verdict import OPEN, Answer, Each, Status, Verdict
+from judgekit.model.verdict import OPEN, Answer, Each, Result, Verdict
 from judgekit.utils.notebooks import ShownInNotebooks
 
-TraceOutcome = Literal["pass", "fail", "review"]
+TraceOutcome = Literal["pass", "fail", "review", "a", "b", "tie"]
+"""The last three are of pairs."""
 Independence = Literal["different", "same", "unverified"]
 
 ENDING = "(outcome)"
@@ -22,7 +23,7 @@ _ENDINGS = {
     "fail": Verdict("fail", "check", "the run ended with an error, and records no success"),
     "skipped": Verdict("skipped", "check", "nothing that was checked shows whether the task was done"),
 }
-_DECIDED: dict[Status, TraceOutcome] = {"pass": "pass", "fail": "fail"}
+_WINNERS: dict[str | None, TraceOutcome] = {"a": "a", "b": "b", "tie": "tie"}
 
 DIMENSIONS = (
     "outcome",
@@ -96,10 +97,10 @@ class Grade(ShownInNotebooks, Struct, omit_defaults=True, gc=False):
     """By criterion, a digest of the question with its variables filled in, if it has any. Likewise by item."""
 
     @property
-    def statuses(self) -> dict[str, Status]:
+    def results(self) -> dict[str, Result]:
         """All that the outcome goes by."""
-        statuses = {name: verdict.status for name, verdict in self.verdicts.items()}
-        return statuses | {ENDING: self.ending} if self.ending else statuses
+        results = {name: verdict.result for name, verdict in self.verdicts.items()}
+        return results | {ENDING: self.ending} if self.ending else results
 
     @property
     def questions(self) -> list[str]:
@@ -130,7 +131,7 @@ class CriterionInfo(Struct, frozen=True, omit_defaults=True):
     judged_by: str | None = None
     """A fingerprint of the question, guidance, examples, prompt and judges. A calibration is bound to it."""
     guided_by: str = ""
-    """A fingerprint of the guidance and the examples, if there are any."""
+    """A fingerprint of the guidance, the examples and the user's own prompts, if there are any."""
     scope: str = ""
     """A fingerprint of `when`, `tasks`, `each` and a question's check. Rates over different scopes do not compare."""
     by_task: tuple[tuple[str, str], ...] = ()
@@ -144,6 +145,11 @@ class CriterionInfo(Struct, frozen=True, omit_defaults=True):
     def passing(self) -> Answer:
         """The vote that means pass."""
         return "a" if self.kind == "pair" else self.pass_if
+
+    @property
+    def told(self) -> str:
+        """All that the user tells the judge, and so could fit to labels."""
+        return f"{self.fingerprint} {self.guided_by}".strip()
 
     def as_question(self, filled_in: str | None = None) -> str:
         if self.kind == "check":
@@ -159,8 +165,8 @@ class Scoring(Struct, frozen=True, dict=True):
 
     criteria: dict[str, CriterionInfo]
     marks: dict[str, float] = field(default_factory=dict)
-    context: str | None = None
-    """A digest of the rubric's context, or empty if it has none. Format version 1 did not keep it."""
+    context: str = ""
+    """A digest of the rubric's context, or empty if it has none."""
 
     @cached_property
     def unit(self) -> Unit:
@@ -170,22 +176,22 @@ class Scoring(Struct, frozen=True, dict=True):
         """Whether failing this criterion can fail a trace."""
         return self.criteria[name].critical or bool(self.marks.get(self.criteria[name].dimension, 1))
 
-    def decide(self, statuses: Mapping[str, Status]) -> TraceOutcome:
+    def decide(self, results: Mapping[str, Result]) -> TraceOutcome:
         """Fail if that holds however the open verdicts fall, pass likewise, and otherwise review."""
         if self.unit is PAIR:
             # A pair goes by its overall question, which comes first.
-            return _DECIDED.get(statuses.get(next(iter(self.criteria)), "na"), "review")
+            return _WINNERS.get(results.get(next(iter(self.criteria))), "review")
         applicable = [
-            (self.criteria[name], status) for name, status in statuses.items() if name != ENDING and status != "na"
+            (self.criteria[name], status) for name, status in results.items() if name != ENDING and status != "na"
         ]
-        ending = statuses.get(ENDING)
+        ending = results.get(ENDING)
         if ending == "fail":
             return "fail"
         outcome = self._weigh(applicable)
         unshown = ending == "skipped" and not any(criterion.dimension == "outcome" for criterion, _ in applicable)
         return "review" if unshown and outcome == "pass" else outcome
 
-    def _weigh(self, applicable: Sequence[tuple[CriterionInfo, Status]]) -> TraceOutcome:
+    def _weigh(self, applicable: Sequence[tuple[CriterionInfo, Result]]) -> TraceOutcome:
         wanting = [(criterion, status) for criterion, status in applicable if status != "pass"]
         if not wanting:
             # A trace that no criterion applies to has not been shown to be good.
@@ -194,7 +200,7 @@ class Scoring(Struct, frozen=True, dict=True):
             return "fail"
         return "review" if self._misses([criterion for criterion, _ in wanting], applicable) else "pass"
 
-    def _misses(self, failed: list[CriterionInfo], applicable: Sequence[tuple[CriterionInfo, Status]]) -> bool:
+    def _misses(self, failed: list[CriterionInfo], applicable: Sequence[tuple[CriterionInfo, Result]]) -> bool:
         """Whether these failures fail the trace: one is fatal, or a dimension's passing weight is under its mark."""
         if any(criterion.critical or criterion.dimension not in self.marks for criterion in failed):
             return True

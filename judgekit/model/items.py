@@ -23,7 +23,7 @@ def item_key(criterion: str, number: int) -> str:
     return f"{criterion}#{number}" if number else criterion
 
 
-def score_of(statuses: Sequence[Status], ranked: bool) -> Score | None:
+def score_of(statuses: Sequence[str], ranked: bool) -> Score | None:
     """The share of the items that pass or, if `ranked`, their average precision. None if no item applies."""
     applying = [status for status in statuses if status != "na"]
     if not applying:
@@ -48,7 +48,7 @@ def _average_precision(passes: Sequence[bool]) -> float:
     return sum(found / rank for found, rank in enumerate(ranks, 1)) / len(ranks) if ranks else 0.0
 
 
-def decide(statuses: Sequence[Status], each: Each) -> Status:
+def decide(statuses: Sequence[str], each: Each) -> Status:
     """Pass or fail only if that holds however the open items fall."""
     score, mark = score_of(statuses, each.ranked), each.at_least - 1e-9
     if score is None:
@@ -96,6 +96,7 @@ def over_items(items: Sequence[Verdict], each: Each, passing: Answer) -> Verdict
         cause.skipped_for if status == "skipped" else None,
         score=score.value if score else None,
         items=tuple(items),
+        value={"pass": passing, "fail": OPPOSITE[passing]}.get(status),
     )
 
 

@@ -3,20 +3,22 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Literal, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from judgekit.model.grade import CriterionInfo
 from judgekit.model.items import decide, item_key, score_of
-from judgekit.model.run_files import REVIEW
-from judgekit.model.verdict import Each, Status
+from judgekit.model.verdict import Each, Result, Verdict
 
 LabelAnswer = Literal["yes", "no", "pass", "fail", "a", "b", "tie", "na", "unsure", "cleared"]
-Origin = Literal["file", "queue", "hand_picked"]
 
 GOLD = "gold"
+VIEWER = "(viewer)"
+"""The `file` of an answer that was given in `judgekit view`."""
 
 # Spreadsheets translate TRUE and FALSE into the language of whoever saves the file.
 _SPELLINGS: dict[LabelAnswer, str] = {
@@ -32,16 +34,29 @@ _SPELLINGS: dict[LabelAnswer, str] = {
     "cleared": "",
 }
 _ANSWERS = {word: answer for answer, words in _SPELLINGS.items() for word in (answer, *words.split())}
-_STATUSES: dict[LabelAnswer, Status] = {
+_RESULTS: dict[LabelAnswer, Result] = {
     "pass": "pass",
     "fail": "fail",
-    "a": "pass",
-    "b": "fail",
-    "tie": "na",
+    "a": "a",
+    "b": "b",
+    "tie": "tie",
     "na": "na",
     "unsure": "unsure",
     "cleared": "unsure",
 }
+
+
+class JudgeAtLabelling(Struct, frozen=True, gc=False):
+    """The judge as it was when the run took a label in. Any later change may have been fitted to that label."""
+
+    told: str
+    judged_by: str | None
+    result: Result | None
+    """None if it had not been asked."""
+
+    @classmethod
+    def of(cls, about: CriterionInfo, verdict: Verdict) -> "JudgeAtLabelling":
+        return cls(about.told, about.judged_by, verdict.result if verdict.is_opinion else None)
 
 
 class Label(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -54,10 +69,12 @@ class Label(Struct, frozen=True, omit_defaults=True, gc=False):
     `cleared` takes back an answer, or holds a note that has none."""
     annotator: str = ""
     note: str = ""
-    origin: Origin = "file"
-    """How the item came to be labelled: drawn for the review queue, picked by hand, or unknown (`file`)."""
     row: str = ""
-    """The key of a review row, which binds the label to the trace's content and to the question."""
+    """What was read: a key that binds the label to the trace's content and to the question."""
+    sample: str = ""
+    """The id of the random sample that it answers, if any."""
+    time: str = ""
+    """When it was given, as `timestamp` writes it."""
     file: str = ""
     line: int = 0
     rating: float | None = None
@@ -69,12 +86,13 @@ class Label(Struct, frozen=True, omit_defaults=True, gc=False):
     tags: tuple[str, ...] = ()
     settled_by: str = ""
     """For `gold`: who gave it after seeing the judge's answer and other people's."""
-    time: str = ""
-    """When `judgekit view` saved it."""
     item: int = 0
     """Under `each`: which item it is about, counted from 1. Otherwise it is about the whole criterion."""
     score: float | None = None
     """Where it stands for the labels on all of a criterion's items: their score."""
+    file_digest: str = ""
+    """Where it named its trace by id alone: a digest of the answers that came with it, to know that file again."""
+    judge: JudgeAtLabelling | None = None
 
     def redacted(self, redact: Callable[[str], str]) -> "Label":
         free_text = self.note or self.tags
@@ -87,16 +105,36 @@ class Label(Struct, frozen=True, omit_defaults=True, gc=False):
 
     @property
     def unsigned(self) -> bool:
-        """Whether its reviewer is known only by its file, as `labels.csv` or `labels.csv (2)`."""
-        return bool(self.file) and (self.annotator == self.file or self.annotator.startswith(f"{self.file} ("))
+        """Whether it came with no name, and so goes by that of its file."""
+        return self.annotator == self.file
 
-    @property
-    def is_edited_in_place(self) -> bool:
-        """Whether its file stays with one person, unlike a copy of the queue that is sent back."""
-        return self.file == REVIEW or self.origin != "queue"
+    def result(self, pass_if: str = "yes") -> Result:
+        return _RESULTS.get(self.answer) or ("pass" if self.answer == pass_if else "fail")
 
-    def status(self, pass_if: str = "yes") -> Status:
-        return _STATUSES.get(self.answer) or ("pass" if self.answer == pass_if else "fail")
+
+def timestamp(moment: datetime | None = None) -> str:
+    """In UTC and of one length, so that times sort as text. A moment with no zone is in local time."""
+    return (moment or datetime.now(UTC)).astimezone(UTC).isoformat(timespec="microseconds")
+
+
+def newest(history: Iterable[Label]) -> dict[tuple[str, str], Label]:
+    """Each person's last word, by row and reviewer. It goes by when they gave it, and not by when it arrived."""
+    found: dict[tuple[str, str], Label] = {}
+    for label in sorted(history, key=lambda label: label.time):
+        # Signing a file that was read before does not make a second vote.
+        unsigned = found.pop((label.row, label.file), None) if label.file else None
+        before = found.get((label.row, label.annotator), unsigned)
+        settlement = found.get((label.row, GOLD))
+        changes_mind = before is None or before.answer != label.answer
+        if settlement and settlement.settled_by and settlement.settled_by == label.annotator and changes_mind:
+            del found[label.row, GOLD]
+        found[label.row, label.annotator] = label
+    return found
+
+
+def standing(history: Iterable[Label]) -> list[Label]:
+    """Everyone's newest answers, less those that were taken back."""
+    return [label for label in newest(history).values() if label.answer != "cleared"]
 
 
 def reviewer_name(typed: str) -> str:
@@ -108,14 +146,14 @@ def parse_tags(typed: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, (" ".join(tag.split()) for tag in typed.split(",")))))
 
 
-def reference(labels: Collection[Label], pass_if: str = "yes") -> Status:
+def reference(labels: Collection[Label], pass_if: str = "yes") -> Result:
     """What one item's labels come to: `gold` if present, else the strict majority, else unsure.
 
     A person who is unsure abstains.
     """
     deciding = [label for label in labels if label.annotator == GOLD] or labels
-    votes = [status for label in deciding if (status := label.status(pass_if)) != "unsure"]
-    return next((status for status in votes if 2 * votes.count(status) > len(votes)), "unsure")
+    votes = [result for label in deciding if (result := label.result(pass_if)) != "unsure"]
+    return next((result for result in votes if 2 * votes.count(result) > len(votes)), "unsure")
 
 
 def tied(labels: Collection[Label], pass_if: str = "yes") -> bool:

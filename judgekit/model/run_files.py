@@ -8,14 +8,14 @@ from judgekit.errors import InputError
 from judgekit.utils.files import StrPath
 
 RUN_MARKER = ".judgekit"
-MANIFEST, GRADES, TRACES = "run.json", "grades.jsonl", "traces.jsonl"
-LABELS, QUEUE, CALIBRATION, BORROWED = "labels.json", "queue.json", "calibration.json", "borrowed-calibration.json"
-MODES = "modes.json"
-STATE = (MANIFEST, GRADES, TRACES, LABELS, QUEUE, CALIBRATION, BORROWED, MODES)
+STORE, SEGMENTS, TRACES = "run.sqlite", "segments", "traces.jsonl"
+MANIFEST, GRADES, LABELS, QUEUE = "run.json", "grades.jsonl", "labels.json", "queue.json"
+CALIBRATION, BORROWED, MODES = "calibration.json", "borrowed-calibration.json", "modes.json"
+DERIVED = (MANIFEST, GRADES, LABELS, QUEUE, CALIBRATION, BORROWED, MODES)
+"""Written out from the store whenever a command has changed it, for people and other programs to read."""
 REVIEW, REPORT, CACHE = "review.csv", "report.html", "cache.sqlite"
-ORIGINALS, TRIALS, PREVIOUS, ANSWERS = "originals", "trials", "previous-run", "answers"
-OVERVIEW = ".overview.json"
-RUN_FILES = (*STATE, REVIEW, REPORT, CACHE)
+ORIGINALS, TRIALS, PREVIOUS = "originals", "trials", "previous-run"
+RUN_FILES = (STORE, SEGMENTS, TRACES, *DERIVED, REVIEW, REPORT, CACHE)
 
 
 def require_apart(target: StrPath, inputs: Iterable[object], run: Path | None = None) -> None:
@@ -36,7 +36,7 @@ def require_apart(target: StrPath, inputs: Iterable[object], run: Path | None = 
 def is_kept_by_run(relative: Path) -> bool:
     """Whether a file is part of a run's own workings, as against something for or from people."""
     first = relative.parts[0]
-    return first.startswith((".", CACHE)) or first in (*STATE, REPORT, TRIALS, PREVIOUS, ANSWERS)
+    return first.startswith((".", CACHE, STORE)) or first in (SEGMENTS, TRACES, *DERIVED, REPORT, TRIALS, PREVIOUS)
 
 
 def is_run_folder(folder: Path) -> bool:

@@ -1,13 +1,18 @@
 """What one criterion says about one trace."""
 
-from collections.abc import Callable
-from typing import Literal, NamedTuple, Self
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from math import exp, log
+from typing import Literal, NamedTuple, Self, cast
 
 from msgspec import Struct, structs
 
 from judgekit.model.transcript import TracePart
 
-Status = Literal["pass", "fail", "na", "unsure", "skipped", "error"]
+Status = Literal["pass", "fail", "answered", "na", "unsure", "skipped", "error"]
+"""The state of a verdict. One that is `answered` has a value that neither passes nor fails, such as a pair's winner."""
+Result = Literal["pass", "fail", "a", "b", "tie", "na", "unsure", "skipped", "error"]
+"""What a verdict comes to: its status or, where that is `answered`, its value."""
 Source = Literal["check", "judge", "human"]
 Order = Literal["ab", "ba"]
 Answer = Literal["yes", "no", "unclear", "a", "b", "tie"]
@@ -36,6 +41,10 @@ SkipCause = Literal[
 STATUSES: tuple[Status, ...] = ("pass", "fail", "na", "unsure", "skipped", "error")
 OPEN: frozenset[Status] = frozenset({"unsure", "skipped", "error"})
 OPPOSITE: dict[Answer, Answer] = {"yes": "no", "no": "yes", "a": "b", "b": "a"}
+WORTH: dict[str | None, float] = {"pass": 1.0, "fail": 0.0, "a": 1.0, "b": 0.0}
+"""A result that takes a side, as its part in a pass rate or in A's win rate."""
+
+_LONGEST_ERROR = 400
 
 
 class Each(NamedTuple):
@@ -59,10 +68,28 @@ class Question(NamedTuple):
     """With `each`: the questions that are asked in place of `text`."""
 
 
-def answer_meaning(status: Status, passing: Answer) -> str:
-    """A status in the words that the question is answered in, since `pass` may mean no."""
-    words = {"pass": passing, "fail": OPPOSITE[passing], "na": "tie" if passing == "a" else "n/a"}
-    return words.get(status, "unclear")
+def answer_meaning(result: str, passing: Answer) -> str:
+    """A result in the words that the question is answered in, since `pass` may mean no."""
+    if result in OPEN:
+        return "unclear"
+    return {"pass": passing, "fail": OPPOSITE[passing], "na": "n/a"}.get(result, result)
+
+
+def sides(passing: Answer) -> tuple[Result, Result]:
+    """The two results that a rate is of: the one that it counts, and the other."""
+    return ("a", "b") if passing == "a" else ("pass", "fail")
+
+
+def status_and_value(result: Result, passing: Answer) -> tuple[Status, Answer | None]:
+    match result:
+        case "a" | "b" | "tie":
+            return "answered", result
+        case "pass":
+            return result, passing
+        case "fail":
+            return result, OPPOSITE[passing]
+        case _:
+            return result, None
 
 
 class Citation(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -97,7 +124,7 @@ class Vote(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Verdict(Struct, frozen=True, omit_defaults=True, gc=False):
-    """For a pair, `pass` means that A won, `fail` that B won and `na` a tie."""
+    """What stands. A run stores it as the check or judge gave it, and derives the rest from labels."""
 
     status: Status
     source: Source
@@ -121,6 +148,10 @@ class Verdict(Struct, frozen=True, omit_defaults=True, gc=False):
     """Under `each`, the verdict on every item."""
     item: str = ""
     """For one of those: the item, or its start."""
+    value: Answer | None = None
+    """The answer to the question, where there is one: yes or no, or a, b or tie."""
+    human: Result | None = None
+    """What people's labels come to, if there are any. `original` is the check's or the judge's own verdict."""
 
     @classmethod
     def of(cls, passed: bool, reason: str = "", step: int | None = None) -> Self:
@@ -135,16 +166,45 @@ class Verdict(Struct, frozen=True, omit_defaults=True, gc=False):
         return cls("na", "check", reason)
 
     @property
+    def result(self) -> Result:
+        return cast(Result, self.value if self.status == "answered" else self.status)
+
+    @property
     def is_fact(self) -> bool:
         """Whether code settled it, so that it needs no second opinion."""
         return self.source == "check" and self.status not in OPEN
+
+    @property
+    def is_opinion(self) -> bool:
+        """Whether a judge was asked, and replied."""
+        return bool(self.votes) and self.status != "error"
 
     @property
     def original(self) -> "Verdict":
         """The verdict as the check or judge gave it, free of labels and calibration."""
         if self.overruled:
             return structs.replace(self.overruled, votes=self.votes, items=tuple(one.original for one in self.items))
-        return self if self.certified is None else structs.replace(self, probability=None, certified=None)
+        if self.certified is None and self.human is None:
+            return self
+        return structs.replace(self, probability=None, certified=None, human=None)
+
+    def bare(self) -> "Verdict":
+        """All that figures go by. Without their words, the verdicts of a large run are of few kinds."""
+        return Verdict(
+            self.status,
+            self.source,
+            self.reason[:_LONGEST_ERROR] if self.status == "error" else "",
+            votes=bare_votes(self.votes),
+            doubts=self.doubts,
+            skipped_for=self.skipped_for,
+            probability=self.probability,
+            certified=self.certified,
+            overruled=self.overruled and self.overruled.bare(),
+            score=self.score,
+            items=tuple(Verdict(item.status, item.source) for item in self.items),
+            value=self.value,
+            human=self.human,
+        )
 
     def reworded(self, change: Callable[[str], str]) -> "Verdict":
         """With `change` made to all the free text that a check gives, or that an item brings."""
@@ -152,7 +212,35 @@ class Verdict(Struct, frozen=True, omit_defaults=True, gc=False):
         reason, quote, item = (text and change(text) for text in (self.reason, self.quote, self.item))
         return structs.replace(self, reason=reason, quote=quote, item=item, items=items)
 
-    def overrule(self, status: Status, source: Source, reason: str) -> "Verdict":
-        """Change the status, keeping the votes and a way back to the original."""
+    def overrule(self, result: Result, passing: Answer, source: Source, reason: str) -> "Verdict":
+        """Change the result, keeping the votes and a way back to the original."""
         first = structs.replace(self.original, votes=(), items=())
-        return structs.replace(self, status=status, source=source, reason=reason, skipped_for=None, overruled=first)
+        status, value = status_and_value(result, passing)
+        return structs.replace(
+            self, status=status, value=value, source=source, reason=reason, skipped_for=None, overruled=first
+        )
+
+
+def bare_votes(votes: Sequence[Vote]) -> tuple[Vote, ...]:
+    """Without their words, and with their chances rounded."""
+    return tuple(
+        Vote(
+            vote.judge,
+            vote.order,
+            vote.answer,
+            _rounded(vote.confidence),
+            _rounded(vote.probability),
+            quote_found=vote.quote_found,
+            error=vote.error and "error",
+        )
+        for vote in votes
+    )
+
+
+@lru_cache(maxsize=4096)
+def _rounded(chance: float | None) -> float | None:
+    """To a twentieth in log-odds, which keeps 0.99 apart from 0.999 and leaves a few hundred values."""
+    if chance is None or not 0 < chance < 1:
+        return chance
+    log_odds = min(max(log(chance / (1 - chance)), -20), 20)
+    return 1 / (1 + exp(-round(log_odds * 20) / 20))

@@ -28,8 +28,9 @@ def combine(votes: Sequence[Vote], pass_if: str | None, doubts: Iterable[Doubt] 
     reason = best.reason if answer else _disagreement(votes)
     quote = best.quote if best.quote_found else ""
     also = tuple(cited for cited in best.also if cited.found is not False)
-    status = _status(answer, pass_if)
-    return Verdict(status, "judge", reason, best.step, quote, tuple(votes), tuple(sorted(found)), also=also)
+    status, value = _status(answer, pass_if), None if answer == "unclear" else answer
+    doubts = tuple(sorted(found))
+    return Verdict(status, "judge", reason, best.step, quote, tuple(votes), doubts, also=also, value=value)
 
 
 def by_judge(votes: Sequence[Vote]) -> dict[str, list[Vote]]:
@@ -80,9 +81,9 @@ def _majority(answers: list[Answer | None]) -> Answer | None:
 def _status(answer: Answer | None, pass_if: str | None) -> Status:
     if answer in (None, "unclear"):
         return "unsure"
-    if answer == "tie":
-        return "na"
-    return "pass" if answer in (pass_if, "a") else "fail"
+    if answer in ("a", "b", "tie"):
+        return "answered"
+    return "pass" if answer == pass_if else "fail"
 
 
 def _disagreement(votes: Sequence[Vote]) -> str:

@@ -1,7 +1,7 @@
 """What a run has to say: its summary, and that summary for a terminal, a browser and other tools."""
 
+from judgekit.reports.page import write_report
 from judgekit.reports.records import Summary
 from judgekit.reports.summary import summarize
-from judgekit.reports.views import write_report
 
 __all__ = ["Summary", "summarize", "write_report"]

@@ -3,10 +3,10 @@
 import shlex
 from collections.abc import Iterator
 
+from judgekit.metrics.sampling import SAMPLE
 from judgekit.model.grade import NO_CONTENT
 from judgekit.reports.records import Summary
 from judgekit.reports.wording import count, listed, unshown
-from judgekit.runs.manifest import SAMPLE
 
 
 def _of_traces(summary: Summary) -> Iterator[str]:
@@ -78,6 +78,13 @@ def next_command(summary: Summary) -> str | None:
     unproven = any(one.trust and not (one.corrected or one.good_for == "deciding") for one in summary.criteria.values())
     undecided = summary.raw and summary.raw.least < summary.raw.most and not summary.corrected
     begun = summary.sample_left and summary.more_labels and summary.more_labels.sampled < SAMPLE
-    if unproven or begun or (undecided and summary.outcomes["review"] > summary.uncovered + summary.unshown):
+    # A rate that is wide for gaps in its sample, or for added traces, comes with no forecast of what more would buy.
+    has_gaps = summary.sample_left and summary.corrected and not summary.more_labels
+    if (
+        unproven
+        or begun
+        or has_gaps
+        or (undecided and summary.outcomes["review"] > summary.uncovered + summary.unshown)
+    ):
         return f"judgekit review import {run}"
     return f"judgekit gate {run}" if summary.unit.can_fail and not summary.unsettled else None

@@ -104,7 +104,7 @@ def _agreement(fitted: CriterionCalibration) -> Iterator[tuple[str, RenderableTy
 
 def _routing(fitted: CriterionCalibration, calibration: Calibration) -> Iterator[tuple[str, RenderableType]]:
     routing = fitted.routing
-    if not routing:
+    if not routing or fitted.refuted:
         return
     asked = f"error ≤ {percent(calibration.max_error)}"
     asked += f" and missed failures ≤ {percent(calibration.max_missed)}" if calibration.max_missed else ""
@@ -153,7 +153,7 @@ def _findings(fitted: CriterionCalibration) -> Iterator[tuple[str, RenderableTyp
         how = "as labelled" if whole else "corrected"
         line = Text.assemble((estimate(fitted.corrected), "bold"), f" {how}; {_share(fitted.raw_rate)} as judged")
         yield unit_of(fitted.kind).rate, line
-    words = dict(zip(("pass", "fail"), unit_of(fitted.kind).sides, strict=True))
+    words = dict(zip(unit_of(fitted.kind).results, unit_of(fitted.kind).sides, strict=False))
     for number, mistake in enumerate(fitted.disagreements[:_DISAGREEMENTS]):
         sure = "" if mistake.confidence is None else f" at {percent(mistake.confidence)}"
         line = Text(f"{one_line(mistake.id, 40)}: judge {words[mistake.judge]}{sure}, people {words[mistake.people]}. ")

@@ -1,21 +1,23 @@
 """Which traces a page embeds, and how each is cut to fit."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice, zip_longest
 from typing import Any
 from zlib import crc32
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
+from judgekit.metrics.columns import Flags
+from judgekit.metrics.tally import groups
 from judgekit.model.grade import Grade
 from judgekit.model.normalized import normalized_steps
 from judgekit.model.trace import ASKED, Trace
 from judgekit.model.transcript import TranscriptEntry, ending_of, entries, tools_of
 from judgekit.reports.document import embedded
-from judgekit.reports.slices import groups
-from judgekit.runs.state import Snapshot
+from judgekit.runs.results import Results
 from judgekit.utils.text import as_text, cut_middle
 
 MAX_TRACES = 600
@@ -28,53 +30,42 @@ _BYTES_A_STEP = 300
 _IMAGES = tuple(f"data:image/{kind};base64," for kind in ("png", "jpeg", "gif", "webp"))
 
 
-class Picker:
-    """Remembers enough ids of each kind, so that a rare failure is shown however common another is."""
+def rows_to_show(run: Results, first: Iterable[str]) -> set[int]:
+    """`first`, then each criterion's failures in turn, so that a rare one is shown however common another is.
 
-    def __init__(self) -> None:
-        self._failed: dict[str, list[str]] = defaultdict(list)
-        self._others: dict[str, list[str]] = defaultdict(list)
+    A tenth of the room is kept for other traces, to compare them with.
+    """
 
-    def add(self, grade: Grade) -> None:
-        if grade.outcome == "fail":
-            kinds = [self._failed[name] for name, verdict in grade.explained.items() if verdict.status == "fail"]
-        else:
-            kinds = [self._others[grade.outcome]]
-        for ids in kinds:
-            if len(ids) < MAX_TRACES:
-                ids.append(grade.id)
+    def some(flags: Flags) -> list[int]:
+        rows: list[int] = np.flatnonzero(flags)[:MAX_TRACES].tolist()
+        return rows
 
-    def pick(self, first: Iterable[str]) -> set[str]:
-        """`first`, then failures, with a tenth of the room kept for other traces to compare them with."""
-        failed, others = _in_turn(self._failed.values()), _in_turn(self._others.values())
-        ranked = dict.fromkeys(chain(first, islice(others, MAX_TRACES // 10), failed, others))
-        return set(islice(ranked, MAX_TRACES))
+    fails = run.outcomes.where(lambda outcome: outcome == "fail")
+    failed = _in_turn(some(flags & fails) for flags in run.failures.values())
+    others = _in_turn(some((run.outcomes.codes == code) & ~fails) for code in range(len(run.outcomes.values)))
+    ranked = dict.fromkeys(chain(run.tally.rows_of(first).values(), islice(others, MAX_TRACES // 10), failed, others))
+    return set(islice(ranked, MAX_TRACES))
 
 
-def _in_turn(lists: Iterable[list[str]]) -> Iterator[str]:
+def _in_turn(lists: Iterable[list[int]]) -> Iterator[int]:
     return (item for items in zip_longest(*lists) for item in items if item is not None)
 
 
 def excerpts(
-    run: Snapshot, ids: Collection[str], queued: Collection[str], room: int, blind: bool = False
+    run: Results, rows: Iterable[int], queued: Collection[str], room: int, blind: bool = False
 ) -> list[msgspec.Raw]:
     """The traces with their grades, as JSON within `room` bytes. What one leaves unused, the next may use.
 
     Those that are `queued` get a larger share, since a label is only as good as what the reviewer could read.
     A `blind` excerpt has nothing of its grade.
     """
-    grades = {grade.id: grade for grade in run.grades(ids)}
-
-    def pairs() -> Iterator[tuple[Grade, Trace | None]]:
-        for trace in run.traces(ids):
-            yield grades.pop(trace.run_id), trace
-        yield from ((grade, None) for grade in grades.values())
-
+    grades = {row: run.grade(row) for row in sorted(rows)}
     found: list[msgspec.Raw] = []
-    shares = {name: _QUEUED_SHARE if name in queued else 1 for name in grades}
+    shares = {name: _QUEUED_SHARE if name in queued else 1 for name in (grade.id for grade in grades.values())}
     unspent, trials = sum(shares.values()), Counter(grade.task_id for grade in grades.values())
     most = MAX_BLIND_BYTES if blind else MAX_TRACE_BYTES
-    for grade, trace in pairs():
+    for row, grade in grades.items():
+        trace = run.stored.files.trace(row)
         its_room = min(most, room * shares[grade.id] // unspent)
         excerpt = excerpt_of(grade, trace, its_room, blind, to_compare=trials[grade.task_id] > 1)
         unspent -= shares[grade.id]

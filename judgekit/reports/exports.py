@@ -13,14 +13,13 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import msgspec
 
 from judgekit.errors import InputError, suggest
-from judgekit.metrics.table import WORTH
 from judgekit.model.grade import ENDING, Grade
-from judgekit.model.verdict import Verdict
+from judgekit.model.verdict import WORTH, Verdict
 from judgekit.reports.markdown import markdown
 from judgekit.reports.records import Summary
-from judgekit.reports.summary import summarize
+from judgekit.reports.summary import summary_of
+from judgekit.runs.results import Results
 from judgekit.runs.run import Run
-from judgekit.runs.state import Snapshot
 from judgekit.utils.files import StrPath, replacing
 from judgekit.utils.tables import write_csv
 from judgekit.utils.text import one_line
@@ -28,14 +27,14 @@ from judgekit.utils.text import one_line
 _EVENTS_A_LINE = 500
 
 
-def write_markdown(run: Snapshot, summary: Summary, path: Path) -> None:
+def write_markdown(run: Results, summary: Summary, path: Path) -> None:
     with replacing(path) as file:
         file.write(markdown(summary).encode())
 
 
-def write_verdicts(run: Snapshot, summary: Summary, path: Path) -> None:
+def write_verdicts(run: Results, summary: Summary, path: Path) -> None:
     """A row for each verdict."""
-    of_verdict = ("status", "source", "reason", "step", "quote", "probability", "score")
+    of_verdict = ("status", "source", "reason", "step", "quote", "probability", "score", "value")
     cells = attrgetter(*of_verdict)
     rows = (
         (grade.id, grade.task_id, grade.trial, grade.facts.model, grade.outcome, name, *cells(verdict))
@@ -45,7 +44,7 @@ def write_verdicts(run: Snapshot, summary: Summary, path: Path) -> None:
     write_csv(path, ("trace_id", "task_id", "trial", "model", "outcome", "criterion", *of_verdict), rows)
 
 
-def write_junit(run: Snapshot, summary: Summary, path: Path) -> None:
+def write_junit(run: Results, summary: Summary, path: Path) -> None:
     """A test case for each trace, and an erring one if the run left traces out."""
     if not summary.unit.can_fail:
         raise InputError(f"{run.path}: a preference between two systems has no failing tests. Use markdown or csv.")
@@ -92,7 +91,7 @@ def _gap(summary: Summary) -> Element:
     return case
 
 
-def write_otlp(run: Snapshot, summary: Summary, path: Path) -> None:
+def write_otlp(run: Results, summary: Summary, path: Path) -> None:
     """A `gen_ai.evaluation.result` event for each verdict, as lines of OTLP/JSON logs."""
     time = str(int(datetime.fromisoformat(run.manifest.created_at).timestamp()) * 10**9)
     events = (
@@ -120,8 +119,8 @@ def _evaluation(grade: Grade, name: str, verdict: Verdict) -> dict[str, str | fl
     erred = verdict.status == "error"
     return {
         "gen_ai.evaluation.name": name,
-        "gen_ai.evaluation.score.value": WORTH.get(verdict.status) if verdict.score is None else verdict.score,
-        "gen_ai.evaluation.score.label": None if erred else verdict.status,
+        "gen_ai.evaluation.score.value": WORTH.get(verdict.result) if verdict.score is None else verdict.score,
+        "gen_ai.evaluation.score.label": None if erred else verdict.result,
         "gen_ai.evaluation.explanation": verdict.reason or None,
         "gen_ai.response.id": str(grade.facts.metadata.get("response_id", "")) or None,
         "error.type": f"{verdict.source}_error" if erred else None,
@@ -139,7 +138,7 @@ def _attributes(values: dict[str, str | float | None]) -> list[dict[str, Any]]:
     ]
 
 
-FORMATS: dict[str, tuple[str, Callable[[Snapshot, Summary, Path], None]]] = {
+FORMATS: dict[str, tuple[str, Callable[[Results, Summary, Path], None]]] = {
     "markdown": ("report.md", write_markdown),
     "junit": ("junit.xml", write_junit),
     "csv": ("verdicts.csv", write_verdicts),
@@ -157,6 +156,6 @@ def export(run: Run | StrPath, format: str) -> Path:
     """Write the run as `markdown`, `junit`, `csv` or `otlp`, into its own folder."""
     run = Run.load(run)
     path = run.path / file_name(format)
-    with run.locked(), run.snapshot() as state:
-        FORMATS[format.lower()][1](state, summarize(run), path)
+    with run.locked(), run.results() as results:
+        FORMATS[format.lower()][1](results, summary_of(results), path)
     return path

@@ -68,7 +68,7 @@ def _row(name: str, criterion: CriterionSummary) -> list[str]:
     raw = criterion.raw
     return [
         _code(name) + (" (critical)" if criterion.about.critical else ""),
-        *(f"{number:,}" for number in (criterion.passed, criterion.fail, criterion.na)),
+        *(f"{number:,}" for number in criterion.decided),
         ", ".join(f"{number:,} {status}" for status, number in criterion.open.items()),
         f"{wording.percent(raw.rate)} {wording.interval(raw)}" if raw and raw.rate is not None else "–",
         summary_text.corrected(criterion),

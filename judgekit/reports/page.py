@@ -1,20 +1,22 @@
 """The pages of a run, and the data that the scripts in assets/ draw in them."""
 
-import os
 from pathlib import Path
 
 from msgspec.structs import asdict
 
-from judgekit.model.grade import Grade, Scoring
-from judgekit.model.run_files import GRADES
+from judgekit.metrics.tally import MAX_FIELDS, MAX_VALUES
+from judgekit.model.grade import Scoring
+from judgekit.model.run_files import REPORT
 from judgekit.reports import mode_text, standing, summary_text, wording
 from judgekit.reports.document import asset, document, embedded
-from judgekit.reports.excerpts import Picker, excerpts
+from judgekit.reports.excerpts import excerpts, rows_to_show
 from judgekit.reports.records import Summary
-from judgekit.reports.slices import MAX_FIELDS, MAX_VALUES, Slicer
+from judgekit.reports.slices import slices_of
+from judgekit.reports.summary import summary_of
 from judgekit.reports.worklist import Labelling
-from judgekit.runs.state import Snapshot
-from judgekit.version import __version__
+from judgekit.runs.results import Results
+from judgekit.runs.run import Run
+from judgekit.utils.files import StrPath, replacing
 
 MAX_DATA_BYTES = 16_000_000
 MAX_LABELLING_BYTES = 100_000_000
@@ -29,50 +31,50 @@ def run_styles() -> str:
     return asset("report.css") + asset("reading.css")
 
 
-class Page:
-    """Shown every grade, it remembers what the page needs of them."""
+def overview_of(run: Results, summary: Summary) -> dict[str, object]:
+    """All that the pages show of the run as a whole."""
+    manifest, modes = run.manifest, run.stored.modes
+    sides = manifest.sides or (manifest.sources if len(manifest.sources) == 2 else [])
+    unsliced = sorted(name for name, column in run.tally.slices.items() if column is None)
+    return _for_labelling(run) | {
+        "summary": summary,
+        "applied": list(summary.applied),
+        "words": _words(summary, run.scoring) | {"unsliced": _unsliced(unsliced)},
+        "discovery": modes and mode_text.for_page(modes),
+        "created": manifest.created_at,
+        "sources": wording.listed([Path(source).name for source in manifest.sources]),
+        "sides": [] if summary.unit.can_fail else sides,
+        "calibration": run.calibration.printed()["criteria"] if run.calibration else {},
+        "slices": slices_of(run),
+    }
 
-    def __init__(self, scoring: Scoring) -> None:
-        self._slicer, self._picker = Slicer(scoring.unit), Picker()
 
-    def add(self, grade: Grade) -> None:
-        self._slicer.add(grade)
-        self._picker.add(grade)
+def report_page(run: Results, summary: Summary) -> bytes:
+    labelling, modes = Labelling(run), run.stored.modes
+    work, disputes = labelling.worklist(queue_only=True), labelling.disputes()[:MAX_TO_LABEL]
+    work.items = work.items[:MAX_TO_LABEL]
+    data = overview_of(run, summary) | {"work": work, "disputes": disputes}
+    to_read = dict.fromkeys(item.id for item in (*work.items, *disputes))
+    fitted = run.calibration.criteria.values() if run.calibration else ()
+    mistakes = (mistake.id for criterion in fitted for mistake in criterion.disagreements)
+    examples = (one.id for mode in (modes.modes if modes else ()) for one in mode.examples)
+    rows = rows_to_show(run, [*to_read, *examples, *(failure.id for failure in summary.failures), *mistakes])
+    data["traces"] = excerpts(run, rows, to_read, MAX_DATA_BYTES - len(embedded(data)))
+    return document(
+        f"{summary.provenance.rubric} · judgekit report",
+        asset("report.html"),
+        styles=run_styles(),
+        scripts=[asset(name) for name in (*RUN_SCRIPTS, "offline.js", "embedded.js", "app.js")],
+        data=data,
+    )
 
-    def overview(self, run: Snapshot, summary: Summary) -> dict[str, object]:
-        """All that the pages show of the run as a whole."""
-        sides = run.manifest.sides or (run.manifest.sources if len(run.manifest.sources) == 2 else [])
-        return _for_labelling(run) | {
-            "stamp": stamp_of(run),
-            "summary": summary,
-            "applied": list(summary.applied),
-            "words": _words(summary, run.scoring) | {"unsliced": _unsliced(sorted(self._slicer.left_out))},
-            "discovery": run.modes and mode_text.for_page(run.modes),
-            "created": run.manifest.created_at,
-            "sources": wording.listed([Path(source).name for source in run.manifest.sources]),
-            "sides": [] if summary.unit.can_fail else sides,
-            "calibration": run.calibration.printed()["criteria"] if run.calibration else {},
-            "slices": self._slicer.slices(),
-        }
 
-    def render(self, run: Snapshot, summary: Summary, overview: dict[str, object]) -> bytes:
-        labelling = Labelling(run, list(run.labels.current().values()), summary.traces)
-        work, disputes = labelling.worklist(queue_only=True), labelling.disputes()[:MAX_TO_LABEL]
-        work.items = work.items[:MAX_TO_LABEL]
-        data = overview | {"work": work, "disputes": disputes}
-        to_read = dict.fromkeys(item.id for item in (*work.items, *disputes))
-        fitted = run.calibration.criteria.values() if run.calibration else ()
-        mistakes = (mistake.id for criterion in fitted for mistake in criterion.disagreements)
-        examples = (one.id for mode in (run.modes.modes if run.modes else ()) for one in mode.examples)
-        ids = self._picker.pick([*to_read, *examples, *(failure.id for failure in summary.failures), *mistakes])
-        data["traces"] = excerpts(run, ids, to_read, MAX_DATA_BYTES - len(embedded(data)))
-        return document(
-            f"{summary.provenance.rubric} · judgekit report",
-            asset("report.html"),
-            styles=run_styles(),
-            scripts=[asset(name) for name in (*RUN_SCRIPTS, "offline.js", "embedded.js", "app.js")],
-            data=data,
-        )
+def write_report(run: Run | StrPath) -> Path:
+    """Write RUN/report.html."""
+    run = Run.load(run)
+    with run.locked(), run.results() as results, replacing(run.path / REPORT) as file:
+        file.write(report_page(results, summary_of(results)))
+    return run.path / REPORT
 
 
 def _words(summary: Summary, scoring: Scoring) -> dict[str, object]:
@@ -104,10 +106,12 @@ def _words(summary: Summary, scoring: Scoring) -> dict[str, object]:
     }
 
 
-def labelling_page(run: Snapshot) -> bytes:
+def labelling_page(run: Results) -> bytes:
     """The run's queue, for someone with only a browser. Nothing in it tells what any check or judge said."""
-    work = Labelling(run, list(run.labels.current().values()), run.size()).worklist(queue_only=True)
-    traces = excerpts(run, {item.id for item in work.items}, (), MAX_LABELLING_BYTES, blind=True)
+    work = Labelling(run).worklist(queue_only=True)
+    traces = excerpts(
+        run, run.tally.rows_of(item.id for item in work.items).values(), (), MAX_LABELLING_BYTES, blind=True
+    )
     return document(
         LABELLING_TITLE,
         asset("labelling.html"),
@@ -117,13 +121,9 @@ def labelling_page(run: Snapshot) -> bytes:
     )
 
 
-def _for_labelling(run: Snapshot) -> dict[str, object]:
-    return {"run_id": run.queue.run_id, "pairwise": not run.scoring.unit.can_fail, "background": run.manifest.context}
-
-
-def stamp_of(run: Snapshot) -> str:
-    """Tells an overview that was made of these grades from one that was not."""
-    return f"{__version__} {run.manifest.grading} {os.fstat(run.files[GRADES].fileno()).st_size}"
+def _for_labelling(run: Results) -> dict[str, object]:
+    pairwise = not run.scoring.unit.can_fail
+    return {"run_id": run.stored.queue.run_id, "pairwise": pairwise, "background": run.manifest.context}
 
 
 def _unsliced(fields: list[str]) -> str | None:

@@ -4,17 +4,27 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from judgekit.metrics.measures import Spread, ToolFigures
-from judgekit.metrics.rates import Rate, Reliability
-from judgekit.metrics.tally import Failure, Share
+from judgekit.metrics.rates import Rate, Reliability, Spread, ToolFigures
 from judgekit.model.calibration import GoodFor, MoreLabels, Trust
 from judgekit.model.grade import CriterionInfo
 from judgekit.model.units import Unit, unit_of
 from judgekit.model.usage import Usage
 from judgekit.model.verdict import Status
-from judgekit.runs.manifest import Provenance, Tried
 from judgekit.stats import Estimate
+from judgekit.store.manifest import Provenance, Tried
 from judgekit.utils.notebooks import ShownInNotebooks
+
+
+class Failure(Struct):
+    id: str
+    criterion: str
+    step: int | None
+    reason: str
+
+
+class Share(Struct):
+    count: int
+    of: int
 
 
 class CriterionSummary(Struct, omit_defaults=True):
@@ -37,6 +47,13 @@ class CriterionSummary(Struct, omit_defaults=True):
     corrected_score: Estimate | None = None
     items: dict[Status, int] = field(default_factory=dict)
     """Under `each`: the items of all traces together."""
+    values: dict[str, int] = field(default_factory=dict)
+    """The verdicts that neither pass nor fail, by their value: for pairs, `a`, `b` and `tie`."""
+
+    @property
+    def decided(self) -> list[int]:
+        """The counts under the first three of its unit's `columns`."""
+        return list(self.values.values()) or [self.passed, self.fail, self.na]
 
     @property
     def open(self) -> dict[str, int]:

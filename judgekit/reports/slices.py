@@ -1,15 +1,14 @@
 """Pass rates by model, tag, configuration and metadata."""
 
-from collections import defaultdict
+from collections.abc import Iterator
 
+import numpy as np
 from msgspec import Struct
 
-from judgekit.metrics.rates import Rate, rate_by_task
-from judgekit.model.grade import Facts, Grade
-from judgekit.model.units import Unit
-
-MAX_FIELDS = 40
-MAX_VALUES = 50
+from judgekit.metrics.columns import Column
+from judgekit.metrics.rates import Rate, rate, trials_by_task
+from judgekit.metrics.tally import results_of
+from judgekit.runs.results import Results
 
 
 class Slice(Struct):
@@ -18,50 +17,23 @@ class Slice(Struct):
     failed: int
 
 
-def groups(facts: Facts) -> list[tuple[str, object]]:
-    """Each (field, value) that the trace has."""
-    pairs = [("model", facts.model), ("stop reason", facts.stop_reason), *(facts.config | facts.metadata).items()]
-    pairs += [("tag", tag) for tag in dict.fromkeys(facts.tags)]
-    return [pair for pair in pairs if isinstance(pair[1], str | int | float)]
+def slices_of(run: Results) -> dict[str, list[Slice]]:
+    """The fields that tell traces apart, each with its largest slice first."""
+    unit, sampled = run.scoring.unit, run.tally.sampled
+    # A pair goes by its overall question, which comes first.
+    results = run.outcomes if unit.can_fail else results_of(next(iter(run.verdicts.values())))
+    counted = results.map(unit.counted)
 
+    def slices(column: Column[tuple[str, ...]]) -> Iterator[Slice]:
+        for value in dict.fromkeys(value for values in column.values for value in values):
+            rows = np.flatnonzero(sampled & column.where(lambda values: value in values))  # noqa: B023
+            trials = trials_by_task(np.unique(run.tally.task[rows], return_inverse=True)[1], counted.take(rows))
+            if trials:
+                yield Slice(value, rate(trials), sum(fell.failed * tasks for fell, tasks in trials.items()))
 
-class Slicer:
-    """Sorts outcomes into slices, giving up on a field once it has too many values to compare."""
+    def size(found: Slice) -> int:
+        return found.raw.n if found.raw else 0
 
-    def __init__(self, unit: Unit) -> None:
-        self.left_out: set[str] = set()
-        self._unit = unit
-        self._fields: dict[str, dict[str, list[tuple[str, str]]]] = {}
-        self._traces = 0
-
-    def add(self, grade: Grade) -> None:
-        if not grade.sampled:
-            return
-        self._traces += 1
-        outcome: str = grade.outcome
-        if self._unit.ties:
-            # A pair goes by its overall question, which comes first.
-            outcome = self._unit.result(next(iter(grade.verdicts.values())).status)
-        result = (grade.task_id, outcome)
-        for field, value in groups(grade.facts):
-            if field not in self._fields:
-                if field in self.left_out or len(self._fields) == MAX_FIELDS:
-                    self.left_out.add(field)
-                    continue
-                self._fields[field] = defaultdict(list)
-            values = self._fields[field]
-            values[str(value)].append(result)
-            if len(values) > MAX_VALUES:
-                del self._fields[field]
-                self.left_out.add(field)
-
-    def slices(self) -> dict[str, list[Slice]]:
-        """The fields that tell traces apart, each with its largest slice first."""
-        return {
-            field: [
-                Slice(value, rate_by_task(results), sum(outcome == "fail" for _, outcome in results))
-                for value, results in sorted(values.items(), key=lambda item: -len(item[1]))
-            ]
-            for field, values in self._fields.items()
-            if any(len(results) < self._traces for results in values.values())
-        }
+    fields = {name: column for name, column in run.tally.slices.items() if column and len(column.values) > 1}
+    by_field = {name: sorted(slices(column), key=size, reverse=True) for name, column in fields.items()}
+    return {name: own for name, own in by_field.items() if any(size(one) < sampled.sum() for one in own)}

@@ -4,9 +4,8 @@ import shlex
 from collections.abc import Iterator
 
 from judgekit.metrics.rates import Chance
-from judgekit.metrics.tally import Share
 from judgekit.model.verdict import OPEN
-from judgekit.reports.records import CriterionSummary, Summary
+from judgekit.reports.records import CriterionSummary, Share, Summary
 from judgekit.reports.wording import (
     CORRECTED_COVERS,
     GOOD_FOR,
@@ -98,6 +97,8 @@ def more_labels(summary: Summary, run: str | None = None) -> str | None:
     decimals = 1 if more.margin < 0.05 else 0
     now, then = (f"±{100 * margin:.{decimals}f}" for margin in (more.margin, more.margin_then))
     effect = f"narrow the pass rate from {now} to {then} points" if more.margin_then else "make the pass rate exact"
+    if now == then:
+        return None
     if summary.sample_left:
         return f"The {count(more.traces, 'trace')} left in the sample would {effect}."
     command = f"judgekit review export {shlex.quote(run or summary.run)} --more {more.traces}"

@@ -17,7 +17,7 @@ from judgekit.utils.text import one_line
 _CRITERIA = 14
 _FAILURES = 3
 _TOOLS = 3
-_COLOURS = {"pass": "green", "fail": "red", "review": "yellow"}
+_COLOURS = {"pass": "green", "fail": "red", "review": "yellow", "a": "cyan", "b": "magenta", "tie": "dim"}
 
 
 def render(summary: Summary) -> RenderableType:
@@ -28,7 +28,7 @@ def render_grade(grade: Grade) -> RenderableType:
     table = layout.table("criterion", "verdict", "step", "reason", whole=[0, 1, 2])
     for name, verdict in grade.explained.items():
         if verdict.status != "na":
-            status = Text(verdict.status, _COLOURS.get(verdict.status, "yellow"))
+            status = Text(verdict.result, _COLOURS.get(verdict.result, "yellow"))
             table.add_row(Text(one_line(name, 40)), status, str(verdict.step or ""), Text(one_line(verdict.reason)))
     return layout.screen(
         [Text.assemble((one_line(grade.id), "bold"), ": ", (grade.outcome, _COLOURS[grade.outcome]))], [table]
@@ -97,7 +97,7 @@ def _table(summary: Summary, criteria: dict[str, CriterionSummary]) -> Table:
     titles = "criterion", *numbers, "interval", "corrected" if corrects else ""
     table = layout.table(*titles, right=range(1, len(numbers) + 1), whole=range(1, len(numbers) + 2), gap=1)
     for name, criterion in criteria.items():
-        counts = [(criterion.passed, ""), (criterion.fail, "red"), (criterion.na, "dim")]
+        counts = list(zip(criterion.decided, ("", "red" if criterion.fail else "", "dim"), strict=True))
         counts += [(criterion.open.get(status, 0), "yellow") for status in opens]
         raw, figures = criterion.raw, [Text("–", "dim"), Text()]
         if raw and raw.rate is not None:

@@ -1,17 +1,16 @@
 """What the labelling screen is given: the queue a trace at a time, and the answers that are in dispute."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
 
 from judgekit.model.grade import Grade
-from judgekit.model.items import item_key
-from judgekit.model.label import GOLD, Label, by_item, reference, tied
+from judgekit.model.label import GOLD, Label, reference
+from judgekit.model.rows import item_of, row_cell, row_key, rows_of
 from judgekit.model.transcript import TracePart, question_sort_key
-from judgekit.model.verdict import Answer, Status, answer_meaning
-from judgekit.runs.keys import applying_to, row_key, rows_of
-from judgekit.runs.state import Snapshot
+from judgekit.model.verdict import WORTH, Answer, Result, answer_meaning
+from judgekit.runs.results import Results
 from judgekit.stats import plain_wilson
 from judgekit.utils.files import fingerprint
 
@@ -41,6 +40,8 @@ class Ask(Struct, omit_defaults=True):
     dispute: Dispute | None = None
     item: int = 0
     hide: tuple[TracePart, ...] = ()
+    sample: str = ""
+    """In the sample: what a review file adds to `row`, to say so."""
 
 
 class Item(Struct):
@@ -61,43 +62,35 @@ class Worklist(Struct):
 
 
 class Labelling:
-    """`labels` are everyone's standing answers, `traces` how many the run has, and `find` a quick way to a grade."""
-
-    def __init__(
-        self, run: Snapshot, labels: Sequence[Label], traces: int, find: Callable[[str], Grade | None] | None = None
-    ) -> None:
-        design = run.queue
-        self._design, self._scoring = design, run.scoring
-        self._traces, self._sample = traces, dict.fromkeys(design.order)
-        ids = {*design.order, *(row.trace_id for row in design.rows), *(label.id for label in labels)}
-        self._grades = {grade.id: grade for grade in (filter(None, map(find, ids)) if find else run.grades(ids))}
-        self._given = by_item(applying_to(self._grades, labels, self._scoring))
+    def __init__(self, run: Results) -> None:
+        self._run, self._queue, self._scoring = run, run.stored.queue, run.scoring
+        self._traces, self._sample = len(run.tally), dict.fromkeys(self._queue.order)
+        ids = {*self._sample, *(row.trace_id for row in self._queue.rows)} - run.labelled_grades.keys()
+        self._grades = run.labelled_grades | {grade.id: grade for grade in run.stored.grades(ids)}
 
     def worklist(self, queue_only: bool) -> Worklist:
         """It holds no verdict. With `queue_only`, it leaves out what is answered or past the budget."""
-        design, wanted = self._design, defaultdict[str, list[str]](list)
+        wanted = defaultdict[str, list[str]](list)
         if not queue_only:
             wanted |= {i: self._grades[i].questions for i in self._sample if i in self._grades}
-            for name in design.doubtful:
-                for trace_id in sorted(design.asked_as_doubtful(name) - self._sample.keys()):
-                    # A trace takes its place here even if its open questions come from the rows below.
-                    names = wanted[trace_id]
-                    if self._is_done(trace_id, name):
-                        names.append(name)
-        for row in design.rows:
-            if not (queue_only and row.answered):
+            # What was answered in earlier queues can still be looked at again.
+            for (trace_id, _), labels in self._run.answers.items():
+                if any(not label.file_digest for label in labels):
+                    wanted[trace_id].append(labels[0].criterion)
+        for row in self._queue.rows:
+            if not (queue_only and self._run.is_answered(row.trace_id, row.criterion, item_of(row.row))):
                 wanted[row.trace_id].append(row.criterion)
         candidates = (self._item(i, names) for i, names in wanted.items() if i in self._grades)
         items = [item for item in candidates if item.questions]
         shown = {item.id for item in items}
         others = (self._grades[i] for i in self._sample if i not in shown and i in self._grades)
-        done = sum(all(self._is_done(grade.id, name) for name in grade.questions) for grade in others)
+        done = sum(all(self._run.is_answered(grade.id, name) for name in grade.questions) for grade in others)
         return Worklist(items, len(self._sample), done, [self._margin(n) for n in range(len(self._sample) + 1)])
 
     def disputes(self) -> list[Item]:
         """Where people differ among themselves or from the judge, with those that are settled already."""
         found = defaultdict(list)
-        for (trace_id, _), own in self._given.items():
+        for (trace_id, _), own in self._run.answers.items():
             grade, name, number = self._grades[trace_id], own[0].criterion, own[0].item
             # Where a criterion has items, it is they that are settled.
             if grade.verdicts[name].items and not number:
@@ -111,10 +104,6 @@ class Labelling:
             items, key=lambda item: not any(ask.dispute and ask.dispute.among_people for ask in item.questions)
         )
 
-    def _is_done(self, trace_id: str, name: str, number: int = 0) -> bool:
-        own = self._given.get((trace_id, item_key(name, number)))
-        return own is not None and not tied(own, self._scoring.criteria[name].pass_if)
-
     def _item(self, trace_id: str, names: Sequence[str]) -> Item:
         grade = self._grades[trace_id]
         criteria = self._scoring.criteria
@@ -124,26 +113,29 @@ class Labelling:
         return Item(trace_id, trace_id in self._sample, self._is_swapped(trace_id), asks)
 
     def _is_swapped(self, trace_id: str) -> bool:
-        return not self._scoring.unit.can_fail and int(fingerprint(self._design.run_id, trace_id), 16) % 2 == 1
+        return not self._scoring.unit.can_fail and int(fingerprint(self._queue.run_id, trace_id), 16) % 2 == 1
 
     def _ask(self, grade: Grade, name: str, number: int) -> Ask:
         about, row = self._scoring.criteria[name], row_key(grade, name, self._scoring, number)
-        return Ask(row, name, about.as_question(), self._is_done(grade.id, name, number), item=number, hide=about.hide)
+        done = self._run.is_answered(grade.id, name, number)
+        sample = row_cell("", self._queue.sample_id) if grade.id in self._sample else ""
+        return Ask(row, name, about.as_question(), done, item=number, hide=about.hide, sample=sample)
 
     def _dispute(self, grade: Grade, name: str, labels: list[Label]) -> Dispute | None:
         about, said = self._scoring.criteria[name], grade.verdicts[name].original
         said = said.items[labels[0].item - 1] if labels[0].item else said
         first = [label for label in labels if not label.settled_by]
-        statuses = {label.status(about.pass_if) for label in first} - {"unsure"}
-        decided = said.status in ("pass", "fail")
-        against_judge = decided and reference(first, about.pass_if) not in (said.status, "unsure")
-        if len(statuses) < 2 and not against_judge:
+        results = {label.result(about.pass_if) for label in first} - {"unsure"}
+        decided = said.result in WORTH
+        against_judge = decided and reference(first, about.pass_if) not in (said.result, "unsure")
+        # What was settled stays on the list, whatever people have answered since.
+        if len(results) < 2 and not against_judge and len(first) == len(labels):
             return None
         people = [
-            Said(one.annotator, in_words(one.status(about.pass_if), about.passing), one.note, one.step) for one in first
+            Said(one.annotator, in_words(one.result(about.pass_if), about.passing), one.note, one.step) for one in first
         ]
-        judge = Said(f"the {said.source}", in_words(said.status, about.passing), said.reason, said.step, said.quote)
-        return Dispute(people, judge if decided else None, len(statuses) > 1, self._is_swapped(grade.id))
+        judge = Said(f"the {said.source}", in_words(said.result, about.passing), said.reason, said.step, said.quote)
+        return Dispute(people, judge if decided else None, len(results) > 1, self._is_swapped(grade.id))
 
     def _margin(self, labelled: int) -> float:
         """The margin of a rate of one half, which is the widest, allowing for the size of the run."""
@@ -155,6 +147,6 @@ class Labelling:
         return round(0.5 - plain_wilson(0.5, effective).low, 3)
 
 
-def in_words(status: Status, passing: Answer) -> str:
+def in_words(result: Result, passing: Answer) -> str:
     """As the labelling screen's buttons have it."""
-    return "unsure" if status == "unsure" else answer_meaning(status, passing)
+    return "unsure" if result == "unsure" else answer_meaning(result, passing)

@@ -1,27 +1,23 @@
 """Handing the review queue to people."""
 
 import logging
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct, structs
 
 from judgekit.errors import InputError
-from judgekit.model.label import Label
-from judgekit.model.run_files import ORIGINALS, REVIEW, TRACES, require_apart
+from judgekit.metrics.sampling import SAMPLE
+from judgekit.model.run_files import REVIEW, require_apart
 from judgekit.reports.document import is_page
 from judgekit.reports.page import LABELLING_TITLE, labelling_page
-from judgekit.review.publishing import import_labels
-from judgekit.review.queue import AFTER_THE_SAMPLE, Drawing, answered, rows_in_progress
-from judgekit.review.rows import Row
-from judgekit.review.sampling import Lottery
+from judgekit.review.publishing import adopt, commit, sample_size
+from judgekit.review.queue import AFTER_THE_SAMPLE, Planner, is_in_progress, open_rows
+from judgekit.review.rows import build_rows
 from judgekit.review.sheet import read_sheet, write_sheet
-from judgekit.runs.answers import saved_answers
-from judgekit.runs.keys import applying
-from judgekit.runs.manifest import SAMPLE
+from judgekit.runs.results import Results
 from judgekit.runs.run import Run
-from judgekit.runs.state import Draft
+from judgekit.store.snapshot import Draft
 from judgekit.utils.files import StrPath, replacing
 
 
@@ -59,30 +55,28 @@ def export_review(
         require_apart(path, run.manifest.sources)
     if more is not None and not (isinstance(more, int) and more > 0):
         raise InputError(f"--more is {more}. Give a whole number of traces above zero.")
-    if saved_answers(run.path):
-        import_labels(run)
     with run.drafting() as draft:
         settings = draft.settings if budget == "kept" else structs.replace(draft.settings, budget=budget)
         draft.settings = settings.changed(audit=audit)
         # Before anything changes, refuse a file that is someone else's.
         _refuse_to_replace(path, show_judge)
-        labels = applying(draft, draft.labels.current().values())
-        rows, remaining = rows_in_progress(draft, labels, show_judge), 0
-        if rows is None or (budget, more, audit) != ("kept", None, None):
-            rows, remaining = _draw_afresh(draft, labels, isinstance(budget, int), more or 0, show_judge)
-        page = labelling_page(draft) if is_page(path) else None
-        if rows and TRACES not in draft.files:
+        results, remaining = Results(draft), 0
+        if not is_in_progress(results) or (budget, more, audit) != ("kept", None, None):
+            remaining = _draw_afresh(draft, Planner(results), isinstance(budget, int), more or 0)
+        rows = build_rows(results, open_rows(results, draft.queue), show_judge)
+        page = labelling_page(results) if is_page(path) else None
+        if rows and not draft.files.has_traces:
             logging.getLogger("judgekit").warning(
                 "This run stores no transcripts, so reviewers must look each trace up by its id. "
                 "To give them the text, grade without --no-content."
             )
-        draft.publish()
+        commit(draft, results)
         if page:
             with replacing(path) as file:
                 file.write(page)
         parts = {row["trace_id"]: row["part"] for row in rows}
         sample = sum(part not in ("", AFTER_THE_SAMPLE) for part in parts.values())
-        waiting = len(rows) if page else write_sheet(path, rows, run.path / ORIGINALS)
+        waiting = len(rows) if page else write_sheet(path, rows, run.path)
         return Export(str(path), waiting, remaining, len(parts), sample)
 
 
@@ -99,26 +93,17 @@ def _refuse_to_replace(path: Path, show_judge: bool) -> None:
         )
 
 
-def _draw_afresh(
-    draft: Draft, labels: Sequence[Label], fill: bool, more: int, show_judge: bool
-) -> tuple[list[Row], int]:
-    """A new queue's rows, and how many traces its budget left out. With `fill`, the sample takes up any spare room."""
-    lottery, drawing = Lottery(draft, answered(draft, labels)), Drawing(draft, labels)
-    for grade in draft.grades():
-        drawing.add(grade)
-    budget = draft.settings.budget
-    if budget and more > budget and not fill:
-        budget = more
-        draft.settings = draft.settings.changed(budget=budget)
-
-    def sample_of(size: int) -> None:
-        draft.settings = draft.settings.changed(sample=size)
-        lottery.draw()
-
-    sample_of(max(SAMPLE if fill else draft.settings.sample, lottery.size_for(more)))
-    queue = drawing.choose(budget)
-    room = budget - len(queue.traces) if fill and budget else 0
+def _draw_afresh(draft: Draft, planner: Planner, fill: bool, more: int) -> int:
+    """Returns how many traces the budget left out. With `fill`, the sample takes up any spare room."""
+    settings = draft.settings
+    if settings.budget and more > settings.budget and not fill:
+        settings = settings.changed(budget=more)
+    settings = settings.changed(sample=max(SAMPLE if fill else settings.sample, planner.size_for(more)))
+    new = planner.plan(sample_size(settings, planner), settings.budget)
+    room = settings.budget - len({row.trace_id for row in new.queue.rows}) if fill and settings.budget else 0
     if room:
-        sample_of(max(draft.settings.sample, lottery.size_for(room, besides=queue.traces)))
-        queue = drawing.choose(budget)
-    return drawing.start(queue, show_judge), queue.remaining
+        settings = settings.changed(sample=max(settings.sample, planner.size_for(room, besides=new.queue)))
+        new = planner.plan(sample_size(settings, planner), settings.budget)
+    draft.settings = settings
+    adopt(draft, new)
+    return new.remaining

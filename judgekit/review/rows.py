@@ -1,18 +1,25 @@
 """Queued items as rows that a person can answer in a spreadsheet with nothing else open."""
 
-from collections.abc import Iterator, Mapping
-from functools import cache
-from itertools import groupby, islice
-from operator import itemgetter
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
 
-from judgekit.model.grade import CriterionInfo, Scoring
+from judgekit.model.grade import CriterionInfo, Grade
 from judgekit.model.items import item_key
+from judgekit.model.rows import item_of, row_cell, row_key
 from judgekit.model.trace import ASKED, Trace
-from judgekit.model.transcript import TranscriptEntry, ending_of, entries, hide_parts, question_sort_key, tools_of
+from judgekit.model.transcript import (
+    TracePart,
+    TranscriptEntry,
+    ending_of,
+    entries,
+    hide_parts,
+    tools_of,
+)
 from judgekit.model.verdict import OPEN, Citation, Verdict, answer_meaning
-from judgekit.review.doubts import doubt_of
-from judgekit.runs.keys import rows_of
-from judgekit.runs.state import Snapshot
+from judgekit.review.queue import doubt_of
+from judgekit.runs.results import Results
+from judgekit.store.manifest import QueueRow
 from judgekit.utils.text import as_text, cut_middle
 
 Row = dict[str, str]
@@ -48,51 +55,48 @@ _CELL_SIZE, _CELL_LINES = 32_000, 250
 _STEPS_AT_EACH_END = 150
 
 
-def build_rows(run: Snapshot, items: Mapping[tuple[str, str], str], show_judge: bool = False) -> list[Row]:
-    """A row for each (trace id, criterion) in order, or for each item of its list. The values are their `part`."""
-    ids = {trace_id for trace_id, _ in items}
-    if not ids:
-        return []
-    grades = {grade.id: grade for grade in run.grades(ids)}
-    traces = {trace.run_id: trace for trace in run.traces(ids)}
-    shown = cache(lambda trace_id, parts: _trace_cells(hide_parts(traces[trace_id], parts)))
-    background = _fit(run.manifest.context or "")
+def build_rows(run: Results, queued: Sequence[QueueRow], show_judge: bool = False) -> list[Row]:
+    """In order, less those that the run no longer has."""
+    places, background = run.tally.rows_of(one.trace_id for one in queued), _fit(run.manifest.context or "")
+    sample, sample_id = set(run.stored.queue.order), run.stored.queue.sample_id
+
+    # A trace's rows stand together.
+    @lru_cache(maxsize=4)
+    def read(place: int, hidden: tuple[TracePart, ...]) -> tuple[Grade, Row, dict[str, str]]:
+        grade, trace = run.grade(place), run.stored.files.trace(place)
+        if trace is None:
+            return grade, {"transcript": NO_CONTENT}, {}
+        return grade, _trace_cells(hide_parts(trace, hidden)), trace.metadata.get(ASKED, {})
+
     rows = []
-    for trace_id, criterion, part in _in_reading_order(items, run.scoring):
-        grade = grades.get(trace_id)
-        if grade is None or criterion not in grade.verdicts:
+    for one in queued:
+        name, item, about = one.criterion, item_of(one.row), run.scoring.criteria.get(one.criterion)
+        if about is None or one.trace_id not in places:
             continue
-        about, verdict = run.scoring.criteria[criterion], grade.verdicts[criterion]
-        cells = shown(trace_id, about.hide) if trace_id in traces else {"transcript": NO_CONTENT}
-        asked = traces[trace_id].metadata.get(ASKED, {}) if trace_id in traces else {}
-        for number, key in rows_of(grade, criterion, run.scoring).items():
-            row = {"row": key, "trace_id": trace_id, "criterion": criterion, "part": part, "background": background}
-            if number:
-                row["item"] = str(number)
-            row |= {"question": _fit(about.for_people(asked.get(item_key(criterion, number)))), **cells}
-            if show_judge:
-                fitted = run.calibration and run.calibration.criteria.get(criterion)
-                doubt = doubt_of(verdict, about, bool(fitted and fitted.certified))
-                said = (verdict.items[number - 1] if number else verdict).original
-                row |= {"judge": _fit(_judgement(said, about)), "why": doubt.why if doubt else "sample"}
-            rows.append(row)
+        grade, cells, asked = read(places[one.trace_id], about.hide)
+        if name not in grade.verdicts or row_key(grade, name, run.scoring, item) != one.row:
+            continue
+        row = {
+            "row": row_cell(one.row, sample_id if one.trace_id in sample else ""),
+            "trace_id": one.trace_id,
+            "criterion": name,
+            "item": str(item or ""),
+            "question": _fit(about.for_people(asked.get(item_key(name, item)))),
+            "part": one.part,
+            "background": background,
+        }
+        if show_judge:
+            verdict = grade.verdicts[name]
+            doubt, said = doubt_of(run, name, verdict), (verdict.items[item - 1] if item else verdict).original
+            row |= {"judge": _fit(_judgement(said, about)), "why": doubt.why if doubt else "sample"}
+        rows.append(row | cells)
     return rows
-
-
-def _in_reading_order(items: Mapping[tuple[str, str], str], scoring: Scoring) -> Iterator[tuple[str, str, str]]:
-    """Each trace id, criterion and part. Within a trace, questions that hide something come before it is shown."""
-    hidden = {name: about.hide for name, about in scoring.criteria.items()}
-    queued = [(trace_id, part, criterion) for (trace_id, criterion), part in items.items()]
-    for (trace_id, part), own in groupby(queued, itemgetter(0, 1)):
-        criteria = [criterion for _, _, criterion in own]
-        for criterion in sorted(criteria, key=lambda name: question_sort_key(hidden.get(name, ()))):
-            yield trace_id, criterion, part
 
 
 def _judgement(verdict: Verdict, about: CriterionInfo) -> str:
     cited = (Citation(verdict.step, verdict.quote), *verdict.also)
     evidence = "".join(f'\nStep {one.step}: "{one.quote}"' for one in cited if one.quote)
-    answer = verdict.status if verdict.status in OPEN else answer_meaning(verdict.status, about.passing)
+    answer = verdict.status if verdict.status in OPEN else answer_meaning(verdict.result, about.passing)
     return f"{answer}. {verdict.reason}{evidence}"
 
 

@@ -5,12 +5,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from judgekit.errors import InputError
+from judgekit.labels.files import read_labels
 from judgekit.model.label import Label
-from judgekit.model.run_files import REVIEW, is_kept_by_run
+from judgekit.model.rows import parse_row_cell
+from judgekit.model.run_files import ORIGINALS, REVIEW, is_kept_by_run
 from judgekit.redaction.redaction import Redactor
-from judgekit.review.label_files import read_labels
 from judgekit.review.rows import CONTENT, WIDTHS, Row, build_rows
-from judgekit.runs.state import Snapshot
+from judgekit.runs.results import Results
+from judgekit.store.manifest import QueueRow
+from judgekit.store.snapshot import Snapshot
 from judgekit.utils.files import fingerprint, replacing
 from judgekit.utils.tables import read_rows, write_csv, write_xlsx
 
@@ -34,32 +37,38 @@ def _filled(row: Row) -> Row:
     return {name: text for name, text in row.items() if text.strip()}
 
 
-def write_sheet(path: Path, rows: list[Row], archive: Path, encoding: str | None = None) -> int:
+def _key(row: Row) -> str:
+    return parse_row_cell(row.get("row", ""))[0]
+
+
+def write_sheet(path: Path, rows: list[Row], run: Path, encoding: str | None = None) -> int:
     """Write `rows`, after every row of the present file that holds an answer, a note or a cell of someone's own.
 
-    Returns how many await an answer. A file with such rows is first copied to `archive`, since a rewrite keeps
+    Returns how many await an answer. A file with such rows is first copied into the `run`, since a rewrite keeps
     only its cells. A file that is not a review file is never replaced.
     """
     before = read_sheet(path, encoding)
-    fresh = {row["row"]: _filled(row) for row in rows}
+    fresh = {_key(row): _filled(row) for row in rows}
     kept = []
     for row in before:
         theirs = {name: text for name, text in row.items() if name not in _OURS}
-        key = row.get("row", "")
+        key = _key(row)
         if theirs.keys() - {"annotator"}:
-            kept.append(fresh.pop(key) | theirs if key in fresh else row)
+            # Its `row` stays, since that says which sample the answer was given to.
+            own = {"row": row["row"]} if "label" in row and key else {}
+            kept.append(fresh.pop(key) | theirs | own if key in fresh else row)
         elif key in fresh:
             fresh[key] |= theirs
     after = [*kept, *fresh.values()]
     # Someone who is working through the file finds the rows where they left them.
-    places = {row.get("row", ""): place for place, row in enumerate(before)}
+    places = {_key(row): place for place, row in enumerate(before)}
     waiting = [places[key] for key in fresh if key in places]
     if len(waiting) == len(fresh) and waiting == sorted(waiting):
-        after.sort(key=lambda row: places[row.get("row", "")])
+        after.sort(key=lambda row: places[_key(row)])
     if not before or after != before or encoding:
         if kept:
             original = path.read_bytes().decode(encoding).encode() if encoding else path.read_bytes()
-            with replacing(archive / f"{path.stem}-{fingerprint(original)}{path.suffix}") as copy:
+            with replacing(run / ORIGINALS / f"{path.stem}-{fingerprint(original)}{path.suffix}") as copy:
                 copy.write(original)
         _save(path, after)
     return sum("label" not in row for row in after)
@@ -73,7 +82,7 @@ def sheets_in(folder: Path) -> list[Path]:
     return [path for path in others if not is_kept_by_run(path.relative_to(folder))]
 
 
-def clean_sheets(run: Snapshot, redactor: Redactor) -> Iterator[Path]:
+def clean_sheets(run: Results, redactor: Redactor) -> Iterator[Path]:
     """Make every review file in the run show no more than the run now does. Yields the other files."""
     for path in sheets_in(run.path):
         try:
@@ -81,9 +90,9 @@ def clean_sheets(run: Snapshot, redactor: Redactor) -> Iterator[Path]:
         except InputError:
             yield path
             continue
-        items = {(row.get("trace_id", ""), row.get("criterion", "")): "" for row in rows}
-        fresh = {row["row"]: row for row in build_rows(run, items)}
-        _save(path, [fresh.get(row.get("row", ""), {}) | _without_content(row, redactor) for row in rows])
+        queued = [QueueRow(_key(row), row.get("trace_id", ""), row.get("criterion", "")) for row in rows]
+        fresh = {_key(row): _filled(row) for row in build_rows(run, queued)}
+        _save(path, [fresh.get(_key(row), {}) | _without_content(row, redactor) for row in rows])
 
 
 def _without_content(row: Row, redactor: Redactor) -> Row:

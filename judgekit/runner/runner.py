@@ -24,10 +24,10 @@ from judgekit.runner.options import AgentOptions
 from judgekit.runner.rows import TaskRow, paths_in, read_rows
 from judgekit.runner.simulated_user import SimulatedUser
 from judgekit.runner.trial import AgentPlayer, AgentTrial
-from judgekit.runs.manifest import HeldOut
 from judgekit.runs.run import Run
+from judgekit.store.manifest import HeldOut
 from judgekit.utils.aio import run_sync
-from judgekit.utils.files import StrPath, lot
+from judgekit.utils.files import StrPath, stable_random
 from judgekit.utils.keywords import expand_options, require_above_zero
 from judgekit.utils.text import one_line
 
@@ -97,7 +97,7 @@ class AgentJob:
 
     def _is_held_out(self, row: TaskRow) -> bool:
         """By what it asks, so that adding or sorting rows moves none."""
-        return lot(f"holdout {row.task.input} {row.goal}") < self._holdout
+        return stable_random(f"holdout {row.task.input} {row.goal}") < self._holdout
 
     def run(self, on_trial: Callable[[], object] | None = None) -> Published:
         job = self._grading.job

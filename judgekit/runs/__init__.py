@@ -1,1 +1,1 @@
-"""The run folder. Nothing else opens its state, or knows how that is stored."""
+"""A run as users and commands hold it, and all that follows from its stored facts."""

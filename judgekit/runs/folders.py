@@ -10,8 +10,8 @@ from urllib.parse import unquote, urlsplit
 
 from judgekit.errors import InputError
 from judgekit.model.run_files import CALIBRATION, GRADES, MANIFEST, REPORT, REVIEW, TRACES, is_run_folder
-from judgekit.runs.manifest import place_of
 from judgekit.runs.run import Run
+from judgekit.store.manifest import place_of
 from judgekit.utils.files import StrPath
 
 _ENDINGS = (".gz", ".jsonl", ".json", ".ndjson", ".csv", ".parquet", ".eval", ".traj", ".yaml")

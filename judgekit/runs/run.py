@@ -1,6 +1,5 @@
 """A run, as users and commands hold it."""
 
-import shutil
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -11,11 +10,13 @@ from filelock import FileLock, Timeout
 
 from judgekit.errors import InputError
 from judgekit.model.grade import Grade, Scoring
-from judgekit.model.run_files import MANIFEST, RUN_MARKER, STATE, is_run_folder
+from judgekit.model.label import Label
+from judgekit.model.run_files import RUN_MARKER, is_run_folder
 from judgekit.model.trace import Trace
-from judgekit.runs import storage
-from judgekit.runs.manifest import Manifest, RunSettings
-from judgekit.runs.state import Draft, Snapshot, Unfinished
+from judgekit.runs.results import Results
+from judgekit.store import database, migration
+from judgekit.store.manifest import Manifest, RunSettings, Unfinished
+from judgekit.store.snapshot import Draft, Snapshot, not_a_run, read_manifest, tidy
 from judgekit.utils.files import StrPath, save_json
 from judgekit.utils.notebooks import ShownInNotebooks
 
@@ -45,13 +46,13 @@ class Run(ShownInNotebooks):
 
     @property
     def is_graded(self) -> bool:
-        with self.snapshot([]) as state:
-            return MANIFEST in state.files and is_run_folder(self.path)
+        return is_run_folder(self.path) and read_manifest(self.path) is not None
 
     @property
     def manifest(self) -> Manifest:
-        with self.snapshot([]) as state:
-            return state.manifest
+        if manifest := read_manifest(self.path):
+            return manifest
+        raise not_a_run(self.path)
 
     @property
     def scoring(self) -> Scoring:
@@ -59,8 +60,8 @@ class Run(ShownInNotebooks):
 
     def grades(self, ids: Collection[str] | None = None) -> Iterator[Grade]:
         """All the grades in the order of the input, or those with the given ids."""
-        with self.snapshot() as state:
-            yield from state.grades(ids)
+        with self.results() as results:
+            yield from results.grades(ids)
 
     def traces(self, ids: Collection[str] | None = None) -> Iterator[Trace]:
         """The redacted traces, or those with the given ids. None are stored under `--no-content`."""
@@ -70,7 +71,8 @@ class Run(ShownInNotebooks):
     def to_frame(self) -> "pd.DataFrame":
         """One row a trace: its id, task, outcome and facts, then for each criterion its status, reason, step and quote.
 
-        The last three are named as in `polite_reason`. A criterion with a score has a column for that too.
+        The last three are named as in `polite_reason`. A criterion with a score has a column for that too. Where it
+        has labels, `polite_judge` and `polite_human` hold what the check or judge said, and what people did.
         """
         import pandas as pd
 
@@ -79,24 +81,44 @@ class Run(ShownInNotebooks):
             about |= msgspec.structs.asdict(grade.facts)
             row: dict[str, Any] = dict(about)
             for name, verdict in grade.verdicts.items():
-                row[f"{name}_status" if name in about else name] = verdict.status
+                row[f"{name}_status" if name in about else name] = verdict.result
                 row |= {f"{name}_{part}": getattr(verdict, part) for part in ("reason", "step", "quote")}
                 if verdict.score is not None:
                     row[f"{name}_score"] = verdict.score
+                if name in labelled:
+                    row |= {f"{name}_judge": verdict.original.result, f"{name}_human": verdict.human}
             return row
 
-        return pd.DataFrame(map(row, self.grades()))
+        with self.results() as results:
+            labelled = {labels[0].criterion for labels in results.answers.values()}
+            return pd.DataFrame(map(row, results.grades()))
 
-    def snapshot(self, files: Collection[str] = STATE[1:]) -> "closing[Snapshot]":
-        return closing(Snapshot(self.path, storage.open_together(self.path, MANIFEST, files)))
+    def snapshot(self) -> "closing[Snapshot]":
+        """Its stored facts."""
+        return closing(Snapshot.open(self.path))
+
+    @contextmanager
+    def results(self) -> Iterator[Results]:
+        """What those come to."""
+        with self.snapshot() as stored:
+            yield Results(stored)
+
+    def save_answer(self, label: Label) -> None:
+        """It is on disk once this returns. It waits for no writer, so it can go on beside a long `grade`."""
+        if migration.is_due(self.path):
+            with self.locked():
+                pass
+        database.write(self.path, {}, [label])
 
     @contextmanager
     def locked(self, settings: RunSettings | None = None) -> Iterator[None]:
         """Be the only writer. The lock may be nested, and dies with its process. A new run is given its `settings`."""
         self.path.mkdir(parents=True, exist_ok=True)
         with self._acquire():
-            storage.tidy(self.path)
-            if settings and not (self.path / MANIFEST).exists():
+            if migration.is_due(self.path):
+                migration.migrate(self.path)
+            tidy(self.path)
+            if settings and read_manifest(self.path) is None:
                 save_json(self.path / RUN_MARKER, Unfinished(settings=settings.storable()))
             yield
 
@@ -123,9 +145,10 @@ class Run(ShownInNotebooks):
 
     @contextmanager
     def drafting(self, settings: RunSettings | None = None) -> Iterator[Draft]:
-        """Prepare the run's next state, which is dropped unless it is published."""
-        with self.locked(settings), self.snapshot() as earlier, closing(Draft(earlier)) as draft:
+        """Prepare the run's next state, which is dropped unless it is committed."""
+        with self.locked(settings):
             try:
-                yield draft
+                with closing(Draft(Snapshot.open(self.path))) as draft:
+                    yield draft
             finally:
-                shutil.rmtree(self.path / storage.DRAFT, ignore_errors=True)
+                tidy(self.path)

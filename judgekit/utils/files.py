@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -14,7 +14,7 @@ from judgekit.errors import InputError
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def bundled(folder: str) -> Path:
@@ -29,8 +29,8 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:16]
 
 
-def lot(name: str) -> float:
-    """A number in [0, 1) drawn for a name. It is the same on every run, so a larger sample contains a smaller one."""
+def stable_random(name: str) -> float:
+    """A number in [0, 1) for a name. It is the same on every run, so a larger sample contains a smaller one."""
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:6]) / 2**48
 
 
@@ -58,16 +58,25 @@ class _Versioned(msgspec.Struct):
     format_version: int
 
 
-def load_json(path: Path, kind: type[T], remedy: str, data: bytes | None = None) -> T:
-    """Open a JSON file that judgekit stored, refusing one from a newer release. `data` stands in for its bytes."""
-    data = path.read_bytes() if data is None else data
+def load_json(path: Path, kind: type[T], remedy: str) -> T:
+    """Open a JSON file that judgekit stored, refusing one from a newer release."""
+    data = path.read_bytes()
     try:
-        version = msgspec.json.decode(data, type=_Versioned).format_version
-        if version > FORMAT_VERSION:
-            raise InputError(f"{path}: format version {version} is from a newer judgekit. Upgrade to open it.")
+        require_known_version(path, msgspec.json.decode(data, type=_Versioned).format_version)
         return msgspec.json.decode(data, type=kind)
     except msgspec.DecodeError as error:
         raise InputError(f"{path}: cannot be read ({error}). {remedy}") from error
+
+
+def require_readable(path: Path) -> None:
+    """Refuse a JSON file from a newer release. One that is missing or damaged is not looked into."""
+    with suppress(OSError, msgspec.DecodeError):
+        require_known_version(path, msgspec.json.decode(path.read_bytes(), type=_Versioned).format_version)
+
+
+def require_known_version(path: Path, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(f"{path}: format version {version} is from a newer judgekit. Upgrade to open it.")
 
 
 def is_yaml(path: Path) -> bool:

@@ -1,11 +1,14 @@
 """Results that a notebook shows as the terminal does."""
 
-from importlib import import_module
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 
 class ShownInNotebooks:
     __slots__ = ()
 
+    to_html: ClassVar[Callable[[Any], str]]
+    """The package sets this, since what draws a result knows every layer."""
+
     def _repr_html_(self) -> str:
-        # What draws a result knows every layer, and is loaded only when a notebook asks.
-        return str(import_module("judgekit.notebook").html(self))
+        return ShownInNotebooks.to_html(self)

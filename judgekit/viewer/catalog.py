@@ -2,79 +2,23 @@
 
 import re
 import time
-from collections.abc import Iterator
-from threading import Lock
-from typing import BinaryIO
 
 import msgspec
+import numpy as np
 from msgspec import Struct
 
 from judgekit.decisions.pairing import note_task
-from judgekit.model.grade import Facts, Grade
-from judgekit.model.trace import Trace
+from judgekit.metrics.columns import Flags
+from judgekit.metrics.tally import groups, key_of
 from judgekit.model.transcript import transcript
-from judgekit.reports.slices import groups
-from judgekit.runs.state import LEADING_ID
+from judgekit.runs.results import Results
 from judgekit.utils.text import as_text, one_line
 
 PAGE = 50
 _PATIENCE = 0.3
 """Seconds, after which a search gives what it has and says where to go on."""
 _MOST_TRIALS = 4 * PAGE
-_BATCH = 1000
 _UNESCAPED = re.compile(r"[a-z0-9_.$#@-]+(?: [a-z0-9_.$#@-]+)*")
-
-
-class Lines:
-    """A file of records that start with their ids, indexed only as far as it has been asked about."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self.file, self._lock = file, Lock()
-        self._starts, self._numbers = [0], dict[bytes, int]()
-
-    def __len__(self) -> int:
-        return len(self._starts) - 1
-
-    def extend(self) -> bool:
-        """Index a little more. False at the end of the file."""
-        with self._lock:
-            self.file.seek(self._starts[-1])
-            lines = self.file.readlines(1 << 21)
-            for line in lines:
-                if found := LEADING_ID.match(line):
-                    self._numbers[found[1]] = len(self)
-                self._starts.append(self._starts[-1] + len(line))
-        return bool(lines)
-
-    def read(self, start: int, stop: int) -> bytes:
-        while len(self) < stop and self.extend():
-            pass
-        with self._lock:
-            first, last = (self._starts[min(number, len(self))] for number in (start, stop))
-            self.file.seek(first)
-            return self.file.read(last - first)
-
-    def find(self, record_id: str, quickly: bool = False) -> bytes | None:
-        key = msgspec.json.encode(record_id)
-        while key not in self._numbers and self.extend() and not quickly:
-            pass
-        return self.read(self._numbers[key], self._numbers[key] + 1) if key in self._numbers else None
-
-
-class _Status(Struct, gc=False):
-    status: str
-
-
-class Entry(Struct, gc=False):
-    """The parts of a grade that lists and filters go by."""
-
-    id: str
-    outcome: str
-    task_id: str
-    verdicts: dict[str, _Status]
-    trial: int | None = None
-    task_key: str | None = None
-    facts: Facts = msgspec.field(default_factory=Facts)
 
 
 class Filters(Struct):
@@ -86,16 +30,6 @@ class Filters(Struct):
     field: str = ""
     value: str = ""
     cursor: int = 0
-
-    def admits(self, entry: Entry) -> bool:
-        """By all but the text."""
-        if (self.task and entry.task_id != self.task) or (self.outcome and entry.outcome != self.outcome):
-            return False
-        if self.field and not any(name == self.field and str(own) == self.value for name, own in groups(entry.facts)):
-            return False
-        if self.criterion:
-            return self.criterion in entry.verdicts and self.status in ("", entry.verdicts[self.criterion].status)
-        return not self.status or any(verdict.status == self.status for verdict in entry.verdicts.values())
 
 
 class Listed(Struct):
@@ -114,80 +48,80 @@ class Found(Struct):
     """None until every trace has been looked at."""
 
 
-class Catalog:
-    def __init__(self, grades: Lines, traces: Lines | None) -> None:
-        self._grades, self._traces, self._lock = grades, traces, Lock()
-        self._entries: list[Entry] = []
-        self._complete = False
+class _TaskOf(Struct, gc=False):
+    task_id: str
+    task_key: str | None = None
 
-    def prepare(self) -> None:
-        """Read all that a later question could need."""
-        for lines in (self._grades, self._traces):
-            while lines is not None and lines.extend():
-                # A lock goes to whoever asks first, which would always be this thread.
-                time.sleep(0.0002)
-        for _ in self._from(0):
-            pass
 
-    def grade(self, trace_id: str) -> Grade | None:
-        line = self._grades.find(trace_id)
-        return msgspec.json.decode(line, type=Grade) if line else None
+def search(run: Results, filters: Filters) -> Found:
+    admitted, words = _admitted(run, filters), filters.text.strip().lower()
+    # A field with many values is in no tally.
+    reads_grades = bool(filters.field) and run.tally.slices.get(filters.field) is None
+    deadline, items, cursor = time.monotonic() + _PATIENCE, list[Listed](), None
+    start = max(0, filters.cursor)
+    for number, row in enumerate((start + np.flatnonzero(admitted[start:])).tolist()):
+        if len(items) == PAGE or (number and time.monotonic() > deadline):
+            cursor = row
+            break
+        if reads_grades and not _has_value(run, row, filters):
+            continue
+        if not words or _mentions(run, row, words):
+            items.append(_listed(run, row))
+    return Found(items, cursor, None if words or reads_grades else int(admitted.sum()))
 
-    def trace(self, trace_id: str, quickly: bool = False) -> Trace | None:
-        line = None if self._traces is None else self._traces.find(trace_id, quickly)
-        return msgspec.json.decode(line, type=Trace) if line else None
 
-    def search(self, filters: Filters) -> Found:
-        deadline, items, cursor = time.monotonic() + _PATIENCE, list[Listed](), None
-        for number, entry in enumerate(self._from(filters.cursor), filters.cursor):
-            if len(items) == PAGE or (number > filters.cursor and time.monotonic() > deadline):
-                cursor = number
-                break
-            if filters.admits(entry) and (not filters.text or self._mentions(entry.id, filters.text.lower())):
-                items.append(self._listed(entry))
-        countable = self._complete and not filters.text
-        return Found(items, cursor, sum(map(filters.admits, self._entries)) if countable else None)
+def trials(run: Results, task: str | None) -> list[Listed]:
+    rows = np.flatnonzero(run.tally.tasks == key_of(task))[:_MOST_TRIALS].tolist() if task is not None else []
+    return [_listed(run, row) for row in rows]
 
-    def trials(self, task: str | None) -> list[Listed]:
-        entries = [entry for entry in self._from(0) if entry.task_id == task]
-        return [self._listed(entry) for entry in entries[:_MOST_TRIALS]]
 
-    def asked(self) -> dict[str, str | None]:
-        asked: dict[str, str | None] = {}
-        for entry in self._from(0):
-            note_task(asked, entry.task_id, entry.task_key)
-        return asked
+def tasks_asked(run: Results) -> dict[str, str | None]:
+    asked: dict[str, str | None] = {}
+    for _, block in run.stored.files.blocks():
+        for grade in msgspec.json.Decoder(_TaskOf).decode_lines(block):
+            note_task(asked, grade.task_id, grade.task_key)
+    return asked
 
-    def _from(self, start: int) -> Iterator[Entry]:
-        while True:
-            with self._lock:
-                while len(self._entries) <= start and not self._complete:
-                    data = self._grades.read(len(self._entries), len(self._entries) + _BATCH)
-                    self._entries += msgspec.json.Decoder(Entry).decode_lines(data)
-                    self._complete = not data
-                ready = self._entries[start : start + _BATCH]
-            if not ready:
-                return
-            yield from ready
-            start += len(ready)
 
-    def _mentions(self, trace_id: str, words: str) -> bool:
-        # Most lines can be ruled out undecoded, by the longest stretch that JSON would not have escaped.
-        plain = max(_UNESCAPED.findall(words), key=len, default="").encode()
-        lines = self._grades.find(trace_id), None if self._traces is None else self._traces.find(trace_id)
-        if not any(line and plain in line.lower() for line in lines):
-            return False
-        grade, trace = self.grade(trace_id), self.trace(trace_id)
-        texts = [trace_id]
-        if trace:
-            texts += [transcript(trace), trace.request or "", as_text(trace.task.reference or "")]
-        if grade:
-            texts += [grade.task_id, *(str(value) for _, value in groups(grade.facts))]
-            texts += [verdict.reason for verdict in grade.verdicts.values()]
-        return any(words in text.lower() for text in texts)
+def _admitted(run: Results, filters: Filters) -> Flags:
+    """By all that the tally knows."""
+    admitted = run.outcomes.where(lambda outcome: filters.outcome in ("", outcome))
+    if filters.task:
+        admitted &= run.tally.tasks == key_of(filters.task)
+    if column := run.tally.slices.get(filters.field):
+        admitted &= column.where(lambda values: filters.value in values)
+    if filters.criterion or filters.status:
+        matches = np.zeros(len(admitted), bool)
+        for name, verdicts in run.verdicts.items():
+            if filters.criterion in ("", name):
+                matches |= verdicts.where(lambda verdict: verdict and filters.status in ("", verdict.result))
+        admitted &= matches
+    return admitted
 
-    def _listed(self, entry: Entry) -> Listed:
-        failed = [name for name, verdict in entry.verdicts.items() if verdict.status == "fail"]
-        trace = None if failed else self.trace(entry.id, quickly=True)
-        request = trace.request if trace else None
-        return Listed(entry.id, entry.outcome, entry.trial, failed, one_line(request or entry.task_id, 100))
+
+def _has_value(run: Results, row: int, filters: Filters) -> bool:
+    facts = run.stored.files.grade(row).facts
+    return any(name == filters.field and str(value) == filters.value for name, value in groups(facts))
+
+
+def _mentions(run: Results, row: int, words: str) -> bool:
+    files = run.stored.files
+    # Most lines can be ruled out undecoded, by the longest stretch that JSON would not have escaped.
+    plain = max(_UNESCAPED.findall(words), key=len, default="").encode()
+    lines = files.grade_line(row), files.trace_line(row)
+    if row not in run.answered_rows and not any(line and plain in line.lower() for line in lines):
+        return False
+    grade, trace = run.grade(row), files.trace(row)
+    texts = [grade.id, grade.task_id, *(str(value) for _, value in groups(grade.facts))]
+    texts += [verdict.reason for verdict in grade.verdicts.values()]
+    if trace:
+        texts += [transcript(trace), trace.request or "", as_text(trace.task.reference or "")]
+    return any(words in text.lower() for text in texts)
+
+
+def _listed(run: Results, row: int) -> Listed:
+    grade = run.grade(row)
+    failed = [name for name, verdict in grade.verdicts.items() if verdict.status == "fail"]
+    trace = None if failed else run.stored.files.trace(row)
+    request = trace.request if trace else None
+    return Listed(grade.id, grade.outcome, grade.trial, failed, one_line(request or grade.task_id, 100))

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from functools import lru_cache
 from http import HTTPStatus
 from pathlib import Path
+from threading import Thread
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
@@ -20,19 +21,20 @@ from starlette.routing import Mount, Route
 from judgekit.decisions.pairing import match_tasks
 from judgekit.decisions.wording import BASIS, COVERS, points
 from judgekit.errors import InputError
+from judgekit.labels.files import time_of
 from judgekit.model.grade import CriterionInfo
-from judgekit.model.label import GOLD, Label, parse_answer, parse_tags, reviewer_name
+from judgekit.model.label import GOLD, Label, newest, parse_answer, parse_tags, reviewer_name, timestamp
+from judgekit.model.rows import row_cell
 from judgekit.model.run_files import PREVIOUS
 from judgekit.reports.document import asset, document
 from judgekit.reports.excerpts import excerpt_of
 from judgekit.reports.page import RUN_SCRIPTS, run_styles
-from judgekit.reports.worklist import in_words
-from judgekit.runs.answers import saved_answers
+from judgekit.reports.worklist import Labelling, in_words
 from judgekit.utils.files import StrPath
-from judgekit.viewer.catalog import Filters
+from judgekit.viewer.catalog import Filters, search, tasks_asked, trials
 from judgekit.viewer.guard import Guard
-from judgekit.viewer.open_run import Edition, OpenRun
-from judgekit.viewer.shelf import NotFound, Shelf
+from judgekit.viewer.open_run import OpenRun, RunVersion
+from judgekit.viewer.run_index import NotFound, RunIndex
 
 MAX_TRACE_BYTES = 20_000_000
 MAX_BODY_BYTES = 100_000
@@ -56,12 +58,14 @@ class Answer(Struct, kw_only=True):
     tags: str = ""
     settled_by: _Name = ""
     time: str = ""
+    """When it was given, which may be long before it is sent."""
+    sample: Annotated[str, Meta(pattern="^(-[0-9a-f]{8})?$")] = ""
     changed: tuple[str, ...] = tuple(_FIELDS)
 
 
 class Site:
-    def __init__(self, shelf: Shelf, policy: StrPath | None) -> None:
-        self._shelf, self._policy = shelf, policy
+    def __init__(self, index: RunIndex, policy: StrPath | None) -> None:
+        self._index, self._policy = index, policy
         self._decisions = lru_cache(maxsize=16)(self._decide)
         self._trends = lru_cache(maxsize=4)(self._draw_trends)
 
@@ -74,44 +78,44 @@ class Site:
         return Guard(Starlette(routes=[Mount(f"/{token}", routes=routes)], exception_handlers=_REFUSALS), token)
 
     def _run(self, query: Query, key: str = "run") -> OpenRun:
-        return self._shelf[query.get(key, "")]
+        return self._index[query.get(key, "")]
 
     def _home(self, query: Query) -> Response:
-        only = self._shelf.only
+        only = self._index.only
         return RedirectResponse(f"run?{urlencode({'run': only})}") if only else self._runs(query)
 
     def _runs(self, _: Query) -> Response:
         def described(name: str) -> dict[str, Any]:
             try:
-                overview = self._shelf[name].state.overview
+                overview = self._index[name].overview
             except InputError as error:
                 return {"name": name, "problem": str(error)}
             return {"name": name} | {key: overview[key] for key in ("summary", "words", "created")}
 
-        data = {"folder": self._shelf.folder.name, "runs": list(map(described, self._shelf.names()))}
+        data = {"folder": self._index.folder.name, "runs": list(map(described, self._index.names()))}
         return _page("Runs", ("elements.js", "runs.js"), data)
 
     def _run_page(self, query: Query) -> Response:
-        state, name = self._run(query).state, query["run"]
-        played = state.catalog.search(Filters()).items[:1]
-        first = state.catalog.trace(played[0].id) if played else None
-        data = state.overview | {"name": name, "version": state.version, "runs": self._shelf.comparable_with(name)}
+        run, name = self._run(query), query["run"]
+        first = run.results.stored.files.trace(0) if len(run.results.tally) else None
+        data = run.overview | {"name": name, "runs": self._index.comparable_with(name)}
         data["is_harness"] = bool(first and "faults" in first.metadata)
-        state.prepare()
+        if any(about.judged_by for about in run.results.scoring.criteria.values()):
+            Thread(target=_load_fitting, daemon=True).start()
         return _page(name, (*RUN_SCRIPTS, "served.js", "decisions.js", "app.js"), data)
 
     def _trends_page(self, query: Query) -> Response:
         """Of the runs with one rubric, since the rates of two would not belong on one line."""
         by_rubric = defaultdict(list)
-        for run in (self._shelf[name] for name in self._shelf.names() if Path(name).name != PREVIOUS):
-            manifest = run.state.manifest
+        for run in (self._index[name] for name in self._index.names() if Path(name).name != PREVIOUS):
+            manifest = run.run.manifest
             if manifest.scoring.unit.can_fail:
-                by_rubric[manifest.provenance.rubric].append(run.edition)
+                by_rubric[manifest.provenance.rubric].append(run.version)
         rubric = query.get("rubric") or max(by_rubric, key=lambda name: len(by_rubric[name]), default="")
         by = "day" if query.get("by") == "day" else "week"
         return HTMLResponse(self._trends(by, rubric, tuple(by_rubric), tuple(by_rubric.get(rubric, ()))))
 
-    def _draw_trends(self, by: Any, rubric: str, rubrics: tuple[str, ...], runs: tuple[Edition, ...]) -> bytes:
+    def _draw_trends(self, by: Any, rubric: str, rubrics: tuple[str, ...], runs: tuple[RunVersion, ...]) -> bytes:
         from judgekit.decisions.monitor import monitor
         from judgekit.decisions.trends import trends_page
 
@@ -123,44 +127,43 @@ class Site:
         return trends_page(result, {"runs": "← Runs"} | links)
 
     def status(self, query: Query) -> object:
-        """Whether the page's figures are still the run's, and how many answers are not in them yet."""
-        run = self._run(query)
-        waiting = len(saved_answers(run.run.path))
-        return {"version": run.state.version, "waiting": waiting, "problem": run.applier.problem}
+        """Tells a page whether its figures are still the run's."""
+        return {"version": self._run(query).version.version}
 
     def traces(self, query: Query) -> object:
-        state = self._run(query).state
-        state.prepare()
-        return state.catalog.search(msgspec.convert(dict(query), Filters, strict=False))
+        return search(self._run(query).results, msgspec.convert(dict(query), Filters, strict=False))
 
     def trace(self, query: Query) -> object:
-        catalog = self._run(query).state.catalog
-        grade = catalog.grade(query.get("id", ""))
+        run, blind = self._run(query), "blind" in query
+        results, ids = run.results, [query.get("id", "")]
+        # A reviewer sees no verdict, and so need not wait for a fit.
+        grade = next(results.stored.grades(ids) if blind else results.grades(ids), None)
         if not grade:
             return None
         if reader := reviewer_name(query.get("reader", "")):
-            self._run(query).hold(reader, grade.id)
-        trace = catalog.trace(grade.id)
-        return msgspec.Raw(excerpt_of(grade, trace, MAX_TRACE_BYTES, blind="blind" in query, to_compare=True))
+            run.hold(reader, grade.id)
+        return msgspec.Raw(excerpt_of(grade, next(results.traces(ids), None), MAX_TRACE_BYTES, blind, to_compare=True))
 
     def claim(self, query: Query) -> object:
         return self._run(query).claim(reviewer_name(query.get("reader", "")), query.get("id", ""))
 
     def pair(self, query: Query) -> object:
         """The trials of one task in this run and in another, from one of our traces or from one of their tasks."""
-        ours, theirs = (self._run(query, key).state.catalog for key in ("run", "other"))
-        in_theirs = {} if ours is theirs else match_tasks(theirs.asked(), ours.asked()).in_base
-        if grade := ours.grade(query.get("id", "")):
-            their_task = grade.task_id if ours is theirs else in_theirs.get(grade.task_id)
-            return {"ours": ours.trials(grade.task_id), "theirs": theirs.trials(their_task)}
+        ours, theirs = (self._run(query, key).results for key in ("run", "other"))
+        is_one_run = ours.path == theirs.path
+        in_theirs = {} if is_one_run else match_tasks(tasks_asked(theirs), tasks_asked(ours)).in_base
+        if grade := next(ours.stored.grades([query.get("id", "")]), None):
+            their_task = grade.task_id if is_one_run else in_theirs.get(grade.task_id)
+            return {"ours": trials(ours, grade.task_id), "theirs": trials(theirs, their_task)}
         task = next((own for own, other in in_theirs.items() if other == query.get("task")), None)
-        return {"ours": ours.trials(task), "theirs": theirs.trials(query.get("task"))}
+        return {"ours": trials(ours, task), "theirs": trials(theirs, query.get("task"))}
 
     def work(self, query: Query) -> object:
         """The worklist, with the asker's own answers and nobody else's unless they are settling disputes."""
         run, settling = self._run(query), "settling" in query
-        labelling, labels = run.labelling()
-        reader, criteria = reviewer_name(query.get("name", "")), run.state.manifest.scoring.criteria
+        results = run.results
+        labelling, labels = Labelling(results), newest(results.stored.labels).values()
+        reader, criteria = reviewer_name(query.get("name", "")), results.scoring.criteria
         author = GOLD if settling else reader
         own = [
             _answer_of(label, criteria[label.criterion])
@@ -172,10 +175,10 @@ class Site:
         return {"work": labelling.worklist(queue_only=False), "disputes": disputes, "answers": own, "taken": taken}
 
     def gate(self, query: Query) -> object:
-        base = self._run(query, "base").edition if query.get("base") else None
-        return self._decisions(self._run(query).edition, base)
+        base = self._run(query, "base").version if query.get("base") else None
+        return self._decisions(self._run(query).version, base)
 
-    def _decide(self, run: Edition, base: Edition | None) -> object:
+    def _decide(self, run: RunVersion, base: RunVersion | None) -> object:
         from judgekit.decisions.gate import gate
 
         result = gate(run.path, base.path if base else None, self._policy)
@@ -207,19 +210,25 @@ class Site:
         return _json({"applies": applies})
 
 
+def _load_fitting() -> None:
+    """scikit-learn takes a second to load, which the first figures after an answer should not wait for."""
+    import judgekit.metrics.confidence  # noqa: F401
+
+
 def _answer_of(label: Label, about: CriterionInfo) -> Answer:
     cleared = label.answer == "cleared"
     return Answer(
         row=label.row,
         trace_id=label.id,
         criterion=label.criterion,
-        label=label.answer if cleared else in_words(label.status(about.pass_if), about.passing),
+        label=label.answer if cleared else in_words(label.result(about.pass_if), about.passing),
         annotator=label.annotator,
         note=label.note,
         step=label.step,
         tags=", ".join(label.tags),
         settled_by=label.settled_by,
         time=label.time,
+        sample=row_cell("", label.sample),
     )
 
 
@@ -230,8 +239,11 @@ def _label_of(given: Answer) -> Label:
         raise InputError(f"{given.label[:40]!r} is not an answer.")
     if not name or (name == GOLD) != bool(settled_by):
         raise InputError(f"An answer needs its author's name, and `{GOLD}` is kept for settling disagreements.")
-    label = Label(given.trace_id, given.criterion, answer, name, given.note, row=given.row)
-    return replace(label, step=given.step, tags=parse_tags(given.tags), settled_by=settled_by)
+    time = time_of(given.time)
+    if time is None:
+        raise InputError(f"{given.time[:40]!r} is no time in the past. Check this computer's clock.")
+    label = Label(given.trace_id, given.criterion, answer, name, given.note, given.row, given.sample.removeprefix("-"))
+    return replace(label, time=time or timestamp(), step=given.step, tags=parse_tags(given.tags), settled_by=settled_by)
 
 
 def _page(title: str, names: tuple[str, ...], data: object) -> Response:

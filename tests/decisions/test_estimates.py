@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from judgekit.decisions.estimates import Pairing, Results, more_tasks
+from judgekit.decisions.estimates import Pairing, Scores, more_tasks
 from judgekit.stats import Estimate, wilson
 from tests.support.known_agents import World
 
 
 def single(values, corrected=None):
-    return Results(np.arange(len(values)), np.array(values, float), corrected)
+    return Scores(np.arange(len(values)), np.array(values, float), corrected)
 
 
 def test_one_trial_of_each_task_gives_wilsons_interval():
@@ -39,7 +39,7 @@ def test_no_change_is_called_a_change_at_most_as_often_as_stated(tasks, trials, 
     random, alarms = np.random.default_rng(tasks), []
     for _ in range(1000):
         world = World(random, tasks, rate, unsure=0)  # open verdicts would only widen the interval
-        runs = [Results(task, said) for task, _, said in (world.trials(trials) for _ in range(2))]
+        runs = [Scores(task, said) for task, _, said in (world.trials(trials) for _ in range(2))]
         difference = Pairing(*runs, tasks).difference()
         alarms.append(not difference.low <= 0 <= difference.high)
     assert binomtest(sum(alarms), len(alarms), 0.05, alternative="greater").pvalue > 0.05

@@ -4,11 +4,11 @@ from statistics import fmean
 
 import numpy as np
 import pytest
+from judgekit.metrics.table import Case
 
 from judgekit.decisions.compare import compare
-from judgekit.decisions.estimates import Luck, Pairing, Results
+from judgekit.decisions.estimates import Luck, Pairing, Scores
 from judgekit.metrics.correction import corrected_rate
-from judgekit.metrics.table import Case
 from tests.support.known_agents import judged
 from tests.support.reviewing import answers, queued, refresh
 from tests.support.stored_runs import question, store_run
@@ -23,7 +23,7 @@ def side(truth):
     ]
     estimate, error = corrected_rate(cases, [])
     passed = np.where(np.arange(TASKS) < 50, truth, 1.0)
-    return Results(np.arange(TASKS), passed, estimate, Luck.of(error, {str(n): n for n in range(TASKS)}))
+    return Scores(np.arange(TASKS), passed, estimate, Luck.of(error, {str(n): n for n in range(TASKS)}))
 
 
 @pytest.mark.parametrize(("lost", "gained", "narrower"), [(0.1, 0.1, 0.72), (0.12, 0, 0.7), (0.4, 0.6, 1.03)])

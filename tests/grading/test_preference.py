@@ -7,7 +7,7 @@ import pytest
 
 from judgekit import InputError, Rubric
 from judgekit.grading.pairs.preference import prefer
-from judgekit.review.publishing import add_labels
+from judgekit.review.importing import add_labels
 from tests.support.judge_server import JudgeServer, Reply
 from tests.support.judged import chat
 

@@ -106,7 +106,7 @@ def test_a_masked_trial_is_never_checked_as_if_it_were_whole(project, tmp_path):
     write(tmp_path / "prompt.txt", f"one {SECRET}")
     project.run()
     project.run([RIGHT, {"id": "discreet", "check": "no_leaks"}], regrade=True)
-    assert project.grades[0].statuses.items() >= {"right": "pass", "discreet": "unsure"}.items()
+    assert project.grades[0].results.items() >= {"right": "pass", "discreet": "unsure"}.items()
     write(tmp_path / "t.csv", "input,reference\na,two\nb,one\nc,one\n")
     assert project.run(regrade=True) == ("", "review pass pass")
 

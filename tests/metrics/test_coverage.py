@@ -5,15 +5,15 @@ from statistics import fmean
 
 import numpy as np
 import pytest
+from judgekit.metrics.table import Case, CaseTable
+from judgekit.runs.queue import Design
 from scipy.stats import binomtest
 from sklearn.linear_model import LinearRegression
 
 from judgekit.metrics.correction import corrected_rate
 from judgekit.metrics.predictors import Predictors
 from judgekit.metrics.regression import Signal
-from judgekit.metrics.table import Case, CaseTable
 from judgekit.model.verdict import Vote
-from judgekit.runs.queue import Design
 from judgekit.stats import plain_wilson
 
 

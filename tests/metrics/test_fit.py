@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
+from judgekit.metrics.sample import Sample, WeightedShare
+from judgekit.metrics.table import Case, CaseTable
 from msgspec.structs import replace
 from scipy.stats import binomtest
 from sklearn import metrics
 
 from judgekit.metrics.agreement import alpha
 from judgekit.metrics.confidence import folds
-from judgekit.metrics.sample import Sample, WeightedShare
-from judgekit.metrics.table import Case, CaseTable
 from judgekit.metrics.thresholds import upper_bound
 from judgekit.model.calibration import Bounds, Calibration
 from judgekit.model.verdict import Verdict, Vote

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import judgekit as jk
 from judgekit.decisions.policy import Policy
-from judgekit.metrics.measures import spread
+from judgekit.metrics.rates import spread
 from judgekit.model.grade import Facts
 from judgekit.model.verdict import Vote
 from judgekit.model.votes import combine

@@ -4,11 +4,11 @@ import random
 from statistics import fmean
 
 import pytest
+from judgekit.metrics.table import Case, CaseTable
 
 from judgekit.metrics.correction import corrected_rate
 from judgekit.metrics.fit import fit_tables
 from judgekit.metrics.predictors import Predictors
-from judgekit.metrics.table import Case, CaseTable
 from judgekit.model.calibration import Bounds
 from judgekit.model.grade import Scoring
 from judgekit.model.verdict import Vote

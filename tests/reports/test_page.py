@@ -1,11 +1,12 @@
 import json
 import re
 
+from judgekit.runs.queue import Asked
+
 from judgekit.model.grade import Facts
 from judgekit.model.trace import Step, ToolCall, Trace
 from judgekit.model.verdict import Verdict
 from judgekit.reports import excerpts, page, write_report
-from judgekit.runs.queue import Asked
 from tests.support.stored_runs import check, question, revising, store_run
 
 

@@ -8,7 +8,7 @@ from judgekit.model.grade import CriterionInfo, Facts
 from judgekit.model.usage import Usage
 from judgekit.model.verdict import Verdict
 from judgekit.reports import summarize, summary_text, terminal, wording
-from judgekit.review.publishing import add_labels
+from judgekit.review.importing import add_labels
 from judgekit.stats import Estimate
 from tests.support.reviewing import answers, queued, refresh
 from tests.support.stored_runs import check, question, store_run

@@ -1,8 +1,8 @@
 import pytest
 
 from judgekit.errors import InputError
+from judgekit.labels.files import read_labels
 from judgekit.model.label import Label, by_item, parse_answer, reference
-from judgekit.review.label_files import read_labels
 
 
 @pytest.fixture

@@ -2,15 +2,15 @@ import random
 from collections import Counter
 
 import pytest
+from judgekit.review.sampling import _tickets, _Trial
+from judgekit.runs.strata import Draw, Pool, stands_for
 from scipy.stats import chisquare
 
 from judgekit.model.label import Label
 from judgekit.model.verdict import Verdict, Vote
 from judgekit.reports import summarize
 from judgekit.review.export import export_review
-from judgekit.review.publishing import add_labels
-from judgekit.review.sampling import _tickets, _Trial
-from judgekit.runs.strata import Draw, Pool, stands_for
+from judgekit.review.importing import add_labels
 from tests.support.known_agents import judged
 from tests.support.reviewing import answers, load, queued, refresh, save, traces_of, undecided
 from tests.support.stored_runs import check, question, store_run

@@ -62,7 +62,7 @@ def test_a_stratified_queue_still_corrects_the_rate_after_migrating(with_setting
     calibration = jk.calibrate(with_settings)
     assert (with_settings.manifest.format_version, calibration.max_error, calibration.max_missed) == (2, 0.3, 0.4)
     assert calibration.corrected.rate == pytest.approx(before.corrected.rate, abs=0.01)
-    assert [grade.statuses for grade in with_settings.grades()] == [grade.statuses for grade in grades]
+    assert [grade.results for grade in with_settings.grades()] == [grade.statuses for grade in grades]
 
 
 @pytest.mark.parametrize(("context", "applied"), [("Orders take three days.", 13), ("Orders take a week.", 0)])

@@ -5,11 +5,11 @@ from functools import cache
 from statistics import fmean
 
 from judgekit.calibration.verdict_files import read_verdicts
+from judgekit.labels.files import read_labels
 from judgekit.model.label import by_item, reference
 from judgekit.model.verdict import Vote
 from judgekit.model.votes import combine
-from judgekit.review.label_files import read_labels
-from judgekit.review.publishing import add_labels
+from judgekit.review.importing import add_labels
 from tests.support.reviewing import answers, queued, traces_of
 from tests.support.stored_runs import question, store_run
 
@@ -32,7 +32,7 @@ class Recorded:
         tables, labels = read_verdicts(verdicts, judges), by_item(read_labels(folder / "human.csv"))
         self.criteria = list(tables)
         self.truth = {item: status == "pass" for item, own in labels.items() if (status := reference(own)) != "unsure"}
-        self.verdicts = {(c.id, name): _verdict(c.votes) for name, table in tables.items() for c in table.cases}
+        self.verdicts = {(i, name): _verdict(v.votes) for name, own in tables.items() for i, v in own.verdicts.items()}
         known = self.truth.keys() & self.verdicts.keys()
         self.ids = sorted({item for item, _ in known if all((item, name) in known for name in self.criteria)})
 

@@ -4,38 +4,31 @@ import random
 from functools import cache
 from statistics import fmean
 
+from judgekit.calibration.recorded import calibrate_recorded
 from judgekit.calibration.verdict_files import read_verdicts
-from judgekit.metrics.fit import fit_tables
+from judgekit.labels.files import read_labels
 from judgekit.model.calibration import Bounds
-from judgekit.model.grade import CriterionInfo, Scoring
-from judgekit.model.label import by_item, reference
-from judgekit.review.label_files import read_labels
-
-
-def fitted(table, bounds):
-    """The calibration of a run with one criterion."""
-    scoring = Scoring({"only": CriterionInfo(table.kind, "", "")})
-    return fit_tables({"only": table}, scoring, {case.id: {} for case in table.cases}, bounds).criteria["only"]
+from judgekit.model.label import Label, by_item, reference
 
 
 class Replay:
     def __init__(self, folder, judges=()):
-        ((name, self.table),) = read_verdicts(folder / "judge.csv", judges).items()
+        self.recorded = read_verdicts(folder / "judge.csv", judges)
+        ((self.name, table),) = self.recorded.items()
+        self.ids, self.votes = list(table.verdicts), [verdict.votes for verdict in table.verdicts.values()]
         labels = by_item(read_labels(folder / "human.csv"))
-        self.truth = [reference(labels[case.id, name]) == "pass" for case in self.table.cases]
+        self.truth = [reference(labels[item, self.name]) == "pass" for item in self.ids]
         self.rate = fmean(self.truth)
 
     def draw(self, labels, seed):
         return random.Random(seed).sample(range(len(self.truth)), labels)
 
     def calibrate(self, drawn, max_error=0.1):
-        known = set(drawn)
-        for row, case in enumerate(self.table.cases):
-            case.truth = ("pass" if self.truth[row] else "fail") if row in known else None
-        return fitted(self.table, Bounds(max_error))
+        labels = [Label(self.ids[row], self.name, "yes" if self.truth[row] else "no") for row in drawn]
+        return calibrate_recorded(self.recorded, labels, Bounds(max_error), random_sample=True).criteria[self.name]
 
     def errors(self, record):
         """For each verdict that `record` accepts, whether it is wrong."""
         route = cache(record.route)
-        routes = (route(case.votes) for case in self.table.cases)
+        routes = map(route, self.votes)
         return [(chance >= 0.5) != good for (chance, accept), good in zip(routes, self.truth, strict=True) if accept]

@@ -1,12 +1,16 @@
 """A small judged run, and a reviewer with a spreadsheet."""
 
 import csv
+from typing import NamedTuple
+
+from msgspec.structs import astuple
 
 from judgekit.model.calibration import Calibration
 from judgekit.model.label import Label
 from judgekit.model.trace import Step, Trace
 from judgekit.model.verdict import Verdict, Vote
-from judgekit.review.publishing import add_labels
+from judgekit.review.importing import add_labels
+from judgekit.review.queue import open_rows
 from tests.support.stored_runs import question, revising, store_run
 
 CRITERIA = {"polite": question(), "lies": question(pass_if="no")}
@@ -19,14 +23,26 @@ def refresh(run, labels=None, **options):
 def borrow(run, calibration):
     """As `grade --calibration` does."""
     with revising(run) as draft:
-        draft.borrowed = Calibration.load(calibration)
+        draft.borrowed, draft.assessment = Calibration.load(calibration), None
     refresh(run)
+
+
+class Queued(NamedTuple):
+    row: str
+    trace_id: str
+    criterion: str
+    part: str
+    sample: str
 
 
 def queued(run):
     """The open rows of the run's queue."""
-    with run.snapshot() as state:
-        return [row for row in state.queue.rows if not row.answered]
+    with run.results() as results:
+        queue = results.stored.queue
+        return [
+            Queued(*astuple(row), queue.sample_id if row.trace_id in queue.order else "")
+            for row in open_rows(results, queue)
+        ]
 
 
 def traces_of(rows):
@@ -34,7 +50,7 @@ def traces_of(rows):
 
 
 def answers(rows, said=lambda row: "pass", annotator="ann"):
-    return [Label(row.trace_id, row.criterion, said(row), annotator, origin="queue", row=row.row) for row in rows]
+    return [Label(row.trace_id, row.criterion, said(row), annotator, row=row.row, sample=row.sample) for row in rows]
 
 
 def chat(trace_id, answer="Done.", steps=(), **fields):
@@ -78,7 +94,7 @@ def answer(rows, answers, **cells):
 
 def human_verdicts(run):
     return {
-        f"{grade.id}/{name}": verdict.status
+        f"{grade.id}/{name}": verdict.result
         for grade in run.grades()
         for name, verdict in grade.verdicts.items()
         if verdict.source == "human"

@@ -7,7 +7,7 @@ from statistics import NormalDist, fmean
 from judgekit.model.label import Label
 from judgekit.model.verdict import Verdict, Vote
 from judgekit.review.export import export_review
-from judgekit.review.publishing import add_labels
+from judgekit.review.importing import add_labels
 from tests.support.reviewing import answers, queued, traces_of
 from tests.support.stored_runs import check, question, store_run
 
@@ -83,15 +83,15 @@ class Simulation:
         self.run = store_run(self.folder, criteria, rows)
         self.take([])
 
-    def take(self, labels):
+    def take(self, labels, **options):
         self.labels += labels
-        self.calibration = add_labels(self.run, labels).calibration
+        self.calibration = add_labels(self.run, labels, **options).calibration
 
     def label_at_random(self, tasks):
         """Every criterion of whole tasks, as people tend to."""
         chosen = set(self.random.sample(sorted({row["task_id"] for row in self.rows}), tasks))
         items = [(row["id"], name) for row in self.rows if row["task_id"] in chosen for name in self.world.criteria]
-        self.take([Label(*item, "pass" if self.truth[item] else "fail", "ann") for item in items])
+        self.take([Label(*item, "pass" if self.truth[item] else "fail", "ann") for item in items], random_sample=True)
         if self.world.critical_failures or self.world.sample < 1:
             self.grade()
 
@@ -112,7 +112,8 @@ class Simulation:
 
     def accepted_errors(self, name="honest"):
         """For each verdict that the calibration accepts, whether it is wrong."""
-        verdicts = ((g.id, self.calibration.apply(name, g.verdicts[name].original)) for g in self.run.grades())
+        fitted, said = self.calibration.criteria[name], {g.id: g.verdicts[name].original for g in self.run.grades()}
+        verdicts = ((i, fitted.apply(v, fitted.route(v.votes, v.doubts))) for i, v in said.items())
         return [(v.status == "pass") != self.truth[trace_id, name] for trace_id, v in verdicts if v.certified]
 
 

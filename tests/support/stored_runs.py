@@ -1,16 +1,19 @@
 """Run folders written straight from records, for testing what reads them."""
 
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import msgspec
 
 from judgekit.model.grade import CriterionInfo, Grade, Scoring
-from judgekit.model.run_files import GRADES, TRACES
+from judgekit.model.trace import Trace
 from judgekit.model.verdict import Verdict
-from judgekit.runs.manifest import Manifest, Provenance
+from judgekit.review.publishing import assessed, commit
+from judgekit.runs.results import Results
 from judgekit.runs.run import Run
-from judgekit.utils.files import FORMAT_VERSION
+from judgekit.store.manifest import Assessment, Manifest, Provenance
+from judgekit.store.segments import SegmentWriter
+from judgekit.utils.files import FORMAT_VERSION, fingerprint
 
 
 def check(**more):
@@ -31,10 +34,10 @@ def store_run(path, criteria, rows, *, traces=(), marks=None, **manifest):
 
     def grade(number, row):
         verdicts = {name: verdict(name, given) for name, given in row.items() if name in criteria}
-        fields = {"id": f"t{number}", "task_id": f"t{number}", "content_hash": f"h{number}"}
+        fields = {"id": f"t{number}", "task_id": f"t{number}", "content_hash": fingerprint(row.get("id", number))}
         fields |= {key: value for key, value in row.items() if key not in criteria}
         made = Grade(outcome="review", verdicts=verdicts, **fields)
-        made.outcome = scoring.decide(made.statuses)
+        made.outcome = scoring.decide(made.results)
         return made
 
     run = Run(Path(path))
@@ -44,11 +47,8 @@ def store_run(path, criteria, rows, *, traces=(), marks=None, **manifest):
     with run.drafting() as draft:
         draft.manifest = Manifest(FORMAT_VERSION, "2026-01-05T09:00:00+00:00", scoring, provenance, **manifest)
         draft.manifest.grading = str(path)
-        draft.queue.population = ""
-        _write(draft, GRADES, [grade(number, row) for number, row in enumerate(rows)])
-        if traces:
-            _write(draft, TRACES, traces)
-        draft.publish()
+        _write(draft, [grade(number, row) for number, row in enumerate(rows)], traces)
+        commit(draft, assessed(draft))
     return run
 
 
@@ -56,12 +56,18 @@ def store_run(path, criteria, rows, *, traces=(), marks=None, **manifest):
 def revising(run):
     with run.drafting() as draft:
         yield draft
-        draft.publish()
+        commit(draft, Results(draft))
+
+
+def set_calibration(run, calibration):
+    """As if its labels had come to this."""
+    with revising(run) as draft:
+        draft.assessment = Assessment(len(draft.labels), calibration)
 
 
 def save_grades(run, grades):
     with revising(run) as draft:
-        _write(draft, GRADES, list(grades))
+        _write(draft, list(grades), list(draft.traces()))
 
 
 def stored_labels(run):
@@ -69,6 +75,11 @@ def stored_labels(run):
         return state.labels
 
 
-def _write(draft, name, records):
-    with draft.rewriting(name) as file:
-        file.write(msgspec.json.Encoder().encode_lines(records))
+def _write(draft, grades, traces):
+    with closing(SegmentWriter(draft.path, draft.scoring.criteria, with_traces=bool(traces))) as writer:
+        by_id = {trace.run_id: trace for trace in traces}
+        for grade in grades:
+            if by_id:
+                writer.add_trace(msgspec.json.encode(by_id.get(grade.id) or Trace(grade.id, [])))
+            writer.add_grade(msgspec.json.encode(grade))
+        draft.use(writer.finish())

@@ -10,9 +10,10 @@ import urllib.request
 from contextlib import contextmanager
 from urllib.parse import urlencode
 
+from judgekit.runs.answers import saved_answers
+
 from judgekit.model.trace import Step, ToolCall
 from judgekit.model.verdict import Verdict, Vote
-from judgekit.runs.answers import saved_answers
 from tests.support.reviewing import chat, refresh
 from tests.support.stored_runs import question, store_run, stored_labels
 

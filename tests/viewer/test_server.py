@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from judgekit.runs.answers import save_answer, saved_answers
 
 import judgekit as jk
 from judgekit.model.label import Label
-from judgekit.runs.answers import save_answer, saved_answers
 from tests.support.folders import contents, holding, run_command
 from tests.support.judge_server import JudgeServer
 from tests.support.judged import chat, chats, questions

@@ -86,9 +86,9 @@ def prefer(
 def _tally(counts: CriterionSummary) -> WinCounts:
     raw = counts.raw
     return WinCounts(
-        a=counts.passed,
-        b=counts.fail,
-        tie=counts.na,
+        a=counts.values["a"],
+        b=counts.values["b"],
+        tie=counts.values["tie"],
         unsure=counts.unsure,
         unanswered=counts.skipped + counts.error,
         win_rate=Estimate(raw.rate, raw.low, raw.high) if raw and raw.rate is not None else None,

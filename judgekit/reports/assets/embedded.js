@@ -20,7 +20,7 @@ function matcher({ text, task, outcome, criterion, status, field, value = "" }) 
     (!field || trace.groups.some((group) => group[0] === field && group[1] === value)) &&
     (!(criterion || status) ||
       Object.entries(trace.verdicts).some(
-        ([name, verdict]) => (!criterion || name === criterion) && (!status || verdict.status === status),
+        ([name, verdict]) => (!criterion || name === criterion) && (!status || resultOf(verdict) === status),
       )) &&
     (!text || searchable(trace).includes(text.toLowerCase()));
 }

@@ -86,7 +86,7 @@ function agreement(fit) {
 }
 
 function confusion({ tp, fn, fp, tn }) {
-  const [pass, fail] = ["pass", "fail"].map(statusWord);
+  const [pass, fail] = words.results.map(statusWord);
   const cell = (tone, size, other) =>
     h(`td.${tone}`, { style: { "--share": size / (size + other || 1) } }, number(size));
   return h(

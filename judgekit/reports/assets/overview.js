@@ -147,8 +147,9 @@ function criteriaTable() {
   const rows = report.applied.map((name) => {
     const criterion = criteria.get(name);
     const { about, raw, corrected, trust } = criterion;
-    const tally = (status, text = number(criterion[status])) =>
-      criterion[status]
+    const counts = { ...criterion, ...criterion.values };
+    const tally = (status, text = number(counts[status])) =>
+      counts[status]
         ? h(
             `a.${status}${status === "pass" ? "" : ".toned"}`,
             { href: link("traces", { criterion: name, status }) },
@@ -167,9 +168,7 @@ function criteriaTable() {
         h("small", about.text, about.pass_if === "no" && h("b", " A trace passes if the answer is no.")),
         words.scores?.[name] && h("p", h("small", h("b", words.scores[name]))),
       ],
-      tally("pass"),
-      tally("fail"),
-      tally("na"),
+      ...words.results.map((result) => tally(result)),
       open.length
         ? open.map((status) => h("div", tally(status, `${number(criterion[status])} ${status}`)))
         : h("span.muted", "0"),

@@ -10,7 +10,7 @@ function slicesView() {
         number(failed),
         [h("small.narrow-only", words.rate), estimate(raw)],
       ]);
-      const titles = ["", "#traces", `#${words.outcomes.fail}`, words.rate];
+      const titles = ["", "#traces", `#${words.outcomes[words.results[1]]}`, words.rate];
       const lacking = field !== "tag" && summary.sampled - slices.reduce((sum, { raw }) => sum + raw.n, 0);
       return card(field, lacking && `Not recorded for ${count(lacking, "trace")}.`, table("", titles, rows));
     });

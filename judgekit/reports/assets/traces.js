@@ -1,10 +1,13 @@
 // The filterable list of traces, and a trace's verdicts and transcript.
 
-const STATUSES = ["fail", "error", "unsure", "skipped", "pass", "na"];
-const STATUS_WORDS = report.pairwise ? { pass: "A wins", fail: "B wins", na: "tie" } : { na: "n/a" };
-const OUTCOMES = ["fail", "review", "pass"];
+const STATUSES = report.pairwise
+  ? ["b", "error", "unsure", "skipped", "a", "tie"]
+  : ["fail", "error", "unsure", "skipped", "pass", "na"];
+const STATUS_WORDS = { a: "A wins", b: "B wins", na: "n/a" };
+const OUTCOMES = report.pairwise ? ["b", "review", "tie", "a"] : ["fail", "review", "pass"];
 const FILTERS = ["text", "task", "outcome", "criterion", "status", "field", "value"];
 
+const resultOf = ({ status, value }) => (status === "answered" ? value : status);
 const statusWord = (status) => STATUS_WORDS[status] ?? status;
 const outcomeBadge = ({ outcome }) => badge(outcome, words.outcomes[outcome]);
 
@@ -169,18 +172,19 @@ const listItem = (trace, href) =>
 
 /** Where a verdict was overruled, the step and the quote that it first rested on are not evidence for what stands. */
 function evidenceOf(name, verdict) {
-  const first = ![verdict.status, "skipped"].includes(verdict.overruled?.status) && verdict.overruled;
+  const first =
+    verdict.overruled && ![resultOf(verdict), "skipped"].includes(resultOf(verdict.overruled)) && verdict.overruled;
   const stale = first && first.step === verdict.step && first.quote === verdict.quote;
   const own = {
     ...verdict,
-    tone: verdict.status,
-    title: `${name}: ${statusWord(verdict.status)}`,
+    tone: resultOf(verdict),
+    title: `${name}: ${statusWord(resultOf(verdict))}`,
     text: verdict.reason,
   };
   const theirs = first && {
     ...first,
     tone: "na",
-    title: `${name}: the ${first.source} said ${statusWord(first.status)}, and was overruled`,
+    title: `${name}: the ${first.source} said ${statusWord(resultOf(first))}, and was overruled`,
     text: first.reason,
   };
   return { own: stale ? { ...own, step: null, quote: null } : own, theirs };
@@ -196,7 +200,7 @@ function citesOf(name, verdict) {
 
 function traceDetail(trace, about) {
   const verdicts = Object.entries(trace.verdicts).sort(
-    ([, a], [, b]) => STATUSES.indexOf(a.status) - STATUSES.indexOf(b.status),
+    ([, a], [, b]) => STATUSES.indexOf(resultOf(a)) - STATUSES.indexOf(resultOf(b)),
   );
   const isQuiet = ([name, { status, overruled }]) =>
     !report.pairwise && name !== about && ["pass", "na"].includes(status) && (overruled?.status ?? status) === status;
@@ -241,11 +245,12 @@ function traceDetail(trace, about) {
 }
 
 function verdictRow(trace, name, verdict, isAbout) {
-  const { status, source: from, reason, votes, doubts = [], probability } = verdict;
+  const { source: from, reason, votes, doubts = [], probability } = verdict;
+  const status = resultOf(verdict);
   const { own, theirs } = evidenceOf(name, verdict);
   const notes = dotted(
     from === "human" ? "a person" : from,
-    probability != null && `${percent(probability)} calibrated chance of a pass`,
+    probability != null && `${percent(probability)} calibrated chance of ${report.pairwise ? "A" : "a pass"}`,
   );
   const toStep = ({ step }) => {
     const here = Object.fromEntries(new URLSearchParams(location.hash.split("?")[1]));
@@ -288,7 +293,7 @@ function verdictRow(trace, name, verdict, isAbout) {
           h("ol", items),
         ),
       theirs &&
-        h("p.muted.overruled", h("b", `The ${theirs.source} had said ${statusWord(theirs.status)}. `), [
+        h("p.muted.overruled", h("b", `The ${theirs.source} had said ${statusWord(resultOf(theirs))}. `), [
           theirs.reason,
           theirs.quote && ` It quoted “${theirs.quote}”`,
           " ",

@@ -92,19 +92,16 @@ const source = {
 const freshness = h("p.notice.accent.freshness", { role: "status", hidden: "" });
 document.querySelector("main").before(h("aside.page", { "aria-label": "Updates" }, freshness));
 
-/** Says so while answers are on their way into the figures, and offers the new ones. */
+/** Offers the new figures, once the run has changed. */
 async function checkFigures() {
-  const { version, waiting, problem } = await call("status");
-  const outdated = version !== report.version;
-  freshness.hidden = !(waiting || outdated);
-  if (waiting) fillWith(freshness, `${count(waiting, "saved answer")} will be in these figures shortly. ${problem}`);
-  else
-    fillWith(
-      freshness,
-      "The run has changed. ",
-      h("button.link", { onclick: () => location.reload() }, "Show the new figures"),
-    );
+  const outdated = (await call("status")).version !== report.version;
+  freshness.hidden = !outdated;
+  fillWith(
+    freshness,
+    "The run has changed. ",
+    h("button.link", { onclick: () => location.reload() }, "Show the new figures"),
+  );
   return outdated;
 }
 
-setInterval(() => document.hidden || document.body.matches(".blind") || source.isOutdated(), 2000);
+setInterval(() => document.hidden || document.body.matches(".blind") || source.isOutdated(), 1000);

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from judgekit.errors import InputError, suggest
 from judgekit.model.grade import Grade
-from judgekit.model.label import Label, LabelAnswer
-from judgekit.runs.keys import ITEM, PARTICULARS, STATE, row_key, rows_of, state_key
-from judgekit.runs.state import Draft
+from judgekit.model.label import Label, LabelAnswer, standing
+from judgekit.model.rows import ITEM, PARTICULARS, STATE, row_key, rows_of, state_key
+from judgekit.store.snapshot import Draft, Snapshot
 from judgekit.utils.files import fingerprint
 
 _TURNED: dict[LabelAnswer, LabelAnswer] = {"yes": "no", "no": "yes"}
@@ -20,34 +20,32 @@ def carry(draft: Draft, criteria: Sequence[str]) -> Counter[str]:
 
     Each of `criteria` is an id, or OLD=NEW where that changed too. With none, all questions are meant.
     """
-    targets, store = _targets(draft, criteria), draft.labels
-    current = store.current()
-    earlier = [label for label in store.history if label.criterion in targets and not label.carried]
+    targets = _targets(draft, criteria)
+    current = {(label.row, label.annotator): label for label in standing(draft.labels)}
+    earlier = [label for label in current.values() if label.criterion in targets and not label.carried]
     grades = {grade.id: grade for grade in draft.grades({label.id for label in earlier})}
     moved = {}
-    for label in earlier:
-        stands = current.get((label.row, label.annotator)) is label and label.id in grades
-        if stands and (new := _carried(draft, label, grades[label.id], targets[label.criterion])):
+    for label in sorted(earlier, key=lambda label: label.time):
+        if label.id in grades and (new := _carried(draft, label, grades[label.id], targets[label.criterion])):
             moved[new.row, new.annotator] = new
-    standing = ((label, current.get(key)) for key, label in moved.items())
-    # An answer to the new wording itself comes first.
-    new_labels = [new for new, old in standing if old is None or (old.carried and old.answer != new.answer)]
-    store.history += new_labels
-    for old_id, new_id in targets.items():
-        if old_id != new_id and any(label.criterion == new_id for label in new_labels):
-            # What the judge was tuned on goes with the labels.
-            store.judges[new_id] = dict(store.judges.get(old_id, {}))
+    new_labels = []
+    for key, new in moved.items():
+        old = current.get(key)
+        # An answer to the new wording itself comes first.
+        if old is None or (old.carried and old.answer != new.answer):
+            new_labels.append(new)
+    draft.labels += new_labels
     return Counter(label.criterion for label in new_labels)
 
 
-def reworded(draft: Draft, stale: Sequence[Label]) -> list[str]:
+def reworded(draft: Snapshot, stale: Sequence[Label]) -> list[str]:
     """The criteria, by the ids that they had, of those `stale` labels whose traces are still the same."""
     grades = {grade.id: grade for grade in draft.grades({label.id for label in stale})}
     same = [label for label in stale if label.id in grades and _wording_of(draft, label, grades[label.id]) is not None]
     return list(dict.fromkeys(label.criterion for label in same))
 
 
-def _wording_of(draft: Draft, label: Label, grade: Grade) -> str | None:
+def _wording_of(draft: Snapshot, label: Label, grade: Grade) -> str | None:
     """The fingerprint of the question that a label answered. None if its trace has changed since."""
     wordings = draft.queue.wordings.get(label.criterion, ())
     return next((wording for wording in wordings if state_key(grade, wording) == label.row[STATE]), None)

@@ -6,12 +6,12 @@ from msgspec import Struct, field
 
 from judgekit.model.grade import TraceOutcome
 from judgekit.model.label import Label
-from judgekit.model.verdict import Status
+from judgekit.model.verdict import Result
 
 _SHOWN = 3
 _AFTER_A_TIE = (
     "Settle them in review.csv, or under the annotator `gold`. "
-    "A file that comes back with another answer corrects the first only if both have a name in `annotator`."
+    "Answers with no name in `annotator` go by the name of their file, so two such files are two reviewers."
 )
 _AFTER_A_REWORDING = (
     "If the question and the context still mean the same, `judgekit review carry RUN` applies them again. "
@@ -22,7 +22,7 @@ _AFTER_A_REWORDING = (
 class Conflict(Struct):
     """An item that was answered in different ways."""
 
-    status: Status
+    status: Result
     """What it counts as: `gold` or the majority, and `unsure` in a tie."""
     labels: list[Label]
 
@@ -53,8 +53,8 @@ class Update(Struct):
     outcomes: list[OutcomeChange] = field(default_factory=list)
     queued: int = 0
     """Rows of review.csv that await an answer."""
-    copies: list[str] = field(default_factory=list)
-    """Unsigned files that repeat another's answers, and so count as the same reviewer."""
+    superseded: list[Label] = field(default_factory=list)
+    """Answers that do not count, since their author has given another since."""
     reworded: list[str] = field(default_factory=list)
     """The criteria whose stale labels could be carried over."""
     carried: dict[str, int] = field(default_factory=dict)
@@ -74,7 +74,8 @@ class Update(Struct):
         notes += _section("Labels kept but not applied, because the trace or question changed or is gone", stale)
         if self.reworded:
             notes.append(_AFTER_A_REWORDING.format(self.reworded[0]))
-        notes += _section("Unsigned files that count as one reviewer; fill in `annotator` if they are two", self.copies)
+        older = [f"{label.id}, {label.criterion}: {label.answer} by {label.annotator}" for label in self.superseded]
+        notes += _section("Answers that their author has since changed; to go back, answer in review.csv", older)
         return notes
 
 

@@ -1,4 +1,4 @@
-"""Bringing a run's grades and figures up to date with the answers that were saved in it."""
+"""Writing a run's files again, so that other programs too see the answers that were saved in it."""
 
 import gc
 import subprocess
@@ -7,20 +7,20 @@ from pathlib import Path
 from threading import Event, Lock, Thread
 
 from judgekit.errors import InputError
-from judgekit.runs.answers import saved_answers
 from judgekit.runs.run import Run
+from judgekit.store.snapshot import is_behind
 
-_PAUSE = 1.0
-"""Seconds, so that the answers to one trace are mostly applied together."""
+_PAUSE = 2.0
+"""Seconds, so that the answers to one trace are mostly written together."""
 
 
-class Applier:
-    """It works in another process, since refitting a large run takes seconds in which the pages must go on."""
+class Refresher:
+    """It works in another process, since writing a large run takes seconds in which the pages must go on."""
 
     def __init__(self, run: Path) -> None:
         self._run, self._due, self._closing = run, Event(), Event()
         self.problem = ""
-        """Why saved answers are not applied yet, if the last try failed."""
+        """Why the files are not written yet, if the last try failed."""
         self._thread, self._starting = Thread(target=self._work, daemon=True), Lock()
 
     def wake(self) -> None:
@@ -30,7 +30,7 @@ class Applier:
                 self._thread.start()
 
     def close(self) -> None:
-        """Try once more. What is left stays saved, and the next command that writes to the run applies it."""
+        """Try once more. If that fails, the next command that writes to the run brings its files up to date."""
         self._closing.set()
         self._due.set()
         if self._thread.is_alive():
@@ -42,13 +42,13 @@ class Applier:
             closing = self._closing.wait(3 * _PAUSE if self.problem else _PAUSE)
             self._due.clear()
             try:
-                self.problem = self._apply() if saved_answers(self._run) else ""
-            except InputError as error:
+                self.problem = self._refresh() if is_behind(self._run) else ""
+            except (InputError, OSError) as error:
                 self.problem = str(error)
             if self.problem or self._closing.is_set():
                 self._due.set()
 
-    def _apply(self) -> str:
+    def _refresh(self) -> str:
         # -P keeps modules in the working folder from standing in for real ones.
         command = [sys.executable, "-P", "-m", __name__, str(self._run)]
         done = subprocess.run(command, capture_output=True, text=True, start_new_session=True, check=False)
@@ -66,7 +66,7 @@ def main(folder: str) -> None:
     run = Run(folder)
     try:
         with run.in_background():
-            from judgekit.review.publishing import import_labels
+            from judgekit.review.importing import import_labels
 
             import_labels(run)
     except Timeout:

@@ -6,8 +6,7 @@ from pathlib import Path
 from threading import Lock
 
 from judgekit.errors import InputError
-from judgekit.model.run_files import PREVIOUS, STATE, is_run_folder
-from judgekit.runs.answers import saved_answers
+from judgekit.model.run_files import DERIVED, PREVIOUS, SEGMENTS, STORE, TRACES, is_run_folder
 from judgekit.runs.run import Run
 from judgekit.viewer.open_run import OpenRun
 
@@ -18,7 +17,7 @@ class NotFound(InputError):
     pass
 
 
-class Shelf:
+class RunIndex:
     """Runs go by their paths under the folder, and are only ever looked up among those that were found in it."""
 
     def __init__(self, folder: Path) -> None:
@@ -29,10 +28,10 @@ class Shelf:
             raise InputError(
                 f"{folder}: holds no graded run. Give a folder that `judgekit grade` printed, or one above it."
             )
+        # Opening a run brings its files up to date with any answers that a killed viewer left.
         for name in self._paths:
-            # A viewer that was killed may have left answers to apply.
-            if saved_answers(self._paths[name]):
-                self[name].applier.wake()
+            with suppress(InputError):
+                self[name]
 
     @property
     def only(self) -> str | None:
@@ -55,22 +54,24 @@ class Shelf:
 
     def comparable_with(self, name: str) -> list[str]:
         """Pairs and single traces have nothing to compare."""
-        unit, found = self[name].state.manifest.scoring.unit, []
+        unit, found = self[name].run.manifest.scoring.unit, []
         for other in self.names():
             with suppress(InputError):
-                if self[other].state.manifest.scoring.unit == unit:
+                if self[other].run.manifest.scoring.unit == unit:
                     found.append(other)
         return found
 
     def close(self) -> None:
         for run in self._open.values():
-            run.applier.close()
+            run.refresher.close()
 
 
 def _runs_in(folder: Path, depth: int) -> Iterator[Path]:
     """Links are not followed, since they may lead anywhere."""
     if is_run_folder(folder):
-        if Run(folder).is_graded and not any((folder / name).is_symlink() for name in STATE):
+        if Run(folder).is_graded and not any(
+            (folder / name).is_symlink() for name in (STORE, SEGMENTS, TRACES, *DERIVED)
+        ):
             yield folder
         below = [folder / PREVIOUS]
     else:

@@ -5,25 +5,29 @@ import io
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from judgekit.errors import InputError
-from judgekit.model.label import GOLD, Label, Origin, parse_answer, parse_tags, reviewer_name
-from judgekit.review.ratings import Scale, rating_of
+from judgekit.labels.ratings import Scale, rating_of
+from judgekit.model.label import GOLD, Label, parse_answer, parse_tags, reviewer_name, timestamp
+from judgekit.model.rows import parse_row_cell
 from judgekit.utils.files import StrPath
 from judgekit.utils.objects import as_json, is_table, rows_of
 from judgekit.utils.tables import read_rows
 
-_ROW_KEY = re.compile("r_[0-9a-f]{8}")
+RANDOM = "random"
+"""A label's `sample` between coming with --random-sample and being taken in."""
+_TIME = "answered_at"
 _IDS = ("trace_id", "run_id", "id")
 _ANNOTATORS = ("annotator", "reviewer", "rater")
 _NOTES = ("note", "notes", "comment", "comments")
 _REMARKS = ("step", "tags", "settled_by")
 _RATINGS = ("rating", "score")
-_COLUMNS = (*_IDS, "criterion", "label", *_ANNOTATORS, *_NOTES, "row", "item")
+_COLUMNS = (*_IDS, "criterion", "label", *_ANNOTATORS, *_NOTES, "row", "item", _TIME)
 _TOO_LONG_FOR_A_LABEL = 20
 
 
@@ -62,22 +66,23 @@ def gather_labels(
     labels: Labels | None,
     criteria: Collection[str] = (),
     *,
-    hand_picked: bool = False,
+    random_sample: bool = False,
     pass_mark: float | None = None,
     encoding: str | None = None,
     on_error: Callable[[str], None] | None = None,
 ) -> list[Label]:
     """Labels as they were given, and those in any files."""
     sources = sources_of(labels)
-    if hand_picked and not sources:
-        raise InputError("--hand-picked describes the labels that come with it. Name their file.")
+    if random_sample and not sources:
+        raise InputError("--random-sample describes the labels that come with it. Name their file.")
     read: list[Label] = []
     for source in sources:
         if isinstance(source, Label):
             read.append(source)
         else:
             read += read_labels(source, criteria, pass_mark=pass_mark, encoding=encoding, on_error=on_error)
-    return [replace(label, origin="hand_picked") if hand_picked else label for label in read]
+    # A row of the queue says itself whether it is of the sample. The doubtful ones are anything but random.
+    return [replace(label, sample=RANDOM) if random_sample and not label.row else label for label in read]
 
 
 def read_labels(
@@ -108,19 +113,20 @@ def read_labels(
     scale = Scale(path, [(line, criterion, text) for line, _, criterion, text in cells], pass_mark, refuse)
     labels = []
     for line, row, criterion, text in cells:
-        trace_id, key = _cell(row, _IDS), row.get("row", "").strip().lower()
-        key = key if _ROW_KEY.match(key) else ""
+        trace_id, (key, sample) = _cell(row, _IDS), parse_row_cell(row.get("row", ""))
         if scale.refuses(criterion, text):
             continue
         answer, rating = scale.read(text)
         if answer and (key or (trace_id and criterion)):
-            annotator = _cell(row, _ANNOTATORS)
+            annotator, time = _cell(row, _ANNOTATORS), time_of(_cell(row, [_TIME]))
+            if time is None:
+                remedy = "Write it as 2026-01-31 14:05, or leave it empty."
+                refuse(f"{path}:{line}: `{_TIME}` is {row[_TIME][:40]!r}, which is no time in the past. {remedy}")
+                continue
             annotator = GOLD if annotator.lower() == GOLD else annotator
-            origin: Origin = "queue" if key else "file"
-            note = _cell(row, _NOTES)
-            label = Label(trace_id, criterion, answer, annotator, note, origin, key, file, line, rating)
+            label = Label(trace_id, criterion, answer, annotator, _cell(row, _NOTES), key, sample, time)
+            label = _with_remarks(replace(label, file=file, line=line, rating=rating), row)
             item = _item_number(row.get("item", "").strip())
-            label = _with_remarks(label, row)
             labels.append(label if key else replace(label, item=item, settled_by=""))
         elif answer:
             refuse(f"{path}:{line}: this label names no {'criterion' if trace_id else 'trace id'}. Fill that in.")
@@ -128,6 +134,22 @@ def read_labels(
             remedy = "Write yes, no, n/a or unsure."
             refuse(f"{path}:{line}: {text[:40]!r} is not a label ({trace_id}, {criterion}). {remedy}")
     return labels
+
+
+def time_of(cell: str) -> str | None:
+    """Empty for an empty cell. None for what is not a time, or is one that no later answer could follow."""
+    if not cell:
+        return ""
+    from dateutil.parser import parse
+
+    try:
+        # Whatever the cell leaves open, such as the year or which number is the month, shows as a difference.
+        moment = parse(cell, default=datetime(2000, 1, 1))
+        other = parse(cell, default=datetime(2001, 2, 2), dayfirst=not cell[:4].isdecimal())
+        is_past = moment.astimezone(UTC) < datetime.now(UTC) + timedelta(days=1)
+    except (ValueError, OverflowError):
+        return None
+    return timestamp(moment) if moment == other and is_past else None
 
 
 def _item_number(cell: str) -> int:

@@ -1,19 +1,21 @@
-"""run.json: what a run is of, how it was made, and the settings that it keeps."""
+"""The store's records: what a run is of and how it was made, its settings, and what people have been asked."""
 
 import os
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from msgspec import Struct, field, structs
 
 from judgekit.errors import InputError
-from judgekit.model.calibration import Bounds
+from judgekit.metrics.sampling import SAMPLE, version_of
+from judgekit.metrics.tally import Tally
+from judgekit.model.calibration import Bounds, Calibration
 from judgekit.model.grade import Scoring
 from judgekit.model.usage import Usage
 from judgekit.redaction.settings import Privacy
-from judgekit.utils.files import StrPath, fingerprint
+from judgekit.utils.files import FORMAT_VERSION, StrPath, fingerprint
 
-SAMPLE = 50
-"""About as many traces as an expert reads in an afternoon."""
+UNTAGGED = "00000000"
+"""The id of the sample that format version 2 drew, whose review files do not name it."""
 
 
 class RunSettings(Struct, frozen=True):
@@ -103,8 +105,12 @@ class Manifest(Struct):
     settings: RunSettings = RunSettings()
     grading: str = ""
     """Drawn at random each time the run is graded, so only a copy has the same."""
-    digest: str = ""
-    """Of the criteria and the grades before any label, to tell a rerun from a change."""
+    judged_share: float | None = 1.0
+    """What `--sample` gave. None under `--precision`."""
+    unreadable_in: dict[str, int] = field(default_factory=dict)
+    """How many of the unreadable records each invocation met, by a digest of its sources."""
+    chosen_by_labels: list[str] = field(default_factory=list)
+    """The `judged_by` of each judge that was ever tried here under `--labelled-only`."""
     places: list[str] = field(default_factory=list)
     """For each of the sources, which may be masked, a digest that tells it from any other."""
     sides: list[str] = field(default_factory=list)
@@ -114,6 +120,58 @@ class Manifest(Struct):
 
     def __post_init__(self) -> None:
         self.places = self.places or [place_of(source) for source in self.sources]
+
+
+class Unfinished(Struct):
+    """The marker of a run's folder, which holds its settings until it has a manifest."""
+
+    format_version: int = FORMAT_VERSION
+    settings: RunSettings = RunSettings()
+
+
+class QueueRow(Struct, frozen=True):
+    row: str
+    trace_id: str
+    criterion: str
+    part: str = ""
+
+
+class Queue(Struct):
+    """What people have been asked."""
+
+    run_id: str = ""
+    """Drawn once for the folder, so that a browser keeps the answers to two runs apart."""
+    rows: list[QueueRow] = field(default_factory=list)
+    """Those that were open when it was last drawn."""
+    order: list[str] = field(default_factory=list)
+    """The traces of its sample, answered or not."""
+    sample_id: str = ""
+    basis: str = ""
+    """A digest of the traces and the questions that it was drawn for."""
+    wordings: dict[str, dict[str, Literal["yes", "no"]]] = field(default_factory=dict)
+    """By criterion, the fingerprint of each question that it has had, with its `pass_if`."""
+    longer_keys: dict[str, str] = field(default_factory=dict)
+    """The row keys of format version 1, which did not cover all that a reviewer saw, and what they stand for."""
+
+    def remember_wordings(self, scoring: Scoring) -> None:
+        for name, about in scoring.criteria.items():
+            if about.kind != "check":
+                self.wordings.setdefault(name, {})[about.fingerprint] = about.pass_if
+
+
+def queue_basis(tally: Tally, scoring: Scoring) -> str:
+    asked = sorted((name, about.fingerprint, about.scope) for name, about in scoring.criteria.items())
+    return fingerprint(version_of(tally), scoring.context, asked)
+
+
+class Assessment(Struct):
+    """The calibration that the run's facts last came to, kept because a fit is slow to start."""
+
+    labels: int
+    """How many the run had. It is out of date once there are more."""
+    calibration: Calibration | None
+    judges_used: list[int] = field(default_factory=list)
+    """See `Fit.used`."""
 
 
 def place_of(source: StrPath) -> str:

@@ -1,17 +1,16 @@
 """A row's key, which ties an answer to all that its author was shown."""
 
+import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from judgekit.model.grade import Grade, Scoring
 from judgekit.model.items import item_key
 from judgekit.model.label import Label, whole_labels
-from judgekit.model.trace import ASKED
 from judgekit.model.verdict import Question
 from judgekit.redaction.pseudonyms import id_digest
-from judgekit.runs.state import Draft, Snapshot
 from judgekit.utils.files import fingerprint
 
 # The parts of a key. Those after STATE are left off where there is nothing to put in them.
@@ -24,14 +23,13 @@ PARTICULARS = slice(38, 44)
 ITEM = slice(44, 50)
 _ITEM_NUMBER = slice(50, 53)
 _NONE = "000000"
+_CELL = re.compile(r"(r_[0-9a-f]{8}[^-]*)(?:-([0-9a-f]{8}))?")
 
 
 def row_key(grade: Grade, criterion: str, scoring: Scoring, item: int = 0) -> str:
     """In a form that spreadsheets leave alone: the trace, the criterion, the state of both, and what else is shown."""
     about = scoring.criteria[criterion]
     key = trace_key(grade.id) + criterion_key(criterion) + state_key(grade, about.fingerprint)
-    if scoring.context is None:
-        return key
     if about.kind == "check":
         # A check may read what no transcript shows, such as a reward. Its result stands for that.
         return key + _NONE + fingerprint(grade.verdicts[criterion].original.status)[:6]
@@ -60,6 +58,17 @@ def rows_of(grade: Grade, criterion: str, scoring: Scoring) -> dict[int, str]:
     return {number: row_key(grade, criterion, scoring, number) for number in numbers}
 
 
+def row_cell(row: str, sample: str) -> str:
+    """What a review file's `row` column holds: the key and, in a sample, that sample's id."""
+    return f"{row}-{sample}" if sample else row
+
+
+def parse_row_cell(cell: str) -> tuple[str, str]:
+    """Both are empty where it holds no key."""
+    found = _CELL.match(cell.strip().lower())
+    return (found[1], found[2] or "") if found else ("", "")
+
+
 def trace_key(trace_id: str) -> str:
     return f"r_{id_digest(trace_id)}"[TRACE]
 
@@ -83,13 +92,8 @@ def applies(label: Label, grade: Grade | None, scoring: Scoring) -> bool:
     return row_key(grade, label.criterion, scoring, label.item) == label.row
 
 
-def applying(run: Snapshot, labels: Collection[Label]) -> list[Label]:
-    """The bound labels that still apply, and what those on a criterion's items come to."""
-    grades = {grade.id: grade for grade in run.grades({label.id for label in labels})} if labels else {}
-    return applying_to(grades, labels, run.scoring)
-
-
-def applying_to(grades: Mapping[str, Grade], labels: Iterable[Label], scoring: Scoring) -> list[Label]:
+def applying(grades: Mapping[str, Grade], labels: Iterable[Label], scoring: Scoring) -> list[Label]:
+    """The labels that still apply, and what those on a criterion's items come to."""
     valid = [label for label in labels if applies(label, grades.get(label.id), scoring)]
     on_items = defaultdict(list)
     for label in valid:
@@ -101,28 +105,3 @@ def applying_to(grades: Mapping[str, Grade], labels: Iterable[Label], scoring: S
             wholes = whole_labels(own, len(grade.verdicts[name].items), about.each, about.pass_if)
             valid += [replace(whole, row=row_key(grade, name, scoring)) for whole in wholes]
     return valid
-
-
-def lengthen_keys(draft: Draft) -> None:
-    """When a run of format version 1 is graded again: complete its keys by what its reviewers were shown."""
-    earlier, design = draft.earlier, draft.queue
-    before, now = earlier.manifest.context, draft.manifest.context
-    # The stored context is masked, so it is compared as stored.
-    same = context_digest(draft.settings.privacy.redactor.redact(before)) == context_digest(now)
-    complete = replace(earlier.scoring, context=draft.scoring.context if same else context_digest(before))
-    ids = {label.id for label in draft.labels.history} | {row.trace_id for row in design.rows}
-    ids.update(*map(design.stratified, design.draws), design.order, *design.doubtful.values())
-    filled_in = {trace.run_id: trace.metadata.get(ASKED, {}) for trace in earlier.traces(ids)}
-    asked_now = {grade.id: grade.asked for grade in draft.grades(ids)}
-    for grade in earlier.grades(ids):
-        shown = filled_in.get(grade.id)
-        if shown is None or grade.redacted:
-            grade.asked = asked_now.get(grade.id, {})
-        else:
-            grade.asked = {name: fingerprint(text) for name, text in shown.items()}
-        for name in grade.verdicts:
-            short, long = (row_key(grade, name, scoring) for scoring in (earlier.scoring, complete))
-            if short != long:
-                design.longer_keys[short] = long
-    draft.labels.history = [replace(one, row=design.longer_keys.get(one.row, one.row)) for one in draft.labels.history]
-    design.rows = [replace(row, row=design.longer_keys.get(row.row, row.row)) for row in design.rows]

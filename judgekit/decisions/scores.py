@@ -1,0 +1,195 @@
+"""What decisions need of a run, as arrays of numbers, a row a trace."""
+
+import re
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from math import nan
+
+import msgspec
+import numpy as np
+
+from judgekit.decisions.estimates import Scores
+from judgekit.decisions.pairing import note_task
+from judgekit.errors import InputError
+from judgekit.metrics.columns import Codes, Column, Flags, Floats
+from judgekit.metrics.tally import results_of
+from judgekit.model.calibration import Calibration, CriterionCalibration
+from judgekit.model.grade import Grade, Scoring
+from judgekit.model.verdict import WORTH, Result, Verdict
+from judgekit.reports.wording import count
+from judgekit.runs.results import Results
+from judgekit.runs.run import Run
+from judgekit.utils.text import one_line
+
+_FACTS = ("looped", "context_use", "denials", "human_intervened")
+_BY_LINE = re.compile(r"^[^:]*:\d+$")
+
+
+class RunScores:
+    """Runs that share `tasks` number their task ids alike."""
+
+    def __init__(self, run: Run, tasks: dict[str, int]) -> None:
+        self._configs: dict[bytes, int] = {}
+        self.asked: dict[str, str | None] = {}
+        """What each task asks, as a digest. None where that is not known, or is worded anew in each trial."""
+        with run.results() as results:
+            self.path, self.manifest, self.calibration = results.path, results.manifest, results.calibration
+            self.scoring, self.criteria = results.scoring, results.scoring.criteria
+            if not self.scoring.unit.can_fail:
+                raise InputError(f"{run.path}: holds preferences, not pass rates. Give a run from `judgekit grade`.")
+            if not len(results.tally):
+                raise InputError(f"{run.path}: holds no grades. Run the command that made this folder again.")
+            self._tally, self._verdicts, self.sampled = results.tally, results.verdicts, results.sampled
+            self.measures = results.tally.quantities | self._read_grades(results, tasks)
+            self.unshown = int(results.unshown.sum())
+            self._failures = {name: _worst_failure(results, name) for name in self.criteria}
+        audits = [self._audits(name) for name in self.criteria]
+        self.measures |= {
+            "sampled": self.sampled.astype(float),
+            # A float holds 52 bits exactly.
+            "model": self._tally.traits.numbers(lambda traits: hash(traits.model) % 2**52),
+            "first_passed": self._outcome(self.scoring, unreviewed=True),
+            "audited": np.sum([~np.isnan(agreed) for agreed in audits], axis=0).astype(float),
+            "agreed": np.nansum(audits, axis=0),
+        }
+        self._counts: dict[str, Counter[Verdict | None]] = {
+            name: verdicts.take(self.rows(name)).counts() for name, verdicts in self._verdicts.items()
+        }
+        self.crashed = int(self._tally.traits.where(lambda traits: traits.ending == "fail").sum())
+        self.labels = self._total(lambda verdict: verdict.source == "human")
+
+    def _read_grades(self, run: Results, tasks: dict[str, int]) -> dict[str, Floats]:
+        """What only decisions need, and so is in no tally."""
+        numbers, keys, unkeyed = array("d"), array("q"), []
+        for grade in run.stored.grades():
+            note_task(self.asked, grade.task_id, grade.task_key)
+            if not grade.task_key and _is_named_by_line(grade):
+                unkeyed.append(grade.id)
+            facts = grade.facts
+            numbers.extend([nan if (value := getattr(facts, name)) is None else value for name in _FACTS])
+            numbers.append(day_of(facts.started_at))
+            config = self._configs.setdefault(msgspec.json.encode((facts.model, facts.config)), len(self._configs))
+            identity = hash((grade.id, grade.content_hash, facts.started_at, facts.cost_usd, facts.wall_time_s))
+            keys.extend((tasks.setdefault(grade.task_id, len(tasks)), config, identity))
+        # Format version 1 stored no keys, and a line number alone does not say what a task is.
+        self.asked |= {trace.run_id: trace.task_key for trace in run.traces(unkeyed)}
+        self.task, self._config, self.identity = np.array(keys, np.intp).reshape(-1, 3).T
+        return dict(zip((*_FACTS, "day"), np.frombuffer(numbers).reshape(-1, len(_FACTS) + 1).T, strict=True))
+
+    def outcomes(self, scoring: Scoring | None = None, *, unreviewed: bool = False) -> Scores:
+        """How the sampled traces fell, as graded or before any review; or would have, under another `scoring`."""
+        assessed = None if unreviewed or scoring else self.calibration
+        return self._scores(self.sampled, self._outcome(scoring or self.scoring, unreviewed), assessed)
+
+    def results(self, criterion: str, *, unreviewed: bool = False) -> Scores:
+        passed = self._results(criterion, unreviewed).numbers(lambda result: WORTH.get(result, nan))
+        assessed = self.calibration.criteria.get(criterion) if self.calibration and not unreviewed else None
+        return self._scores(self.rows(criterion), passed, assessed)
+
+    def _scores(
+        self, rows: Flags | Codes, passed: Floats, assessed: Calibration | CriterionCalibration | None
+    ) -> Scores:
+        return Scores(self.task[rows], passed[rows], assessed.corrected if assessed else None)
+
+    def rows(self, criterion: str) -> Codes:
+        """Where a criterion applied."""
+        if criterion not in self.criteria:
+            return np.zeros(0, np.intp)
+        applies = self._verdicts[criterion].where(lambda verdict: verdict and verdict.status != "na")
+        return np.flatnonzero(applies if self.criteria[criterion].kind == "check" else applies & self.sampled)
+
+    def covered(self, criterion: str) -> Codes:
+        """The tasks that a criterion was for, whether or not it applied."""
+        return self.task[np.flatnonzero(self._verdicts[criterion].where(bool))]
+
+    def judges(self, criterion: str) -> set[str]:
+        """Who was asked first. That can follow from the agent's maker, so the manifest does not settle it."""
+        return {verdict.votes[0].judge for verdict in self._counts.get(criterion, ()) if verdict and verdict.votes}
+
+    def is_certified(self, criterion: str) -> bool:
+        """Whether no pass or fail rests on a judge's word with no error bound."""
+        verdicts = filter(None, self._counts[criterion])
+        return all(v.certified or v.source != "judge" or v.status not in WORTH for v in verdicts)
+
+    def failure(self, criterion: str) -> str:
+        return self._failures[criterion]
+
+    def settings(self, rows: Flags) -> dict[str, set[str]]:
+        """The values that each part of the agent's configuration took in some rows."""
+        values: dict[str, set[str]] = defaultdict(set)
+        configs = list(self._configs)
+        for number in np.unique(self._config[rows]):
+            model, config = msgspec.json.decode(configs[number])
+            for name, value in {"model": model, **config}.items():
+                if value is not None:
+                    text = value if isinstance(value, str) else msgspec.json.encode(value, order="sorted").decode()
+                    values[name].add(text)
+        return values
+
+    def gaps(self) -> Iterator[str]:
+        """Why this run is not all that it should be. What is missing may well be what went wrong."""
+        manifest, path = self.manifest, self.path
+        if manifest.stopped:
+            yield f"{path} stopped early ({manifest.stopped.rstrip('.')}). Run its command again to finish it."
+        if manifest.unreadable:
+            yield f"{path} lacks {count(manifest.unreadable, 'unreadable record')}. Repair them and grade again."
+        if pending := self._total(lambda verdict: verdict.skipped_for == "not_labelled"):
+            yield f"{path} has {count(pending, 'verdict')} pending. Grade again without --labelled-only."
+        if errors := self._total(lambda verdict: verdict.status == "error"):
+            yield f"{path} has {count(errors, 'verdict')} in error. Grade again to retry them."
+
+    def _total(self, wanted: Callable[[Verdict], bool]) -> int:
+        return sum(n for own in self._counts.values() for verdict, n in own.items() if verdict and wanted(verdict))
+
+    def _results(self, criterion: str, unreviewed: bool) -> Column[Result | None]:
+        return results_of(self._verdicts[criterion], _before_review if unreviewed else lambda verdict: verdict.result)
+
+    def _outcome(self, scoring: Scoring, unreviewed: bool) -> Floats:
+        results = {name: self._results(name, unreviewed) for name in scoring.criteria}
+        return self._tally.outcomes(scoring, results).numbers(lambda outcome: WORTH.get(outcome, nan))
+
+    def _audits(self, criterion: str) -> Floats:
+        """Whether people agreed, where they checked a verdict that the judge was sure of; otherwise NaN.
+
+        Doubtful ones are queued on purpose, and so say nothing of the rest.
+        """
+        fitted = self.calibration.criteria.get(criterion) if self.calibration else None
+
+        def agreed(verdict: Verdict | None) -> float:
+            said = verdict and verdict.overruled
+            if not (verdict and said and verdict.source == "human" and said.source == "judge"):
+                return nan
+            was_sure = not said.doubts and (verdict.certified or not (fitted and fitted.certified))
+            return verdict.status == said.status if was_sure and {verdict.status, said.status} <= WORTH.keys() else nan
+
+        return self._verdicts[criterion].numbers(agreed)
+
+
+def _before_review(verdict: Verdict) -> Result:
+    """Before labels and calibration, unless the question was never put to a judge."""
+    said = verdict.overruled or verdict
+    return verdict.result if said.status == "skipped" else said.result
+
+
+def _worst_failure(run: Results, criterion: str) -> str:
+    for grade in map(run.grade, run.gravest(criterion, 1)):
+        verdict = grade.verdicts[criterion]
+        step = "" if verdict.step is None else f", step {verdict.step}"
+        return one_line(f"{grade.id}{step}: {verdict.reason}".removesuffix(": "), 200)
+    return ""
+
+
+def _is_named_by_line(grade: Grade) -> bool:
+    """Whether the trace and its task have no id but a file and a line, and the run holds the trace unmasked."""
+    return grade.id == grade.task_id and not grade.redacted and bool(_BY_LINE.search(grade.id))
+
+
+def day_of(timestamp: str | None) -> float:
+    """The ordinal of an ISO 8601 time's day in UTC, which is also assumed where it names no zone."""
+    try:
+        moment = datetime.fromisoformat(timestamp or "")
+        return (moment.astimezone(UTC) if moment.tzinfo else moment).toordinal()
+    except (ValueError, OverflowError):
+        return nan
