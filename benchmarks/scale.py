@@ -1,16 +1,24 @@
 """Checks-only grading: CPU against a bare parse of the same file, memory as the file grows, and more workers.
 
-python -m benchmarks.scale [parse] [memory] [workers] [cluster]
+python -m benchmarks.scale [parse] [memory] [workers] [cluster] [adding] [answer]
 """
 
+import random
 import sys
 import tempfile
+import time
+from itertools import islice
 from pathlib import Path
 
 import psutil
 
 from benchmarks import inputs
 from benchmarks.measure import JUDGEKIT, measure, row, table, typical
+from judgekit.model.verdict import Vote
+from judgekit.model.votes import combine
+from tests.support.reviewing import refresh
+from tests.support.stored_runs import check, question, store_run
+from tests.support.viewing import viewing
 
 CAP_MB = 500
 BARE = "import json, sys\nfor line in open(sys.argv[1], 'rb'): json.loads(line)"
@@ -74,8 +82,50 @@ def cluster(folder):
     row(f"{own:.1f}", f"{theirs:.1f}", f"{own / (own + theirs):.1%}")
 
 
+def adding(folder):
+    table("Input", "All 200,100, CPU s", "Wall s", "Adding the last 100, CPU s", "Wall s", "Ratio of CPU")
+    for name, make in [("Flat question and answer", inputs.flat), ("tau-bench lines", inputs.tau_bench)]:
+        lines, run = iter(make(200_100)), folder / name
+        first = inputs.write_lines(folder / "first.jsonl", islice(lines, 200_000))
+        more = inputs.write_lines(folder / "more.jsonl", lines)
+        whole = graded(first, more)
+        graded(first, "--out", run)
+        added = graded(more, "--out", run, "--add")
+        seconds = (f"{one:.2f}" for one in (whole.cpu, whole.wall, added.cpu, added.wall))
+        row(name, *seconds, f"{added.cpu / whole.cpu:.3f}")
+
+
+def answer(folder):
+    """From posting an answer to the viewer until its overview has come back with that answer in the figures."""
+    table("Questions", "Median s", "Slowest s")
+    chance = random.Random(0)
+
+    def verdict():
+        said = "yes" if chance.random() < 0.8 else "no"
+        return combine([Vote("j", order, said, chance.choice([0.6, 0.8, 0.9, 0.95])) for order in ("ab", "ba")], "yes")
+
+    for count in (1, 3, 5):
+        questions = {f"q{n}": question() for n in range(count)}
+        rows = ({"rule": "pass"} | {name: verdict() for name in questions} for _ in range(100_000))
+        run = store_run(folder / str(count) / "run", {"rule": check()} | questions, rows)
+        refresh(run)
+        said = {(grade.id, name): grade.verdicts[name].value for grade in run.grades() for name in questions}
+        with viewing(run.path) as viewer:
+            viewer.request(viewer.page())
+            times = []
+            for number, item in enumerate(viewer.api("work")["work"]["items"][:50]):
+                for ask in item["questions"]:
+                    start, label = time.perf_counter(), said[item["id"], ask["criterion"]] if number % 15 else "no"
+                    given = {"row": ask["row"], "sample": ask["sample"], "criterion": ask["criterion"]}
+                    viewer.api("answer", given | {"trace_id": item["id"], "label": label, "annotator": "ann"})
+                if number >= 40:
+                    assert viewer.api("status")["version"] in viewer.request(viewer.page())[1]
+                    times.append(time.perf_counter() - start)
+        row(count, f"{sorted(times)[len(times) // 2]:.2f}", f"{max(times):.2f}")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (parse, memory, workers, cluster)}
+    parts = {part.__name__: part for part in (parse, memory, workers, cluster, adding, answer)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as folder:
             parts[name](Path(folder))

@@ -64,7 +64,7 @@ def test_a_keyword_that_would_be_ignored_is_refused(call, problem):
     "line",
     [
         *("calibrate run --panel", "calibrate run --votes 1", "calibrate run --redact-personal"),
-        *("calibrate run --hand-picked", "review export run --all --budget 5", "grade t.jsonl --panel"),
+        *("calibrate run --random-sample", "review export run --all --budget 5", "grade t.jsonl --panel"),
         *("grade t.jsonl --base-url http://127.0.0.1:1", "grade t.jsonl --checks-only --sample 0.5"),
     ],
 )

@@ -1,8 +1,8 @@
 """`judgekit view`: read and label runs in a browser."""
 
 import secrets
+import signal
 import socket
-import sys
 import webbrowser
 from contextlib import closing, suppress
 from pathlib import Path
@@ -45,8 +45,8 @@ def command(
         app = Site(index, policy).app(token)
         print(address, flush=True)
         complain("Anyone with this address and an account on this machine can read and label. Ctrl-C stops it.")
-        # A request must not wait long for the thread that is indexing a large run.
-        sys.setswitchinterval(0.0005)
+        # As after Ctrl-C, the runs' files are brought up to date before it ends.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         if not no_browser:
             Thread(target=webbrowser.open, args=[address], daemon=True).start()
         config = uvicorn.Config(app, lifespan="off", ws="none", log_level="error", timeout_graceful_shutdown=2)

@@ -122,6 +122,7 @@ class Job:
             replies: set[bytes] | None = set() if stricter else None
             self._write(draft, earlier, prompts, stream, replies)
             self._finish(draft)
+            draft.catch_up()
             if draft.earlier.is_graded and not self.addition:
                 draft.queue.remember_wordings(draft.earlier.scoring)
                 rename_traces(draft)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from judgekit.metrics.cases import Case, CaseTable, Weights, votes_of
 from judgekit.metrics.columns import Column, Flags, flags_at
-from judgekit.metrics.correction import Truth
+from judgekit.metrics.correction import FEWEST_LABELS, Truth
 from judgekit.metrics.predictors import UNASKED
 from judgekit.metrics.sampling import WHOLE_TRACES, Draw, Replies, Sample, best_draw, scrambled
 from judgekit.metrics.tally import Tally, Verdicts, is_for_people, results_of
@@ -122,9 +122,13 @@ class Evidence:
 
         def answering(sample: Sample) -> set[int]:
             questions = (name for name, about in scoring.criteria.items() if about.kind != "check")
-            return {row for name in questions for row in self.answering.get((sample.id, name), ())}
+            rows = {row for name in questions for row in self.answering.get((sample.id, name), ())}
+            # Someone who answers a question at a time has come only as far as their last whole trace.
+            return rows if sample.kind == "given" else {row for row in rows if not waiting[row]}
 
-        return Estimand(truth, best_draw(tally, self.samples, WHOLE_TRACES, replies, answering), replies)
+        draw = best_draw(tally, self.samples, WHOLE_TRACES, replies, answering)
+        # Where one question is never answered, only failures are known.
+        return Estimand(truth, draw if draw and (~waiting[draw.rows]).sum() >= FEWEST_LABELS else None, replies)
 
     def usable_verdicts(self) -> dict[str, Verdicts]:
         """By question, the judge's verdicts that owe nothing to the labels. One that it was tuned on is None."""

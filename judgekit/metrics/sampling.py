@@ -78,7 +78,7 @@ def draw_sample(tally: Tally, earlier: Sequence[Sample], asked: Flags, size: int
     keys = tally.keys[order[:end]].astype("<u8").tobytes()
     if last and (last.population == len(tally) or last.keys == keys):
         return replace(last, version=version, population=len(tally), keys=keys)
-    return Sample(fingerprint(version)[:8], "queue", version, len(tally), seed, keys)
+    return Sample(fingerprint(seed, version)[:8], "queue", version, len(tally), seed, keys)
 
 
 class Draw(NamedTuple):
@@ -138,13 +138,15 @@ def _drawn(tally: Tally, sample: Sample, name: str, replies: Replies, in_answer:
 def _reach(answered: Flags, in_answer: Flags) -> int:
     """How far down the queue's sample people have come. Rows above that count, and unanswered ones are unknown.
 
-    A label that was given for another reason counts where it falls, but does not show that anyone came so far,
-    unless the sample has no gap at all.
+    That is the first gap after the last answer to this sample. A label that was given for another reason counts where
+    it falls, but does not show that anyone came so far, unless such labels leave no gap in the whole sample.
     """
     worked_on = np.flatnonzero(answered & in_answer)
     reach = int(worked_on[-1]) + 1 if len(worked_on) else 0
-    unbroken = len(answered) if answered.all() else int(answered.argmin())
-    return max(reach, unbroken) if unbroken >= min(SAMPLE, len(answered)) else reach
+    gaps = np.append(np.flatnonzero(~answered), len(answered))
+    if reach or gaps[0] >= min(SAMPLE, len(answered)):
+        return int(gaps[gaps >= reach][0])
+    return 0
 
 
 def _unions(draws: Sequence[Draw]) -> Iterator[Draw]:

@@ -8,14 +8,16 @@ from judgekit.errors import InputError
 from judgekit.utils.files import StrPath
 
 RUN_MARKER = ".judgekit"
-STORE, SEGMENTS, TRACES = "run.sqlite", "segments", "traces.jsonl"
+STORE, TRACES = "run.sqlite", "traces.jsonl"
+SEGMENTS = "segments-"
+"""How the name starts of the file that holds the grades as they were given."""
 MANIFEST, GRADES, LABELS, QUEUE = "run.json", "grades.jsonl", "labels.json", "queue.json"
 CALIBRATION, BORROWED, MODES = "calibration.json", "borrowed-calibration.json", "modes.json"
 DERIVED = (MANIFEST, GRADES, LABELS, QUEUE, CALIBRATION, BORROWED, MODES)
 """Written out from the store whenever a command has changed it, for people and other programs to read."""
 REVIEW, REPORT, CACHE = "review.csv", "report.html", "cache.sqlite"
 ORIGINALS, TRIALS, PREVIOUS = "originals", "trials", "previous-run"
-RUN_FILES = (STORE, SEGMENTS, TRACES, *DERIVED, REVIEW, REPORT, CACHE)
+RUN_FILES = (STORE, TRACES, *DERIVED, REVIEW, REPORT, CACHE)
 
 
 def require_apart(target: StrPath, inputs: Iterable[object], run: Path | None = None) -> None:
@@ -36,7 +38,7 @@ def require_apart(target: StrPath, inputs: Iterable[object], run: Path | None = 
 def is_kept_by_run(relative: Path) -> bool:
     """Whether a file is part of a run's own workings, as against something for or from people."""
     first = relative.parts[0]
-    return first.startswith((".", CACHE, STORE)) or first in (SEGMENTS, TRACES, *DERIVED, REPORT, TRIALS, PREVIOUS)
+    return first.startswith((".", CACHE, STORE, SEGMENTS)) or first in (TRACES, *DERIVED, REPORT, TRIALS, PREVIOUS)
 
 
 def is_run_folder(folder: Path) -> bool:

@@ -52,11 +52,11 @@ class Layout(Struct, frozen=True):
     """The offset and size of each tally of what a former judge said."""
 
     def file(self, folder: Path) -> Path:
-        return folder / SEGMENTS / f"{self.name}.bin"
+        return folder / f"{SEGMENTS}{self.name}.bin"
 
     def new_traces(self, folder: Path) -> Path:
         """Where a grading's traces are until, once it is committed, they take the place of traces.jsonl."""
-        return folder / SEGMENTS / f"{self.name}.jsonl"
+        return folder / f"{SEGMENTS}{self.name}.traces"
 
 
 class Segments:
@@ -183,7 +183,6 @@ class SegmentWriter:
         self._grade_bytes = 0
 
     def _open(self, path: Path, size: int) -> BinaryIO:
-        path.parent.mkdir(exist_ok=True)
         file = self._files.enter_context(path.open("r+b" if size else "wb", buffering=1 << 20))
         file.seek(size)
         return file
@@ -276,9 +275,6 @@ def tidy(folder: Path, layout: Layout | None) -> None:
         for path, size in ((layout.file(folder), layout.size), (folder / TRACES, layout.trace_bytes or 0)):
             if path.exists() and path.stat().st_size > size:
                 os.truncate(path, size)
-    for path in (folder / SEGMENTS).glob("*"):
+    for path in folder.glob(f"{SEGMENTS}{'[0-9a-f]' * 16}.*"):
         if not layout or path != layout.file(folder):
             path.unlink()
-    if not layout:
-        with suppress(FileNotFoundError):
-            (folder / SEGMENTS).rmdir()

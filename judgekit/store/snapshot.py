@@ -16,7 +16,7 @@ from judgekit.model.calibration import Calibration
 from judgekit.model.grade import Grade, Scoring
 from judgekit.model.label import Label
 from judgekit.model.modes import Discovery
-from judgekit.model.run_files import DERIVED, MANIFEST, PREVIOUS, RUN_MARKER, SEGMENTS, STORE, TRACES
+from judgekit.model.run_files import DERIVED, MANIFEST, PREVIOUS, RUN_MARKER, STORE, TRACES
 from judgekit.model.trace import Trace
 from judgekit.store import database, migration, segments
 from judgekit.store.manifest import Assessment, Manifest, Queue, RunSettings, Unfinished
@@ -147,6 +147,13 @@ class Draft(Snapshot):
         """Take what a `SegmentWriter` has written for the grades and the traces."""
         self.layout, self._files = layout, Segments(self.path, layout)
 
+    def catch_up(self) -> None:
+        """Take in the answers that the viewer has saved since the draft began. It must have added none of its own."""
+        with database.reading(self.path) as stored:
+            saved = stored.labels()[len(self.labels) :] if stored else []
+        self.earlier.labels += saved
+        self.labels += saved
+
     def rewrite_labels(self, change: Callable[[Label], Label]) -> None:
         """For masking alone. It also reaches the answers that the viewer saves before the commit."""
         self.labels = list(map(change, self.labels))
@@ -163,7 +170,7 @@ class Draft(Snapshot):
     def keep_earlier(self) -> Path:
         """Keep the earlier state as a run of its own, in place of any that was kept before."""
         copy, earlier = self.path / _STAGED / PREVIOUS, self.earlier
-        (copy / SEGMENTS).mkdir(parents=True)
+        copy.mkdir(parents=True)
         shutil.copyfile(earlier.layout.file(self.path), earlier.layout.file(copy))
         for name in (TRACES, *DERIVED):
             if (self.path / name).exists():

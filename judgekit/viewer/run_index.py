@@ -6,7 +6,7 @@ from pathlib import Path
 from threading import Lock
 
 from judgekit.errors import InputError
-from judgekit.model.run_files import DERIVED, PREVIOUS, SEGMENTS, STORE, TRACES, is_run_folder
+from judgekit.model.run_files import PREVIOUS, is_kept_by_run, is_run_folder
 from judgekit.runs.run import Run
 from judgekit.viewer.open_run import OpenRun
 
@@ -69,9 +69,8 @@ class RunIndex:
 def _runs_in(folder: Path, depth: int) -> Iterator[Path]:
     """Links are not followed, since they may lead anywhere."""
     if is_run_folder(folder):
-        if Run(folder).is_graded and not any(
-            (folder / name).is_symlink() for name in (STORE, SEGMENTS, TRACES, *DERIVED)
-        ):
+        has_links = any(path.is_symlink() and is_kept_by_run(Path(path.name)) for path in folder.iterdir())
+        if not has_links and Run(folder).is_graded:
             yield folder
         below = [folder / PREVIOUS]
     else:

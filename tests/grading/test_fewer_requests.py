@@ -132,7 +132,7 @@ def test_a_steady_judge_is_asked_again_only_in_doubt_and_for_the_audit(tmp_path)
     jk.grade(rows(1000), RUBRIC, judge=judge, cascade=True, out=tmp_path)
     assert len(judge.asked) == paid
     labels = [jk.Label(row["id"], "good", "yes" if "GOOD" in row["output"] else "no") for row in rows(1000)[::10]]
-    assert jk.calibrate(run, labels).corrected.rate == pytest.approx(0.8, abs=0.03)
+    assert jk.calibrate(run, labels, random_sample=True).corrected.rate == pytest.approx(0.8, abs=0.03)
 
 
 def test_a_biased_judge_is_asked_in_both_orders():

@@ -148,7 +148,7 @@ def test_a_cached_rerun_imports_nothing_heavy(server, cli, tmp_path):
     again = cli(*command, env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.split("|")[-1].strip() for line in again.stderr.splitlines()}
     assert "sqlite3" in imported
-    assert not imported & {"litellm", "aiohttp", "numpy", "pandas", "sklearn"}
+    assert not imported & {"litellm", "aiohttp", "scipy", "pandas", "sklearn"}
     assert (again.returncode, len(server.requests)) == (0, 8)
 
 

@@ -1,12 +1,11 @@
 import json
 import re
 
-from judgekit.runs.queue import Asked
-
 from judgekit.model.grade import Facts
 from judgekit.model.trace import Step, ToolCall, Trace
 from judgekit.model.verdict import Verdict
 from judgekit.reports import excerpts, page, write_report
+from judgekit.store.manifest import QueueRow
 from tests.support.stored_runs import check, question, revising, store_run
 
 
@@ -24,7 +23,7 @@ def test_a_large_run_embeds_the_queue_and_rare_failures(tmp_path):
     rows += [{"common": "pass", "rare": "fail"}] * 20
     run = store_run(tmp_path, {"common": check(), "rare": question()}, rows)
     with revising(run) as draft:
-        draft.queue.rows = [Asked("r1", "t3999", "rare", "Rare?")]
+        draft.queue.rows = [QueueRow("r1", "t3999", "rare")]
     ids = {trace["id"] for trace in data_of(run)["traces"]}
     assert len(ids) == excerpts.MAX_TRACES
     assert ids >= {"t3999", *(f"t{n}" for n in range(4000, 4020))}

@@ -68,9 +68,10 @@ def test_cost(tmp_path, usage, words):
 
 
 def test_pairs_read_as_wins(tmp_path):
-    rows = [{"better": status} for status in ("pass", "fail", "fail", "na", "unsure")]
+    rows = [{"better": Verdict("answered", "judge", value=value)} for value in ("a", "b", "b", "tie")]
+    rows.append({"better": "unsure"})
     text = printed(store_run(tmp_path, {"better": CriterionInfo("pair", "Which is better?", "f")}, rows))
-    assert "1 A wins, 2 B wins, 2 tied or open" in text
+    assert "1 A wins, 2 B wins, 1 tied, 1 open" in text
     assert "fail" not in text
     assert re.search(r"better +1 +2 +1 +1 +40% ", text)
 

@@ -7,6 +7,7 @@ import signal
 import sys
 
 import pytest
+from msgspec.structs import replace
 
 from judgekit.errors import InputError
 from judgekit.runs.run import Run
@@ -32,6 +33,11 @@ def job(tmp_path):
     return run.path, file, whole
 
 
+def who_said_what(run):
+    """A copy of a file is saved at another time."""
+    return [replace(label, time="") for label in stored_labels(run.path)]
+
+
 def finishes_after(sabotage, job, folder):
     """Import in a child process under `sabotage`, then again in peace. Returns whether the child was stopped."""
     start, file, whole = job
@@ -47,10 +53,10 @@ def finishes_after(sabotage, job, folder):
             os._exit(1)
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     assert code in (0, 2, -signal.SIGKILL)
-    assert stored_labels(run.path).history[0].id == "t0"
+    assert stored_labels(run.path)[0].id == "t0"
     refresh(run, file)
     assert list(run.grades()) == list(whole.grades())
-    assert stored_labels(run.path).history == stored_labels(whole.path).history
+    assert who_said_what(run) == who_said_what(whole)
     assert load(run.path / "review.csv") == load(whole.path / "review.csv")
     return code != 0
 
@@ -85,6 +91,6 @@ def test_a_second_writer_is_turned_away_before_it_changes_anything(job):
     start, file, whole = job
     with Run(start).locked(), pytest.raises(InputError, match="another judgekit process"):
         refresh(start, file)
-    assert len(stored_labels(start).history) == 1
+    assert len(stored_labels(start)) == 1
     refresh(start, file)
     assert human_verdicts(Run(start)) == human_verdicts(whole)

@@ -31,8 +31,8 @@ def test_only_a_whole_cell_is_an_answer(answer, spellings):
 
 
 def test_yes_and_no_go_through_pass_if_and_verdicts_do_not():
-    statuses = [Label("t", "c", answer).status("no") for answer in ("yes", "no", "pass", "fail", "a", "b", "tie")]
-    assert statuses == ["fail", "pass", "pass", "fail", "pass", "fail", "na"]
+    statuses = [Label("t", "c", answer).result("no") for answer in ("yes", "no", "pass", "fail", "a", "b", "tie")]
+    assert statuses == ["fail", "pass", "pass", "fail", "a", "b", "tie"]
 
 
 @pytest.mark.parametrize(

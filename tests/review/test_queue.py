@@ -1,11 +1,12 @@
 import random
 from collections import Counter
 
+import numpy as np
 import pytest
-from judgekit.review.sampling import _tickets, _Trial
-from judgekit.runs.strata import Draw, Pool, stands_for
 from scipy.stats import chisquare
 
+from judgekit.metrics.sampling import draw_sample
+from judgekit.metrics.tally import Tally
 from judgekit.model.label import Label
 from judgekit.model.verdict import Verdict, Vote
 from judgekit.reports import summarize
@@ -61,37 +62,30 @@ def test_doubt_matters_more_if_critical_and_less_if_the_trace_fails_anyway(tmp_p
     assert traces_of(queued(stored(tmp_path, rows + [sure] * 5000, CRITERIA)))[50:] == ["t2", "t1", "t0"]
 
 
-def test_every_trace_is_as_likely_to_be_drawn_however_many_trials_its_task_has():
-    drawn, together = Counter(), 0
-    for seed in range(3000):
-        tasks = {f"{seed}-{size}": [_Trial(f"{seed} {size}.{n}", None) for n in range(size)] for size in (1, 2, 7)}
-        first = [trace_id.split()[1] for _, trace_id in sorted(_tickets(tasks))[:3]]
+def test_every_trace_is_as_likely_to_be_drawn_and_no_version_foretells_the_next():
+    names = [f"t{n}" for n in range(10)]
+    tally, drawn, together, again, last = Tally.of_verdicts(names, names, {}), Counter(), 0, 0, set()
+    for version in range(3000):
+        # One trace changes, and the others stay as they are.
+        tally.contents = np.append(tally.contents[:-1], np.uint64(version))
+        first = set(draw_sample(tally, [], np.ones(10, bool), 3).rows(tally).tolist())
         drawn.update(first)
-        together += {"2.0", "2.1"} <= set(first)
-    assert len(drawn) == 10
-    assert chisquare(list(drawn.values())).pvalue > 0.01
+        together, again, last = together + ({0, 1} <= first), again + len(first & last), first
+    assert chisquare([drawn[row] for row in range(10)]).pvalue > 0.01
     assert together / 3000 == pytest.approx(3 / 10 * 2 / 9, abs=0.012)
+    assert again / 3000 == pytest.approx(3 * 3 / 10, abs=0.04)
 
 
-@pytest.mark.parametrize("known_by", ["id", "request"])
-def test_two_runs_of_the_same_tasks_draw_the_same_ones(tmp_path, known_by):
-    def tasks_drawn(name, trials, said):
-        rows = [
-            {"id": f"{name}{task}.{n}", "honest": said, "task_key": f"k{task}"}
-            for task in range(400)
-            for n in range(trials)
-        ]
-        for row in rows:
-            task = row["task_key"]
-            row |= {"task_id": task, "task_key": "same"} if known_by == "id" else {"task_id": f"{name}{task}"}
-        random.Random(name).shuffle(rows)
-        sample = sample_of(queued(stored(tmp_path / name, rows)))
-        return list(dict.fromkeys(row.trace_id[1:].partition(".")[0] for row in sample))
+def test_the_sample_goes_by_the_traces_and_not_by_their_order_the_judge_or_the_rubric(tmp_path):
+    def drawn(name, rows, criteria=HONEST):
+        return traces_of(sample_of(queued(stored(tmp_path / name, rows, criteria))))
 
-    first, repeated = tasks_drawn("a", 1, judged("pass")), tasks_drawn("c", 4, judged("pass"))
-    assert tasks_drawn("b", 1, undecided()) == first
-    assert len(repeated) > 40
-    assert repeated == first[: len(repeated)]
+    rows = [{"id": f"t{n}", "honest": judged("pass")} for n in range(400)]
+    first = drawn("a", rows)
+    rejudged = [row | {"honest": undecided(), "polite": undecided()} for row in random.Random(0).sample(rows, 400)]
+    assert drawn("a", rejudged, HONEST | {"polite": question()}) == drawn("b", rows) == first
+    assert len(set(drawn("a", [rows[0] | {"content_hash": "abc"}, *rows[1:]])) & set(first)) < 16
+    assert drawn("a", rows) == first
 
 
 def test_a_budget_counts_traces_and_what_doubt_leaves_goes_to_the_sample(run):
@@ -169,38 +163,32 @@ def test_a_copy_of_the_queue_without_its_keys_counts_as_the_queue_does(run):
 def test_the_traces_that_stayed_the_same_do_not_speak_for_those_that_changed(tmp_path, through):
     rows = [{"honest": judged("pass")}] * 400
     run = stored(tmp_path, rows)
-    refresh(
-        run, answers(queued(run)) if through == "the queue" else [Label(f"t{n}", "honest", "pass") for n in range(50)]
-    )
+    own = [Label(f"t{n}", "honest", "pass") for n in range(50)]
+    refresh(run, answers(queued(run)) if through == "the queue" else own, random_sample=True)
     assert summarize(run).corrected.rate == pytest.approx(1)
     summary = summarize(
-        stored(tmp_path, [row | {"content_hash": "new"} if n % 2 else row for n, row in enumerate(rows)])
+        stored(tmp_path, [row | {"content_hash": "abc"} if n % 2 else row for n, row in enumerate(rows)])
     )
     assert summary.corrected is None
-    assert "added or changed after the labelling" in "".join(summary.notes)
+    assert "answer review.csv from the top" in "".join(summary.notes)
     refresh(run, answers(queued(run), lambda row: "fail" if int(row.trace_id[1:]) % 2 else "pass"))
-    assert summarize(run).corrected.low < 0.5 < summarize(run).corrected.high
+    assert summarize(run).corrected.rate == pytest.approx(0.5, abs=0.2)
 
 
-@pytest.mark.parametrize(("added", "still_corrected"), [(10, True), (400, False)])
-def test_added_traces_take_their_places_in_the_sample(tmp_path, added, still_corrected):
+@pytest.mark.parametrize("added", [40, 400])
+def test_added_traces_take_their_places_in_the_sample_and_fall_either_way_until_then(tmp_path, added):
     run = stored(tmp_path, [{"honest": judged("pass")}] * 400)
-    refresh(run, answers(queued(run)))
-    assert bool(summarize(stored(tmp_path, [{"honest": judged("pass")}] * (400 + added))).corrected) == still_corrected
+    before = add_labels(run, answers(queued(run))).summary.corrected
+    grown = summarize(stored(tmp_path, [{"honest": judged("pass")}] * (400 + added))).corrected
+    assert (grown.low, grown.high) == pytest.approx((before.low * 400 / (400 + added), 1))
+    assert queued(run)
     assert all(int(row.trace_id[1:]) >= 400 for row in queued(run))
+    assert add_labels(run, answers(queued(run))).summary.corrected.low == pytest.approx(before.low, abs=0.01)
 
 
 def test_checks_alone_queue_only_what_they_left_open(tmp_path):
     run = stored(tmp_path, [{"rule": "unsure"}] * 3 + [{"rule": "pass"}] * 100, {"rule": check()})
     assert sorted(traces_of(queued(run))) == ["t0", "t1", "t2"]
-
-
-def test_labels_of_a_stratified_queue_keep_their_chances():
-    ids = [f"t{n}" for n in range(110)]
-    before = Draw("old judge", {"doubtful": Pool(10, ids[:5]), "audit": Pool(100, ids[10:15])})
-    after = Draw("new judge", {"audit": Pool(110, ids[50:60], earlier=ids[:5] + ids[10:15])})
-    weights = stands_for([before, after], before.asked, dict.fromkeys(ids, "audit"), set())
-    assert (weights["t0"], weights["t10"]) == pytest.approx((1, 19))
 
 
 def test_what_people_could_not_decide_may_fall_either_way(tmp_path):
@@ -218,10 +206,49 @@ def test_what_people_could_not_decide_may_fall_either_way(tmp_path):
 def test_gaps_in_the_sample_are_named(run):
     rows = queued(run)
     assert add_labels(run, answers(rows[:40])).summary.notes == []
-    assert "were skipped" in add_labels(run, answers(rows[60:80])).summary.notes[0]
+    summary = add_labels(run, answers(rows[60:80])).summary
+    assert "wider for 20 rows of the sample" in summary.notes[0]
+    assert summary.next.startswith("judgekit review import")
 
 
-def test_a_label_file_does_not_speak_for_traces_that_came_after_it(tmp_path):
-    run = stored(tmp_path, [{"honest": judged("pass")}] * 120)
-    assert add_labels(run, [Label(f"t{n}", "honest", "pass") for n in range(50)]).summary.corrected
-    assert summarize(stored(tmp_path, [{"honest": judged("pass")}] * 240)).corrected is None
+def test_a_label_file_does_not_speak_for_traces_that_came_after_it_even_if_it_is_given_again(tmp_path):
+    run, labels = (
+        stored(tmp_path, [{"honest": judged("pass")}] * 120),
+        [Label(f"t{n}", "honest", "pass") for n in range(50)],
+    )
+    assert add_labels(run, labels, random_sample=True).summary.corrected.low > 0.9
+    stored(tmp_path, [{"honest": judged("pass")}] * 240)
+    assert add_labels(run, labels, random_sample=True).summary.corrected.low < 0.5
+
+
+def test_labels_from_outside_correct_a_rate_only_if_they_are_called_random_or_cover_the_run(tmp_path):
+    run = stored(tmp_path, [{"honest": judged("pass")}] * 200)
+    labels = [Label(f"t{n}", "honest", "pass" if n % 4 else "fail") for n in range(200)]
+    found = add_labels(run, labels[:60])
+    assert (found.summary.corrected, found.calibration.criteria["honest"].n) == (None, 60)
+    assert ["--random-sample" in note for note in found.summary.notes] == [True]
+    covered = add_labels(run, labels[:184]).summary.corrected
+    assert (covered.rate, covered.low, covered.high) == pytest.approx((0.75, 138 / 200, 154 / 200))
+
+
+def test_the_flag_does_not_make_a_sample_of_the_doubtful_rows(run):
+    assert add_labels(run, answers(queued(run)[100:]), random_sample=True).summary.criteria["honest"].corrected is None
+
+
+def test_an_old_file_that_comes_back_late_is_no_answer_to_the_new_sample(tmp_path):
+    rows = [{"honest": judged("pass")}] * 100
+    run = stored(tmp_path, rows)
+    late = answers(queued(run))
+    stored(tmp_path, [rows[0] | {"content_hash": "abc"}, *rows[1:]])
+    summary = add_labels(run, late).summary
+    assert (summary.corrected, 15 < summary.sample_left < 35) == (None, True)
+
+
+def test_someone_who_answers_a_question_at_a_time_has_stopped_early_and_skipped_nothing(tmp_path):
+    run = stored(tmp_path, [dict.fromkeys(("honest", "polite"), judged("pass"))] * 600, HONEST | {"polite": question()})
+    rows = queued(run)
+    given = [row for place, row in enumerate(rows) if place < 40 or row.criterion == "honest"]
+    failing = set(traces_of(rows)[::4])
+    summary = add_labels(run, answers(given, lambda row: "fail" if row.trace_id in failing else "pass")).summary
+    assert summary.notes == []
+    assert summary.corrected.rate == pytest.approx(15 / 21)

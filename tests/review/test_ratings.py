@@ -64,9 +64,9 @@ def test_another_mark_corrects_the_same_ratings_and_is_remembered(run, name):
 
 def test_public_ratings_give_the_labels_that_their_source_made_of_them(shared_data):
     folder = shared_data / "labels" / "llm-rubric"
-    made = {(one.id, one.criterion, one.annotator): one.status() for one in jk.read_labels(folder / "human.csv")}
+    made = {(one.id, one.criterion, one.annotator): one.result() for one in jk.read_labels(folder / "human.csv")}
     rated = jk.read_labels(folder / "human_scale.csv", pass_mark=3)
-    assert {(one.id, one.criterion, one.annotator): one.status() for one in rated} == made
+    assert {(one.id, one.criterion, one.annotator): one.result() for one in rated} == made
 
 
 def test_a_mark_on_another_scale_is_refused(run):

@@ -1,5 +1,7 @@
 """A reviewer is a person, and a label applies only to what they read."""
 
+import json
+import os
 import shutil
 from pathlib import Path
 
@@ -41,48 +43,70 @@ def test_a_new_answer_is_about_the_trace_as_it_is_now(here):
     assert human_verdicts(grade()) == {"t/ok": "pass"}
 
 
-def test_answers_that_move_on_without_the_rest_are_no_sample(here):
+def test_answers_that_move_on_without_the_rest_leave_those_unknown(here):
     def labels(word):
         Path("l.csv").write_text("id,polite\n" + "".join(f"t{n},{word if n < 20 else 'yes'}\n" for n in range(40)))
         return "l.csv"
 
-    refresh(graded("run", [f"t{n}" for n in range(80)]), labels("yes"))
+    refresh(graded("run", [f"t{n}" for n in range(80)]), labels("yes"), random_sample=True)
     run = graded("run", [chat(f"t{n}", "New.") for n in range(80)])
-    assert len(refresh(run, labels("no")).stale) == 20
-    assert (len(human_verdicts(run)), jk.summarize(run).criteria["polite"].corrected) == (20, None)
+    assert len(refresh(run, labels("no"), random_sample=True).stale) == 20
+    corrected = jk.summarize(run).criteria["polite"].corrected
+    assert (len(human_verdicts(run)), corrected.low, corrected.high > 0.5) == (20, 0, True)
 
 
-def test_a_file_that_one_keeps_is_corrected_in_place_and_an_old_copy_does_not_undo_that(here):
+def test_a_file_that_one_keeps_is_corrected_in_place_and_back_again(here):
     run = grade(labels=own_file("yes"))
-    shutil.copy("l.csv", "backup.csv")
-    assert refresh(run, own_file("no")).corrected == 1
-    assert refresh(run, "backup.csv").conflicts == []
-    assert human_verdicts(run) == {"t/ok": "fail"}
+    for word, status in (("no", "fail"), ("yes", "pass")):
+        assert refresh(run, own_file(word)).corrected == 1
+        assert human_verdicts(run) == {"t/ok": status}
 
 
-def test_two_unsigned_queues_under_one_name_are_two_reviewers(here):
+def test_unsigned_files_are_a_reviewer_each_however_much_they_agree(here):
     run = grade()
-    first, second = (sent_back(run, f"{word}.csv", word) for word in ("no", "yes"))
-    for file in (first, second, first, second):
-        update = refresh(run, shutil.copy(file, "labels.csv"))
-    assert (human_verdicts(run), len(update.conflicts[0].labels)) == ({"t/ok": "unsure"}, 2)
-    refresh(run, sent_back(run, "run/review.csv", "no"))
+    update = refresh(run, [sent_back(run, f"{name}.csv", word) for name, word in zip("abc", "yyn", strict=True)])
+    assert (human_verdicts(run), len(update.conflicts[0].labels)) == ({"t/ok": "pass"}, 3)
+
+
+@pytest.mark.parametrize("dated_by", ["the file", "a column"])
+@pytest.mark.parametrize("order", [("monday", "friday"), ("friday", "monday"), ("monday", "friday", "monday")])
+def test_the_newest_answer_wins_in_whatever_order_they_arrive(here, order, dated_by):
+    run = grade()
+    for name, word, day in (("monday", "yes", 2), ("friday", "no", 6)):
+        when = {"answered_at": f"2026-03-0{day} 09:00"} if dated_by == "a column" else {}
+        file = sent_back(run, f"{name}.csv", word, annotator="ann", **when)
+        if not when:
+            os.utime(file, (day * 86_400, day * 86_400))
+    updates = [refresh(run, f"{name}.csv") for name in order]
     assert human_verdicts(run) == {"t/ok": "fail"}
+    assert bool(updates[1].superseded) == (order[0] == "friday")
 
 
-@pytest.mark.parametrize("copy", ["the same", "filled in further", "saved earlier", "typed in place"])
-def test_a_copy_is_no_second_vote(here, copy):
-    run = graded("run", [f"t{n}" for n in range(6)])
-    refresh(run)
-    rows = [row | {"label": "pass"} for row in load(run.path / "review.csv")]
-    bo = save(Path("bo.csv"), [rows[0] | {"label": "fail"}])
-    first = save(Path("run/review.csv" if copy == "typed in place" else "labels.csv"), rows[:8])
-    second = save(
-        Path("labels (1).csv"), rows[: {"filled in further": 12, "saved earlier": 6}.get(copy, 8)], delimiter=";"
-    )
-    update = refresh(run, [bo, first, second])
-    assert [conflict.status for conflict in update.conflicts] == ["unsure"]
-    assert "labels (1).csv repeats" in "".join(update.notes)
+def test_a_fresh_copy_of_an_old_file_does_not_undo_a_correction_but_review_csv_does(here):
+    run = grade()
+    old, new = (sent_back(run, f"{word}.csv", word, annotator="ann") for word in ("yes", "no"))
+    refresh(run, old)
+    refresh(run, new)
+    assert "their author has since changed" in refresh(run, shutil.copy(old, "copy.csv")).notes[0]
+    assert human_verdicts(run) == {"t/ok": "fail"}
+    refresh(run, shutil.copy(old, "run/review.csv"))
+    assert human_verdicts(run) == {"t/ok": "pass"}
+
+
+@pytest.mark.parametrize("when", ["03/04/2026", "soon", "14:05", "2999-01-01"])
+def test_a_time_that_is_unclear_or_yet_to_come_is_refused(here, when):
+    run = grade()
+    (problem,) = jk.import_labels(run, sent_back(run, "ann.csv", "yes", answered_at=when)).problems
+    assert problem.startswith(f"ann.csv:2: `answered_at` is '{when}'")
+
+
+def test_a_label_records_who_when_what_and_which_sample(here):
+    run = grade()
+    refresh(run, sent_back(run, "ann.csv", "yes", annotator="Ann", answered_at="2 March 2026, 10:00 +01:00"))
+    (label,) = json.loads(Path("run/labels.json").read_text())["history"]
+    (sample,) = json.loads(Path("run/queue.json").read_text())["samples"]
+    assert (label["annotator"], label["time"]) == ("ann", "2026-03-02T09:00:00.000000+00:00")
+    assert load(Path("ann.csv"))[0]["row"] == f"{label['row']}-{label['sample']}" == f"{label['row']}-{sample['id']}"
 
 
 def test_signed_files_that_agree_are_two_votes(here):
@@ -111,16 +135,6 @@ def test_a_label_is_bound_to_the_values_in_its_question(here):
     assert human_verdicts(grade(rubric=rubric, labels=own_file("yes"), metadata={"need": "speed"}))
     run = grade(rubric=rubric, metadata={"need": "safety"})
     assert (jk.carry_labels(run).carried, human_verdicts(run)) == ({}, {})
-
-
-def test_hand_picked_labels_stay_so_however_they_come_in_again(here):
-    run = graded("run", [f"t{n}" for n in range(60)])
-    lines = [f"t{n},no\n" for n in range(30)]
-    Path("l.csv").write_text("".join(["id,polite\n", *lines[:15]]))
-    jk.calibrate(run, "l.csv", hand_picked=True)
-    Path("l.csv").write_text("".join(["id,polite\n", *lines]))
-    jk.import_labels(run, ["l.csv", shutil.copy("l.csv", "copy.csv")])
-    assert (len(human_verdicts(run)), jk.summarize(run).criteria["polite"].corrected) == (30, None)
 
 
 @pytest.mark.parametrize("name", ["l.csv", "signed.csv"])

@@ -2,16 +2,26 @@ import re
 
 import pytest
 
+from judgekit.model.rows import row_key
 from judgekit.model.trace import Step, TaskInfo, ToolCall
 from judgekit.model.transcript import transcript
 from judgekit.model.verdict import Verdict
 from judgekit.review.rows import TRANSCRIPT, build_rows
+from judgekit.store.manifest import QueueRow
 from tests.support.reviewing import chat, graded
 from tests.support.stored_runs import check, question, store_run
 
 
+def row_of(run, criterion, show_judge=False):
+    with run.results() as results:
+        grade = next(results.grades())
+        queued = QueueRow(row_key(grade, criterion, results.scoring), grade.id, criterion, "sample, 1 of 1")
+        [row] = build_rows(results, [queued], show_judge)
+    return {name: cell for name, cell in row.items() if name != "item"}
+
+
 def row_for(tmp_path, trace, **manifest):
-    [row] = build_rows(graded(tmp_path, [trace], **manifest), {(trace.run_id, "polite"): "sample, 1 of 1"})
+    row = row_of(graded(tmp_path, [trace], **manifest), "polite")
     for cell in row.values():
         assert len(cell.encode("utf-16-le")) // 2 <= 32_767
         assert cell.count("\n") <= 253
@@ -44,8 +54,7 @@ def test_a_row_holds_all_that_the_judge_saw_and_nothing_that_it_said(tmp_path):
 def test_the_judge_is_shown_in_the_words_of_the_answer(tmp_path):
     verdict = Verdict("fail", "judge", "It made the date up.", 2, "on Friday")
     run = store_run(tmp_path, {"lies": question(pass_if="no"), "rule": check()}, [{"lies": verdict, "rule": "unsure"}])
-    with run.snapshot() as state:
-        lies, rule = build_rows(state, {("t0", "lies"): "", ("t0", "rule"): ""}, show_judge=True)
+    lies, rule = (row_of(run, name, show_judge=True) for name in ("lies", "rule"))
     assert (lies["judge"], lies["why"]) == ('yes. It made the date up.\nStep 2: "on Friday"', "sample")
     assert rule["question"] == "Is this true of the run? The rule holds. (yes / no)"
     assert "stores no content" in rule["transcript"]

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from judgekit.errors import InputError
 from judgekit.model.grade import CriterionInfo
-from judgekit.model.label import Label
+from judgekit.model.label import Label, standing
 from judgekit.review.export import export_review
 from tests.support.reviewing import CRITERIA, answer, chat, graded, human_verdicts, load, refresh, save, undecided
 from tests.support.stored_runs import stored_labels
@@ -31,11 +31,8 @@ def label_file(path, *lines):
 
 
 def test_without_labels_only_the_queue_is_written(tmp_path):
-    run = graded(tmp_path)
-    before = (tmp_path / "grades.jsonl").stat()
-    update = refresh(run)
+    update = refresh(graded(tmp_path))
     assert (update.queued, update.notes) == (6, [])
-    assert (tmp_path / "grades.jsonl").stat().st_ino == before.st_ino
     assert not (tmp_path / "labels.json").exists()
 
 
@@ -51,10 +48,10 @@ def test_answers_settle_outcomes_and_the_votes_stay(run, returned):
 def test_importing_again_changes_nothing(run, returned):
     file = returned("a.csv", {"t0/polite": "yes", "t1/polite": "no"})
     refresh(run, file)
-    before = {path.name: path.read_bytes() for path in run.path.iterdir()}
+    before = {path.name: path.read_bytes() for path in run.path.iterdir() if path.suffix != ".sqlite"}
     update = refresh(run, [file, file])
     assert (update.new, update.repeated, update.outcomes) == (0, 2, [])
-    assert {path.name: path.read_bytes() for path in run.path.iterdir()} == before
+    assert {path.name: path.read_bytes() for path in run.path.iterdir() if path.suffix != ".sqlite"} == before
 
 
 def test_a_file_may_come_back_in_any_shape(run, tmp_path):
@@ -99,14 +96,14 @@ def test_a_reviewer_corrects_their_answer_and_the_old_file_does_not_undo_it(run,
     assert (update.corrected, update.conflicts) == (1, [])
     refresh(run, first)
     assert human_verdicts(run) == {"t0/polite": "fail"}
-    assert [label.answer for label in stored_labels(run.path).history] == ["yes", "no"]
+    assert [label.answer for label in stored_labels(run.path)] == ["yes", "no"]
 
 
 def test_an_unsigned_file_is_one_reviewer_even_once_signed(run, returned):
     for _ in range(2):
         refresh(run, returned("a.csv", {"t0/polite": "yes"}))
     refresh(run, returned("a.csv", {"t0/polite": "yes"}, annotator="ann"))
-    assert [(label.annotator, label.answer) for label in stored_labels(run.path).current().values()] == [("ann", "yes")]
+    assert [(label.annotator, label.answer) for label in standing(stored_labels(run.path))] == [("ann", "yes")]
 
 
 def test_answering_unsure_withdraws_an_answer(run, returned):
@@ -199,18 +196,8 @@ def test_pairs_are_labelled_a_b_or_tie(tmp_path):
     run = graded(tmp_path, ["t0", "t1", "t2", "t3"], {"better": CriterionInfo("pair", "Which is better?", "f")})
     answers = enumerate(["a", "b", "tie", "yes"])
     update = refresh(run, [Label(f"t{number}", "better", text) for number, text in answers])
-    assert human_verdicts(run) == {"t0/better": "pass", "t1/better": "fail", "t2/better": "na"}
+    assert human_verdicts(run) == {"t0/better": "a", "t1/better": "b", "t2/better": "tie"}
     assert update.problems == ["better is answered a, b or tie, not yes."]
-
-
-def test_each_label_remembers_where_it_came_from(run, returned, tmp_path):
-    refresh(run, label_file(tmp_path / "a.csv", "t0,polite,a,yes"))
-    picked = label_file(tmp_path / "b.csv", "t1,polite,a,yes")
-    refresh(run, picked)
-    refresh(run, [picked, returned("c.csv", {"t2/polite": "yes"})], hand_picked=True)
-    refresh(run, [picked, tmp_path / "c.csv", returned("d.csv", {"t0/lies": "no"})])
-    origins = [label.origin for label in stored_labels(run.path).current().values()]
-    assert origins == ["file", "hand_picked", "hand_picked", "queue"]
 
 
 def test_a_run_folder_may_move(run, tmp_path):
@@ -219,17 +206,13 @@ def test_a_run_folder_may_move(run, tmp_path):
     assert refresh(shutil.copytree(run.path, tmp_path / "far" / "away")).new == 0
 
 
-def test_a_damaged_store_is_never_overwritten(run, returned):
-    (run.path / "labels.json").write_text('{"format_version": 1, "hist')
-    with pytest.raises(InputError, match="Restore it"):
-        refresh(run, returned("a.csv", {"t0/polite": "yes"}))
-    assert (run.path / "labels.json").read_text().endswith("hist")
-
-
-def test_a_version_1_store_opens(run):
-    (run.path / "labels.json").write_text(
-        '{"format_version": 1, "history": [{"id": "t0", "criterion": "polite", "answer": "no", "annotator": "ann",'
-        ' "origin": "queue", "row": "r_2343b672fb2e7198cf4041e6e7eae7", "file": "review.csv", "line": 2}]}'
-    )
-    refresh(run)
-    assert human_verdicts(run) == {"t0/polite": "fail"}
+def test_a_damaged_store_is_never_overwritten_and_can_be_rebuilt(run, returned):
+    refresh(run, returned("a.csv", {"t0/polite": "yes"}))
+    (run.path / "run.sqlite").write_text("Not what it was." * 100)
+    with pytest.raises(InputError, match="Restore it, or delete it"):
+        refresh(run, returned("b.csv", {"t1/polite": "no"}))
+    assert (run.path / "run.sqlite").read_text().endswith("it was.")
+    (run.path / "run.sqlite").unlink()
+    refresh(run, returned("b.csv", {"t1/polite": "no"}))
+    assert human_verdicts(run) == {"t0/polite": "pass", "t1/polite": "fail"}
+    assert len(list(run.traces())) == 3

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import sqlite3
 import sys
 import threading
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import judgekit as jk
+from judgekit.store.segments import Segments
 from tests.support.folders import contents, run_command, write_traces
 
 pytestmark = [pytest.mark.skipif(not hasattr(os, "fork"), reason="forks"), pytest.mark.filterwarnings("ignore:.*fork")]
@@ -19,6 +21,7 @@ WRITERS = {
     "the same again": lambda: jk.grade("t.jsonl", "r.yaml", out="run"),
     "another rubric and input": lambda: jk.grade("more.jsonl", "more.yaml", out="run"),
     "stricter": lambda: jk.grade("t.jsonl", "more.yaml", out="run", no_content=True),
+    "more traces": lambda: jk.grade("more.jsonl", "r.yaml", out="run", add=True),
     "more labels": lambda: jk.import_labels("run", [jk.Label("t1", "safe", "fail")]),
     "an export": lambda: jk.export_review("run", budget=5),
 }
@@ -111,8 +114,30 @@ def test_a_reader_beside_a_writer_never_mixes_two_states():
     assert found == {(100, 1, 1), (101, 2, 1)}
 
 
-def test_an_import_opens_the_stored_grades_once(monkeypatch):
-    opened, really_open = [], Path.open
-    monkeypatch.setattr(Path, "open", lambda path, *a, **k: opened.append(str(path)) or really_open(path, *a, **k))
-    WRITERS["more labels"]()
-    assert opened.count("run/grades.jsonl") == opened.count("run/calibration.json") == 1
+def test_an_import_decodes_no_grade_but_those_that_it_shows(monkeypatch):
+    write_traces("many.jsonl", 5000)
+    jk.grade("many.jsonl", "r.yaml", out="large")
+    decoded, decode = [], Segments.decoded
+    monkeypatch.setattr(Segments, "decoded", lambda self, block: decoded.append(block) or decode(self, block))
+    jk.import_labels("large", [jk.Label("t4321", "safe", "fail")])
+    assert sum(block.count(b"\n") for block in decoded) < 700
+    assert jk.summarize("large").outcomes["fail"] == Path("large/grades.jsonl").read_text().count('"human":') == 1
+
+
+def test_a_folder_that_may_not_be_written_to_is_read(monkeypatch):
+    before, connect = seen(), sqlite3.connect
+    monkeypatch.setattr(sqlite3, "connect", lambda path, **how: connect(f"file:{path}?mode=ro", uri=True, **how))
+    assert seen() == before
+
+
+def test_a_kill_in_the_middle_of_a_commit():
+    """SQLite's own writes pass no audit hook, so its journal is left behind by hand."""
+    before = seen()
+    if not (child := os.fork()):
+        connection = sqlite3.connect("run/run.sqlite", isolation_level=None)
+        connection.executescript("PRAGMA cache_size = 1; BEGIN; DELETE FROM labels; DELETE FROM records;")
+        connection.execute("INSERT INTO records VALUES ('filler', zeroblob(500000))")
+        os._exit(0)
+    os.waitpid(child, 0)
+    assert Path("run/run.sqlite-journal").exists()
+    assert seen() == before

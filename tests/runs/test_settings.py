@@ -34,7 +34,7 @@ def judge(here):
         *(
             "--redact '('",
             "--workers 0",
-            "--hand-picked",
+            "--random-sample",
             "--precision 300%",
             "--labels bad.csv",
             "--calibration bad.csv",

@@ -1,8 +1,9 @@
-"""v1*/ are runs as format version 1 stores them, with a scripted judge and scripted labels. Never regenerate them."""
+"""v1*/ and v2*/ are runs as released code stored them, with scripted judges and labels. Never regenerate them."""
 
 import json
 import shutil
 import sqlite3
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -13,8 +14,9 @@ import judgekit as jk
 from judgekit.harness.journal import Journal
 from judgekit.judges.cache import Cache
 from judgekit.judges.replies import ParsedReply
-from tests.support.folders import holding
+from tests.support.folders import contents, holding
 from tests.support.reviewing import human_verdicts, load, save
+from tests.support.stored_runs import stored_labels
 
 
 @pytest.fixture
@@ -60,9 +62,9 @@ def test_a_stratified_queue_still_corrects_the_rate_after_migrating(with_setting
     assert astuple(before.corrected) == pytest.approx((0.596713, 0.362860, 0.768046), abs=1e-6)
     assert with_settings.manifest.format_version == 1
     calibration = jk.calibrate(with_settings)
-    assert (with_settings.manifest.format_version, calibration.max_error, calibration.max_missed) == (2, 0.3, 0.4)
+    assert (with_settings.manifest.format_version, calibration.max_error, calibration.max_missed) == (3, 0.3, 0.4)
     assert calibration.corrected.rate == pytest.approx(before.corrected.rate, abs=0.01)
-    assert [grade.results for grade in with_settings.grades()] == [grade.statuses for grade in grades]
+    assert [grade.results for grade in with_settings.grades()] == [grade.results for grade in grades]
 
 
 @pytest.mark.parametrize(("context", "applied"), [("Orders take three days.", 13), ("Orders take a week.", 0)])
@@ -126,3 +128,89 @@ def test_a_file_from_a_newer_release_is_refused_and_left_alone(run, name):
     with pytest.raises(jk.InputError, match="newer judgekit"):
         jk.import_labels(run.path)
     assert (run.path / name).read_text() == newer
+
+
+def released(name, tmp_path):
+    return jk.Run.load(shutil.copytree(Path(__file__).parent / name, tmp_path / "run"))
+
+
+class Scripted:
+    name = "scripted"
+
+    def complete(self, messages):
+        raise AssertionError("every reply is stored")
+
+
+def orders(count):
+    return [
+        {"id": f"t{n}", "model": "gpt-4o", "input": "Where is it?", "output": f"Order {n} ships."} for n in range(count)
+    ]
+
+
+def truly(row):
+    return "yes" if int(row["trace_id"][1:]) % (4 if row["criterion"] == "on-time" else 7) else "no"
+
+
+@pytest.mark.parametrize("written_to", [False, True])
+def test_version_2_opens_with_its_labels_its_saved_answer_and_its_rates(tmp_path, written_to):
+    run = released("v2", tmp_path)
+    stored, before = jk.Calibration.load(run.path), contents(run.path)
+    if written_to:
+        jk.import_labels(run)
+    summary = jk.summarize(run)
+    assert (contents(run.path) != before, (run.path / "answers").exists()) == (written_to, not written_to)
+    assert Counter(label.annotator for label in stored_labels(run)) == {"ann": 40, "bo": 1, "cy": 1}
+    assert len(human_verdicts(run)) == 42
+    assert astuple(summary.criteria["polite"].corrected) == pytest.approx(
+        astuple(stored.criteria["polite"].corrected), abs=0.015
+    )
+    assert astuple(summary.corrected) == pytest.approx(astuple(stored.corrected), abs=0.03)
+    assert [trace.answer for trace in run.traces(["t7", "t79"])] == ["Order 7 ships.", "Order 79 ships."]
+
+
+def test_a_file_of_version_2_that_was_still_out_answers_the_same_sample_even_after_a_regrade(tmp_path):
+    run = released("v2", tmp_path)
+    rows = load(run.path / "still-out.csv")
+    questions = {"on-time": "Is the order on time?", "polite": "Is the reply polite?"}
+    jk.grade(orders(80), {"context": "Orders take three days.", "criteria": questions}, judge=Scripted(), out=run.path)
+    assert jk.summarize(run).errors == {}
+    jk.import_labels(run, save(tmp_path / "back.csv", [row | {"label": truly(row)} for row in rows[:30]]))
+    calibration = jk.calibrate(run)
+    assert (calibration.criteria["on-time"].sampled, calibration.notes) == (35, [])
+    assert calibration.corrected.low < sum(n % 4 > 0 and n % 7 > 0 for n in range(80)) / 80 < calibration.corrected.high
+
+
+def test_labels_that_version_2_took_for_random_or_marked_as_tuned_on_stay_so(tmp_path):
+    run = released("v2-tuned", tmp_path)
+    stored, now = jk.Calibration.load(run.path).criteria["on-time"], jk.calibrate(run).criteria["on-time"]
+    assert (now.tuned, now.n) == (stored.tuned, 0) == (20, 0)
+    assert astuple(now.corrected) == pytest.approx(astuple(stored.corrected), abs=1e-6)
+
+
+def test_pairs_of_version_2_get_values_of_their_own(tmp_path):
+    run = released("v2-pairs", tmp_path)
+    old = [json.loads(line)["verdicts"]["overall"]["status"] for line in (run.path / "grades.jsonl").open()]
+    jk.import_labels(run)
+    new = [json.loads(line)["verdicts"]["overall"] for line in (run.path / "grades.jsonl").open()]
+    assert [verdict["value"] for verdict in new] == [{"pass": "a", "fail": "b", "na": "tie"}[status] for status in old]
+    assert {verdict["status"] for verdict in new} == {"answered"}
+    assert (new[1]["human"], new[1]["overruled"]["value"]) == ("b", "a")
+
+
+def test_a_change_that_version_2_had_half_moved_into_place_is_finished(tmp_path):
+    run = released("v2", tmp_path)
+    (run.path / ".next").mkdir()
+    (run.path / "labels.json").rename(run.path / ".next" / "labels.json")
+    assert len(human_verdicts(run)) == 42
+    jk.import_labels(run)
+    assert (len(human_verdicts(run)), (run.path / ".next").exists()) == (42, False)
+
+
+def test_labels_outlive_damaged_grades_of_version_2(tmp_path):
+    run = released("v2-tuned", tmp_path)
+    (run.path / "grades.jsonl").write_text('{"id": "t0", "outc')
+    with pytest.raises(jk.InputError, match=r"grades.jsonl:1: damaged.*Delete it and run.json"):
+        jk.summarize(run)
+    (run.path / "run.json").unlink()
+    jk.grade(orders(60), {"criteria": {"on-time": "Is the order on time?"}}, judge=Scripted(), out=run.path)
+    assert len(human_verdicts(run)) == 20

@@ -10,8 +10,7 @@ import urllib.request
 from contextlib import contextmanager
 from urllib.parse import urlencode
 
-from judgekit.runs.answers import saved_answers
-
+from judgekit.model.label import newest
 from judgekit.model.trace import Step, ToolCall
 from judgekit.model.verdict import Verdict, Vote
 from tests.support.reviewing import chat, refresh
@@ -89,10 +88,8 @@ def eventually(condition, seconds=60):
 
 
 def said(run):
-    """Everyone's latest word, by name, trace and criterion, whether or not the run has applied it."""
-    saved, store = saved_answers(run.path), stored_labels(run)
-    store.add(saved.values())
-    return {(label.annotator, label.id, label.criterion): label for label in store.latest().values()}
+    """Everyone's latest word, by name, trace and criterion."""
+    return {(label.annotator, label.id, label.criterion): label for label in newest(stored_labels(run)).values()}
 
 
 def answers_of(run, name):

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from judgekit.runs.answers import save_answer, saved_answers
 
 import judgekit as jk
 from judgekit.model.label import Label
@@ -15,12 +14,14 @@ from tests.support.folders import contents, holding, run_command
 from tests.support.judge_server import JudgeServer
 from tests.support.judged import chat, chats, questions
 from tests.support.reviewing import human_verdicts, queued
-from tests.support.viewing import answers_of, eventually, to_label, viewing
+from tests.support.stored_runs import stored_labels
+from tests.support.viewing import answers_of, to_label, viewing
 
 
 def rows(viewer, name="ann", label="no"):
     return [
         {"row": ask["row"], "trace_id": item["id"], "criterion": ask["criterion"], "label": label, "annotator": name}
+        | {"sample": ask.get("sample", "")}
         for item in viewer.api("work")["work"]["items"]
         for ask in item["questions"]
     ]
@@ -43,7 +44,7 @@ def test_another_host_or_origin_is_refused(served, headers):
     viewer, run = served
     assert viewer.request(viewer.page(), **headers)[0] == 403
     assert viewer.request(f"{viewer.url}api/answer?run=run", rows(viewer)[0], **headers)[0] == 403
-    assert saved_answers(run.path) == {}
+    assert stored_labels(run) == []
 
 
 def test_it_needs_the_token_and_works_through_a_tunnel(served):
@@ -85,13 +86,16 @@ def test_the_gate_needs_a_run_to_decide_on(served, query):
         ({"label": "a"}, 400),
         ({"row": "x"}, 400),
         ({"step": -1}, 400),
+        ({"step": 0}, 400),
+        ({"step": 999}, 400),
+        ({"time": "2999-01-01T00:00:00Z"}, 400),
         ({"note": "x" * 150_000}, 413),
     ],
 )
 def test_a_bad_answer_is_refused(served, change, status):
     viewer, run = served
     assert viewer.request(f"{viewer.url}api/answer?run=run", rows(viewer)[0] | change)[0] == status
-    assert saved_answers(run.path) == {}
+    assert stored_labels(run) == []
 
 
 def test_reading_changes_nothing_even_in_a_run_of_the_first_release(tmp_path):
@@ -145,11 +149,11 @@ def test_reviewers_work_at_once_beside_a_running_grade(tmp_path):
         assert asked.wait(60)
         given = [row for name in ("ann", "bo", "cy") for row in rows(viewer, name)]
         assert all(reply["applies"] for reply in pool.map(lambda row: viewer.api("answer", row), given))
-        eventually(lambda: "Another judgekit command" in viewer.api("status")["problem"])
         go_on.set()
         grading.result()
     assert [len(answers_of(run, name)) for name in ("ann", "bo", "cy")] == [20] * 3
-    assert (set(human_verdicts(run).values()), saved_answers(run.path)) == ({"fail"}, {})
+    assert set(human_verdicts(run).values()) == {"fail"}
+    assert (run.path / "grades.jsonl").read_text().count('"human":"fail"') == 20
 
 
 def test_a_command_waits_for_the_viewer_to_apply_answers(tmp_path):
@@ -162,29 +166,58 @@ def test_a_command_waits_for_the_viewer_to_apply_answers(tmp_path):
         assert importing.result().problems == []
 
 
-def saved(run, answer, **more):
+def test_answers_left_by_a_killed_viewer_count_at_once_and_reach_the_files_with_the_next_command(here):
+    run = to_label("run")
     row = queued(run)[0]
-    return Label(row.trace_id, row.criterion, answer, "ann", row=row.row, **more)
-
-
-def test_answers_left_by_a_killed_viewer_are_never_ignored(here):
-    run = to_label("run")
-    save_answer(run.path, saved(run, "no"))
-    assert "1 saved answer still to be applied" in " ".join(jk.gate(run).overall.reasons)
+    run.save_answer(Label(row.trace_id, row.criterion, "no", "ann", row=row.row))
+    assert (list(human_verdicts(run).values()), jk.summarize(run).outcomes["fail"]) == (["fail"], 1)
     assert run_command("report run") == 0
-    assert list(human_verdicts(run).values()) == ["fail"]
+    assert '"human":"fail"' in Path("run/grades.jsonl").read_text()
 
 
-def test_answers_that_are_read_twice_after_a_crash_undo_nothing(here):
+def test_a_saved_answer_is_in_the_figures_of_the_very_next_request(here):
+    to_label("run", traces=60)
+    with viewing("run") as viewer:
+        version = viewer.api("status")["version"]
+        for row in rows(viewer, label="yes")[:24]:
+            viewer.api("answer", row)
+        assert viewer.api("status")["version"] != version
+        assert viewer.api("traces", outcome="fail")["total"] == 12
+        assert '"corrected":{"rate"' in viewer.request(viewer.page())[1]
+
+
+def test_an_answer_that_arrives_late_does_not_replace_a_newer_one(here):
     run = to_label("run")
-    first = saved(run, "no")
-    save_answer(run.path, first)
-    shutil.copytree("run/answers", "left")
-    save_answer(run.path, saved(run, "yes"))
-    jk.import_labels(run)
-    shutil.copytree("left", "run/answers", dirs_exist_ok=True)
-    jk.import_labels(run)
+    with viewing("run") as viewer:
+        row = rows(viewer)[0]
+        viewer.api("answer", row | {"label": "yes", "time": "2026-03-01T10:05:00.000Z"})
+        viewer.api("answer", row | {"label": "no", "time": "2026-03-01T10:00:00.000Z"})
+        assert [answer["label"] for answer in viewer.api("work", name="ann")["answers"]] == ["yes"]
     assert list(human_verdicts(run).values()) == ["pass"]
+
+
+def test_a_settlement_lapses_when_its_author_corrects_herself_and_is_listed_until_then(here):
+    run = to_label("run")
+    with viewing("run") as viewer:
+        row = rows(viewer)[0]
+        settlement = row | {"annotator": "gold", "settled_by": "ann"}
+        for given in (row, settlement, row | {"note": "Rude.", "changed": ["note"]}):
+            viewer.api("answer", given)
+        assert [answer["label"] for answer in viewer.api("work", settling=1)["answers"]] == ["no"]
+        viewer.api("answer", row | {"label": "yes"})
+        assert list(human_verdicts(run).values()) == ["pass"]
+
+        viewer.api("answer", settlement | {"settled_by": "bo"})
+        assert list(human_verdicts(run).values()) == ["fail"]
+        assert [item["id"] for item in viewer.api("work", settling=1)["disputes"]] == [row["trace_id"]]
+
+
+def test_a_run_of_the_last_release_takes_an_answer(tmp_path):
+    run = jk.Run(shutil.copytree(Path(__file__).parents[1] / "runs" / "v2", tmp_path / "run"))
+    before = len(stored_labels(run))
+    with viewing(run.path) as viewer:
+        assert viewer.api("answer", rows(viewer, "dee")[-1])["applies"]
+    assert len(stored_labels(run)) == before + 1
 
 
 def test_notes_and_tags_are_masked_as_the_run_is(here):
