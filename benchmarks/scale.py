@@ -120,9 +120,11 @@ def answer(folder):
                     start, label = time.perf_counter(), said[item["id"], ask["criterion"]] if number % 15 else "no"
                     given = {"row": ask["row"], "sample": ask["sample"], "criterion": ask["criterion"]}
                     viewer.api("answer", given | {"trace_id": item["id"], "label": label, "annotator": "ann"})
-                if number >= 40:
-                    assert viewer.api("status")["version"] in viewer.request(viewer.page())[1]
-                    times.append(time.perf_counter() - start)
+                    if number >= 39:
+                        assert viewer.api("status")["version"] in viewer.request(viewer.page())[1]
+                        times.append(time.perf_counter() - start)
+        # The first takes in the answers of all the traces before it.
+        del times[0]
         row(count, f"{sorted(times)[len(times) // 2]:.2f}", f"{max(times):.2f}")
 
 

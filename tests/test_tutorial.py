@@ -48,4 +48,4 @@ def test_the_tutorial(cli, tmp_path):
                 assert result.returncode == 0, result.stderr
                 printed += result.stdout
             assert [line for line in shown.splitlines() if line != "…" and line not in result.stdout] == [], commands
-    assert [line for line in blocks("README.md", "text")[0].splitlines() if line not in printed] == []
+    assert [line for line in blocks("README.md", "text")[0].splitlines() if line not in printed] == [], printed

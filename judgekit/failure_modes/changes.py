@@ -90,7 +90,8 @@ def _modes_of_either(base: Sequence[TraceFeatures], new: Sequence[TraceFeatures]
 def _features_by_task(run: Run, tasks: Mapping[str, str]) -> list[TraceFeatures]:
     """The traces of the tasks that `tasks` has as keys, each under the id that it maps to."""
     with run.results() as state:
-        found = read_features(state, {grade.id for grade in state.grades() if grade.task_id in tasks})
+        # As graded: labels on one run alone, or its calibration, are no change in the agent.
+        found = read_features(state.stored, {grade.id for grade in state.stored.grades() if grade.task_id in tasks})
     for features in found:
         features.task = tasks[features.task]
     return found

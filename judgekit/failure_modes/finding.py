@@ -12,6 +12,7 @@ from judgekit.failure_modes.features import BETWEEN_WORDS, TraceFeatures, TraceP
 from judgekit.failure_modes.mining import mine
 from judgekit.model.modes import MOST_EXAMPLES, Example, Mode
 from judgekit.runs.results import Results
+from judgekit.store.snapshot import Snapshot
 from judgekit.utils.text import as_text, slug
 
 _OVERLAP_OF_TWINS = 0.8
@@ -24,7 +25,7 @@ _DIFFERENCES = {
 }
 
 
-def read_features(run: Results, ids: Collection[str] | None = None) -> list[TraceFeatures]:
+def read_features(run: Results | Snapshot, ids: Collection[str] | None = None) -> list[TraceFeatures]:
     """Empty for a run that stores no content."""
     return list(map(extract_features, run.traces(ids), run.grades(ids)))
 

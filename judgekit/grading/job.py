@@ -296,7 +296,7 @@ class Job:
             setattr(manifest, name, redactor.redact(getattr(manifest, name)))
         criteria.update({name: replace(about, text=redactor.redact(about.text)) for name, about in criteria.items()})
         chosen = draft.earlier.manifest.chosen_by_labels if draft.earlier.is_graded else []
-        if self.settings.labelled_only:
+        if self.settings.labelled_only or any(endpoint.custom for endpoint in self.settings.endpoints):
             chosen = [*chosen, *(about.judged_by for about in criteria.values() if about.judged_by)]
         manifest.chosen_by_labels = sorted(set(chosen))
         if self.addition:

@@ -22,6 +22,7 @@ from judgekit.utils.tables import read_rows
 RANDOM = "random"
 """A label's `sample` between coming with --random-sample and being taken in."""
 _TIME = "answered_at"
+_DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.")
 _IDS = ("trace_id", "run_id", "id")
 _ANNOTATORS = ("annotator", "reviewer", "rater")
 _NOTES = ("note", "notes", "comment", "comments")
@@ -121,7 +122,8 @@ def read_labels(
             annotator, time = _cell(row, _ANNOTATORS), time_of(_cell(row, [_TIME]))
             if time is None:
                 remedy = "Write it as 2026-01-31 14:05, or leave it empty."
-                refuse(f"{path}:{line}: `{_TIME}` is {row[_TIME][:40]!r}, which is no time in the past. {remedy}")
+                problem = f"`{_TIME}` is {row[_TIME][:40]!r}, which is unclear as a time, or yet to come"
+                refuse(f"{path}:{line}: {problem}. {remedy}")
                 continue
             annotator = GOLD if annotator.lower() == GOLD else annotator
             label = Label(trace_id, criterion, answer, annotator, _cell(row, _NOTES), key, sample, time)
@@ -137,19 +139,25 @@ def read_labels(
 
 
 def time_of(cell: str) -> str | None:
-    """Empty for an empty cell. None for what is not a time, or is one that no later answer could follow."""
+    """None for what is no clear time, or is one that no later answer could follow.
+
+    Empty where the cell says no more than the file's own time does: nothing, today's date, or this very minute.
+    """
     if not cell:
         return ""
     from dateutil.parser import parse
 
+    year_first, dotted = cell[:4].isdecimal(), bool(_DOTTED_DATE.match(cell))
     try:
         # Whatever the cell leaves open, such as the year or which number is the month, shows as a difference.
-        moment = parse(cell, default=datetime(2000, 1, 1))
-        other = parse(cell, default=datetime(2001, 2, 2), dayfirst=not cell[:4].isdecimal())
-        is_past = moment.astimezone(UTC) < datetime.now(UTC) + timedelta(days=1)
+        start = parse(cell, default=datetime(2000, 1, 1), dayfirst=dotted)
+        end = parse(cell, default=datetime(2001, 2, 2, 23, 59, 59), dayfirst=not year_first)
+        now, first, last = datetime.now(UTC), start.astimezone(UTC), end.astimezone(UTC)
     except (ValueError, OverflowError):
         return None
-    return timestamp(moment) if moment == other and is_past else None
+    if start.date() != end.date() or first > now + timedelta(days=1):
+        return None
+    return "" if first <= now < last else timestamp(start)
 
 
 def _item_number(cell: str) -> int:

@@ -3,7 +3,7 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
@@ -21,7 +21,7 @@ from judgekit.model.rows import CRITERION, TRACE, criterion_key, item_of, row_ke
 from judgekit.model.run_files import REVIEW
 from judgekit.model.units import unit_of
 from judgekit.redaction.pseudonyms import id_digest
-from judgekit.store.manifest import UNTAGGED
+from judgekit.store.manifest import UNTAGGED, place_of
 from judgekit.store.snapshot import Draft, Snapshot
 from judgekit.utils.files import fingerprint
 from judgekit.utils.tables import plain_name
@@ -50,10 +50,20 @@ def take_in(draft: Draft, labels: Collection[Label], judged: Snapshot | None = N
     for label in _bound(draft, labels, judged, intake):
         by_file[label.file].append(label.redacted(redact))
     for path, own in by_file.items():
-        name = path and os.path.relpath(path, draft.path)
+        name, place, saved_at = _name_of(path, draft), path and place_of(path), _saved_at(path)
         for label in _one_answer_each(draft, own, intake):
-            history.add(replace(label, file=name, annotator=label.annotator or name), _saved_at(path), intake)
+            history.add(
+                replace(label, file=name, file_place=place, annotator=label.annotator or name), saved_at, intake
+            )
     return intake
+
+
+def _name_of(path: str, run: Snapshot) -> str:
+    """A file's path from the run, as it was when the run first saw that file."""
+    name, place = path and os.path.relpath(path, run.path), place_of(path)
+    if name in _LIVE:
+        return name
+    return next((label.file for label in run.labels if label.file_place == place and label.file not in _LIVE), name)
 
 
 def _saved_at(path: str) -> str:
@@ -154,7 +164,10 @@ class _History:
             label = replace(label, time=label.time or saved_at)
             replaces = stands and stands.answer != label.answer and stands.time <= label.time
             intake.counts["corrected" if replaces else "repeated" if stands else "new"] += 1
-        if first and replace(label, line=first.line, file_digest=first.file_digest) == first:
+        if (
+            first
+            and replace(label, line=first.line, file_digest=first.file_digest, file_place=first.file_place) == first
+        ):
             return
         if stands and stands.time > label.time and stands.answer != label.answer:
             intake.superseded.append(label)
@@ -205,6 +218,15 @@ def _written(label: Label) -> object:
     return label.answer if label.rating is None else label.rating
 
 
+def _predates(label: Label, grade: Grade) -> bool:
+    """By more than the time zones that either may have left out."""
+    try:
+        started = datetime.fromisoformat(grade.facts.started_at or "").astimezone(UTC)
+        return datetime.fromisoformat(label.time) < started - timedelta(days=2)
+    except (ValueError, OverflowError):
+        return False
+
+
 class _Index:
     """The run's criteria and labelled traces, by every way in which a label may name them."""
 
@@ -232,6 +254,8 @@ class _Index:
             raise InputError(f"{criterion} does not cover the task of trace {grade.id!r}.")
         if named not in (None, criterion) or (id_digest(label.id) != id_digest(grade.id) and self._is_trace(label.id)):
             raise InputError("`row` belongs to another trace or criterion. Clear it, if this is a row that you added.")
+        if not label.row and _predates(label, grade):
+            raise InputError(f"this answer is older than trace {grade.id!r}, and so is about another version of it.")
         items = len(grade.verdicts[criterion].items)
         if not label.row and self._criteria[criterion].each and not 0 <= label.item <= items:
             lacking = f"there is no item {label.item}" if label.item > 0 else f"`item` is a number from 1 to {items}"

@@ -1,6 +1,7 @@
 """The chance that a person would say pass, learnt from the votes. Importing this loads scikit-learn."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import expit
@@ -17,6 +18,7 @@ from judgekit.model.features import Stage, allowed, features
 from judgekit.model.verdict import Answer, bare_votes
 
 FOLDS = 10
+_MOST_REMEMBERED_ROWS = 1000
 MOST_STAGES = 6
 """A larger panel gets no cascade: each stage is a fit of its own."""
 
@@ -71,12 +73,25 @@ def fit_stage(table: CaseTable, passing: Answer, judges: Sequence[str], votes: i
     return FittedStage(stage, expit(intercept + matrix @ weights), held_out, fold, may_accept, judged)
 
 
-@config_context(assume_finite=True, skip_parameter_validation=True)  # type: ignore[untyped-decorator]
 def _logistic(matrix: Floats, truth: Floats, weight: Floats) -> tuple[float, Floats]:
     # Half an imagined pass and half a failure keep the fit finite when every label is the same.
-    fitted = LogisticRegression(solver="newton-cholesky").fit(
-        np.vstack([matrix, np.zeros((2, matrix.shape[1]))]),
-        np.append(truth, [0, 1]),
-        np.append(weight * len(weight) / max(weight.sum(), 1), [0.5, 0.5]),
-    )
+    rows = np.column_stack([truth, weight * len(weight) / max(weight.sum(), 1), matrix])
+    imagined = np.zeros((2, rows.shape[1]))
+    imagined[:, :2] = [[0, 0.5], [1, 0.5]]
+    data = np.vstack([rows, imagined])
+    if len(data) > _MOST_REMEMBERED_ROWS:
+        return _fit(data)
+    return _remembered_fit(data.tobytes(), data.shape[1])
+
+
+@lru_cache(maxsize=1024)
+def _remembered_fit(data: bytes, columns: int) -> tuple[float, Floats]:
+    """In the viewer, each answer changes the fits of one criterion and no other."""
+    return _fit(np.frombuffer(data).reshape(-1, columns))
+
+
+def _fit(data: Floats) -> tuple[float, Floats]:
+    """Each row is a label, its weight and its features."""
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        fitted = LogisticRegression(solver="newton-cholesky").fit(data[:, 2:], data[:, 0], data[:, 1].copy())
     return float(fitted.intercept_[0]), fitted.coef_[0]

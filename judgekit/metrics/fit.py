@@ -193,5 +193,5 @@ def _unknowns(estimands: Sequence[Estimand], noun: str) -> Iterator[str]:
     if added := max(estimand.added for estimand in estimands):
         yield (
             f"The interval is wider for {added:,} {noun}{'' if added == 1 else 's'} added since the sample was "
-            "answered, which may fall either way. Answer the top of review.csv to narrow it."
+            "answered, which may fall either way. Answer the sample's open rows in review.csv to narrow it."
         )

@@ -12,7 +12,7 @@ from msgspec import Struct, field
 
 from judgekit.metrics.columns import Codes, Column, Flags, Keys
 from judgekit.model.grade import ENDING, Facts, Grade, Independence, Scoring, TraceOutcome
-from judgekit.model.verdict import STATUSES, Result, Verdict
+from judgekit.model.verdict import Result, Verdict
 from judgekit.redaction.pseudonyms import id_digest
 
 QUANTITIES = ("cost_usd", "wall_time_s", "steps", "tokens")
@@ -23,8 +23,6 @@ MAX_VALUES = 50
 
 Verdicts = Column[Verdict | None]
 """One criterion's, without their words. None where it does not cover the trace's task."""
-
-_OF_CHECK: dict[object, Verdict] = {status: Verdict(status, "check") for status in STATUSES}
 
 
 class Traits(NamedTuple):
@@ -167,15 +165,16 @@ def groups(facts: Facts) -> list[tuple[str, object]]:
 
 
 def _verdicts(grades: Sequence[Grade], name: str) -> Verdicts:
-    def kind(verdict: Verdict | None) -> object:
-        if verdict is None:
-            return None
-        # Most verdicts are a check's, and a status is much quicker to count than a whole record.
-        is_plain = verdict.source == "check" and verdict.score is None and not (verdict.skipped_for or verdict.items)
-        return verdict.status if is_plain and verdict.status != "error" else verdict.bare()
-
-    kinds: Column[Any] = Column.of([kind(grade.verdicts.get(name)) for grade in grades])
-    return kinds.map(lambda found: _OF_CHECK.get(found, found))
+    # Most verdicts are a check's. Its status, and why it was skipped, are much quicker to count than a whole record.
+    kinds: Column[Any] = Column.of(
+        [
+            (v.status, v.skipped_for)
+            if v and v.source == "check" and v.score is None and v.status != "error" and not v.items
+            else v and v.bare()
+            for v in (grade.verdicts.get(name) for grade in grades)
+        ]
+    )
+    return kinds.map(lambda kind: Verdict(kind[0], "check", skipped_for=kind[1]) if isinstance(kind, tuple) else kind)
 
 
 def _quantity(grades: Sequence[Grade], name: str) -> np.ndarray:

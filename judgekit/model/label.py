@@ -92,6 +92,8 @@ class Label(Struct, frozen=True, omit_defaults=True, gc=False):
     """Where it stands for the labels on all of a criterion's items: their score."""
     file_digest: str = ""
     """Where it named its trace by id alone: a digest of the answers that came with it, to know that file again."""
+    file_place: str = ""
+    """A digest of its file's path from the working folder. `file` is its path from the run, which may be moved."""
     judge: JudgeAtLabelling | None = None
 
     def redacted(self, redact: Callable[[str], str]) -> "Label":

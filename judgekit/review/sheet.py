@@ -49,6 +49,7 @@ def write_sheet(path: Path, rows: list[Row], run: Path, encoding: str | None = N
     """
     before = read_sheet(path, encoding)
     fresh = {_key(row): _filled(row) for row in rows}
+    samples = {parse_row_cell(row["row"])[1] for row in rows} - {""}
     kept = []
     for row in before:
         theirs = {name: text for name, text in row.items() if name not in _OURS}
@@ -56,7 +57,12 @@ def write_sheet(path: Path, rows: list[Row], run: Path, encoding: str | None = N
         if theirs.keys() - {"annotator"}:
             # Its `row` stays, since that says which sample the answer was given to.
             own = {"row": row["row"]} if "label" in row and key else {}
-            kept.append(fresh.pop(key) | theirs | own if key in fresh else row)
+            if key in fresh:
+                kept.append(fresh.pop(key) | theirs | own)
+            elif samples and parse_row_cell(row.get("row", ""))[1] not in ("", *samples):
+                kept.append(row | {"part": "an earlier sample"})
+            else:
+                kept.append(row)
         elif key in fresh:
             fresh[key] |= theirs
     after = [*kept, *fresh.values()]

@@ -92,7 +92,7 @@ class Results:
             answers = self.answers.get((label.id, label.criterion))
             if not (then and about and about.judged_by and answers):
                 continue
-            chosen_by_labels = about.judged_by in self.manifest.chosen_by_labels and about.judged_by != then.judged_by
+            chosen_by_labels = about.judged_by in self.manifest.chosen_by_labels and then.result is not None
             # A label may have been given to an earlier version of its trace.
             if (then.told != about.told or chosen_by_labels) and any(one.row == label.row for one in self._on(label)):
                 before_a_change[label.criterion].add(label.id)

@@ -110,7 +110,7 @@ class Manifest(Struct):
     unreadable_in: dict[str, int] = field(default_factory=dict)
     """How many of the unreadable records each invocation met, by a digest of its sources."""
     chosen_by_labels: list[str] = field(default_factory=list)
-    """The `judged_by` of each judge that was ever tried here under `--labelled-only`."""
+    """The `judged_by` of each judge that labels may have shaped: a user's code, or any under `--labelled-only`."""
     places: list[str] = field(default_factory=list)
     """For each of the sources, which may be masked, a digest that tells it from any other."""
     sides: list[str] = field(default_factory=list)

@@ -72,7 +72,12 @@ class _JudgeVersion(Struct):
     tuned_on: list[str] = []
 
 
+class _KnownFile(Struct):
+    place: str
+
+
 class _Labels(Struct):
+    files: dict[str, _KnownFile] = {}
     history: list[_OldLabel] = []
     judges: dict[str, dict[str, _JudgeVersion]] = {}
 
@@ -277,6 +282,8 @@ class _Migration:
                 label = replace(label, sample=given.id)
             elif old.origin != "hand_picked" and key_of(old.id) in in_sample:
                 label = replace(label, sample=drawn.id)
+            if known := self._labels.files.get(old.file):
+                label = replace(label, file_place=known.place)
             if old.origin != "queue":
                 label = replace(label, file_digest=fingerprint(old.file))
             elif old.file == "view":

@@ -241,7 +241,7 @@ def _label_of(given: Answer) -> Label:
         raise InputError(f"An answer needs its author's name, and `{GOLD}` is kept for settling disagreements.")
     time = time_of(given.time)
     if time is None:
-        raise InputError(f"{given.time[:40]!r} is no time in the past. Check this computer's clock.")
+        raise InputError(f"{given.time[:40]!r} is no time, or yet to come. Check this computer's clock.")
     label = Label(given.trace_id, given.criterion, answer, name, given.note, given.row, given.sample.removeprefix("-"))
     return replace(label, time=time or timestamp(), step=given.step, tags=parse_tags(given.tags), settled_by=settled_by)
 

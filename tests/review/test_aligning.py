@@ -163,3 +163,30 @@ def test_labels_on_a_judged_part_of_the_run_still_count_when_all_of_it_is_judged
     label_the_queue("part")
     for share in (1, 0.2):
         assert jk.calibrate(grade(out="part", sample=share)).criteria["q0"].sampled == 50
+
+
+@pytest.mark.parametrize("renamed", [True, False])
+def test_a_python_judge_that_was_changed_to_fit_the_labels_is_not_measured_by_them(here, renamed):
+    learnt = set()
+
+    def judge(messages):
+        return "fixed" in str(messages) or ("promised" in str(messages) and not any(c in str(messages) for c in learnt))
+
+    def graded():
+        return jk.grade(TRACES, {"criteria": {"q0": "Was it done?"}}, judge=judge, out="run")
+
+    graded()
+    label_the_queue()
+    before = jk.summarize("run").corrected
+    learnt.update(f"Case {item[1:-3]} " for item in human_verdicts(jk.Run("run")))
+    if renamed:
+        judge.name = "mine-2"
+    calibration = jk.calibrate(graded())
+    assert (calibration.criteria["q0"].tuned, calibration.corrected) == (50, before)
+
+
+def test_after_the_traces_change_only_the_new_samples_rows_are_numbered(grade):
+    jk.grade([chat("t0", "Changed."), *TRACES[1:]], {"criteria": {"q0": "Was it solved?"}}, out="run")
+    rows = load(Path("run/review.csv"))
+    assert {row["part"] for row in rows if row["label"]} == {"an earlier sample"}
+    assert all(row["part"].startswith("sample") for row in rows if not row["label"])

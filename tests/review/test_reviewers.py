@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import time
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -149,3 +151,25 @@ def test_signing_and_correcting_in_place_is_one_correction(here):
     refresh(run, sent_back(run, "run/review.csv", "yes"))
     update = refresh(run, sent_back(run, "run/review.csv", "no", annotator="ann"))
     assert (update.new, update.corrected, human_verdicts(run)) == (0, 1, {"t/ok": "fail"})
+
+
+def test_an_unsigned_file_is_still_one_reviewer_after_the_run_has_moved(here):
+    grade(labels=own_file("yes"))
+    moved = jk.Run(shutil.move("run", here / "archive" / "run"))
+    assert (refresh(moved, own_file("no")).corrected, human_verdicts(moved)) == (1, {"t/ok": "fail"})
+
+
+def test_an_answer_that_is_dated_today_corrects_one_from_earlier_today(here):
+    run = grade()
+    today = sent_back(run, "later.csv", "no", annotator="ann", answered_at=date.today().isoformat())
+    refresh(run, [jk.Label("t", "ok", "yes", "ann")])
+    os.utime(today, (time.time() + 1,) * 2)
+    assert (refresh(run, today).corrected, human_verdicts(run)) == (1, {"t/ok": "fail"})
+
+
+def test_a_label_that_is_older_than_its_trace_is_refused(here):
+    Path("l.csv").write_text("id,ok,answered_at\nt,yes,02.03.2026 09:00\n")
+    assert human_verdicts(grade(out="then", labels="l.csv", started_at="2026-03-01T12:00:00Z"))
+    run = grade(out="now", started_at="2026-03-09T12:00:00Z")
+    assert "older than trace 't'" in jk.import_labels(run, "l.csv").problems[0]
+    assert human_verdicts(run) == {}
