@@ -57,7 +57,7 @@ def gate(run: StrPath | Run, baseline: StrPath | Run | None = None, policy: StrP
     """Block if any part blocks; release only if no part lacks evidence."""
     if not isinstance(policy, Policy):
         policy = Policy() if policy is None else yamlfile.load(policy, Policy)
-    case = _Evidence(Run.load(run), None if baseline is None else Run.load(baseline), policy)
+    case = _GateCheck(Run.load(run), None if baseline is None else Run.load(baseline), policy)
     parts = {name: GatePart.of(case.part(name)) for name in _DIMENSIONS}
     parts["human_review"] = GatePart.of(case.human_review())
     gravest = GatePart.of(Finding(part.status, "") for part in (case.overall, *parts.values())).status
@@ -73,7 +73,7 @@ def _is_one_run(base: RunScores, new: RunScores) -> bool:
     return base.path.samefile(new.path) or (same and base.identity.tobytes() == new.identity.tobytes())
 
 
-class _Evidence:
+class _GateCheck:
     """A run, its baseline and the policy, and what can be found from them."""
 
     def __init__(self, run: Run, baseline: Run | None, policy: Policy) -> None:

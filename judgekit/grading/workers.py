@@ -67,7 +67,7 @@ def check_batches(
         return
     job = _pack(grader)
     with _dask(cluster) if cluster else _processes(workers) as (submit, width):
-        pending: deque[_Task] = deque()
+        pending: deque[_RemoteCall] = deque()
         appender = _Appender(submit)
 
         def next_shard() -> Shard:
@@ -75,7 +75,7 @@ def check_batches(
             return shard._replace(traces=shard.traces and shard.traces._replace(appender=appender))
 
         for part in _numbered(parts, submit):
-            pending.append(_Task(submit, part, partial(_shard, job, outbox)))
+            pending.append(_RemoteCall(submit, part, partial(_shard, job, outbox)))
             if len(pending) > 3 * width:
                 yield next_shard()
         while pending:
@@ -90,7 +90,7 @@ def _numbered(parts: Iterable[Batch | list[Chunk]], submit: "Submit") -> Iterato
             yield part
             continue
         lines = records = 0
-        for task in [_Task(submit, chunk, Chunk.measure) for chunk in part]:
+        for task in [_RemoteCall(submit, chunk, Chunk.measure) for chunk in part]:
             yield task.part._replace(lines_before=lines, records_before=records)
             more_lines, more_records = task.result()
             lines, records = lines + more_lines, records + more_records
@@ -144,7 +144,7 @@ class _Appender:
 
     def __init__(self, submit: "Submit") -> None:
         self._submit, self._waiting = submit, list[_Copy]()
-        self._running: _Task | None = None
+        self._running: _RemoteCall | None = None
 
     def add(self, copy: _Copy) -> None:
         self._waiting.append(copy)
@@ -162,7 +162,7 @@ class _Appender:
             except FileNotFoundError:
                 # That worker cannot reach the run's folder.
                 _copy_all(self._running.part)
-        self._running = _Task(self._submit, self._waiting, _copy_all) if self._waiting else None
+        self._running = _RemoteCall(self._submit, self._waiting, _copy_all) if self._waiting else None
         self._waiting = []
 
 
@@ -184,7 +184,7 @@ def _copy_all(copies: list[_Copy]) -> None:
 Submit = Callable[..., Any]
 
 
-class _Task:
+class _RemoteCall:
     """Work on one part of the input, which is sent again if its worker dies."""
 
     def __init__(self, submit: Submit, part: Any, work: Callable[[Any], Any]) -> None:

@@ -45,7 +45,7 @@ def take_in(draft: Draft, labels: Collection[Label], judged: Snapshot | None = N
     intake = Intake()
     if not labels:
         return intake
-    history, redact = _History(draft), draft.settings.privacy.redactor.redact
+    history, redact = _LabelLog(draft), draft.settings.privacy.redactor.redact
     by_file = defaultdict(list)
     for label in _bound(draft, labels, judged, intake):
         by_file[label.file].append(label.redacted(redact))
@@ -127,7 +127,7 @@ def _one_answer_each(run: Snapshot, labels: Sequence[Label], intake: Intake) -> 
     return single
 
 
-class _History:
+class _LabelLog:
     """The draft's labels, by trace and question."""
 
     def __init__(self, draft: Draft) -> None:

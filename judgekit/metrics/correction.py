@@ -48,7 +48,7 @@ class Truth(NamedTuple):
         return Estimate(passed / len(known), passed / total, (passed + total - len(known)) / total)
 
 
-class _Labels(NamedTuple):
+class _SampleRows(NamedTuple):
     """The rows of a sample."""
 
     design: Design
@@ -74,7 +74,7 @@ def corrected_rate(tally: Tally, truth: Truth, draw: Draw, predictors: Sequence[
     judged = spoken_for & tally.sampled
     judged[rows] = True
     units = tally.task[rows] if draw.by_task else rows
-    labels = _Labels(
+    labels = _SampleRows(
         design=Design.of(predictors, rows, judged),
         applies=truth.applies[rows],
         weight=np.maximum(weight * judged.sum() / weight.sum(), 1),
@@ -99,7 +99,7 @@ def corrected_rate(tally: Tally, truth: Truth, draw: Draw, predictors: Sequence[
     return Estimate(*np.clip([rate, low, high], limits.low, limits.high).tolist())
 
 
-def _with_gaps(labels: _Labels, value: Floats) -> tuple[Estimate, Floats]:
+def _with_gaps(labels: _SampleRows, value: Floats) -> tuple[Estimate, Floats]:
     """A row that was drawn and has no answer fails at the lower end of the interval, and passes at the upper."""
     gap = labels.applies & np.isnan(value)
     if not gap.any():
@@ -112,7 +112,7 @@ def _with_gaps(labels: _Labels, value: Floats) -> tuple[Estimate, Floats]:
     return Estimate(min(high, max(low, fit.intercept)), low, high), fit.coefficients
 
 
-def _regression_estimate(labels: _Labels, value: Floats) -> tuple[Estimate, Floats]:
+def _regression_estimate(labels: _SampleRows, value: Floats) -> tuple[Estimate, Floats]:
     """The estimate from a sample with no gap, and the coefficients of its predictors."""
     weight, applies = labels.weight, labels.applies
     total = float(weight @ applies)

@@ -19,7 +19,7 @@ _FORMAT = json_format("turn", {"done": {"type": "boolean"}, "message": {"type": 
 _TRIES = 2
 
 
-class _Turn(msgspec.Struct):
+class UserTurn(msgspec.Struct):
     done: bool = False
     message: str = ""
 
@@ -39,7 +39,7 @@ class SimulatedUser:
         masked = self._prompts.redactor.redact(text)
         for _ in range(_TRIES):
             try:
-                turn = await generate_json(self.sender, masked, _Turn)
+                turn = await generate_json(self.sender, masked, UserTurn)
             except (RequestFailure, RequestSkipped) as problem:
                 raise NotPlayed(f"the simulated user failed ({problem})") from None
             except BadReply:

@@ -76,7 +76,7 @@ class _KnownFile(Struct):
     place: str
 
 
-class _Labels(Struct):
+class _LabelsFile(Struct):
     files: dict[str, _KnownFile] = {}
     history: list[_OldLabel] = []
     judges: dict[str, dict[str, _JudgeVersion]] = {}
@@ -146,8 +146,8 @@ def _write_store(folder: Path, home: Path) -> Manifest | None:
     return None
 
 
-def _read_labels(folder: Path) -> _Labels:
-    labels = _load(folder, LABELS, _Labels) or _Labels()
+def _read_labels(folder: Path) -> _LabelsFile:
+    labels = _load(folder, LABELS, _LabelsFile) or _LabelsFile()
     for path in sorted((folder / _ANSWERS).glob("*.answer")):
         labels.history.append(load_json(path, _SavedAnswer, "Move it away, and answer again.").label)
     return labels

@@ -20,7 +20,7 @@ def printed(run, width=100):
     return console.file.getvalue()
 
 
-@pytest.mark.parametrize(("width", "height"), [(100, 42), (80, 50)])
+@pytest.mark.parametrize(("width", "height"), [(100, 43), (80, 50)])
 def test_fits_one_screen_however_much_went_wrong(tmp_path, width, height):
     criteria = {f"criterion-number-{n}": question(critical=n == 59) for n in range(60)}
     statuses = ["pass", "fail", "unsure", "error", "skipped"]

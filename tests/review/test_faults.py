@@ -34,8 +34,8 @@ def job(tmp_path):
 
 
 def who_said_what(run):
-    """A copy of a file is saved at another time."""
-    return [replace(label, time="") for label in stored_labels(run.path)]
+    """A copy of a file is saved at another time and place."""
+    return [replace(label, time="", file_place="") for label in stored_labels(run.path)]
 
 
 def finishes_after(sabotage, job, folder):
