@@ -185,3 +185,12 @@ def test_errors_and_latency_by_tool():
     found = [(name, use.calls, use.errors, use.latency_ms.p50) for name, use in jk.summarize(run).tools.items()]
     assert found == [("pay", 3, 1, 200), ("get", 1, 0, 10)]
     assert "1 (33%)" in run._repr_html_()
+
+
+def test_a_labelled_frame_holds_the_judges_answer_beside_peoples():
+    traces = [{"id": name, "input": "Hi", "output": "Hello"} for name in "ab"]
+    run = jk.grade(traces, {"criteria": {"ok": "Right?"}}, judge=lambda _: "yes", labels=[{"id": "a", "ok": "no"}])
+    frame = run.to_frame()[["ok", "ok_judge", "ok_human"]].fillna("")
+    assert frame.to_numpy().tolist() == [["fail", "pass", "fail"], ["pass", "pass", ""]]
+    verdict = next(run.grades()).verdicts["ok"]
+    assert (verdict.status, verdict.value, verdict.human, verdict.original.value) == ("fail", "no", "fail", "yes")

@@ -80,8 +80,14 @@ def gather_labels(
     for source in sources:
         if isinstance(source, Label):
             read.append(source)
-        else:
+            continue
+        try:
             read += read_labels(source, criteria, pass_mark=pass_mark, encoding=encoding, on_error=on_error)
+        except InputError as error:
+            # One bad file among several must not keep the others out.
+            if on_error is None or len(sources) == 1:
+                raise
+            on_error(str(error))
     # A row of the queue says itself whether it is of the sample. The doubtful ones are anything but random.
     return [replace(label, sample=RANDOM) if random_sample and not label.row else label for label in read]
 

@@ -41,6 +41,10 @@ def _key(row: Row) -> str:
     return parse_row_cell(row.get("row", ""))[0]
 
 
+def _sample(row: Row) -> str:
+    return parse_row_cell(row.get("row", ""))[1]
+
+
 def write_sheet(path: Path, rows: list[Row], run: Path, encoding: str | None = None) -> int:
     """Write `rows`, after every row of the present file that holds an answer, a note or a cell of someone's own.
 
@@ -49,22 +53,20 @@ def write_sheet(path: Path, rows: list[Row], run: Path, encoding: str | None = N
     """
     before = read_sheet(path, encoding)
     fresh = {_key(row): _filled(row) for row in rows}
-    samples = {parse_row_cell(row["row"])[1] for row in rows} - {""}
+    samples = {_sample(row) for row in rows} - {""}
     kept = []
     for row in before:
-        theirs = {name: text for name, text in row.items() if name not in _OURS}
-        key = _key(row)
-        if theirs.keys() - {"annotator"}:
-            # Its `row` stays, since that says which sample the answer was given to.
-            own = {"row": row["row"]} if "label" in row and key else {}
+        key, theirs = _key(row), {name: text for name, text in row.items() if name not in _OURS}
+        if not theirs.keys() - {"annotator"}:
             if key in fresh:
-                kept.append(fresh.pop(key) | theirs | own)
-            elif samples and parse_row_cell(row.get("row", ""))[1] not in ("", *samples):
-                kept.append(row | {"part": "an earlier sample"})
-            else:
-                kept.append(row)
+                fresh[key] |= theirs
         elif key in fresh:
-            fresh[key] |= theirs
+            # An answer keeps its `row`, which says what sample it was given to.
+            kept.append(fresh.pop(key) | theirs | ({"row": row["row"]} if "label" in row else {}))
+        elif samples and _sample(row) not in ("", *samples):
+            kept.append(row | {"part": "an earlier sample"})
+        else:
+            kept.append(row)
     after = [*kept, *fresh.values()]
     # Someone who is working through the file finds the rows where they left them.
     places = {_key(row): place for place, row in enumerate(before)}

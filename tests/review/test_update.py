@@ -7,6 +7,7 @@ from judgekit.errors import InputError
 from judgekit.model.grade import CriterionInfo
 from judgekit.model.label import Label, standing
 from judgekit.review.export import export_review
+from judgekit.review.importing import import_labels
 from tests.support.reviewing import CRITERIA, answer, chat, graded, human_verdicts, load, refresh, save, undecided
 from tests.support.stored_runs import stored_labels
 
@@ -216,3 +217,13 @@ def test_a_damaged_store_is_never_overwritten_and_can_be_rebuilt(run, returned):
     refresh(run, returned("b.csv", {"t1/polite": "no"}))
     assert human_verdicts(run) == {"t0/polite": "pass", "t1/polite": "fail"}
     assert len(list(run.traces())) == 3
+
+
+def test_a_file_that_cannot_be_read_does_not_keep_a_good_one_out(run, returned):
+    bad = returned("bad.csv", {"t1/polite": "no"}, note="très")
+    bad.write_bytes(bad.read_text("utf-8").encode("cp1252"))
+    update = import_labels(run, [bad, returned("good.csv", {"t0/polite": "yes"})])
+    assert (human_verdicts(run), ["bad.csv" in problem for problem in update.problems]) == (
+        {"t0/polite": "pass"},
+        [True],
+    )
