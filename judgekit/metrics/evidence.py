@@ -97,19 +97,25 @@ class Evidence:
             facts[name] = results.updated({row: c.truth for row, c in cases if c.truth and results[row] != "unsure"})
         return facts
 
+    @cached_property
+    def unfinished(self) -> Flags:
+        """The traces with a question that nobody has answered."""
+        found = np.zeros(len(self.tally), bool)
+        for name, verdicts in self.tally.verdicts.items():
+            found |= verdicts.where(is_for_people) & ~flags_at(self.cases.get(name, {}), len(found))
+        return found
+
     def whole_traces(self) -> Estimand:
         """The share of traces that would pass if people gave every verdict that code has not."""
         tally, scoring = self.tally, self.scoring
         at_best: dict[str, Column[Result | None]] = {}
         by_people: dict[str, Column[Result | None]] = {}
-        asked, waiting = np.zeros(len(tally), bool), np.zeros(len(tally), bool)
+        asked = np.zeros(len(tally), bool)
         for name, facts in self.facts.items():
             cases = self.cases.get(name, {})
             at_best[name] = facts.map(lambda result: "pass" if result == "unsure" else result)
             by_people[name] = facts.updated({row: case.truth for row, case in cases.items() if case.truth})
-            is_open = tally.verdicts[name].where(is_for_people)
-            asked |= is_open
-            waiting |= is_open & ~flags_at(cases, len(tally))
+            asked |= tally.verdicts[name].where(is_for_people)
         undecided = tally.outcomes(scoring, self.facts).where(lambda outcome: outcome == "review")
         may_pass = tally.outcomes(scoring, at_best).where(lambda outcome: outcome == "pass")
         value = tally.outcomes(scoring, by_people).numbers(lambda outcome: WORTH.get(outcome, nan))
@@ -117,7 +123,7 @@ class Evidence:
 
         # One failure settles a trace, so a reviewer need not go on to its other questions.
         labelled = flags_at({row for cases in self.cases.values() for row in cases}, len(tally))
-        answered = labelled & (~waiting | ~truth.unknown)
+        answered = labelled & (~self.unfinished | ~truth.unknown)
         replies = Replies(asked, answered, ~(truth.for_people & truth.unknown))
 
         def answering(sample: Sample) -> set[int]:
@@ -153,15 +159,18 @@ class Evidence:
         tally, cases, draw = self.tally, self.cases.get(name, {}), estimand.draw
         asked, known = estimand.replies.asked, estimand.replies.known
         weight = (asked & known).astype(float)
-        representative: Flags = asked & known if estimand.is_covered else np.zeros(len(tally), bool)
-        gap = np.zeros(len(tally), bool)
-        if draw and not estimand.is_covered:
+        representative = np.zeros(len(tally), bool)
+        all_were_drawn = draw and not np.delete(asked & estimand.replies.answered, draw.rows).any()
+        if estimand.is_covered and not all_were_drawn:
+            # The whole run stands for the sample, so whatever people left out of it is a gap.
+            representative, weight = asked, asked.astype(float)
+        elif draw:
             representative[draw.rows] = True
-            gap = representative & ~known
             # Any other label counts for itself alone.
             spoken_for = (asked & tally.sampled & ~known | representative)[: draw.population].sum()
             weight[draw.rows] = np.maximum(draw.weight * spoken_for / draw.weight.sum(), 1)
 
+        gap = representative & ~known
         chosen = asked & (estimand.replies.answered | gap)
         others = np.flatnonzero(asked & tally.sampled & ~chosen)
         if len(others) > _MOST_UNLABELLED:

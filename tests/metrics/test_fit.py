@@ -7,34 +7,49 @@ import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from judgekit.metrics.sample import Sample, WeightedShare
-from judgekit.metrics.table import Case, CaseTable
 from msgspec.structs import replace
 from scipy.stats import binomtest
 from sklearn import metrics
 
 from judgekit.metrics.agreement import alpha
+from judgekit.metrics.cases import WeightedShare, Weights
 from judgekit.metrics.confidence import folds
+from judgekit.metrics.fit import Fit
 from judgekit.metrics.thresholds import upper_bound
 from judgekit.model.calibration import Bounds, Calibration
 from judgekit.model.verdict import Verdict, Vote
 from judgekit.stats import plain_wilson
-from tests.support import replayed_labels
-
-
-def table_of(*blocks, passing="yes"):
-    """Each block is (how many, the judge's answer or votes, the label, further fields of the case)."""
-    cases = []
-    for count, said, truth, *more in blocks:
-        votes = said if isinstance(said, tuple) else (Vote("judge", "ab", said),)
-        for _ in range(count):
-            fields = {"id": f"t{len(cases)}", "task": f"t{len(cases)}"} | (more[0] if more else {})
-            cases.append(Case(**fields, votes=votes, truth=truth))
-    return CaseTable("question", passing, cases)
+from tests.support.simulated_runs import evidence_of
+from tests.support.stored_runs import question
 
 
 def fit(*blocks, passing="yes", **bounds):
-    return replayed_labels.fitted(table_of(*blocks, passing=passing), Bounds(**{"max_error": 0.1} | bounds))
+    """Each block is (how many, the judge's answer or votes, the label, and perhaps a dict of particulars).
+
+    Those are `doubts`, `task`, `tuned_on`, `picked` for a label that is of no sample, and a sampling `weight`.
+    """
+    rows = [(said, truth, more[0] if more else {}) for count, said, truth, *more in blocks for _ in range(count)]
+    votes = [said if isinstance(said, tuple) else (Vote("judge", "ab", said),) for said, _, _ in rows]
+    truths, particulars = [truth for _, truth, _ in rows], [more for _, _, more in rows]
+    verdicts = [
+        Verdict("unsure", "judge", votes=own, doubts=more.get("doubts", ()))
+        for own, more in zip(votes, particulars, strict=True)
+    ]
+    tasks = [more.get("task", str(row)) for row, more in enumerate(particulars)]
+    evidence = evidence_of({"c": question(pass_if=passing)}, {"c": verdicts}, {"c": truths}, tasks)
+    (sample,), (drawn,) = evidence.samples, evidence.answering.values()
+    for row, case in evidence.cases["c"].items():
+        more = particulars[row]
+        case.truth, case.tuned_on = None if case.truth == "unsure" else case.truth, more.get("tuned_on", False)
+        if more.get("picked"):
+            drawn.remove(row)
+        if "weight" in more:
+            sample.weights.setdefault("c", {})[int(evidence.tally.keys[row])] = more["weight"]
+    return Fit(evidence, Bounds(**{"max_error": 0.1} | bounds)).calibration().criteria["c"]
+
+
+def routed(fitted, verdict):
+    return fitted.apply(verdict, fitted.route(verdict.votes, verdict.doubts))
 
 
 def said(answer, **signals):
@@ -51,7 +66,7 @@ SHAKY = (40, SHAKY_YES, "pass"), (30, SHAKY_YES, "fail")
 
 
 def test_weighted_agreement_matches_scikit_learn():
-    audit, doubtful = {"group": "audit"}, {"group": "doubtful"}
+    audit, doubtful = {"weight": 20}, {"weight": 2}
     cells = [("yes", "pass"), ("no", "pass"), ("yes", "fail"), ("no", "fail")]
     blocks = [(n, *cell, audit) for n, cell in zip((12, 1, 1, 6), cells, strict=True)]
     blocks += [(n, *cell, doubtful) for n, cell in zip((9, 7, 8, 6), cells, strict=True)]
@@ -87,10 +102,10 @@ def test_alpha_matches_the_krippendorff_package():
 
 
 def test_trials_that_agree_count_as_one_task():
-    cases = [Case(f"{task}-{n}", f"{task}", (), truth="pass") for task in range(10) for n in range(8)]
-    assert Sample.of(cases).share(np.repeat(np.arange(10) < 3, 8)) == pytest.approx((0.3, 10))
-    assert Sample.of(cases).share(np.zeros(80)) == pytest.approx((0, 10))
-    assert Sample.of(cases).share(np.arange(80) % 2).size > 60
+    labels = Weights(np.repeat(np.arange(10), 8), np.ones(80))
+    assert labels.share(np.repeat(np.arange(10) < 3, 8)) == pytest.approx((0.3, 10))
+    assert labels.share(np.zeros(80)) == pytest.approx((0, 10))
+    assert labels.share(np.arange(80) % 2).size > 60
 
 
 def test_folds_keep_tasks_whole_and_spread_the_labels():
@@ -147,12 +162,12 @@ def test_a_judge_at_chance_is_seldom_called_useful(rate):
 def test_always_saying_yes_is_never_certified():
     fitted = fit((970, "yes", "pass"), (30, "yes", "fail"))
     assert (fitted.trust, fitted.kappa, fitted.certified) == ("distrust", 0, None)
-    assert fitted.apply(judged(said("yes"))).status == "pass"
+    assert routed(fitted, judged(said("yes"))).status == "pass"
 
 
 def test_a_fail_is_never_accepted_as_a_pass_on_the_base_rate():
     fitted = fit((900, "yes", "pass"), (70, "no", "pass"), (30, "no", "fail"))
-    verdict = fitted.apply(judged(said("no")))
+    verdict = routed(fitted, judged(said("no")))
     assert fitted.certified
     assert verdict.probability > 0.5
     assert (verdict.status, verdict.certified) == ("unsure", False)
@@ -160,19 +175,19 @@ def test_a_fail_is_never_accepted_as_a_pass_on_the_base_rate():
 
 def test_a_verdict_below_the_threshold_becomes_unsure_and_can_be_restored():
     fitted = fit(*SOUND, *SHAKY)
-    sure, shaky = fitted.apply(judged(SURE_YES)), fitted.apply(judged(SHAKY_YES))
+    sure, shaky = routed(fitted, judged(SURE_YES)), routed(fitted, judged(SHAKY_YES))
     assert (sure.status, sure.certified, shaky.status, shaky.certified) == ("pass", True, "unsure", False)
     assert shaky.original == judged(SHAKY_YES)
     assert fitted.certified.accepted == pytest.approx(212 / 282)
     assert fitted.certified.missed == pytest.approx(2 / 92)
     assert fitted.disagreements[0].confidence > 0.9 > fitted.disagreements[-1].confidence
     for status in ("error", "skipped"):
-        assert fitted.apply(Verdict(status, "judge", votes=said(None))).status == status
+        assert routed(fitted, Verdict(status, "judge", votes=said(None))).status == status
 
 
 def test_too_few_labels_leave_verdicts_as_they_were():
     fitted = fit((9, SURE_YES, "pass"), (6, SURE_NO, "fail"), (100, SURE_YES, None))
-    verdict = fitted.apply(judged(SHAKY_YES))
+    verdict = routed(fitted, judged(SHAKY_YES))
     assert (verdict.status, verdict.certified, fitted.certified) == ("pass", False, None)
     assert fitted.routing.supportable.error_bound == pytest.approx(1 - 0.1 ** (1 / 15))
 
@@ -186,7 +201,7 @@ def test_missed_failures_can_be_bounded():
 def test_a_question_that_passes_on_no():
     fitted = fit((80, "no", "pass"), (40, "yes", "fail"), passing="no")
     assert (fitted.tpr, fitted.tnr) == (1, 1)
-    assert fitted.apply(Verdict("pass", "judge", votes=said("no"))).probability > 0.9
+    assert routed(fitted, Verdict("pass", "judge", votes=said("no"))).probability > 0.9
 
 
 @pytest.mark.parametrize(
@@ -202,8 +217,8 @@ def test_a_question_that_passes_on_no():
 )
 def test_each_signal_reaches_the_confidence(good, bad):
     fitted = fit((60, good.votes, "pass"), (60, bad.votes, "fail", {"doubts": bad.doubts}))
-    assert fitted.apply(good).probability > 0.8
-    assert fitted.apply(bad).probability < 0.2
+    assert routed(fitted, good).probability > 0.8
+    assert routed(fitted, bad).probability < 0.2
 
 
 def test_confidence_is_scored_out_of_fold():
@@ -227,7 +242,7 @@ def test_a_cascade_asks_the_strong_judge_only_in_doubt_and_keeps_the_bound():
     for votes, good in (item() for _ in range(2000)):
         assert not plain.suffices("c", votes[:1])
         spared.append(cascade.suffices("c", votes[:1]))
-        verdict = cascade.apply("c", judged(votes[:1] if spared[-1] else votes))
+        verdict = routed(cascade.criteria["c"], judged(votes[:1] if spared[-1] else votes))
         assert verdict.certified or (verdict.status == "unsure" and not spared[-1])
         wrong += [(verdict.status == "pass") != good] if verdict.certified else []
     assert fmean(spared) == pytest.approx(1 - fitted.cascade.asked[1], abs=0.04)
@@ -242,20 +257,32 @@ def test_a_full_count_has_no_uncertainty_and_not_applicable_leaves_the_denominat
     assert partly.corrected.rate == pytest.approx(0.5, abs=0.02)
 
 
-def test_verdicts_that_no_label_speaks_for_widen_the_interval_or_withhold_it():
-    known = (50, "yes", "pass"), (40, "no", "fail")
-    corrected = fit(*known, (10, None, None, {"group": "errors"})).corrected
+PICKED = {"picked": True}
+
+
+def test_labels_of_no_sample_bound_the_rate_if_they_cover_the_run_and_otherwise_give_none():
+    known = (50, "yes", "pass", PICKED), (40, "no", "fail", PICKED)
+    corrected = fit(*known, (10, "yes", None)).corrected
     assert (corrected.low, corrected.high) == pytest.approx((0.5, 0.6))
-    fitted = fit(*known, (60, None, None, {"group": "errors"}))
-    assert fitted.corrected is None
-    assert "60 of 150" in fitted.notes[0]
+    fitted = fit(*known, (11, "yes", None))
+    assert (fitted.n, fitted.corrected, fitted.routing, fitted.trust) == (90, None, None, "not_enough_evidence")
 
 
-def test_accepted_verdicts_that_no_label_speaks_for_count_as_wrong():
-    known = *SOUND, (400, SURE_YES, None)
-    unseen = 100, SURE_YES, None, {"group": "never drawn"}
-    assert fit(*known).certified
-    assert not fit(*known, unseen).certified
+@pytest.mark.parametrize("unlabelled", [2000, 0], ids=["in a sample", "in a run that was read whole"])
+def test_rows_that_people_could_not_answer_count_as_the_judges_mistakes(unlabelled):
+    def verdict_on_the_judge(hard):
+        fitted = fit(*SOUND, (hard, SURE_YES, "unsure"), (unlabelled, SURE_YES, None))
+        return fitted.trust, bool(fitted.certified and fitted.certified.accepted > 0.5)
+
+    assert verdict_on_the_judge(0) == ("trust", True)
+    assert verdict_on_the_judge(40) == ("not_enough_evidence", False)
+
+
+def test_what_covering_labels_leave_out_counts_against_the_judge_unless_they_are_random():
+    def trust(particulars):
+        return fit((240, "yes", "pass", particulars), (30, "no", "fail", particulars), (30, "yes", None)).trust
+
+    assert (trust({}), trust(PICKED)) == ("trust", "not_enough_evidence")
 
 
 ANSWERS, CHANCES = st.sampled_from(["yes", "no", "unclear", None]), st.sampled_from([None, 0, 0.5, 1])
@@ -264,20 +291,19 @@ MORE = st.fixed_dictionaries(
     {},
     optional={
         "task": st.just("one"),
-        "group": st.just("g"),
-        "role": st.sampled_from(["picked", "doubtful"]),
-        "settled": st.just(True),
+        "weight": st.sampled_from([1, 7.5]),
+        "picked": st.just(True),
         "tuned_on": st.just(True),
     },
 )
-TRUTHS = st.sampled_from(["pass", "fail", "na", None])
+TRUTHS = st.sampled_from(["pass", "fail", "na", "unsure", None])
 BLOCKS = st.tuples(st.sampled_from([1, 12, 40]), st.lists(VOTES, max_size=2).map(tuple), TRUTHS, MORE)
 
 
 @given(st.lists(BLOCKS, min_size=1, max_size=5))
 @pytest.mark.filterwarnings("error")
 def test_any_table_gives_finite_numbers_that_can_be_saved(blocks):
-    assume(any(truth for _, _, truth, _ in blocks))
+    assume(any(truth not in (None, "unsure") for _, _, truth, _ in blocks))
     fitted = fit(*blocks, max_error=0.3)
     assert msgspec.json.decode(msgspec.json.encode(fitted), type=type(fitted)) == fitted
     for estimate in filter(None, [fitted.corrected, *fitted.intervals.values()]):
