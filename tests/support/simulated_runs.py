@@ -2,14 +2,40 @@
 
 import random
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import NormalDist, fmean
+from typing import NamedTuple
 
+from judgekit.metrics.cases import Case
+from judgekit.metrics.columns import Column
+from judgekit.metrics.evidence import Evidence
+from judgekit.metrics.sampling import given_sample
+from judgekit.metrics.tally import Tally
+from judgekit.model.grade import Scoring
 from judgekit.model.label import Label
 from judgekit.model.verdict import Verdict, Vote
 from judgekit.review.export import export_review
 from judgekit.review.importing import add_labels
+from judgekit.stats import Estimate
+from judgekit.utils.files import fingerprint
 from tests.support.reviewing import answers, queued, traces_of
 from tests.support.stored_runs import check, question, store_run
+
+
+def evidence_of(criteria, verdicts, truths, tasks=None):
+    """A run that is in no folder. By criterion, each trace's verdict, and its label from a random sample or None."""
+    ids = [f"t{number}" for number in range(len(next(iter(verdicts.values()))))]
+    tally = Tally.of_verdicts(ids, tasks or ids, {name: Column.of(own) for name, own in verdicts.items()})
+    cases = {
+        name: {
+            row: Case(ids[row], verdict.votes, verdict.doubts, truth)
+            for row, (verdict, truth) in enumerate(zip(verdicts[name], own, strict=True))
+            if truth
+        }
+        for name, own in truths.items()
+    }
+    sample = given_sample(tally)
+    return Evidence(tally, Scoring(criteria), cases, [sample], {(sample.id, name): set(cases[name]) for name in cases})
 
 
 @dataclass(frozen=True)
@@ -157,3 +183,49 @@ HARD_CASES = {
     "a file that labels 20 tasks of 8 trials": (World(trials=8), lambda s: s.label_at_random(20)),
 }
 """By name, a world and how it gets its labels."""
+
+
+class Week(NamedTuple):
+    corrected: Estimate
+    true_rate: float
+    judged_rate: float
+
+    @property
+    def is_covered(self):
+        return self.corrected.low <= self.true_rate <= self.corrected.high
+
+
+def ten_weeks(folder: Path, seed, in_place, skipping=0.5, tasks=300):
+    """Each week the team reads the sample and fixes the failures in it, and other tasks break unseen by the judge.
+
+    The failures that the judge misses are hard for people too, who leave the share `skipping` of them blank.
+    """
+    draw, weeks = random.Random(seed), []
+    says = {
+        answer: Verdict(status, "judge", votes=(Vote("judge", "ab", answer),))
+        for answer, status in (("yes", "pass"), ("no", "fail"))
+    }
+    kinds = {f"t{n}": draw.choices(["good", "plainly bad", "subtly bad"], [70, 15, 15])[0] for n in range(tasks)}
+    changed_in = dict.fromkeys(kinds, 0)
+    for week in range(10):
+        rows = (
+            {
+                "id": task,
+                "content_hash": fingerprint(seed, task, changed_in[task]),
+                "resolved": says["no" if kind == "plainly bad" else "yes"],
+            }
+            for task, kind in kinds.items()
+        )
+        run = store_run(folder / ("run" if in_place else f"week{week}"), {"resolved": question()}, rows)
+        add_labels(run)
+        sample = [row for row in queued(run) if row.sample]
+        read = [row for row in sample if kinds[row.trace_id] != "subtly bad" or draw.random() >= skipping]
+        found = add_labels(run, answers(read, lambda row: "pass" if kinds[row.trace_id] == "good" else "fail"))
+        true_rate = fmean(kind == "good" for kind in kinds.values())
+        weeks.append(Week(found.calibration.corrected, true_rate, found.calibration.criteria["resolved"].raw_rate))
+
+        broken = {task: "subtly bad" for task, kind in kinds.items() if kind == "good" and draw.random() < 0.08}
+        fixed = {row.trace_id: "good" for row in read if kinds[row.trace_id] != "good"}
+        kinds.update(broken | fixed)
+        changed_in.update(dict.fromkeys(broken | fixed, week + 1))
+    return weeks
