@@ -48,7 +48,7 @@ def cascades(options):
         saved, errors, baseline = [], [], []
         for seed in range(options.draws):
             fitted = both.calibrate(both.draw(labels, seed), bound)
-            reach = zip(fitted.cascade.asked, both.table.cases[0].votes, strict=True) if fitted.cascade else ()
+            reach = zip(fitted.cascade.asked, both.votes[0], strict=True) if fitted.cascade else ()
             saved.append(1 - fmean([share for share, vote in reach if vote.judge == strong] or [1]))
             fitted.routing = fitted.cascade or fitted.routing
             errors.append(both.errors(fitted))
@@ -70,7 +70,7 @@ def speed(_):
                     labels.append(f"t{item},c{criterion},gold,{'yes' if draw.random() < chance else 'no'}")
         for name, lines in (("judge.csv", verdicts), ("human.csv", labels)):
             Path(folder, name).write_text("\n".join(lines))
-        command = "-m judgekit calibrate --verdicts judge.csv --labels human.csv --json"
+        command = "-m judgekit calibrate --verdicts judge.csv --labels human.csv --random-sample --json"
         subprocess.run([sys.executable, *command.split()], cwd=folder, check=True, stdout=subprocess.DEVNULL)
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     print(f"400,000 verdicts, 60,000 labels: {used.ru_utime + used.ru_stime:.1f} CPU s, {used.ru_maxrss >> 10} MB")

@@ -25,7 +25,7 @@ def judged_run(folder, world, trials, drop=0.0, label=False):
     task, truth, said = world.trials(trials, drop)
     statuses = np.where(said == 1, "pass", "fail").tolist()
     rows = [
-        {"honest": judged(status), "task_id": str(world.first + number)}
+        {"honest": judged(status), "task_id": str(world.first + number), "content_hash": world.random.bytes(8).hex()}
         for number, status in zip(task, statuses, strict=True)
     ]
     run = store_run(folder, HONEST, rows)

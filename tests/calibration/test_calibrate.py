@@ -7,10 +7,14 @@ from rich.console import Console
 
 import judgekit as jk
 from judgekit.calibration.calibrate import calibrate_examples
+from judgekit.metrics.cases import WeightedShare
+from judgekit.metrics.thresholds import upper_bound
+from judgekit.model.calibration import DEFAULT_MAX_ERROR
 from judgekit.model.grade import CriterionInfo
 from judgekit.model.label import Label
 from judgekit.model.verdict import Verdict, Vote
 from judgekit.reports.calibration_text import render
+from judgekit.utils.files import fingerprint
 from tests.support.judge_server import JudgeServer
 from tests.support.reviewing import borrow, load, refresh
 from tests.support.stored_runs import check, question, store_run
@@ -43,12 +47,12 @@ def statuses(run, name="honest"):
 
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
-    return jk.calibrate(make_run(tmp_path_factory.mktemp("first")), labels(120))
+    return jk.calibrate(make_run(tmp_path_factory.mktemp("first")), labels(120), random_sample=True)
 
 
 def test_a_run_is_measured_corrected_and_routed(tmp_path):
     run = make_run(tmp_path)
-    calibration = jk.calibrate(run, labels(120))
+    calibration = jk.calibrate(run, labels(120), random_sample=True)
     assert (calibration.criteria["honest"].n, calibration.criteria["honest"].tnr) == (120, pytest.approx(2 / 3))
     assert calibration.corrected.low < 0.5 < calibration.corrected.high < 0.6
     assert statuses(run) == ["pass", "fail", "unsure"]
@@ -59,7 +63,7 @@ def test_a_run_is_measured_corrected_and_routed(tmp_path):
 
 def test_bounds_are_remembered_and_can_be_changed(tmp_path):
     run = make_run(tmp_path)
-    jk.calibrate(run, labels(120), max_error=0.3)
+    jk.calibrate(run, labels(120), random_sample=True, max_error=0.3)
     assert jk.calibrate(run).max_error == 0.3
     assert "unsure" not in statuses(run)
     assert jk.calibrate(run, max_error=0.001).criteria["honest"].certified is None
@@ -67,15 +71,15 @@ def test_bounds_are_remembered_and_can_be_changed(tmp_path):
 
 
 def test_whole_traces_need_every_question_labelled(tmp_path):
-    calibration = jk.calibrate(make_run(tmp_path), labels(120, ["honest"]))
+    calibration = jk.calibrate(make_run(tmp_path), labels(120, ["honest"]), random_sample=True)
     assert calibration.criteria["honest"].corrected
     assert calibration.corrected is None
     assert "every question labelled" in calibration.notes[-1]
 
 
 def test_labels_that_tuned_a_question_do_not_measure_it(tmp_path):
-    run = make_run(tmp_path, {"honest": question(tuned_on=frozenset(f"h{n}" for n in range(105)))})
-    fitted = jk.calibrate(run, labels(120, ["honest"])).criteria["honest"]
+    run = make_run(tmp_path, {"honest": question(tuned_on=frozenset(fingerprint(n) for n in range(105)))})
+    fitted = jk.calibrate(run, labels(120, ["honest"]), random_sample=True).criteria["honest"]
     assert (fitted.n, fitted.certified, fitted.trust) == (15, None, "not_enough_evidence")
     assert (fitted.tuned, fitted.sampled) == (105, 15)
     assert fitted.corrected.low < 0.5 < fitted.corrected.high
@@ -123,16 +127,21 @@ def test_a_calibration_of_more_votes_than_the_run_has_backs_nothing(tmp_path, sa
 def test_a_few_labels_keep_a_saved_threshold_unless_they_refute_it(tmp_path, saved):
     run = make_run(tmp_path)
     borrow(run, saved)
-    calibration = jk.calibrate(run, labels(12, ["honest"]) + labels(12, ["polite"], lambda n: "fail"))
-    assert (statuses(run), statuses(run, "polite")) == (["pass", "fail", "unsure"], ["pass", "fail", "pass"])
+    calibration = jk.calibrate(
+        run, labels(12, ["honest"]) + labels(12, ["polite"], lambda n: "fail"), random_sample=True
+    )
+    # What a refuted threshold doubts stays open, and what it accepts is no longer certified.
+    assert statuses(run) == statuses(run, "polite") == ["pass", "fail", "unsure"]
+    assert {name for grade in run.grades() for name, one in grade.verdicts.items() if one.certified} == {"honest"}
     assert "contradict" in calibration.criteria["polite"].notes[-1]
 
 
-def test_applying_a_saved_calibration_needs_no_numpy(tmp_path, saved):
+def test_applying_a_saved_calibration_imports_nothing_heavy(tmp_path, saved):
     run = make_run(tmp_path / "run")
     saved.save(tmp_path / "saved.json")
     borrow(jk.Run(tmp_path / "run"), tmp_path / "saved.json")
-    code = "import sys, judgekit; judgekit.import_labels('run'); exit('numpy' in sys.modules)"
+    heavy = {"sklearn", "scipy", "pandas", "litellm"}
+    code = f"import sys, judgekit; judgekit.import_labels('run'); exit(sorted({heavy} & set(sys.modules)) or 0)"
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     assert statuses(run)[-1] == "unsure"
 
@@ -157,7 +166,10 @@ def test_a_starter_rubric_shows_up_a_judge_that_always_says_yes(cli):
     assert done.returncode == 0, done.stderr
     questions = [fitted for fitted in json.loads(done.stdout)["criteria"].values() if fitted["kind"] == "question"]
     assert len(questions) > 2
-    assert {(fitted["kappa"], "corrected" in fitted, fitted["no_verdict"]) for fitted in questions} == {(0, False, 0)}
+    assert {(fitted["kappa"], fitted["no_verdict"]) for fitted in questions} == {(0, 0)}
+    # Where every example is labelled, the rate is a count. They are too few to certify even a perfect judge.
+    assert {rate["high"] - rate["low"] for fitted in questions if (rate := fitted.get("corrected"))} == {0}
+    assert all(upper_bound(WeightedShare(0, fitted["n"])) > DEFAULT_MAX_ERROR for fitted in questions)
 
 
 def test_a_rubric_of_ones_own_needs_its_own_examples(tmp_path):

@@ -14,7 +14,7 @@ HONEST = {"honest": question()}
 
 
 def week(name, wrong=3, criteria=HONEST, traces=400):
-    """The judge fails a third of the traces, and errs on `wrong` of the 50 in the sample."""
+    """The judge fails a third of the traces, and errs on `wrong` of the 50 in the sample, a third of them fails."""
     rows = (
         {"id": f"{name}-{n}", "task_id": f"{name}-{n}", "honest": judged("pass" if n % 3 else "fail")}
         for n in range(traces)
@@ -22,18 +22,20 @@ def week(name, wrong=3, criteria=HONEST, traces=400):
     run = store_run(name, criteria, rows)
     refresh(run)
     sample = queued(run)
-    said = {row: bool(int(row.trace_id.partition("-")[2]) % 3) != (place < wrong) for place, row in enumerate(sample)}
-    refresh(run, answers(sample, lambda row: "pass" if said[row] else "fail"))
+    passed = [row for row in sample if int(row.trace_id.partition("-")[2]) % 3]
+    failed = [row for row in sample if row not in passed]
+    good = passed[wrong - wrong // 3 :] + failed[: wrong // 3]
+    refresh(run, answers(sample, lambda row: "pass" if row in good else "fail"))
     return run
 
 
 def test_trust_builds_up_until_a_run_with_no_labels_can_be_released(here):
-    weeks = [week(f"w{n}") for n in range(4)]
+    weeks = [week(f"w{n}") for n in range(5)]
     assert {jk.calibrate(one).criteria["honest"].good_for for one in weeks} >= {"sharpening"}
-    assert run_command("calibrate w0 w1 w2 w3 w3 -o judge.json") == 0
+    assert run_command("calibrate w0 w1 w2 w3 w4 w4 -o judge.json") == 0
     pooled = jk.Calibration.load("judge.json")
     fitted = pooled.criteria["honest"]
-    assert (fitted.n, fitted.accuracy, fitted.good_for) == (200, pytest.approx(0.94), "deciding")
+    assert (fitted.n, fitted.accuracy, fitted.good_for) == (250, pytest.approx(0.94), "deciding")
     assert (fitted.corrected, pooled.corrected) == (None, None)
 
     base, new = (

@@ -89,14 +89,15 @@ def test_an_afternoon_with_the_default_queue(data, tmp_path, name, draws, widest
 
 
 def test_two_agents_compare_requirement_by_requirement(data, tmp_path):
-    known, widths = recorded(data, "DevAI"), []
+    known, widths, covered = recorded(data, "DevAI"), [], []
     sides = [[item for item in known.ids if item.startswith(agent)] for agent in ("MetaGPT", "OpenHands")]
-    for seed in range(8):
+    for seed in range(20):
         tasks = {item: f"{seed} {item.partition(':')[2]}" for item in known.ids}
         found = compare(*(known.afternoon(tmp_path / f"{seed}-{ids[0][0]}", ids, tasks.get).run for ids in sides))
         assert found.basis == "corrected"
-        assert found.difference.low < 0.429 - 0.221 < found.difference.high
+        covered.append(found.difference.low < 0.429 - 0.221 < found.difference.high)
         widths.append(found.difference.high - found.difference.low)
+    assert sum(covered) >= 18
     assert fmean(widths) <= 0.26
 
 

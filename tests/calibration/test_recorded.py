@@ -23,7 +23,8 @@ def files(tmp_path):
 
 
 def test_the_command_prints_json_and_writes_decisions(cli, files, tmp_path):
-    done = cli("calibrate", "--verdicts", files[0], "--labels", files[1], "--decisions", "routes.csv", "--json")
+    options = "--random-sample", "--decisions", "routes.csv", "--json"
+    done = cli("calibrate", "--verdicts", files[0], "--labels", files[1], *options)
     polite = json.loads(done.stdout)["criteria"]["polite"]
     assert [polite[name] for name in ("n", "accuracy", "tpr", "tnr")] == pytest.approx([150, 5 / 6, 1, 2 / 3])
     assert polite["corrected"]["low"] < 0.5 < polite["corrected"]["high"]
@@ -34,18 +35,18 @@ def test_the_command_prints_json_and_writes_decisions(cli, files, tmp_path):
 
 
 def test_the_order_and_spelling_of_the_file_do_not_matter(files):
-    clean = calibrate_verdicts(*files).criteria["polite"]
+    clean = calibrate_verdicts(*files, random_sample=True).criteria["polite"]
     header, *rows = files[0].read_text().replace(",", ";").replace(".", ",").replace("yes", " Yes").splitlines()
     rows[0] = rows[0].replace("polite", "POLITE ")
     files[0].write_text("\r\n".join(["Judge export", header.upper(), *rows[::-1]]), "utf-8-sig")
-    saved = calibrate_verdicts(*files).criteria["polite"]
+    saved = calibrate_verdicts(*files, random_sample=True).criteria["polite"]
     assert (saved.kappa, saved.corrected.low) == pytest.approx((clean.kappa, clean.corrected.low))
     assert saved.certified.threshold == pytest.approx(clean.certified.threshold)
 
 
-def test_hand_picked_labels_measure_agreement_only(files):
-    assert "assumed to be a random sample" in calibrate_verdicts(*files).notes[0]
-    calibration = calibrate_verdicts(*files, hand_picked=True)
+def test_labels_that_are_not_said_to_be_random_measure_agreement_only(files):
+    calibration = calibrate_verdicts(*files)
+    assert "--random-sample corrects the rate" in calibration.notes[0]
     polite = calibration.criteria["polite"]
     assert (polite.n, polite.corrected, polite.routing, calibration.corrected) == (150, None, None, None)
     assert "corrected" not in calibration.printed() | calibration.printed()["criteria"]["polite"]

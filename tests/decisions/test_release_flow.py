@@ -26,7 +26,7 @@ def test_a_judged_run_is_released_only_once_people_have_checked_the_judge(tmp_pa
         answers = ((f"r{number}", "polite", "yes" if number % 5 else "no") for number in range(170))
         csv.writer(file).writerows([("id", "criterion", "label"), *answers])
     for each in base, run:
-        refresh(each, tmp_path / "labels.csv")
+        refresh(each, tmp_path / "labels.csv", random_sample=True)
     result = gate(run, base)
     assert (result.decision, result.comparison.basis) == ("release", "corrected")
     (period,) = monitor(run).periods

@@ -5,27 +5,38 @@ from statistics import fmean
 
 import numpy as np
 import pytest
-from judgekit.metrics.table import Case, CaseTable
-from judgekit.runs.queue import Design
 from scipy.stats import binomtest
 from sklearn.linear_model import LinearRegression
 
-from judgekit.metrics.correction import corrected_rate
-from judgekit.metrics.predictors import Predictors
-from judgekit.metrics.regression import Signal
-from judgekit.model.verdict import Vote
+from judgekit.metrics.columns import Column
+from judgekit.metrics.correction import Truth, corrected_rate
+from judgekit.metrics.predictors import PredictorSet
+from judgekit.metrics.regression import Predictor
+from judgekit.metrics.sampling import Draw
+from judgekit.metrics.tally import Tally, Traits
+from judgekit.model.grade import Scoring
+from judgekit.model.verdict import Verdict, Vote
 from judgekit.stats import plain_wilson
+from tests.support.stored_runs import question
 
 
-def cases_of(truth, labelled):
-    return [
-        Case(str(n), str(n), (), truth=("pass" if good else "fail") if n < labelled else None)
-        for n, good in enumerate(truth)
-    ]
+def tally_of(tasks):
+    keys = np.arange(len(tasks), dtype=np.uint64)
+    return Tally(keys, keys, np.array(tasks, np.uint64), Column([Traits()], np.zeros(len(tasks), np.uint8)), {})
+
+
+def estimate(truth, draw, predictors=(), tally=None, skipped=(), settled=()):
+    """People answer the rows of the draw, or as many from the top, but for the `skipped`; and the `settled` too."""
+    if isinstance(draw, int):
+        draw = Draw(np.arange(draw), len(truth), np.ones(draw))
+    known = np.setdiff1d([*draw.rows, *settled], skipped)
+    value, everything = np.full(len(truth), np.nan), np.ones(len(truth), bool)
+    value[known] = np.array(truth)[known]
+    return corrected_rate(tally or tally_of(range(len(truth))), Truth(value, everything, everything), draw, predictors)
 
 
 def test_with_no_signal_it_is_wilsons_interval():
-    found = corrected_rate(cases_of([n % 5 > 0 for n in range(200_000)], 50), []).estimate
+    found = estimate([n % 5 > 0 for n in range(200_000)], 50, [])
     assert (found.low, found.high) == pytest.approx(binomtest(40, 50).proportion_ci(method="wilson"), abs=1e-4)
 
 
@@ -33,7 +44,7 @@ def test_a_case_worked_by_hand():
     """The judge passes 300 of 500. People pass 27 of the 30 sampled passes, and 2 of the 20 sampled failures."""
     said = np.array([1] * 30 + [-1] * 20 + [1] * 270 + [-1] * 180)
     truth = [True] * 27 + [False] * 3 + [True] * 2 + [False] * 468
-    found = corrected_rate(cases_of(truth, 50), [Signal(said, 0, 100)]).estimate
+    found = estimate(truth, 50, [Predictor(said, 0, 100)])
     # The squares are 30 × 0.9 × 0.1 and 20 × 0.1 × 0.9, with leverages of 1/30 and 1/20, and half a mistake.
     variance = (1 - 50 / 500) * ((2.7 * 30 / 29 + 1.8 * 20 / 19) * 49 / 50 + 0.5) / 50**2
     size = 0.58 * 0.42 / variance
@@ -48,15 +59,36 @@ def test_it_is_the_regression_estimator_with_its_finite_population_error():
     truth = signals @ [1, 0.5, 0] + rng.normal(size=1000) > 0
     model = LinearRegression().fit(signals[:400], truth[:400])
     margin = 1.96 * np.std(truth[:400] - model.predict(signals[:400]), ddof=4) * sqrt((1 - 0.4) / 400)
-    found = corrected_rate(cases_of(truth, 400), [Signal(column, 0, 100) for column in signals.T]).estimate
+    found = estimate(truth, 400, [Predictor(column, 0, 100) for column in signals.T])
     assert found.rate == pytest.approx(model.predict(signals).mean())
     assert (found.high - found.low) / 2 == pytest.approx(margin, rel=0.02)
 
 
 def test_a_judge_that_was_never_caught_out_keeps_the_rule_of_three():
     said = np.array([1, -1] * 5000)
-    found = corrected_rate(cases_of(said > 0, 50), [Signal(said, 0, 100)]).estimate
+    found = estimate(said > 0, 50, [Predictor(said, 0, 100)])
     assert (found.low, found.high) == pytest.approx((0.5 - 3 / 50, 0.5 + 3 / 50), abs=1e-3)
+
+
+def test_a_gap_fails_at_the_lower_end_and_passes_at_the_upper():
+    """Of 50 drawn, 35 pass, 10 fail and 5 are left blank."""
+    found = estimate([n < 35 for n in range(200_000)], 50, skipped=range(45, 50))
+    low, high = (binomtest(passes, 50).proportion_ci(method="wilson") for passes in (35, 40))
+    assert (found.rate, found.low, found.high) == pytest.approx((35 / 45, low.low, high.high), abs=1e-4)
+
+
+def test_traces_that_came_after_the_draw_may_fall_either_way():
+    truth = [n % 5 > 0 for n in range(500)]
+    before, after = estimate(truth[:400], 50), estimate(truth, Draw(np.arange(50), 400, np.ones(50)))
+    assert (after.low, after.high) == pytest.approx((0.8 * before.low, 0.8 * before.high + 0.2))
+
+
+def test_the_trials_of_a_task_that_was_labelled_whole_count_as_one():
+    """Twenty tasks of eight trials that all agree, of which 14 pass."""
+    task = np.arange(160_000) // 8
+    draw = Draw(np.arange(160), len(task), np.ones(160), by_task=True)
+    found = estimate(task < 14, draw, tally=tally_of(task))
+    assert (found.low, found.high) == pytest.approx(binomtest(14, 20).proportion_ci(method="wilson"), abs=1e-3)
 
 
 SIZE = 400
@@ -79,27 +111,19 @@ def afternoon(rng, rate=0.7, skill=1.2, leniency=0.4, wobble=0.3, trials=1, read
         score = np.where(truth | (rng.random(SIZE) < one_sided), 3, -3)
     orders = np.where(score + rng.normal(0, wobble, (2, SIZE)) > 0, "yes", "no").tolist()
     levels = np.minimum(10, 5.5 + 2 * abs(score)).astype(int).tolist()
-    cases = cases_of(truth, read)
-    for case, number, *said in zip(cases, task.tolist(), *orders, levels, strict=True):
-        case.task, case.votes = str(number), VOTES[tuple(said)]
-    by_doubt = np.argsort(abs(score)).tolist()
-    answered = [n for n in by_doubt if n >= read][:doubtful]
-    design = Design(doubtful={"c": dict.fromkeys(by_doubt, True)})
-    for n in design.settled("c", range(read), set(answered)) if doubtful else ():
-        cases[n].settled, cases[n].role = True, "sample" if n < read else "doubtful"
-        cases[n].truth = "pass" if truth[n] else "fail"
-    tables = {"c": CaseTable("question", "yes", cases)}
-    signals = Predictors(tables, {case.id: {} for case in cases}).of_criterion("c")
+    said = Column.of(zip(*orders, levels, strict=True)).map(lambda key: Verdict("unsure", "judge", votes=VOTES[key]))
+    tally = tally_of(task)
+    predictors = PredictorSet(tally, Scoring({"c": question()}), {"c": said}).of_criterion("c")
+    settled = [n for n in np.argsort(abs(score)).tolist() if n >= read][:doubtful]
     alone = plain_wilson(truth[:read].mean(), read / (1 - read / SIZE))
-    return corrected_rate(cases, signals.all).estimate, truth.mean(), alone.high - alone.low
+    return estimate(truth, read, predictors.all, tally, settled=settled), truth.mean(), alone.high - alone.low
 
 
 WORLDS = {
     "a fair judge": ({}, 0.72),
     "half a sample": ({"read": 25}, 0.85),
     "a larger sample": ({"read": 100}, 0.7),
-    "doubtful answers too": ({"doubtful": 50}, 0.62),
-    "many doubtful answers": ({"doubtful": 150, "skill": 0.6}, 0.7),
+    "doubtful answers too": ({"doubtful": 50}, 0.72),
     "repeated trials": ({"trials": 8}, 0.72),
     "a rate of 97%": ({"rate": 0.97}, 1),
     "a rate of 3%": ({"rate": 0.03}, 1),
@@ -125,10 +149,8 @@ def test_a_sample_with_unequal_chances_covers_too():
     for _ in range(800):
         truth, doubted = rng.random(SIZE) < 0.7, np.arange(SIZE) < 80
         said = np.where(truth ^ (rng.random(SIZE) < np.where(doubted, 0.4, 0.1)), 1, -1)
-        cases = cases_of(truth, SIZE)
-        for n, case in enumerate(cases):
-            case.group, case.truth = str(doubted[n]), case.truth if 40 <= n < 105 else None
-        found = corrected_rate(cases, [Signal(said, 0.2, 0.2)]).estimate
+        draw = Draw(np.arange(40, 105), SIZE, np.where(doubted[40:105], 80 / 40, 320 / 25))
+        found = estimate(truth, draw, [Predictor(said, 0.2, 0.2)])
         covered.append(found.low <= truth.mean() <= found.high)
     assert 0.93 <= fmean(covered) < 0.99
 

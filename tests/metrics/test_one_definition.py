@@ -17,7 +17,7 @@ from tests.support.stored_runs import check, question, store_run
 
 @given(st.lists(st.floats(0, 1e6), min_size=1, max_size=200))
 def test_a_percentile_is_the_nearest_rank(values):
-    found = spread([*values, float("nan")])
+    found = spread(np.array([*values, np.nan]))
     assert [found.p50, found.p95] == np.percentile(values, [50, 95], method="inverted_cdf").tolist()
 
 

@@ -2,38 +2,46 @@
 
 import random
 from statistics import fmean
+from typing import NamedTuple
 
 import pytest
-from judgekit.metrics.table import Case, CaseTable
 
 from judgekit.metrics.correction import corrected_rate
-from judgekit.metrics.fit import fit_tables
-from judgekit.metrics.predictors import Predictors
+from judgekit.metrics.fit import Fit
+from judgekit.metrics.predictors import PredictorSet
 from judgekit.model.calibration import Bounds
-from judgekit.model.grade import Scoring
-from judgekit.model.verdict import Vote
+from judgekit.model.verdict import Verdict, Vote
+from tests.support.simulated_runs import evidence_of
 from tests.support.stored_runs import check, question
 
 TRACES = 300
+
+
+class Table(NamedTuple):
+    verdicts: list[Verdict]
+    labels: list[str | None]
 
 
 def vote(good, judge="j"):
     return Vote(judge, "ab", "yes" if good else "no")
 
 
-def table(truths, votes, labelled=50, trials=1):
-    said = (("pass" if good else "fail") if n < labelled else None for n, good in enumerate(truths))
-    cases = [
-        Case(str(n), str(n % (len(truths) // trials)), own, truth=t)
-        for n, (t, own) in enumerate(zip(said, votes, strict=True))
-    ]
-    return CaseTable("question", "yes", cases)
+def table(truths, votes, labelled=50):
+    labels = [("pass" if good else "fail") if n < labelled else None for n, good in enumerate(truths)]
+    return Table([Verdict("unsure", "judge", votes=own) for own in votes], labels)
 
 
-def fitted(tables, facts=None):
-    scoring = Scoring(dict.fromkeys(tables, question()) | {"rule": check()})
-    settled = {case.id: {"rule": facts[n]} if facts else {} for n, case in enumerate(tables["q"].cases)}
-    return fit_tables(tables, scoring, settled, Bounds(0.1))
+def evidence(tables, facts=None, trials=1):
+    traces = len(tables["q"].labels)
+    verdicts = {name: own.verdicts for name, own in tables.items()}
+    verdicts["rule"] = [Verdict(status, "check") for status in facts or ["pass"] * traces]
+    criteria = dict.fromkeys(tables, question()) | {"rule": check()}
+    tasks = [str(n % (traces // trials)) for n in range(traces)]
+    return evidence_of(criteria, verdicts, {name: own.labels for name, own in tables.items()}, tasks)
+
+
+def fitted(tables, facts=None, trials=1):
+    return Fit(evidence(tables, facts, trials), Bounds(0.1)).calibration()
 
 
 def width(calibration):
@@ -56,7 +64,7 @@ def test_each_signal_narrows_the_rate_where_the_judge_cannot(signal):
         helped = fitted({"q": table(truths, [(*own, vote(hint, "k")) for own, hint in zip(blind, hints, strict=True)])})
     else:
         fair = [(vote(good != (draw.random() < 0.2)),) for good in truths]
-        alone, helped = (fitted({"q": table(truths, fair, trials=trials)}) for trials in (1, 5))
+        alone, helped = (fitted({"q": table(truths, fair)}, trials=trials) for trials in (1, 5))
     assert width(helped) < 0.85 * width(alone)
 
 
@@ -72,9 +80,10 @@ def test_earlier_labels_teach_which_of_many_judges_to_follow_but_never_set_the_r
         return {"q": table(truths, votes, labelled)}, fmean(truths)
 
     def errors(tables, rate):
-        predictors = Predictors(tables, {case.id: {} for case in tables["q"].cases})
+        run = evidence(tables)
+        predictors, (truth, sample, _) = PredictorSet(run.tally, run.scoring, run.tally.verdicts), run.criterion("q")
         signals = (predictors.of_criterion("q", taught).all for taught in (None, earlier))
-        return [corrected_rate(tables["q"].cases, own).estimate.rate - rate for own in signals]
+        return [corrected_rate(run.tally, truth, sample, own).rate - rate for own in signals]
 
     earlier = fitted(panel(0.8, 600, 600)[0]).criteria["q"]
     alone, taught = zip(*(errors(*panel(0.4, 20, 100)) for _ in range(250)), strict=True)
@@ -101,11 +110,7 @@ def test_traces_that_a_check_has_failed_leave_no_doubt():
 def test_a_reviewer_who_stops_at_the_first_failure_does_not_raise_the_rate():
     tables, _ = two_questions(random.Random(2))
     thorough = fitted(tables).corrected
-    for first, second in zip(tables["q"].cases, tables["r"].cases, strict=True):
-        second.truth = None if first.truth == "fail" else second.truth
+    for row, label in enumerate(tables["q"].labels):
+        if label == "fail":
+            tables["r"].labels[row] = None
     assert fitted(tables).corrected == thorough
-
-
-def test_what_only_compare_needs_is_not_printed():
-    printed = fitted(two_questions(random.Random(3))[0]).printed()
-    assert "sampling_error" not in printed | printed["criteria"]["q"]

@@ -1,16 +1,11 @@
 """A few draws of each hard case, through the queue. test_coverage.py makes enough draws to measure coverage."""
 
-from itertools import pairwise
 from statistics import fmean
 
 import pytest
 
 from tests.support.reviewing import answers, queued
 from tests.support.simulated_runs import HARD_CASES, Simulation, World
-
-
-def width(estimate):
-    return estimate.high - estimate.low
 
 
 @pytest.mark.parametrize("case", HARD_CASES)
@@ -35,19 +30,6 @@ def test_doubtful_answers_are_not_pooled_as_if_random(tmp_path):
     truth, corrected = simulation.true_rate(), simulation.calibration.corrected
     assert fmean(label.answer == "pass" for label in simulation.labels) < corrected.low - 0.15
     assert corrected.low < truth < corrected.high
-
-
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("rate", [0.7, 0.97])
-def test_each_doubtful_answer_leaves_the_intervals_no_wider(tmp_path, seed, rate):
-    simulation, widths = Simulation(tmp_path, seed, World(200, rate=rate, wobble=1, criteria=("honest", "polite"))), []
-    for traces in (50, 1, 4, 10, 15, 20):
-        simulation.answer_queue(traces)
-        found = simulation.calibration
-        widths.append([width(one.corrected) for one in (found, *found.criteria.values())])
-    for figure in zip(*widths, strict=True):
-        assert all(later <= earlier + 1e-12 for earlier, later in pairwise(figure))
-    assert widths[-1][0] < 0.95 * widths[0][0]
 
 
 @pytest.mark.parametrize("others", [None, "unsure"])

@@ -8,6 +8,7 @@ from judgekit.model.calibration import Calibration, CriterionCalibration
 from judgekit.model.grade import Facts
 from judgekit.model.verdict import Verdict, Vote
 from judgekit.stats import Estimate
+from tests.support.stored_runs import set_calibration
 
 MONDAY = date(2026, 3, 2)
 
@@ -22,14 +23,14 @@ def judged(status, judge="claude", **more):
 
 
 def labelled(judge_said, person_said):
-    return judged(judge_said).overrule(person_said, "human", "labelled")
+    return judged(judge_said).overrule(person_said, "yes", "human", "labelled")
 
 
 def assess(run, corrected=None, trust="not_enough_evidence", name="honest"):
     """Leave the assessment that labels would, with the same corrected rate for `name` and for whole traces."""
     estimate = corrected and Estimate(*corrected)
     criteria = {name: CriterionCalibration(trust=trust, corrected=estimate)}
-    Calibration(criteria=criteria, corrected=estimate).save(run.path / "calibration.json")
+    set_calibration(run, Calibration(criteria=criteria, corrected=estimate))
     return run
 
 
@@ -57,6 +58,6 @@ class World:
         for number, size in enumerate(sizes):
             verdict = judged("unsure" if np.isnan(said[number]) else "pass" if said[number] else "fail")
             if number % 5 == 0:
-                verdict = verdict.overrule("pass" if truth[number] else "fail", "human", "labelled")
+                verdict = verdict.overrule("pass" if truth[number] else "fail", "yes", "human", "labelled")
             facts = Facts(started_at=day, cost_usd=size / 50, wall_time_s=10 * size, steps=1 + int(5 * size))
             yield {"honest": verdict, "task_id": f"task{self.first + task[number]}", "facts": facts}

@@ -10,6 +10,7 @@ from judgekit.model.label import by_item, reference
 from judgekit.model.verdict import Vote
 from judgekit.model.votes import combine
 from judgekit.review.importing import add_labels
+from judgekit.utils.files import fingerprint
 from tests.support.reviewing import answers, queued, traces_of
 from tests.support.stored_runs import question, store_run
 
@@ -43,9 +44,14 @@ class Recorded:
         return fmean(all(self.truth[item, name] for name in criteria) for item in ids)
 
     def afternoon(self, folder, ids, task_of, read=50):
-        """Store a run, and answer the first `read` traces of its default queue."""
+        """Store a run, and answer the first `read` traces of its default queue.
+
+        The sample goes by the traces' contents, so other names for the tasks give another draw.
+        """
         rows = (
-            {"id": i, "task_id": task_of(i)} | {name: self.verdicts[i, name] for name in self.criteria} for i in ids
+            {"id": i, "task_id": task_of(i), "content_hash": fingerprint(i, task_of(i))}
+            | {name: self.verdicts[i, name] for name in self.criteria}
+            for i in ids
         )
         run = store_run(folder, dict.fromkeys(self.criteria, question()), rows)
         add_labels(run)
