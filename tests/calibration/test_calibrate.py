@@ -167,8 +167,10 @@ def test_a_starter_rubric_shows_up_a_judge_that_always_says_yes(cli):
     questions = [fitted for fitted in json.loads(done.stdout)["criteria"].values() if fitted["kind"] == "question"]
     assert len(questions) > 2
     assert {(fitted["kappa"], fitted["no_verdict"]) for fitted in questions} == {(0, 0)}
-    # Where every example is labelled, the rate is a count. They are too few to certify even a perfect judge.
-    assert {rate["high"] - rate["low"] for fitted in questions if (rate := fitted.get("corrected"))} == {0}
+    # Where labels cover the examples, the rate is a count. They are too few to certify even a perfect judge.
+    for fitted in (one for one in questions if "corrected" in one):
+        unlabelled = 1 - fitted["labels"] / fitted["verdicts"]
+        assert fitted["corrected"]["high"] - fitted["corrected"]["low"] == pytest.approx(unlabelled, abs=0.005)
     assert all(upper_bound(WeightedShare(0, fitted["n"])) > DEFAULT_MAX_ERROR for fitted in questions)
 
 

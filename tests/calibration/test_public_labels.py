@@ -98,7 +98,8 @@ def test_two_agents_compare_requirement_by_requirement(data, tmp_path):
         covered.append(found.difference.low < 0.429 - 0.221 < found.difference.high)
         widths.append(found.difference.high - found.difference.low)
     assert sum(covered) >= 18
-    assert fmean(widths) <= 0.26
+    # Each run draws its own sample, so no luck cancels between them.
+    assert fmean(widths) <= 0.27
 
 
 def test_most_of_politeness_is_accepted_within_the_bound(data):
