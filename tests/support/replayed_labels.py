@@ -17,14 +17,15 @@ class Replay:
         ((self.name, table),) = self.recorded.items()
         self.ids, self.votes = list(table.verdicts), [verdict.votes for verdict in table.verdicts.values()]
         labels = by_item(read_labels(folder / "human.csv"))
-        self.truth = [reference(labels[item, self.name]) == "pass" for item in self.ids]
+        self.truth = [reference(labels[item, self.name]) in ("pass", "a") for item in self.ids]
+        self._said = ("b", "a") if table.about.kind == "pair" else ("no", "yes")
         self.rate = fmean(self.truth)
 
     def draw(self, labels, seed):
         return random.Random(seed).sample(range(len(self.truth)), labels)
 
     def calibrate(self, drawn, max_error=0.1):
-        labels = [Label(self.ids[row], self.name, "yes" if self.truth[row] else "no") for row in drawn]
+        labels = [Label(self.ids[row], self.name, self._said[self.truth[row]]) for row in drawn]
         return calibrate_recorded(self.recorded, labels, Bounds(max_error), random_sample=True).criteria[self.name]
 
     def errors(self, record):
