@@ -12,6 +12,7 @@ from judgekit.errors import InputError
 from judgekit.grading.options import RunOptions, Settings
 from judgekit.grading.traces import TraceJob
 from judgekit.labels.files import Labels, read_labels, sources_of
+from judgekit.metrics.usefulness import conclude
 from judgekit.model.calibration import Bounds, Calibration
 from judgekit.model.label import Label, parse_answer
 from judgekit.model.run_files import REVIEW
@@ -101,7 +102,12 @@ def calibrate_examples(
     if not labels:
         raise InputError(f'{folder}: no example is labelled. Give each a key such as "labels": {{"honest": "fail"}}.')
     finished = TraceJob(traces, rubric, replace(settings, labels=labels)).run()
-    return calibration_of(finished), finished
+    calibration = calibration_of(finished)
+    for fitted in calibration.criteria.values():
+        # Examples are chosen, so they can expose a judge but set no threshold for real traces.
+        fitted.routing = fitted.cascade = None
+        conclude(fitted, Bounds(calibration.max_error, calibration.max_missed))
+    return calibration, finished
 
 
 def _unchanged_from_starter(rubric: Rubric) -> set[str]:

@@ -130,11 +130,12 @@ class Evidence:
             questions = (name for name, about in scoring.criteria.items() if about.kind != "check")
             rows = {row for name in questions for row in self.answering.get((sample.id, name), ())}
             # Someone who answers a question at a time has come only as far as their last whole trace.
-            return rows if sample.kind == "given" else {row for row in rows if not waiting[row]}
+            return rows if sample.kind == "given" else {row for row in rows if not self.unfinished[row]}
 
         draw = best_draw(tally, self.samples, WHOLE_TRACES, replies, answering)
-        # Where one question is never answered, only failures are known.
-        return Estimand(truth, draw if draw and (~waiting[draw.rows]).sum() >= FEWEST_LABELS else None, replies)
+        # One answer can fail a trace, but a pass takes them all. A sample that is labelled in part shows only failures.
+        finished = int((~self.unfinished[draw.rows]).sum()) if draw else 0
+        return Estimand(truth, draw if finished >= FEWEST_LABELS else None, replies)
 
     def usable_verdicts(self) -> dict[str, Verdicts]:
         """By question, the judge's verdicts that owe nothing to the labels. One that it was tuned on is None."""

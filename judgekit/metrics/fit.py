@@ -140,9 +140,6 @@ class Fit:
             return None
         if not (whole.truth.unknown & whole.truth.for_people).any():
             return whole.truth.bounds()
-        # One answer can fail a trace, but a pass takes them all. A sample that is labelled in part shows only failures.
-        if whole.draw and whole.gaps and (~self._evidence.unfinished[whole.draw.rows]).sum() < FEWEST_LABELS:
-            return None
         return self._estimate(whole, lambda one: one.of_whole_traces(self._scoring, self._evidence.facts))
 
     def _borrow(self, own: Calibration, given: Calibration) -> None:

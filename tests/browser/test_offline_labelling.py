@@ -65,7 +65,7 @@ def test_each_answer_keeps_its_author_and_comes_back_whole(tmp_path, page):
 def test_the_file_says_when_each_answer_was_given_and_in_which_sample(tmp_path, page):
     path, given = tmp_path / "ann.html", datetime(2030, 1, 2, tzinfo=UTC)
     jk.export_review(to_label(tmp_path / "run"), path)
-    html = re.sub(r',"sample":"\w*"', "", path.read_text())
+    html = re.sub(r',"sample":"[\w-]*"', "", path.read_text())
     first, second = re.findall(r'"row":"(\w+)"', html)[:2]
     path.write_text(html.replace(f'"row":"{first}"', f'"row":"{first}","sample":"abc"'))
     page.clock.set_fixed_time(given)
@@ -147,7 +147,7 @@ def test_the_sides_of_pairs_are_shuffled_and_the_answers_are_not(tmp_path, page)
         press(page, "Enter", "Enter")
     expect(page.locator("h1")).to_have_text("All done")
     jk.import_labels(run, send_back(page, tmp_path / "labels.csv"))
-    assert (shown_first, list(human_verdicts(run).values())) == ({True, False}, ["fail"] * 16)
+    assert (shown_first, list(human_verdicts(run).values())) == ({True, False}, ["b"] * 16)
     refresh(run, [Label(grade.id, next(iter(grade.verdicts)), "a", "bo") for grade in run.grades()])
     with run.snapshot() as now:
         labelling = Labelling(now, list(now.labels.current().values()), 16)

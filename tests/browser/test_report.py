@@ -18,7 +18,7 @@ from judgekit.stats import Estimate
 from tests.support.browsing import expect, sign_in
 from tests.support.judge_server import JudgeServer
 from tests.support.reviewing import refresh
-from tests.support.stored_runs import check, question, store_run
+from tests.support.stored_runs import check, question, set_calibration, store_run
 from tests.support.viewing import to_label
 
 VIEWS = ("overview", "slices", "judge", "traces", "review")
@@ -138,20 +138,23 @@ def test_a_run_stopped_before_any_grade_says_so(tmp_path, visit):
 def test_corrected_rates_and_the_confusion_matrix(run, visit):
     fitted = CriterionCalibration(judged_by="j", n=10, tp=4, fn=3, fp=2, tn=1, good_for="nothing")
     fitted.corrected = Estimate(0.41, 0.3, 0.52)
-    Calibration(criteria={"honest": fitted}).save(run.path / "calibration.json")
+    set_calibration(run, Calibration(criteria={"honest": fitted}))
     page = visit(run)
     assert page.locator(".criteria .estimate b").all_text_contents() == ["67%", "41%"]
     go(page, "judge")
     assert page.locator(".matrix td:not(:empty)").all_text_contents() == ["4", "3", "2", "1"]
     assert "not shown to help" in page.inner_text("main")
     fitted.corrected = Estimate(0.63, 0.325, 0.885)
-    Calibration(criteria={"honest": fitted}).save(run.path / "calibration.json")
+    set_calibration(run, Calibration(criteria={"honest": fitted}))
     assert visit(run).locator(".criteria .estimate b").all_text_contents() == ["67%", "32–89%"]
 
 
 @pytest.mark.parametrize("about", [check(), CriterionInfo("pair", "Which is better?", "f")], ids=["check", "pair"])
 def test_every_view_draws_on_a_phone_without_stored_content(tmp_path, visit, about):
-    run = store_run(tmp_path, {"one": about}, [{"one": status} for status in ("pass", "fail", "na", "unsure")])
+    verdicts = ["pass", "fail", "na"]
+    if about.kind == "pair":
+        verdicts = [Verdict("answered", "judge", value=value) for value in ("a", "b", "tie")]
+    run = store_run(tmp_path, {"one": about}, [{"one": verdict} for verdict in (*verdicts, "unsure")])
     refresh(run)
     page = visit(run)
     page.set_viewport_size({"width": 380, "height": 800})

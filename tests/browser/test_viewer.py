@@ -259,8 +259,8 @@ def test_a_key_changes_nothing_on_a_trace_that_is_being_left(run, reviewer):
 def test_an_answer_is_posted_with_its_sample_and_the_time_when_it_was_given(viewer, new_page):
     work = viewer.api("work")
     first, second = work["work"]["items"][0]["questions"]
-    first["sample"], second["sample"] = "abc", None
-    page, given = new_page(), datetime(2030, 1, 2, tzinfo=UTC)
+    first["sample"], second["sample"] = "-0123abcd", None
+    page, given = new_page(), datetime(2026, 1, 2, tzinfo=UTC)
     page.route("**/api/work?*", lambda route: route.fulfill(json=work))
     page.route("**/api/answer?*", lambda route: route.abort())
     page.clock.set_fixed_time(given)
@@ -272,8 +272,8 @@ def test_an_answer_is_posted_with_its_sample_and_the_time_when_it_was_given(view
     page.unroute("**/api/answer?*")
     expect(page.locator(".saved")).to_have_text("Saved")
     assert {(body["row"], body["sample"], body["time"]) for body in posted} == {
-        (first["row"], "abc", "2030-01-02T00:00:00.000Z"),
-        (second["row"], "", "2030-01-02T00:00:00.001Z"),
+        (first["row"], "-0123abcd", "2026-01-02T00:00:00.000Z"),
+        (second["row"], "", "2026-01-02T00:00:00.001Z"),
     }
 
 
@@ -393,7 +393,7 @@ def test_disagreements_are_settled_after_the_sample_without_flattering_the_judge
     expect(page.locator("h1")).to_have_text("Nothing is left to settle")
     eventually(lambda: human_verdicts(run) == {"t0/polite": "pass", "t1/polite": "fail"})
     assert said(run)["gold", "t0", "polite"].settled_by == "cy"
-    assert jk.Calibration.load(run.path).criteria["polite"].fp == 2
+    eventually(lambda: jk.Calibration.load(run.path).criteria["polite"].fp == 2)
 
 
 @pytest.mark.parametrize("window", [PHONE, {"width": 853, "height": 533}])
