@@ -32,7 +32,7 @@ def recovered(airline):
 
 
 def shuffled(airline):
-    with jk.grade(airline, SOLVED).snapshot() as state:
+    with jk.grade(airline, SOLVED).results() as state:
         traces = sorted(read_features(state), key=lambda features: features.task)
     outcomes, chance = np.array([features.failed for features in traces]), np.random.default_rng(1)
     for among, shape in (("traces", (200,)), ("tasks", (50, 4))):

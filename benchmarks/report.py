@@ -48,6 +48,8 @@ def browse(page, address, last):
     with timed("labelling"):
         page.keyboard.press("Enter")
         page.wait_for_selector(".ballot")
+    # The first press only warns that this trace is unanswered.
+    page.keyboard.press("Enter")
     with timed("the next trace"):
         page.keyboard.press("Enter")
         page.wait_for_selector(".bar h1:has-text('Trace 2')")

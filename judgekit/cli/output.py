@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from judgekit.judges.dry_run import Plan
     from judgekit.review.publishing import Published
 
-Vetting = TypeVar("Vetting", "ProbeReport", "Tuning")
+JudgeTest = TypeVar("JudgeTest", "ProbeReport", "Tuning")
 
 BLOCKED = 1
 BAD_INPUT = 2
@@ -90,7 +90,7 @@ def show_run(
         sys.exit(INCOMPLETE)
 
 
-def show_vetting(result: Vetting, as_json: bool, show_findings: Callable[[Vetting], None]) -> None:
+def show_judge_test(result: JudgeTest, as_json: bool, show_findings: Callable[[JudgeTest], None]) -> None:
     """Print what `probe` or `tune` found and what it cost, and exit with 3 if it is incomplete."""
     for note in result.notes:
         complain(note)

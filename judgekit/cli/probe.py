@@ -8,7 +8,7 @@ from typer import Option
 
 from judgekit.calibration.probe import ProbeOptions, ProbeReport, probe
 from judgekit.cli.options import Json, RubricName, Traces, with_flags
-from judgekit.cli.output import progress_bar, show, show_vetting
+from judgekit.cli.output import progress_bar, show, show_judge_test
 from judgekit.grading.options import Settings
 from judgekit.reports import layout, wording
 
@@ -27,7 +27,7 @@ def command(
     options.setdefault("cache", Path("runs", "probe.sqlite"))
     with progress_bar("Probing") as advance:
         report = probe(traces, rubric, limit, progress=advance, **options)
-    show_vetting(report, as_json, _show)
+    show_judge_test(report, as_json, _show)
 
 
 def _show(report: ProbeReport) -> None:

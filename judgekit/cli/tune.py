@@ -7,7 +7,7 @@ from typer import Option
 
 from judgekit.calibration.tune import TuneOptions, Tuning, tune
 from judgekit.cli.options import Json, RubricName, RunFolder, with_flags
-from judgekit.cli.output import show, show_vetting
+from judgekit.cli.output import show, show_judge_test
 from judgekit.grading.options import Settings
 from judgekit.reports import wording
 
@@ -22,7 +22,7 @@ def command(
     **options: Any,
 ) -> None:
     """Write guidance where the judge disagrees with people, keeping only gains that hold on held-out tasks."""
-    show_vetting(tune(run, rubric, writer, out=out, **options), as_json, _show)
+    show_judge_test(tune(run, rubric, writer, out=out, **options), as_json, _show)
 
 
 def _show(tuning: Tuning) -> None:
