@@ -82,6 +82,7 @@ class Addition:
         sources = dict(zip([*earlier.places, *manifest.places], [*earlier.sources, *manifest.sources], strict=True))
         manifest.places, manifest.sources = list(sources), list(sources.values())
         manifest.created_at, manifest.held_out = earlier.created_at, earlier.held_out
+        manifest.labels_before_function = earlier.labels_before_function
         manifest.notes = list(dict.fromkeys([*earlier.notes, *manifest.notes]))
         versions = {*earlier.provenance.judge_versions, *manifest.provenance.judge_versions}
         manifest.provenance.judge_versions = sorted(versions)

@@ -128,6 +128,8 @@ class Job:
                 rename_traces(draft)
             given = [*answers_in_place(draft, update.problems.append), *self._labels]
             intake = take_in(draft, given, earlier.stored if earlier else None)
+            if any(endpoint.is_unnamed for endpoint in self.settings.endpoints) and not self.addition:
+                manifest.labels_before_function = len(draft.labels)
 
             results = assessed(draft)
             describe(results, intake, update)

@@ -16,7 +16,7 @@ from judgekit.metrics.tally import Tally, Traits, Verdicts, results_of
 from judgekit.model.calibration import Bounds, Calibration
 from judgekit.model.grade import ENDING, CriterionInfo, Grade, TraceOutcome
 from judgekit.model.items import item_key, over_items
-from judgekit.model.label import Label, by_item, reference, standing, tied
+from judgekit.model.label import JudgeAtLabelling, Label, by_item, reference, standing, tied
 from judgekit.model.rows import applying
 from judgekit.model.trace import Trace
 from judgekit.model.verdict import OPEN, WORTH, Verdict
@@ -87,23 +87,27 @@ class Results:
     def _tuned_on(self) -> dict[str, set[str]]:
         """By criterion, the traces labelled before a change to its judge that has put any of them right."""
         before_a_change, gained = defaultdict(set), set()
-        for label in self.stored.labels:
-            then, about = label.judge, self.scoring.criteria.get(label.criterion)
-            answers = self.answers.get((label.id, label.criterion))
-            if not (then and about and about.judged_by and answers):
-                continue
-            chosen_by_labels = about.judged_by in self.manifest.chosen_by_labels and then.result is not None
+        for number, label in enumerate(self.stored.labels):
             # A label may have been given to an earlier version of its trace.
-            if (then.told != about.told or chosen_by_labels) and any(one.row == label.row for one in self._on(label)):
+            applies = any(one.row == label.row for one in self.answers.get((label.id, label.key), ()))
+            answers, then = self.answers.get((label.id, label.criterion)), label.judge
+            if not (applies and answers and then):
+                continue
+            about = self.scoring.criteria[label.criterion]
+            if about.judged_by and self._may_have_been_fitted(about, then, number):
                 before_a_change[label.criterion].add(label.id)
                 truth = reference(answers, about.pass_if)
-                now = self.labelled_grades[label.id].verdicts[label.criterion]
-                if truth in WORTH and now.result == truth != then.result:
+                now = self.labelled_grades[label.id].verdicts[label.criterion].result
+                if truth in WORTH and now == truth and then.result != truth:
                     gained.add(label.criterion)
         return defaultdict(set, {name: before_a_change[name] for name in gained})
 
-    def _on(self, label: Label) -> list[Label]:
-        return self.answers.get((label.id, label.key), [])
+    def _may_have_been_fitted(self, about: CriterionInfo, then: JudgeAtLabelling, number: int) -> bool:
+        """Whether the judge has changed since the label of that `number` came, in a way that it could have shaped."""
+        if then.told != about.told:
+            return True
+        has_changed = then.judged_by != about.judged_by or number < self.manifest.labels_before_function
+        return has_changed and then.result is not None and about.judged_by in self.manifest.chosen_by_labels
 
     @cached_property
     def assessment(self) -> Assessment:

@@ -109,6 +109,8 @@ class Manifest(Struct):
     """What `--sample` gave. None under `--precision`."""
     unreadable_in: dict[str, int] = field(default_factory=dict)
     """How many of the unreadable records each invocation met, by a digest of its sources."""
+    labels_before_function: int = 0
+    """How many labels the run had when a function with no name last judged it. That may change at every grading."""
     chosen_by_labels: list[str] = field(default_factory=list)
     """The `judged_by` of each judge that labels may have shaped: a user's code, or any under `--labelled-only`."""
     places: list[str] = field(default_factory=list)

@@ -149,8 +149,8 @@ def test_the_sides_of_pairs_are_shuffled_and_the_answers_are_not(tmp_path, page)
     jk.import_labels(run, send_back(page, tmp_path / "labels.csv"))
     assert (shown_first, list(human_verdicts(run).values())) == ({True, False}, ["b"] * 16)
     refresh(run, [Label(grade.id, next(iter(grade.verdicts)), "a", "bo") for grade in run.grades()])
-    with run.snapshot() as now:
-        labelling = Labelling(now, list(now.labels.current().values()), 16)
+    with run.results() as now:
+        labelling = Labelling(now)
     swapped = {item.id: item.swapped for item in labelling.worklist(queue_only=False).items}
     assert {item.id: item.questions[0].dispute.b_first for item in labelling.disputes()} == swapped
 

@@ -183,6 +183,10 @@ def test_a_python_judge_that_was_changed_to_fit_the_labels_is_not_measured_by_th
         judge.name = "mine-2"
     calibration = jk.calibrate(graded())
     assert (calibration.criteria["q0"].tuned, calibration.corrected) == (50, before)
+    jk.export_review("run", more=20, budget=20)
+    label_the_queue()
+    fitted = jk.calibrate("run").criteria["q0"]
+    assert (fitted.tuned, fitted.n) == (50, 20)
 
 
 def test_after_the_traces_change_only_the_new_samples_rows_are_numbered(grade):
