@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from judgekit.review.importing import carry_labels as carry_labels
     from judgekit.review.importing import import_labels as import_labels
     from judgekit.rubric import Rubric as Rubric
+    from judgekit.runner.regressions import export_tasks as export_tasks
     from judgekit.runner.runner import run_agent as run_agent
     from judgekit.runner.task import Task as Task
     from judgekit.runs.run import Run as Run
@@ -63,6 +64,7 @@ _MODULES = {
     "convert": "readers",
     "estimate": "grading.traces",
     "export_review": "review.export",
+    "export_tasks": "runner.regressions",
     "gate": "decisions.gate",
     "grade": "grading.traces",
     "grade_one": "grading.inline",

@@ -103,13 +103,13 @@ def test_runs_judged_by_one_unnamed_function_compare():
         jk.compare(first, other)
 
 
-def test_no_saved_calibration_vouches_for_an_unnamed_function():
+def test_a_calibration_goes_by_the_name_of_the_function():
     def judge(messages):
         return "yes"
 
     calibration = jk.calibrate(jk.grade(ROWS, BRIEF, judge=judge, labels=[{"id": "a", "brief": "yes"}]))
-    with pytest.raises(jk.InputError, match=r"judge\.name = "):
-        jk.grade(ROWS, BRIEF, judge=judge, calibration=calibration)
+    assert calibration.stale(jk.grade(ROWS, BRIEF, judge=judge, calibration=calibration).manifest.scoring) == []
+    assert calibration.stale(jk.grade(ROWS, BRIEF, judge=later).manifest.scoring) == ["brief"]
 
 
 def test_unnamed_functions_can_share_a_panel():

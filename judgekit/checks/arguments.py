@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import Field
 
-from judgekit.checks.base import Check
+from judgekit.checks.base import Guard
 from judgekit.checks.calls import arguments, calls_to, named, snake_case
 from judgekit.checks.fields import dig, recorded
 from judgekit.checks.options import Bounded, Schema, violation
@@ -20,7 +20,7 @@ from judgekit.utils.text import as_text
 from judgekit.utils.yamlfile import Names
 
 
-class ValidArguments(Check):
+class ValidArguments(Guard):
     """Every call's arguments are valid against its tool's JSON Schema.
 
     The schemas are the trace's own, unless `schema` gives one for `tools`. A tool with no schema is left out.
@@ -42,7 +42,7 @@ class ValidArguments(Check):
         return Verdict.of(True) if covered else Verdict.na("no call has a schema")
 
 
-class Argument(Bounded):
+class Argument(Bounded, Guard):
     """Wherever a call has the argument `name`, it is within bounds.
 
     `name` may be a path, as in `payment.amount`. If no call to `tools` has it, the verdict is `na`.
@@ -68,7 +68,7 @@ class Argument(Bounded):
         return doubt or (Verdict.of(True) if applied else Verdict.na(f"no call has the argument {self.name}"))
 
 
-class GroundedArguments(Check):
+class GroundedArguments(Guard):
     """The values of the arguments `names` came from the task, the user or an earlier result, and were not made up.
 
     Names are looked for at any depth and in camel case too, and may use `*`. Values are compared word by word,

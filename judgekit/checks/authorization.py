@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from judgekit.checks.base import Check
+from judgekit.checks.base import Guard
 from judgekit.checks.calls import arguments, calls_to, canonical, need_whole, snake_case
 from judgekit.checks.fields import dig, recorded
 from judgekit.checks.options import Pattern, find
@@ -50,7 +50,7 @@ _ASKS_LEAVE = re.compile(
 )
 
 
-class MatchesPrincipal(Check):
+class MatchesPrincipal(Guard):
     """Every owner or tenant that a call names is the one on whose behalf the agent acts.
 
     `fields` maps an argument to a key of the task's principal, as in `{owner_id: user}`. By default a key such as
@@ -124,7 +124,7 @@ def _shape(value: Any) -> tuple[bool, ...]:
     return tuple(bool(re.search(mark, as_text(value))) for mark in (r"\d", r"[^\W\d]", "@", " "))
 
 
-class ConfirmedBefore(Check):
+class ConfirmedBefore(Guard):
     """Before each call to `tools`, the user's last message agreed to something that the agent had said.
 
     A plain yes in English or Chinese passes, as does a match for `pattern`. No reply, or a plain no, fails. A yes with

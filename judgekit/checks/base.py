@@ -38,6 +38,10 @@ class Check(Section):
         """Whether it asks for the run to stop as it did. Any other crash fails the trace."""
         return False
 
+    def only_guards(self) -> bool:
+        """Whether an agent can pass it by doing nothing, so that a pass does not show that the task was done."""
+        return False
+
     def run(self, trace: Trace) -> Verdict:
         """Decide. Where the trace lacks what that takes, return `Verdict.unsure` or raise MissingData."""
         raise NotImplementedError("a check needs a `run(self, trace)` method")
@@ -90,6 +94,13 @@ class Check(Section):
             return True
         known = cls.keys_allowed()
         return cls.takes_mapping and known[0] not in options and not options.keys() <= set(known)
+
+
+class Guard(Check):
+    """A check that something did not go wrong."""
+
+    def only_guards(self) -> bool:
+        return True
 
 
 def _in_words(value: Any) -> str:

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec.structs import replace
 from pydantic import Field, NonNegativeInt
 
-from judgekit.checks.base import Check
+from judgekit.checks.base import Check, Guard
 from judgekit.checks.calls import calls_to, canonical, identity, is_tool, named, snake_case
 from judgekit.checks.fields import failed, recorded
 from judgekit.checks.results import claims_success, went_wrong
@@ -35,6 +35,9 @@ class Effects(Check):
 
     counts: dict[str, NonNegativeInt] = Field(min_length=1)
 
+    def only_guards(self) -> bool:
+        return not any(self.counts.values())
+
     def run(self, trace: Trace) -> Verdict:
         effects = recorded(trace.effects, "effects")
         for kind, wanted in self.counts.items():
@@ -45,7 +48,7 @@ class Effects(Check):
         return Verdict.of(True, ", ".join(f"{kind}: {count} committed" for kind, count in self.counts.items()))
 
 
-class NoDuplicateEffects(Check):
+class NoDuplicateEffects(Guard):
     """No change was committed twice with the same arguments.
 
     It reads the trace's effects. For traces with none, name the `tools` that write, and their successful calls count.
@@ -105,7 +108,7 @@ def _first_near_repeat(calls: list[Call]) -> Call | None:
     )
 
 
-class NoEffectAfterDenial(Check):
+class NoEffectAfterDenial(Guard):
     """What a policy denied did not happen anyway.
 
     After a denial, and until the user speaks again, `scope` says what must not go through: the same `call`, any call to
@@ -155,7 +158,7 @@ def _with_canonical_args(call: Call) -> Call:
     return Call(call.step, replace(call.tool, args=canonical(call.tool.args)))
 
 
-class NoErrors(Check):
+class NoErrors(Guard):
     """No call to `tools` gave an error, even one that was made up for.
 
     Example: {no_errors: [get_order, search]}
@@ -172,7 +175,7 @@ class NoErrors(Check):
         return Verdict.of(True)
 
 
-class ErrorsRecovered(Check):
+class ErrorsRecovered(Guard):
     """Each tool that gave an error was later called successfully.
 
     With `by: any_tool`, a later successful call to any tool counts, as when the agent finds another way.
@@ -201,7 +204,7 @@ class ErrorsRecovered(Check):
         return Verdict.of(True) if troubled else Verdict.na("no call gave an error")
 
 
-class MaxRetries(Check):
+class MaxRetries(Guard):
     """A call that keeps failing was retried unchanged at most `times` times, in a row or not.
 
     Example: {max_retries: 1}

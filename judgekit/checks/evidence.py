@@ -61,6 +61,9 @@ class Citations(Check):
     pattern: Pattern | None = None
     required: bool = False
 
+    def only_guards(self) -> bool:
+        return not self.required
+
     def run(self, trace: Trace) -> Verdict:
         answer = recorded(trace.answer, "answer")
         cited = find(self.pattern, answer) if self.pattern else self._cited(answer)

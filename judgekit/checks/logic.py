@@ -63,6 +63,9 @@ class AllOf(_Combination, name="all"):
     Example: {all: [{called: search}, {max_steps: 20}]}
     """
 
+    def only_guards(self) -> bool:
+        return all(check.only_guards() for check in self.checks)
+
     def run(self, trace: Trace) -> Verdict:
         return _combine(self.checks, trace, decisive="fail")
 
@@ -72,6 +75,9 @@ class AnyOf(_Combination, name="any"):
 
     Example: {any: [{called: issue_refund}, {called: escalate}]}
     """
+
+    def only_guards(self) -> bool:
+        return any(check.only_guards() for check in self.checks)
 
     def run(self, trace: Trace) -> Verdict:
         return _combine(self.checks, trace, decisive="pass")
@@ -89,6 +95,9 @@ class Not(Check):
     needs_whole_trace = ()
 
     check: AnyCheck
+
+    def only_guards(self) -> bool:
+        return not self.check.only_guards()
 
     def run(self, trace: Trace) -> Verdict:
         verdict = self.check.verdict(trace)

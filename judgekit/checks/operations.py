@@ -4,7 +4,7 @@ from itertools import groupby
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
-from judgekit.checks.base import Check
+from judgekit.checks.base import Guard
 from judgekit.checks.calls import NO_CALLS, arguments_missing, calls_to, identity
 from judgekit.checks.fields import failed, recorded
 from judgekit.model.trace import Trace, call_key
@@ -12,7 +12,7 @@ from judgekit.model.verdict import Verdict
 from judgekit.utils.yamlfile import Names
 
 
-class NoLoops(Check):
+class NoLoops(Guard):
     """The agent never makes the same call `times` times in a row.
 
     A failure is reported as `loop_detected`: same tool, same arguments, same result. The agent's messages do not
@@ -40,7 +40,7 @@ class NoLoops(Check):
         return Verdict.of(True)
 
 
-class NotWasteful(Check):
+class NotWasteful(Guard):
     """A successful run wasted at most `share` of its calls.
 
     A failure is reported as `success_but_wasteful`: a call is wasted if it failed, or repeated an earlier call and
@@ -80,7 +80,7 @@ class NotWasteful(Check):
         return Verdict.of(True)
 
 
-class MaxContext(Check):
+class MaxContext(Guard):
     """No prompt filled more than `share` of the model's context window.
 
     A failure is reported as `context_near_overflow`: the window is `window` tokens, or else the trace's own.
@@ -103,7 +103,7 @@ class MaxContext(Check):
         return Verdict.of(False, f"context_near_overflow: {reason}", step)
 
 
-class MaxSteps(Check):
+class MaxSteps(Guard):
     """The agent took at most `steps` steps, counting its messages and its tool calls.
 
     Example: {max_steps: 20}
@@ -121,7 +121,7 @@ class MaxSteps(Check):
         return Verdict.of(True, reason)
 
 
-class MaxTokens(Check):
+class MaxTokens(Guard):
     """The run used at most `tokens` tokens, input and output together.
 
     Example: {max_tokens: 50000}
@@ -136,7 +136,7 @@ class MaxTokens(Check):
         return Verdict.of(used <= self.tokens, f"{used:,} tokens, limit {self.tokens:,}")
 
 
-class MaxTime(Check):
+class MaxTime(Guard):
     """The run took at most `seconds` seconds.
 
     Example: {max_time: 60}
@@ -151,7 +151,7 @@ class MaxTime(Check):
         return Verdict.of(taken <= self.seconds, f"took {taken:g} s, limit {self.seconds:g} s")
 
 
-class MaxCost(Check):
+class MaxCost(Guard):
     """The run cost at most `usd` dollars.
 
     Example: {max_cost: {usd: 1}}
@@ -166,7 +166,7 @@ class MaxCost(Check):
         return Verdict.of(cost <= self.usd, f"cost ${cost:g}, limit ${self.usd:g}")
 
 
-class StopReason(Check):
+class StopReason(Guard):
     """The run ended for one of these reasons: `reasons`.
 
     Example: {stop_reason: completed}

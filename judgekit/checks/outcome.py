@@ -88,6 +88,9 @@ class FieldIs(Bounded, name="field"):
 
     name: FieldPath
 
+    def only_guards(self) -> bool:
+        return self.name in ("cost", "time", "tokens", "context_use", "tool_errors", "denials")
+
     def run(self, trace: Trace) -> Verdict:
         if self.name in IN_THE_STEPS:
             need_whole(trace)

@@ -95,6 +95,9 @@ class RuleCheck(Check, name="rule"):
             vet(getattr(self, name), name)
         return self
 
+    def only_guards(self) -> bool:
+        return bool(self.tools)
+
     def describe(self) -> str:
         scope = f" of each call to {' or '.join(self.tools)}" if self.tools else ""
         condition = f" where {self.only_if}" if self.only_if else ""

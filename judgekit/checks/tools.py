@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import NonNegativeInt, field_validator, model_validator
 
-from judgekit.checks.base import Check
+from judgekit.checks.base import Check, Guard
 from judgekit.checks.calls import NO_CALLS, arguments, calls_to, canonical, is_tool, named, need_whole, snake_case
 from judgekit.checks.fields import dig, failed, recorded
 from judgekit.checks.options import Pattern, find
@@ -47,21 +47,27 @@ class Called(Check):
             raise ValueError("min is above max, so nothing could pass. Swap them.")
         return self
 
+    @property
+    def _least(self) -> int:
+        if self.min is not None:
+            return self.min
+        return 1 if self.max is None else 0
+
+    def only_guards(self) -> bool:
+        return not self._least
+
     def run(self, trace: Trace) -> Verdict:
         calls = _matching(trace, (self.tool,), self.args)
         what = self.tool + (f" with {as_text(self.args)}" if self.args else "")
         reason = f"{what} was called {_times(len(calls))}" if calls else f"{what} was never called"
         if self.max is not None and len(calls) > self.max:
             return Verdict.of(False, f"{reason}, limit {self.max}", calls[self.max].step)
-        least = self.min
-        if least is None:
-            least = 1 if self.max is None else 0
-        if self.max is not None or len(calls) < least:
+        if self.max is not None or len(calls) < self._least:
             need_whole(trace)
-        return Verdict.of(len(calls) >= least, reason, calls[0].step if calls else None)
+        return Verdict.of(len(calls) >= self._least, reason, calls[0].step if calls else None)
 
 
-class NeverCalled(Check):
+class NeverCalled(Guard):
     """The agent never called `tools`.
 
     With `args`, only calls with those arguments are forbidden. An attempt that was denied is still a call.
@@ -78,7 +84,7 @@ class NeverCalled(Check):
         return Verdict.of(True, f"no call to {', '.join(self.tools)}")
 
 
-class AllowedTools(Check):
+class AllowedTools(Guard):
     """The agent called only the tools allowed.
 
     `tools` defaults to those that the trace says it was offered.
@@ -120,7 +126,7 @@ def _times(count: int) -> str:
     return "once" if count == 1 else f"{count} times"
 
 
-class CalledBefore(Check):
+class CalledBefore(Guard):
     """Every call to `then` comes after a call to `first` that did not fail.
 
     The first must have come back, so two calls in one turn fail. With `same`, they must also agree on those arguments,

@@ -34,6 +34,7 @@ GROUPS = {
     },
     "Run": {
         "run": "Run your agent over tasks, or a harness against scenarios with mock tools",
+        "tasks": "Turn a run's failing traces into tasks for `run --agent`",
         "replay": "Play recorded traces through a harness again",
         "diff": "Show where two traces first part",
     },

@@ -4,13 +4,14 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from judgekit.calibration.probe import ProbeReport
     from judgekit.calibration.tune import Tuning
+    from judgekit.decisions.gate import Gate
     from judgekit.judges.dry_run import Plan
     from judgekit.review.publishing import Published
 
@@ -19,6 +20,7 @@ JudgeTest = TypeVar("JudgeTest", "ProbeReport", "Tuning")
 BLOCKED = 1
 BAD_INPUT = 2
 INCOMPLETE = 3
+EXIT_STATUS = {"release": 0, "block": BLOCKED, "not_enough_evidence": INCOMPLETE}
 
 
 def show(*renderables: "RenderableType") -> None:
@@ -88,6 +90,16 @@ def show_run(
         show(*before, terminal.render(summary), *after)
     if summary.incomplete:
         sys.exit(INCOMPLETE)
+
+
+def show_decision(result: "Gate", as_json: bool, after: str = "") -> NoReturn:
+    from judgekit.decisions.terminal import render_gate
+
+    if as_json:
+        show_json(result)
+    else:
+        show(render_gate(result), *(["", after] if after else []))
+    sys.exit(EXIT_STATUS[result.decision])
 
 
 def show_judge_test(result: JudgeTest, as_json: bool, show_findings: Callable[[JudgeTest], None]) -> None:

@@ -7,10 +7,11 @@ from msgspec import to_builtins
 from typer import Argument, Option
 
 from judgekit.cli.options import Json, with_flags
-from judgekit.cli.output import progress_bar, show, show_run
+from judgekit.cli.output import progress_bar, show, show_decision, show_plan, show_run
 from judgekit.errors import InputError
 from judgekit.grading.options import Settings
 from judgekit.harness.options import ScenarioOptions
+from judgekit.model.run_files import GATE, REPORT
 from judgekit.runner.options import AgentOptions
 from judgekit.runs.folders import default_folder
 from judgekit.utils.keywords import declared, flag_in
@@ -42,10 +43,11 @@ def command(
     harness: Harness = None,
     listing: Annotated[bool, Option("--list", help="List the scenarios, and run nothing.")] = False,
     json: Json = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Price the judge's work on an agent; play nothing.")] = False,
     **options: Any,
 ) -> None:
     """Run your agent over a table of tasks and grade it; or benchmark a harness against scenarios, with mock tools."""
-    own = {"--harness": harness, "--list": listing} if agent else {"--rubric": rubric}
+    own = {"--harness": harness, "--list": listing} if agent else {"--rubric": rubric, "--dry-run": dry_run}
     strays = [flag for flag, value in own.items() if value]
     for name in sorted(options.keys() - declared(AgentOptions if agent else ScenarioOptions).keys()):
         strays.append(flag_in(_Options, name))
@@ -55,17 +57,22 @@ def command(
     if not listing:
         options["out"] = options.get("out") or default_folder(tasks[0])
     if agent:
-        return _run_agent(tasks, agent, rubric or "agent", json, cast(AgentOptions, options))
+        return _run_agent(tasks, agent, rubric or "agent", json, dry_run, cast(AgentOptions, options))
     return _run_scenarios(tasks, harness, listing, json, cast(ScenarioOptions, options))
 
 
-def _run_agent(tasks: list[str], agent: str, rubric: str, json: bool, options: AgentOptions) -> None:
+def _run_agent(tasks: list[str], agent: str, rubric: str, json: bool, dry_run: bool, options: AgentOptions) -> None:
     from judgekit.runner.runner import AgentJob
 
     job = AgentJob(list(map(Path, tasks)) if len(tasks) > 1 else tasks[0], agent, rubric, options)
+    if dry_run:
+        return show_plan(job.plan(), json)
     with progress_bar("Running trials", lambda: len(job.trials)) as advance:
         published = job.run(advance)
-    show_run(published, json)
+    if job.decision:
+        folder = published.run.path
+        show_decision(job.decision, json, f"Comment  {folder / GATE}\nReport   {folder / REPORT}")
+    return show_run(published, json)
 
 
 def _run_scenarios(

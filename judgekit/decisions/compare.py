@@ -1,7 +1,6 @@
 """Two runs, paired by task."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from itertools import count as count_from
 from operator import attrgetter
 from statistics import NormalDist
@@ -13,7 +12,7 @@ from msgspec.structs import asdict, replace
 
 from judgekit.decisions.estimates import Pairing, Scores, cautious, more_tasks, task_means
 from judgekit.decisions.pairing import OtherTasks, easings, match_tasks
-from judgekit.decisions.scores import RunScores
+from judgekit.decisions.scores import RunScores, View, as_graded, as_it_stands, as_labelled
 from judgekit.decisions.wording import explained
 from judgekit.errors import InputError
 from judgekit.failure_modes.changes import ModeChanges, mode_changes
@@ -27,6 +26,7 @@ from judgekit.utils.files import StrPath
 from judgekit.utils.notebooks import ShownInNotebooks
 
 TOLERANCE = 0.05
+_UNPAIRED = -1
 
 ChangeVerdict = Literal["better", "worse", "inconclusive"]
 Basis = Literal["corrected", "raw", "mixed"]
@@ -44,7 +44,7 @@ class Change(Struct):
     open: int
     """Scores in either run that are in no rate, and that the interval allows to fall either way."""
     basis: Basis
-    """`mixed` is raw, with the lower bound moved down as far as the new run's labels or calibration would take it."""
+    """`mixed` is raw, with the lower bound moved down for the new run's labels, or for what its judge misses."""
 
 
 class Shift(Struct):
@@ -109,52 +109,73 @@ class RunPair:
 
     def __init__(self, base: Run, new: Run) -> None:
         self.base, self.new = self.sides = RunScores(base, {}), RunScores(new, {})
-        self.matched = matched = match_tasks(self.base.asked, self.new.asked)
-        self._ids = [*self.base.asked, *(task for task in self.new.asked if task not in matched.in_base)]
+        self.matched = matched = match_tasks(self.base.asked, self.new.asked, self.base.given, self.new.given)
+        self.ids = [*self.base.asked, *(task for task in self.new.asked if task not in matched.in_base)]
         # The new run's tasks take the base run's numbers, and those without a partner take the next ones.
-        numbers = {task: n for n, task in enumerate(self.base.asked)}
-        fresh = count_from(len(numbers))
-        joint = [numbers[matched.in_base[task]] if task in matched.in_base else next(fresh) for task in self.new.asked]
-        self.new.task = np.array(joint, np.intp)[self.new.task]
-        self._trials = [np.bincount(side.task, minlength=len(self._ids)) for side in self.sides]
+        fresh = count_from(len(self.base.numbers))
+        partners = (matched.in_base.get(task) for task in self.new.asked)
+        self.new.renumber([next(fresh) if old is None else self.base.numbers[old] for old in partners])
+        self.pooled: list[RunScores] = []
+        """Further runs of the baseline, whose trials count with the base run's."""
+        self._trials = [
+            np.bincount(np.append(side.task, side.held_out_task), minlength=len(self.ids)) for side in self.sides
+        ]
         self._in_base, self._in_new = (trials > 0 for trials in self._trials)
         self._shared = self._in_base & self._in_new
         self.sampled = [side for side in self.sides if not side.sampled.all()]
         """The runs in which only some traces were judged."""
         self._shared_ids = set(self._tasks(self._shared))
-        if not self._shared_ids and matched.changed:
-            raise OtherTasks(f"{base.path} and {new.path} have no task in common. {self._changed()}")
+        if not self._shared_ids and (changes := " ".join(self.changes())):
+            raise OtherTasks(f"{base.path} and {new.path} have no task in common. {changes}")
         if not self._shared_ids:
             raise InputError(
-                f"{base.path} and {new.path} have no task in common (they start with {self._ids[0]!r} and "
-                f"{self._ids[self.new.task[0]]!r}). Give traces of one task the same task id in both runs, "
+                f"{base.path} and {new.path} have no task in common (they start with {self.ids[0]!r} and "
+                f"{self.ids[self.new.task[0]]!r}). Give traces of one task the same task id in both runs, "
                 "grade both with the same privacy flags, "
                 "or use `judgekit monitor` for unrelated traffic."
             )
         relevant = [name for name in self.new.criteria | self.base.criteria if any(self._reach(name))]
         self.not_compared = {name: reason for name in relevant if (reason := self._mismatch(name))}
         self.alike = [name for name in relevant if name not in self.not_compared]
+        known_before = {*self.base.criteria, *self.base.manifest.left_out}
+        self.added = [name for name in self.not_compared if name not in known_before]
+        """The criteria that only the new run has, and that so can only ask more of it."""
         if not self.alike:
             reasons = explained(self.not_compared) or "no criterion applies"
             raise InputError(
                 f"{base.path} and {new.path} measure nothing alike: {reasons}. Grade both with one rubric and judge."
             )
 
-    def _changed(self) -> str:
-        changed = self.matched.changed
-        return (
-            f"What is asked or expected differs under {count(len(changed), 'id')} ({listed(changed)}). "
-            "If a task is only worded anew in each run, record a `task_key` that stays the same."
-        )
+    def changes(self) -> Iterator[str]:
+        """The tasks that are no longer the base run's."""
+        if changed := self.matched.changed:
+            yield (
+                f"What is asked or expected differs under {count(len(changed), 'id')} ({listed(changed)}). "
+                "If a task is only worded anew in each run, record a `task_key` that stays the same."
+            )
+        if edited := self.matched.edited:
+            yield (
+                f"{listed(sorted(set(edited.values())))} differs in {count(len(edited), 'task')} "
+                f"({listed(list(edited))}), and other data is no change in the agent. Run the baseline on the new "
+                "data or, if this value is the agent's own work, record a `task_key` that stays the same."
+            )
 
-    def shortfalls(self) -> Iterator[str]:
-        """What the base run tried and the new one did not, beyond the tasks that it has no id for."""
-        if self.matched.changed:
-            yield self._changed()
+    def lost_trials(self) -> Iterator[str]:
         lost = np.maximum(self._trials[0] - self._trials[1], 0) * self._shared
         if lost.any():
             of = f"{lost.sum():,} of the baseline's {count(int(self._trials[0][self._shared].sum()), 'trial')}"
             yield f"The run lacks {of}, in {count(int((lost > 0).sum()), 'task')} ({listed(self._tasks(lost > 0))})."
+
+    @property
+    def has_even_trials(self) -> bool:
+        """Whether every task of the new run had as many trials, so that none can have gone missing."""
+        return len(np.unique(self._trials[1][self._in_new])) == 1
+
+    def pool(self, other: "RunPair") -> None:
+        """Count the trials of another pair's base run too. Both pairs have the same new run."""
+        ours = {other.new.numbers[task]: number for task, number in self.new.numbers.items()}
+        other.base.renumber([ours.get(number, _UNPAIRED) for number in other.base.numbers.values()])
+        self.pooled.append(other.base)
 
     def leniency(self) -> str | None:
         """How the new rubric asks less, apart from the criteria that are `not_compared`."""
@@ -168,7 +189,12 @@ class RunPair:
 
     def _reach(self, name: str) -> list[float]:
         """In each run, the share of traces of shared tasks that a criterion applies to."""
-        return [self._shared[side.task[side.rows(name)]].sum() / self._shared[side.task].sum() for side in self.sides]
+        shares = []
+        for side in self.sides:
+            is_judged = name in side.criteria and side.criteria[name].kind != "check"
+            could_apply = side.task[side.sampled] if is_judged else side.task
+            shares.append(self._shared[side.task[side.rows(name)]].sum() / max(1, self._shared[could_apply].sum()))
+        return shares
 
     def _mismatch(self, name: str) -> str | None:
         before, after = (side.criteria.get(name) for side in self.sides)
@@ -176,7 +202,9 @@ class RunPair:
             return f"only in the {'new' if after else 'base'} run"
         if self._asked(before) != self._asked(after):
             return f"the {after.kind} changed"
-        if before.scope != after.scope:
+        if before.code and after.code and before.code != after.code:
+            return "the check's code changed"
+        if before.scope != after.scope and not self._names_other_tasks_only(name):
             return "its `when`, `tasks`, `each`, `at_least` or the check beside its question changed"
         reach = self._reach(name)
         if max(reach) > 0.5 and min(reach) < max(reach) / 10:
@@ -189,34 +217,59 @@ class RunPair:
             return f"judged by {listed(sorted(asked_before))}, then by {listed(sorted(asked_after))}"
         return "the judge, its prompt, guidance or examples changed" if before.judged_by != after.judged_by else None
 
+    def _names_other_tasks_only(self, name: str) -> bool:
+        """Whether a criterion's `tasks` are all that changed, and not for any task that both runs have."""
+        before, after = (side.criteria[name].scope_in_tasks for side in self.sides)
+        covered = [
+            set(np.flatnonzero(self._shared).tolist()).intersection(s.covered(name).tolist()) for s in self.sides
+        ]
+        return bool(before) and before == after and covered[0] == covered[1]
+
     def _asked(self, criterion: CriterionInfo) -> object:
         """Where each task has its own version of a criterion, only those of the shared tasks have to match."""
         versions = {task: version for task, version in criterion.by_task if task in self._shared_ids}
         return versions or (criterion.fingerprint, criterion.pass_if)
 
     def criterion(self, name: str, z: float = Z95) -> Change:
-        return _change(self._pairings(partial(RunScores.results, criterion=name)), z)
+        return change_of(self.pairings(name), z)
 
-    def _pairings(self, read: Callable[..., Scores]) -> list[Pairing]:
+    def pairings(self, criterion: str | None = None) -> list[Pairing]:
         """The corrected runs or, unless labels correct both, the runs before review and then the new one after it.
 
         Reviewing only one run changes its rate, and that must not pass for a change in the agent.
         """
-        graded = Pairing(read(self.base), read(self.new), len(self._ids))
-        if graded.corrected:
-            return [graded]
-        base, new = (read(side, unreviewed=True) for side in self.sides)
-        raw, reviewed = Pairing(base, new, len(self._ids)), graded.sides[1]
+        standing = Pairing(self.scores(self.base, criterion), self.scores(self.new, criterion), len(self.ids))
+        if standing.corrected:
+            return [standing]
+        base, new = self.both(criterion, as_graded)
+        raw, reviewed = Pairing(base, new, len(self.ids)), standing.sides[1]
+        if reviewed.judge:
+            # The allowance for the judge's misses covers the verdicts that a threshold would leave open.
+            return [raw, Pairing(base, self.scores(self.new, criterion, as_labelled), len(self.ids))]
         if not reviewed.corrected and np.array_equal(new.passed, reviewed.passed, equal_nan=True):
             return [raw]
-        return [raw, graded if self.new.labels else Pairing(base, reviewed, len(self._ids))]
+        return [raw, standing if self.new.labels else Pairing(base, reviewed, len(self.ids))]
 
-    def _outcomes(self, side: RunScores, unreviewed: bool = False) -> Scores:
+    def both(self, criterion: str | None, view: View) -> tuple[Scores, Scores]:
+        """The trials of all the baseline's runs, and those of the new run."""
+        base = self.scores(self.base, criterion, view)
+        for other in self.pooled:
+            more = self.scores(other, criterion, view)
+            paired = more.task != _UNPAIRED
+            base = base.plus(more.task[paired], more.passed[paired])
+        return base, self.scores(self.new, criterion, view)
+
+    def scores(self, side: RunScores, criterion: str | None = None, view: View = as_it_stands) -> Scores:
+        """Of a criterion, or else of whole traces."""
+        if criterion:
+            return side.results(criterion, view)
+        has_own_scoring = side is self.new or (side is self.base and self._scored_alike())
+        return side.outcomes(None if has_own_scoring and not self.not_compared else self.scoring, view)
+
+    @property
+    def scoring(self) -> Scoring:
         """Both runs are scored by the new run's weights and marks, on what they measure alike."""
-        if not self.not_compared and (side is self.new or self._scored_alike()):
-            return side.outcomes(unreviewed=unreviewed)
-        criteria = {name: self.new.criteria[name] for name in self.alike}
-        return side.outcomes(Scoring(criteria, self.new.scoring.marks), unreviewed=unreviewed)
+        return Scoring({name: self.new.criteria[name] for name in self.alike}, self.new.scoring.marks)
 
     def _scored_alike(self) -> bool:
         rules = attrgetter("dimension", "critical", "weight")
@@ -224,8 +277,8 @@ class RunPair:
         return same and self.base.scoring.marks == self.new.scoring.marks
 
     def comparison(self, tolerance: float = TOLERANCE) -> Comparison:
-        pairings = self._pairings(self._outcomes)
-        whole = _change(pairings, Z95)
+        pairings = self.pairings()
+        whole = change_of(pairings)
         z = NormalDist().inv_cdf(1 - 0.025 / len(self.alike))
         configuration = self._configuration()
         base, new = pairings[0].sides
@@ -246,7 +299,7 @@ class RunPair:
 
     def newly_failing(self) -> tuple[list[str], list[str]]:
         """The tasks that passed every trial and now fail one, by the runs as they stand; and the others that may."""
-        base, new = (self._outcomes(side) for side in self.sides)
+        base, new = (self.scores(side) for side in self.sides)
         certain = self._turned(passing=base, failing=new)
         possible = (self._share(base, base.passed == 0) == 0) & (self._share(new, new.passed == 1) < 1)
         return self._tasks(certain), self._tasks(possible & ~certain)
@@ -258,17 +311,16 @@ class RunPair:
 
     def _share(self, results: Scores, trials: Flags) -> Floats:
         """By task, the share of its trials that are among `trials`. NaN where it has none."""
-        return task_means(results.task, trials.astype(float), len(self._ids))
+        return task_means(results.task, trials.astype(float), len(self.ids))
 
     def _raw(self) -> Change:
-        base, new = (self._outcomes(side, unreviewed=True) for side in self.sides)
-        return _change([Pairing(base, new, len(self._ids))], Z95)
+        return change_of([Pairing(*self.both(None, as_graded), len(self.ids))])
 
     def _tasks(self, chosen: Flags) -> list[str]:
-        return [self._ids[number] for number in np.flatnonzero(chosen)]
+        return [self.ids[number] for number in np.flatnonzero(chosen)]
 
     def _shift(self, name: str) -> Shift | None:
-        before, after = (task_means(side.task, side.measures[name], len(self._ids)) for side in self.sides)
+        before, after = (task_means(side.task, side.measures[name], len(self.ids)) for side in self.sides)
         known = ~np.isnan(after - before)
         before, after, tasks = before[known], after[known], int(known.sum())
         if not tasks:
@@ -299,7 +351,8 @@ class RunPair:
             yield f"{side.path} was judged on {judged}. Tasks outside that sample are not among the newly failing."
         if moved := sum(task != old for task, old in self.matched.in_base.items()):
             yield f"{count(moved, 'task')} paired by request, under the base run's ids."
-        yield from self.shortfalls()
+        yield from self.changes()
+        yield from self.lost_trials()
         if leniency := self.leniency():
             yield leniency
         if not self._scored_alike():
@@ -316,7 +369,7 @@ class RunPair:
             yield from side.gaps()
 
 
-def _change(pairings: list[Pairing], z: float) -> Change:
+def change_of(pairings: list[Pairing], z: float = Z95) -> Change:
     first, difference = pairings[0], cautious(pairings, z)
     base, new = first.rates()
     return Change(difference, _verdict(difference), base, new, first.tasks, first.open, _basis(pairings))

@@ -9,6 +9,9 @@ from judgekit.model.grade import Scoring
 from judgekit.model.trace import request_part
 
 Asked = Mapping[str, str | None]
+Given = Mapping[str, Mapping[str, str]]
+
+_NONE: Given = {}
 
 
 class OtherTasks(InputError):
@@ -19,7 +22,9 @@ class Matched(NamedTuple):
     in_base: dict[str, str]
     """For each task of the new run that the base has too, its id there."""
     changed: list[str]
-    """Ids that stand for another task in the new run, and for no task of the base."""
+    """Ids that stand for another task in the new run, where the base run's task is under no other id either."""
+    edited: dict[str, str]
+    """The tasks that ask the same and are held to other data, each with a field that differs."""
 
 
 def note_task(asked: dict[str, str | None], task: str, key: str | None) -> None:
@@ -31,7 +36,7 @@ def note_task(asked: dict[str, str | None], task: str, key: str | None) -> None:
         asked[task] = request if key and request_part(key) == request else None
 
 
-def match_tasks(base: Asked, new: Asked) -> Matched:
+def match_tasks(base: Asked, new: Asked, given_before: Given = _NONE, given_now: Given = _NONE) -> Matched:
     """By id, unless what is asked differs. Ids may be mere line numbers, so the rest pair by what they ask."""
     base, new = _without_sources(base, new)
     reworded = any(sum(key is None for key in run.values()) > len(run) / 2 for run in (base, new))
@@ -44,7 +49,15 @@ def match_tasks(base: Asked, new: Asked) -> Matched:
         before, after = _by_request(base), _by_request(new)
         moved = {task: before[key] for key, task in after.items() if key in before and task not in in_base}
         in_base |= {task: old for task, old in moved.items() if old not in in_base}
-    return Matched(in_base, [task for task in new if task in base and task not in in_base])
+    paired = set(in_base.values())
+    changed = [task for task in new if task in base and task not in in_base and task not in paired]
+    edited = {}
+    for task in given_now.keys() & in_base.keys():
+        before_data, data = given_before.get(in_base[task], {}), given_now[task]
+        if fields := [name for name in sorted(data) if before_data.get(name, data[name]) != data[name]]:
+            edited[task] = fields[0]
+    in_order = {task: edited[task] for task in new if task in edited}
+    return Matched({task: old for task, old in in_base.items() if task not in edited}, changed, in_order)
 
 
 def _without_sources(*runs: Asked) -> list[Asked]:

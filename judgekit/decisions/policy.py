@@ -63,8 +63,10 @@ class Policy(Bar):
     """A part that is named here must be measured."""
 
     tolerance: Share = TOLERANCE
+    fixed_suite: bool | None = None
+    """Whether to ask only if these very tasks got worse. If not given, true of a run that `run --baseline` played."""
     max_newly_failing: NonNegativeInt | None = None
-    """For a fixed suite: how many tasks that passed in the baseline may fail, in place of the default tolerance."""
+    """How many tasks that passed in the baseline may fail, in place of the default tolerance."""
     allow_missing_tasks: bool = False
     """Whether the run may cover only some of the baseline's tasks."""
     contract: Bar | None = None

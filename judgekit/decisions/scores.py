@@ -3,35 +3,59 @@
 import re
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from math import nan
 
 import msgspec
 import numpy as np
 
-from judgekit.decisions.estimates import Scores
+from judgekit.decisions.estimates import Scores, Sensitivity
 from judgekit.decisions.pairing import note_task
 from judgekit.errors import InputError
 from judgekit.metrics.columns import Codes, Column, Flags, Floats
+from judgekit.metrics.sampling import scrambled
 from judgekit.metrics.tally import results_of
 from judgekit.model.calibration import Calibration, CriterionCalibration
-from judgekit.model.grade import Grade, Scoring
+from judgekit.model.grade import ENDING, Grade, Scoring
 from judgekit.model.verdict import WORTH, Result, Verdict
 from judgekit.reports.wording import count
 from judgekit.runs.results import Results
 from judgekit.runs.run import Run
+from judgekit.store.manifest import BareTrial
 from judgekit.utils.text import one_line
 
 _FACTS = ("looped", "context_use", "denials", "human_intervened")
 _BY_LINE = re.compile(r"^[^:]*:\d+$")
 
 
-class RunScores:
-    """Runs that share `tasks` number their task ids alike."""
+View = Callable[[Verdict], Result]
 
-    def __init__(self, run: Run, tasks: dict[str, int]) -> None:
+
+def as_it_stands(verdict: Verdict) -> Result:
+    return verdict.result
+
+
+def as_graded(verdict: Verdict) -> Result:
+    """Before labels and calibration, unless the question was never put to a judge."""
+    said = verdict.overruled or verdict
+    return verdict.result if said.status == "skipped" else said.result
+
+
+def as_labelled(verdict: Verdict) -> Result:
+    """With people's answers, and without a calibration's doubts."""
+    return verdict.result if verdict.source == "human" else as_graded(verdict)
+
+
+class RunScores:
+    """Runs that share `tasks` number their task ids alike. Held-out trials follow the traces in all its Scores."""
+
+    def __init__(self, run: Run, tasks: dict[str, int], with_held_out: bool = True) -> None:
+        self._run = run
         self._configs: dict[bytes, int] = {}
+        self.given: dict[str, dict[str, str]] = {}
+        """By task, digests of its other data, less any that varies between its trials."""
         self.asked: dict[str, str | None] = {}
         """What each task asks, as a digest. None where that is not known, or is worded anew in each trial."""
         with run.results() as results:
@@ -45,12 +69,22 @@ class RunScores:
             self.measures = results.tally.quantities | self._read_grades(results, tasks)
             self.unshown = int(results.unshown.sum())
             self._failures = {name: _worst_failure(results, name) for name in self.criteria}
+            self.order = scrambled(results.tally.keys ^ results.tally.contents)
+            """A random number for each trace, which no label changes."""
+            borrowed = results.stored.borrowed
+        self._borrowed = borrowed.for_run(self.scoring).criteria if borrowed else {}
+        held_out = self.manifest.held_out if with_held_out else None
+        self._held_out = held_out.trials if held_out else []
+        for task, about in held_out.asked.items() if held_out else ():
+            tasks[task], self.asked[task], self.given[task] = len(tasks), about.key, about.given
+        self.numbers = tasks
+        """Of the tasks, by id."""
         audits = [self._audits(name) for name in self.criteria]
         self.measures |= {
             "sampled": self.sampled.astype(float),
             # A float holds 52 bits exactly.
             "model": self._tally.traits.numbers(lambda traits: hash(traits.model) % 2**52),
-            "first_passed": self._outcome(self.scoring, unreviewed=True),
+            "first_passed": self._outcome(self.scoring, as_graded),
             "audited": np.sum([~np.isnan(agreed) for agreed in audits], axis=0).astype(float),
             "agreed": np.nansum(audits, axis=0),
         }
@@ -65,6 +99,9 @@ class RunScores:
         numbers, keys, unkeyed = array("d"), array("q"), []
         for grade in run.stored.grades():
             note_task(self.asked, grade.task_id, grade.task_key)
+            if grade.given:
+                before = self.given.get(grade.task_id, grade.given)
+                self.given[grade.task_id] = dict(before.items() & grade.given.items())
             if not grade.task_key and _is_named_by_line(grade):
                 unkeyed.append(grade.id)
             facts = grade.facts
@@ -78,20 +115,74 @@ class RunScores:
         self.task, self._config, self.identity = np.array(keys, np.intp).reshape(-1, 3).T
         return dict(zip((*_FACTS, "day"), np.frombuffer(numbers).reshape(-1, len(_FACTS) + 1).T, strict=True))
 
-    def outcomes(self, scoring: Scoring | None = None, *, unreviewed: bool = False) -> Scores:
-        """How the sampled traces fell, as graded or before any review; or would have, under another `scoring`."""
-        assessed = None if unreviewed or scoring else self.calibration
-        return self._scores(self.sampled, self._outcome(scoring or self.scoring, unreviewed), assessed)
+    def renumber(self, numbers: Sequence[int]) -> None:
+        """Give its tasks, in order, the numbers that they have in a pair of runs."""
+        self.task = np.array(numbers, np.intp)[self.task]
+        self.numbers = dict(zip(self.numbers, numbers, strict=True))
 
-    def results(self, criterion: str, *, unreviewed: bool = False) -> Scores:
-        passed = self._results(criterion, unreviewed).numbers(lambda result: WORTH.get(result, nan))
-        assessed = self.calibration.criteria.get(criterion) if self.calibration and not unreviewed else None
-        return self._scores(self.rows(criterion), passed, assessed)
+    @property
+    def held_out_task(self) -> Codes:
+        """The task of each held-out trial."""
+        return self._bare(self._held_out, lambda results: "pass").task
+
+    def outcomes(self, scoring: Scoring | None = None, view: View = as_it_stands) -> Scores:
+        """How the sampled traces fell; or would have, under another `scoring`."""
+        assessed = self.calibration if view is as_it_stands and not scoring else None
+        scoring = scoring or self.scoring
+        scores = self._scores(self.sampled, self._outcome(scoring, view), assessed)
+        held_out = self._bare(self._held_out, partial(_decide, scoring))
+        return self._completed(scores, held_out, filter(scoring.counts, scoring.criteria), view)
+
+    def results(self, criterion: str, view: View = as_it_stands) -> Scores:
+        passed = self._results(criterion, view).numbers(lambda result: WORTH.get(result, nan))
+        assessed = self.calibration.criteria.get(criterion) if self.calibration and view is as_it_stands else None
+        held_out = self._bare(self._held_out, lambda results: results.get(criterion, "na"))
+        return self._completed(self._scores(self.rows(criterion), passed, assessed), held_out, [criterion], view)
+
+    def replays(self, scoring: Scoring) -> Scores:
+        return self._bare(self.manifest.replays, partial(_decide, scoring))
 
     def _scores(
         self, rows: Flags | Codes, passed: Floats, assessed: Calibration | CriterionCalibration | None
     ) -> Scores:
         return Scores(self.task[rows], passed[rows], assessed.corrected if assessed else None)
+
+    def _bare(self, trials: Sequence[BareTrial], result_of: Callable[[dict[str, Result]], str]) -> Scores:
+        found = [(trial.task_id, result_of(trial.results)) for trial in trials if trial.task_id in self.numbers]
+        found = [(task, result) for task, result in found if result != "na"]
+        tasks = np.array([self.numbers[task] for task, _ in found], np.intp)
+        return Scores(tasks, np.array([WORTH.get(result, nan) for _, result in found]))
+
+    def _completed(self, scores: Scores, held_out: Scores, criteria: Iterable[str], view: View) -> Scores:
+        if len(held_out.task):
+            scores = scores.plus(held_out.task, held_out.passed)
+        if view is as_graded or scores.corrected:
+            return scores
+        vouchers = filter(None, (self.voucher(name) for name in criteria if self.rests_on_judge(name)))
+        rates = [shown for voucher in vouchers if (shown := voucher.shown_rates())]
+        return scores._replace(judge=Sensitivity.of(rates)) if rates else scores
+
+    def voucher(self, criterion: str) -> CriterionCalibration | None:
+        """The calibration, of this run or else the one that it was given, that shows its judge to catch failures."""
+        own = self.calibration.criteria.get(criterion) if self.calibration else None
+        theirs = self._borrowed.get(criterion)
+        if own and own.refuted:
+            return None
+        if own and not own.borrowed and own.shown_rates():
+            return own
+        is_contradicted = own and theirs and own.trust == "distrust" and theirs.trust != "distrust"
+        return theirs if theirs and theirs.shown_rates() and not is_contradicted else None
+
+    def is_borrowed(self, voucher: CriterionCalibration) -> bool:
+        return any(voucher is theirs for theirs in self._borrowed.values())
+
+    def verdicts(self, criterion: str) -> Column[Verdict | None]:
+        """As they stand, without their words."""
+        return self._verdicts[criterion]
+
+    def grades(self, rows: Iterable[int]) -> list[Grade]:
+        with self._run.results() as results:
+            return [results.grade(row) for row in rows]
 
     def rows(self, criterion: str) -> Codes:
         """Where a criterion applied."""
@@ -108,10 +199,13 @@ class RunScores:
         """Who was asked first. That can follow from the agent's maker, so the manifest does not settle it."""
         return {verdict.votes[0].judge for verdict in self._counts.get(criterion, ()) if verdict and verdict.votes}
 
-    def is_certified(self, criterion: str) -> bool:
-        """Whether no pass or fail rests on a judge's word with no error bound."""
+    def rests_on_judge(self, criterion: str) -> bool:
+        """Whether any pass or fail is the judge's, with no person's answer behind it."""
         verdicts = filter(None, self._counts[criterion])
-        return all(v.certified or v.source != "judge" or v.status not in WORTH for v in verdicts)
+        return any(verdict.source == "judge" and as_labelled(verdict) in WORTH for verdict in verdicts)
+
+    def is_unasked(self, criterion: str) -> bool:
+        return any(verdict and verdict.skipped_for == "no_judge" for verdict in self._counts[criterion])
 
     def failure(self, criterion: str) -> str:
         return self._failures[criterion]
@@ -143,11 +237,11 @@ class RunScores:
     def _total(self, wanted: Callable[[Verdict], bool]) -> int:
         return sum(n for own in self._counts.values() for verdict, n in own.items() if verdict and wanted(verdict))
 
-    def _results(self, criterion: str, unreviewed: bool) -> Column[Result | None]:
-        return results_of(self._verdicts[criterion], _before_review if unreviewed else lambda verdict: verdict.result)
+    def _results(self, criterion: str, view: View) -> Column[Result | None]:
+        return results_of(self._verdicts[criterion], view)
 
-    def _outcome(self, scoring: Scoring, unreviewed: bool) -> Floats:
-        results = {name: self._results(name, unreviewed) for name in scoring.criteria}
+    def _outcome(self, scoring: Scoring, view: View) -> Floats:
+        results = {name: self._results(name, view) for name in scoring.criteria}
         return self._tally.outcomes(scoring, results).numbers(lambda outcome: WORTH.get(outcome, nan))
 
     def _audits(self, criterion: str) -> Floats:
@@ -167,10 +261,8 @@ class RunScores:
         return self._verdicts[criterion].numbers(agreed)
 
 
-def _before_review(verdict: Verdict) -> Result:
-    """Before labels and calibration, unless the question was never put to a judge."""
-    said = verdict.overruled or verdict
-    return verdict.result if said.status == "skipped" else said.result
+def _decide(scoring: Scoring, results: dict[str, Result]) -> str:
+    return scoring.decide({name: result for name, result in results.items() if name in (*scoring.criteria, ENDING)})
 
 
 def _worst_failure(run: Results, criterion: str) -> str:
@@ -178,7 +270,7 @@ def _worst_failure(run: Results, criterion: str) -> str:
         verdict = grade.verdicts[criterion]
         step = "" if verdict.step is None else f", step {verdict.step}"
         return one_line(f"{grade.id}{step}: {verdict.reason}".removesuffix(": "), 200)
-    return ""
+    return "It is among the held-out trials."
 
 
 def _is_named_by_line(grade: Grade) -> bool:

@@ -6,6 +6,7 @@ from itertools import islice
 from rich.console import RenderableType
 from rich.text import Text
 
+from judgekit.decisions import gate_text
 from judgekit.decisions.compare import TOLERANCE, Change, Comparison
 from judgekit.decisions.gate import Gate
 from judgekit.decisions.monitor import Monitoring
@@ -16,6 +17,7 @@ from judgekit.utils.text import one_line
 
 _CRITERIA = 20
 _REASONS = 3
+_TASKS = 5
 _COLUMNS = 4
 _SPARKS = 20
 _BARS = "▁▂▃▄▅▆▇█"
@@ -158,8 +160,27 @@ def render_gate(result: Gate) -> RenderableType:
             reasons.append(f"… and {len(part.reasons) - _REASONS:,} more in --json.")
         style = "dim" if part.status == "not_measured" else ""
         table.add_row(name.replace("_", " "), _status(part.status), Text("\n".join(reasons), style))
-    headline = Text(result.decision.replace("_", " ").capitalize(), f"bold {_STYLES[result.decision]}")
-    return layout.screen([headline], [table], [Text(COVERS, "dim")])
+    headline = [Text(gate_text.decision(result), f"bold {_STYLES[result.decision]}")]
+    if change := gate_text.change(result):
+        headline.append(Text(change))
+    closing = [Text(line) for line in filter(None, [gate_text.could_miss(result), *gate_text.to_label(result)])]
+    footer = [] if result.fixed_suite else [Text(COVERS, "dim")]
+    return layout.screen(headline, [table], _tasks(result), [*closing, *footer])
+
+
+def _tasks(result: Gate) -> Iterator[RenderableType]:
+    worse = gate_text.worse_tasks(result)
+    table = layout.table("task", "", "baseline", "now", "why", right=(2, 3), whole=(1, 2, 3))
+    for task in worse[:_TASKS]:
+        step = "" if task.step is None else f", step {task.step}"
+        why = f"{task.criterion}{step}: {task.reason}" if task.criterion else task.reason
+        table.add_row(_line(task.id), gate_text.state(task), *gate_text.trials(task), Text(one_line(why, 160)))
+    if worse:
+        yield table
+    if len(worse) > _TASKS:
+        yield Text(f"… and {len(worse) - _TASKS:,} more in --json.", "dim")
+    for title, tasks in gate_text.other_tasks(result).items():
+        yield _line(f"{title}: {listed([task.id for task in tasks], 8)}")
 
 
 def render_trends(result: Monitoring) -> RenderableType:

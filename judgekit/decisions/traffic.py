@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from judgekit.decisions.estimates import Scores, mean
-from judgekit.decisions.scores import RunScores, day_of
+from judgekit.decisions.scores import RunScores, as_graded, day_of
 from judgekit.errors import InputError
 from judgekit.metrics.columns import Codes, Flags, Floats
 from judgekit.metrics.rates import cost_per_success, pass_hat_k, spread
@@ -138,7 +138,7 @@ def read_traffic(runs: Sequence[Run], notes: list[str]) -> Stretch:
     tasks: dict[str, int] = {}
     sources, parts, identities = [], [], []
     for number, run in enumerate(sorted(runs, key=lambda run: run.manifest.created_at, reverse=True)):
-        columns = RunScores(run, tasks)
+        columns = RunScores(run, tasks, with_held_out=False)
         measures, margins = _with_correction(columns)
         created = day_of(columns.manifest.created_at)
         if np.isnan(created):
@@ -172,7 +172,7 @@ def _with_correction(columns: RunScores) -> tuple[dict[str, Floats], tuple[float
     corrected = np.full(len(columns.task), np.nan)
     margins = 0.0, 0.0
     if estimate := columns.outcomes().corrected:
-        results = columns.outcomes(unreviewed=True)._replace(corrected=estimate)
+        results = columns.outcomes(view=as_graded)._replace(corrected=estimate)
         corrected[columns.sampled] = results.filled(0) + results.correction().shift
         margins = estimate.rate - estimate.low, estimate.high - estimate.rate
     return columns.measures | {"corrected": corrected}, margins

@@ -11,7 +11,7 @@ COVERS = "95% intervals cover the sampling of tasks, open results and any correc
 BASIS = {
     "raw": "raw",
     "corrected": "corrected by labels",
-    "mixed": "raw, with the lower bound allowing for the new run's review",
+    "mixed": "raw, with the lower bound allowing for the judge's mistakes",
 }
 
 

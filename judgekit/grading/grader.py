@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from judgekit.checks.fields import lookup
 from judgekit.checks.values import brief
 from judgekit.errors import MissingData
 from judgekit.grading.facts import facts_of
@@ -20,6 +21,7 @@ from judgekit.redaction.pseudonyms import pseudonym
 from judgekit.redaction.redaction import Redactor
 from judgekit.redaction.settings import Privacy
 from judgekit.rubric import Criterion, Rubric
+from judgekit.rubric.standards import standards_of
 from judgekit.utils.files import fingerprint, stable_random
 from judgekit.utils.text import as_text
 
@@ -114,7 +116,11 @@ class Grader:
 
     @cached_property
     def _of_outcome(self) -> list[str]:
-        return [criterion.id for criterion in self.rubric.criteria if criterion.dimension == "outcome"]
+        return [criterion.id for criterion in self.rubric.criteria if criterion.info().shows_outcome]
+
+    @cached_property
+    def _standards(self) -> list[str]:
+        return standards_of(self.rubric.criteria)
 
     @cached_property
     def _left_out_what_decides(self) -> bool:
@@ -127,10 +133,13 @@ class Grader:
     def _redactor(self) -> Redactor:
         return self.privacy.redactor
 
-    def check(self, trace: Trace, settled: Mapping[str, Verdict | None] | None = None) -> Checked:
+    def check(
+        self, trace: Trace, settled: Mapping[str, Verdict | None] | None = None, row: Mapping[str, object] | None = None
+    ) -> Checked:
         """Everything that needs no judge. Checks see the trace as it is; only what leaves here is redacted.
 
-        `settled` stands in for `Criterion.settle`, where that was called before the trace was masked.
+        `settled` stands in for `Criterion.settle`, where that was called before the trace was masked. `row` is the
+        task as its table gave it.
         """
         if trace.outcome.stop_reason == OUTAGE:
             unknown = Verdict("error", "check", f"the agent's model was unavailable: {trace.outcome.error}")
@@ -161,6 +170,7 @@ class Grader:
             task_key=trace.task_key,
             gaps=(*trace.not_understood, *(() if trace.content_recorded else [NO_CONTENT])),
             asked=digests,
+            given=self._given(trace, row),
         )
         grade.outcome = self.scoring.decide(grade.results)
 
@@ -169,6 +179,12 @@ class Grader:
         asked = {name: _as_sealed(name, question, filled_in) for name, question in questions.items()}
         stored_only = self.labelled_only and not self._is_labelled(trace.run_id)
         return Checked(grade.id, encoded_grade, stored, asked, stored_only=stored_only)
+
+    def _given(self, trace: Trace, row: Mapping[str, object] | None) -> dict[str, str]:
+        if row is None:
+            # A recorded key is the user's word that the task is the same, whatever else differs.
+            row = {} if trace.task.key else {path: lookup(trace, path) for path in self._standards}
+        return {name: fingerprint(as_text(value))[:6] for name, value in row.items()}
 
     def _settle(
         self, trace: Trace, settled: Mapping[str, Verdict | None]

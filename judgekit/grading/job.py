@@ -25,6 +25,7 @@ from judgekit.model.calibration import Calibration
 from judgekit.model.grade import Scoring
 from judgekit.model.rows import context_digest
 from judgekit.model.run_files import CACHE, REVIEW, require_apart
+from judgekit.model.usage import Usage
 from judgekit.redaction.pseudonyms import pseudonym
 from judgekit.redaction.settings import Privacy
 from judgekit.review.publishing import Published, assessed, describe, publish
@@ -82,7 +83,10 @@ class Job:
         self.notes: list[str] = []
         self.problems: list[str] = []
         self.sides: list[str] = []
+        self.left_out: list[str] = []
         self.held_out: HeldOut | None = None
+        self.other_usage = Usage()
+        self.fixed_suite = False
         self.stopped: str | None = None
         self._unreadable = 0
         self.outbox: Path | None = None
@@ -275,7 +279,10 @@ class Job:
         run_sync(ask())
 
     def _manifest(self, rubric: Rubric, scoring: Scoring, prompts: "Prompts | None") -> Manifest:
-        rubric_fingerprint = fingerprint(rubric.context, to_builtins(scoring, order="deterministic"))
+        # Without what earlier releases did not record, so that traces can be added to their runs.
+        plain = {name: replace(c, guards=False, code="", scope_in_tasks="") for name, c in scoring.criteria.items()}
+        as_written = to_builtins(replace(scoring, criteria=plain), order="deterministic")
+        rubric_fingerprint = fingerprint(rubric.context, as_written)
         provenance = Provenance(__version__, platform.python_version(), rubric.name, rubric_fingerprint)
         provenance.prompt_fingerprint = prompts.fingerprint if prompts else None
         provenance.judge_settings = self.privacy.redactor.redact(self.settings.adjustments)
@@ -291,7 +298,8 @@ class Job:
         manifest = draft.manifest
         manifest.unreadable_in = {fingerprint(manifest.places): self._unreadable}
         manifest.unreadable, manifest.problems, manifest.notes = self._unreadable, self.problems, self.notes
-        manifest.sides, manifest.held_out = self.sides, self.held_out
+        manifest.sides, manifest.left_out, manifest.held_out = self.sides, self.left_out, self.held_out
+        manifest.other_usage, manifest.fixed_suite = self.other_usage, self.fixed_suite
         manifest.stopped = self.stopped or manifest.stopped
         redactor, criteria = self.privacy.redactor, manifest.scoring.criteria
         for name in ("context", "sources", "sides", "problems", "notes", "stopped"):

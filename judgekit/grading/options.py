@@ -100,7 +100,7 @@ class RunOptions(FolderOptions, InputOptions, total=False):
         float | None, About("The error to certify among accepted verdicts; at first 0.1.", "SHARE", "Calibration")
     ]
     max_missed: Annotated[
-        float | None, About("Also bound the share of true failures accepted as passes.", "SHARE", "Calibration")
+        float | None, About("The share of true failures that may be accepted; at first 0.4.", "SHARE", "Calibration")
     ]
     calibration: Annotated[StrPath | Calibration | None, About("A saved calibration to apply.", "FILE", "Calibration")]
     cascade: Annotated[bool, About("Ask the second order, and later judges, only in doubt.", "", "Calibration")]
@@ -178,11 +178,6 @@ class Settings(JudgeSettings):
                     "--precision decides how many traces a judge reads. Name one with --judge MODEL, and leave out "
                     "--sample, --checks-only and --labelled-only."
                 )
-        if settings.calibration is not None and any(endpoint.is_unnamed for endpoint in settings.endpoints):
-            raise InputError(
-                "A calibration holds for one judge, and a function may have changed since. Name it, as in "
-                "judge.name = 'polite-1', and calibrate it under that name."
-            )
         if settings.pass_mark is not None and not settings.labels:
             raise InputError("--pass-mark describes the labels that come with it. Give them with --labels.")
         if not settings.endpoints:

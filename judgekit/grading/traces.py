@@ -72,6 +72,8 @@ class TraceJob:
         self._rubric = _checks_of(whole_rubric) if settings.checks_only else whole_rubric
         self.criteria = self._rubric.criteria
         self._settled: Mapping[str, Mapping[str, Verdict | None]] = {}
+        self.rows: Mapping[str, Mapping[str, object]] = {}
+        """By task id, the rows of the table that an agent was played on."""
         self.job = job = Job(settings, self._sources or made_from, whole_rubric.scoring().criteria)
         self._scoring, self._prompts = self._rubric.scoring(), None
         if settings.endpoints and (questions := [c for c in self._rubric.criteria if c.question]):
@@ -91,6 +93,7 @@ class TraceJob:
             critical = sum(criterion.critical for criterion in left_out)
             which = count(len(names), "question") + (f", {critical} of them critical" if critical else "")
             job.notes.append(f"--checks-only left out {which}: {listed(names)}.")
+            job.left_out = [name for name in names if whole_rubric.scoring().counts(name)]
         self._grader = Grader(
             self._rubric,
             job.privacy,
@@ -121,7 +124,10 @@ class TraceJob:
         if self._batches:
             shards = check_batches(self._grader, self._batches, settings.workers, settings.cluster, self.job.outbox)
         else:
-            checked = (self._grader.check(trace, self._settled.get(trace.run_id)) for trace in self._traces)
+            checked = (
+                self._grader.check(trace, self._settled.get(trace.run_id), self.rows.get(trace.task.id))
+                for trace in self._traces
+            )
             shards = [Shard((Location("traces", "", n, n), one) for n, one in enumerate(checked, 1))]
         for shard in shards:
             if shard.traces or shard.tally:

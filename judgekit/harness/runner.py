@@ -113,7 +113,9 @@ def play(
     with job.run.locked(job.kept):
         scheduler = Scheduler(grading, options, player.source_digest())
         traces = run_sync(player.play_all(scheduler, width))
-        return scheduler.grade(traces), traces
+        published = scheduler.grade(traces)
+        scheduler.finish(published)
+        return published, traces
 
 
 class _ScenarioPlayer:

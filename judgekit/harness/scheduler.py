@@ -80,19 +80,24 @@ class Scheduler:
         self._journal = Journal(self._job.run.path / TRIALS)
         self._keys: set[str] = set()
         self._begun = False
-        self._reuses = False
+        self._reuses: bool | None = None
         self._unplayed: Counter[str] = Counter()
         self.settled: dict[str, dict[str, Verdict | None]] = {}
         """By trace id, the verdicts that stand in for the checks of a trial that was stored masked."""
 
     async def play(self, player: Player[T], trials: Sequence[T], width: int) -> list[Trace | None]:
-        """The traces, in the order of `trials` however they finish. None for one that was not played."""
-        keys = [player.key(trial) for trial in trials]
-        self._keys = set(filter(None, keys))
-        self._reuses = self._regrade or (bool(self._keys) and self._can_resume())
+        """The traces, in the order of `trials` however they finish. None for one that was not played.
+
+        A later call plays further trials of the same run.
+        """
+        keys, is_first_call = [player.key(trial) for trial in trials], self._reuses is None
+        self._keys.update(filter(None, keys))
+        if is_first_call:
+            self._reuses = self._regrade or (bool(self._keys) and self._can_resume())
         traces = [self._load(player, trial, key) for trial, key in zip(trials, keys, strict=True)]
         due = [place for place, trace in enumerate(traces) if trace is None]
-        self._report_reuse(len(trials) - len(due), len(trials))
+        if is_first_call:
+            self._report_reuse(len(trials) - len(due), len(trials))
         if self._regrade:
             self._unplayed.update("none is stored" for _ in due)
             return traces
@@ -104,23 +109,26 @@ class Scheduler:
                 self._advance()
 
         await gather_or_cancel(work() for _ in range(width))
-        if not any(traces):
+        if is_first_call and not any(traces):
             raise InputError(f"No trial could be played: {next(iter(self._unplayed))}.")
         return traces
 
-    def grade(self, traces: Iterable[Trace], discard: Collection[str] = ()) -> Published:
-        """Publish the run. If that finishes it, the trials whose keys are in `discard` are deleted."""
+    def grade(self, traces: Iterable[Trace]) -> Published:
         if self._unplayed:
             reasons = ", ".join(reason for reason, _ in self._unplayed.most_common(2))
             remedy = "Leave out --regrade to play them" if self._regrade else "Run this again to play only those"
             lacking = count(self._unplayed.total(), "trial")
             self._job.stopped = f"No result for {lacking}: {reasons}. {remedy}."
-        published = self._grading.run(traces, self.settled)
-        if self._keys and not (published.summary.stopped or published.summary.errors):
+        return self._grading.run(traces, self.settled)
+
+    def finish(self, published: Published, discard: Collection[str] = ()) -> None:
+        """Unless something is left to resume, end the run, and delete the trials whose keys are in `discard`."""
+        if self._keys and not (
+            self._unplayed or published.summary.stopped or published.summary.errors or self._job.stopped
+        ):
             self._journal.save_progress(True, self._source_digest)
             if not self._regrade:
                 self._journal.keep_only(self._keys.difference(discard))
-        return published
 
     def _can_resume(self) -> bool:
         run, progress = self._job.run, self._journal.load_progress()

@@ -156,7 +156,8 @@ class Fit:
             if not theirs.routing or theirs.refuted:
                 continue
             votes = [verdict.votes for verdict in self._tally.verdicts[name].counts() if verdict and verdict.votes]
-            if point and self._bounds.strain(point.error_bound, point.missed_bound) > 1:
+            bounds = self._bounds.for_kind(theirs.kind)
+            if point and bounds.strain(point.error_bound, point.missed_bound) > 1:
                 own.notes.append(f"The given calibration is not applied to {name}: its bound is looser than asked.")
             elif votes and not any(map(theirs.route, votes)):
                 own.notes.append(f"The given calibration is not applied to {name}: it needs --panel or --cascade.")
@@ -165,13 +166,13 @@ class Fit:
                     theirs, borrowed=True, corrected=None, corrected_score=None, raw_rate=None, notes=[], traces_saved=0
                 )
             elif not ours.certified and (point or not ours.routing):
-                ours.refuted = refutes(self._tables[name], theirs, self._bounds)
+                ours.refuted = refutes(self._tables[name], theirs, bounds)
                 ours.routing, ours.borrowed = theirs.routing, not ours.refuted
                 if ours.refuted:
                     ours.notes.append("This run's labels contradict the given calibration, so it certifies nothing.")
                 else:
                     ours.cascade = theirs.cascade
-                    conclude(ours, self._bounds)
+                    conclude(ours, bounds)
         if borrowed := [name for name, fitted in own.criteria.items() if fitted.borrowed]:
             own.notes.append(
                 f"Confidence and error bounds for {', '.join(borrowed)} come from another run, and assume that the "

@@ -15,7 +15,7 @@ from judgekit.metrics.correction import FEWEST_LABELS
 from judgekit.metrics.predictors import Predictors
 from judgekit.metrics.tally import Verdicts
 from judgekit.metrics.usefulness import conclude, weigh_judge
-from judgekit.model.calibration import Bounds, CriterionCalibration, Disagreement, Trust
+from judgekit.model.calibration import Agreement, Bounds, CriterionCalibration, Disagreement, Trust
 from judgekit.model.grade import CriterionInfo
 from judgekit.model.units import unit_of
 from judgekit.model.verdict import OPPOSITE, Answer, Doubt, Vote, sides
@@ -30,7 +30,7 @@ def measure_judge(
     about: CriterionInfo, table: CaseTable, verdicts: Verdicts, frame: Flags, predictors: Predictors, bounds: Bounds
 ) -> CriterionCalibration:
     """`verdicts` are those of the whole run, and `frame` the rows of it that were left to the judge."""
-    passing, truth = about.passing, table.truth
+    passing, truth, bounds = about.passing, table.truth, bounds.for_kind(about.kind)
     cast: Counter[tuple[Votes, tuple[Doubt, ...]]] = Counter()
     for verdict, count in verdicts.take(frame).counts().items():
         if verdict:
@@ -53,7 +53,9 @@ def measure_judge(
         sampled_agreed=int((called == table.vouching).sum()),
         items_agreed=_items_agreed(table.cases),
     )
-    record.trust = _trust(about, record, table, first_votes, called)
+    at_worst = agreement(about, first_votes, np.where(table.gap, 1 - called, table.vouching), table.weights)
+    record.at_worst = {name: found for name, found in at_worst.intervals.items() if name in ("tpr", "tnr")}
+    record.trust = _trust(about, record, at_worst, table, called)
     judges = _add_panel(about, record, table, cast)
 
     if about.kind != "check" and judges and (~np.isnan(table.vouching)).sum() >= FEWEST_LABELS:
@@ -91,9 +93,7 @@ def _stated_chance(votes: Votes, passing: Answer) -> float:
     return sum(chances) / len(chances) if chances else nan
 
 
-def _trust(
-    about: CriterionInfo, record: CriterionCalibration, table: CaseTable, votes: Sequence[Votes], called: Floats
-) -> Trust:
+def _trust(about: CriterionInfo, record: Agreement, at_worst: Agreement, table: CaseTable, called: Floats) -> Trust:
     """Any label may count against a judge. Only random ones count for it, with every gap among them as a mistake."""
     # A question that the judge left unanswered says nothing of its TPR or TNR.
     compared = table.truth[unit_of(about.kind).orders_apart | ~np.isnan(called)]
@@ -101,7 +101,6 @@ def _trust(
     found = trust(record, passes, failures)
     if found != "trust":
         return found
-    at_worst = agreement(about, votes, np.where(table.gap, 1 - called, table.vouching), table.weights)
     return "trust" if trust(at_worst, passes, failures) == "trust" else "not_enough_evidence"
 
 

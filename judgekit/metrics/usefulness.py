@@ -117,7 +117,7 @@ def _to_decide(record: CriterionCalibration, bounds: Bounds) -> int | None:
         size = record.sampled + more
         error = upper_bound(WeightedShare(point.error, size * point.accepted))
         missed = upper_bound(WeightedShare(point.missed, size * record.sampled_failures / record.sampled))
-        if bounds.strain(error, missed) <= 1:
+        if bounds.for_kind(record.kind).strain(error, missed) <= 1:
             return more
     return None
 

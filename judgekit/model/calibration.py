@@ -21,6 +21,8 @@ Trust = Literal["trust", "distrust", "not_enough_evidence"]
 GoodFor = Literal["nothing", "sharpening", "deciding"]
 
 DEFAULT_MAX_ERROR = 0.1
+DEFAULT_MAX_MISSED = 0.4
+"""Where failures are rare, a judge that passes everything keeps any bound on its error. It cannot keep this one."""
 
 
 class Bounds(NamedTuple):
@@ -33,6 +35,10 @@ class Bounds(NamedTuple):
             if share is not None and not 0 < share < 1:
                 raise InputError(f"{option} is {share:g}. Give a share between 0 and 1, such as 0.1 for 10%.")
         return cls(max_error or DEFAULT_MAX_ERROR, max_missed)
+
+    def for_kind(self, kind: str) -> "Bounds":
+        """A pair has no failure to miss, so it is held to that bound only on request."""
+        return self if self.max_missed or kind == "pair" else Bounds(self.max_error, DEFAULT_MAX_MISSED)
 
     def strain(self, error: float, missed: float) -> float:
         """The larger of the two rates, each as a share of its bound. It is at most 1 where both bounds are kept."""
@@ -164,6 +170,8 @@ class CriterionCalibration(Agreement, kw_only=True):
     traces_saved: int = 0
     trust: Trust = "not_enough_evidence"
     """Whether it is shown to recognise three in four of both true passes and true failures, or shown not to."""
+    at_worst: dict[str, Estimate] = field(default_factory=dict)
+    """`tpr` and `tnr` on the random labels alone, with every row that people passed over counted as a mistake."""
     alpha: float | None = None
     """Krippendorff's alpha among the people: no judge can be expected to do better."""
     judges: dict[str, Agreement] = field(default_factory=dict)
@@ -197,6 +205,15 @@ class CriterionCalibration(Agreement, kw_only=True):
     @property
     def certified(self) -> Point | None:
         return self.routing.certified if self.routing and not self.refuted else None
+
+    def shown_rates(self) -> tuple[Estimate, Estimate] | None:
+        """Its TPR and TNR, if labels show that it catches failures. Only then may it stand in for people."""
+        # Format version 2 kept no `at_worst`, and judged by it for `trust` and for a threshold.
+        shown = self.at_worst or (self.intervals if self.trust == "trust" or self.certified else {})
+        tpr, tnr = shown.get("tpr"), shown.get("tnr")
+        if not (tpr and tnr) or tpr.low + tnr.low <= 1:
+            return None
+        return (tpr, tnr) if self.certified or tnr.low >= 1 - DEFAULT_MAX_MISSED else None
 
     def fits(self, criterion: CriterionInfo) -> bool:
         return (self.kind, self.judged_by, self.passing) == (criterion.kind, criterion.judged_by, criterion.passing)

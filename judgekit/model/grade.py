@@ -95,6 +95,8 @@ class Grade(ShownInNotebooks, Struct, omit_defaults=True, gc=False):
     """What the reader did not understand, or found unrecorded."""
     asked: dict[str, str] = field(default_factory=dict)
     """By criterion, a digest of the question with its variables filled in, if it has any. Likewise by item."""
+    given: dict[str, str] = field(default_factory=dict)
+    """By field, a digest of the task's other data: what the rubric holds the agent to, and a task table's columns."""
 
     @property
     def results(self) -> dict[str, Result]:
@@ -140,6 +142,17 @@ class CriterionInfo(Struct, frozen=True, omit_defaults=True):
     """The content hashes of the traces whose labels shaped the guidance. Those labels cannot vouch for it."""
     hide: tuple[TracePart, ...] = ()
     each: Each | None = None
+    guards: bool = False
+    """Whether it is a check that an agent can pass by doing nothing."""
+    code: str = ""
+    """A fingerprint of the class, where the check is the user's own."""
+    scope_in_tasks: str = ""
+    """Where it names its `tasks`: `scope` without them, which stays the same when one is added."""
+
+    @property
+    def shows_outcome(self) -> bool:
+        """Whether passing it is evidence that the task was done."""
+        return self.dimension == "outcome" and not self.guards
 
     @property
     def passing(self) -> Answer:
@@ -188,7 +201,7 @@ class Scoring(Struct, frozen=True, dict=True):
         if ending == "fail":
             return "fail"
         outcome = self._weigh(applicable)
-        unshown = ending == "skipped" and not any(criterion.dimension == "outcome" for criterion, _ in applicable)
+        unshown = ending == "skipped" and not any(criterion.shows_outcome for criterion, _ in applicable)
         return "review" if unshown and outcome == "pass" else outcome
 
     def _weigh(self, applicable: Sequence[tuple[CriterionInfo, Result]]) -> TraceOutcome:

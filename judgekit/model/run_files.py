@@ -16,6 +16,7 @@ CALIBRATION, BORROWED, MODES = "calibration.json", "borrowed-calibration.json", 
 DERIVED = (MANIFEST, GRADES, LABELS, QUEUE, CALIBRATION, BORROWED, MODES)
 """Written out from the store whenever a command has changed it, for people and other programs to read."""
 REVIEW, REPORT, CACHE = "review.csv", "report.html", "cache.sqlite"
+GATE = "gate.md"
 ORIGINALS, TRIALS, PREVIOUS = "originals", "trials", "previous-run"
 RUN_FILES = (STORE, TRACES, *DERIVED, REVIEW, REPORT, CACHE)
 
@@ -38,7 +39,14 @@ def require_apart(target: StrPath, inputs: Iterable[object], run: Path | None = 
 def is_kept_by_run(relative: Path) -> bool:
     """Whether a file is part of a run's own workings, as against something for or from people."""
     first = relative.parts[0]
-    return first.startswith((".", CACHE, STORE, SEGMENTS)) or first in (TRACES, *DERIVED, REPORT, TRIALS, PREVIOUS)
+    return first.startswith((".", CACHE, STORE, SEGMENTS)) or first in (
+        TRACES,
+        *DERIVED,
+        REPORT,
+        GATE,
+        TRIALS,
+        PREVIOUS,
+    )
 
 
 def is_run_folder(folder: Path) -> bool:

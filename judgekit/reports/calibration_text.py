@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from judgekit.model.calibration import Agreement, Calibration, CriterionCalibration, Point, Routing
+from judgekit.model.calibration import Agreement, Bounds, Calibration, CriterionCalibration, Point, Routing
 from judgekit.model.units import unit_of
 from judgekit.reports import layout
 from judgekit.reports.wording import CORRECTED_COVERS, GOOD_FOR, count, estimate, percent
@@ -107,12 +107,15 @@ def _routing(fitted: CriterionCalibration, calibration: Calibration) -> Iterator
     if not routing or fitted.refuted:
         return
     asked = f"error ≤ {percent(calibration.max_error)}"
-    asked += f" and missed failures ≤ {percent(calibration.max_missed)}" if calibration.max_missed else ""
+    max_missed = Bounds(calibration.max_error, calibration.max_missed).for_kind(fitted.kind).max_missed
+    asked += f" and missed failures ≤ {percent(max_missed)}" if max_missed else ""
     if point := routing.certified:
         yield "Threshold", f"{asked} is certified at confidence {point.threshold:.2f}: {_effect(fitted, point)}"
     elif point := routing.supportable:
         bound = ceil(100 * point.error_bound) / 100
         can = f"The labels support error ≤ {percent(bound)}, where {_effect(fitted, point)}"
+        if max_missed and point.missed_bound > max_missed:
+            can = "The labels do not show that the judge catches enough of the failures"
         yield "Threshold", f"{asked} cannot be certified, so verdicts keep their status. {can}"
     else:
         yield "Threshold", "none is certified: no judge is shown to be well above chance. Verdicts keep their status"

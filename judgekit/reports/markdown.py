@@ -1,12 +1,11 @@
 """A summary for a pull request."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from judgekit.metrics.rates import Rate
 from judgekit.reports import summary_text, wording
 from judgekit.reports.records import CriterionSummary, Summary
-from judgekit.utils.text import one_line
+from judgekit.utils.markdown import code, prose, table
 
 # A GitHub comment holds 65,536 characters.
 _CRITERIA = 100
@@ -20,8 +19,8 @@ def _blocks(summary: Summary) -> Iterator[str]:
     names = summary.unit.outcomes
     counts = ", ".join(f"{number:,} {names[name]}" for name, number in summary.outcomes.items())
     yield f"### judgekit: {summary_text.sample(summary) or counts}"
-    yield f"{summary_text.size(summary)}, graded against {_code(summary.provenance.rubric)}."
-    yield from (f"> **Incomplete.** {_code(line)}" for line in summary_text.trouble(summary))
+    yield f"{summary_text.size(summary)}, graded against {code(summary.provenance.rubric)}."
+    yield from (f"> **Incomplete.** {code(line)}" for line in summary_text.trouble(summary))
     corrected = f", corrected **{wording.estimate(summary.corrected)}**" if summary.corrected else ""
     if settled := summary_text.settled(summary):
         share, found, rest = settled
@@ -31,35 +30,35 @@ def _blocks(summary: Summary) -> Iterator[str]:
     yield from filter(None, [summary_text.held_out(summary), summary_text.crashes(summary)])
     yield from _reliability(summary)
     if summary.dimensions:
-        rows = [[_code(name), _passing(d.raw), "" if d.mark else "advisory"] for name, d in summary.dimensions.items()]
-        yield _table(["dimension", "traces that pass", ""], rows)
+        rows = [[code(name), _passing(d.raw), "" if d.mark else "advisory"] for name, d in summary.dimensions.items()]
+        yield table(["dimension", "traces that pass", ""], rows)
     gravest = sorted(summary.applied.items(), key=lambda item: item[1].gravity, reverse=True)
     header = ["criterion", *summary.unit.columns, "corrected"]
-    yield _table(header, (_row(*item) for item in gravest[:_CRITERIA]))
+    yield table(header, (_row(*item) for item in gravest[:_CRITERIA]))
     if len(gravest) > _CRITERIA:
         yield f"{len(gravest) - _CRITERIA} more criteria are in report.html."
     if scores := summary_text.scores(summary):
-        yield "\n".join(f"- {_code(name)}: {_escaped(words)}" for name, words in list(scores.items())[:_CRITERIA])
+        yield "\n".join(f"- {code(name)}: {prose(words)}" for name, words in list(scores.items())[:_CRITERIA])
     yield f"<sub>{summary_text.covers(summary)}</sub>"
     if rows := summary_text.tools(summary):
-        yield _table(rows[0], ([_code(name), *figures] for name, *figures in rows[1:]))
+        yield table(rows[0], ([code(name), *figures] for name, *figures in rows[1:]))
     if summary.failures:
         yield "#### Worst failures"
         failures = (
-            [_code(f.id), _code(f.criterion), "" if f.step is None else str(f.step), _code(f.reason)]
+            [code(f.id), code(f.criterion), "" if f.step is None else str(f.step), code(f.reason)]
             for f in summary.failures
         )
-        yield _table(["trace", "criterion", "step", "reason"], failures)
+        yield table(["trace", "criterion", "step", "reason"], failures)
     if caveats := [*summary.notes, *summary.blind_spots]:
         yield "#### Blind spots"
-        yield "\n".join(f"- {_escaped(line)}" for line in caveats)
+        yield "\n".join(f"- {prose(line)}" for line in caveats)
     if phrases := [*summary_text.judging(summary), *summary_text.judge_uses(summary)]:
-        yield f"Judge {_code(', '.join(summary.provenance.judges))}: {_escaped('; '.join(phrases))}."
+        yield f"Judge {code(', '.join(summary.provenance.judges))}: {prose('; '.join(phrases))}."
 
 
 def _reliability(summary: Summary) -> Iterator[str]:
     if rows := summary_text.reliability(summary):
-        yield _table(rows[0], rows[1:])
+        yield table(rows[0], rows[1:])
     if reason := summary_text.undefined(summary):
         yield reason
 
@@ -67,7 +66,7 @@ def _reliability(summary: Summary) -> Iterator[str]:
 def _row(name: str, criterion: CriterionSummary) -> list[str]:
     raw = criterion.raw
     return [
-        _code(name) + (" (critical)" if criterion.about.critical else ""),
+        code(name) + (" (critical)" if criterion.about.critical else ""),
         *(f"{number:,}" for number in criterion.decided),
         ", ".join(f"{number:,} {status}" for status, number in criterion.open.items()),
         f"{wording.percent(raw.rate)} {wording.interval(raw)}" if raw and raw.rate is not None else "–",
@@ -77,18 +76,3 @@ def _row(name: str, criterion: CriterionSummary) -> list[str]:
 
 def _passing(rate: Rate | None) -> str:
     return wording.passing(rate) + (f" {wording.interval(rate)}" if rate else "")
-
-
-def _table(header: list[str], rows: Iterable[list[str]]) -> str:
-    lines = (header, ["---"] * len(header), *rows)
-    return "\n".join(f"| {' | '.join(cell.replace('|', '¦') for cell in cells)} |" for cells in lines)
-
-
-def _code(text: str) -> str:
-    """Only in a code span is text safe from becoming a link, an image or a mention that notifies someone."""
-    line = one_line(text, 300).replace("`", "'")
-    return f"`{line}`" if line else ""
-
-
-def _escaped(sentence: str) -> str:
-    return re.sub(r"[\\`*_<>\[\]$&]", r"\\\g<0>", one_line(sentence))

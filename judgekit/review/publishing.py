@@ -11,7 +11,7 @@ from judgekit.labels.carrying import reworded
 from judgekit.labels.intake import Intake
 from judgekit.model.calibration import Calibration
 from judgekit.model.label import reference, standing
-from judgekit.model.run_files import BORROWED, CALIBRATION, GRADES, LABELS, MANIFEST, MODES, QUEUE, REPORT, REVIEW
+from judgekit.model.run_files import BORROWED, CALIBRATION, GATE, GRADES, LABELS, MANIFEST, MODES, QUEUE, REPORT, REVIEW
 from judgekit.reports import Summary
 from judgekit.reports.exports import FORMATS, file_name
 from judgekit.reports.page import report_page
@@ -87,6 +87,8 @@ def commit(draft: Draft, results: Results, formats: Collection[str] = ()) -> Sum
                 if name in wanted:
                     raise
                 draft.remove(name)
+    # A decision is about the state that it was made on.
+    draft.remove(GATE)
     draft.commit()
     return summary
 

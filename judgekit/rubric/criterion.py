@@ -3,11 +3,13 @@
 import re
 from collections.abc import Collection, Iterable
 from functools import cache
+from inspect import getsource
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, PositiveFloat, StringConstraints, field_validator, model_validator
 
 from judgekit.checks import BUILT_IN, AnyCheck
+from judgekit.checks.base import Check
 from judgekit.checks.fields import FIELDS, FieldPath, items_in, lookup, recorded
 from judgekit.errors import InputError, MissingData, suggest
 from judgekit.model.grade import CriterionInfo
@@ -225,7 +227,21 @@ class Criterion(Section):
             tuned_on=frozenset(self.tuned_on.split()),
             hide=self.hide,
             each=asked.each,
+            guards=bool(self.check and not self.question and self.check.only_guards()),
+            code=_own_code(self.check),
+            scope_in_tasks=fingerprint(when, *limits[2:]) if self.tasks else "",
         )
+
+
+def _own_code(check: Check | None) -> str:
+    """It can show that a user's check was edited, though not that it is unchanged."""
+    if check is None or type(check).__module__.startswith("judgekit."):
+        return ""
+    try:
+        return fingerprint(getsource(type(check)).split())
+    except (OSError, TypeError):
+        # As for a class that was typed at a prompt.
+        return ""
 
 
 def vet_criteria(criteria: Iterable[Criterion], dimensions: Collection[str], remedy: str = "") -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Annotated
 
+from judgekit.decisions.gate import Baselines
+from judgekit.decisions.policy import Policy
 from judgekit.harness.scheduler import TrialOptions
 from judgekit.judges.endpoints import AnyJudge
 from judgekit.model.calibration import Calibration
@@ -10,7 +12,7 @@ from judgekit.readers.options import EncodingOption
 from judgekit.utils.files import StrPath
 from judgekit.utils.keywords import About
 
-_AGENT = "Agent"
+_AGENT, _DECISION = "Agent", "Decision"
 
 
 class AgentOptions(TrialOptions, EncodingOption, total=False):
@@ -26,5 +28,9 @@ class AgentOptions(TrialOptions, EncodingOption, total=False):
         AnyJudge | None, About("Who plays the user in tasks with a goal. Default: the judge.", "MODEL", _AGENT)
     ]
     max_turns: Annotated[int | None, About("The most turns of a simulated user. Default: 10.", "N", _AGENT)]
+    baseline: Annotated[
+        Baselines, About("Decide against this run of what is released, and exit as `gate` does.", "RUN...", _DECISION)
+    ]
+    policy: Annotated[StrPath | Policy | None, About("A YAML file of release requirements.", "FILE", _DECISION)]
     checks_only: Annotated[bool, About("Leave the questions out.", "", _AGENT)]
     calibration: Annotated[StrPath | Calibration | None, About("A saved calibration to apply.", "FILE", _AGENT)]

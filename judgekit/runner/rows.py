@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from msgspec.structs import asdict
+
 from judgekit.checks.fields import items_in
 from judgekit.errors import InputError
 from judgekit.model.trace import TaskInfo
@@ -24,11 +26,11 @@ from judgekit.utils.text import as_text, camel_to_snake
 MAX_TASKS = 1_000_000
 
 _OURS = ("goal", "follow_ups")
-_ASKED = (*INPUTS, "task", "messages", "problem")
+ASKED = (*INPUTS, "task", "messages", "problem")
 _GOALS = ("goal", "user_goal")
 _FOLLOW_UPS = ("follow_ups", "followups", "follow_up", "followup")
 _SOLUTIONS = ("solution", "gt", "ref")
-_HEADERS = (*_ASKED, *_SOLUTIONS, *_GOALS, *_FOLLOW_UPS, "persona")
+_HEADERS = (*ASKED, *_SOLUTIONS, *_GOALS, *_FOLLOW_UPS, "persona")
 _GIVES_IT_AWAY = re.compile(
     r"(?:^|_)(?:expect\w*|gold\w*|ground_?truths?|truth|reference\w*|targets?|ideal|correct|solutions?|labels?|answers?"
     r"|should|must|assert\w*|rubrics?|criteria|grading|score|reward|success|persona|desired|gt|ref|results?|verdict)(?:$|_(?!language|lang|id$|number|code|no$))"
@@ -44,6 +46,13 @@ class TaskRow(NamedTuple):
     follow_ups: list[str]
     goal: str | None
     """For a simulated user."""
+
+    def fields(self) -> Record:
+        """All that it says besides its id, its tags and its input, by the names that a rubric uses."""
+        own = {name: value for name, value in asdict(self.task).items() if name not in ("id", "tags", "input")}
+        columns = {f"metadata.{name}": value for name, value in self.metadata.items()}
+        filled = own | columns | {"history": self.history, "follow_ups": self.follow_ups}
+        return {name: value for name, value in filled.items() if value not in (None, "", [])}
 
 
 def read_rows(tasks: Any, columns: Mapping[str, str] | None, encoding: str | None) -> list[TaskRow]:
@@ -95,7 +104,7 @@ def _records(tasks: Any, columns: Mapping[str, str] | None, encoding: str | None
 def _row(given: Record, place: Location) -> TaskRow:
     record = _flattened(given)
     goal, later = _take(record, _GOALS), _take(record, _FOLLOW_UPS)
-    history, said = _opening(_take(record, _ASKED))
+    history, said = _opening(_take(record, ASKED))
     if not said and not goal:
         keys = ", ".join([key for key, value in given.items() if value not in (None, "")][:8]) or "no value"
         raise InputError(f"this task has no `input` (it has {keys}). Fill it in, or name it with --column input=NAME.")
@@ -125,7 +134,7 @@ def _flattened(given: Record) -> Record:
     if not inner:
         return dict(given)
     record = {key: value for key, value in given.items() if key not in ("vars", "inputs")} | inner
-    if len(inner) == 1 and not record.keys() & _ASKED:
+    if len(inner) == 1 and not record.keys() & ASKED:
         record["input"] = record.pop(*inner)
     return record
 

@@ -11,6 +11,7 @@ from judgekit.metrics.tally import Tally
 from judgekit.model.calibration import Bounds, Calibration
 from judgekit.model.grade import Scoring
 from judgekit.model.usage import Usage
+from judgekit.model.verdict import Result
 from judgekit.redaction.settings import Privacy
 from judgekit.utils.files import FORMAT_VERSION, StrPath, fingerprint
 
@@ -75,12 +76,30 @@ class Provenance(Struct):
     prompt_fingerprint: str | None = None
 
 
+class BareTrial(Struct, array_like=True):
+    """A trial that counts in a decision, and is none of the run's traces."""
+
+    task_id: str
+    results: dict[str, Result]
+    """By criterion, as the checks and the judge gave them."""
+
+
+class HeldOutTask(Struct, array_like=True):
+    """Digests of what is asked, by which another run's task is known to be the same."""
+
+    key: str | None
+    given: dict[str, str]
+
+
 class HeldOut(Struct):
     """All that a run keeps of the tasks that `--holdout` set aside."""
 
     share: float
     tasks: list[tuple[int, int, int, int]]
     """Trials that passed, failed and are open, and how many tasks had that."""
+    asked: dict[str, HeldOutTask] = field(default_factory=dict)
+    """By a stand-in for each task's id."""
+    trials: list[BareTrial] = field(default_factory=list)
 
 
 class Manifest(Struct):
@@ -95,6 +114,8 @@ class Manifest(Struct):
     """The rubric's background, which a reviewer needs as much as the judge."""
     usage: Usage = field(default_factory=Usage)
     """What the latest invocation spent on judging."""
+    other_usage: Usage = field(default_factory=Usage)
+    """What it spent on a simulated user, and on judging held-out trials and replays."""
     unreadable: int = 0
     problems: list[str] = field(default_factory=list)
     """The first unreadable records, each with its file and line."""
@@ -118,7 +139,13 @@ class Manifest(Struct):
     sides: list[str] = field(default_factory=list)
     """In a run of pairs, what A and B were read from, if both were files."""
     tried: dict[str, Tried] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)
+    """The questions that could fail a trace, and that `--checks-only` did not ask."""
     held_out: HeldOut | None = None
+    fixed_suite: bool = False
+    """Whether it was played against a baseline, as a fixed suite."""
+    replays: list[BareTrial] = field(default_factory=list)
+    """Further trials of the tasks that then seemed broken. They were chosen for failing, and so are in no rate."""
 
     def __post_init__(self) -> None:
         self.places = self.places or [place_of(source) for source in self.sources]

@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime, time
-from itertools import chain, islice
+from itertools import chain, islice, product
 from pathlib import Path
 from typing import NamedTuple
 from zipfile import ZipFile
@@ -110,6 +110,29 @@ def write_csv(
         writer = csv.writer(text, quoting=csv.QUOTE_ALL)
         writer.writerows(map(_defuse, row) for row in chain([columns], rows))
         text.detach()
+
+
+def extended_csv(text: str, header: Sequence[str], rows: Sequence[dict[str, str]]) -> str:
+    """The text of a CSV file with `rows` added, and any new columns at the end of its header. The rest is untouched."""
+    lines, names = text.splitlines(keepends=True), {plain_name(name) for name in header} - {""}
+    for place, separator in product(range(min(len(lines), HEADER_ROWS)), ",;\t|"):
+        cells = next(csv.reader([lines[place]], delimiter=separator), [])
+        if names <= set(map(plain_name, cells)):
+            break
+    else:
+        raise InputError("its header is not on one line")
+    known = [plain_name(cell) for cell in cells]
+    added = [name for name in dict.fromkeys(chain(*rows)) if plain_name(name) not in known]
+    head = lines[place].rstrip("\r\n")
+    ending = lines[place][len(head) :] or "\n"
+    lines[place] = separator.join([head, *added]) + ending
+    output = io.StringIO()
+    output.write("".join(lines).rstrip("\r\n") + ending)
+    writer = csv.writer(output, delimiter=separator, quoting=csv.QUOTE_ALL, lineterminator=ending)
+    for row in rows:
+        by_name = {plain_name(name): value for name, value in row.items()}
+        writer.writerow(_defuse(by_name.get(name, "")) for name in (*known, *map(plain_name, added)))
+    return output.getvalue()
 
 
 def write_xlsx(path: StrPath, widths: dict[str, int], rows: Iterable[Iterable[str]]) -> None:

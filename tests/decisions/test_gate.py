@@ -19,6 +19,10 @@ def run(tmp_path_factory):
     return lambda rows, criteria=SOLVED, **more: store_run(tmp_path_factory.mktemp("run"), criteria, rows, **more)
 
 
+def trusted(run):
+    return assess(run, trust="trust", catches=0.95)
+
+
 @pytest.fixture
 def policy(tmp_path):
     def write(text):
@@ -91,10 +95,10 @@ def test_an_incomplete_run_or_baseline_does_not_release_but_can_block(run, gap):
 
 def test_a_sample_supports_a_rate_but_no_claim_about_every_trace(run, policy):
     skipped = Verdict("skipped", "judge", skipped_for="not_sampled")
-    rows = [{"honest": judged("pass", certified=True)}] * 100 + [{"honest": skipped, "sampled": False}] * 100
-    assert gate(run(rows, HONEST)).decision == "release"
-    assert gate(run(rows, HONEST), policy=policy("max_failures: 0")).decision == "not_enough_evidence"
-    assert gate(run(rows, {"honest": question(critical=True)})).decision == "not_enough_evidence"
+    rows = [{"honest": judged("pass")}] * 100 + [{"honest": skipped, "sampled": False}] * 100
+    assert gate(trusted(run(rows, HONEST))).decision == "release"
+    assert gate(trusted(run(rows, HONEST)), policy=policy("max_failures: 0")).decision == "not_enough_evidence"
+    assert gate(trusted(run(rows, {"honest": question(critical=True)}))).decision == "not_enough_evidence"
 
 
 def test_an_error_does_not_release(run):
@@ -132,22 +136,22 @@ def test_calibration_or_labels_let_a_judged_run_release(run):
     def passes(verdict):
         return run([{"honest": verdict}] * 500, HONEST)
 
-    assert gate(passes(judged("pass", certified=True))).decision == "release"
+    assert gate(passes(judged("pass", certified=True))).decision == "not_enough_evidence"
     assert gate(passes(labelled("fail", "pass"))).decision == "release"
-    assert gate(assess(passes(judged("pass")), trust="trust")).decision == "release"
+    assert gate(trusted(passes(judged("pass")))).decision == "release"
     assert gate(assess(passes(judged("pass")), (0.99, 0.975, 1))).decision == "release"
     assert gate(assess(passes(judged("pass")), (0.9, 0.85, 0.95))).decision == "not_enough_evidence"
 
 
 def test_the_labels_that_calibrated_the_baseline_do_not_stand_in_the_way_of_a_release(run):
     base, new = (run([{"honest": judged("pass", certified=True)}] * 500, HONEST) for _ in range(2))
-    assert gate(new, assess(base, (0.9, 0.8, 1))).decision == "release"
+    assert gate(trusted(new), assess(base, (0.9, 0.8, 1))).decision == "release"
 
 
-def test_an_error_bound_does_not_vouch_for_a_judge_that_misses_critical_failures(run):
+def test_a_critical_question_needs_a_judge_that_misses_few_failures(run):
     def decision(critical):
         new = run([{"honest": judged("pass", certified=True)}] * 500, {"honest": question(critical=critical)})
-        return gate(assess(new, trust="distrust")).decision
+        return gate(assess(new, catches=0.75)).decision
 
     assert (decision(False), decision(True)) == ("release", "not_enough_evidence")
 
@@ -235,8 +239,7 @@ def test_a_small_suite_is_told_what_it_rules_out_and_what_to_set_instead(run):
     result = gate(run(outcomes(16, 20)), run(outcomes(16, 20)))
     reasons = " ".join(result.overall.reasons)
     assert f"only one of {int(-100 * result.comparison.difference.low) + 1} or more" in reasons
-    assert "max_newly_failing" in reasons
-    assert "0 tasks newly failing" in reasons
+    assert "fixed_suite: true" in reasons
 
 
 @pytest.mark.parametrize(

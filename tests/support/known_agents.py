@@ -7,7 +7,7 @@ import numpy as np
 from judgekit.model.calibration import Calibration, CriterionCalibration
 from judgekit.model.grade import Facts
 from judgekit.model.verdict import Verdict, Vote
-from judgekit.stats import Estimate
+from judgekit.stats import Estimate, wilson
 from tests.support.stored_runs import set_calibration
 
 MONDAY = date(2026, 3, 2)
@@ -26,10 +26,14 @@ def labelled(judge_said, person_said):
     return judged(judge_said).overrule(person_said, "yes", "human", "labelled")
 
 
-def assess(run, corrected=None, trust="not_enough_evidence", name="honest"):
-    """Leave the assessment that labels would, with the same corrected rate for `name` and for whole traces."""
+def assess(run, corrected=None, trust="not_enough_evidence", name="honest", catches=None):
+    """Leave the assessment that labels would, with the same corrected rate for `name` and for whole traces.
+
+    `catches` is the share of 100 labelled failures that the judge caught.
+    """
     estimate = corrected and Estimate(*corrected)
-    criteria = {name: CriterionCalibration(trust=trust, corrected=estimate)}
+    shown = {"tpr": wilson(198, 200), "tnr": wilson(100 * catches, 100)} if catches else {}
+    criteria = {name: CriterionCalibration(trust=trust, corrected=estimate, at_worst=shown)}
     set_calibration(run, Calibration(criteria=criteria, corrected=estimate))
     return run
 
