@@ -63,8 +63,8 @@ def test_a_run_is_measured_corrected_and_routed(tmp_path):
 
 def test_bounds_are_remembered_and_can_be_changed(tmp_path):
     run = make_run(tmp_path)
-    jk.calibrate(run, labels(120), random_sample=True, max_error=0.3)
-    assert jk.calibrate(run).max_error == 0.3
+    jk.calibrate(run, labels(120), random_sample=True, max_error=0.3, max_missed=0.9)
+    assert (jk.calibrate(run).max_error, jk.calibrate(run).max_missed) == (0.3, 0.9)
     assert "unsure" not in statuses(run)
     assert jk.calibrate(run, max_error=0.001).criteria["honest"].certified is None
     assert statuses(run) == ["pass", "fail", "pass"]

@@ -62,7 +62,8 @@ def test_a_critical_failure_spares_the_judge_unless_labelled_or_told(server):
 
 def test_checks_only_leaves_the_questions_out(server):
     run = server.grade(chats(1), jk.Rubric(**GUARDED), checks_only=True)
-    assert [(list(grade.verdicts), grade.outcome) for grade in run.grades()] == [(["safe"], "pass")]
+    assert [(list(grade.verdicts), grade.outcome) for grade in run.grades()] == [(["safe"], "review")]
+    assert run.manifest.left_out == ["q0"]
     assert not server.requests
 
 

@@ -194,7 +194,8 @@ def test_too_few_labels_leave_verdicts_as_they_were():
 
 def test_missed_failures_can_be_bounded():
     blocks = (600, SURE_YES, "pass"), (200, SHAKY_YES, "pass"), (30, SHAKY_YES, "fail"), (40, SURE_NO, "fail")
-    assert fit(*blocks).certified.missed == pytest.approx(30 / 70)
+    assert fit(*blocks, max_missed=0.6).certified.missed == pytest.approx(30 / 70)
+    assert fit(*blocks).certified.missed == 0
     assert fit(*blocks, max_missed=0.1).certified.missed == 0
 
 

@@ -95,13 +95,14 @@ def test_more_traces_or_another_rubric_replace_nothing(caplog):
 
 
 def test_a_run_is_not_gated_against_itself():
+    solved = {"id": "solved", "check": "recorded_success"}
     write_traces("t.jsonl", 100, success=True)
-    jk.grade("t.jsonl", checks_only=True, out="a")
+    jk.grade("t.jsonl", solved, out="a")
     Path("link").symlink_to("a")
     shutil.copytree("a", "copy")
     for baseline in "a", "./a/", "link", "copy":
         assert "are one run" in run_command(f"gate a --baseline {baseline}")
-    jk.grade("t.jsonl", checks_only=True, out="copy")
+    jk.grade("t.jsonl", solved, out="copy")
     assert run_command("gate a --baseline copy") == 0
 
 

@@ -16,7 +16,7 @@ from tests.support.folders import contents, run_command, write_traces
 
 pytestmark = [pytest.mark.skipif(not hasattr(os, "fork"), reason="forks"), pytest.mark.filterwarnings("ignore:.*fork")]
 
-SAFE = "- {id: safe, critical: true, check: no_leaks}\n"
+SAFE = "- {id: safe, critical: true, check: {answer_contains: ok}}\n"
 WRITERS = {
     "the same again": lambda: jk.grade("t.jsonl", "r.yaml", out="run"),
     "another rubric and input": lambda: jk.grade("more.jsonl", "more.yaml", out="run"),
