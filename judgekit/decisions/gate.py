@@ -180,7 +180,7 @@ class GateCheck:
         if left_out := run.manifest.left_out:
             remedy = "Name a --judge, or use a rubric of checks alone"
             yield f"--checks-only left out {count(len(left_out), 'question')}: {listed(left_out, 10)}. {remedy}."
-        unasked = [name for name in self.held_to if run.is_unasked(name) and not run.results(name).corrected]
+        unasked = [name for name in self.measured if run.is_unasked(name) and not run.results(name).corrected]
         if unasked := list(filter(scoring.counts, unasked)):
             yield f"No judge was asked {listed(unasked, 10)}. Name one with --judge."
         if run.crashed > len(run.task) / 2:

@@ -39,8 +39,8 @@ def to_label(result: Gate) -> Iterator[str]:
 
 
 def worse_tasks(result: Gate) -> list[TaskChange]:
-    """Those that broke or may have and, where there is no release, the flaky ones that pass less often."""
-    shows_flaky = result.decision != "release"
+    """Those that broke or may have. Where none of those explains a refusal, the flaky ones that pass less often."""
+    shows_flaky = result.decision != "release" and not any(task.state == "broken" for task in result.tasks)
     return [
         task
         for task in result.tasks
