@@ -1,6 +1,10 @@
 """The examples in docs/decisions.md and docs/ci.md, run as they are printed."""
 
 import json
+import os
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -52,10 +56,27 @@ def on_loopback(server):
     return {"judge": "claude-test", "base_url": server.url}
 
 
-def test_the_smoke_tier_of_the_workflow():
-    policy, workflow = blocks("docs/ci.md", "yaml")
-    Path("ci").mkdir()
-    Path("ci/no-failures.yaml").write_text(policy)
+def test_the_scenarios():
+    run, policy, gate = blocks("docs/ci.md", "sh")[1].splitlines()
+    _, text, _, name = shlex.split(policy)
+    Path(name).write_text(text)
     Path("agent.py").write_text(REFERENCE_HARNESS)
+    assert [exit_status(run), exit_status(gate)] == [0, 0]
+
+
+def test_the_workflow_plays_main_and_blocks_a_pull_request_that_breaks_a_task(tmp_path):
+    (workflow,) = blocks("docs/ci.md", "yaml")
     steps = {step.get("name"): step.get("run") for step in YAML().load(workflow)["jobs"]["evaluate"]["steps"]}
-    assert [exit_status(line) for line in steps["Smoke"].splitlines()] == [0, 0]
+    env = os.environ | {"MAIN": "HEAD", "GITHUB_WORKSPACE": str(tmp_path), "RUNNER_TEMP": str(tmp_path / "temp")}
+    env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"
+
+    def status(script):
+        return subprocess.run(["bash", "-ec", script], env=env, capture_output=True, check=False).returncode
+
+    Path("tasks.csv").write_text("input,reference\nA17,shipped\nB52,lost\n")
+    Path("rubric.yaml").write_text("- {id: right, check: answer_contains}")
+    Path("agent.py").write_text("def answer(task):\n    return {'A17': 'shipped', 'B52': 'lost'}[task.input]\n")
+    assert status("git init -q; git add .; git -c user.name=ci -c user.email=ci@example.com commit -qm main") == 0
+    Path("agent.py").write_text("def answer(task):\n    return 'shipped'\n")
+    assert [status(steps["Baseline"]), status(steps["Decide"])] == [0, 1]
+    assert "1 task broke" in Path("runs/new/gate.md").read_text()
