@@ -39,7 +39,7 @@ def export_tasks(run: StrPath | Run, out: StrPath) -> AddedTasks:
     require_apart(path, ())
     if run.manifest.settings.privacy.no_content:
         raise InputError(f"{run.path} was graded with --no-content, so it holds no request. Grade into another folder.")
-    earlier = read_rows(path, None, None) if path.exists() and path.stat().st_size else []
+    earlier = read_rows(path, None, None) if _has_rows(path) else []
     conversations = {_conversation([row.task.input or "", *row.follow_ups], row.task.context) for row in earlier}
     ids = {row.task.id for row in earlier}
 
@@ -61,6 +61,12 @@ def export_tasks(run: StrPath | Run, out: StrPath) -> AddedTasks:
     return AddedTasks(len(rows), len(failing) - len(rows) - unasked, unasked, masked)
 
 
+def _has_rows(path: Path) -> bool:
+    if not (path.exists() and path.stat().st_size):
+        return False
+    return path.suffix.lower() == ".jsonl" or any(tables.read_rows(path, ("id", "goal", *ASKED)))
+
+
 def _conversation(said: list[str], context: object) -> str:
     return fingerprint([text.split() for text in said], as_text(context).split())
 
@@ -78,7 +84,7 @@ def _row(task_id: str, said: list[str], trace: Trace, grade: Grade) -> Record:
 
 def _append(path: Path, earlier: list[TaskRow], rows: list[Record]) -> None:
     """The file is replaced only once its earlier rows are seen to read as they did."""
-    before = path.read_bytes() if earlier else b""
+    before = path.read_bytes() if path.exists() else b""
     if path.suffix.lower() == ".jsonl":
         after = (before.rstrip(b"\r\n") + b"\n" if before else b"") + msgspec.json.Encoder().encode_lines(rows)
     else:
@@ -94,10 +100,8 @@ def _append(path: Path, earlier: list[TaskRow], rows: list[Record]) -> None:
 
 
 def _with_csv_rows(path: Path, before: bytes, rows: list[Record]) -> bytes:
-    header = list(next(tables.read_rows(path, ASKED))[1]) if before else ["id", "input"]
-    asked = next((name for name in ASKED if name in header), "input")
-    cells = [{asked if name == "input" else name: as_text(value) for name, value in row.items()} for row in rows]
+    cells = [{name: as_text(value) for name, value in row.items()} for row in rows]
     try:
-        return tables.extended_csv(before.decode() or "\ufeffid,input\r\n", header, cells).encode()
+        return tables.extended_csv(before.decode() or "\ufeffid,input\r\n", cells, "input", ASKED).encode()
     except InputError as error:
         raise InputError(f"{path}: {error}. Give a file of its own.") from None

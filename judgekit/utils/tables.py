@@ -112,16 +112,19 @@ def write_csv(
         text.detach()
 
 
-def extended_csv(text: str, header: Sequence[str], rows: Sequence[dict[str, str]]) -> str:
-    """The text of a CSV file with `rows` added, and any new columns at the end of its header. The rest is untouched."""
-    lines, names = text.splitlines(keepends=True), {plain_name(name) for name in header} - {""}
+def extended_csv(text: str, rows: Sequence[dict[str, str]], column: str, aliases: Collection[str]) -> str:
+    """The text of a CSV file with `rows` added, and any new columns at the end of its header. The rest is untouched.
+
+    The header is the first line that names `column`, by one of its `aliases`.
+    """
+    lines, names = text.splitlines(keepends=True), [plain_name(name) for name in aliases]
     for place, separator in product(range(min(len(lines), HEADER_ROWS)), ",;\t|"):
-        cells = next(csv.reader([lines[place]], delimiter=separator), [])
-        if names <= set(map(plain_name, cells)):
+        known = [plain_name(cell) for cell in next(csv.reader([lines[place]], delimiter=separator), [])]
+        if found := [name for name in names if name in known]:
+            known[known.index(found[0])] = plain_name(column)
             break
     else:
-        raise InputError("its header is not on one line")
-    known = [plain_name(cell) for cell in cells]
+        raise InputError(f"no line is a header with the column `{column}`")
     added = [name for name in dict.fromkeys(chain(*rows)) if plain_name(name) not in known]
     head = lines[place].rstrip("\r\n")
     ending = lines[place][len(head) :] or "\n"

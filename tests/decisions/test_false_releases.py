@@ -55,10 +55,10 @@ def test_a_judge_that_misses_most_rare_failures_may_not_decide_alone():
 
 
 def test_the_gate_allows_for_the_failures_that_a_good_judge_misses():
-    _, calibration = calibrated(["fine"] * 200 + ["BLATANT"] * 160 + ["subtle"] * 40)
-    new = graded(["fine"] * 250 + ["BLATANT"] * 200 + ["subtle"] * 50, calibration=calibration)
-    decisions = [jk.gate(new, policy=Policy(min_pass_rate=least)).decision for least in (0.4, 0.52)]
-    assert wilson(300, 500).low > 0.52
+    _, calibration = calibrated(["fine"] * 700 + ["BLATANT"] * 160 + ["subtle"] * 40)
+    new = graded(["fine"] * 400 + ["BLATANT"] * 80 + ["subtle"] * 20, calibration=calibration)
+    decisions = [jk.gate(new, policy=Policy(min_pass_rate=least)).decision for least in (0.7, 0.8)]
+    assert wilson(420, 500).low > 0.8
     assert decisions == ["release", "not_enough_evidence"]
 
 

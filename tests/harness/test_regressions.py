@@ -38,6 +38,12 @@ def test_failing_traces_are_played_as_they_were_asked(production, table):
     assert {grade.outcome for grade in run.grades()} == {"pass"}
 
 
+def test_a_table_may_be_a_header_alone(production):
+    Path("tasks.csv").write_text("Question;Plan\n")
+    jk.export_tasks(production, "tasks.csv")
+    assert [row.task.input for row in read_rows("tasks.csv", None, None)] == ["Refund A17.", FORMULA]
+
+
 def test_a_request_is_no_formula_in_the_table(production):
     assert run_command("tasks production") == 0
     assert '"=HYPERLINK' not in Path("tasks.csv").read_text()
@@ -48,6 +54,7 @@ def test_a_request_is_no_formula_in_the_table(production):
     [
         "id,input,reference\ntalk,Where is B2?,shipped\n",
         "Question;Expected;Plan\r\nWhere is B2?;shipped;gold",
+        "id,input,reference,\nb,Where is B2?,shipped,\n",
         "Our tasks\n\nInput\tReference\nWhere is B2?\tshipped\n\n",
     ],
 )
