@@ -33,8 +33,8 @@ def to_label(result: Gate) -> Iterator[str]:
         yield f"Label {criterion} on these traces: {', '.join(traces)}."
     if result.to_label:
         yield (
-            "Answer them in `judgekit view`, or in a file with the columns id, criterion and label for "
-            "`judgekit review import`. Then run `judgekit gate`."
+            "Read them in `judgekit view`. Put pass or fail in a file with the columns id, criterion and label, and "
+            "give it to `judgekit review import RUN FILE`. Then run `judgekit gate`."
         )
 
 

@@ -179,10 +179,12 @@ class Site:
         return self._decisions(self._run(query).version, base)
 
     def _decide(self, run: RunVersion, base: RunVersion | None) -> object:
+        from judgekit.decisions import gate_text
         from judgekit.decisions.gate import gate
 
         result = gate(run.path, base.path if base else None, self._policy)
-        words: dict[str, object] = {"covers": COVERS}
+        words: dict[str, object] = {"covers": "" if result.fixed_suite else COVERS}
+        words["closing"] = list(filter(None, [gate_text.could_miss(result), *gate_text.to_label(result)]))
         if found := result.comparison:
             said = {name: points(c.difference) if c.difference else "undecided" for name, c in found.criteria.items()}
             whole = points(found.difference) if found.difference else "No task is decided in both runs"

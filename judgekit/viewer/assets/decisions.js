@@ -42,11 +42,12 @@ async function compareView(query) {
       ),
     ),
   );
+  const closing = said.closing.map((line) => h("p", line));
   return h(
     ".stack",
     header,
     gate.comparison && comparisonCard(gate.comparison, said, base),
-    card(h("span.row", "Release decision", decisionBadge(gate.decision)), said.covers, parts),
+    card(h("span.row", "Release decision", decisionBadge(gate.decision)), said.covers, [...parts, ...closing]),
   );
 }
 
