@@ -81,7 +81,7 @@ class BatchClient(Client):
         try:
             key = bytes.fromhex(name)
             if response.status_code == 200:
-                usage = msgspec.json.decode(response.body, type=Completion).billed(self.sender.price)
+                usage = msgspec.json.decode(response.body, type=Completion).billed(self.sender.price, take_quote=False)
                 usage.requests, usage.cost_usd = 1, usage.cost_usd * self.api.discount
                 self._shared.usage.add(usage)
         except ValueError:

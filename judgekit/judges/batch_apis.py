@@ -16,6 +16,8 @@ from judgekit.judges.wire import Body
 _PROVIDERS = ("openai", "anthropic", "azure", "litellm_proxy", "mistral", "xai")
 _CHAT = "/v1/chat/completions"
 _SAMPLING = ("temperature", "top_p", "logprobs", "top_logprobs")
+_ANTHROPIC_SAMPLING = {"temperature", "top_p", "top_k"}
+_ANTHROPIC_PASSING_ERRORS = ("api_error", "overloaded_error", "rate_limit_error", "timeout_error")
 
 
 class BatchResponse(msgspec.Struct):
@@ -48,6 +50,8 @@ def batch_api(endpoint: Endpoint, headers: Mapping[str, str]) -> BatchApi:
     route = None if endpoint.custom else Route(endpoint, headers, own_key())
     if route is None or route.provider not in _PROVIDERS:
         raise InputError(f"--batch works with {', '.join(_PROVIDERS)} and --base-url, not {endpoint.model}.")
+    if route.listed.responses_only:
+        raise InputError(f"--batch sends chat completions, which {endpoint.model} does not take. Leave out --batch.")
     return _Anthropic(route) if route.provider == "anthropic" else _OpenAICompatible(route)
 
 
@@ -132,12 +136,16 @@ class _Anthropic:
         self._batches, self._name = client.messages.batches, route.name
 
     def line(self, name: str, body: Body, insisted: frozenset[str]) -> bytes:
+        """litellm writes the body for API version 2023-06-01. The SDK posts it as 2026-10-21, which differs thus."""
+        if refused := sorted(insisted & _ANTHROPIC_SAMPLING):
+            raise InputError(f"Anthropic's batches take no {refused[0]}. Leave out that --judge-param, or --batch.")
         messages = body.pop("messages")
-        taken = litellm.get_optional_params(self._name, custom_llm_provider="anthropic", drop_params=True, **body)
+        kept = {key: value for key, value in body.items() if key not in _ANTHROPIC_SAMPLING}
+        taken = litellm.get_optional_params(self._name, custom_llm_provider="anthropic", drop_params=True, **kept)
         taken.pop("json_mode", None)  # for litellm itself, which will not see the reply
-        if taken.get("thinking") and "temperature" not in insisted:
-            taken.pop("temperature", None)
         params = litellm.AnthropicConfig().transform_request(self._name, messages, taken, {}, {})
+        if schema := params.pop("output_format", None):
+            params["output_config"] = params.get("output_config", {}) | {"format": schema}
         return msgspec.json.encode({"custom_id": name, "params": params})
 
     def submit(self, lines: Sequence[bytes]) -> str:
@@ -155,7 +163,7 @@ class _Anthropic:
             if result.type == "succeeded":
                 responses[name] = _answered(200, _as_completion(result.message))
             elif result.type == "errored":
-                passing = result.error.error.type in ("api_error", "overloaded_error", "rate_limit_error")
+                passing = result.error.error.type in _ANTHROPIC_PASSING_ERRORS
                 responses[name] = _answered(500 if passing else 400, result.error.error.message)
         return FinishedBatch(responses, "it was cancelled" if batch.cancel_initiated_at else None)
 
@@ -170,7 +178,7 @@ class _Anthropic:
 def _as_completion(message: Any) -> Body:
     used = message.usage
     read, written = used.cache_read_input_tokens or 0, used.cache_creation_input_tokens or 0
-    finish = {"max_tokens": "length", "refusal": "content_filter"}.get(message.stop_reason, "stop")
+    finish = {"max_tokens": "length", "refusal": "content_filter"}.get(message.stop_reason, message.stop_reason)
     text = "".join(block.text for block in message.content if block.type == "text")
     # For a model with no structured output, litellm asks for a tool call whose input is the reply.
     called = (msgspec.json.encode(block.input).decode() for block in message.content if block.type == "tool_use")

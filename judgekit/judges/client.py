@@ -55,24 +55,26 @@ class Window:
         return min(cap, max(left, REPLY_TOKENS))
 
     def overflowed(self, size: int, cap: int, failure: RequestFailure) -> bool:
-        """Learn from an overflow. False if it gives no new figures, and a large cap may be all that was wrong."""
+        """Learn from an overflow. False if a large cap may be all that was wrong, and the window does not show it."""
         message = re.sub(r"(?<=\d),(?=\d{3})", "", str(failure))
-        limit = _LIMIT.search(message)
-        if limit and int(limit[1]) == self._tokens and cap > REPLY_TOKENS and len(_SIZE.findall(message)) < 2:
-            limit = None
-        if not limit:
-            if cap <= REPLY_TOKENS:
-                self.room = min(self.room, max(size // 2, self._largest_taken), int(0.85 * size))
-            return cap <= REPLY_TOKENS
-        self._tokens = int(limit[1])
-        counts = {int(one or other) for one, other in _SIZE.findall(message)} - {self._tokens, cap}
-        # A total includes the cap, which is no part of the prompt.
-        counted = max((n - cap if n > cap and str(cap) in message else n for n in counts), default=0)
-        if counted and (counted + cap > self._tokens):
-            self._bytes_per_token = 0.95 * size / counted
-        helps = self.reply_room(size, cap) < cap
-        self.room = min(self.room, self._room(), self.room if helps else int(0.85 * size))
+        if limit := _LIMIT.search(message):
+            self._tokens = int(limit[1])
+            self._learn_token_size(size, cap, int(limit[1]), message)
+            self.room = min(self.room, self._room())
+        if cap > REPLY_TOKENS:
+            # Servers count the cap against the window, so no prompt is blamed until the cap is small.
+            return size > self.room or self.reply_room(size, cap) < cap
+        self.room = min(self.room, int(0.85 * size), self.room if limit else max(size // 2, self._largest_taken))
         return True
+
+    def _learn_token_size(self, size: int, cap: int, window: int, message: str) -> None:
+        counts = {int(one or other) for one, other in _SIZE.findall(message)} - {window, window + 1, cap}
+        # A total includes the cap, which is no part of the prompt.
+        is_total = str(cap) in message or "Requested" in message
+        counted = max((n - cap if n > cap and is_total else n for n in counts), default=0)
+        # vLLM stops counting at the first token too many, and so tells nothing of the prompt.
+        if counted + cap > window + 1 and counted > window / 2:
+            self._bytes_per_token = 0.95 * size / counted
 
     def took(self, size: int, completion: Completion) -> None:
         """Raises an overflow if the server cut the prompt without saying so."""
@@ -118,7 +120,8 @@ class Client:
         settings = shared.settings
         self.name = endpoint.model
         self.lineage = lineage(endpoint.model, settings.judge_maker)
-        self.sender = Sender(endpoint, shared, reply_format(answers, bounded=endpoint.transport == "direct"))
+        bounded = endpoint.transport == "direct" and "anthropic" not in self.lineage
+        self.sender = Sender(endpoint, shared, reply_format(answers, bounded))
         self.versions: set[str] = set()
         self.stopped: str | None = None
         """Why some of its questions were not asked, if the sender does not know."""
@@ -222,7 +225,7 @@ class Client:
                     if not self._window.overflowed(size, sent_cap, failure):
                         cap = max(REPLY_TOKENS, sent_cap // 4)
                 elif cap_too_large(failure) and sent_cap > REPLY_TOKENS:
-                    cap = sent_cap // 2
+                    cap = max(REPLY_TOKENS, sent_cap // 2)
                 elif request.prompt.images and (failure.kind == "rejected" or "image" in str(failure)):
                     with_images = False
                     self._refuses_images |= "support" in str(failure)
@@ -271,14 +274,14 @@ class Client:
             raise RequestSkipped("too_long", f"too long for {self.name}, even shortened")
         size, shared = layout.size + rest, prefix.shared if layout is prefix.whole else 0
         cap = self._window.reply_room(size, cap)
-        prompt = Prompt(prefix.instructions, layout.text, question, size, rank, cap, images, shared, prefix.family)
+        prompt = Prompt(prefix.instructions, layout.text, question, size, rank, cap, images, shared)
         return Request(key, prompt, layout)
 
     def _read(self, completion: Completion, request: Request, prefix: PromptPrefix) -> ParsedReply:
         if not completion.choices:
             raise BadReply("it is empty")
         choice = completion.choices[0]
-        if choice.finish_reason == "length":
+        if choice.cut_off:
             raise _CutOff
         if choice.broke_off:
             raise BadReply("the server broke it off")

@@ -2,16 +2,15 @@
 
 import ssl
 from collections.abc import Mapping
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import certifi
 import msgspec
 from yarl import URL
 
-from judgekit.errors import InputError
 from judgekit.judges.endpoints import Endpoint, own_key
 from judgekit.judges.failures import RequestFailure
+from judgekit.judges.proxies import proxy_for
 from judgekit.judges.request import caching_of
 from judgekit.judges.wire import Body, Completion, ModelFacts, bounded, read_completion
 
@@ -27,7 +26,7 @@ class DirectTransport:
         if (key := own_key()) and base.user is None:
             usual["authorization"] = f"Bearer {key}"
         # Looked up once; `trust_env` would do it in a thread for every request.
-        proxy = _proxy_for(base)
+        proxy = proxy_for(endpoint)
         self._session = aiohttp.ClientSession(
             headers=usual | {name.lower(): value for name, value in headers.items()},
             connector=aiohttp.TCPConnector(limit=0, ssl=_trusted() if base.scheme == "https" else True),
@@ -53,16 +52,6 @@ class DirectTransport:
 
     async def close(self) -> None:
         await self._session.close()
-
-
-def _proxy_for(base: URL) -> str | None:
-    proxies = getproxies()
-    proxy = proxies.get(base.scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(base.host or ""):
-        return None
-    if proxy.startswith("socks"):
-        raise InputError(f"--base-url cannot use a SOCKS proxy. Set HTTPS_PROXY, or add {base.host} to NO_PROXY.")
-    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def _trusted() -> ssl.SSLContext:

@@ -58,9 +58,7 @@ class DryRunClient(Client):
 
     async def _complete(self, request: Request) -> Completion:
         prompt, sender = request.prompt, self.sender
-        caching = sender.transport.facts.caching
-        # With a key for each trace, traces do not meet in one cache.
-        digest = hash(prompt.family if caching.keyed else "")
+        digest = 0
         size = len(as_text(sender.parameters.get("response_format", "")))
         prefixes, seen = [], []
         for block in (prompt.instructions, *prompt.blocks):
@@ -69,24 +67,31 @@ class DryRunClient(Client):
             if digest in self._seen:
                 seen.append(size)
             self._seen.add(digest)
-        thinks = sender.thinks or sender.listed.always_thinks
         for name, guess in _GUESSES.items():
             whole, prefix, known = (
                 round(part / guess.bytes_per_token)
                 for part in (size + len(prompt.question.encode()), prefixes[-1], max(seen, default=0))
             )
-            reply = min(prompt.reply_tokens, guess.reply_tokens + (guess.thinking_tokens if thinks else 0))
+            reply = min(prompt.reply_tokens, guess.reply_tokens + (guess.thinking_tokens if sender.thinks else 0))
             usage = Usage(1, 0, whole + _IMAGE_TOKENS * len(prompt.images), output_tokens=reply)
             if guess.caches and sender.parameters.get(CACHING) and prefix >= sender.listed.shortest_cached:
                 usage.cache_read_tokens = known if known >= sender.listed.shortest_cached else 0
                 usage.cache_write_tokens = prefix - usage.cache_read_tokens
-            self.planned[name].add(usage)
+            self._add(name, usage)
         raise RequestSkipped("budget", "dry run")
 
     def plan_writing(self, text: str) -> None:
         for name, guess in _GUESSES.items():
             reply = _WRITING * guess.reply_tokens + (guess.thinking_tokens if self.sender.thinks else 0)
-            self.planned[name].add(Usage(1, 0, round(len(text.encode()) / guess.bytes_per_token), output_tokens=reply))
+            self._add(name, Usage(1, 0, round(len(text.encode()) / guess.bytes_per_token), output_tokens=reply))
+
+    def _add(self, guess: str, usage: Usage) -> None:
+        """Priced one by one, since a long prompt may have a rate of its own."""
+        if self._settings.batch and guess == "high":
+            # A batch's requests run side by side, so that few may find the cache filled.
+            usage.cache_write_tokens, usage.cache_read_tokens = usage.cache_write_tokens + usage.cache_read_tokens, 0
+        usage.cost_usd = self.sender.price.of(usage) if self.sender.price else 0.0
+        self.planned[guess].add(usage)
 
     def cost(self, guess: str) -> float | None:
         if not self.planned[guess].requests:
@@ -94,14 +99,10 @@ class DryRunClient(Client):
         if not self.sender.price:
             return None
         if not self._settings.batch:
-            return self.sender.price.of(self.planned[guess])
+            return self.planned[guess].cost_usd
         from judgekit.judges.batch_apis import batch_api
 
-        # A batch's requests run side by side, so that few may find the cache filled.
-        usage = self.planned[guess]
-        if guess == "high":
-            usage.cache_write_tokens, usage.cache_read_tokens = usage.cache_write_tokens + usage.cache_read_tokens, 0
-        return batch_api(self.sender.endpoint, self.sender.headers).discount * self.sender.price.of(usage)
+        return batch_api(self.sender.endpoint, self.sender.headers).discount * self.planned[guess].cost_usd
 
 
 def plan(clients: list[DryRunClient], reused: int) -> Plan:

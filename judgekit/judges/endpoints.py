@@ -35,6 +35,13 @@ _DOMAINS = {
     "databricks": ("databricks.com", "azuredatabricks.net"),
     "watsonx": ("ibm.com",),
 }
+_CREDENTIALS = {
+    "bedrock": "your AWS credentials",
+    "sagemaker": "your AWS credentials",
+    "vertex_ai": "your Google credentials",
+    "google": "your Google credentials",
+    "": "the provider's key",
+}
 _WEB_ADDRESS = re.compile(r"https?://([^\s/@]+@)?([\w.-]+|\[[\da-fA-F:]+\])(:[0-5]?\d{1,4}|:6[0-5]\d{3})?([/?]\S*)?")
 
 
@@ -66,6 +73,13 @@ class Endpoint(NamedTuple):
         """litellm also takes one from variables such as OPENAI_BASE_URL."""
         setting = re.compile(rf"{re.escape(self.provider.partition('_')[0].upper())}\w*_(API_BASE|BASE_URL)")
         return self.base_url or sorted(value for name, value in os.environ.items() if setting.fullmatch(name))
+
+    @property
+    def credentials(self) -> str:
+        """Where litellm looks for the provider's key."""
+        if self.provider in SERVERS:
+            return f"the server's key, in {OWN_KEY} or {self.provider.removesuffix('_chat').upper()}_API_KEY"
+        return _CREDENTIALS.get(self.provider) or f"{self.provider.removesuffix('_chat').upper()}_API_KEY"
 
     @property
     def is_unnamed(self) -> bool:

@@ -31,10 +31,12 @@ _OVERFLOW = re.compile(
 )
 _ABOUT_THE_REQUEST = re.compile(r"flagged|moderat|guardrail|content.(policy|filter)|log.?prob", re.IGNORECASE)
 _NO_CREDIT = re.compile(
-    r"credit balance|no credits|insufficient (credits|balance)|specified (\w+ )?API usage limits|spend(ing)? limit"
-    r"|billing.hard.limit|arrearage|free (allocated )?quota",
+    r"credit.balance|no credits|insufficient (credits|balance)|specified (\w+ )?API usage limits|spend(ing)?.limit"
+    r"|usage_limit_exceeded|billing.(hard.limit|not.active)|arrearage|free (allocated )?quota",
     re.IGNORECASE,
 )
+# OpenRouter wants credit for the whole cap. With less than a short reply's worth left, there is none.
+_AFFORDS_LESS = re.compile(r"can only afford (\d{5,}|[2-9]\d{3})")
 _DAILY_QUOTA = re.compile(r"Per(Model)?PerDay|(Requests|Tokens)PerDay|_per_day")
 _OVER_QUOTA = re.compile(r"insufficient_quota|current quota, please check your plan", re.IGNORECASE)
 # Gemini and DashScope word a passing limit as OpenAI words an empty account.
@@ -53,13 +55,19 @@ class RequestFailure(Exception):
     @classmethod
     def from_response(cls, status: int, message: str, headers: Mapping[str, str]) -> "RequestFailure":
         message = message[:20_000]
-        return cls(_kind(status, message), f"HTTP {status}: {message}", status, _retry_after(message, headers))
+        wait = _retry_after(message, headers)
+        return cls(_kind(status, message, wait), f"HTTP {status}: {message}", status, wait)
 
 
-def _kind(status: int, message: str) -> FailureKind:
+def _kind(status: int, message: str, wait: float | None) -> FailureKind:
     if status == 400 and re.search("json_validate_failed|Failed to (generate|validate) JSON", message):
         # Groq's error quotes the reply, so nothing else may be read into its words.
         return "cut_off"
+    if status == 402 and (wait is not None or "in_flight_budget_exhausted" in message):
+        # The credit is only held, by requests that are still running.
+        return "rate_limit"
+    if status == 402 and _AFFORDS_LESS.search(message):
+        return "rejected"
     if status == 402 or _NO_CREDIT.search(message) or (status == 429 and _DAILY_QUOTA.search(message)):
         return "exhausted"
     if _OVER_QUOTA.search(message) and not _QUOTA_PASSES.search(message):

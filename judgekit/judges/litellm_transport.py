@@ -14,6 +14,8 @@ import msgspec
 from judgekit.errors import InputError
 from judgekit.judges.endpoints import SERVERS, Endpoint, own_key
 from judgekit.judges.failures import RequestFailure
+from judgekit.judges.makers import lineage
+from judgekit.judges.proxies import spell_out_no_proxy
 from judgekit.judges.request import caching_of
 from judgekit.judges.wire import TOO_LARGE, Body, Completion, ModelFacts, Price, bounded
 
@@ -31,9 +33,16 @@ OLLAMA_WINDOW = 16_384
 # The sender retries, and keeps the time.
 _ONE_ATTEMPT = {"num_retries": 0, "max_retries": 0, "timeout": 86_400}
 _UNREACHABLE = re.compile(r"Cannot connect to host|Connection error|Connection refused")
+_STOP_REASON = re.compile(r'"(?:stop_reason|stopReason)": ?"(\w+)"')
 _FIND_THEIR_OWN_TOKEN = ("azure_ai", "github_copilot", "chatgpt", "databricks")
 _PACKAGES = {"google": "google-cloud-aiplatform", "vertexai": "google-cloud-aiplatform", "botocore": "boto3"}
 _STEER_THE_CACHE = ("prompt_cache_options", "prompt_cache_key")
+_RATES = (
+    "input_cost_per_token",
+    "output_cost_per_token",
+    "cache_read_input_token_cost",
+    "cache_creation_input_token_cost",
+)
 
 
 class Route:
@@ -41,6 +50,7 @@ class Route:
 
     def __init__(self, endpoint: Endpoint, headers: Mapping[str, str], key_for_address: str | None) -> None:
         direct = endpoint.transport == "direct"
+        spell_out_no_proxy(endpoint)
         try:
             name, provider, key, home = litellm.get_llm_provider(
                 f"openai/{endpoint.model}" if direct else endpoint.model
@@ -88,23 +98,36 @@ def listed_facts(model: str) -> ModelFacts:
     return _facts(_catalogue(model, re.sub(r"^(openai|anthropic)/", "", model)))
 
 
+def _price(entry: Mapping[str, Any], suffix: str = "") -> Price | None:
+    """A rate that a tier does not list stays as it is below the tier."""
+    fresh, output, read, write = (entry.get(f"{name}{suffix}") or entry.get(name) for name in _RATES)
+    return Price(fresh, output or 0.0, read or fresh, write or fresh) if fresh else None
+
+
+def _tiered_price(entry: Mapping[str, Any]) -> Price | None:
+    """The list has two ways to write tiers: in the names of the rates, and as ranges."""
+    prices = {0: _price(entry)}
+    for name in entry:
+        if found := re.fullmatch(r"input_cost_per_token(_above_(\d+)k_tokens)", name):
+            prices[1000 * int(found[2])] = _price(entry, found[1])
+    for tier in entry.get("tiered_pricing") or ():
+        if "range" in tier:
+            prices[int(tier["range"][0])] = _price(tier)
+    base = prices.pop(0)
+    return base and base._replace(tiers=tuple((above, price) for above, price in sorted(prices.items()) if price))
+
+
 def _facts(entry: Mapping[str, Any]) -> ModelFacts:
-    price = None
-    if per_token := entry.get("input_cost_per_token"):
-        price = Price(
-            per_token,
-            entry.get("output_cost_per_token") or 0.0,
-            entry.get("cache_read_input_token_cost") or per_token,
-            entry.get("cache_creation_input_token_cost") or per_token,
-        )
     return ModelFacts(
         window=entry.get("max_input_tokens"),
-        price=price,
+        price=_tiered_price(entry),
         takes_images=entry.get("supports_vision", not entry),
         longest_reply=entry.get("max_output_tokens"),
         always_thinks=bool(entry.get("thinking_always_on")),
+        thinks_by_default=bool(entry.get("thinking_on_by_default")),
         can_think=bool(entry.get("supports_reasoning", not entry)),
         shortest_cached=entry.get("prompt_cache_min_tokens") or ModelFacts().shortest_cached,
+        responses_only=entry.get("mode") == "responses",
     )
 
 
@@ -126,8 +149,10 @@ def as_failures() -> Iterator[None]:
             raise RequestFailure("oversized", TOO_LARGE, 200) from None
         if _UNREACHABLE.search(message):
             raise RequestFailure("unreachable", message) from None
-        if blamed := next(filter(None, (getattr(cause, "param", None) for cause in _causes(error))), None):
-            message = f"{blamed}: {message}"
+        # litellm's text leaves out these parts of OpenAI's error, and its own `code` is just the status.
+        parts = (getattr(cause, name, None) for cause in _causes(error) for name in ("param", "code"))
+        named = dict.fromkeys(part for part in parts if isinstance(part, str) and part and not part.isdigit())
+        message = ": ".join([*named, message])
         status = getattr(error, "status_code", None)
         headers = getattr(error, "litellm_response_headers", None) or {}
         lowered = {name.lower(): value for name, value in headers.items()}
@@ -178,6 +203,7 @@ class LiteLLMTransport:
     def __init__(self, endpoint: Endpoint, headers: Mapping[str, str], window: int | None) -> None:
         route = self._route = Route(endpoint, headers, own_key())
         self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), middlewares=[_bounding])
+        self._is_claude = "anthropic" in lineage(endpoint.model)
         self._options: Body = {}
         self._extra_body: Body = {}
         if route.provider == "ollama_chat":
@@ -189,11 +215,16 @@ class LiteLLMTransport:
 
     async def send(self, body: Body) -> Completion:
         extra = self._extra_body | {name: body.pop(name) for name in _STEER_THE_CACHE if name in body}
-        response = await self._route.complete(
-            self._options | body, shared_session=self._session, **{"extra_body": extra} if extra else {}
-        )
+        options: Body = {"extra_body": extra} if extra else {}
+        call: Body = {}
+        if self._is_claude:
+            # litellm turns Claude's newer stop reasons into `stop`. Only its logging hook shows the raw response.
+            options["logger_fn"] = call.update
+        response = await self._route.complete(self._options | body, shared_session=self._session, **options)
         with as_failures():
             completion = msgspec.convert(response, Completion, from_attributes=True)
+        if completion.choices and (reason := _STOP_REASON.search(str(call.get("original_response")))):
+            completion.choices[0].provider_specific_fields = {"native_finish_reason": reason[1]}
         if self.facts.price:
             completion.quoted_cost = response._hidden_params.get("response_cost")
         if self._route.provider == "azure" and not self.facts.caching.marks and completion.model:

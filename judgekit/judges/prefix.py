@@ -89,8 +89,8 @@ class PromptPrefix:
         self.digest = hashlib.sha256(
             b"\0".join([instructions.encode(), encoded, *map(str.encode, self.images)])
         ).digest()
-        self.shared, self.family = 0, self.digest.hex()[:32]
-        """How much of the text the trace's other prefixes have too, if there are any, and a name for them all."""
+        self.shared = 0
+        """How much of the text the trace's other prefixes have too, if there are any."""
         self.first_request: dict[str, asyncio.Event] = {}
         """By judge: set once the first request about this prefix has been answered."""
 
@@ -99,7 +99,7 @@ class PromptPrefix:
         lines = zip(*(one.whole.text.splitlines(keepends=True) for one in (self, *others)), strict=False)
         self.shared = sum(len(row[0]) for row in takewhile(lambda row: len(set(row)) == 1, lines))
         for other in others:
-            other.shared, other.family, other.first_request = self.shared, self.family, self.first_request
+            other.shared, other.first_request = self.shared, self.first_request
 
     def within(self, room: int) -> RenderedPrefix | None:
         """The fullest layout of at most `room` bytes, cutting the largest tool results first. None if none fits."""

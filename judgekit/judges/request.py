@@ -32,7 +32,7 @@ _MARKS = {
 
 class RecommendedSettings(NamedTuple):
     sampling: Body
-    thinks: bool
+    thinks: bool | None
 
 
 _QWEN_PLAIN = RecommendedSettings({"temperature": 0.7, "top_p": 0.8}, False)
@@ -44,10 +44,11 @@ _ADVICE = {
     r"gpt-oss": RecommendedSettings({"temperature": 1.0, "top_p": 1.0}, True),
     r"gemini-[3-9]|kimi-k(2\.|2-thinking|[3-9])|glm-(4\.[5-9]|[5-9])|minimax-m": RecommendedSettings({}, True),
     r"(?<![a-z0-9])o[1-9](?![a-z0-9])|gpt-5(?!\.[1-4]|-chat)|gpt-[6-9]": RecommendedSettings({}, True),
+    r"claude-[a-z]+-[5-9]|deepseek-(v[4-9]|flash|pro)|gemini-(flash|pro)-latest": RecommendedSettings({}, True),
     r"kimi-k2": RecommendedSettings({"temperature": 0.6}, False),
     r"gemini-2\.5-(pro|flash(?!-lite))": RecommendedSettings({"temperature": 0}, True),
 }
-_GREEDY = RecommendedSettings({"temperature": 0}, False)
+_GREEDY = RecommendedSettings({"temperature": 0}, None)
 
 # Least valuable first, with the words by which servers name each.
 _OPTIONAL = {
@@ -55,11 +56,14 @@ _OPTIONAL = {
     "top_p": r"top.?p\b",
     "temperature": r"temperature",
     CACHING: r"cache",
-    "response_format": r"response.?format|json.?schema|response.?schema|structured output|output_format|grammar",
+    "response_format": r"response.?format|(json|response).?schema|structured output|output_(format|config)|grammar",
     "max_tokens": r"max_tokens",
     "max_completion_tokens": r"max_completion_tokens",
 }
-_CAP_TOO_LARGE = re.compile(r"max\w*.?tokens.*(too large|at most|range|less than|exceed|greater|>|<=)", re.IGNORECASE)
+_CAP_TOO_LARGE = re.compile(
+    r"max\w*.?tokens.*(too large|at most|range|less than|exceed|greater|>|<=|afford)", re.IGNORECASE
+)
+_BOUNDS = ("maxItems", "maxLength")
 _THINKING_SWITCHES = ("reasoning_effort", "reasoning", "thinking", "think", "enable_thinking")
 # Each would change who is asked, or what, behind the back of the cache and the calibration.
 _RESERVED = re.compile(
@@ -82,7 +86,8 @@ class RequestSettings(NamedTuple):
     parameters: Body
     insisted: frozenset[str]
     """The user's own, which are never dropped."""
-    thinks: bool
+    thinks: bool | None
+    """None if neither the user's parameters nor the model's name tell."""
     cap: int | None
     """The user's limit on a reply."""
 
@@ -127,7 +132,7 @@ def _nested(given: Mapping[str, Any]) -> Body:
     return nested | extra
 
 
-def _thinks(own: Body, by_default: bool) -> bool:
+def _thinks(own: Body, by_default: bool | None) -> bool | None:
     template = own.get("chat_template_kwargs")
     switches = own | (template if isinstance(template, dict) else {})
     said = [str(switches[name]).lower() for name in _THINKING_SWITCHES if switches.get(name) is not None]
@@ -181,23 +186,36 @@ def refused_parameter(failure: RequestFailure, names: Collection[str]) -> str | 
     return next((name for name in names if re.search(rf"\b{re.escape(name)}\b", str(failure))), None)
 
 
-def fallback_parameters(sent: Body, failure: RequestFailure, insisted: Collection[str]) -> Body | None:
-    """One parameter fewer than was rejected, or None if none that can be spared is to blame."""
+def without_refused(sent: Body, failure: RequestFailure, insisted: Collection[str]) -> Body | None:
+    """The parameters without what a refusal names, or None if it names nothing that can be spared."""
     message = str(failure).lower()
     if cap_too_large(failure):
         return None
     if "max_tokens" in sent and "max_tokens" in message:
         return {"max_completion_tokens" if name == "max_tokens" else name: value for name, value in sent.items()}
     spare = [name for name in _OPTIONAL if name in sent and name not in insisted]
-    named = [name for name in spare if re.search(_OPTIONAL[name], message)]
-    guesses = (
-        []
-        if "image" in message or refused_parameter(failure, insisted)
-        else [name for name in spare if name not in CAPS]
-    )
-    if not (suspects := named or guesses):
+    if "response_format" in spare and any(bound.lower() in message for bound in _BOUNDS):
+        plain = sent | {"response_format": _without_bounds(sent["response_format"])}
+        if plain != sent:
+            return plain
+    return next((_without(sent, name) for name in spare if re.search(_OPTIONAL[name], message)), None)
+
+
+def without_a_suspect(sent: Body, failure: RequestFailure, insisted: Collection[str]) -> Body | None:
+    """For a refusal that gives no cause: the parameters without the least valuable, or None if all are needed."""
+    if cap_too_large(failure) or "image" in str(failure).lower() or refused_parameter(failure, insisted):
         return None
-    return {name: value for name, value in sent.items() if name not in (suspects[0], f"top_{suspects[0]}")}
+    return next((_without(sent, name) for name in _OPTIONAL if name in sent and name not in (*insisted, *CAPS)), None)
+
+
+def _without(parameters: Body, dropped: str) -> Body:
+    return {name: value for name, value in parameters.items() if name not in (dropped, f"top_{dropped}")}
+
+
+def _without_bounds(schema: Any) -> Any:
+    if not isinstance(schema, dict):
+        return schema
+    return {key: _without_bounds(value) for key, value in schema.items() if key not in _BOUNDS}
 
 
 def caching_of(model: str, takes_key: bool = False) -> Caching:
@@ -223,8 +241,6 @@ class Prompt(NamedTuple):
     images: Sequence[str] = ()
     shared: int = 0
     """How much of the record the trace's other questions are shown too, if that is not all of it."""
-    family: str = ""
-    """The same for all prompts about one trace."""
 
     @property
     def blocks(self) -> list[str]:
@@ -249,6 +265,7 @@ class Prompt(NamedTuple):
         body: Body = {"messages": [*opening, {"role": "user", "content": user}]}
         if caching.marks == "breakpoint":
             body["prompt_cache_options"] = {"mode": "explicit"}
-        if caching.keyed and self.family:
-            body["prompt_cache_key"] = self.family
+        if caching.keyed and self.instructions:
+            # Each key has a cache of its own, and all traces share at least the instructions.
+            body["prompt_cache_key"] = fingerprint(self.instructions)
         return body

@@ -16,10 +16,11 @@ from judgekit.judges.request import (
     THINKING_TOKENS,
     Prompt,
     capped,
-    fallback_parameters,
     refused_parameter,
     reply_cap,
     request_settings,
+    without_a_suspect,
+    without_refused,
 )
 from judgekit.judges.settings import JudgeSettings
 from judgekit.judges.wire import Body, Caching, Completion, ModelFacts, Price, Transport
@@ -69,7 +70,7 @@ class Sender:
         """Whether any request has succeeded, which settles the parameters."""
         self.down: RequestFailure | None = None
         """Set once asking further is pointless."""
-        self._has_worked = False
+        self._replies = 0
         self._patience = shared.patience[endpoint.base_url or endpoint.provider]
         self._pace = RateLimiter(shared.settings.rpm, shared.settings.tpm)
         # Until the key and the parameters are known to work, two requests find out for all.
@@ -107,7 +108,8 @@ class Sender:
 
     @property
     def thinks(self) -> bool:
-        return self.wanted.thinks or self.transport.facts.always_thinks
+        facts, asked = self.listed, self.wanted.thinks
+        return facts.always_thinks or (facts.thinks_by_default if asked is None else asked)
 
     @property
     def longest_reply(self) -> int:
@@ -133,14 +135,15 @@ class Sender:
 
     def worked(self) -> None:
         """Note a reply, fresh or stored. A resumed run may have nothing left to ask but what failed before."""
-        self._has_worked = True
+        self._replies += 1
         self._failed_ranks.clear()
 
     async def hold(self, prompt: Prompt, parameters: Body, discount: float = 1) -> tuple[float, Body]:
         """Set aside the most that a request could cost, and return that with its parameters, capped to fit."""
-        price, tokens = self.price or Price(0, 0, 0, 0), prompt.reply_tokens
         # No token is shorter than a byte.
-        for_prompt = max(price.input, price.cache_write) * (prompt.size + 500)
+        prompt_tokens, tokens = prompt.size + 500, prompt.reply_tokens
+        price = (self.price or Price(0, 0, 0, 0)).at(prompt_tokens)
+        for_prompt = max(price.input, price.cache_write) * prompt_tokens
         fewest = BATCH_TOKENS if self._settings.batch else REPLY_TOKENS
         if price.output and tokens > fewest and not self.wanted.cap:
             # Few replies need the room that is left for thinking, so a small budget does not stop for want of it.
@@ -160,6 +163,7 @@ class Sender:
     async def send(self, prompt: Prompt) -> Completion:
         """Raises RequestFailure when patience runs out, and InputError when no request could succeed."""
         retry_cost, wait = 0.0, FIRST_WAIT
+        replies = self._replies
         while True:
             try:
                 if not self.proven:
@@ -169,7 +173,11 @@ class Sender:
                 return await self._attempt(prompt, self.parameters)
             except RequestFailure as failure:
                 never_reached = failure.kind == "unreachable" and not self.proven
-                retry_cost += 1 / 3 if never_reached else _RETRY_COST.get(failure.kind, 1)
+                # Under a small quota, most requests are turned away for each that gets through.
+                others_got_through = failure.kind == "rate_limit" and self._replies > replies
+                replies = self._replies
+                if not others_got_through:
+                    retry_cost += 1 / 3 if never_reached else _RETRY_COST.get(failure.kind, 1)
                 if retry_cost > 0.999 or self.down:
                     self._give_up(failure, prompt.rank, never_reached)
                     raise
@@ -178,22 +186,28 @@ class Sender:
 
     async def _negotiate_parameters(self, prompt: Prompt) -> Completion:
         """Find the parameters that the server takes. Only a success keeps them for the run."""
-        parameters = self.parameters
+        parameters, insisted = self.parameters, self.wanted.insisted
+        suspects: list[Body] = []
         while True:
             try:
                 completion = await self._attempt(prompt, parameters)
             except RequestFailure as failure:
                 if failure.kind not in ("rejected", "unsupported"):
                     raise
-                if not (fewer := fallback_parameters(parameters, failure, self.wanted.insisted)):
-                    if name := refused_parameter(failure, self.wanted.insisted):
+                fewer = without_refused(parameters, failure, insisted)
+                if not fewer and (fewer := without_a_suspect(parameters, failure, insisted)):
+                    suspects.append({name: value for name, value in parameters.items() if name not in fewer})
+                if not fewer:
+                    if name := refused_parameter(failure, insisted):
                         problem = f"the judge {self.endpoint.model} refused --judge-param {name}: {failure}"
                         raise InputError(f"{problem}\nChange it, or leave it out.") from None
                     raise
                 parameters = fewer
             else:
                 if not self.proven:
-                    self.proven, self.parameters = True, parameters
+                    # Only the last suspect is known to have mattered. The next request tries the others again.
+                    restored = {name: value for suspect in suspects[:-1] for name, value in suspect.items()}
+                    self.proven, self.parameters = not restored, parameters | restored
                 return completion
 
     async def _attempt(self, prompt: Prompt, parameters: Body) -> Completion:
@@ -205,13 +219,12 @@ class Sender:
             try:
                 await self._pace.turn(prompt.size // BYTES_PER_TOKEN + min(prompt.reply_tokens, 4 * REPLY_TOKENS))
                 completion = await self._post(self.body(prompt, parameters))
-                completion.quoted_cost = None if self._settings.price else completion.quoted_cost
-                usage = completion.billed(self.price)
+                usage = completion.billed(self.price, take_quote=not self._settings.price)
                 shared.usage.add(usage)
                 cost = ceiling if usage.unpriced else usage.cost_usd
                 self._highest_cost = max(self._highest_cost, usage.cost_usd)
                 self.worked()
-                cut_off = any(choice.finish_reason == "length" for choice in completion.choices)
+                cut_off = any(choice.cut_off for choice in completion.choices)
                 if cut_off and reply_cap(parameters) < prompt.reply_tokens:
                     shared.budget.spent = True
                     raise RequestSkipped("budget", "the budget left too little room for this judge's reply")
@@ -250,9 +263,7 @@ class Sender:
         if failure.kind == "unsupported":  # so it was never sent
             self._shared.usage.requests -= 1
         # A 403 from a judge that has been answering is a content filter, and concerns one trace only.
-        if failure.kind == "exhausted" or (
-            failure.kind == "setup" and not (failure.status == 403 and self._has_worked)
-        ):
+        if failure.kind == "exhausted" or (failure.kind == "setup" and not (failure.status == 403 and self._replies)):
             self.down = failure
             raise InputError(f"the judge {self.endpoint.model} refused: {failure}\n{self._advice_for(failure)}")
         if failure.kind == "timeout" and not self.proven:
@@ -270,7 +281,7 @@ class Sender:
             return "The account's credit or quota is used up. Run this again when there is more: paid replies are kept."
         misplaced = failure.status in (404, 405) or 300 <= failure.status < 400
         if endpoint.transport != "direct":
-            return "Check the model's name." if misplaced else "Check the provider's key, such as ANTHROPIC_API_KEY."
+            return "Check the model's name." if misplaced else f"Check {endpoint.credentials}."
         if not misplaced:
             return f"Put this server's key in {OWN_KEY}: a provider's own key is not sent to --base-url."
         return (
@@ -280,7 +291,7 @@ class Sender:
 
     def _give_up(self, failure: RequestFailure, rank: int, never_reached: bool) -> None:
         """A few traces can each upset a server. More in a row than can be open at once means that it is down."""
-        if failure.kind in _RETRY_COST or (failure.kind == "rejected" and not self._has_worked):
+        if failure.kind in _RETRY_COST or (failure.kind == "rejected" and not self._replies):
             self._failed_ranks.add(rank)
         if never_reached or len(self._failed_ranks) > 2 * self._settings.concurrency + 8:
             self.down = self.down or failure

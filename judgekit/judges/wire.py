@@ -47,10 +47,18 @@ class Choice(Struct, gc=False):
     provider_specific_fields: dict[str, Any] | None = None
 
     @property
-    def broke_off(self) -> bool:
+    def _reasons(self) -> tuple[object, object]:
         """litellm calls a reason that it does not know `stop`, and keeps the server's own beside it."""
-        reasons = f"{self.finish_reason} {(self.provider_specific_fields or {}).get('native_finish_reason')}"
-        return bool(re.search("error|abort|cancel|interrupt|insufficient", reasons, re.IGNORECASE))
+        return self.finish_reason, (self.provider_specific_fields or {}).get("native_finish_reason")
+
+    @property
+    def cut_off(self) -> bool:
+        return any(reason in ("length", "model_context_window_exceeded") for reason in self._reasons)
+
+    @property
+    def broke_off(self) -> bool:
+        pattern = "error|fail|malformed|abort|cancel|interrupt|insufficient"
+        return any(re.search(pattern, str(reason), re.IGNORECASE) for reason in self._reasons)
 
 
 class _InputDetails(Struct, gc=False):
@@ -63,6 +71,10 @@ class _Counts(Struct, gc=False):
     completion_tokens: int | None = None
     total_tokens: int | None = None
     prompt_tokens_details: _InputDetails | None = None
+    cost: Any = None
+    """What OpenRouter charged, in dollars. Other servers put other things here."""
+    is_byok: Any = None
+    """Whether the user's own key paid the provider, so that `cost` is only a fee."""
 
 
 class Price(NamedTuple):
@@ -72,11 +84,18 @@ class Price(NamedTuple):
     output: float
     cache_read: float
     cache_write: float
+    tiers: "tuple[tuple[int, Price], ...]" = ()
+    """Each applies to the whole of a request whose prompt has more tokens than its number. In rising order."""
+
+    def at(self, prompt_tokens: int) -> "Price":
+        return next((price for above, price in reversed(self.tiers) if prompt_tokens > above), self)
 
     def of(self, usage: Usage) -> float:
+        """The cost of one request."""
+        price = self.at(usage.input_tokens)
         fresh = usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens
-        cached = usage.cache_read_tokens * self.cache_read + usage.cache_write_tokens * self.cache_write
-        return fresh * self.input + cached + usage.output_tokens * self.output
+        cached = usage.cache_read_tokens * price.cache_read + usage.cache_write_tokens * price.cache_write
+        return fresh * price.input + cached + usage.output_tokens * price.output
 
 
 class Completion(Struct, gc=False):
@@ -86,7 +105,7 @@ class Completion(Struct, gc=False):
     model: str | None = None
     usage: _Counts | None = None
     quoted_cost: float | None = None
-    """litellm's own figure, which knows about tiers and regions."""
+    """litellm's own figure, which knows about regions and hours."""
 
     @property
     def text(self) -> str:
@@ -95,7 +114,8 @@ class Completion(Struct, gc=False):
         content = self.choices[0].message.content or self.choices[0].message.refusal or ""
         return content if isinstance(content, str) else "".join(p.text for p in content if p.type.endswith("text"))
 
-    def billed(self, price: Price | None) -> Usage:
+    def billed(self, price: Price | None, take_quote: bool = True) -> Usage:
+        """With `take_quote`, what the server charged or litellm worked out goes before `price`."""
         counts = self.usage or _Counts()
         details = counts.prompt_tokens_details or _InputDetails()
         usage = Usage(
@@ -105,10 +125,12 @@ class Completion(Struct, gc=False):
             cache_read_tokens=details.cached_tokens or 0,
             cache_write_tokens=details.cache_write_tokens or 0,
         )
-        if price is None or not usage.input_tokens:
+        if take_quote and isinstance(counts.cost, int | float) and counts.cost >= 0 and not counts.is_byok:
+            usage.cost_usd = counts.cost
+        elif price is None or not usage.input_tokens:
             usage.unpriced = 1
         else:
-            usage.cost_usd = self.quoted_cost or price.of(usage)
+            usage.cost_usd = (take_quote and self.quoted_cost) or price.of(usage)
         return usage
 
 
@@ -128,10 +150,13 @@ class ModelFacts(NamedTuple):
     takes_images: bool = True
     longest_reply: int | None = None
     always_thinks: bool = False
+    thinks_by_default: bool = False
     can_think: bool = True
     caching: Caching = Caching()
     shortest_cached: int = 1024
     """In tokens."""
+    responses_only: bool = False
+    """Whether OpenAI serves it through the Responses API alone."""
 
 
 class Transport(Protocol):

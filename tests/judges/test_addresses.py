@@ -151,3 +151,12 @@ def test_a_request_in_the_queue_of_a_server_with_one_slot_is_not_timed_out(court
     run = court.grade(chats(17), script=one_at_a_time, timeout=0.8)
     assert court.most_in_flight > 12
     assert (statuses(run), run.manifest.usage.requests) == (["pass"] * 17, 32)
+
+
+@pytest.mark.parametrize(("listed", "proxied"), [("example.test, 127.0.0.0/8", False), ("10.0.0.0/8,::1/128", True)])
+def test_no_proxy_may_hold_ranges(any_court, monkeypatch, listed, proxied):
+    with JudgeServer() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.root)
+        monkeypatch.setenv("no_proxy", listed)
+        assert statuses(any_court.grade()) == ["pass"]
+    assert (len(proxy.requests), len(any_court.requests)) == ((2, 0) if proxied else (0, 2))

@@ -6,8 +6,9 @@ import re
 import pytest
 
 from judgekit import InputError, estimate, grade
-from tests.support.judge_server import Asked, JudgeServer, Reply, payload
+from tests.support.judge_server import Asked, JudgeServer, Reply, payload, verdict
 from tests.support.judged import chats, questions, statuses
+from tests.support.sdk_types import mismatches
 
 
 class BatchServer(JudgeServer):
@@ -135,13 +136,53 @@ def test_every_documented_route_works_with_its_own_key_and_discount(server, judg
     assert batched == pytest.approx(share * live)
 
 
-def test_a_batch_for_anthropic_is_in_its_own_format(server):
-    server.grade(judge="anthropic/claude-sonnet-4-6", judge_params={"top_k": 3})
-    sent = server.batches[0][0]["params"]
-    assert sent.keys() - {"output_config", "output_format"} == {
-        *("model", "messages", "system", "max_tokens", "temperature", "top_k")
+@pytest.mark.parametrize("given", [{}, {"reasoning_effort": "low"}])
+@pytest.mark.parametrize("model", ["claude-haiku-4-5", "claude-sonnet-4-6", "claude-sonnet-5", "claude-opus-5-6"])
+def test_a_batch_for_anthropic_is_what_its_sdk_declares(server, model, given):
+    from anthropic.types.messages.batch_create_params import Request
+
+    server.grade(judge=f"anthropic/{model}", judge_params=given)
+    line = server.batches[0][0]
+    assert mismatches(line, Request) == []
+    assert "confidence" in json.dumps(line["params"]["output_config"]["format"])
+    assert mismatches(line | {"params": line["params"] | {"temperature": 0}}, Request) == [
+        "body.params.temperature is unknown"
+    ]
+
+
+@pytest.mark.parametrize("model", ["gpt-5.4", "gpt-5.6"])
+def test_a_batch_for_openai_is_what_its_sdk_declares(server, model):
+    from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
+
+    server.grade(judge=f"openai/{model}")
+    assert mismatches(server.batches[0][0]["body"], CompletionCreateParamsNonStreaming) == []
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"judge": "anthropic/claude-sonnet-4-6", "judge_params": {"top_k": 3}}, "take no top_k"),
+        ({"judge": "openai/gpt-5.4-pro"}, "Leave out --batch"),
+    ],
+)
+def test_a_batch_that_could_only_fail_is_not_submitted(server, options, words):
+    with pytest.raises(InputError, match=words):
+        server.grade(**options)
+    assert not server.batches
+
+
+def test_what_timed_out_in_anthropics_batch_goes_again_and_a_broken_reply_is_no_verdict(server):
+    timed_out = Reply(status=504, body={"type": "error", "error": {"type": "timeout_error", "message": "Timed out."}})
+    replies = {
+        "t0": timed_out,
+        "t1": Reply(verdict("yes"), finish="schema_enforcement_failed"),
+        "t2": Reply(verdict("yes"), finish="model_context_window_exceeded"),
     }
-    assert "confidence" in json.dumps(sent.get("output_config") or sent["output_format"])
+    server.script = lambda asked: next((reply for name, reply in replies.items() if name in asked.record), "yes")
+    server.grade(judge="anthropic/claude-sonnet-4-6")
+    server.status = "completed"
+    assert statuses(server.grade(judge="anthropic/claude-sonnet-4-6")) == ["skipped", "error", "error", "pass"]
+    assert len(server.batches[1]) == 2
 
 
 def fail(server, code, message):

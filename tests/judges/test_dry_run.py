@@ -11,7 +11,7 @@ from judgekit import estimate, grade
 from judgekit.judges.prompts import Prompts, reply_format
 from judgekit.model.trace import Step
 from tests.support.judge_server import Reply, verdict
-from tests.support.judged import chat, questions
+from tests.support.judged import chat, chats, questions
 
 SENTENCE = "the order was shipped on Friday and a refund of $42.50 is due to the customer within 30 days"
 WORDS = SENTENCE.split()
@@ -73,3 +73,20 @@ def test_the_price_is_near_the_bill_and_its_range_holds_however_long_the_judge_t
         assert usage.requests == plan.requests
         assert plan.cost_low_usd < usage.cost_usd < plan.cost_high_usd
         assert reply_tokens != replies[0] or plan.cost_usd == pytest.approx(usage.cost_usd, rel=0.15)
+
+
+def test_a_model_that_thinks_unless_told_not_to_is_quoted_for_it():
+    options = {"judge": "anthropic/claude-sonnet-5"}
+    thinking = estimate(chats(1), questions(), **options)
+    plain = estimate(chats(1), questions(), **options, judge_params={"thinking.type": "disabled"})
+    assert (thinking.output_tokens, plain.output_tokens) == (2 * 950, 2 * 150)
+
+
+def test_a_long_prompt_is_quoted_and_budgeted_at_its_own_tier(anthropic):
+    haiku, long = {"judge": "anthropic/claude-haiku-5-5"}, [chat("t", result="row of data, " * 40_000)]
+    many = estimate(chats(200), questions(), **haiku)
+    assert many.input_tokens > 100_000
+    assert many.cost_uncached_usd == pytest.approx(many.input_tokens * 1e-7 + many.output_tokens * 5e-7)
+    one = estimate(long, questions(), **haiku)
+    assert one.cost_uncached_usd == pytest.approx(one.input_tokens * 5e-7 + one.output_tokens * 2.5e-6)
+    assert anthropic.grade(long, **haiku, max_cost=0.08).manifest.usage.cost_usd <= 0.08

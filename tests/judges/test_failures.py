@@ -1,11 +1,12 @@
 """Providers' errors in their own words, and responses that never end."""
 
 import itertools
+from functools import partial
 
 import pytest
 
 from judgekit import InputError
-from tests.support.judge_server import Reply
+from tests.support.judge_server import Reply, payload, verdict
 from tests.support.judged import chat, chats, only_verdict, statuses
 
 OVER_QUOTA = "You exceeded your current quota, please check your plan and billing details."
@@ -103,3 +104,69 @@ def test_a_response_that_never_ends_is_dropped_and_not_asked_for_again(court, mo
     result = only_verdict(court.grade())
     assert (result.status, result.reason, len(court.requests)) == ("error", "the response is over 20 MB", 2)
     assert next(megabytes) < 100
+
+
+@pytest.mark.parametrize(
+    "code", ["credit_balance_exhausted", "organization_usage_limit_exceeded", "project_spend_limit_exceeded"]
+)
+def test_openais_code_tells_a_spending_cap_from_a_rate_limit(court, code):
+    capped = Reply(status=429, body={"error": {"message": "Not now.", "type": "error", "param": None, "code": code}})
+    with pytest.raises(InputError, match="used up"):
+        court.grade(chats(32), script=lambda asked: capped)
+    assert len(court.requests) <= 2
+
+
+def test_so_does_anthropics(anthropic):
+    error = {"type": "rate_limit_error", "message": "No.", "details": {"error_code": "enforced_spend_limit_reached"}}
+    with pytest.raises(InputError, match="used up"):
+        anthropic.grade(chats(32), script=lambda asked: Reply(status=429, body={"type": "error", "error": error}))
+    assert len(anthropic.requests) <= 2
+
+
+@pytest.fixture(params=["direct", "litellm"])
+def openrouter(request, direct, monkeypatch):
+    monkeypatch.setenv("OPENROUTER_API_BASE", direct.url)
+    monkeypatch.setenv("OPENROUTER_API_KEY", direct.key)
+    route = {"judge": "openrouter/qwen/qwen3-32b", "base_url": None} if request.param == "litellm" else {}
+    direct.grade = partial(direct.grade, **{"judge": "qwen/qwen3-32b"} | route)
+    return direct
+
+
+def test_credit_that_is_only_held_is_waited_for(openrouter):
+    error = {"code": 402, "message": "Insufficient credits.", "metadata": {"reason": "in_flight_budget_exhausted"}}
+    held = Reply(status=402, headers={"Retry-After": "0.2"}, body={"error": error})
+    assert statuses(openrouter.grade(script=lambda asked: "yes" if asked.number else held)) == ["pass"]
+    assert openrouter.requests[1].at - openrouter.requests[0].answered_at >= 0.2
+
+
+def affording(tokens):
+    def script(asked):
+        cap = asked.body["max_tokens"]
+        said = f"This request requires more credits, or fewer max_tokens. You requested up to {cap} tokens, "
+        return Reply(f"{said}but can only afford {tokens}.", 402) if cap > tokens else "yes"
+
+    return script
+
+
+def test_a_cap_that_the_credit_does_not_cover_is_lowered_until_no_reply_would_fit(openrouter):
+    assert statuses(openrouter.grade(chats(8), script=affording(9000))) == ["pass"] * 8
+    assert len(openrouter.requests) <= 16 + 4
+    with pytest.raises(InputError, match="used up"):
+        openrouter.grade(chats(9), script=affording(300))
+
+
+def test_what_the_server_charged_is_the_cost_unless_a_price_is_given(openrouter):
+    def charging(asked):
+        body = payload(asked, Reply(verdict("yes"), input_tokens=1000))
+        return Reply(body=body | {"usage": body["usage"] | {"cost": 0.25}})
+
+    usage = openrouter.grade(script=charging).manifest.usage
+    assert (usage.cost_usd, usage.unpriced) == (0.5, 0)
+    assert openrouter.grade(chats(2), price=(1, 0)).manifest.usage.cost_usd == pytest.approx(0.002)
+
+
+def test_a_quota_that_turns_most_requests_away_loses_none(direct):
+    run = direct.grade(
+        chats(16), script=lambda a: Reply("Slow down.", 429) if a.number % 40 and 1 < a.number < 500 else "yes"
+    )
+    assert statuses(run) == ["pass"] * 16

@@ -10,6 +10,7 @@ from judgekit import InputError
 from judgekit.model.trace import Step
 from tests.support.judge_server import Reply, verdict
 from tests.support.judged import chats, questions, statuses
+from tests.support.sdk_types import mismatches
 
 
 def test_anthropic_gets_a_cache_mark_on_the_trace_and_not_on_the_question(anthropic):
@@ -29,11 +30,37 @@ def test_gemini_gets_no_mark_since_that_would_create_a_billed_resource(gemini):
     assert "cache" not in json.dumps(gemini.requests[0].body).lower()
 
 
-def test_older_openai_models_cache_unmarked_under_a_key_for_each_trace(openai):
-    openai.grade(chats(2), questions(2))
-    assert "cache" not in json.dumps(openai.requests[0].body["messages"])
-    assert len({(asked.record, asked.body["prompt_cache_key"]) for asked in openai.requests}) == 2
-    assert len({asked.body["prompt_cache_key"] for asked in openai.requests}) == 2
+@pytest.mark.parametrize("judge", ["openai/gpt-5.4", "openai/gpt-5.6"])
+def test_openai_gets_what_its_sdk_declares_and_one_cache_key_for_all_traces(openai, judge):
+    from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
+
+    openai.grade(chats(2), questions(2), judge=judge)
+    assert mismatches(openai.requests[0].body, CompletionCreateParamsNonStreaming) == []
+    assert ("cache" in json.dumps(openai.requests[0].body["messages"])) == (judge == "openai/gpt-5.6")
+    assert len({asked.body["prompt_cache_key"] for asked in openai.requests}) == 1
+
+
+@pytest.mark.parametrize("model", ["claude-sonnet-4-6", "claude-sonnet-5-6"])
+def test_anthropic_gets_what_its_sdk_declares_but_for_what_the_older_version_adds(anthropic, model):
+    from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
+
+    anthropic.grade(judge=f"anthropic/{model}")
+    asked = anthropic.requests[0]
+    assert asked.headers["anthropic-version"] == "2023-06-01"
+    assert "output_format" not in asked.body or "structured-outputs" in asked.headers["anthropic-beta"]
+    body = {name: value for name, value in asked.body.items() if name not in ("temperature", "output_format")}
+    assert mismatches(body, MessageCreateParamsNonStreaming) == []
+
+
+@pytest.mark.parametrize("reason", ["model_context_window_exceeded", "schema_enforcement_failed"])
+def test_a_reply_that_anthropic_did_not_finish_is_no_verdict(anthropic, reason):
+    assert statuses(anthropic.grade(script=lambda asked: Reply(verdict("yes"), finish=reason))) == ["error"]
+
+
+def test_a_refused_key_is_named(any_court):
+    variable = "JUDGEKIT" if any_court.route == "direct" else any_court.route.upper()
+    with pytest.raises(InputError, match=f" {variable}_API_KEY"):
+        any_court.grade(script=lambda asked: Reply("Who are you?", 401))
 
 
 @pytest.mark.parametrize(

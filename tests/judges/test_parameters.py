@@ -20,6 +20,11 @@ from tests.support.judged import chat, chats, only_verdict, questions, statuses,
         ("google/gemini-3.5-flash", None, None, 32_768),
         ("gpt-5", None, None, 32_768),
         ("gpt-5.4", 0, None, 1024),
+        ("anthropic/claude-sonnet-5", None, None, 32_768),
+        ("claude-haiku-4-5", 0, None, 1024),
+        ("claude-3-5-sonnet", 0, None, 1024),
+        ("deepseek-v4-pro", None, None, 32_768),
+        ("gemini-flash-latest", None, None, 32_768),
         ("mistral-large", 0, None, 1024),
     ],
 )
@@ -165,3 +170,19 @@ def test_a_small_budget_still_buys_replies_from_a_judge_that_thinks(direct):
     run = direct.grade(chats(9), script=script, judge="qwen3-32b", max_cost=0.1, price=(2.5, 10))
     assert "pass" in statuses(run)
     assert run.manifest.usage.cost_usd <= 0.1
+
+
+@pytest.mark.parametrize(("model", "refusals"), [("anthropic/claude-sonnet-4-6", 0), ("our-alias", 2)])
+def test_a_schema_loses_only_the_bounds_that_claude_refuses(direct, model, refusals):
+    said = "output_config.format.schema: For 'array' type, property 'maxItems' is not supported"
+    run = direct.grade(chats(4), script=lambda a: Reply(said, 400) if "maxItems" in str(a.body) else "yes", judge=model)
+    assert statuses(run) == ["pass"] * 4
+    assert len(direct.requests) <= 8 + refusals
+    assert {"temperature", "logprobs", "response_format"} <= direct.requests[-1].body.keys()
+
+
+@pytest.mark.parametrize("refused", [{"response_format"}, {"logprobs", "response_format"}])
+def test_what_was_dropped_on_suspicion_comes_back(direct, refused):
+    run = direct.grade(chats(6), script=lambda asked: Reply("No.", 400) if refused & asked.body.keys() else "yes")
+    assert statuses(run) == ["pass"] * 6
+    assert {"temperature", "logprobs", "response_format"} - direct.requests[-1].body.keys() == refused

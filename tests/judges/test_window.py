@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from judgekit.model.trace import Step, ToolCall
 from tests.support.judge_server import Reply, verdict
-from tests.support.judged import chat, only_verdict, questions, statuses
+from tests.support.judged import chat, chats, only_verdict, questions, statuses
 
 HUGE = "START " + "row of data, " * 31_000 + "END"
 OVERFLOWS = [
@@ -76,3 +76,31 @@ def test_a_prompt_that_the_server_cut_silently_is_not_trusted(direct):
 
     result = only_verdict(direct.grade([chat("t", result=HUGE)], script=script))
     assert (result.status, result.doubts) == ("pass", ("shortened",))
+
+
+def groq(prompt, cap):
+    said = "Request too large for model `m` on tokens per minute (TPM): Limit 8000, Requested {}, please reduce it."
+    return Reply(said.format(prompt + cap), 413)
+
+
+def vllm(prompt, cap):
+    counts = f"your prompt contains at least {max(0, 8001 - cap)} input tokens, for a total of at least 8001 tokens."
+    said = f"This model's maximum context length is 8000 tokens. However, you requested {cap} output tokens and "
+    return Reply(said + counts, 400)
+
+
+@pytest.mark.parametrize("bytes_per_token", [4, 2.5])
+@pytest.mark.parametrize("refusal", [groq, vllm])
+def test_a_cap_that_counts_against_the_window_shrinks_before_any_trace(court, refusal, bytes_per_token):
+    def script(asked):
+        prompt = int(len(str(asked.body["messages"])) / bytes_per_token)
+        cap = asked.body.get("max_tokens") or asked.body["max_completion_tokens"]
+        return refusal(prompt, cap) if prompt + cap > 8000 else "yes"
+
+    options = {"script": script, "judge": "openai/gpt-oss-120b"}
+    run = court.grade(chats(32), **options)
+    assert [(g.verdicts["q0"].status, g.verdicts["q0"].doubts) for g in run.grades()] == [("pass", ())] * 32
+    assert len(court.requests) <= 64 + 4
+    result = only_verdict(court.grade([chat("long", result=HUGE)], **options))
+    assert (result.status, result.doubts) == ("pass", ("shortened",))
+    assert len(court.requests[-1].prompt) > 8000

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 PATHS = {"openai": "/v1", "anthropic": "", "gemini": "/v1beta"}
+_STOP_REASONS = {"stop": "end_turn", "length": "max_tokens"}
 
 
 @dataclass
@@ -171,7 +172,7 @@ def payload(asked, reply):
             "role": "assistant",
             "model": asked.model,
             "content": [{"type": "text", "text": reply.text or ""}],
-            "stop_reason": "refusal" if reply.refusal else "max_tokens" if reply.finish == "length" else "end_turn",
+            "stop_reason": "refusal" if reply.refusal else _STOP_REASONS.get(reply.finish, reply.finish),
             "usage": usage | {"output_tokens": reply.output_tokens},
         }
     if asked.wire == "gemini":
