@@ -8,7 +8,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from glob import glob
+from glob import glob, has_magic
 from pathlib import Path, PurePath
 from types import SimpleNamespace
 from typing import IO, Any, NamedTuple
@@ -21,7 +21,7 @@ FREE_EXPANSION = 256 << 20
 MAX_EXPANSION = 500
 """How many times its own size a compressed file may unpack to, beyond FREE_EXPANSION bytes."""
 
-_SUFFIX = re.compile(r"(\.(jsonl?|ndjson|traj|eval|csv|tsv|xlsx|parquet))+(\.gz)?$", re.IGNORECASE)
+_SUFFIX = re.compile(r"(\.(jsonl\.out|jsonl?|ndjson|traj|eval|csv|tsv|xlsx|parquet))+(\.gz)?$", re.IGNORECASE)
 
 
 class Source(NamedTuple):
@@ -76,6 +76,11 @@ def _expand_url(url: str) -> Iterator[Source]:
         system, path = fsspec.url_to_fs(url)
     except (ImportError, ValueError) as error:
         raise InputError(f"{url}: {error}. Install the fsspec driver for it, or download the file.") from error
+    if not url.startswith("http") and has_magic(path) and not system.exists(path):
+        if not (matches := sorted(system.glob(path))):
+            raise InputError(f"{url}: no file matches. Check the pattern.")
+        yield from (source for match in matches for source in _expand_url(system.unstrip_protocol(match)))
+        return
     if url.startswith("http") or not system.isdir(path):
         yield Source(url, _stem(PurePath(PurePath(path.partition("?")[0]).name)))
         return

@@ -111,8 +111,9 @@ def write_otlp(run: Results, summary: Summary, path: Path) -> None:
 def _parent(grade: Grade) -> dict[str, str]:
     """The judged span, where the trace came from OpenTelemetry. A collector rejects a whole batch over one bad id."""
     trace, span = (str(grade.facts.metadata.get(key)) for key in ("otel_trace_id", "otel_span_id"))
-    valid = re.fullmatch("[0-9a-f]{32} [0-9a-f]{16}", f"{trace} {span}", re.IGNORECASE)
-    return {"traceId": trace, "spanId": span} if valid else {}
+    if not re.fullmatch("[0-9a-f]{32}", trace, re.IGNORECASE):
+        return {}
+    return {"traceId": trace} | ({"spanId": span} if re.fullmatch("[0-9a-f]{16}", span, re.IGNORECASE) else {})
 
 
 def _evaluation(grade: Grade, name: str, verdict: Verdict) -> dict[str, str | float | None]:

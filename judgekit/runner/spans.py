@@ -4,6 +4,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 from weakref import WeakSet
 
 from opentelemetry import trace
@@ -55,13 +56,32 @@ _listener = _Listener()
 
 def attach(own_process: bool) -> None:
     """To every provider that the agent has made. In a process of the agent's own, one is made if there is none."""
+    if own_process:
+        _watch_later_providers()
     if own_process and isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
-        trace.set_tracer_provider(TracerProvider())
+        # `set_tracer_provider` works only once, and that once is the agent's, which may call it on its first task.
+        trace._TRACER_PROVIDER = TracerProvider()
     # Instrumentations are often handed a provider that is not the global one.
     for found in gc.get_objects():
-        if issubclass(type(found), TracerProvider) and found not in _listener.providers:
-            _listener.providers.add(found)
-            found.add_span_processor(_listener)
+        if issubclass(type(found), TracerProvider):
+            _listen_to(found)
+
+
+def _listen_to(provider: TracerProvider) -> None:
+    if provider not in _listener.providers:
+        _listener.providers.add(provider)
+        provider.add_span_processor(_listener)
+
+
+def _watch_later_providers() -> None:
+    """OpenTelemetry announces no new provider, but every span comes from a tracer that one has handed out."""
+    get_tracer = TracerProvider.get_tracer
+
+    def listening(provider: TracerProvider, *args: Any, **kwargs: Any) -> trace.Tracer:
+        _listen_to(provider)
+        return get_tracer(provider, *args, **kwargs)
+
+    TracerProvider.get_tracer = listening  # type: ignore[method-assign, assignment]
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from judgekit.runner.calls import AgentReply
 from judgekit.utils.text import as_text
 
 _PLACE = Location("the agent's reply", "reply")
+_SPAN_IDS = ("otel_trace_id", "otel_span_id")
 _FIELDS = {*KNOWN_KEYS, *flat.INPUTS, *flat.OUTPUTS, *flat.CALLS, "metadata", "usage"}
 
 
@@ -42,7 +43,10 @@ def _read_turn(reply: AgentReply, said: str, turn: int) -> Trace:
             trace.task.context = returned.task.context or trace.task.context
             last = [] if trace.answer == returned.answer else [Step("message", "assistant", returned.answer)]
             outcome = replace(trace.outcome, output=None, error=None, status=None)
-            trace = replace(trace, steps=[*trace.steps, *last], outcome=outcome, metadata=returned.metadata)
+            trace = replace(trace, steps=[*trace.steps, *last], outcome=outcome)
+            trace.metadata = {
+                key: traced.metadata[key] for key in _SPAN_IDS if key in traced.metadata
+            } | returned.metadata
         return trace
     return _from_this_turn(returned or Trace("", [], calls_recorded=False), said, turn)
 

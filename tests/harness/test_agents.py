@@ -115,6 +115,29 @@ def test_spans_go_to_their_own_trial(tmp_path):
     assert jk.summarize(run).tools["look_up"].latency_ms.p50 >= 50
 
 
+def test_an_agent_that_sets_up_tracing_on_its_first_call_still_exports(tmp_path):
+    source = f"""
+        from opentelemetry import trace
+        from opentelemetry.sdk.trace import TracerProvider
+        from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
+
+        tracer = trace.get_tracer("mine")
+
+        def answer(task):
+            provider = TracerProvider()
+            exporter = ConsoleSpanExporter(out=open({str(tmp_path / "own")!r}, "w"))
+            provider.add_span_processor(SimpleSpanProcessor(exporter))
+            trace.set_tracer_provider(provider)
+            about = {{"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": task.input}}
+            with tracer.start_as_current_span("execute_tool", attributes=about):
+                return "Done."
+    """
+    run = jk.run_agent(["look_up"], f"{write(tmp_path / 'a.py', source)}:answer", LOOKS)
+    (trace,) = run.traces()
+    assert said(trace) == ["look_up", "look_up", "Done."]
+    assert f"0x{trace.metadata['otel_trace_id']}" == json.loads((tmp_path / "own").read_text())["context"]["trace_id"]
+
+
 def test_the_agent_sees_its_row_but_no_expected_answer():
     seen = []
     row = {"Question": "2 + 2?", "Expected Output": "4", "gold_notes": "x", "plan": "pro", "target_language": "de"}

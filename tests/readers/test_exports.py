@@ -255,12 +255,31 @@ def test_a_reply_in_a_batch(tmp_path, line):
         {"custom_id": "7", "response": {"status_code": 400, "body": {"error": {"message": "expired"}}}},
         {"custom_id": "7", "result": {"type": "expired"}},
         {"key": "7", "error": {"message": "expired"}},
+        {
+            "key": "7",
+            "status": "Bad Request: expired",
+            "request": {"contents": [{"role": "user", "parts": [{"text": "Hi"}]}]},
+            "response": {},
+        },
     ],
 )
 def test_a_failure_in_a_batch(tmp_path, line):
     trace = read_one(tmp_path, line)
     assert (trace.run_id, trace.answer) == ("7", None)
     assert "expired" in trace.outcome.crash
+
+
+def test_titans_reply_in_a_folder_of_bedrocks(tmp_path):
+    reply = {
+        "inputTextTokenCount": 3,
+        "results": [{"tokenCount": 2, "outputText": "Done", "completionReason": "FINISH"}],
+    }
+    line = {"recordId": "7", "modelInput": {"inputText": "Hi"}, "modelOutput": reply}
+    (tmp_path / "job.jsonl.out").write_text(json.dumps(line))
+    (tmp_path / "manifest.json.out").write_text('{"totalRecordCount": 1}')
+    (trace,) = read_traces(tmp_path)
+    assert (trace.run_id, trace.request, trace.answer) == ("7", "Hi", "Done")
+    assert (trace.tokens, trace.gap) == (5, None)
 
 
 def test_promptfoo_tells_a_failed_provider_from_a_failed_assertion(tmp_path):

@@ -145,7 +145,7 @@ def test_no_traces_is_an_error(tmp_path, content):
 def test_urls_and_patterns(tmp_path):
     fsspec.filesystem("memory").pipe("/logs/day/t.jsonl.gz", SAVED["gzip"])
     write_lines(tmp_path / "t.jsonl", *LINES)
-    for source in ("memory://logs", "memory://logs/day/t.jsonl.gz", tmp_path / "*.jsonl"):
+    for source in ("memory://logs", "memory://logs/day/t.jsonl.gz", "memory://logs/*/*.gz", tmp_path / "*.jsonl"):
         assert ids(read_traces(source)) == ["a", "b", "c"]
 
 

@@ -121,6 +121,12 @@ def test_a_page_of_the_langfuse_api(tmp_path):
     assert (trace.answer, trace.calls_recorded) == ("No", False)
 
 
+def test_langfuse_keeps_opentelemetrys_ids(tmp_path):
+    root = {"id": "cd" * 8, "traceId": "ab" * 16, "type": "GENERATION", "startTime": "2026-03-14T10:00:00Z"}
+    metadata = read_one(tmp_path, root | {"input": [USER], "output": "Done"}).metadata
+    assert (metadata["otel_trace_id"], metadata["otel_span_id"]) == ("ab" * 16, "cd" * 8)
+
+
 def test_openai_agents_sdk_export(tmp_path):
     data = {"type": "function", "name": "f", "input": '{"a": 1}', "output": "ok"}
     part = {"object": "trace.span", "id": "s", "trace_id": "t", "span_data": data}

@@ -1,5 +1,7 @@
 """Langfuse traces with their observations, or observations alone, from the UI, the API or the SDK."""
 
+import re
+
 from judgekit.model.trace import Trace
 from judgekit.readers.accounting import note_not_understood
 from judgekit.readers.format import Format, Location, LogFormat
@@ -54,6 +56,10 @@ def _read_trace(record: Record, place: Location) -> Trace:
         user_id=pick(header, "userId", "user_id"),
         scores={str(score.get("name")): score.get("value") for score in records(header.get("scores"))},
     )
+    if re.fullmatch("[0-9a-f]{32}", str(header.get("id"))):
+        # From version 3, Langfuse's SDKs use OpenTelemetry's ids.
+        root_id = next((span.id for span in spans if span.parent is None and span.id != "trace"), None)
+        metadata |= present(otel_trace_id=header["id"], otel_span_id=root_id)
     trace = read_spans(text(header.get("id")) or place.id, spans, metadata)
     if len(observations) < len(record.get("observations") or ()):
         note_not_understood(trace, "observations that are listed but not included")
