@@ -273,11 +273,11 @@ def _in_sentence(text: str, name: SecretName, verb: str, value: ValueSpan) -> It
             yield from secrets_in_value(name, text, start, end)
         return
 
-    if (is_stated and len(word) >= 4) or (len(word) >= 6 and is_mixed(word)):
+    if (is_stated and len(word) >= 3) or (len(word) >= 6 and is_mixed(word)):
         yield from secrets_in_value(name, text, start, end)
         return
 
-    shortest = 4 if name.kind in ("code", "pin") else 6
+    shortest = 3 if name.kind in ("code", "pin") else 6
     if len(verb.split()) < 2 and len(word) >= shortest:
         # "Send the password to ann42" has the same form as "Set the password to ann42".
         for span in secrets_in_value(name, text, start, end):

@@ -14,6 +14,7 @@ from judgekit.redaction.heuristics import is_placeholder, looks_random
 from judgekit.redaction.names import LONGEST_NAME, SecretName, classify_name
 from judgekit.redaction.patterns import KEYWORD_PATTERNS
 from judgekit.redaction.values import SecretSpan, secrets_in_value
+from judgekit.redaction.vendors import KEY_OR_NAME, MARKED_WITHIN, UNMISTAKABLE_KEY
 
 
 class Sensitive(NamedTuple):
@@ -35,6 +36,8 @@ class _Shape(NamedTuple):
     pattern: str
     confirm: Callable[[str], object] = bool
     not_after: str = "A-Za-z0-9"
+    hint: str = ""
+    """What the first pass looks for, if not the pattern itself."""
 
 
 def _passes_luhn(value: str) -> bool:
@@ -44,19 +47,26 @@ def _passes_luhn(value: str) -> bool:
     return (sum(digits[::2]) + sum(number // 10 + number % 10 for number in doubled)) % 10 == 0
 
 
+def _has_a_random_part(value: str) -> bool:
+    """Names and paths are made of short words, or of long ones that have no digits."""
+    return any(looks_random(part) and not part.isdigit() for part in re.findall("[A-Za-z0-9]{12,}", value))
+
+
 _KEY_LINE = r"-----(?:BEGIN|END) [A-Z ]*PRIVATE KEY(?: BLOCK)?-----"
 _BASE64_LINE = r"[A-Za-z0-9+/=]{20,}"
+# With this in the pattern RE2 does the whole search, and need not follow every rule through encoded data.
+_START = r"(?:^|[^A-Za-z0-9]|\\[nrt]|\\u[0-9a-f]{4}|%[0-9A-F]{2})"
 _END = r"(?:\b|_)"
 
 # No lookaround, so that RE2 can look for all of these in one pass. They must match JSON-escaped text too.
 _SECRETS = (
     _Shape("private_key", rf"{_KEY_LINE}(?:[^-]|-[^-])*{_KEY_LINE}", re.compile(_BASE64_LINE).search, ""),
     _Shape("private_key", rf"{_KEY_LINE}(?:(?:\s|\\+[nr])+{_BASE64_LINE})+", not_after=""),
-    _Shape("api_key", r"sk-(?:ant|proj|or|svcacct|live|test)-[\w-]{12,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}"),
-    _Shape("api_key", r"(?:sk-|xai-|pplx-|GOCSPX-)[\w-]{20,}", lambda key: looks_random(max(key.split("-"), key=len))),
-    _Shape("api_key", r"(?:sk-|[sr]k_live_|[sr]k_test_|whsec_|gsk_|hf_|npm_|shpat_|dop_v1_)[A-Za-z0-9]{20,}"),
-    _Shape("api_key", r"SG\.[\w-]{20,24}\.[\w-]{30,}|pypi-AgE[\w-]{30,}|hvs\.[\w-]{24,}"),
-    _Shape("token", r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}|xox[abeprs]-[\w-]{10,}"),
+    _Shape("api_key", rf"{_START}({UNMISTAKABLE_KEY})", not_after=""),
+    _Shape("api_key", rf"{_START}({KEY_OR_NAME})", _has_a_random_part, ""),
+    *(_Shape("api_key", rf"{_START}({key})", not_after="", hint=mark) for key, mark in MARKED_WITHIN.values()),
+    _Shape("token", r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|xox[abeprs]-[\w-]{10,}"),
+    _Shape("token", r"glpat-[\w-]{20,}(?:\.\w\w\.?[a-z0-9]{7,9})?"),
     _Shape("token", r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*|ya29\.[\w-]{20,}", not_after=r"\w-"),
     _Shape("token", r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,})"),
 )
@@ -195,7 +205,7 @@ def _scanner(personal: bool) -> re2.Set:
     options.max_mem = 1 << 26
     scanner = re2.Set.SearchSet(options)
     for rule in _ALL_PATTERNS if personal else _ALL_PATTERNS[: -len(_PERSONAL)]:
-        scanner.Add(rule.pattern if isinstance(rule, _Shape) else rule)
+        scanner.Add((rule.hint or rule.pattern) if isinstance(rule, _Shape) else rule)
     scanner.Compile()
     return scanner
 

@@ -106,7 +106,8 @@ def _is_plausible_secret(name: SecretName, value: str) -> bool:
         shortest = 12 if name.kind != "password" and value.replace(".", "").isdigit() else 6
         return len(value) >= shortest and (looks_random(value) or bool(_NO_WORD.search(value)))
     sentence = value.count(" ") > 1 and _TALKS_ABOUT_SECRETS.search(value)
-    return len(value) >= (3 if name.chosen else 4) and not sentence
+    # A lone letter is a variable, and `"reset_password": 18` a count.
+    return len(value) >= (3 if value.isdigit() else 2) and not sentence
 
 
 def _in_link(text: str, start: int) -> bool:

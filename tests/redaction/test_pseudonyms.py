@@ -100,3 +100,18 @@ def test_a_trace_id_that_is_made_from_a_hidden_task_id_is_hidden_too():
 def test_a_trace_id_is_hidden_even_if_its_task_id_is_not():
     masks = Redactor(personal=True).masks(b'"ann@example.com"')
     assert masks.ids("ann@example.com", "refund") == (pseudonym("ann@example.com"), "refund")
+
+
+@pytest.mark.parametrize(
+    ("trace_id", "task_id", "hidden"),
+    [("EMP-1#0", "EMP-1", (True, True)), ("EMP-1", "refund", (True, False)), ("run-7", "EMP-1", (False, True))],
+)
+def test_a_traces_id_is_hidden_for_its_own_sake_or_for_its_tasks(trace_id, task_id, hidden):
+    masks = Redactor(patterns=(r"^EMP-\d$",)).masks(json.dumps([trace_id, task_id]).encode())
+    expected = [pseudonym(name) if hide else name for name, hide in zip((trace_id, task_id), hidden, strict=True)]
+    assert list(masks.ids(trace_id, task_id)) == expected
+
+
+def test_also_where_the_tasks_id_is_only_a_part_of_a_longer_number():
+    masks = Redactor(personal=True).masks(b'["13800138000"]')
+    assert masks.ids("138001380001", "13800138000") == (pseudonym("138001380001"), pseudonym("13800138000"))

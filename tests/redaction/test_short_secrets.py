@@ -148,3 +148,23 @@ def test_an_unknown_owner_in_lower_case_needs_a_likely_value():
 )
 def test_other_words_that_end_in_pass(text):
     assert Redactor().redact(text) == text
+
+
+@pytest.mark.parametrize(
+    ("announced", "secret"),
+    [
+        ("DB_PASSWORD={}", "x9"),
+        ('{{"password": "{}"}}', "ab"),
+        ("API_KEY={}", "k3y"),
+        ("Your PIN is {}.", "482"),
+        ("CVV {}", "737"),
+        ("密码：{}", "小猫"),
+    ],
+)
+def test_two_or_three_characters_are_a_secret_too(announced, secret):
+    assert secret not in "".join(Redactor().redact([announced.format(secret), f"Type {secret} now"]))
+
+
+@pytest.mark.parametrize("text", ['{"update_password": 18}', "password = p", "pin: 13"])
+def test_a_small_number_or_a_lone_letter_is_none(text):
+    assert Redactor().redact(text) == text
