@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from judgekit.decisions.gate import gate as gate
     from judgekit.decisions.monitor import monitor as monitor
     from judgekit.failure_modes.discover import discover as discover
+    from judgekit.grading.inline import agrade_one as agrade_one
     from judgekit.grading.inline import grade_one as grade_one
     from judgekit.grading.pairs.preference import prefer as prefer
     from judgekit.grading.traces import estimate as estimate
@@ -57,6 +58,7 @@ _MODULES = {
     "ToolCall": "model.trace",
     "Trace": "model.trace",
     "Verdict": "model.verdict",
+    "agrade_one": "grading.inline",
     "calibrate": "calibration.calibrate",
     "carry_labels": "review.importing",
     "compare": "decisions.compare",

@@ -1,5 +1,6 @@
 """Grade one trace where it is made, with no run around it."""
 
+import asyncio
 from typing import Any, Unpack
 
 import msgspec
@@ -12,6 +13,7 @@ from judgekit.model.grade import Grade
 from judgekit.model.trace import Trace
 from judgekit.redaction.settings import Privacy
 from judgekit.rubric import AnyRubric, Rubric
+from judgekit.utils.aio import run_sync
 from judgekit.utils.keywords import expand_options
 
 
@@ -19,26 +21,43 @@ from judgekit.utils.keywords import expand_options
 def grade_one(trace: Trace | Any, rubric: AnyRubric = "agent", **options: Unpack[VendorOptions]) -> Grade:
     """The verdicts and the outcome of one trace: a Trace, a dict in any format that judgekit reads, or messages.
 
-    Nothing is written, unless you name a `cache`.
+    Nothing is written, unless you name a `cache`. Here `timeout` bounds all the judging, retries included.
     """
     settings = Settings.of(options)
+    checked, grader = _checked(trace, rubric, settings)
+    graded = run_sync(_judged(checked, grader, settings)) if checked.questions else checked.grade
+    return msgspec.json.decode(graded, type=Grade)
+
+
+@expand_options(Settings)
+async def agrade_one(trace: Trace | Any, rubric: AnyRubric = "agent", **options: Unpack[VendorOptions]) -> Grade:
+    """`grade_one` for an event loop, which goes on meanwhile. An async judge runs on that loop."""
+    settings = Settings.of(options)
+    checked, grader = await asyncio.to_thread(_checked, trace, rubric, settings)
+    graded = await _judged(checked, grader, settings) if checked.questions else checked.grade
+    return msgspec.json.decode(graded, type=Grade)
+
+
+def _checked(trace: Trace | Any, rubric: AnyRubric, settings: Settings) -> tuple[Checked, Grader]:
     found = [trace] if isinstance(trace, Trace) else list(traces_in([trace], settings))
     if len(found) != 1:
         raise InputError(f"grade_one takes one trace, and this holds {len(found)}. Use grade.")
     loaded = Rubric.load(rubric, settings.checks)
     grader = Grader(loaded, settings.privacy(Privacy()), has_judge=bool(settings.endpoints))
     checked = grader.check(found[0])
-    return msgspec.json.decode(_judged(checked, grader, settings) if checked.questions else checked.grade, type=Grade)
+    if checked.questions:
+        from judgekit.judges.sender import load_libraries
+
+        load_libraries(settings)
+    return checked, grader
 
 
-def _judged(checked: Checked, grader: Grader, settings: Settings) -> bytes:
+async def _judged(checked: Checked, grader: Grader, settings: Settings) -> bytes:
     from judgekit.judges.jury import Jury
     from judgekit.judges.prompts import Prompts
-    from judgekit.utils.aio import run_sync
-
-    async def ask() -> bytes:
-        async with Jury.open(settings, prompts, None) as jury:
-            return await checked.judged(jury, grader.scoring)
 
     prompts = Prompts(settings.prompts, grader.rubric.context, grader.privacy.redactor)
-    return run_sync(ask())
+    async with Jury.open(settings, prompts, None) as jury:
+        if settings.timeout:
+            jury.shared.deadline = asyncio.get_running_loop().time() + settings.timeout
+        return await checked.judged(jury, grader.scoring)

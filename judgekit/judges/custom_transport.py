@@ -3,6 +3,8 @@
 import asyncio
 import inspect
 import re
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 
 import msgspec
 
@@ -17,10 +19,13 @@ class CustomTransport:
 
     def __init__(self, judge: Judge) -> None:
         self._judge = judge
+        # Not the loop's own threads, for which it would wait however long a function hangs.
+        self._threads = ThreadPoolExecutor()
 
     async def send(self, body: Body) -> Completion:
         try:
-            reply = await asyncio.to_thread(self._judge.complete, body["messages"])
+            call = self._threads.submit(copy_context().run, self._judge.complete, body["messages"])
+            reply = await asyncio.wrap_future(call)
             text = await reply if inspect.isawaitable(reply) else reply
         except Exception as error:
             problem = f"{type(error).__name__}: {error}"
@@ -31,6 +36,7 @@ class CustomTransport:
 
     async def close(self) -> None:
         """The judge belongs to its user, who closes it."""
+        self._threads.shutdown(wait=False, cancel_futures=True)
 
 
 def _as_reply(given: object) -> str:

@@ -1,5 +1,6 @@
 """The one module that imports litellm, which takes seconds. Import it only when a request is due."""
 
+import asyncio
 import os
 import re
 import warnings
@@ -199,10 +200,28 @@ async def _bounding(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerT
     return response
 
 
+_sessions: dict[asyncio.AbstractEventLoop, AsyncIterator[aiohttp.ClientSession]] = {}
+
+
+async def _session() -> aiohttp.ClientSession:
+    """One for each event loop. litellm keeps its clients by loop, each with the first session that it was given."""
+    loop = asyncio.get_running_loop()
+    return await anext(_sessions.setdefault(loop, _session_for(loop)))
+
+
+async def _session_for(loop: asyncio.AbstractEventLoop) -> AsyncIterator[aiohttp.ClientSession]:
+    """A generator, since a loop that shuts down closes those, and has no other hook."""
+    try:
+        async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), middlewares=[_bounding]) as session:
+            while True:
+                yield session
+    finally:
+        del _sessions[loop]
+
+
 class LiteLLMTransport:
     def __init__(self, endpoint: Endpoint, headers: Mapping[str, str], window: int | None) -> None:
         route = self._route = Route(endpoint, headers, own_key())
-        self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), middlewares=[_bounding])
         self._is_claude = "anthropic" in lineage(endpoint.model)
         self._options: Body = {}
         self._extra_body: Body = {}
@@ -220,7 +239,7 @@ class LiteLLMTransport:
         if self._is_claude:
             # litellm turns Claude's newer stop reasons into `stop`. Only its logging hook shows the raw response.
             options["logger_fn"] = call.update
-        response = await self._route.complete(self._options | body, shared_session=self._session, **options)
+        response = await self._route.complete(self._options | body, shared_session=await _session(), **options)
         with as_failures():
             completion = msgspec.convert(response, Completion, from_attributes=True)
         if completion.choices and (reason := _STOP_REASON.search(str(call.get("original_response")))):
@@ -233,5 +252,4 @@ class LiteLLMTransport:
         return completion
 
     async def close(self) -> None:
-        await litellm.close_litellm_async_clients()
-        await self._session.close()
+        """The session is the loop's, and others may be using it."""

@@ -4,6 +4,7 @@ import asyncio
 import random
 from collections import defaultdict
 from functools import cached_property
+from importlib import import_module
 
 from judgekit.errors import InputError
 from judgekit.judges.endpoints import OWN_KEY, Endpoint
@@ -57,6 +58,17 @@ class SharedLimits:
         self.usage = Usage()
         self.patience: dict[str, QueueAwareTimeout] = defaultdict(QueueAwareTimeout)
         """By server: several judges may wait in one queue."""
+        self.deadline: float | None = None
+        """By the event loop's clock: when to stop waiting, for a caller who cannot resume."""
+
+
+def load_libraries(settings: JudgeSettings) -> None:
+    """Import what the first request would. That takes up to seconds, which an event loop cannot spare."""
+    transports = {endpoint.transport for endpoint in settings.endpoints}
+    if "direct" in transports:
+        import_module("judgekit.judges.direct_transport")
+    if "litellm" in transports or settings.max_cost is not None:
+        import_module("judgekit.judges.litellm_transport")
 
 
 class Sender:
@@ -71,6 +83,7 @@ class Sender:
         self.down: RequestFailure | None = None
         """Set once asking further is pointless."""
         self._replies = 0
+        self._last_failure: RequestFailure | None = None
         self._patience = shared.patience[endpoint.base_url or endpoint.provider]
         self._pace = RateLimiter(shared.settings.rpm, shared.settings.tpm)
         # Until the key and the parameters are known to work, two requests find out for all.
@@ -162,6 +175,16 @@ class Sender:
 
     async def send(self, prompt: Prompt) -> Completion:
         """Raises RequestFailure when patience runs out, and InputError when no request could succeed."""
+        try:
+            async with asyncio.timeout_at(self._shared.deadline):
+                return await self._send_with_retries(prompt)
+        except TimeoutError:
+            cause = f". Before that: {self._last_failure}" if self._last_failure else ""
+            late = RequestFailure("timeout", f"no verdict within the timeout of {self._settings.timeout} s{cause}")
+            self.down = self.down or late
+            raise self.down from None
+
+    async def _send_with_retries(self, prompt: Prompt) -> Completion:
         retry_cost, wait = 0.0, FIRST_WAIT
         replies = self._replies
         while True:
@@ -172,6 +195,7 @@ class Sender:
                             return await self._negotiate_parameters(prompt)
                 return await self._attempt(prompt, self.parameters)
             except RequestFailure as failure:
+                self._last_failure = failure
                 never_reached = failure.kind == "unreachable" and not self.proven
                 # Under a small quota, most requests are turned away for each that gets through.
                 others_got_through = failure.kind == "rate_limit" and self._replies > replies

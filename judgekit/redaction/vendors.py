@@ -1,7 +1,7 @@
 """The keys that tell by their shape who issued them.
 
-Vendors lengthen their keys from time to time, so a rule asks for a prefix and a least length, and no more. Keys that are
-meant to be published, such as Stripe's `pk_` and PostHog's `phc_`, are left out.
+Vendors lengthen their keys from time to time, so a rule asks for a prefix and a least length, and no more. Keys that
+are meant to be published, such as Stripe's `pk_` and PostHog's `phc_`, are left out.
 """
 
 import re

@@ -1,10 +1,10 @@
 """Keywords that several functions share, declared once as a TypedDict, for mypy, `help` and the command line alike."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import wraps
-from inspect import Parameter, cleandoc, signature
+from inspect import Parameter, cleandoc, iscoroutinefunction, signature
 from numbers import Real
-from typing import Any, NamedTuple, ParamSpec, TypeVar, get_args, get_type_hints
+from typing import Any, NamedTuple, ParamSpec, TypeVar, cast, get_args, get_type_hints
 
 from judgekit.errors import InputError, suggest
 
@@ -50,17 +50,21 @@ def expand_options(defaults: object) -> Callable[[Callable[P, R]], Callable[P, R
         shared = declared(*get_args(options.annotation))
         known = [*(parameter.name for parameter in own), *shared]
 
-        @wraps(function)
         def checked(*args: P.args, **keywords: P.kwargs) -> R:
             for name in keywords.keys() - known:
                 raise TypeError(f"{function.__name__}() has no option {name!r}. {suggest(name, known)}")
             return function(*args, **keywords)
 
+        async def awaited(*args: P.args, **keywords: P.kwargs) -> Any:
+            return await cast(Awaitable[Any], checked(*args, **keywords))
+
+        # Frameworks ask `iscoroutinefunction` whether to await a function.
+        wrapper = wraps(function)(awaited if iscoroutinefunction(function) else checked)
         for name, (kind, _) in shared.items():
             own.append(Parameter(name, Parameter.KEYWORD_ONLY, default=getattr(defaults, name, None), annotation=kind))
-        vars(checked)["__signature__"] = signature(function).replace(parameters=own)
+        vars(wrapper)["__signature__"] = signature(function).replace(parameters=own)
         described = [f"{name}: {about.help}" for name, (_, about) in shared.items()]
-        checked.__doc__ = "\n".join([cleandoc(function.__doc__ or ""), "", *described])
-        return checked
+        wrapper.__doc__ = "\n".join([cleandoc(function.__doc__ or ""), "", *described])
+        return cast(Callable[P, R], wrapper)
 
     return decorate

@@ -1,11 +1,17 @@
 """Providers' errors in their own words, and responses that never end."""
 
+import asyncio
 import itertools
+from contextlib import suppress
 from functools import partial
 
 import pytest
 
 from judgekit import InputError
+from judgekit.judges import sender
+from judgekit.judges.failures import RequestFailure
+from judgekit.judges.request import Prompt
+from judgekit.judges.settings import JudgeSettings
 from tests.support.judge_server import Reply, payload, verdict
 from tests.support.judged import chat, chats, only_verdict, statuses
 
@@ -165,8 +171,22 @@ def test_what_the_server_charged_is_the_cost_unless_a_price_is_given(openrouter)
     assert openrouter.grade(chats(2), price=(1, 0)).manifest.usage.cost_usd == pytest.approx(0.002)
 
 
-def test_a_quota_that_turns_most_requests_away_loses_none(direct):
-    run = direct.grade(
-        chats(16), script=lambda a: Reply("Slow down.", 429) if a.number % 40 and 1 < a.number < 500 else "yes"
-    )
-    assert statuses(run) == ["pass"] * 16
+@pytest.mark.parametrize(("others_get_through", "requests"), [(True, 31), (False, 20)])
+def test_a_rate_limit_is_waited_out_while_other_requests_get_through(direct, monkeypatch, others_get_through, requests):
+    monkeypatch.setattr(sender, "_LONGEST_WAIT", 0.002)
+    settings = JudgeSettings(judge="qwen2.5-32b", base_url=direct.url)
+    sending = sender.Sender(settings.endpoints[0], sender.SharedLimits(settings), {})
+
+    def thirty_refusals(asked):
+        if others_get_through:
+            sending.worked()
+        return Reply("Slow down.", 429) if asked.number < 30 else "yes"
+
+    async def send():
+        with suppress(RequestFailure):
+            await sending.send(Prompt("Judge.", "A record.", "Good?", 20, 0, 1024))
+        await sending.close()
+
+    direct.script = thirty_refusals
+    asyncio.run(send())
+    assert len(direct.requests) == requests

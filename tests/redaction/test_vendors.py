@@ -24,8 +24,8 @@ SHAPES = """
     lin_api_{a40} ntn_{d11}{a35} pat{a14}.{x64} ATATT3{u180}={x8} dckr_pat_{a27} glsa_{a32}_{x8} sbp_{x40}
     sb_secret_{a22}_{a8} PMAK-{x24}-{x34} dp.st.dev.{a43} pscale_pw_{u43} {d10}:AA{u33} {x32}-us14 ABSK{b120}=
     xapp-1-A{d10}-{d13}-{x64} wandb_v1_{a27}_{a49} sk_{x48} re_{a8}_{a24} vcp_{a56} xkeysib-{x64}-{a16} xai-{a80}
-    {a52}JQQJ99{a26} {a3}8Q~{a34} pa-{a43} {a14}.atlasv1.{a67} secret_{a43} e2b_{x40} xoxc-{d12}-{d12}-{x64} sha256~{a43}
-    00D{a12}!{a96} AstraCS:{a24}:{x64} BBDC-{b44} EAAC{a180}
+    {a52}JQQJ99{a26} {a3}8Q~{a34} pa-{a43} {a14}.atlasv1.{a67} secret_{a43} e2b_{x40} xoxc-{d12}-{d12}-{x64}
+    sha256~{a43} 00D{a12}!{a96} AstraCS:{a24}:{x64} BBDC-{b44} EAAC{a180}
 """.split()  # noqa: SIM905
 
 
