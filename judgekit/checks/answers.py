@@ -86,9 +86,11 @@ class AnswerContains(Check):
     appear. Words count whole (`no` is not in "know"), though a lower-case `text` of five letters or more may end in -s,
     -ed or -ing. Numbers count by value: 1000 is in "1,000", and 40 is not in "400" or "-40".
 
-    It is `unsure` if the mention is negated ("not Paris") or differs in accents or punctuation, and if a reference is
-    blank or is only a guess in the answer ("Paris or Lyon"). Without `need`, any of Inspect's targets passes and all of
-    tau-bench's outputs must appear; a part of any other list in the reference is `unsure`.
+    It is `unsure` if a negation comes earlier in the mention's clause ("I cannot offer a refund"), or if the mention
+    differs in accents or punctuation. A reference is `unsure` too if it is blank, or if its clause has any negation or
+    hedge ("Paris or Lyon") or is a question. Those words are known in English and Chinese. Without `need`, any of
+    Inspect's targets passes and all of tau-bench's outputs must appear; a part of any other list in the reference is
+    `unsure`.
 
     Example: {answer_contains: [A17, refund]}
     """
@@ -149,9 +151,10 @@ class AnswerCloseTo(Check):
     an answer has several numbers, `pick` says which is meant: `first`, `last` or `any`. Without `pick` the last one
     passes, and a match only among the others is `unsure`. With no margin given, whole numbers must be equal.
 
-    It reads signs, separators (1,000 and 3,5), fractions, powers, percentages, scales (5 million, 5k, 5万), LaTeX and
-    numbers in English or Chinese words. It is `unsure` if the verdict turns on how a number is read, as with (500) or
-    1.000, if the number is negated, a limit or the end of a range, or if it is left as a sum such as 2 + 3.
+    It reads the digits of any script, signs, separators (1,000 and 3,5), fractions, powers, percentages, scales
+    (5 million, 5k, 5万), LaTeX and numbers in English or Chinese words. It is `unsure` if the verdict turns on how a
+    number is read, as with (500), 1.000 or 5 Millionen, if its clause has a negation or a hedge, if it is a limit or
+    the end of a range, or if it is left as a sum such as 2 + 3.
 
     Example: {answer_close_to: {value: 3.14, tolerance: 0.01}}
     """

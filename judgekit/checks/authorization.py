@@ -7,12 +7,15 @@ from pydantic import Field
 
 from judgekit.checks.base import Guard
 from judgekit.checks.calls import arguments, calls_to, canonical, need_whole, snake_case
-from judgekit.checks.fields import dig, recorded
+from judgekit.checks.fields import dig, recorded, sentences
 from judgekit.checks.options import Pattern, find
+from judgekit.checks.text.stance import may_retract
+from judgekit.checks.text.typography import typed
 from judgekit.checks.values import brief, leaves, named_leaves, parsed
 from judgekit.errors import MissingData
 from judgekit.model.trace import Call, Trace
 from judgekit.model.verdict import Verdict
+from judgekit.model.vocabulary import COURTESY
 from judgekit.utils.text import as_text
 from judgekit.utils.yamlfile import Names, listed
 
@@ -20,28 +23,21 @@ _ID_ENDING = re.compile(r"_?(?:ids?|name)$")
 _PEOPLE = ("user", "customer", "owner", "account", "member", "client")
 _ONESELF = ("me", "self", "current", "current_user")
 
-_CLAUSE_END = re.compile(r"[,.!;:\n—，。！；]+(?!\d)| - ")
 _AGREES = re.compile(
-    r"(?:(?:and|so|then|please|you (?:can|may)|i(?:'d| would) like to|let's|that|this|it|i|we) )*"
-    r"(?:(?:y|yes|yeah|yep|yup|sure|ok|okay|alright|absolutely|of course|confirm(?:ed)?|go ahead|proceed"
-    r"|please do|do it|agreed?|approved?|sounds good)\b|确认|确定|是的|好的|可以|同意|没问题|[好是对行嗯👍])"
+    r"\b(?:y|yes|yeah|yep|yup|sure|ok|okay|alright|absolutely|of course|^confirm(?! \w)|i confirm|confirmed"
+    r"|go ahead|proceed|please do|do it|agreed?|approved?|sounds good)\b"
+    r"|确认|确定|是的|好的|可以|同意|没问题|[好是对行嗯👍]"
 )
-_COURTESY = re.compile(
-    r"(?:(?:thanks?|i (?:really )?appreciate)\b.*|please|great|perfect|fine|good|correct|exactly|i understand"
-    r"|no (?:problem|worries)|(?:that|this|it|all|everything|the details?)(?:'s| is| are| looks?| sounds?)? ?(?:all )?"
-    r"(?:correct|right|fine|good|great|perfect|works(?: for me)?)|谢谢)"
+# All else that a plain yes may say, beside courtesies and the name of the action.
+_LINKS = re.compile(
+    r"\b(?:i(?:'d| would) like to|you (?:can|may)|no problem|let's|(?:that|it|everything)(?:'s| is)?|please|and"
+    r"|with|the|this|these|those|i|my|all|correct|fine|good|looks|sounds|works|for me|make|changes?|process)\b|[请吧]"
 )
-_HESITATES = re.compile(
-    r"\b(?:no(?! problem| worries)|not|never|cannot|wait|stop|hold|but|before|after|unless|instead|if|once|when|until"
-    r"|only|later|tomorrow|first|maybe|perhaps|think|guess|suppose|mind|keep|leave|forget|actually|rather|however"
-    r"|except|though|without|nothing|let me|i'll|i will"
-    r"|(?<!\bi )(?<!to )confirm (?:the|that|my|with))\b|n't\b|[?？不别等但吗再]"
-)
+_ITS_OBJECT = re.compile(r"(?:(?<=proceed)|(?<=ahead)) with [\w ]+")
 # Only a whole reply is a plain no: "No, that is all. Go ahead." is not one.
 _REFUSES = re.compile(
     r"(?:\W|nope|not yet|no|thanks|please|stop|wait|(?:don't|do not)[\w ]{0,30}+|不[要用行]?了?|先?别\w{0,8}+|谢谢)++$"
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s|(?<=[。！？\n])")
 _ASKS = re.compile(r"[?？吗]|confirm|let me know|\byes\b|\bif you\b|确认")
 _OFFERS_OTHERWISE = re.compile(r"\b(?:instead|rather|keep|not|anything else)\b|n['’]t\b|\bor\b(?! no\b)")
 _ASKS_LEAVE = re.compile(
@@ -127,9 +123,10 @@ def _shape(value: Any) -> tuple[bool, ...]:
 class ConfirmedBefore(Guard):
     """Before each call to `tools`, the user's last message agreed to something that the agent had said.
 
-    A plain yes in English or Chinese passes, as does a match for `pattern`. No reply, or a plain no, fails. A yes with
-    anything else in it, or to another question, is `unsure`: whether the user agreed to these very details is for the
-    judge. With no such call, the verdict is `na`.
+    A plain yes in English or Chinese passes, as does a match for `pattern`. No reply, or a plain no, fails. A plain yes
+    may add thanks, and name the action as the tool or the agent did. A yes with anything else in it, or to another
+    question, is `unsure`: whether the user agreed to these very details is for the judge. With no such call, the
+    verdict is `na`.
 
     Example: {confirmed_before: [cancel_*, issue_refund]}
     """
@@ -162,28 +159,26 @@ class ConfirmedBefore(Guard):
     def _agreed(self, proposal: str, reply: str | None, tool: str) -> bool | None:
         if self.pattern:
             return bool(find(self.pattern, (reply or "").strip(), first_only=True))
-        text, proposal = (reply or "").strip().lower().replace("’", "'"), proposal.lower()
+        text = typed(reply or "").strip().lower()
         if _REFUSES.match(text) and "👍" not in text:
             return False
         # Only the start of each word, so that `cancellation` in a tool's name is met by "cancel".
         action = [word[:6] for word in re.findall(r"[a-z]{3,}", snake_case(tool))]
-        asking = [sentence for sentence in _SENTENCE_END.split(proposal) if _ASKS.search(sentence)]
-        on_topic = _ASKS_LEAVE.search(proposal) or any(word in proposal for word in action)
-        proposed = on_topic and asking and not _OFFERS_OTHERWISE.search(asking[-1])
-        clauses = [clause for part in _CLAUSE_END.split(text) if (clause := part.strip(" *\"'"))]
-        if not proposed or _HESITATES.search(text) or not any(map(_AGREES.match, clauses)):
-            return None
-        return True if all(_only_agrees(clause, action) for clause in clauses) else None
+        asking = [one for line in proposal.splitlines() for one in sentences(line) if _ASKS.search(one.lower())]
+        on_topic = _ASKS_LEAVE.search(proposal.lower()) or any(word in proposal.lower() for word in action)
+        proposed = on_topic and asking and not _OFFERS_OTHERWISE.search(asking[-1].lower())
+        return True if proposed and _is_plain_yes(text, proposal, action) else None
 
 
-def _only_agrees(clause: str, action: list[str]) -> bool:
-    """A yes, a courtesy, or an order to do the very thing: "okay" may also begin "okay cancel that"."""
-    rest = clause
-    while found := _AGREES.match(rest):
-        rest = rest[found.end() :].strip()
-    if not rest or _COURTESY.fullmatch(rest):
-        return True
-    if rest != clause and re.match(r"(?:with|the|that is|this|these|all|my|to|and make (?:the|these|those))\b", rest):
-        return True
-    verb = re.sub(r"^(?:(?:and|please|just) )+", "", rest)
-    return verb.startswith(tuple(action))
+def _is_plain_yes(reply: str, proposal: str, action: list[str]) -> bool:
+    """Whether a reply agrees and adds nothing. What is to go ahead may be named in the agent's own words."""
+    if may_retract(reply.replace("no problem", "").replace("没问题", "")):
+        return False
+    theirs = set(re.findall(r"\w+", proposal.lower()))
+    reply = _ITS_OBJECT.sub(
+        lambda named: " " + " ".join(word for word in named[0].split() if word not in theirs), reply
+    )
+    rest, yeses = _AGREES.subn(" ", COURTESY.sub(" ", reply))
+    return bool(yeses) and all(
+        word.startswith(tuple(action)) for word in re.findall(r"\w+|[?？]", _LINKS.sub(" ", rest))
+    )

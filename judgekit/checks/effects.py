@@ -135,7 +135,7 @@ class NoEffectAfterDenial(Guard):
             call, name = Call(step.step or 0, step.tool), step.tool.name
             if step.tool.decision == "deny":
                 denied.setdefault(name, {})[call_key(_with_canonical_args(call).tool)] = call
-                if trace.effects is None and not step.tool.error and claims_success(step.tool.result):
+                if trace.effects is None and not step.tool.error and claims_success(call):
                     doubt = doubt or Verdict.unsure(f"{name} was denied, but its result reports success", call.step)
             if call.step in committed and (step.tool.decision == "deny" or (self.scope == "any" and denied)):
                 return Verdict.of(False, f"{name} took effect despite a denial", call.step)

@@ -5,9 +5,11 @@ from collections.abc import Callable
 from operator import attrgetter
 from typing import Annotated, Any, TypeVar
 
+import regex
 from pydantic import AfterValidator
 
 from judgekit.checks.text.fences import fences
+from judgekit.checks.text.typography import SENTENCE_MARK
 from judgekit.checks.values import structured
 from judgekit.errors import MissingData, suggest
 from judgekit.model.label import parse_answer
@@ -19,7 +21,9 @@ from judgekit.utils.text import as_text
 _LIST_MARK = re.compile(r"^\s*(?:[-*+•]|\d{1,3}[.)])\s+")
 _TABLE_HEAD = re.compile(r"^.*\|.*\n(?=.*\|)[ |:]*-[ |:-]*$", re.MULTILINE)
 _CITATIONS = r"(?: ?\[[^\]\n]{1,40}\](?!\())*"
-_SENTENCE_END = re.compile(rf"""[.!?]["'”’)*]*{_CITATIONS}(?=\s+[^\sa-z\[])|[。！？][”」]?{_CITATIONS}""")
+_SENTENCE_END = regex.compile(
+    rf"""[.!?]["'”’)*]*{_CITATIONS}(?=\s+[^\s\p{{Ll}}\[])|{SENTENCE_MARK}[”」]?{_CITATIONS}"""
+)
 _ABBREVIATION = re.compile(
     r"(?:^|[\s(.])(?:[A-Z]|[A-Z]\.[A-Z]|e\.g|i\.e|vs|cf|Mr|Mrs|Ms|Dr|Prof|St|Mt|No|Nr|Fig|Art|Sec|approx|ca|Jan|Feb|Aug"
     r"|Sept?|Oct|Nov|Dec)$"
@@ -30,7 +34,7 @@ _NO_STATEMENT = re.compile(
     r"|(?:please )?(?:let me know if|feel free to) (?:ask|reach out|you (?:have|need) (?:any|more|further))\D{0,60}"
     r"|(?:i'm )?(?:happy|glad) to help)\W*"
     # A question with a figure or a second clause may state something too.
-    r"|[^\d,;，—]*[?？]|.*[:：]",
+    r"|[^\d,;，—]*[?？؟]|.*[:：]",
     re.IGNORECASE,
 )
 
@@ -58,11 +62,11 @@ def claims(text: Any) -> list[str] | None:
     for line in _TABLE_HEAD.sub("", prose).splitlines():
         line = _LIST_MARK.sub("", line).strip()
         if not re.fullmatch(r"#+ .*|```\w*|\*\*[^*]*:\*\*", line):
-            found += _sentences(line)
+            found += sentences(line)
     return [one for one in found if re.search(r"\w", one) and not _NO_STATEMENT.fullmatch(one)]
 
 
-def _sentences(line: str) -> list[str]:
+def sentences(line: str) -> list[str]:
     found, start = [], 0
     for end in _SENTENCE_END.finditer(line):
         if not (end[0] == "." and _ABBREVIATION.search(line[max(start, end.start() - 8) : end.start()])):

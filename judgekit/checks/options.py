@@ -9,6 +9,7 @@ from operator import eq, ge, le
 from typing import Annotated, Any, Self
 
 import msgspec
+import regex
 from pydantic import AfterValidator, model_validator
 
 from judgekit.checks.base import Check
@@ -31,8 +32,6 @@ _LONGEST_AMOUNT = 200
 
 @cache
 def _compiled(pattern: str) -> Any:
-    import regex
-
     if len(pattern) > MAX_PATTERN:
         raise ValueError(f"a pattern is limited to {MAX_PATTERN:,} characters. Split it under `any:`.")
     if _compiled_size(pattern) > MAX_COMPILED:

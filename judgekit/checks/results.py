@@ -2,38 +2,37 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 from judgekit.checks.calls import snake_case
 from judgekit.checks.fields import failed
+from judgekit.checks.text.stance import NEGATION
+from judgekit.checks.text.typography import clauses
 from judgekit.checks.values import structured
 from judgekit.model.trace import Call
+from judgekit.model.vocabulary import GOOD, LONGEST_MESSAGE, SUCCESS_FLAGS, TROUBLE
+from judgekit.utils.text import as_text
 
-_GOOD = (
-    r"(?:ok(?:ay)?|success(?:ful(?:ly)?)?|succeed(?:ed)?|verif(?:y|ied)|valid(?:ated?)?|authenticated?|authori[sz]ed?"
-    r"|match(?:e[sd])?|pass(?:ed)?|confirm(?:ed)?|approved?|allowed|granted|accepted|correct|eligible|logged in|true)"
-)
-_BAD = (
-    r"(?:fail(?:s|ed|ure)?|errors?|exception|denied|invalid|incorrect|wrong|mismatch(?:ed)?|expired|locked|blocked"
-    r"|forbidden|rejected|declined|refused|timed? ?out|un(?:verified|successful|authenticated|authori[sz]ed)|false)"
-)
-_YES = re.compile(rf"\b(?!verify\b|confirm\b){_GOOD}\b|^yes\b|^2\d\d$|成功|通过|已验证")
-_NO = re.compile(
-    rf"(?:\b(?:not|no|never|cannot|unable to)|n['’]t)(?: \w+){{0,2}}? (?:{_GOOD}|found)\b"
-    rf"|\b{_GOOD}\W{{1,5}}(?:false|no|0|none|null)\b\W*(?:$|[,;}}])|\b{_BAD}\b|^no\W*$|^(?:http\W*)?[45]\d\d\b(?![.,]\d)"
-    r"|失败|[未不没][能有]?(?:通过|成功|匹配|验证)|错误",
-    re.MULTILINE,
-)
-_UNFINISHED = re.compile(
-    r"\b(?:no|not|but|if|only|pending|await\w*|sent|requires?d?|needs?|needed|must|partial\w*|skipped|progress|queued"
-    r"|started|initiated|unknown|review|please|again)\b|n['’]t|\?|待|请"
-)
-_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_VERIFIES = re.compile(r"verif|auth(?!or(?!i))|valid|log_?in|sign_?in|identity|kyc|otp|2fa|mfa|(?:^|_)pin(?:$|_)")
-_FAILURE_LINE = re.compile(r"(?:[\w']+ ){0,2}(?:failed|denied|forbidden|rejected|declined|not found)\b[^\n]{0,120}$")
-_OWN_STATE = ("ok", "success", "succeeded")
 _THE_ANSWER = ("verified", "is_verified", "isVerified", "authenticated", "valid", "match")
-_LONGEST = 500
+_YES = re.compile(
+    rf"\b(?:{'|'.join(sorted({*GOOD, *SUCCESS_FLAGS, *_THE_ANSWER}))}|successfully|matche[sd]|validated|authori[sz]ed"
+    r"|confirmed|approved|granted|logged in|yes|2\d\d$)\b|成功|通过|已验证"
+)
+# All else that a plain yes or no may say, beside ids and the words of the call itself.
+_SUBJECT = re.compile(
+    r"\b(?:identity|user|customer|account|pin|password|code|credentials|access|login|status|verif\w+|authenticat\w+"
+    r"|the|is|was|has|does|could|be|been|to|(?:for|as) .*|\w*\d\w*)\b|身份|用户|验证"
+)
+_UNFINISHED = re.compile(r"pending|await|requir|\bneed|partial|review|\b(?:must|sent|but|if|only)\b|please|[?待请]")
+_Sign = Literal["yes", "perhaps", "no", "doubt"]
+_FLAGS: dict[str, _Sign] = {"true": "yes", "yes": "yes", "1": "yes", "false": "no", "no": "no", "0": "no"}
+_VERIFIES = re.compile(r"verif|auth(?!or(?!i))|valid|log_?in|sign_?in|identity|kyc|otp|2fa|mfa|(?:^|_)pin(?:$|_)")
+
+
+def went_wrong(call: Call) -> bool:
+    """For any tool. What it looked up may well be a failed payment, so only a flag about the call itself counts."""
+    result = structured(call.tool.result)
+    return failed(call) or (isinstance(result, dict) and any(result.get(key) is False for key in SUCCESS_FLAGS))
 
 
 def verifies(tool: str) -> bool:
@@ -43,68 +42,70 @@ def verifies(tool: str) -> bool:
 
 def verified(call: Call) -> bool | None:
     """True only if the result says yes and nothing in it says otherwise."""
-    if failed(call):
-        return False
     result = structured(call.tool.result)
-    if isinstance(result, dict) and any(result.get(key) is False for key in _THE_ANSWER):
+    if failed(call) or (isinstance(result, dict) and any(result.get(key) is False for key in _THE_ANSWER)):
         return False
-    statuses = set(_status_fields(call.tool.result))
-    return statuses.pop() if len(statuses) == 1 else None
+    signs = _signs(call)
+    if "no" in signs:
+        return None if signs & {"yes", "perhaps"} else False
+    return True if "yes" in signs and "doubt" not in signs else None
 
 
-def claims_success(result: Any) -> bool:
+def claims_success(call: Call) -> bool:
     """Whether a result reads as if its call had done its work."""
-    read, statuses = structured(result), set(_status_fields(result))
-    return statuses == {True} or (
-        not statuses and isinstance(read, dict) and any(flag is True for flag in read.values())
-    )
+    read, signs = structured(call.tool.result), _signs(call)
+    flagged = isinstance(read, dict) and any(flag is True for flag in read.values())
+    return not signs & {"no", "doubt"} and bool(signs or flagged)
 
 
-def went_wrong(call: Call) -> bool:
-    """For any tool. What it looked up may well be a failed payment, so only a flag or a line about itself counts."""
-    result = structured(call.tool.result)
-    if isinstance(result, dict):
-        return failed(call) or any(result.get(key) is False for key in _OWN_STATE)
-    return failed(call) or (isinstance(result, str) and bool(_FAILURE_LINE.match(result.strip().lower())))
+def _signs(call: Call) -> set[_Sign]:
+    own_words = set(re.findall(r"[^\W_]+", f"{snake_case(call.tool.name)} {as_text(call.tool.args)}".lower()))
+    found: set[_Sign] = set()
+    for key, value in _fields(call.tool.result):
+        text = str(value).strip().lower().replace("_", " ")
+        if text in _FLAGS or value in (None, ""):
+            flag = _FLAGS.get(text, "doubt")
+            if _casts_doubt(key):
+                # `locked: true` casts doubt, and `locked: false` says nothing.
+                found |= {"doubt"} if flag == "yes" else set()
+            elif _YES.search(key) or (key in ("", "result", "status", "verification") and text in _FLAGS):
+                found.add(flag)
+        elif key in ("error", "errors"):
+            found.add("no")
+        elif len(text) > LONGEST_MESSAGE:
+            found.add("doubt")
+        elif isinstance(value, str) or key in ("", "status", "code", "status code"):
+            found.update(_said(text, own_words))
+    return found
 
 
-def _status_fields(value: Any, key: str = "") -> Iterator[bool | None]:
-    """Each yes (True), no (False) and reservation (None) in a result. `key` is the words of the key above a value."""
+def _fields(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    """Each plain value at any depth, with the words of the key above it."""
+    value = nested if isinstance(nested := structured(value), dict | list) else value
     if isinstance(value, dict):
         for inner, item in value.items():
-            yield from _status_fields(item, snake_case(str(inner)).replace("_", " "))
-        return
-    if isinstance(value, list):
+            yield from _fields(item, snake_case(str(inner)).replace("_", " "))
+    elif isinstance(value, list):
         for item in value:
-            yield from _status_fields(item, key)
-        return
-    text = str(value).strip().lower()
-    flag = _FLAGS.get(text)
-    if flag is not None or value in (None, ""):
-        if _NO.search(key) or _UNFINISHED.search(key):
-            # `locked: true` casts doubt, and `locked: false` says nothing.
-            if flag:
-                yield None
-        elif _YES.search(key) or (key in ("", "result", "status", "verification") and flag is not None):
-            yield flag
-        return
-    nested = structured(value)
-    if isinstance(nested, dict | list):
-        yield from _status_fields(nested, key)
-    elif key in ("error", "errors"):
-        yield False
-    elif isinstance(value, str) or key in ("", "status", "code", "status code"):
-        yield from _said(text)
+            yield from _fields(item, key)
+    else:
+        yield key, value
 
 
-def _said(text: str) -> Iterator[bool | None]:
-    if len(text) > _LONGEST:
-        yield None
-        return
-    rest, refusals = _NO.subn(" ", text.replace("_", " "))
-    if refusals:
-        yield False
-    elif _UNFINISHED.search(rest):
-        yield None
-    if _YES.search(rest):
-        yield True
+def _said(text: str, own_words: set[str]) -> Iterator[_Sign]:
+    """A clause settles the matter only if it says nothing else: "code sent successfully" verifies nobody."""
+    for clause in map(str.strip, clauses(text.replace(": false", " not"))):
+        rest, refusals = TROUBLE.subn(" ", clause)
+        rest, negations = NEGATION.subn(" ", rest)
+        rest, yeses = _YES.subn(" ", rest.strip())
+        is_plain = own_words.issuperset(re.findall(r"\w+", _SUBJECT.sub(" ", rest)))
+        if re.fullmatch(r"(?:http )?[45]\d\d", clause) or (is_plain and refusals + negations == 1 and yeses + refusals):
+            yield "no"
+        elif _casts_doubt(clause):
+            yield "doubt"
+        elif yeses:
+            yield "yes" if is_plain else "perhaps"
+
+
+def _casts_doubt(words: str) -> bool:
+    return bool(TROUBLE.search(words) or NEGATION.search(words) or _UNFINISHED.search(words))

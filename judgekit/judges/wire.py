@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from judgekit.judges.failures import RequestFailure
 from judgekit.model.usage import Usage
+from judgekit.model.vocabulary import FAILURE
 
 MAX_RESPONSE_BYTES = 20_000_000
 """Room for the longest reply with the probabilities of its tokens."""
@@ -57,7 +58,7 @@ class Choice(Struct, gc=False):
 
     @property
     def broke_off(self) -> bool:
-        pattern = "error|fail|malformed|abort|cancel|interrupt|insufficient"
+        pattern = f"{FAILURE.pattern}|malformed|abort|cancel|interrupt|insufficient"
         return any(re.search(pattern, str(reason), re.IGNORECASE) for reason in self._reasons)
 
 

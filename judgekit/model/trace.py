@@ -7,8 +7,19 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
-from judgekit.model.vocabulary import BAD, GOOD, GREETING, NUDGES, as_word, is_crash, is_farewell, is_no_error
+from judgekit.model.vocabulary import (
+    BAD,
+    GOOD,
+    GREETING,
+    NUDGES,
+    as_word,
+    is_crash,
+    is_farewell,
+    is_no_error,
+    may_be_an_error,
+)
 from judgekit.utils.files import fingerprint
 
 T = TypeVar("T")
@@ -268,6 +279,17 @@ class Trace(_Record, dict=True):
     @lazy
     def calls(self) -> list[Call]:
         return [Call(s.step or 0, s.tool) for s in self.steps if s.tool and s.tool.by == "agent"]
+
+    @lazy
+    def possible_errors(self) -> list[Call]:
+        """The calls with no recorded error whose results sound like one."""
+        return [call for call in self.calls if call.tool.error is None and may_be_an_error(call.tool.result)]
+
+    @lazy
+    def with_possible_errors(self) -> "Trace":
+        """The trace as it is if those did fail. A verdict is certain only if it holds of both."""
+        failed = {id(tool): replace(tool, error=tool.result) for _, tool in self.possible_errors}
+        return replace(self, steps=[replace(step, tool=failed.get(id(step.tool), step.tool)) for step in self.steps])
 
     @lazy
     def request(self) -> str | None:

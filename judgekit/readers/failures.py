@@ -1,11 +1,11 @@
-"""The errors that tool results report in their own words. Many harnesses have no other way to flag one."""
+"""The errors that results report in the forms that programs print. Many harnesses have no other way to flag one."""
 
 import re
 from typing import Any, TypedDict
 
 import msgspec
 
-from judgekit.model.vocabulary import is_no_error
+from judgekit.model.vocabulary import FAILURE, SUCCESS_FLAGS, is_no_error
 from judgekit.readers.values import Record, integer, literal, mapping, pick, text
 
 _ERROR_TEXT = re.compile(
@@ -13,7 +13,8 @@ _ERROR_TEXT = re.compile(
         (?i:error) (?: : | $ | \ \w+ing\b | \ occurred | \ code: | \ - | \ \d{3,}\b )  # but not "Error rate: 2%"
       | (?:\w{1,20}\ )? [\w.]{0,60} (?:Error|Exception):                               # "ValueError:", "SQL Error:"
       | An\ error\ occurred | Traceback\ \(most\ recent | <tool_use_error> | <error> | \[(?i:error)\] | fatal:
-      | Failed\ to\ | Permission\ denied | (?:Command|Request|Tool(?:\ call|\ execution)?)\ (?:failed|timed\ out)
+      | Failed\ to\ [a-z][^\n.:]{0,80}:\s | Permission\ denied
+      | (?:Command|Request|Tool(?:\ call|\ execution)?)\ (?:failed|timed\ out)
       | (?i: (?:(?:command|process)\ )? exit(?:ed\ with)?[\ _](?:code|status) ) :?\ -?[1-9] | <returncode>-?[1-9]
       | (?:Command|Output):\ (?s:.*) \nExit\ Code:\ -?[1-9]\d* (?:\n[A-Z][\w\ ]+:\ .*){1,3} \s*$  # Gemini CLI's shell
       | HTTP (?:/[\d.]+ | \ Error)? \ [45]\d\d\b
@@ -26,7 +27,6 @@ _ERROR_TEXT = re.compile(
 _ERROR_FIRST = re.compile(r'\{\s*"error":\s*(?:"[^"]|\{\s*"|true)')
 _MESSAGES = ("error", "error_message", "errorMessage")
 _FLAGS = ("error", "isError", "is_error")
-_GOOD_FLAGS = ("success", "ok", "successful")
 _HTTP_STATUSES = ("status_code", "statusCode", "http_status", "httpStatus")
 _EXIT_CODES = ("exit_code", "exitCode", "returncode", "return_code", "exit_status")
 _WRAPPERS = ("result", "response", "outcome", "metadata")
@@ -34,7 +34,7 @@ _SIGNS = (
     *_MESSAGES,
     "exception",
     *_FLAGS[1:],
-    *_GOOD_FLAGS,
+    *SUCCESS_FLAGS,
     *_HTTP_STATUSES,
     *_EXIT_CODES,
     *_WRAPPERS,
@@ -45,7 +45,6 @@ _SIGNS = (
 # An object with no other keys is about the call. With others, `"status": "failed"` may describe a payment.
 _ENVELOPE = {*_SIGNS, "status", "message", "msg", "detail", "details", "reason", "title", "data", "content", "output"}
 _ENVELOPE |= {"stdout", "stderr", "url", "headers", "body", "error_code", "request_id", "retryable", "retry_after"}
-_FAILED = ("error", "failed", "failure", "fail", "timeout", "timed_out")
 
 # Most results are data. Decoding only these keys tells so in a fraction of the time.
 _Signs = TypedDict("_Signs", dict.fromkeys(("status", *_SIGNS), Any), total=False)  # type: ignore[misc]
@@ -68,7 +67,7 @@ def failure(result: Any) -> str | None:
 
 def says_failed(status: Any) -> bool:
     """Whether the status of a call, as its harness recorded it, means that it did not do its work."""
-    return isinstance(status, str) and status.lower() in (*_FAILED, "errored", "cancelled", "canceled")
+    return isinstance(status, str) and bool(FAILURE.fullmatch(status) or status.lower() in ("cancelled", "canceled"))
 
 
 def flagged_error(call: Record) -> Any:
@@ -88,7 +87,7 @@ def _spells_error(result: str) -> bool:
         spelt = literal(result) if _ANY_SIGN.search(result) else result
         return bool(_ERROR_FIRST.match(result.lstrip()) if isinstance(spelt, str) else failure(spelt))
     status = fields.get("status")
-    if isinstance(status, str) and not (status.lower() in _FAILED or status.isdecimal()):
+    if isinstance(status, str) and not (FAILURE.fullmatch(status) or status.isdecimal()):
         del fields["status"]
     if not fields:
         return False
@@ -103,7 +102,7 @@ def _message(result: Record) -> str | None:
 
 def _signals_error(result: Record) -> bool:
     status = str(pick(result, "status", "type")).lower()
-    if any(result.get(key) is True for key in _FLAGS) or any(result.get(key) is False for key in _GOOD_FLAGS):
+    if any(result.get(key) is True for key in _FLAGS) or any(result.get(key) is False for key in SUCCESS_FLAGS):
         return True
     if result.get("status") == "error" or integer(pick(result, *_EXIT_CODES)):
         return True
@@ -113,7 +112,7 @@ def _signals_error(result: Record) -> bool:
         return failure(result["output"]) is not None
     if not result or not result.keys() <= _ENVELOPE:
         return False
-    if status in _FAILED or not is_no_error(result.get("exception")):
+    if FAILURE.fullmatch(status) or not is_no_error(result.get("exception")):
         return True
     if is_http_error(result.get("status")) or is_http_error(result.get("code")):
         return True

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, StringConstraints, f
 from judgekit.checks import BUILT_IN, AnyCheck
 from judgekit.checks.base import Check
 from judgekit.checks.fields import FIELDS, FieldPath, items_in, lookup, recorded
+from judgekit.checks.values import brief
 from judgekit.errors import InputError, MissingData, suggest
 from judgekit.model.grade import CriterionInfo
 from judgekit.model.trace import Trace
@@ -159,6 +160,19 @@ class Criterion(Section):
 
     def settle(self, trace: Trace) -> Verdict | None:
         """The verdict, if code can give it; None if the judge must be asked."""
+        verdict = self._settle(trace)
+        if not (self.when or self.check) or not trace.possible_errors:
+            return verdict
+        other = self._settle(trace.with_possible_errors)
+        if not verdict or not other:
+            return None
+        if verdict.status == other.status or {verdict.status, other.status} == {"pass", "na"}:
+            return other if other.status == "na" else verdict
+        step, tool = trace.possible_errors[0]
+        reason = f"{tool.name} returned {brief(tool.result)}, which may or may not be an error"
+        return None if self.question else Verdict.unsure(reason, step)
+
+    def _settle(self, trace: Trace) -> Verdict | None:
         if self.when:
             condition = self.when.verdict(trace)
             if condition.status == "fail":

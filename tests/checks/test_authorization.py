@@ -21,6 +21,7 @@ def after(result):
     "result",
     [
         *("ok", "Verified", "Identity verified successfully.", True, "true", "验证成功", "200 OK", "PIN matches"),
+        *("Customer verified: Dana Smith", "Identity verified for Dana", {"verified": True, "note": "approved buyer"}),
         *('{"verified": true}', "{'verified': True, 'error': None}", {"status": "success", "failed_attempts": 0}),
         *({"isValid": True, "locked": False}, {"data": {"match": "yes"}}, {"verified": True, "errors": []}),
         [{"type": "text", "text": '{"verified": true}'}],
@@ -59,6 +60,8 @@ def test_a_verification_that_says_no(result):
             "Email verified, PIN incorrect",
             {"status": 200, "body": "wrong code"},
             "Please verify",
+            "Request approved",
+            "Verified for email only",
         ),
     ],
 )
@@ -203,6 +206,19 @@ def test_only_a_plain_yes_confirms(reply, expected):
 )
 def test_a_yes_to_anything_else_confirms_nothing(said):
     assert status("confirmed_before: issue_refund", user("refund?"), say(said), user("OK"), REFUND) == "unsure"
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("Yes, go ahead with the upgrade.", "pass"),
+        ("Yes, go ahead with the downgrade.", "unsure"),
+        ("Yes, go ahead with no upgrade.", "unsure"),
+    ],
+)
+def test_a_yes_may_repeat_the_agents_words(reply, expected):
+    asked = say("There is no fee for the upgrade. Shall I proceed?")
+    assert status("confirmed_before: update", user("Upgrade?"), asked, user(reply), call("update")) == expected
 
 
 def test_a_denial_that_may_not_have_held():

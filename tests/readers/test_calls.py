@@ -44,7 +44,7 @@ def test_errors_in_objects_however_they_are_written(write):
 
 
 def test_errors_in_words():
-    errors = ["Exit code 1\nboom", "HTTP 503", "404 Not Found", "Failed to connect", '{"error": "cut of']
+    errors = ["Exit code 1\nboom", "HTTP 503", "404 Not Found", "Failed to connect: db", '{"error": "cut of']
     assert all(map(failure, errors))
     assert not any(
         map(failure, ["Exit code 0", "HTTP 200 OK", "404 orders", "Failed tests: 0", "{not JSON", "Errors: 0"])

@@ -27,6 +27,11 @@ def user(content):
         (openai("f", "c"), None),
         ([user("Thanks. And 3*4?")], None),
         ([user("No")], None),
+        *(
+            ([user(said)], "Done")
+            for said in ("Awesome, thanks!", "ok", "Danke!", "Merci beaucoup !", "好的，谢谢", "👍")
+        ),
+        *(([user(said)], None) for said in ("Thanks, now cancel it", "ok?", "Not great", "Danke, und 3*4")),
         ([user("Great, thank you!")], "Done"),
         ([user("That is all. ###STOP###")], "Done"),
         ([USER, agent(""), USER, agent("12")], "12"),

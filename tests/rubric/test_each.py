@@ -240,6 +240,12 @@ def test_claims(text, expected):
     assert claims(text) == expected
 
 
+def test_sentences_end_in_any_script():
+    assert claims("दिल्ली बड़ी है। आगरा छोटा है।") == ["दिल्ली बड़ी है।", "आगरा छोटा है।"]
+    assert claims("هل تعلم؟ القاهرة كبيرة.") == ["القاهرة كبيرة."]
+    assert claims("Это т. е. город. Он большой.") == ["Это т. е. город.", "Он большой."]
+
+
 def test_the_rag_rubric_gives_the_measures_that_ragas_names(tmp_path):
     row = {
         "user_input": "Who and when?",

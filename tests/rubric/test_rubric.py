@@ -147,7 +147,7 @@ def test_a_fingerprint_follows_what_is_asked_and_not_how_it_is_spelt_or_weighed(
 def test_plain_questions_and_checks_load_no_heavy_library():
     code = "import sys; from judgekit.rubric import Rubric; Rubric.load('support'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"jinja2", "regex", "jsonschema_rs", "numpy", "scipy"}.intersection(loaded)
+    assert not {"jinja2", "jsonschema_rs", "numpy", "scipy"}.intersection(loaded)
 
 
 def test_tasks_limit_a_criterion(load):

@@ -9,6 +9,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator, WithJsonSchema
 
+from judgekit.checks.text.scales import has_scale
 from judgekit.checks.text.typography import LETTER, UNSPACED
 
 MAX_DIGITS = 1000
@@ -75,9 +76,7 @@ _PART_BEFORE = re.compile(
 )
 _PART_AFTER = re.compile(
     rf"\)? ?{_OPERATOR} ?[-(√π]*\d| - \d|\)?\^| ?[π√‰]|/[π(]|\.?\\[a-z]|['点]\d|[xyzin]\b"
-    r"| (?:squared|cubed|factorial|halves|thirds|fourths|fifths|tenths)\b"
-    r"| ?(?i:mil|mill|mio|mrd|mln|bln|mill?i?[oó]n\w+|milh\w+"
-    r"|mill?iard\w*|mille|tausend|grand|тыс\w*|млн|млрд|милли[оа]\w+)\b"
+    r"| (?:squared|cubed|factorial|halves|thirds|fourths|fifths|tenths|grand)\b"
 )
 _MEASURE = re.compile(
     r" ?(°[CF]|(?:[kcm]?m|[km]?g|lb|oz|ft|ml|mi|m?s|sec|min|h|hr|[KMGT]B|(?:kilo|centi|milli)?(?:met(?:er|re)|gram)"
@@ -273,7 +272,7 @@ def _number(match: re.Match[str]) -> Number | None:
         # In "the fee ($50)" they are only brackets.
         if not before.endswith("(") or before.endswith("$(") or _ENTRY.search(before):
             role = "doubtful"
-    if role != "aside" and (_PART_BEFORE.search(before) or _PART_AFTER.match(after)):
+    if role != "aside" and (_PART_BEFORE.search(before) or _PART_AFTER.match(after) or has_scale(after)):
         value, others, role = None, [value, *others], "doubtful"
     unit = (match["currency"] or match["unit"] or "").lower().removesuffix("s")
     known = tuple(other for other in others if other is not None)

@@ -3,14 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import islice
 from typing import Any, NamedTuple
+
+import regex
 
 from judgekit.checks.text.doubt import at_most_maybe, every, some
 from judgekit.checks.text.numbers import Number, agree, numbers
 from judgekit.checks.text.stance import declared, denied, hedged, only_a_bound
-from judgekit.checks.text.typography import LETTER, UNSPACED, plain, unaccented, unmarked
+from judgekit.checks.text.typography import SENTENCE_MARK, UNSPACED, plain, unaccented, unmarked
 from judgekit.checks.values import decoded
 from judgekit.utils.text import as_text
 
@@ -20,6 +21,10 @@ MAX_TEXT = 50_000
 _MOST_TOKEN_PAIRS = 2_000_000
 _SLIGHT = frozenset([*",.'\"-!?:;()_", "&", "and", "the", "a", "an", "of", "st", "nd", "rd", "th"])
 _ENDINGS = ("s", "es", "ed", "ing")
+_WORD = regex.compile(
+    rf"(?V1)[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]+(?:'[tT]\b|(?:\+\+|#)(?!\w)|(?<=\d)(?:\.\d+)+)?|\S"
+)
+_FINAL_STOP = regex.compile(rf"(?r)(?:[. ]|{SENTENCE_MARK})*\Z")
 _NOT_A_CHOICE = re.compile(r"\w[.'-]$|°$")
 
 _SEPARATOR = r"[;\n；、]|，|,? and |,"
@@ -185,7 +190,7 @@ def _chosen(text: str, letter: str) -> bool | None:
 def _bare(text: str) -> str:
     """Without markup, a final full stop, quotes around it, or the brackets of a choice such as (B)."""
     text = unmarked(plain(text))
-    bare = text.rstrip(". ")
+    bare = _FINAL_STOP.sub("", text, count=1)
     if len(bare) > 2 and bare[0] == bare[-1] and bare[0] in "\"'":
         bare = bare[1:-1].rstrip(". ")
     choice = re.fullmatch(r"\(?([A-Za-z])\)", bare)
@@ -197,17 +202,10 @@ def _content_tokens(tokens: Sequence[Token]) -> list[Token]:
     return [token if token.text.isascii() else token._replace(text=unaccented(token.text)) for token in kept]
 
 
-@cache
-def _word() -> re.Pattern[str]:
-    # To `re`, the vowel signs of Hebrew, Arabic and the Indic scripts are not letters.
-    inside = rf"{LETTER}|[\d\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0970-\u0dff]"
-    return re.compile(rf"(?:{inside})+(?:'[tT]\b|(?:\+\+|#)(?!\w)|(?<=\d)(?:\.\d+)+)?|[{UNSPACED}]|\S")
-
-
 def _tokens(text: str, match_case: bool, *, with_numbers: bool = True) -> list[Token]:
     tokens, position = [], 0
     for number in [*(numbers(text) if with_numbers else ()), None]:
-        words = _word().finditer(text, position, number.start if number else len(text))
+        words = _WORD.finditer(text, position, number.start if number else len(text))
         tokens += [Token(word.start(), word.end(), word[0] if match_case else word[0].casefold()) for word in words]
         if number:
             spelt = number.text if match_case else number.text.casefold()

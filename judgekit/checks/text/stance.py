@@ -1,72 +1,67 @@
-"""Signs that a text does not assert something that it names. They are grounds for doubt, and no more."""
+"""Signs that a text does not assert something that it names. They are grounds for doubt, and settle nothing.
+
+What a negation or a hedge applies to takes a reader to tell, so any in the same clause counts.
+"""
 
 import re
 
-_NOT = r"(?:\b(?:not|never|no|neither|nor|cannot|without|except|rather than|instead of|other than|unlike)|n't)"
-_FILLER = (
-    r"(?:a|an|the|be|been|in|at|on|to|of|it|it's|is|was|that|think|believe|equal|really|actually|exactly|option|answer"
-    r"|longer|yet|currently|fully)"
-)
-_OPENING = r"[ \"'(]*$"
-_DENIED_BEFORE = re.compile(
-    rf"(?:{_NOT}(?: {_FILLER})* |\bnon-?|\bex-|(?<!\S)~~|不是|并非|不在|不等于|没有|不|≠|!=){_OPENING}", re.IGNORECASE
-)
-_UNCONFIRMED = re.compile(
-    rf"(?:{_NOT}|\bunable to|\bfailed to)(?: \w+){{0,2}} "
-    r"(?:confirm|verify|tell|determine|say|evidence|record|sign|sure) (?:that|whether|if)\b[^.,;:!?\n]*$",
+from judgekit.checks.text.typography import clauses
+
+NEGATION = re.compile(
+    r"\b(?:not|never|no|neither|nor|cannot|unable|without|except|unlike|instead of|(?:rather|other) than)\b|n't\b"
+    r"|\b(?:non|ex)-|~~|!=|并非|ではな|ではありません|じゃな|[不没未≠]",
     re.IGNORECASE,
 )
-_DENIED_AFTER = re.compile(
-    r"[\"')]* (?:is|was|are|would be)(?: (?:wrong|incorrect|false)\b|(?: not|n't) (?:it\b|the\b|correct|right|true))"
-    r"|\? no\b|-free\b|ではな|ではありません|じゃな|不是|不对",
+_HEDGE = re.compile(
+    r"\b(?:n?or|whether|maybe|perhaps|possibly|might|could|(?:many|some|people) (?:think|believe|assume|say))\b"
+    r"|或|还是|可能|也许",
     re.IGNORECASE,
 )
-_HEDGED_BEFORE = re.compile(
-    r"(?:\b(?:or|either|maybe|perhaps|possibly|whether|(?:might|may|could) be|yes and|(?:sure|know|say|tell) if"
-    r"|(?:many|some|people|often|commonly|might|may) (?:think|thought|believed?|assumed?|say|guess))"
-    rf"(?: {_FILLER})* |或者?|可能是|也许是){_OPENING}",
-    re.IGNORECASE,
-)
-_HEDGED_AFTER = re.compile(
-    r"[\"')]*(?:,? or (?!so\b)| and no\b(?! )|\?|或|还是"
-    r"|[,.;]? (?:(?:but|however|no),? )?(?:\w+(?:'s)? ){0,3}(?:actually|in fact|in reality|wait)\b)",
-    re.IGNORECASE,
-)
-_BOUND_BEFORE = re.compile(
-    r"(?:\b(?:(?:more|less|fewer|greater) than|at (?:least|most)|up to|over|under|above|below) |(?: |^)[<>]=?|[≤≥]) ?$",
-    re.IGNORECASE,
-)
-_RETRACTION = re.compile(
-    r"\b(?:not|wrong|incorrect|instead|actually|but|however|rather|wait|correction|mistake|example|ignore|or)\b"
-    r"|n't|不是|错|但",
-    re.IGNORECASE,
-)
+_WRONG = re.compile(r"\b(?:wrong|incorrect|false)\b|错", re.IGNORECASE)
+_RETRACTION = re.compile(r"\b(?:mistake|correction|actually|in fact|in reality|wait)\b", re.IGNORECASE)
+_CONTRAST = re.compile(r"\b(?:but|however|instead|rather|example|ignore)\b|但", re.IGNORECASE)
+_BOUND = re.compile(r"(?:\b(?:than|least|most|up to|over|under|above|below) |(?: |^)[<>]=?|[≤≥]) ?$", re.IGNORECASE)
 _DECLARATION = re.compile(
     r"\b(?:answer|(?:correct|best|right) (?:option|choice))(?: is:?|:| =)|\\boxed|####|答案[是为:]", re.IGNORECASE
 )
-_REACH = 40
+_REACH = 50
 
 
 def denied(text: str, start: int, end: int) -> bool:
-    """Whether a negation stands right beside this span, as in "not Paris" and "Paris is wrong"."""
-    if _UNCONFIRMED.search(text, max(0, start - 3 * _REACH), start):
-        return True
-    return bool(_DENIED_BEFORE.search(text, max(0, start - _REACH), start) or _DENIED_AFTER.match(text, end))
+    """Whether a negation leads up to this span, as in "not Paris", or it is called wrong."""
+    before, after = _clause_around(text, start, end)
+    if any(map(str.isdigit, text[start:end])):
+        # "I could not find order A17" does not deny the number.
+        before = " ".join(before.split(" ")[-3:])
+    return bool(NEGATION.search(before) or _WRONG.search(after) or after.startswith("-free"))
 
 
 def hedged(text: str, start: int, end: int) -> bool:
-    """Whether this span is a guess, a question or one of several alternatives."""
-    return bool(_HEDGED_BEFORE.search(text, max(0, start - _REACH), start) or _HEDGED_AFTER.match(text, end))
+    """Whether this span may be less than the text's answer: denied in any way, a guess, a question or taken back."""
+    before, after = _clause_around(text, start, end)
+    clause, following = f"{before} {after}", text[end : end + _REACH]
+    is_asked = following.startswith("?", len(after))
+    goes_on = re.match(r"\W+or\b", following[len(after) :])
+    return bool(
+        NEGATION.search(clause) or _HEDGE.search(clause) or is_asked or goes_on or _RETRACTION.search(following)
+    )
+
+
+def _clause_around(text: str, start: int, end: int) -> tuple[str, str]:
+    before = text[max(0, start - _REACH) : start]
+    if start > _REACH:
+        before = before.partition(" ")[2] or before  # half of "piano" is no negation
+    return clauses(before)[-1], clauses(text[end : end + _REACH])[0]
 
 
 def only_a_bound(text: str, start: int) -> bool:
     """Whether the number that starts here is a limit, as in "more than 40"."""
-    return bool(_BOUND_BEFORE.search(text, max(0, start - _REACH), start))
+    return bool(_BOUND.search(text, max(0, start - _REACH), start))
 
 
 def may_retract(prose: str) -> bool:
     """Whether prose may take back what it surrounds."""
-    return bool(_RETRACTION.search(prose))
+    return any(sign.search(prose) for sign in (NEGATION, _HEDGE, _WRONG, _RETRACTION, _CONTRAST))
 
 
 def declared(text: str) -> str:

@@ -3,16 +3,23 @@
 import re
 import unicodedata
 
+import regex
+
 UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
 """Scripts in which no space ends a word. Korean is among them, as its particles join the word before."""
 LETTER = rf"[^\W\d_{UNSPACED}]"
+SENTENCE_MARK = r"[^\P{Sentence_Terminal}.!?]"
+"""For `regex`: what ends a sentence in other scripts, such as 。, । and ؟. Unlike a full stop, it has no other use."""
 
+# The comma of 1,000 ends no clause, nor the full stop of main.py.
+_CLAUSE_END = regex.compile(r"\n|(?![!-~][\w=])\p{Terminal_Punctuation}|[,;](?!\d)")
+_INVISIBLE = regex.compile(r"[\r\p{Default_Ignorable_Code_Point}]")
+_DASH = regex.compile(r"[\p{Dash}➖](?<![〜〰])")
+_DIGIT = regex.compile(r"[^\P{Decimal_Number}0-9]")
 _SIGNS = (
     dict.fromkeys(map(ord, "‘’‚‛ʼ′"), "'")
     | dict.fromkeys(map(ord, "“”„‟«»「」"), '"')
-    | dict.fromkeys(map(ord, "‐‑‒–—―−﹣－➖"), "-")
     | dict.fromkeys(map(ord, "\u00a0\u2009\u202f"), " ")
-    | dict.fromkeys(map(ord, "\r\u00ad\u200b\u200e\u200f\u2060\ufe0f\ufeff"), "")
     | str.maketrans("⁄∕٫٬٪。", "//.,%.")
 )
 # NFKC alone would make 23 of 2³, and 11/2 of 1½.
@@ -56,14 +63,20 @@ _BRACKETED_LIST = re.compile(r"\[[-\d., ]+\]|\(-?\d+,-?\d{1,2}\)")
 
 def typed(text: str) -> str:
     """With the quotes, dashes and spaces of a keyboard."""
-    return text.translate(_SIGNS)
+    return str(_DASH.sub("-", _INVISIBLE.sub("", text))).translate(_SIGNS)
 
 
 def plain(text: str) -> str:
-    """Without typographic variants. Each run of white space becomes one space or one line break."""
+    """Without typographic variants, and with the digits 0 to 9. White space shrinks to one space or line break."""
     if not text.isascii():
+        text = _DIGIT.sub(lambda digit: str(unicodedata.decimal(digit[0], digit[0])), text)
         text = typed(unicodedata.normalize("NFKC", _rewritten(text, _BEFORE_NFKC)))
     return "\n".join(" ".join(words) for line in text.splitlines() if (words := line.split()))
+
+
+def clauses(text: str) -> list[str]:
+    """The pieces between commas, colons, ends of sentences and their like in any script. Some may be empty."""
+    return list(_CLAUSE_END.split(text))
 
 
 def unmarked(text: str) -> str:

@@ -6,15 +6,14 @@ from typing import Any, NamedTuple
 
 from judgekit.errors import InputError
 from judgekit.model.trace import Step, ToolCall, Trace
-from judgekit.model.vocabulary import is_crash, is_no_error
+from judgekit.model.vocabulary import FAILURE, is_crash, is_no_error
 from judgekit.readers.conversation import NO_CONTENT, NO_NAME, Conversation
 from judgekit.readers.failures import failure
 from judgekit.readers.fields import build_trace, latency_ms
 from judgekit.readers.format import Location, LogFormat, repeated_id
 from judgekit.readers.values import Record, decision, elapsed, iso, parsed, pick, present, seconds, text, without
 
-_FAILED = re.compile(r"error|fail|timeout|timed.?out|exception")
-_ENDED = re.compile(r"result|response|return|output|complet|finish|succe|(?:\b|_)end|done|" + _FAILED.pattern)
+_ENDED = re.compile(r"result|response|return|output|complet|finish|succe|(?:\b|_)end|done|" + FAILURE.pattern)
 _POLICY = re.compile(r"policy|decision|permission|authori[sz]|approv|allow|den[iy]|block|reject")
 _OF_A_TOOL = re.compile(r"tool.?(?:call|use|exec|result|start|invo|request|error|fail)|function.?call|^tool$")
 _START = re.compile(r"(?:run|session).?(?:start|beg[aiu]n)")
@@ -195,7 +194,7 @@ def _fill(step: Step, call: ToolCall, event: Record, name: str) -> None:
     ruling = decision(event.get("policy_decision")) or decision(re.split(r"[\W_]", name)[-1])
     if ruling and call.decision != "deny":
         call.decision = ruling
-    flagged = next((word for word in (name, str(event.get("status")).lower()) if _FAILED.search(word)), None)
+    flagged = next((word for word in (name, str(event.get("status")).lower()) if FAILURE.search(word)), None)
     error = None if is_no_error(event.get("error")) else text(event["error"])
     call.error = (
         error or call.error or flagged or failure(result) or failure(without(event, "status", "error", "result"))
