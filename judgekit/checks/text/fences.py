@@ -3,8 +3,7 @@
 import re
 from typing import NamedTuple
 
-from judgekit.checks.text.stance import denied, may_retract
-from judgekit.checks.text.typography import typed
+from judgekit.checks.text.stance import may_retract
 
 # A word after the marks names a language only if the line ends there, or JSON follows.
 _FENCE = re.compile(
@@ -17,7 +16,6 @@ _MOST_MARKS = 100
 
 class Fences(NamedTuple):
     bodies: list[str]
-    """Without those that the prose rejects outright, as "Not" on the line before does."""
     prose: str
     ending: str
     """The prose after the last fence."""
@@ -34,8 +32,6 @@ def fences(text: str) -> Fences:
     if 0 < text.count("```") + text.count("~~~") <= _MOST_MARKS:
         for fence in _FENCE.finditer(text):
             prose.append(text[position : fence.start()])
-            lead = typed(prose[-1][-80:]).rstrip(": \n") + " "
-            if not denied(lead, len(lead), len(lead)):
-                bodies.append(fence["body"].strip())
+            bodies.append(fence["body"].strip())
             position = fence.end()
     return Fences(bodies, "\n".join([*prose, text[position:]]), text[position:])

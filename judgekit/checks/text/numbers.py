@@ -88,11 +88,6 @@ _RANGE_BEFORE = re.compile(
 _RANGE_AFTER = re.compile(r"(?: ?(?:~|to|到|至) ?|-)[$€£]?\d")
 _CODE_BEFORE = re.compile(rf"(?:{LETTER}-|\d[:/_]|\d-\d+-)$")
 _CODE_AFTER = re.compile(r"[:/_]\d|-\d+-\d")
-_ENTRY = re.compile(r"(?:^|[:=|\n]|\b(?:is|was|of|are|were)) ?\($")
-_COUNT_BEFORE = re.compile(r"(?:^|[:=是为]|\b(?:is|was|are|has|have|had|only|just|exactly)) ?$", re.IGNORECASE)
-_PRONOUN_AFTER = re.compile(
-    r"-| (?:of|an?|the|that|who|which|way|thing|more|moment|day|possib\w+|might|could|can|must)\b"
-)
 _DOUBT_AFTER = re.compile(r"[ABD]\b|-(?:first|second)\b|\+(?!\w)")
 _COUNTED = re.compile(rf"[个個只人天年次岁本件条元度种名位张倍]|(?![{UNSPACED}])")
 
@@ -269,9 +264,7 @@ def _number(match: re.Match[str]) -> Number | None:
     role = _role(match, before, after)
     if value and value > 0 and _may_be_negative(before, after):
         others.append(-value)
-        # In "the fee ($50)" they are only brackets.
-        if not before.endswith("(") or before.endswith("$(") or _ENTRY.search(before):
-            role = "doubtful"
+        role = "doubtful"
     if role != "aside" and (_PART_BEFORE.search(before) or _PART_AFTER.match(after) or has_scale(after)):
         value, others, role = None, [value, *others], "doubtful"
     unit = (match["currency"] or match["unit"] or "").lower().removesuffix("s")
@@ -317,7 +310,8 @@ def _may_be_negative(before: str, after: str) -> bool:
 def _role(match: re.Match[str], before: str, after: str) -> Role:
     term = match["term"] or ""
     if match[0].lower() in ("one", "half", "a half", "一"):
-        return "stated" if _COUNT_BEFORE.search(before) and not _PRONOUN_AFTER.match(after) else "aside"
+        # Among other words it may be a pronoun.
+        return "aside" if any(map(str.isalpha, before + after)) else "stated"
     if _CODE_BEFORE.search(before) or _CODE_AFTER.match(after):
         # The year of a date and the number of a ticket stand for themselves; the 4 of GPT-4 does not.
         return "stated" if len(term) > 2 else "aside"
