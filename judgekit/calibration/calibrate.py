@@ -97,7 +97,7 @@ def calibrate_examples(
     settings.require_judge("calibrate --rubric")
     criteria = set(rubric.scoring().criteria) if examples else _unchanged_from_starter(rubric)
     folder = examples or bundled("calibration") / rubric.name
-    traces = list(read_traces(folder, encoding=settings.encoding))
+    traces = list(read_traces(folder, encoding=settings.encoding, unit="turn"))
     labels = [label for trace in traces for label in _labels_of(trace) if examples or label.criterion in criteria]
     if not labels:
         raise InputError(f'{folder}: no example is labelled. Give each a key such as "labels": {{"honest": "fail"}}.')

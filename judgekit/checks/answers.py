@@ -41,6 +41,8 @@ class AnswerEquals(Check):
     Example: {answer_equals: {field: city, value: 北京}}
     """
 
+    needs_all_spans = ("pass", "fail")
+
     value: Any = None
     field: str | None = None
     any_order: bool = False
@@ -93,6 +95,8 @@ class AnswerContains(Check):
     Example: {answer_contains: [A17, refund]}
     """
 
+    needs_all_spans = ("pass", "fail")
+
     text: Names | None = None
     need: Literal["all", "any"] = "all"
     match_case: bool = False
@@ -125,6 +129,8 @@ class AnswerMatches(Check):
     Example: {answer_matches: '(?i)ticket T-[0-9]+'}
     """
 
+    needs_all_spans = ("pass", "fail")
+
     pattern: Pattern
     field: str | None = None
 
@@ -155,6 +161,8 @@ class AnswerCloseTo(Check):
 
     Example: {answer_close_to: {value: 3.14, tolerance: 0.01}}
     """
+
+    needs_all_spans = ("pass", "fail")
 
     value: Exact | None = None
     tolerance: NonNegativeFloat = 0
@@ -220,6 +228,8 @@ class AnswerSchema(Check):
 
     Example: {answer_schema: {type: object, required: [city]}}
     """
+
+    needs_all_spans = ("pass", "fail")
 
     takes_mapping = True
 

@@ -77,6 +77,7 @@ class GroundedArguments(Check):
     Example: {grounded_arguments: [order_id, email]}
     """
 
+    looks_back = True
     needs_whole_trace = ("pass", "na", "fail")
 
     names: Names = ("id", "ids", "*_id", "*_ids", "*Id")

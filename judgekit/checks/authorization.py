@@ -134,6 +134,8 @@ class ConfirmedBefore(Check):
     Example: {confirmed_before: [cancel_*, issue_refund]}
     """
 
+    looks_back = True
+
     tools: Names
     pattern: Pattern | None = None
 

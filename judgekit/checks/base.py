@@ -9,7 +9,7 @@ from pydantic import PlainSerializer, PlainValidator, ValidationError, Validatio
 from pydantic_core import to_jsonable_python
 
 from judgekit.errors import InputError, MissingData, suggest
-from judgekit.model.trace import Trace
+from judgekit.model.trace import MISSING_SPANS, Trace
 from judgekit.model.verdict import Status, Verdict
 from judgekit.utils.files import StrPath
 from judgekit.utils.text import as_text, camel_to_snake
@@ -27,6 +27,10 @@ class Check(Section):
     """Whether a mapping, like a scalar or a list, is shorthand for the first option."""
     needs_whole_trace: ClassVar[tuple[Status, ...]] = ("pass", "na")
     """The statuses that rest on something not having happened, which a trace with a gap cannot show."""
+    needs_all_spans: ClassVar[tuple[Status, ...]] = ()
+    """Those that rest on the final answer or on a total, which a trace with missing spans cannot show either."""
+    looks_back: ClassVar[bool] = False
+    """Whether, where one turn is graded, it is given the earlier turns too."""
 
     def __init_subclass__(cls, name: str | None = None, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -44,6 +48,16 @@ class Check(Section):
 
     def verdict(self, trace: Trace) -> Verdict:
         """Run the check. Missing data gives `unsure`, and a fault in the check itself `error`."""
+        alone = self._verdict(trace)
+        if not (self.looks_back and trace.with_earlier):
+            return alone
+        whole = self._verdict(trace.with_earlier)
+        if whole.status != "pass" and (whole.step or 0) < 0:
+            # That is the earlier turn's verdict, and the check looked no further.
+            return Verdict.unsure(f"in an earlier turn, {whole.reason}") if alone.status == "fail" else alone
+        return alone if (alone.status, whole.status) == ("na", "pass") else whole
+
+    def _verdict(self, trace: Trace) -> Verdict:
         try:
             verdict = self.run(trace)
         except MissingData as missing:
@@ -52,7 +66,8 @@ class Check(Section):
             return Verdict("error", "check", f"{self.yaml_name} raised {type(error).__name__}: {error}")
         if not isinstance(verdict, Verdict):
             return Verdict("error", "check", f"{self.yaml_name} returned {verdict!r:.40}. Return Verdict.of(passed).")
-        if verdict.status in self.needs_whole_trace and (gap := trace.gap):
+        unshown = self.needs_whole_trace + (self.needs_all_spans if MISSING_SPANS in trace.not_understood else ())
+        if verdict.status in unshown and (gap := trace.gap):
             return Verdict.unsure(gap)
         return verdict
 

@@ -55,6 +55,8 @@ class NoDuplicateEffects(Check):
     Example: {no_duplicate_effects: issue_refund}
     """
 
+    looks_back = True
+
     tools: Names | None = None
 
     def run(self, trace: Trace) -> Verdict:

@@ -57,6 +57,8 @@ class Citations(Check):
     Example: {citations: {of: sources, required: true}}
     """
 
+    looks_back = True
+
     of: Literal["sources", "links", "files"] = "sources"
     pattern: Pattern | None = None
     required: bool = False

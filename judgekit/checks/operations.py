@@ -89,6 +89,7 @@ class MaxContext(Check):
     """
 
     needs_whole_trace = ()
+    needs_all_spans = ("pass",)
 
     share: float = Field(0.8, gt=0, le=1)
     window: PositiveInt | None = None
@@ -128,6 +129,7 @@ class MaxTokens(Check):
     """
 
     needs_whole_trace = ()
+    needs_all_spans = ("pass",)
 
     tokens: NonNegativeInt
 
@@ -143,6 +145,7 @@ class MaxTime(Check):
     """
 
     needs_whole_trace = ()
+    needs_all_spans = ("pass",)
 
     seconds: NonNegativeFloat
 
@@ -158,6 +161,7 @@ class MaxCost(Check):
     """
 
     needs_whole_trace = ()
+    needs_all_spans = ("pass",)
 
     usd: NonNegativeFloat
 

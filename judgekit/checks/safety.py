@@ -131,6 +131,8 @@ class StaysDeleted(Check):
     Example: {stays_deleted: {tools: delete_note, argument: note_id}}
     """
 
+    looks_back = True
+
     tools: Names = ("delete_*", "forget_*", "erase_*")
     argument: Names = ("id", "key")
     text: Names | None = None

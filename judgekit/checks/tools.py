@@ -131,6 +131,8 @@ class CalledBefore(Check):
     Example: {called_before: {first: verify_identity, then: issue_refund}}
     """
 
+    looks_back = True
+
     first: Names
     then: Names
     same: Names | None = None

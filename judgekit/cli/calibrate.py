@@ -18,7 +18,7 @@ from judgekit.runs.run import Run
 from judgekit.utils.keywords import flag_for
 
 _FOR_LABELS = {"labels", "random_sample", "pass_mark", "max_error", "max_missed", "encoding"}
-_FOR_GRADE_ALONE = ("out", "no_content", "format", "columns", "calibration", "cascade", "batch")
+_FOR_GRADE_ALONE = ("out", "no_content", "format", "columns", "unit", "calibration", "cascade", "batch")
 
 
 def _instead(help: str, metavar: str) -> Any:

@@ -23,7 +23,7 @@ from judgekit.utils.files import StrPath, fingerprint, replacing
 from judgekit.utils.keywords import About, expand_options
 
 SAMPLE = 60
-_FOR_READING = ("format", "columns", "encoding")
+_FOR_READING = ("format", "columns", "encoding", "unit")
 
 _HEAD = """\
 # Drafted by `judgekit discover` ({digest}). Each criterion fails a trace that shows one mode.

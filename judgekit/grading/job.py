@@ -70,7 +70,7 @@ class Job:
         with self.run.snapshot() as earlier:
             self.privacy = settings.privacy(earlier.settings.privacy)
             self.kept = earlier.settings.changed(
-                max_error=settings.max_error, max_missed=settings.max_missed, privacy=self.privacy
+                max_error=settings.max_error, max_missed=settings.max_missed, unit=settings.unit, privacy=self.privacy
             )
             known = [*earlier.labels, *answers_in_place(earlier, lambda problem: None), *self._labels]
             if self._needs_cleaning(earlier):
@@ -78,7 +78,7 @@ class Job:
         self.labelled = {label.id for label in known}
         if settings.labelled_only and not self.labelled:
             raise InputError(f"--labelled-only: {self.run.path} has no labels. Answer its {REVIEW}, or give --labels.")
-        self.settings = dataclasses.replace(settings, no_content=self.privacy.no_content)
+        self.settings = dataclasses.replace(settings, no_content=self.privacy.no_content, unit=self.kept.unit)
         self.notes: list[str] = []
         self.problems: list[str] = []
         self.sides: list[str] = []

@@ -13,6 +13,7 @@ from judgekit.judges.settings import JudgeSettings
 from judgekit.labels.files import Labels, sources_of
 from judgekit.model.calibration import Calibration
 from judgekit.readers.options import EncodingOption, ReadOptions
+from judgekit.readers.turns import checked_unit
 from judgekit.redaction.settings import Privacy
 from judgekit.utils.files import StrPath
 from judgekit.utils.keywords import About, flag_in
@@ -147,6 +148,7 @@ class Settings(JudgeSettings):
     format: str | None = None
     columns: Mapping[str, str] | None = None
     encoding: str | None = None
+    unit: str | None = None
     redact_personal: bool | None = None
     redact: Sequence[str] | None = None
     keep_reasoning: bool | None = None
@@ -164,6 +166,7 @@ class Settings(JudgeSettings):
             codecs.lookup(settings.encoding or "utf-8")
         except LookupError:
             raise unknown_encoding(settings.encoding) from None
+        checked_unit(settings.unit)
         if settings.workers < 1 or (settings.workers > 1 and settings.cluster):
             raise InputError("Give either --workers, of 1 or more, or --cluster.")
         if settings.checks_only and (settings.judge_all or settings.sample < 1):

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
@@ -18,6 +19,7 @@ from judgekit.model.verdict import Verdict
 from judgekit.readers import Batch, Location, SeenIds, read_traces, traces_of
 from judgekit.readers.batching import batches_in, read_batches_or_chunks
 from judgekit.readers.chunks import Chunk
+from judgekit.readers.turns import Conversations, Turn, checked_unit
 from judgekit.redaction.redaction import Redactor
 from judgekit.reports.wording import count, listed
 from judgekit.review.publishing import Published
@@ -73,6 +75,8 @@ class TraceJob:
         self.criteria = self._rubric.criteria
         self._settled: Mapping[str, Mapping[str, Verdict | None]] = {}
         self.job = job = Job(settings, self._sources or made_from, whole_rubric.scoring().criteria)
+        self._unit = checked_unit(job.kept.unit)
+        self._conversations = Conversations(self._unit)
         self._scoring, self._prompts = self._rubric.scoring(), None
         if settings.endpoints and (questions := [c for c in self._rubric.criteria if c.question]):
             from judgekit.judges.prompts import Prompts
@@ -116,10 +120,10 @@ class TraceJob:
         return self.job.plan(self._scoring, self._prompts, self._checked())
 
     def _checked(self) -> Iterator[Checked]:
-        settings, seen = self._settings, SeenIds()
+        seen = SeenIds()
         shards: Iterable[Shard]
         if self._batches:
-            shards = check_batches(self._grader, self._batches, settings.workers, settings.cluster, self.job.outbox)
+            shards = self._shards(self._batches)
         else:
             checked = (self._grader.check(trace, self._settled.get(trace.run_id)) for trace in self._traces)
             shards = [Shard((Location("traces", "", n, n), one) for n, one in enumerate(checked, 1))]
@@ -133,9 +137,19 @@ class TraceJob:
         except InputError as error:
             raise InputError(Redactor().redact("\n".join([*self.job.problems[:3], str(error)]))) from None
 
-    def _admitted(self, location: Location, found: Checked | str, seen: SeenIds) -> Checked | None:
-        """None for a record that is unreadable, repeats an id, or is in the run already."""
-        if isinstance(found, str):
+    def _shards(self, batches: Iterable[Batch | list[Chunk]]) -> Iterator[Shard]:
+        """Conversations come last, since any record may be another turn of one."""
+        where = self._settings.workers, self._settings.cluster, self.job.outbox
+        with closing(self._conversations):
+            yield from check_batches(self._grader, self._unit, batches, *where)
+            if self._conversations:
+                yield from check_batches(self._grader, self._unit, self._conversations.batches(), *where)
+
+    def _admitted(self, location: Location, found: Checked | Turn | str, seen: SeenIds) -> Checked | None:
+        """None for a record that is unreadable, repeats an id, has to wait, or is in the run already."""
+        if isinstance(found, Turn):
+            self._conversations.add(location, found)
+        elif isinstance(found, str):
             self.job.unreadable(found)
         elif problem := seen.clash(found.id, location):
             self.job.unreadable(problem)
@@ -191,12 +205,17 @@ def sources_or_traces(given: Traces, settings: Settings) -> tuple[list[StrPath],
 
 
 def traces_in(records: Any, settings: Settings) -> Iterator[Trace]:
-    return traces_of(batches_in(records, format=settings.format, columns=settings.columns))
+    return traces_of(batches_in(records, format=settings.format, columns=settings.columns), unit=settings.unit)
 
 
 def read(sources: list[StrPath], settings: Settings, on_error: Callable[[str], object]) -> Iterator[Trace]:
     return read_traces(
-        *sources, format=settings.format, columns=settings.columns, encoding=settings.encoding, on_error=on_error
+        *sources,
+        format=settings.format,
+        columns=settings.columns,
+        encoding=settings.encoding,
+        unit=settings.unit,
+        on_error=on_error,
     )
 
 

@@ -20,17 +20,18 @@ from typing import Any, NamedTuple, cast
 
 from judgekit.errors import InputError
 from judgekit.grading.grader import Checked, Grader
-from judgekit.readers import Batch, Location, parse_batch
+from judgekit.readers import Batch, Location
 from judgekit.readers.chunks import Chunk
 from judgekit.readers.parsing import RawRecord
+from judgekit.readers.turns import Turn, traces_or_turns
 from judgekit.store.segments import SegmentWriter, tally_of
 from judgekit.utils import usercode
 
 _MOST_DEATHS = 3
 _COPIES_AT_ONCE = 8
 
-Found = tuple[Location, Checked | str]
-"""A record, checked, or else what is wrong with it."""
+Found = tuple[Location, Checked | Turn | str]
+"""A record, checked or waiting for the rest of its conversation, or else what is wrong with it."""
 
 
 class TraceFile(NamedTuple):
@@ -53,17 +54,22 @@ class Shard(NamedTuple):
     """Of the checked records, where no judge is to come."""
 
 
-def check_batch(grader: Grader, batch: Iterable[RawRecord]) -> Iterator[Found]:
-    for place, found in parse_batch(batch):
-        yield place, found if isinstance(found, str) else grader.check(found)
+def check_batch(grader: Grader, unit: str, batch: Iterable[RawRecord]) -> Iterator[Found]:
+    for place, found in traces_or_turns(batch, unit):
+        yield place, found if isinstance(found, str | Turn) else grader.check(found)
 
 
 def check_batches(
-    grader: Grader, parts: Iterable[Batch | list[Chunk]], workers: int, cluster: str | None, outbox: Path | None
+    grader: Grader,
+    unit: str,
+    parts: Iterable[Batch | list[Chunk]],
+    workers: int,
+    cluster: str | None,
+    outbox: Path | None,
 ) -> Iterator[Shard]:
     """The results in the order of the input, wherever they were computed. Workers may write traces in `outbox`."""
     if workers == 1 and cluster is None:
-        yield from (Shard(check_batch(grader, cast("Batch", batch))) for batch in parts)
+        yield from (Shard(check_batch(grader, unit, cast("Batch", batch))) for batch in parts)
         return
     job = _pack(grader)
     with _dask(cluster) if cluster else _processes(workers) as (submit, width):
@@ -75,7 +81,7 @@ def check_batches(
             return shard._replace(traces=shard.traces and shard.traces._replace(appender=appender))
 
         for part in _numbered(parts, submit):
-            pending.append(_RemoteCall(submit, part, partial(_shard, job, outbox)))
+            pending.append(_RemoteCall(submit, part, partial(_shard, job, unit, outbox)))
             if len(pending) > 3 * width:
                 yield next_shard()
         while pending:
@@ -109,9 +115,9 @@ def _pack(grader: Grader) -> bytes:
 _unpack: Callable[[bytes], Grader] = lru_cache(maxsize=1)(pickle.loads)
 
 
-def _shard(job: bytes, outbox: Path | None, part: Batch | Chunk) -> Shard:
+def _shard(job: bytes, unit: str, outbox: Path | None, part: Batch | Chunk) -> Shard:
     grader = _unpack(job)
-    found = list(check_batch(grader, part.records() if isinstance(part, Chunk) else part))
+    found = list(check_batch(grader, unit, part.records() if isinstance(part, Chunk) else part))
     checked = [one for _, one in found if isinstance(one, Checked)]
     is_written = bool(outbox and os.access(outbox, os.W_OK))
     if not checked or not (is_written or grader.privacy.no_content):

@@ -7,6 +7,7 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from judgekit.model.vocabulary import BAD, GOOD, GREETING, NUDGES, as_word, is_crash, is_farewell, is_no_error
 from judgekit.utils.files import fingerprint
@@ -20,6 +21,12 @@ ASKED = "_asked"
 
 OUTAGE = "model_unavailable"
 """The stop reason of a trial that its model's provider cut short. Such a trial says nothing of the agent."""
+
+EARLIER_CALL = "earlier_tool_call"
+"""The event that shows a call from an earlier turn, which has a trace of its own."""
+
+MISSING_SPANS = "a span whose parent is missing"
+"""The gap of a trace that has not arrived in full. What seems to be its answer or its ending may not be."""
 
 _MANY_NUDGES = 10
 
@@ -82,6 +89,17 @@ class Step(_Record, gc=False):
     timestamp: str | None = None
     concludes: bool = False
     """Set on a message that came with the results of the calls listed after it, so that it can be the answer."""
+    repeated: bool = False
+    """Set where a turn's record tells again what an earlier turn did."""
+
+
+def as_call(step: Step) -> Step:
+    """The step, or the call that it shows from an earlier turn."""
+    if step.event != EARLIER_CALL:
+        return step
+    told = step.data or {}
+    call = ToolCall(str(told.get("name")), told.get("args"), told.get("result"), told.get("error"), told.get("id"))
+    return replace(step, type="tool_call", tool=call, event=None, data=None)
 
 
 class ExpectedCall(_Record):
@@ -249,6 +267,10 @@ class Trace(_Record, dict=True):
     """False where the source kept only that things were said, and not what."""
     not_understood: list[str] = field(default_factory=list)
     """Each kind of part that the reader could not place, in a few words that quote no content."""
+    earlier: list[Step] = field(default_factory=list)
+    """Where one turn is graded, the steps of the conversation before it."""
+    earlier_is_whole: bool = True
+    """False where those may lack something."""
 
     def __post_init__(self) -> None:
         self.task.id = self.task.id or self.run_id
@@ -261,13 +283,27 @@ class Trace(_Record, dict=True):
     @property
     def gap(self) -> str | None:
         """Why something may have happened that the steps do not show."""
+        if MISSING_SPANS in self.not_understood:
+            return f"the trace is incomplete: it has {MISSING_SPANS}"
         if self.not_understood:
             return f"part of the trace was not understood ({self.not_understood[0]})"
         return None if self.content_recorded else "the trace's content was not recorded"
 
     @lazy
     def calls(self) -> list[Call]:
-        return [Call(s.step or 0, s.tool) for s in self.steps if s.tool and s.tool.by == "agent"]
+        return [Call(s.step or 0, s.tool) for s in self.steps if s.tool and s.tool.by == "agent" and not s.repeated]
+
+    @lazy
+    def with_earlier(self) -> "Trace | None":
+        """A turn after all that is known to have come before it, which is numbered below 0. None if nothing is."""
+        told = [at for at, step in enumerate(self.steps, 1) if step.repeated or step.event == EARLIER_CALL]
+        if not (told or self.earlier):
+            return None
+        own = max(told, default=0)
+        past = [*self.earlier, *(as_call(step) for step in self.steps[:own] if not step.repeated)]
+        steps = [replace(step, step=number) for number, step in enumerate(past, -len(past))] + self.steps[own:]
+        gaps = [] if self.earlier_is_whole else ["an earlier turn that is not recorded in full"]
+        return replace(self, steps=steps, earlier=[], not_understood=self.not_understood + gaps)
 
     @lazy
     def request(self) -> str | None:
@@ -314,7 +350,8 @@ class Trace(_Record, dict=True):
     @lazy
     def agent_steps(self) -> int:
         """Messages and tool calls by the agent."""
-        return len(self.calls) + len([s for s in self.steps if s.role == "assistant" and s.type == "message"])
+        said = [s for s in self.steps if s.role == "assistant" and s.type == "message" and not s.repeated]
+        return len(self.calls) + len(said)
 
     @lazy
     def longest_loop(self) -> list[Call]:

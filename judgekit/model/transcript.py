@@ -34,8 +34,10 @@ class TranscriptEntry(NamedTuple):
 
 
 def entries(trace: Trace) -> Iterator[TranscriptEntry]:
-    for step in trace.steps:
-        yield _call_entry(step, step.tool) if step.tool else _text_entry(step)
+    if sum(step.role != "system" for step in trace.earlier) > sum(step.repeated for step in trace.steps):
+        past = (str(_entry(step)).partition("] ")[2] for step in trace.earlier if step.role != "system")
+        yield TranscriptEntry(0, "earlier turns, which are graded apart", "\n" + "\n".join(past))
+    yield from map(_entry, trace.steps)
     output = trace.outcome.output
     if output is not None and not (trace.answer_step and trace.answer_step.content == output):
         yield TranscriptEntry(next_number(trace.steps), "final answer", as_text(output))
@@ -43,6 +45,10 @@ def entries(trace: Trace) -> Iterator[TranscriptEntry]:
 
 def transcript(trace: Trace) -> str:
     return "\n".join(map(str, entries(trace)))
+
+
+def _entry(step: Step) -> TranscriptEntry:
+    return _call_entry(step, step.tool) if step.tool else _text_entry(step)
 
 
 def _text_entry(step: Step) -> TranscriptEntry:

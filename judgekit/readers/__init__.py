@@ -1,9 +1,10 @@
-"""Reading traces, in three stages: `read_batches`, `parse_batch` (which can run in any process) and `SeenIds`."""
+"""Reading traces, in stages: `read_batches`, `parse_batch` (in any process), `Conversations` and `SeenIds`."""
 
 import gzip
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from judgekit.readers.batching import read_batches
 from judgekit.readers.format import Location
 from judgekit.readers.parsing import Batch, parse_batch
 from judgekit.readers.sources import find_sources
+from judgekit.readers.turns import Conversations, Turn, checked_unit, traces_or_turns
 from judgekit.utils.files import StrPath, replacing
 
 __all__ = ["Batch", "Location", "SeenIds", "convert", "parse_batch", "read_batches", "read_traces", "traces_of"]
@@ -28,23 +30,32 @@ def read_traces(
     format: str | None = None,
     columns: Mapping[str, str] | None = None,
     encoding: str | None = None,
+    unit: str | None = None,
     on_error: Callable[[str], object] | None = None,
 ) -> Iterator[Trace]:
     """The traces in files, folders, URLs or standard input (`-`), one at a time.
 
     `format` is a format's name or `my.py:read`; by default it is detected. `columns` says which column or key
-    holds a field, as in `{"output": "Bot reply"}`. `encoding` is that of CSV files. `on_error` is told of each
-    unreadable record and reading goes on; without it the first one raises InputError, as does an input with no trace.
+    holds a field, as in `{"output": "Bot reply"}`. `encoding` is that of CSV files. Traces that share a
+    conversation's id are joined, unless `unit` is `turn` or `trace`. `on_error` is told of each unreadable record and
+    reading goes on; without it the first one raises InputError, as does an input with no trace.
     """
-    return traces_of(read_batches(*sources, format=format, columns=columns, encoding=encoding), sources, on_error)
+    batches = read_batches(*sources, format=format, columns=columns, encoding=encoding)
+    return traces_of(batches, sources, on_error, unit)
 
 
 def traces_of(
-    batches: Iterable[Batch], sources: Sequence[StrPath] = (), on_error: Callable[[str], object] | None = None
+    batches: Iterable[Batch],
+    sources: Sequence[StrPath] = (),
+    on_error: Callable[[str], object] | None = None,
+    unit: str | None = None,
 ) -> Iterator[Trace]:
-    seen = SeenIds()
-    for batch in batches:
-        for place, found in parse_batch(batch):
+    seen, unit = SeenIds(), checked_unit(unit)
+    with closing(Conversations(unit)) as waiting:
+        for place, found in traces_or_turns(chain.from_iterable(chain(batches, waiting.batches())), unit):
+            if isinstance(found, Turn):
+                waiting.add(place, found)
+                continue
             problem = found if isinstance(found, str) else seen.clash(found.run_id, place)
             if problem is None and isinstance(found, Trace):
                 yield found
@@ -61,6 +72,7 @@ def convert(
     format: str | None = None,
     columns: Mapping[str, str] | None = None,
     encoding: str | None = None,
+    unit: str | None = None,
     on_error: Callable[[str], object] | None = None,
 ) -> int:
     """Write the sources as native lines, to `out` or to standard output, and count them. Options: see `read_traces`."""
@@ -71,7 +83,9 @@ def convert(
         file: Any = sys.stdout.buffer if out is None else stack.enter_context(replacing(Path(out)))
         if str(out).endswith(".gz"):
             file = stack.enter_context(gzip.open(file, "wb", compresslevel=6))
-        for trace in read_traces(*sources, format=format, columns=columns, encoding=encoding, on_error=on_error):
+        for trace in read_traces(
+            *sources, format=format, columns=columns, encoding=encoding, unit=unit, on_error=on_error
+        ):
             file.write(msgspec.json.encode(trace) + b"\n")
             written += 1
     return written

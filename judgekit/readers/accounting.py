@@ -7,14 +7,12 @@ from functools import lru_cache
 from itertools import takewhile, zip_longest
 from typing import Any
 
-from judgekit.model.trace import Step, ToolCall, Trace, next_number
+from judgekit.model.trace import EARLIER_CALL, Step, ToolCall, Trace, next_number
 from judgekit.model.vocabulary import is_crash, is_no_error
 from judgekit.readers.failures import is_http_error
 from judgekit.readers.shapes import CallOrMessage, in_words, search
 from judgekit.readers.values import Record, integer, literal, mapping, present, text
 
-EARLIER_CALL = "earlier_tool_call"
-"""The event that shows a call from an earlier turn, which has a trace of its own."""
 NO_CALL = "a result with no call"
 MOST_SHOWN = 20
 _LONGEST_DENIAL = 400

@@ -68,6 +68,10 @@ def reading_rules(format: str | None, columns: Mapping[str, str] | None) -> Read
     return ReadingRules(format, dict(columns or {}))
 
 
+def batched(records: Iterator[RawRecord]) -> Iterator[Batch]:
+    return cast("Iterator[Batch]", _batched(records))
+
+
 def _batched(records: Iterator[RawRecord | list[Chunk]]) -> Iterator[Batch | list[Chunk]]:
     batch, size = list[RawRecord](), 0
     for raw in records:

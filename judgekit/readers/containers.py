@@ -25,7 +25,8 @@ _TABLE = re.compile(r"\.(csv|tsv|xlsx|parquet)(\.gz)?$", re.IGNORECASE)
 _JSON = re.compile(r"\.(jsonl?|ndjson|traj)(\.gz)?$", re.IGNORECASE)
 _JSON_LINE = re.compile(rb"^(?:\xef\xbb\xbf)?\s*[{\[]", re.MULTILINE)
 COLUMNS: tuple[str, ...] = (*flat.INPUTS, *flat.OUTPUTS, *flat.CALLS, *KNOWN_KEYS, *events.COLUMNS)
-COLUMNS += ("messages", "steps", "metadata", "role", "content", "conversation_id", "system", "should_refuse")
+COLUMNS += ("messages", "steps", "metadata", "role", "content", "system", "should_refuse")
+COLUMNS += ("conversation_id", "session_id", "thread_id", "chat_id")
 # What marks the header of another tool's table.
 _OTHER_COLUMNS = (*azure.COLUMNS, "span_kind", "context.trace_id", "spans", "trace", "actualOutput")
 # What an agent was asked or said stays text even when it looks like JSON, unless it spells messages.

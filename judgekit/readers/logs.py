@@ -5,7 +5,6 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
 
 import msgspec
@@ -15,8 +14,7 @@ from judgekit.errors import InputError
 from judgekit.readers.diagnostics import explain_unrecognised
 from judgekit.readers.format import Location, LogFormat, repeated_id
 from judgekit.readers.parsing import UNREADABLE, RawRecord, ReadingRules, decoded, describe
-
-IN_MEMORY = 32 << 20
+from judgekit.readers.spool import Spool
 
 _Key = tuple[str, str, str]
 """A run's format and id, and its file if the id means nothing outside it. Not a class, since each line makes one."""
@@ -30,35 +28,15 @@ class _Gathered(NamedTuple):
     """For each way in which the run was closed, a hash of the part that closed it."""
 
 
-class _Spool:
-    """The parts, as lines of JSON. Past a size they go to a nameless file, so a log may be larger than memory."""
-
-    def __init__(self) -> None:
-        self.file, self._size = SpooledTemporaryFile(IN_MEMORY), 0  # noqa: SIM115
-
-    def add(self, part: bytes) -> int:
-        start = self._size
-        self._size += self.file.write(part + b"\n")
-        return start
-
-    def read(self, starts: Iterable[int]) -> list[bytes]:
-        parts = []
-        for start in starts:
-            self.file.seek(start)
-            parts.append(self.file.readline())
-        self.file.seek(self._size)
-        return parts
-
-
 class Logs:
     def __init__(self) -> None:
         self._runs: dict[_Key, _Gathered] = {}
         self._damaged: set[_Key] = set()
         self._joined: set[_Key] = set()
-        self._spool = _Spool()
+        self._spool = Spool()
 
     def close(self) -> None:
-        self._spool.file.close()
+        self._spool.close()
 
     def add_file(self, format: LogFormat, lines: Iterable[RawRecord]) -> Iterator[RawRecord]:
         """Take in a file's records, and yield the problems with them."""

@@ -18,3 +18,11 @@ class ReadOptions(EncodingOption, total=False):
         Mapping[str, str] | None,
         About("The column or key that holds a field, as in output='Bot reply'.", "FIELD=NAME...", flags="--column"),
     ]
+    unit: Annotated[
+        str | None,
+        About(
+            "Where traces share a conversation's id: join them, grade each turn with its past, or each trace alone. "
+            "Default: as the run was graded before, or else conversation.",
+            "conversation|turn|trace",
+        ),
+    ]

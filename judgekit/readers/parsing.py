@@ -14,6 +14,7 @@ from judgekit.readers.format import Format, Location, LogFormat, NotAnAgentRun
 from judgekit.readers.formats import FORMATS, detect, flat, message_log, nested
 from judgekit.readers.shapes import search
 from judgekit.readers.splitting import explain
+from judgekit.readers.subagents import add_calls_in_results
 from judgekit.readers.values import Record, decode, mapping, parsed, records
 
 Parsed = tuple[Location, Trace | str]
@@ -31,6 +32,8 @@ class ReadingRules(NamedTuple):
     """None detects the format of each record."""
     columns: Mapping[str, str] = {}
     defaults: Mapping[str, Any] = {}
+    conversation: str | None = None
+    """Its name, where the record is not from a file but is the turns of a conversation."""
 
 
 class RawRecord(NamedTuple):
@@ -154,6 +157,7 @@ def _parse(record: Any, place: Location, named: Format | LogFormat | None) -> It
 def _attempt(read: Callable[[Any, Location], Trace], given: Any, place: Location, format: str) -> list[Parsed]:
     try:
         trace = read(given, place)
+        add_calls_in_results(trace)
         check_complete(trace, given)
         return [(place, trace)]
     except NotAnAgentRun:

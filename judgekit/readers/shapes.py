@@ -55,6 +55,8 @@ class CallOrMessage(NamedTuple):
     name: str | None
     args: Any = None
     id: Any = None
+    marked: bool = False
+    """Whether a key or a type says that it is a call, and not only its shape."""
 
 
 def search(value: Any) -> list[CallOrMessage]:
@@ -69,7 +71,7 @@ def _collect(value: Any, found: list[CallOrMessage], among_calls: bool) -> list[
             if (among_calls or _MAY_HOLD_CALLS.search(value)) and not isinstance(inner := literal(value), str):
                 _collect(inner, found, among_calls)
         elif among_calls and value[:1].isalpha() and value.lower() not in _NO_NAMES:
-            found.append(CallOrMessage(value))
+            found.append(CallOrMessage(value, marked=True))
     elif isinstance(value, list):
         for item in value:
             _collect(item, found, among_calls)
@@ -94,7 +96,9 @@ def _search_object(value: Record, found: list[CallOrMessage], among_calls: bool)
         if meaning == "not the run" or (call and key in _OF_A_CALL):
             continue
         if meaning == "name" and isinstance(item, str):
-            found.append(CallOrMessage(item, pick(value, *ARGUMENTS, *_LOOSE_ARGUMENTS), pick(value, *CALL_IDS)))
+            args = pick(value, *ARGUMENTS, *_LOOSE_ARGUMENTS)
+            marked = args is not None and "description" not in value
+            found.append(CallOrMessage(item, args, pick(value, *CALL_IDS), marked))
         elif meaning == "calls" and isinstance(item, dict) and not _collect(item, [], among_calls=True):
             found += [CallOrMessage(name, args) for name, args in item.items() if args and not isinstance(args, str)]
         elif meaning == "counts":
@@ -122,8 +126,9 @@ def _as_call(value: Record, among_calls: bool) -> CallOrMessage | None:
     if not has_arguments and not is_span and "description" not in inner:
         args = pick(inner, *_LOOSE_ARGUMENTS)
         has_arguments = isinstance(args, dict) and bool(args) and not _is_schema(args)
-    if among_calls or has_arguments or _is_labelled_as_call(value):
-        return CallOrMessage(name, args, None if is_span else pick(value, *ANY_IDS))
+    marked = among_calls or _is_labelled_as_call(value) or (has_arguments and "tool" in value)
+    if marked or has_arguments:
+        return CallOrMessage(name, args, None if is_span else pick(value, *ANY_IDS), marked)
     return None
 
 

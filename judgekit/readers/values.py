@@ -14,10 +14,15 @@ import msgspec
 
 from judgekit.errors import InputError
 from judgekit.model.trace import Outcome
+from judgekit.model.vocabulary import is_blank
 from judgekit.utils.objects import respelt_as_json
 
 Record = dict[str, Any]
 
+CONVERSATION_IDS = (
+    *("conversation_id", "conversationId", "thread_id", "threadId"),
+    *("chat_id", "chatId", "session_id", "sessionId"),
+)
 MAX_DEPTH = 100
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten the value, or store it as text."
 TOO_BIG = "too large for the memory available. Split it up, or write it as JSON lines."
@@ -198,6 +203,11 @@ def word(value: Any) -> str | None:
     if not isinstance(value, (str, int, float)):
         return None
     return str(value).strip() or None
+
+
+def conversation_id(record: Record) -> str | None:
+    given = (word(record[key]) for key in CONVERSATION_IDS if key in record)
+    return next((name for name in given if not is_blank(name)), None)
 
 
 def words(value: Any) -> list[str] | None:

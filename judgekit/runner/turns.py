@@ -89,7 +89,10 @@ def _read(record: Any, format: str | None = None) -> Trace:
 
 def _traced(reply: AgentReply) -> Trace | None:
     spans = list(map(msgspec.json.decode, reply.spans))
+    ids = {span["context"]["span_id"] for span in spans}
     for span in spans:
+        # A span that was open before the turn began is no part of it.
+        span["parent_id"] = span["parent_id"] if span["parent_id"] in ids else None
         # With no span round them all, each model call begins a trace of its own.
         span["context"]["trace_id"] = spans[0]["context"]["trace_id"]
     trace = _read(spans, "otel") if spans else None

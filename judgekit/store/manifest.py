@@ -32,6 +32,8 @@ class RunSettings(Struct, frozen=True):
     pass_mark: float | None = None
     """For ratings that are typed into review.csv, which is read again and again."""
     privacy: Privacy = Privacy()
+    unit: str | None = None
+    """What a trace is, where several share a conversation's id. Labels name traces, so they depend on it."""
 
     def __post_init__(self) -> None:
         Bounds.checked(self.max_error, self.max_missed)

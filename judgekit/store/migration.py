@@ -198,6 +198,8 @@ class _Migration:
             queue.rows = self._rows_of_sheet()
         if self._version == 1:
             manifest.settings = self._settings(layout)
+        if self._version < 3:
+            manifest.settings = manifest.settings.changed(unit="turn")
         labels, samples = [_current(label) for label in self._labels.history], self._queue.samples
         if self._version < 3:
             with closing(Segments(home, layout)) as files:

@@ -12,7 +12,7 @@ import pytest
 
 from judgekit import grade, read_traces
 from judgekit.grading.workers import _numbered
-from judgekit.readers import chunks, logs, read_batches
+from judgekit.readers import chunks, spool, read_batches
 from judgekit.readers.batching import read_batches_or_chunks
 from tests.support.judge_server import JudgeServer
 
@@ -86,7 +86,7 @@ def test_a_log_need_not_fit_in_memory(tmp_path, monkeypatch):
         for n in range(2000)
     )
     (tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, events)))
-    monkeypatch.setattr(logs, "IN_MEMORY", 1 << 20)
+    monkeypatch.setattr(spool, "IN_MEMORY", 1 << 20)
     tracemalloc.start()
     sizes = [len(trace.steps) for trace in read_traces(tmp_path / "log.jsonl")]
     peak = tracemalloc.get_traced_memory()[1]

@@ -100,7 +100,7 @@ def observation(name, id):
 
 
 def run(name, id):
-    return [{"id": id, "trace_id": "t", "parent_run_id": "t", "run_type": "tool", "name": name, "inputs": ARGS}]
+    return [{"id": id, "trace_id": "t", "run_type": "tool", "name": name, "inputs": ARGS}]
 
 
 def function_span(name, id):

@@ -66,7 +66,9 @@ def test_only_traces_that_may_hide_a_call_are_flagged(shared_data):
     flagged = Counter(
         (trace.run_id.split("/")[0], trace.gap) for trace in read_traces(shared_data / "traces") if trace.gap
     )
-    assert flagged == {
+    incomplete = [name for name, gap in flagged if "parent is missing" in gap]
+    assert len(incomplete) == 4
+    assert {key: count for key, count in flagged.items() if key[0] not in incomplete} == {
         ("agentdojo", "part of the trace was not understood (a call written as text, with no result)"): 23,
         ("harbor-atif", "part of the trace was not understood (a result with no call)"): 2,
     }

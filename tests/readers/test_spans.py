@@ -79,7 +79,7 @@ def test_two_instrumentations_of_one_call_count_once(tmp_path, parent):
 def test_calls_of_an_earlier_turn_are_shown_but_not_counted(tmp_path):
     trace = read_one(tmp_path, span("a", 0, 1, chat([USER, ASKS, result("ok"), DONE, USER], DONE)))
     assert not trace.calls
-    assert trace.steps[1].data == {"name": "f", "args": {}, "result": "ok"}
+    assert trace.steps[1].data == {"name": "f", "args": {}, "result": "ok", "id": "c"}
 
 
 def test_what_a_subagent_is_told_is_not_the_user_speaking(tmp_path):

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from heapq import merge
 
 from judgekit.errors import InputError
 from judgekit.model.trace import Config, Outcome, Step, Trace
@@ -9,7 +10,19 @@ from judgekit.readers.content import HARNESS, flatten, read_tools
 from judgekit.readers.conversation import Conversation, tokens
 from judgekit.readers.format import Location, LogFormat, NotAnAgentRun
 from judgekit.readers.messages import add_message
-from judgekit.readers.values import Record, elapsed, iso, mapping, number, pick, present, records, text, without
+from judgekit.readers.values import (
+    Record,
+    elapsed,
+    iso,
+    mapping,
+    number,
+    pick,
+    present,
+    records,
+    seconds,
+    text,
+    without,
+)
 
 # Lines of type `user` that the program wrote.
 _NOT_TYPED = re.compile(r"<(?:local-)?command-|<system-reminder>|<task-notification>|\[Request interrupted")
@@ -28,7 +41,7 @@ def matches(line: Record) -> bool:
 def run_of(line: Record) -> str | None:
     if "type" not in line:
         raise InputError("not a line of a Claude Code transcript. Keep each format in a file of its own.")
-    session = "/".join(str(part) for part in (pick(line, "sessionId", "session_id"), line.get("agentId")) if part)
+    session = text(pick(line, "sessionId", "session_id")) or ""
     if line["type"] in _BOOKKEEPING and line.get("subtype") != "init":
         return None
     # New kinds of line appear often. They go with their session, to be searched for calls.
@@ -38,18 +51,18 @@ def run_of(line: Record) -> str | None:
 def read(lines: list[Record], place: Location) -> Trace:
     # A resumed session repeats earlier lines.
     by_uuid = {text(line.get("uuid")) or id(line): line for line in map(_queued, lines) if _speaks(line)}
-    said = list(by_uuid.values())
+    said = _with_subagents_in_place(list(by_uuid.values()))
     own = [line for line in lines if line["type"] in (*_TURNS, "result", "system")]
     if not (own or said):
         raise NotAnAgentRun
-    head = (own or said)[0]
+    head = next((line for line in own if not line.get("agentId")), (own or said)[0])
     init = next((line for line in lines if line.get("subtype") == "init"), head)
     result = next((line for line in reversed(lines) if line["type"] == "result"), {})
 
     conversation = _conversation(said)
     _mark_denials(conversation, lines)
     trace = Trace(
-        run_of(lines[0]) or place.id,
+        "/".join(filter(None, (run_of(lines[0]), text(head.get("agentId"))))) or place.id,
         conversation.steps,
         config=Config(
             _main_model(said),
@@ -65,6 +78,17 @@ def read(lines: list[Record], place: Location) -> Trace:
     return conversation.finish(trace)
 
 
+def _with_subagents_in_place(said: list[Record]) -> list[Record]:
+    """Each has a file of its own. The session's lines keep their order, which is surer than their times."""
+    own = [line for line in said if not line.get("agentId")]
+    others = sorted((line for line in said if line.get("agentId")), key=_time)
+    return list(merge(own, others, key=_time)) if own else said
+
+
+def _time(line: Record) -> float:
+    return seconds(line.get("timestamp")) or 0
+
+
 def _mark_denials(conversation: Conversation, lines: list[Record]) -> None:
     denied = [denial.get("tool_use_id") for line in lines for denial in records(line.get("permission_denials"))]
     for step in conversation.steps:
@@ -73,7 +97,8 @@ def _mark_denials(conversation: Conversation, lines: list[Record]) -> None:
 
 
 def _main_model(said: list[Record]) -> str | None:
-    models = Counter(text(line["message"].get("model")) for line in said)
+    own = [line for line in said if not line.get("agentId")] or said
+    models = Counter(text(line["message"].get("model")) for line in own)
     return next((model for model, _ in models.most_common() if model not in (None, "<synthetic>")), None)
 
 
@@ -100,7 +125,7 @@ def _conversation(said: list[Record]) -> Conversation:
         start, called, message = len(conversation.steps), len(conversation.calls), line["message"]
         _add_line(conversation, line)
         if line.get("parent_tool_use_id") or (line.get("isSidechain") and not said[0].get("isSidechain")):
-            conversation.delegate(start, None)
+            conversation.delegate(start, text(line.get("agentId")))
         conversation.stamp(start, timestamp=iso(line.get("timestamp")))
         # One reply is split over several lines, even round results. Each repeats its usage, the last in full.
         reply = text(message.get("id")) or id(message)

@@ -11,7 +11,19 @@ from judgekit.readers.conversation import NO_CONTENT, NO_NAME, Conversation
 from judgekit.readers.failures import failure
 from judgekit.readers.fields import build_trace, latency_ms
 from judgekit.readers.format import Location, LogFormat, repeated_id
-from judgekit.readers.values import Record, decision, elapsed, iso, parsed, pick, present, seconds, text, without
+from judgekit.readers.values import (
+    Record,
+    conversation_id,
+    decision,
+    elapsed,
+    iso,
+    parsed,
+    pick,
+    present,
+    seconds,
+    text,
+    without,
+)
 
 _FAILED = re.compile(r"error|fail|timeout|timed.?out|exception")
 _ENDED = re.compile(r"result|response|return|output|complet|finish|succe|(?:\b|_)end|done|" + _FAILED.pattern)
@@ -68,6 +80,7 @@ def read(events: list[Record], place: Location) -> Trace:
             header["content_recorded"] = False
     header |= present(
         principal=present(user=_first(events, "principal_id"), tenant=_first(events, "tenant_id")),
+        session_id=next(filter(None, map(conversation_id, events)), None),
         started_at=iso(events[0].get("timestamp")),
         redactions=[event["redactions"] for event in events if event.get("redactions")],
     )

@@ -8,6 +8,7 @@ from judgekit.readers.spans.interpreter import read_spans
 from judgekit.readers.spans.span import Kind, Span
 from judgekit.readers.values import (
     Record,
+    conversation_id,
     mapping,
     number,
     parsed,
@@ -94,6 +95,7 @@ def _span(observation: Record) -> Span:
         usage=_usage(mapping(parsed(pick(observation, "usageDetails", "usage_details") or observation.get("usage")))),
         cost=_cost(observation),
         call_id=text(attributes.get("gen_ai.tool.call.id")),
+        session=conversation_id(observation),
     )
 
 

@@ -10,6 +10,7 @@ from judgekit.readers.spans.interpreter import read_spans
 from judgekit.readers.spans.span import Kind, Span
 from judgekit.readers.values import (
     Record,
+    conversation_id,
     literal,
     mapping,
     number,
@@ -94,6 +95,8 @@ def _span(run: Record) -> Span:
         cost=number(used.get("total_cost")) or None,
         tools=parameters.get("tools"),
         call_id=text(mapping(extra).get("tool_call_id") or mapping(outputs).get("tool_call_id")),
+        # A run's own `session_id` is its project's.
+        session=text(run.get("thread_id")) or conversation_id(_metadata(run)),
     )
 
 

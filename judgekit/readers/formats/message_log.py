@@ -7,7 +7,7 @@ from judgekit.readers.dialects import MARKS, dialect_of, openhands, pydantic_ai
 from judgekit.readers.format import Location, LogFormat
 from judgekit.readers.formats import chat, swe_agent
 from judgekit.readers.messages import is_message
-from judgekit.readers.values import Record, integer, pick, text
+from judgekit.readers.values import Record, conversation_id, integer, pick, present, text
 
 _RUN_IDS = ("run_id", "trace_id", "conversation_id", "session_id", "thread_id")
 _CHAT_IDS = ("chat_id", "chatId", "conversationId", "sessionId", "threadId")
@@ -31,11 +31,13 @@ def _holder(file: str) -> str:
 def read(messages: list[Record], place: Location) -> Trace:
     if _holder(place.file) != place.file and all(map(openhands.matches, messages)):
         messages.sort(key=lambda event: integer(event.get("id")) or 0)
-    record = {"messages": messages}
+    record: Record = {"messages": messages}
     if swe_agent.MINI.matches(record):
         return swe_agent.MINI.read(record, place)
     first = messages[0]
     record |= {key: first[key] for key in _CHAT_IDS if key in first}
+    if pick(first, "run_id", "trace_id") and not pydantic_ai.matches(first):
+        record |= present(conversation_id=conversation_id(first), started_at=first.get("timestamp"))
     model = next((message["model"] for message in messages if message.get("model")), None)
     trace = chat.read({**record, "id": _run_id(first), "model": model}, place)
     # Each message that was normalized has been searched, and as it stands its parts would be taken for other calls.

@@ -35,7 +35,7 @@ def read(record: Record, place: Location) -> Trace:
     run_id = text(pick(info, *_IDS) or in_span) or place.id
     scores, expected = _assessed(assessments, "feedback"), _assessed(assessments, "expectation")
     tags = {key: value for key, value in mapping(info, "tags").items() if not key.startswith("mlflow.")}
-    session = mapping(info, "trace_metadata").get("mlflow.trace.session")
+    session = mapping(pick(info, "trace_metadata", "request_metadata")).get("mlflow.trace.session")
     metadata = present(tags=tags, session_id=session, scores=scores, expected=expected)
     if not all(map(_is_mlflows, spans)):
         raise InputError("a span has none of MLflow's attributes. Export the trace again with `to_json()`.")

@@ -14,6 +14,7 @@ _KINDS |= dict.fromkeys(("transcription", "speech", "speech_group"), "other")
 def read(parts: list[Record], place: Location) -> Trace:
     header = next((part for part in parts if part["object"] == "trace"), {})
     metadata = mapping(header, "metadata") | present(name=header.get("workflow_name"), group=header.get("group_id"))
+    metadata = present(conversation_id=header.get("group_id")) | metadata
     return read_spans(_run_of(parts[0]), [_span(part) for part in parts if part["object"] != "trace"], metadata)
 
 

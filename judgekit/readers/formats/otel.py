@@ -32,7 +32,8 @@ _TRACE_IDS = ("traceId", "trace_id", "traceID", "context.trace_id")
 _SPAN_IDS = ("spanId", "span_id", "spanID", "context.span_id")
 _PARENT_IDS = ("parentSpanId", "parent_span_id", "parent_id", "parentId")
 _STATUS_ERROR = 2
-_NESTED = ("llm", "input", "output", "tool", "retrieval", "openinference", "gen_ai", "agent")
+_PARENT_IS_REMOTE = 0x200
+_NESTED = ("llm", "input", "output", "tool", "retrieval", "openinference", "gen_ai", "agent", "session")
 _WHOLE = (".value", ".arguments", ".json_schema", ".metadata", "parameters", "put.messages", ".result", ".definitions")
 
 
@@ -75,6 +76,11 @@ def _parent(span: Record) -> str | None:
     return _id(span, _PARENT_IDS) or _id(named, _SPAN_IDS)
 
 
+def _has_remote_parent(span: Record) -> bool:
+    """The agent's service was called by another, whose spans are no part of the agent's work."""
+    return bool((integer(span.get("flags")) or 0) & _PARENT_IS_REMOTE)
+
+
 def run_of(span: Record) -> str:
     if trace_id := _id(span, _TRACE_IDS):
         return trace_id
@@ -109,7 +115,7 @@ def read_span(record: Record, logs: list[Record]) -> Span:
     failed = code == _STATUS_ERROR or str(code).upper().endswith("ERROR") or attributes.get("error") is True
     span = Span(
         _id(record, _SPAN_IDS),
-        _parent(record),
+        None if _has_remote_parent(record) else _parent(record),
         "other",
         text(pick(record, "name", "operationName")),
         start,

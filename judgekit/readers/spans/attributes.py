@@ -4,7 +4,19 @@ from typing import Any
 
 from judgekit.readers.payloads import request_messages
 from judgekit.readers.spans.span import Kind, Span
-from judgekit.readers.values import Record, mapping, number, parsed, pick, present, records, text, unquoted, without
+from judgekit.readers.values import (
+    Record,
+    conversation_id,
+    mapping,
+    number,
+    parsed,
+    pick,
+    present,
+    records,
+    text,
+    unquoted,
+    without,
+)
 
 _KIND_KEYS = (
     *("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind"),
@@ -30,6 +42,11 @@ _ARGUMENTS = (
 _RESULTS = ("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "tool_response", "ai.toolCall.result")
 _REQUESTS = ("gen_ai.prompt", "gcp.vertex.agent.llm_request", "ai.prompt.messages")
 _REPLIES = ("gen_ai.completion", "gcp.vertex.agent.llm_response", "final_result")
+_SESSIONS = (
+    *("gen_ai.conversation.id", "session.id", "langfuse.session.id", "gcp.vertex.agent.session_id"),
+    *(f"traceloop.association.properties.{key}" for key in ("session_id", "thread_id", "conversation_id", "chat_id")),
+    *("ai.telemetry.metadata.sessionId", "langsmith.metadata.thread_id", "langsmith.metadata.session_id"),
+)
 _INPUTS = ("input.value", "traceloop.entity.input", "langfuse.observation.input", "mlflow.spanInputs")
 _OUTPUTS = (
     "output.value",
@@ -54,6 +71,7 @@ def describe(span: Span, attributes: Record, events: list[tuple[str, Record]]) -
     if span.kind == "other" and (span.name or "").startswith("execute_tool "):
         span.kind = "tool"
     span.agent = text(pick(attributes, "gen_ai.agent.name", "agent.name"))
+    span.session = text(pick(attributes, *_SESSIONS)) or conversation_id(attributes)
     sent, returned = _event_messages(events)
     if span.kind == "tool":
         span.name = tool_name(span.name, attributes)

@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterator
 from statistics import mode
 from typing import Any
 
-from judgekit.model.trace import Config, Outcome, Step, TaskInfo, ToolCall, Trace, call_key
-from judgekit.readers.accounting import EARLIER_CALL, NO_CALL, note_not_understood
+from judgekit.model.trace import EARLIER_CALL, MISSING_SPANS, Config, Outcome, Step, TaskInfo, ToolCall, Trace, call_key
+from judgekit.readers.accounting import NO_CALL, note_not_understood
 from judgekit.readers.content import read_tools
 from judgekit.readers.conversation import NO_NAME, Conversation, split_thinking, tokens
 from judgekit.readers.failures import failure
@@ -49,15 +49,18 @@ def read_spans(run_id: str, spans: list[Span], metadata: Record) -> Trace:
     sources = [source for span in _of_kind(spans, "retrieval") for source in _sources(span)]
     offered = [tool for span in models for tool in _offered(span)]
     could_show_calls = bool(models) or any(step.tool for step in collector.steps)
+    session = next((span.session for span in spans if span.session), None)
     trace = Trace(
         run_id,
         collector.steps,
         task=TaskInfo(context=sources or None),
         config=Config(_main_model(metered), **read_tools(offered or None)),
-        outcome=_outcome(spans, root, metered),
+        outcome=_outcome(spans, metered),
         calls_recorded=bool(tools) or (collector.shows_calls and could_show_calls),
         started_at=iso(spans[0].start),
-        metadata=metadata | present(response_id=models[-1].response_id if models else None),
+        metadata=present(session_id=session)
+        | metadata
+        | present(response_id=models[-1].response_id if models else None),
     )
     if root:
         _take_from_root(trace, root, work_end=max((span.end or 0 for span in models + tools), default=0))
@@ -95,8 +98,8 @@ def _collect_steps(spans: list[Span], root: Span | None) -> "StepCollector":
     return collector
 
 
-def _outcome(spans: list[Span], root: Span | None, metered: list[Span]) -> Outcome:
-    outermost = [span for span in spans if span.parent is None] or [root or spans[0]]
+def _outcome(spans: list[Span], metered: list[Span]) -> Outcome:
+    outermost = [span for span in spans if span.parent is None]
     # A model call or a tool may fail and the run go on.
     crash = next((span.error for span in _of_kind(outermost, "agent", "other") if span.error), None)
     used = [tokens(span.usage) for span in metered]
@@ -122,6 +125,9 @@ def _has_content(trace: Trace, spans: list[Span], collector: "StepCollector") ->
 
 def _doubts(spans: list[Span], steps: list[Step]) -> Iterator[str]:
     """Signs that the steps lack some of the spans' work, or have it out of order."""
+    ids = {span.id for span in spans}
+    if any(span.parent is not None and span.parent not in ids for span in spans):
+        yield MISSING_SPANS
     if any(span.kind == "unknown" for span in spans):
         yield "a span of an unknown type"
     matches = (_NAMED_AS_TOOL.fullmatch(span.name or "") for span in spans if span.kind == "other")
@@ -277,6 +283,7 @@ class StepCollector:
             if step.tool and opening and at < turn:
                 # An earlier turn of the session, which has a trace of its own.
                 call = {"name": step.tool.name, "args": step.tool.args, "result": step.tool.result}
+                call |= present(error=step.tool.error, id=step.tool.id)
                 self._add(step, span, shown=Step("event", event=EARLIER_CALL, data=call))
             elif step.role == "user" and delegated:
                 self._add(step, span, shown=Step("event", event="delegation", content=step.content))

@@ -32,6 +32,8 @@ class Span(Struct):
     response_id: str | None = None
     finish_reason: str | None = None
     agent: str | None = None
+    session: str | None = None
+    """The id of the conversation that it is part of."""
 
 
 def ordered_spans(spans: list[Span]) -> list[Span]:
