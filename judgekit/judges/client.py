@@ -260,7 +260,7 @@ class Client:
         self, key: bytes, prefix: PromptPrefix, question: str, rank: int, with_images: bool, cap: int
     ) -> Request:
         facts, room = self.sender.transport.facts, self._window.room
-        images = prefix.images if with_images and facts.takes_images and not self._refuses_images else []
+        images = list(filter(facts.takes, prefix.images)) if with_images and not self._refuses_images else []
         if len(images) * _IMAGE_BYTES > room / 2:
             images = images[len(images) - room // 2 // _IMAGE_BYTES :]
         rest = len(question.encode()) + len(images) * _IMAGE_BYTES

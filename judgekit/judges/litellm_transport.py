@@ -101,6 +101,8 @@ def _facts(entry: Mapping[str, Any]) -> ModelFacts:
         window=entry.get("max_input_tokens"),
         price=price,
         takes_images=entry.get("supports_vision", not entry),
+        takes_audio=bool(entry.get("supports_audio_input")),
+        takes_pdf=bool(entry.get("supports_pdf_input")),
         longest_reply=entry.get("max_output_tokens"),
         always_thinks=bool(entry.get("thinking_always_on")),
         can_think=bool(entry.get("supports_reasoning", not entry)),

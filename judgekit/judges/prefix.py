@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
+from judgekit.model.media import EMBEDDED, set_apart
 from judgekit.model.trace import Trace
 from judgekit.model.transcript import TranscriptEntry, ending_of, entries, tools_of
 from judgekit.utils.text import as_text, cut_middle
@@ -32,8 +33,12 @@ class TraceView:
 
     def __init__(self, trace: Trace) -> None:
         task = trace.task
-        self.entries = list(entries(trace))
-        self.images = [image for step in trace.steps for image in step.images or ()]
+        self.images = [image for step in (*trace.earlier, *trace.steps) for image in step.images or ()]
+        """And every other attachment, with those that stood in a text as base64."""
+        self.entries = [
+            TranscriptEntry(step, speaker, set_apart(text, self.images), result and set_apart(result, self.images))
+            for step, speaker, text, result in entries(trace)
+        ]
         self._calls_recorded = trace.calls_recorded
         repeated = any(step.content == task.input for step in trace.steps if step.role == "user")
         sections = {
@@ -44,7 +49,9 @@ class TraceView:
             "sources": "\n\n".join(map(as_text, task.context)) if isinstance(task.context, list) else task.context,
             "reference": task.reference,
         }
-        self._sections = {name: "" if value is None else as_text(value) for name, value in sections.items()}
+        self._sections = {
+            name: "" if value is None else set_apart(as_text(value), self.images) for name, value in sections.items()
+        }
 
     def values(self, limits: LengthLimits | None, escape_tags: Callable[[str], str]) -> dict[str, object]:
         """The variables of trace.j2."""
@@ -84,7 +91,7 @@ class PromptPrefix:
         self._shortened: dict[int, RenderedPrefix | None] = {}
         images = [image for record in records for image in record.images]
         # A web address would be fetched by litellm or the provider, and a trace must not make anyone fetch anything.
-        self.images = [image for image in images if image.startswith("data:image/")][-MAX_IMAGES:]
+        self.images = [image for image in images if image.startswith(EMBEDDED)][-MAX_IMAGES:]
         self.image_count = len(images)
         self.digest = hashlib.sha256(
             b"\0".join([instructions.encode(), encoded, *map(str.encode, self.images)])

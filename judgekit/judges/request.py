@@ -11,6 +11,7 @@ from judgekit.judges.endpoints import Endpoint
 from judgekit.judges.failures import RequestFailure
 from judgekit.judges.makers import lineage
 from judgekit.judges.wire import Body, Caching
+from judgekit.model.media import AUDIO_FORMATS, media_type
 from judgekit.utils.files import fingerprint
 
 REPLY_TOKENS = 1024
@@ -211,6 +212,15 @@ def caching_of(model: str, takes_key: bool = False) -> Caching:
     return Caching(keyed=takes_key)
 
 
+def _attachment(url: str) -> Body:
+    kind = media_type(url)
+    if kind in AUDIO_FORMATS:
+        return {"type": "input_audio", "input_audio": {"data": url.partition(",")[2], "format": AUDIO_FORMATS[kind]}}
+    if kind == "application/pdf":
+        return {"type": "file", "file": {"filename": "attachment.pdf", "file_data": url}}
+    return {"type": "image_url", "image_url": {"url": url}}
+
+
 class Prompt(NamedTuple):
     instructions: str
     record: str
@@ -240,7 +250,7 @@ class Prompt(NamedTuple):
         system: Any = [{"type": "text", "text": self.instructions, **mark}] if mark else self.instructions
         user: Any
         if mark or self.images:
-            user = [{"type": "image_url", "image_url": {"url": image}} for image in self.images]
+            user = list(map(_attachment, self.images))
             user += [{"type": "text", "text": block, **mark} for block in self.blocks]
             user.append({"type": "text", "text": self.question})
         else:

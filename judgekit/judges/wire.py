@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from judgekit.judges.failures import RequestFailure
+from judgekit.model.media import AUDIO_FORMATS, media_type
 from judgekit.model.usage import Usage
 
 MAX_RESPONSE_BYTES = 20_000_000
@@ -132,6 +133,15 @@ class ModelFacts(NamedTuple):
     caching: Caching = Caching()
     shortest_cached: int = 1024
     """In tokens."""
+    takes_audio: bool = False
+    takes_pdf: bool = False
+    """False unless known: some routes drop a part that they do not know, and say nothing."""
+
+    def takes(self, url: str) -> bool:
+        kind = media_type(url)
+        if kind in AUDIO_FORMATS:
+            return self.takes_audio
+        return self.takes_pdf if kind == "application/pdf" else self.takes_images and kind.startswith("image/")
 
 
 class Transport(Protocol):

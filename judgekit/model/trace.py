@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from judgekit.model.media import is_image
 from judgekit.model.vocabulary import BAD, GOOD, GREETING, NUDGES, as_word, is_crash, is_farewell, is_no_error
 from judgekit.utils.files import fingerprint
 
@@ -80,7 +81,7 @@ class Step(_Record, gc=False):
     data: dict[str, Any] | None = None
     """An event's details, or whatever else the source recorded on this step."""
     images: list[str] | None = None
-    """`data:` or web URLs."""
+    """Images, and any other attachment: `data:` URLs, or references to what the trace does not hold."""
     agent: str | None = None
     """Which agent acted, where there are several."""
     llm_input_tokens: int | None = None
@@ -238,6 +239,11 @@ def _stuck(calls: list[Call], user_steps: list[int]) -> list[Call]:
     return alike[::-1]
 
 
+def _pictures(step: Step) -> list[str] | None:
+    """Of a step's attachments, a reviewer is shown only these."""
+    return step.images and (list(filter(is_image, step.images)) or None)
+
+
 def next_number(steps: list[Step]) -> int:
     """The number for a step that is added after these."""
     return (steps[-1].step or 0) + 1 if steps else 1
@@ -391,7 +397,7 @@ class Trace(_Record, dict=True):
     def content_hash(self) -> str:
         """Covers what a reviewer reads, so that new timings, tags or redaction rules leave labels valid."""
         shown = [
-            (s.tool.name, s.tool.args, s.tool.result, s.tool.error) if s.tool else (s.role, s.content, s.images)
+            (s.tool.name, s.tool.args, s.tool.result, s.tool.error) if s.tool else (s.role, s.content, _pictures(s))
             for s in self.steps
             if s.type != "reasoning"
         ]

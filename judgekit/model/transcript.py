@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Collection, Iterator
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
+from judgekit.model.media import is_image, set_apart
 from judgekit.model.trace import Step, ToolCall, Trace, next_number
 from judgekit.model.vocabulary import BAD, GOOD, as_word, is_crash, is_farewell, is_no_error
 from judgekit.utils.text import as_text
 
-TracePart = Literal["reference", "context", "tools", "ending", "answer", "system"]
+TracePart = Literal["reference", "context", "tools", "ending", "answer", "system", "attachments"]
 
 HIDDEN = "(hidden from this question)"
 _GRADES = (GOOD | BAD) - {"gave_up"}
@@ -81,7 +83,7 @@ def _agent(step: Step) -> str:
 
 
 def _images(step: Step) -> str:
-    return " (image)" * len(step.images or ())
+    return " (image)" * sum(map(is_image, step.images or ()))
 
 
 def tools_of(trace: Trace) -> str | None:
@@ -113,6 +115,8 @@ def hide_parts(trace: Trace, parts: Collection[TracePart]) -> Trace:
     """The trace without these parts. A hidden step leaves a note, so that nobody takes it never to have happened."""
     if not parts:
         return trace
+    if "attachments" in parts:
+        trace = _without_attachments(trace)
     steps, task, config, outcome = list(trace.steps), replace(trace.task), trace.config, replace(trace.outcome)
     if "answer" in parts:
         last_request = max((index for index, step in enumerate(steps) if _is_request(step)), default=0)
@@ -133,6 +137,24 @@ def hide_parts(trace: Trace, parts: Collection[TracePart]) -> Trace:
             outcome.error = outcome.error.replace(task.reference, HIDDEN)
         task.reference = None
     return replace(trace, steps=steps, task=task, config=config, outcome=outcome)
+
+
+def _without_attachments(trace: Trace) -> Trace:
+    def bare(step: Step) -> Step:
+        return (
+            replace(step, images=None, content=f"{step.content or ''} (attachment) {HIDDEN}") if step.images else step
+        )
+
+    trace = replace(trace, steps=list(map(bare, trace.steps)), earlier=list(map(bare, trace.earlier)))
+    return msgspec.convert(_without_base64(msgspec.to_builtins(trace)), Trace)
+
+
+def _without_base64(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_base64(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_base64, value))
+    return set_apart(value, []) if isinstance(value, str) else value
 
 
 def _without_answer(step: Step) -> Step:

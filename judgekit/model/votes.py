@@ -29,6 +29,8 @@ def combine(votes: Sequence[Vote], pass_if: str | None, doubts: Iterable[Doubt] 
     quote = best.quote if best.quote_found else ""
     also = tuple(cited for cited in best.also if cited.found is not False)
     status, value = _status(answer, pass_if), None if answer == "unclear" else answer
+    if "images_unseen" in found and status != "unsure":
+        status, value, reason = "unsure", None, f"The judge could not be shown every attachment. Of the rest: {reason}"
     doubts = tuple(sorted(found))
     return Verdict(status, "judge", reason, best.step, quote, tuple(votes), doubts, also=also, value=value)
 

@@ -7,7 +7,9 @@ from functools import lru_cache
 from typing import Any
 
 from judgekit.errors import InputError
+from judgekit.model.media import is_image, text_in
 from judgekit.model.trace import Role
+from judgekit.readers.attachments import FILES, IMAGES, kind_of, read_attachment
 from judgekit.readers.values import Record, mapping, parsed, pick, records, text, without
 
 ROLES: dict[str, Role] = {
@@ -30,14 +32,11 @@ _PADDING = string.punctuation + string.whitespace
 
 _VERCEL_OUTPUTS = ("json", "text", "content", "error-json", "error-text")
 _SCHEMAS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema")
-_IMAGES = ("image", "image_url", "input_image", "computer_screenshot")
-_FILES = ("file", "input_file", "document", "audio", "input_audio", "video", "blob", "uri")
 _TEXTS = ("text", "input_text", "output_text", "summary_text", "refusal")
 # Parts that only cite, attach or mark something.
 _INERT = ("source", "source-url", "source-document", "search_result", "container_upload", "step-start", "compaction")
-_MEDIA = ("audio_url", "video_url", "output_audio", "media", "data")
 # Gemini and Bedrock name a part by its key.
-_INERT_KEYS = {*_IMAGES, *_FILES, "json", "cachePoint", "guardContent", "citationsContent", "fileData", "file_data"}
+_INERT_KEYS = {*IMAGES, *FILES, "json", "cachePoint", "guardContent", "citationsContent", "fileData", "file_data"}
 _INERT_KEYS |= {"thought", "thoughtSignature", "thought_signature"}
 
 
@@ -68,7 +67,7 @@ def is_known(part: Any) -> bool:
     if not isinstance(part, dict):
         return not isinstance(part, list)
     if (kind := part.get("type")) is not None:
-        return kind in (*_TEXTS, *_IMAGES, *_FILES, *_MEDIA, *_INERT) or str(kind).startswith("data-")
+        return kind in (*_TEXTS, *IMAGES, *FILES, *_INERT, "data") or str(kind).startswith("data-")
     return isinstance(pick(part, "text", "content"), str) or without(part).keys() <= _INERT_KEYS
 
 
@@ -88,37 +87,29 @@ def tool_content(result: Any) -> tuple[Any, list[str]]:
 def _is_content(part: Any) -> bool:
     """Whether a member of a result is a content block, as opposed to the tool's own data."""
     kind = mapping(part).get("type")
-    return kind in ("text", "input_text", "output_text", *_IMAGES) or mapping(part).keys() == {"text"}
+    if kind in ("text", "input_text", "output_text", *IMAGES) or mapping(part).keys() == {"text"}:
+        return True
+    # A listing of a folder has the type `file` too.
+    return kind in ("input_file", "input_audio") or (kind == "document" and "type" in mapping(part, "source"))
 
 
 def flatten(content: Any) -> tuple[str, list[str]]:
-    """The text and images of a string, a part or a list of parts."""
+    """The text and attachments of a string, a part or a list of parts."""
     texts, images = [], []
     for part in content if isinstance(content, list) else [content]:
         if not isinstance(part, dict):
             texts.append(text(part))
-        elif image := _image(part):
-            images.append(image)
-        elif part.get("type") in _FILES:
-            source = mapping(part, "source")
-            texts.append(text(source.get("data")) if source.get("type") == "text" else f"({part['type']})")
+        elif kind := kind_of(part):
+            words, url = read_attachment(part, kind)
+            if url and (written := text_in(url)) is not None:
+                words, url = written, None
+            texts.append(words or (f"({kind})" if url and not is_image(url) else None))
+            images += [url] if url else []
         else:
             said = pick(part, "text", "content", "refusal")
             # With content capture off, a part is left with nothing but its type.
             texts.append(text(part if said is None and without(part, "type") else said))
     return "\n".join(filter(None, texts)), images
-
-
-def _image(part: Record) -> str | None:
-    source = mapping(part, "source") or part
-    media = text(pick(source, "media_type", "mime_type", "mimeType", "mediaType")) or ""
-    if part.get("type") not in _IMAGES and not (part.get("type") in ("blob", "uri", "file") and "image/" in media):
-        return None
-    url = pick(source, "image_url", "image", "url", "uri", "path")
-    if isinstance(url, dict):
-        url = pick(url, "url", "image")
-    data = pick(source, "data", "base64", "content")
-    return text(url or (data and f"data:{media or 'image/png'};base64,{data}")) or None
 
 
 def _in_lower_case(schema: Any) -> Any:

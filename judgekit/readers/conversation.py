@@ -25,17 +25,27 @@ _RECEIVED = (
     *("output_tokens", "completion_tokens", "candidatesTokenCount", "outputTokens", "output"),
     *("candidates_token_count", "completionTokens", "response_tokens"),
 )
+_TOTAL = ("total_tokens", "totalTokens", "totalTokenCount", "total_token_count", "total")
+_THOUGHT_APART = ("thoughtsTokenCount", "thoughts_token_count", "thoughts")
+_CACHED_APART = (
+    *("cache_read_input_tokens", "cache_creation_input_tokens", "cacheReadInputTokens", "cacheWriteInputTokens"),
+    *("toolUsePromptTokenCount", "tool_use_prompt_token_count"),
+)
 _RECENT_CALLS = 50
-_THINKING = re.compile(r"\s*<(think|thinking)>(.*?)(?:</\1>|\Z)", re.DOTALL)
+_THINKING = re.compile(
+    r"\s*(?:<(?P<tag>think|thinking|thought|reasoning|seed:think)>(?P<tagged>.*?)(?:</(?P=tag)>|\Z)"
+    r"|\[THINK\](?P<mistral>.*?)(?:\[/THINK\]|\Z)"
+    r"|(?:<\|start\|>assistant)?<\|channel\|>analysis<\|message\|>(?P<harmony>.*?)(?:<\|channel\|>final<\|message\|>|\Z))",
+    re.DOTALL,
+)
 _WRITTEN_CALL = re.compile(r"<tool_call>|^Action:", re.MULTILINE)
 
 
 def split_thinking(content: str) -> tuple[str, str]:
     """A model's inline reasoning, and what it then said."""
-    if "think" not in content:
-        return "", content
     if match := _THINKING.match(content):
-        return match[2].strip(), content[match.end() :].lstrip()
+        thought = match["tagged"] or match["mistral"] or match["harmony"] or ""
+        return thought.strip(), content[match.end() :].lstrip().removesuffix("<|return|>")
     # Some chat templates put the opening tag in the prompt, so that only the closing one is in the reply.
     thought, tag, said = content.partition("</think>\n")
     return (thought.strip(), said.lstrip()) if tag and "<think>" not in thought else ("", content)
@@ -121,7 +131,7 @@ class Conversation:
         return bool(self.steps) and self.steps[-1].role in ("assistant", None)
 
     def say(self, role: Role, content: str | None, images: list[str] | None = None) -> None:
-        if content and role == "assistant" and "think" in content:
+        if content and role == "assistant" and ("think" in content or _THINKING.match(content)):
             thought, content = split_thinking(content)
             self.think(thought)
             self.silent_at = len(self.steps)
@@ -275,10 +285,19 @@ def _end_in_silence(trace: Trace, at: int) -> None:
 
 
 def tokens(usage: Any) -> tuple[int | None, int | None]:
-    """Input and output tokens from any vendor's usage object. Input includes what was cached."""
+    """Input and output tokens from any vendor's usage object. Input includes what was cached, and output reasoning."""
     usage = mapping(usage)
-    sent = integer(pick(usage, *_SENT))
-    if sent is not None and "input_tokens" in usage:
-        # Anthropic alone counts cached tokens apart.
-        sent += sum(integer(usage.get(key)) or 0 for key in ("cache_read_input_tokens", "cache_creation_input_tokens"))
-    return sent, integer(pick(usage, *_RECEIVED))
+    sent, received = integer(pick(usage, *_SENT)), integer(pick(usage, *_RECEIVED))
+    if sent is None:
+        return None, received
+    whole = integer(pick(usage, *_TOTAL))
+    thought = integer(pick(usage, *_THOUGHT_APART)) or 0
+    if not whole or whole < sent + (received or 0):
+        # Anthropic and Bedrock count cached tokens apart. LiteLLM adds their fields to a `prompt_tokens` that has them.
+        cached = 0 if "prompt_tokens" in usage else sum(integer(usage.get(key)) or 0 for key in _CACHED_APART)
+        return sent + cached, received + thought if received is not None else thought or None
+    # The source's own total settles what its parts include.
+    thought = thought or integer((mapping(usage, "completion_tokens_details") or usage).get("reasoning_tokens")) or 0
+    if received is None or sent + received + thought <= whole:
+        received = thought + (received or 0) if thought else received
+    return whole - (received or 0), received

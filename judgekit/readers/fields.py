@@ -162,12 +162,15 @@ _SPELLINGS: dict[object, str] = {
 # Fields that a verdict may rest on, and what a trace says if one of them cannot be read.
 _MUST_READ = dict.fromkeys(("success", "reward", "status"), NO_OUTCOME)
 _MUST_READ["expected_tool_calls"] = "expected calls that could not be read"
+_OF_A_REQUEST = ("request_id", "requestId", "status_code", "statusCode", "http_status", "call_type", "endpoint")
 KNOWN_KEYS = _TOP_KEYS.keys()
 REFERENCES = [key for path, _, key in _RANKED if path == "task.reference"]
 
 
 def build_trace(record: Record, conversation: Conversation, place: Location) -> Trace:
     """A trace of these steps, from a record whose keys for the steps have been taken out."""
+    if "status" in record and not record.keys().isdisjoint(_OF_A_REQUEST):
+        set_request_status_aside(record)
     parts: dict[str, Record] = {"trace": {}, "task": {}, "config": {}, "outcome": {}}
     metadata = record.pop("metadata") if isinstance(record.get("metadata"), dict) else {}
     settings: Record = {}
@@ -206,6 +209,12 @@ def build_trace(record: Record, conversation: Conversation, place: Location) -> 
     record.clear()
     trace = Trace(**top, steps=conversation.steps, task=task, config=config, outcome=outcome, metadata=metadata)
     return conversation.finish(trace)
+
+
+def set_request_status_aside(record: Record) -> None:
+    """In a log of requests, `success` says that the model replied, and not that the reply was right."""
+    if success(record.get("status")):
+        record["request_status"] = record.pop("status")
 
 
 def _describe_tools(config: Config, conversation: Conversation) -> None:

@@ -28,7 +28,9 @@ from judgekit.readers.conversation import NO_CONTENT, Caller, Conversation, over
 from judgekit.readers.dialects import dialect_of, printed
 from judgekit.readers.failures import says_failed
 from judgekit.readers.shapes import ANY_IDS, CALL_IDS
+from judgekit.readers.streams import add_delta
 from judgekit.readers.values import Record, iso, mapping, parsed, pick, present, records, text, without
+from judgekit.utils.loose_values import as_list
 
 _CALLS = ("tool_use", "tool_call", "tool-call", "function_call", "custom_tool_call")
 _RESULTS = (
@@ -40,7 +42,7 @@ _RESULTS = (
     "_call_output",
     "tool_search_output",
 )
-_REASONING = ("thinking", "reasoning", "redacted_thinking", "reasoning_content")
+_REASONING = ("thinking", "reasoning", "redacted_thinking", "reasoning_content", "reasoning_text", "thought")
 # Responses items for tools that the provider runs. Any other `…_call` item is the agent's.
 _HOSTED = ("web_search", "file_search", "code_interpreter", "image_generation", "tool_search")
 # Gemini and Bedrock name a part by its only key.
@@ -69,7 +71,7 @@ def is_message(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
     if "role" in value:
-        return not value.keys().isdisjoint((*_CONTENTS, "tool_calls", "function_call"))
+        return not value.keys().isdisjoint((*_CONTENTS, "tool_calls", "function_call", "audio"))
     if "lc" in value or ("from" in value and "value" in value):
         return True
     if dialect_of(value):
@@ -77,7 +79,7 @@ def is_message(value: Any) -> bool:
     kind = value.get("type")
     if not isinstance(kind, str):
         return False
-    if kind in ROLES or kind in TOOL_ROLES or kind.lower() in CLASSES:
+    if kind in ROLES or kind in TOOL_ROLES or kind.lower().removesuffix("chunk") in CLASSES:
         return "content" in value or "content" in mapping(value, "data")
     return kind.endswith(("_call", *_RESULTS)) or kind == "reasoning"
 
@@ -87,9 +89,27 @@ def read_messages(messages: Any, conversation: Conversation | None = None) -> Co
         raise InputError("the messages are not a list. Write them as a list of objects with `role` and `content`.")
     conversation = conversation or Conversation()
     # LangChain records a prompt as a batch of one.
-    for message in messages[0] if len(messages) == 1 and records(messages[0]) else messages:
+    for message in _with_chunks_joined(messages[0] if len(messages) == 1 and records(messages[0]) else messages):
         add_message(conversation, message)
     return conversation
+
+
+def _with_chunks_joined(messages: list[Any]) -> list[Any]:
+    """LangChain streams a reply as messages that share its id."""
+    joined: list[Any] = []
+    whole: Record = {}
+    for message in messages:
+        fields = (mapping(message, "kwargs") or message) if isinstance(message, dict) else {}
+        if fields.get("type") != "AIMessageChunk":
+            joined.append(message)
+            whole = {}
+            continue
+        if not whole or whole.get("id") != fields.get("id"):
+            whole = {}
+            joined.append(whole)
+        add_delta(whole, without(fields, "tool_calls", "invalid_tool_calls") | {"type": "ai"})
+        whole["tool_calls"] = whole.get("tool_call_chunks") or fields.get("tool_calls") or whole.get("tool_calls")
+    return joined
 
 
 def add_message(conversation: Conversation, message: Any) -> None:
@@ -218,8 +238,13 @@ def _add_written_results(conversation: Conversation, content: str) -> None:
 
 
 def _add_turn(conversation: Conversation, role: Role, content: Any, message: Record) -> None:
-    if thought := message.get("reasoning_content") or message.get("reasoning"):
+    if thought := message.get("reasoning_content") or message.get("reasoning") or message.get("thinking"):
         conversation.think(flatten(thought)[0])
+    if role == "assistant" and _is_marked_as_reasoning(message) and not message.get("recipient"):
+        conversation.think(flatten(content)[0])
+        content = ""
+    if attached := _attached(message):
+        content = [*as_list(content or None), *attached]
     for thought in records(message.get("thoughts")):  # Gemini CLI
         conversation.think(text(thought.get("description")))
     start, called = len(conversation.steps), len(conversation.calls)
@@ -235,6 +260,21 @@ def _add_turn(conversation: Conversation, role: Role, content: Any, message: Rec
         if content is None and (rest := present(**without(message, *_BESIDE_CONTENT))):
             conversation.note("not_understood", data=rest)
             conversation.doubts.append(NO_CONTENT)
+
+
+def _is_marked_as_reasoning(holder: Record) -> bool:
+    return holder.get("channel") == "analysis" or holder.get("thought") is True or holder.get("type") in _REASONING
+
+
+def _attached(message: Record) -> list[Record]:
+    """What some APIs keep beside a message's content, as parts of it."""
+    holder = mapping(message, "additional_kwargs") | without(message)
+    audio = [{"type": "audio", **holder["audio"]}] if mapping(holder, "audio") else []
+    images = (
+        one if "type" in mapping(one) else {"type": "image", "image": one} for one in as_list(holder.get("images"))
+    )
+    files = records(pick(holder, "attachments", "experimental_attachments"))
+    return [*audio, *images, *(one | {"type": "file"} for one in files)]
 
 
 def _add_parts(conversation: Conversation, role: Role, content: Any) -> int:
@@ -273,7 +313,7 @@ def _classify(part: Any) -> tuple[str, Any]:
             name = part["type"].removeprefix("tool-")
         return "tool_call", call | present(name=name, error=call.get("errorText"))
     if isinstance(kind := part.get("type"), str):
-        return kind, part
+        return ("reasoning" if kind == "text" and _is_marked_as_reasoning(part) else kind), part
     if "toolName" in part:
         return "tool_call", part
     for key, kind in _KEYED_PARTS.items():
@@ -299,7 +339,7 @@ def _add_action(conversation: Conversation, kind: str, part: Record) -> bool:
         step = conversation.call(part.get("name") or tool, args, pick(part, *ANY_IDS), by)
         # These carry their own result. The others get one in a later item.
         if tool == "mcp" or (by == "provider" and tool != "tool_search"):
-            conversation.complete(step, *_result(pick(part, "output", "outputs", "results"), part))
+            conversation.complete(step, *_result(pick(part, "output", "outputs", "results", "result"), part))
     else:
         return False
     return True

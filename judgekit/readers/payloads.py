@@ -5,6 +5,7 @@ from typing import Any
 from judgekit.readers.content import ROLES, flatten, tool_content
 from judgekit.readers.dialects import printed
 from judgekit.readers.messages import is_message
+from judgekit.readers.streams import whole_reply
 from judgekit.readers.values import literal, mapping, parsed, pick, text
 
 SYSTEM_KEYS = ("system", "system_prompt", "instructions", "system_instruction", "systemInstruction")
@@ -33,6 +34,7 @@ def is_tool_definition(message: Any) -> bool:
 
 def reply_messages(reply: Any) -> list[Any]:
     """The messages in what a model returned, in any vendor's envelope. Empty if it is not such a thing."""
+    reply = whole_reply(reply)
     if isinstance(reply, list):
         return [message for item in reply for message in reply_messages(item)]
     if is_message(reply):

@@ -71,7 +71,8 @@ class Masks:
         if not value:
             return value
         if isinstance(value, str):
-            return value if value.startswith("data:image/") else self._text(value, self._short)
+            is_media = value.startswith(("data:image/", "data:audio/", "data:application/pdf"))
+            return value if is_media else self._text(value, self._short)
         if isinstance(value, msgspec.Struct):
             if not self.may_be_in(value):
                 return value

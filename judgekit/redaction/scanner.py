@@ -103,7 +103,7 @@ def find_within(data: Any, personal: bool = False, patterns: Sequence[str] = ())
         elif type(value) in (str, int) and (value, name) not in seen:
             seen.add((value, name))
             text = str(value)
-            if text.startswith("data:image/"):
+            if text.startswith(("data:image/", "data:audio/", "data:application/pdf")):
                 continue
             yield from find(text, personal)
             if name:

@@ -62,7 +62,10 @@ def blind_spots(summary: Summary) -> Iterator[str]:
     if too_long := judging.skipped_for.get("too_long"):
         yield f"The trace was too long for the judge on {count(too_long, 'question')}."
     if unseen := judging.doubts.get("images_unseen"):
-        yield f"The judge did not see the trace's images for {count(unseen, 'verdict')}."
+        yield (
+            f"Open, since the judge could not be shown an image, audio or document: {count(unseen, 'verdict')}. Name a "
+            "judge that takes them, or give `hide: attachments` to a question that does not need them."
+        )
     if invented := judging.doubts.get("invented_quote"):
         yield f"The judge quoted words that are not in the trace for {count(invented, 'verdict')}."
     unmeasured = [name for name, dimension in summary.dimensions.items() if dimension.raw is None]

@@ -12,7 +12,7 @@ import pytest
 
 from judgekit import grade, read_traces
 from judgekit.grading.workers import _numbered
-from judgekit.readers import chunks, spool, read_batches
+from judgekit.readers import chunks, read_batches, spool
 from judgekit.readers.batching import read_batches_or_chunks
 from tests.support.judge_server import JudgeServer
 

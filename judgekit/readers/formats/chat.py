@@ -9,18 +9,20 @@ from judgekit.readers.content import flatten
 from judgekit.readers.conversation import Conversation
 from judgekit.readers.dialects import openhands
 from judgekit.readers.dialects.autogen import with_true_roles
-from judgekit.readers.fields import build_trace
+from judgekit.readers.fields import build_trace, set_request_status_aside
 from judgekit.readers.format import Format, Location
 from judgekit.readers.formats.flat import take_answer
 from judgekit.readers.messages import is_message, read_messages
 from judgekit.readers.payloads import SYSTEM_KEYS, reply_messages, spelt_messages
+from judgekit.readers.streams import whole_reply
 from judgekit.readers.values import Record, mapping, parsed, pick, records, text
 
 _MESSAGES = ("messages", "conversations", "conversation", "contents", "trajectory", "history", "turns", "all_messages")
 _ITEMS = ("input", "prompt", "user_input", "query", "items", "output", "completion")
 _LISTS = (*_MESSAGES, *_ITEMS)
 _REQUESTS = ("responses_create_params", "request", "body", "inputs", "input")
-_REPLIES = {"response", "output", "outputs", "completion", "choices", "candidates"}
+_STREAMS = ("chunks", "stream", "events", "response_chunks")
+_REPLIES = {"response", "output", "outputs", "completion", "choices", "candidates", *_STREAMS}
 _OF_A_RESPONSE = {"object", "error", "choices", "candidates", "promptFeedback"}
 _FINAL = re.compile(r"final_(\w+_)?(answer|response|output|report|decision)")
 _SETTINGS = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "max_output_tokens", "tool_choice", "seed")
@@ -101,10 +103,13 @@ def read(record: Record, place: Location) -> Trace:
 
 
 def _add_replies(conversation: Conversation, record: Record, place: Location) -> None:
-    for key in ("response", "output", "outputs", "completion"):
+    for key in ("response", "output", "outputs", "completion", *_STREAMS):
         if key not in record:
             continue
-        given = spelt_messages(record[key])
+        given = whole_reply(spelt_messages(record[key]))
+        # Beside a whole reply, its chunks say nothing new.
+        if key in _STREAMS and (given is record[key] or conversation.agent_spoke):
+            continue
         replies, envelope = reply_messages(given), mapping(given, "body") or mapping(given)
         if replies or (key == "response" and envelope.keys() & _OF_A_RESPONSE):
             conversation.unread.append(given)
@@ -135,6 +140,8 @@ def _add_reply(conversation: Conversation, record: Record, replies: list[Any], r
     if len(replies) > 1 and read_messages(replies[:1]).steps == conversation.steps[:1] and conversation.steps:
         conversation.forget()
     read_messages(replies, conversation)
+    if not response.keys().isdisjoint((*_OF_A_RESPONSE, "usage")):
+        set_request_status_aside(record)
     choice = next(iter(records(pick(response, "choices", "candidates"))), {})
     blocked = mapping(response, "promptFeedback").get("blockReason")
     found = {

@@ -79,7 +79,7 @@ def _summary(summary: Record) -> Record:
         "messages": [{"role": "assistant", "content": summary.get("response")}],
         "model": max(used, key=lambda name: used[name].get("total", 0), default=None),
         "input_tokens": sum(count.get("prompt", 0) for count in used.values()),
-        "output_tokens": sum(count.get("candidates", 0) for count in used.values()),
+        "output_tokens": sum(count.get("candidates", 0) + count.get("thoughts", 0) for count in used.values()),
         "calls_recorded": mapping(summary, "stats", "tools").get("totalCalls") == 0,
     }
 

@@ -102,7 +102,11 @@ def _span(observation: Record) -> Span:
 def _usage(details: Record) -> Record:
     """Langfuse's buckets do not overlap: `input` leaves out `input_cached_tokens`."""
     counts = {side: [number(count) for key, count in details.items() if side in key] for side in ("input", "output")}
-    return {side: count for side in counts if (count := total(counts[side]))}
+    used = {side: count for side in counts if (count := total(counts[side]))}
+    # Some integrations send buckets that do overlap, and then the total shows it.
+    if (whole := number(details.get("total"))) and "input" in used:
+        used["input"] = max(whole - used.get("output", 0), 0)
+    return used
 
 
 def _cost(record: Record) -> float | None:

@@ -79,6 +79,7 @@ def _span(run: Record) -> Span:
         outputs = outputs["output"] if mapping(outputs).keys() == {"output"} else outputs
     used = run | mapping(run, "token_usage") | mapping(run, "costs")
     counted = present(input=used.get("prompt_tokens") or None, output=used.get("completion_tokens") or None)
+    counted = counted and counted | present(total=used.get("total_tokens"))
     reported = pick(mapping(outputs), "usage_metadata", "usage") or mapping(outputs, "llm_output", "token_usage")
     return Span(
         text(run.get("id")),

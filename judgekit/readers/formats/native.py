@@ -107,12 +107,7 @@ def _completed(steps: list[Step]) -> list[Step]:
             raise InputError(_NO_TOOL)
         elif step.type == "message":
             step.role = step.role or "assistant"
-        if (
-            step.content
-            and "think" in step.content
-            and (step.tool or step.role == "assistant")
-            and step.type != "reasoning"
-        ):
+        if step.content and (step.tool or step.role == "assistant") and step.type != "reasoning":
             thought, step.content = split_thinking(step.content)
             if thought:
                 completed.append(Step("reasoning", content=thought, step=step.step))
@@ -144,7 +139,7 @@ def _add_step(conversation: Conversation, given: Any, place: Location) -> None:
         # A message of images alone needs some text to be kept.
         if not said and given.get("images"):
             said = "(image)"
-        add_message(conversation, without(given, *_THOUGHTS) | {"role": kind, "content": said})
+        add_message(conversation, without(given, *_THOUGHTS, "images") | {"role": kind, "content": said})
     if kind not in ("call", "event"):
         conversation.unread.append(without(given, "role", "content", *_RESULTS))
     made = conversation.steps[start:]

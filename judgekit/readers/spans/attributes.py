@@ -124,6 +124,7 @@ def _describe_model_call(span: Span, attributes: Record) -> None:
         output=pick(
             attributes, "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"
         ),
+        total=pick(attributes, "gen_ai.usage.total_tokens", "llm.usage.total_tokens", "llm.token_count.total"),
     )
     span.cost = number(pick(attributes, "gen_ai.usage.cost", "llm.cost.total", "operation.cost"))
     span.cost = number(mapping(attributes, "mlflow.llm.cost").get("total_cost", span.cost))
