@@ -13,8 +13,14 @@ AUDIO_FORMATS = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3", 
 
 # How each kind of file opens, in base64.
 _OPENINGS = {
-    "iVBORw0KGg": "image/png", "/9j/": "image/jpeg", "R0lGOD": "image/gif", "JVBERi0": "application/pdf",
-    "SUQz": "audio/mpeg", "T2dnUw": "audio/ogg", "ZkxhQ": "audio/flac", "GkXfo": "video/webm",
+    "iVBORw0KGg": "image/png",
+    "/9j/": "image/jpeg",
+    "R0lGOD": "image/gif",
+    "JVBERi0": "application/pdf",
+    "SUQz": "audio/mpeg",
+    "T2dnUw": "audio/ogg",
+    "ZkxhQ": "audio/flac",
+    "GkXfo": "video/webm",
 }
 _RIFF = {b"WEBP": "image/webp", b"WAVE": "audio/wav"}
 _STANDARD = str.maketrans("-_", "+/", string.whitespace)

@@ -44,10 +44,17 @@ def read_batches_or_chunks(
     divide: bool,
 ) -> Iterator[Batch | list[Chunk]]:
     """With `divide`, a large file of lines is left unread, and comes as the list of its chunks."""
-    custom = _custom_reader(format) if format and ".py" in format else None
+    custom = _custom_reader(format) if format and ".py" in format and not _is_mapping(format) else None
     reading = reading_rules(None if custom else format, columns)
+    keys = None
+    if reading.mapping:
+        from judgekit.readers.mappings.reading import reader_of
+
+        keys = reader_of(reading.mapping).keys
     sources_found = find_sources(sources, any_suffix=bool(custom))
-    located = ((source, records_of(source.name, reading.columns, encoding, custom)) for source in sources_found)
+    located = (
+        (source, records_of(source.name, reading.columns, encoding, custom, keys=keys)) for source in sources_found
+    )
     return _batched(_records(located, reading, divide and not custom))
 
 
@@ -60,12 +67,22 @@ def batches_of(
 
 
 def reading_rules(format: str | None, columns: Mapping[str, str] | None) -> ReadingRules:
+    if format and _is_mapping(format):
+        from judgekit.readers.mappings.reading import load
+
+        if columns:
+            raise InputError(f"--column does not apply with a mapping. Name the column under `fields` in {format}.")
+        return ReadingRules(mapping=load(format))
     if format and format not in FORMATS:
         raise InputError(f"unknown format {format!r}. {suggest(format, FORMATS)}")
     if unknown := next((field for field in columns or () if field not in COLUMNS), None):
         hint = suggest(unknown, COLUMNS, "Name a field such as input, output, reference or context.")
         raise InputError(f"a column cannot be read as {unknown!r}. {hint}")
     return ReadingRules(format, dict(columns or {}))
+
+
+def _is_mapping(format: str) -> bool:
+    return format.lower().endswith((".yaml", ".yml"))
 
 
 def batched(records: Iterator[RawRecord]) -> Iterator[Batch]:
@@ -94,14 +111,14 @@ def _records(
     sources: Iterable[tuple[Source, Iterable[Located]]], reading: ReadingRules, divide: bool
 ) -> Iterator[RawRecord | list[Chunk]]:
     skipped = []
-    with closing(Logs()) as logs:
+    with closing(Logs(reading.mapping)) as logs:
         for source, located in sources:
             records = (
                 RawRecord(Location(source.name, source.stem, line, number), data, reading)
                 for number, (line, data) in enumerate(located, 1)
             )
             head = list(islice(records, _SNIFFED))
-            format = FORMATS[reading.format] if reading.format else _sniff(head)
+            format = reading.named or _sniff(head)
             # Broken JSON may have been traces, so it is reported. Other sound JSON, or another table, was not.
             sound = is_table_file(source.name) or all(isinstance(raw.data, bytes) for raw in head)
             if format is None and source.in_folder and sound:
@@ -169,7 +186,9 @@ def batches_in(
     given: Any, name: str = "traces", format: str | None = None, columns: Mapping[str, str] | None = None
 ) -> Iterator[Batch]:
     """`name` stands for the file's, in ids and in problems."""
-    return batches_of(name, json_records(given, columns or {}), format, columns)
+    as_they_are = format and _is_mapping(format) and is_table(given)
+    records = map(as_json, rows_of(given)) if as_they_are else json_records(given, columns or {})
+    return batches_of(name, records, format, columns)
 
 
 def json_records(given: Any, columns: Mapping[str, str]) -> Iterable[bytes]:

@@ -26,7 +26,7 @@ _RECEIVED = (
     *("candidates_token_count", "completionTokens", "response_tokens"),
 )
 _TOTAL = ("total_tokens", "totalTokens", "totalTokenCount", "total_token_count", "total")
-_THOUGHT_APART = ("thoughtsTokenCount", "thoughts_token_count", "thoughts")
+_THOUGHT_APART = ("thoughtsTokenCount", "thoughts_token_count", "thoughts", "reasoning")
 _CACHED_APART = (
     *("cache_read_input_tokens", "cache_creation_input_tokens", "cacheReadInputTokens", "cacheWriteInputTokens"),
     *("toolUsePromptTokenCount", "tool_use_prompt_token_count"),
@@ -129,6 +129,11 @@ class Conversation:
     def agent_spoke(self) -> bool:
         """Whether the last step is the agent's."""
         return bool(self.steps) and self.steps[-1].role in ("assistant", None)
+
+    @property
+    def awaits_result(self) -> bool:
+        """Whether one of the latest calls has no result yet."""
+        return bool(self._unanswered)
 
     def say(self, role: Role, content: str | None, images: list[str] | None = None) -> None:
         if content and role == "assistant" and ("think" in content or _THINKING.match(content)):
@@ -295,6 +300,7 @@ def tokens(usage: Any) -> tuple[int | None, int | None]:
     if not whole or whole < sent + (received or 0):
         # Anthropic and Bedrock count cached tokens apart. LiteLLM adds their fields to a `prompt_tokens` that has them.
         cached = 0 if "prompt_tokens" in usage else sum(integer(usage.get(key)) or 0 for key in _CACHED_APART)
+        cached += sum(integer(mapping(usage, "cache").get(key)) or 0 for key in ("read", "write"))  # opencode
         return sent + cached, received + thought if received is not None else thought or None
     # The source's own total settles what its parts include.
     thought = thought or integer((mapping(usage, "completion_tokens_details") or usage).get("reasoning_tokens")) or 0

@@ -9,6 +9,7 @@ from judgekit.readers.shapes import in_words, is_of_the_run
 from judgekit.readers.values import Record, records
 
 RUN_THE_AGENT = "Run the agent first, and grade what comes back."
+GIVE_A_MAPPING = "give a mapping: `judgekit convert FILE --draft` writes one to start from."
 
 _ASKS = re.compile(r"(?:^|_)(?:input|question|query|prompt|instruction|vars|scenario|user_content|task)s?$")
 _ANSWERS = re.compile(r"(?:^|_)(?:answer|output|response|reply|result|completion|prediction|generation|text)s?(?:_|$)")
@@ -65,10 +66,7 @@ def _asks(record: Record) -> bool:
 
 
 def _unknown(found: str) -> str:
-    return (
-        f"not a trace in a known format ({found}). "
-        "Give it `steps`, `messages`, or `input` and `output`, or see --column and --format."
-    )
+    return f"not a trace in a known format ({found}). To read it, {GIVE_A_MAPPING}"
 
 
 def _keys(record: Record) -> str:

@@ -6,6 +6,9 @@ from typing import NamedTuple
 from judgekit.model.trace import Trace
 from judgekit.readers.values import Record
 
+MAPPING = "mapping"
+"""The name of the format that a user's mapping declares."""
+
 
 class Location(NamedTuple):
     file: str

@@ -29,7 +29,8 @@ class _Gathered(NamedTuple):
 
 
 class Logs:
-    def __init__(self) -> None:
+    def __init__(self, mapping: str | None = None) -> None:
+        self._mapping = mapping
         self._runs: dict[_Key, _Gathered] = {}
         self._damaged: set[_Key] = set()
         self._joined: set[_Key] = set()
@@ -99,7 +100,7 @@ class Logs:
         for key in list(self._runs):
             place, parts, _ = self._runs.pop(key)
             data = b"[%b]" % b",".join(self._spool.read(parts))
-            yield RawRecord(place, data, ReadingRules(key[0]), whole=key not in self._damaged)
+            yield RawRecord(place, data, ReadingRules(key[0], mapping=self._mapping), whole=key not in self._damaged)
 
 
 def _records(lines: Iterable[RawRecord]) -> Iterator[tuple[Location, Any, str | None]]:

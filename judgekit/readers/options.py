@@ -12,7 +12,8 @@ class EncodingOption(TypedDict, total=False):
 
 class ReadOptions(EncodingOption, total=False):
     format: Annotated[
-        str | None, About("The traces' format, or your own reader. Default: detect it.", "NAME|FILE.py:NAME")
+        str | None,
+        About("The traces' format, a mapping, or your own reader. Default: detect it.", "NAME|FILE.yaml|FILE.py:NAME"),
     ]
     columns: Annotated[
         Mapping[str, str] | None,

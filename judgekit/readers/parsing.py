@@ -8,14 +8,14 @@ import msgspec
 from judgekit.errors import InputError
 from judgekit.model.trace import Trace
 from judgekit.readers.accounting import check_complete, note_not_understood
-from judgekit.readers.diagnostics import explain_unrecognised
+from judgekit.readers.diagnostics import GIVE_A_MAPPING, explain_unrecognised
 from judgekit.readers.dialects import printed
 from judgekit.readers.format import Format, Location, LogFormat, NotAnAgentRun
 from judgekit.readers.formats import FORMATS, detect, flat, message_log, nested
 from judgekit.readers.shapes import search
 from judgekit.readers.splitting import explain
 from judgekit.readers.subagents import add_calls_in_results
-from judgekit.readers.values import Record, decode, mapping, parsed, records
+from judgekit.readers.values import Record, as_object, decode, mapping, parsed, records
 
 Parsed = tuple[Location, Trace | str]
 """A trace, or the problem with its record as `file:line: problem. Remedy.`"""
@@ -34,6 +34,16 @@ class ReadingRules(NamedTuple):
     defaults: Mapping[str, Any] = {}
     conversation: str | None = None
     """Its name, where the record is not from a file but is the turns of a conversation."""
+    mapping: str | None = None
+    """The user's own, as JSON."""
+
+    @property
+    def named(self) -> Format | LogFormat | None:
+        if self.mapping:
+            from judgekit.readers.mappings.reading import reader_of
+
+            return reader_of(self.mapping).format
+        return FORMATS.get(self.format or "")
 
 
 class RawRecord(NamedTuple):
@@ -51,7 +61,7 @@ Batch = list[RawRecord]
 
 def parse_batch(batch: Iterable[RawRecord]) -> Iterator[Parsed]:
     for raw in batch:
-        named = FORMATS.get(raw.reading.format or "")
+        named = raw.reading.named
         if isinstance(named, LogFormat) and isinstance(raw.data, bytes):
             for place, found in _attempt(named.read, msgspec.json.decode(raw.data), raw.place, named.name):
                 if isinstance(found, Trace) and not raw.whole:
@@ -74,7 +84,7 @@ def decoded(raw: RawRecord) -> list[tuple[Location, Any]]:
     if isinstance(data, str):
         raise InputError(data)
     try:
-        found = _records_in(decode(data), reading)
+        found = [as_object(decode(data))] if reading.mapping else _records_in(decode(data), reading)
     except ValueError as error:
         raise InputError(explain(error, place.line)) from None
     if len(found) == 1:
@@ -172,4 +182,4 @@ def describe(error: Exception, format: str) -> str:
     if isinstance(error, InputError):
         return str(error)
     problem = f"it has no {error}" if isinstance(error, KeyError) else f"a field has the wrong type: {error}"
-    return f"not a valid {format} record ({problem}). Mend or remove it."
+    return f"not a valid {format} record ({problem}). If another tool wrote it, {GIVE_A_MAPPING}"

@@ -66,6 +66,8 @@ def _walk(top: Path) -> Iterator[Path]:
             # A run folder holds copies of traces. They are wanted only when it is the folder named.
             folders.clear()
             files = [TRACES] if Path(folder) == top and TRACES in files else []
+        if "api_conversation_history.json" in files and "ui_messages.json" in files:
+            files.remove("ui_messages.json")  # Cline keeps each task twice, and this copy has less
         yield from (Path(folder, name) for name in sorted(files) if name[0] not in ".~")
 
 

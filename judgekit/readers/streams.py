@@ -1,4 +1,4 @@
-"""A model's reply that was saved as the chunks in which it was streamed, put together as the API would have given it."""
+"""A model's reply that was saved in streamed chunks, put together as the API would have given it whole."""
 
 from collections.abc import Callable
 from typing import Any

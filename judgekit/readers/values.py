@@ -121,6 +121,21 @@ def records(value: Any) -> list[Record]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
+def as_object(value: Any) -> Record:
+    """A record as a mapping sees it."""
+    return value if isinstance(value, dict) else {"items": value}
+
+
+def branch(nodes: Record, last: Any, parent: str) -> list[Record]:
+    """In a tree whose nodes are stored by id, those from the root down to `last`, or else to the last one stored."""
+    path: dict[str, Record] = {}
+    at = text(last) if text(last) in nodes else next(reversed(nodes), None)
+    while at is not None and at in nodes and at not in path:
+        path[at] = mapping(nodes, at)
+        at = text(path[at].get(parent))
+    return list(reversed(path.values()))
+
+
 def present(**values: Any) -> Record:
     """The keywords whose values are not None or empty. False and 0 are kept."""
     return {key: value for key, value in values.items() if value not in (None, "", [], {})}

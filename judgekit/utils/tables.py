@@ -58,8 +58,9 @@ def read_rows(
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row of a CSV, TSV, xlsx or Parquet file (gzipped or not) as its line number and its cells, all text.
 
-    The header is the leading row that names the most `wanted` and `required` columns. Those are keyed as the caller
-    spelt them, and other columns as the file does. Empty rows are left out. `data` stands in for the file's bytes.
+    The header is the leading row that names the most `wanted` and `required` columns, or with none the first. Those
+    are keyed as the caller spelt them, and other columns as the file does.
+    Empty rows are left out. `data` stands in for the file's bytes.
     Text is UTF-8 unless `encoding` names another. A row with more cells than the header goes to `on_error`, or
     raises InputError.
     """
@@ -143,6 +144,8 @@ def _find_header(lines: Lines, known: Collection[str]) -> _Table:
         # Under the wrong separator most files look broken, so this counts only if the reading is chosen.
         lines = _raising(error)
     matches = [len({plain_name(cell) for cell in cells if len(cell) < 200} & {*known}) for _, cells in head]
+    if head and not known:
+        matches = [len(set(filter(None, head[0][1])))]
     if not matches:
         return _Table(0, (), lines)
     at = matches.index(max(matches))

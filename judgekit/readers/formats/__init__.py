@@ -1,19 +1,21 @@
-"""The formats that judgekit reads, one module each."""
+"""The formats that judgekit reads: a module each, or a mapping."""
 
 from functools import lru_cache
 
 from judgekit.readers.format import Format, LogFormat
 from judgekit.readers.formats import (
     adk,
-    agentdojo,
     atif,
     azure,
     batch,
     chat,
+    chatgpt,
     claude_code,
+    cline,
     codex,
     columns,
     crewai,
+    declared,
     deepeval,
     events,
     flat,
@@ -22,6 +24,7 @@ from judgekit.readers.formats import (
     langfuse,
     langgraph,
     langsmith,
+    lm_eval,
     message_log,
     mlflow,
     native,
@@ -41,7 +44,16 @@ from judgekit.readers.values import Record
 _IN_ORDER: list[Format | LogFormat] = [
     tau_bench.FORMAT,
     tau2.FORMAT,
-    agentdojo.FORMAT,
+    declared.AGENTDOJO,
+    declared.BRAINTRUST,
+    declared.LITELLM,
+    declared.OPENCODE,
+    declared.OPENCODE_RUN,
+    declared.VAPI,
+    chatgpt.FORMAT,
+    cline.FORMAT,
+    cline.SESSION,
+    lm_eval.FORMAT,
     inspect_log.FORMAT,
     atif.FORMAT,
     swe_agent.FORMAT,

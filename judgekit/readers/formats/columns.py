@@ -31,7 +31,7 @@ def matches(record: Record) -> bool:
 def split(record: Record) -> Iterable[Record]:
     if "columns" in record:
         return [dict(zip(record["columns"], row, strict=True)) for row in record["data"]]
-    first = next(iter(record.values()))
+    first = next(iter(record.values()), [])
     places = first if isinstance(first, dict) else range(len(first))
     return [{_SINGULAR.get(name, name): column[at] for name, column in record.items()} for at in places]
 

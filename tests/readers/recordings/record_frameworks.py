@@ -325,6 +325,87 @@ def gemini_cli():
     save("gemini-cli.result.json", run(*command, "json"))
 
 
+def opencode():
+    """npm: opencode-ai"""
+    address = serve([("bash", {"command": command, "description": "Run"}) for command in ("exit 3", "echo shipped")])
+    provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": address}, "models": {MODEL: {}}}
+    settings = {"provider": {"scripted": provider}, "model": f"scripted/{MODEL}", "autoupdate": False}
+    Path("opencode.json").write_text(json.dumps(settings | {"share": "disabled", "permission": {"bash": "allow"}}))
+    os.environ |= {"OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1", "PWD": str(Path.cwd())}
+    printed = run("opencode", "run", "--format", "json", *QUESTION.split())
+    save("opencode.run.jsonl", printed)
+    save("opencode.export.json", run("opencode", "export", json.loads(printed.splitlines()[0])["sessionID"]))
+
+
+def aider():
+    """aider-chat"""
+    quiet = ("--no-git", "--no-check-update", "--no-analytics", "--no-show-release-notes", "--no-stream", "--yes")
+    run("aider", *quiet, "--model", MODEL, "--openai-api-base", serve(), "--message", QUESTION)
+    save("aider.history.md", Path(".aider.chat.history.md"))
+
+
+def llama_index():
+    """llama-index-core llama-index-llms-openai pydantic<2.12"""
+    from llama_index.core.agent.workflow import FunctionAgent
+    from llama_index.core.memory import ChatMemoryBuffer
+    from llama_index.llms.openai import OpenAI
+
+    agent = FunctionAgent(tools=[get_order], llm=OpenAI(MODEL, api_base=serve()), streaming=False)
+    memory = ChatMemoryBuffer.from_defaults(tokenizer_fn=str.split)
+
+    async def ask():
+        return await agent.run(QUESTION, memory=memory)
+
+    result = asyncio.run(ask())
+    save("llama-index.result.json", result.model_dump(mode="json"))
+    save("llama-index.messages.json", [message.model_dump(mode="json") for message in memory.get_all()])
+    save("llama-index.memory.json", memory.to_string())
+    memory.chat_store.persist("store.json")
+    save("llama-index.store.json", Path("store.json"))
+
+
+def converse(complete, tool=get_order):
+    """The loop of an agent that has no framework."""
+    tools = [{"type": "function", "function": {"name": "get_order", "parameters": {"type": "object"}}}]
+    messages = [{"role": "user", "content": QUESTION}]
+    while (reply := complete(model=MODEL, messages=messages[:], tools=tools).choices[0].message).tool_calls:
+        [call] = reply.tool_calls
+        try:
+            result = tool(**json.loads(call.function.arguments))
+        except ValueError as error:
+            result = f"Error: {error}"
+        messages += [reply.model_dump(exclude_none=True), {"role": "tool", "tool_call_id": call.id, "content": result}]
+    return reply.content
+
+
+def litellm():
+    """litellm"""
+    import litellm
+
+    logged = []
+    litellm.success_callback = [lambda about, *_: logged.append(about["standard_logging_object"])]
+    converse(lambda **request: litellm.completion(**request, litellm_session_id="s1"))
+    time.sleep(1)  # callbacks run in the background
+    save("litellm.payloads.jsonl", "\n".join(json.dumps(payload, default=str) for payload in logged))
+
+
+def braintrust():
+    """braintrust openai pytest"""
+    import braintrust
+    from braintrust.logger import _internal_with_memory_background_logger
+    from braintrust.test_helpers import init_test_exp, simulate_login
+    from openai import OpenAI
+
+    simulate_login()
+    complete = braintrust.wrap_openai(OpenAI()).chat.completions.create
+    with _internal_with_memory_background_logger() as sent:
+        with init_test_exp("orders", "shop").start_span("eval", type="eval", input=QUESTION, expected="shipped") as root:
+            root.log(output=converse(complete, braintrust.traced(type="tool")(get_order)), scores={"right": 0})
+            with root.start_span("right", type="score"):
+                complete(model="judge", messages=[{"role": "user", "content": "Is it right?"}])
+        save("braintrust.rows.json", {"events": sent.pop()})
+
+
 def vercel():
     """npm: ai @ai-sdk/openai-compatible zod, where NODE_PATH finds them"""
     saved = json.loads(run("node", str(FOLDER.parent / "vercel.cjs"), QUESTION))
