@@ -10,6 +10,8 @@ ELSEWHERE = "attachment:"
 EMBEDDED = ("data:image/", "data:audio/", "data:video/", "data:application/pdf")
 AUDIO_FORMATS = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3", "audio/mp3": "mp3"}
 """Those that a request to a judge can carry."""
+ONLY_NOTES = re.compile(r"(?:\(\w+\)\n?)*")
+"""The text of a message that has nothing but attachments, such as `(audio)`."""
 
 # How each kind of file opens, in base64.
 _OPENINGS = {

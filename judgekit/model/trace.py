@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from judgekit.model.media import is_image
+from judgekit.model.media import ONLY_NOTES, is_image
 from judgekit.model.vocabulary import BAD, GOOD, GREETING, NUDGES, as_word, is_crash, is_farewell, is_no_error
 from judgekit.utils.files import fingerprint
 
@@ -340,7 +340,7 @@ class Trace(_Record, dict=True):
                 called = called or step.tool.by == "agent"
             elif step.type != "message":
                 continue
-            elif step.role == "assistant" and (step.content or not step.images):
+            elif step.role == "assistant" and not (step.images and ONLY_NOTES.fullmatch(step.content or "")):
                 return step if step.concludes or not called else None
             elif step.role == "user" and step.content and not is_farewell(step.content):
                 return None

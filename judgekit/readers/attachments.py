@@ -1,10 +1,13 @@
 """An image, a recording or a document in a message, in any vendor's spelling."""
 
 import mimetypes
+import re
+from functools import lru_cache
 from typing import Any
 
-from judgekit.model.media import ELSEWHERE, data_url, type_by_content
+from judgekit.model.media import ELSEWHERE, EMBEDDED, data_url, media_type, type_by_content
 from judgekit.readers.values import Record, mapping, text
+from judgekit.utils.loose_values import as_list
 
 IMAGES = ("image", "image_url", "input_image", "output_image", "image_file", "computer_screenshot")
 AUDIO = ("audio", "input_audio", "output_audio", "audio_url")
@@ -15,9 +18,31 @@ _KEYS = {
     **dict.fromkeys(("inline_data", "inlineData", "file_data", "fileData"), "file"),
 }
 _HOLDERS = (*IMAGES, *FILES, *_KEYS, "source", "content", "s3Location")
+_COLUMNS = re.compile(r"(?:input_)?(?:image|audio|video|pdf|screenshot|attachment)(?:_(?:url|path|file|base64))?s?")
 _TYPES = ("media_type", "mime_type", "mimeType", "mediaType", "mime")
 _CONTENTS = ("data", "base64", "bytes", "file_data", "content", "image", "audio", "video", "document")
 _LINKS = ("image_url", "url", "uri", "path", "file_url", "file_uri", "fileUri", "file_id", "audio_url", "video_url")
+
+
+def take_files(record: Record) -> list[Record]:
+    """Take out the media that stand beside a row's input, as parts of a message. An `image` may be a container's."""
+    parts = []
+    for key in _media_columns(tuple(record)):
+        files = [one if isinstance(one, dict) else {"data": one} for one in as_list(record[key])]
+        if files and all(_is_media(_first(_flattened(one), *_CONTENTS, *_LINKS)) for one in files):
+            parts += [one | {"type": "image" if "image" in key else "file"} for one in files]
+            del record[key]
+    return parts
+
+
+@lru_cache(maxsize=256)
+def _media_columns(keys: tuple[str, ...]) -> list[str]:
+    return list(filter(_COLUMNS.fullmatch, keys))
+
+
+def _is_media(given: str) -> bool:
+    kind = media_type(given) or type_by_content(given) or mimetypes.guess_type(given[:2000].partition("?")[0])[0]
+    return f"data:{kind}".startswith(EMBEDDED) or given.startswith(("http://", "https://"))
 
 
 def kind_of(part: Record) -> str | None:

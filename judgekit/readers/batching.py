@@ -46,11 +46,7 @@ def read_batches_or_chunks(
     """With `divide`, a large file of lines is left unread, and comes as the list of its chunks."""
     custom = _custom_reader(format) if format and ".py" in format and not _is_mapping(format) else None
     reading = reading_rules(None if custom else format, columns)
-    keys = None
-    if reading.mapping:
-        from judgekit.readers.mappings.reading import reader_of
-
-        keys = reader_of(reading.mapping).keys
+    keys = reading.mapped.keys if reading.mapped else None
     sources_found = find_sources(sources, any_suffix=bool(custom))
     located = (
         (source, records_of(source.name, reading.columns, encoding, custom, keys=keys)) for source in sources_found
@@ -119,6 +115,8 @@ def _records(
             )
             head = list(islice(records, _SNIFFED))
             format = reading.named or _sniff(head)
+            if reading.mapped:
+                reading.mapped.warn_of_fields_not_found(_objects(head), source.name)
             # Broken JSON may have been traces, so it is reported. Other sound JSON, or another table, was not.
             sound = is_table_file(source.name) or all(isinstance(raw.data, bytes) for raw in head)
             if format is None and source.in_folder and sound:

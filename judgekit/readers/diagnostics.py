@@ -5,7 +5,7 @@ from typing import Any
 
 from judgekit.readers.dialects.printed import is_printed
 from judgekit.readers.messages import is_message
-from judgekit.readers.shapes import in_words, is_of_the_run
+from judgekit.readers.shapes import in_words, is_inner_span, is_of_the_run
 from judgekit.readers.values import Record, records
 
 RUN_THE_AGENT = "Run the agent first, and grade what comes back."
@@ -47,6 +47,8 @@ def explain_no_answers(record: Record) -> str:
 def explain_unrecognised(record: Any) -> str:
     if not isinstance(record, dict) or not record:
         return _unknown("it has no keys")
+    if is_inner_span(record):
+        return _unknown("it has a parent, so it is one part of a run")
     paths = [".".join(path)[:80] for path in conversations_in(record)]
     if len(paths) > 1:
         return f"several lists of messages ({', '.join(paths[:4])}). Name one, as in --column messages={paths[0]!r}."

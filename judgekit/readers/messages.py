@@ -25,7 +25,7 @@ from judgekit.readers.content import (
     unwrap,
 )
 from judgekit.readers.conversation import NO_CONTENT, Caller, Conversation, overlap
-from judgekit.readers.dialects import dialect_of, printed
+from judgekit.readers.dialects import dialect_of, llama_index, printed
 from judgekit.readers.failures import says_failed
 from judgekit.readers.shapes import ANY_IDS, CALL_IDS
 from judgekit.readers.streams import add_delta
@@ -71,7 +71,7 @@ def is_message(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
     if "role" in value:
-        return not value.keys().isdisjoint((*_CONTENTS, "tool_calls", "function_call", "audio"))
+        return not value.keys().isdisjoint((*_CONTENTS, "tool_calls", "function_call", "audio", "blocks"))
     if "lc" in value or ("from" in value and "value" in value):
         return True
     if dialect_of(value):
@@ -117,7 +117,9 @@ def add_message(conversation: Conversation, message: Any) -> None:
         _add_other_than_object(conversation, message)
     elif isinstance(speaker := message.get("role"), str):
         if not (message.keys() <= _PLAIN_MESSAGE and _add_plain(conversation, speaker, message)):
-            _add_spoken(conversation, speaker, message)
+            _add_spoken(
+                conversation, speaker, llama_index.normalize(message) if llama_index.has_blocks(message) else message
+            )
     elif normalize := dialect_of(message):
         for normalized in normalize(message):
             _add_spoken(conversation, normalized["role"], normalized)

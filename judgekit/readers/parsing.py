@@ -1,7 +1,7 @@
 """The second stage of reading: a batch becomes traces and problems. Nothing here depends on any other batch."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
@@ -16,6 +16,9 @@ from judgekit.readers.shapes import search
 from judgekit.readers.splitting import explain
 from judgekit.readers.subagents import add_calls_in_results
 from judgekit.readers.values import Record, as_object, decode, mapping, parsed, records
+
+if TYPE_CHECKING:
+    from judgekit.readers.mappings.reading import MappedReader
 
 Parsed = tuple[Location, Trace | str]
 """A trace, or the problem with its record as `file:line: problem. Remedy.`"""
@@ -38,12 +41,16 @@ class ReadingRules(NamedTuple):
     """The user's own, as JSON."""
 
     @property
-    def named(self) -> Format | LogFormat | None:
-        if self.mapping:
-            from judgekit.readers.mappings.reading import reader_of
+    def mapped(self) -> "MappedReader | None":
+        if not self.mapping:
+            return None
+        from judgekit.readers.mappings.reading import reader_of
 
-            return reader_of(self.mapping).format
-        return FORMATS.get(self.format or "")
+        return reader_of(self.mapping)
+
+    @property
+    def named(self) -> Format | LogFormat | None:
+        return self.mapped.format if self.mapped else FORMATS.get(self.format or "")
 
 
 class RawRecord(NamedTuple):

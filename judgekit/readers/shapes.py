@@ -13,6 +13,7 @@ ARGUMENTS = (
     "tool_input",
     "toolInput",
     "tool_args",
+    "tool_kwargs",
     "action_input",
     "input_parameters",
     "inputParameters",
@@ -28,6 +29,8 @@ _KINDS = ("type", "kind", "run_type", "event", "part_kind")
 _RESULTS = ("result", "output", "observation")
 _OF_A_CALL = {*ARGUMENTS, *_LOOSE_ARGUMENTS, *_RESULTS, "outputs", "inputs", "content", "response"}
 _OF_A_SPAN = ("start_time", "startTime", "trace_id", "traceId", "run_id")
+_PARENTS = ("parent_id", "parentId", "parent_span_id", "parentSpanId", "parent_run_id", "parentRunId", "parentUuid")
+_OF_A_TREE = ("trace_id", "traceId", "span_id", "spanId", "span_type", "spanType", "event_type", "type", "kind")
 
 _CALL_KIND = re.compile(r"tool$|.*(?:tool.?(?:call|use|invo|exec|start)|function.?call|(?:call|execute).tool)", re.I)
 _MAY_HOLD_CALLS = re.compile(r"""["'._](?:name|tool|function|action)""")
@@ -155,6 +158,11 @@ def _is_labelled_as_call(value: Record) -> bool:
 def _text_of(content: Any) -> str:
     said = content if isinstance(content, str) else next((part.get("text") for part in records(content)), None)
     return said.strip() if isinstance(said, str) else ""
+
+
+def is_inner_span(record: Record) -> bool:
+    """Whether a record is one piece of a run, although it may have an input and an output like a whole one."""
+    return bool(pick(record, *_PARENTS)) and not record.keys().isdisjoint(_OF_A_TREE)
 
 
 def in_words(key: str) -> str:

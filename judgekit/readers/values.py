@@ -129,9 +129,11 @@ def as_object(value: Any) -> Record:
 def branch(nodes: Record, last: Any, parent: str) -> list[Record]:
     """In a tree whose nodes are stored by id, those from the root down to `last`, or else to the last one stored."""
     path: dict[str, Record] = {}
-    at = text(last) if text(last) in nodes else next(reversed(nodes), None)
-    while at is not None and at in nodes and at not in path:
-        path[at] = mapping(nodes, at)
+    at = text(last) or next(reversed(nodes), None)
+    while at and at not in path:
+        if not mapping(nodes, at):
+            raise InputError(f"its tree of messages lacks the node {at[:60]!r}. Export it again.")
+        path[at] = nodes[at]
         at = text(path[at].get(parent))
     return list(reversed(path.values()))
 

@@ -130,6 +130,38 @@ def openinference(name, id):
     return {"openinference.span.kind": "LLM", f"{call}.name": name, f"{call}.arguments": "{}"}
 
 
+def braintrust(name, id):
+    return [
+        {
+            "root_span_id": "r",
+            "span_id": id,
+            "span_attributes": {"type": "llm"},
+            "output": [{"message": openai(name, id)[0]}],
+        }
+    ]
+
+
+def chatgpt_node(name):
+    message = {"author": {"role": "assistant"}, "recipient": name, "content": {"content_type": "code", "text": "{}"}}
+    return {"parent": NAMES[0] if name == TOOL else None, "message": message}
+
+
+def llama_index(name, id):
+    return [{"tool_name": name, "tool_kwargs": ARGS, "tool_id": id}]
+
+
+def opencode(name, id):
+    return [{"type": "tool", "tool": name, "callID": id, "state": {"input": ARGS}}]
+
+
+def vapi(name, id):
+    return [{"id": id, "function": {"name": name, "arguments": json.dumps(ARGS)}}]
+
+
+CLINE_TASK = {
+    "role": "user",
+    "content": [{"type": "text", "text": text} for text in ("<task>Go</task>", "<environment_details>")],
+}
 MESSAGES = [USER, *each(unanswered(openai)), DONE]
 DIALECTS = [openai, anthropic, gemini, responses, vercel, langchain, autogen, gemini_cli]
 DIALECTS += [pydantic_ai, adk, openhands, openhands_sdk]
@@ -183,5 +215,18 @@ SAMPLES = {
     "mlflow": [{"info": {"trace_id": "t"}, "data": {"spans": each(mlflow_span)}}],
     "nested": [{"chats": [{"messages": MESSAGES}]}],
     "promptfoo": [{"prompt": {"raw": "Go"}, "vars": {}, "response": {"output": {"tool_calls": LISTED}}}],
+    "braintrust": each(braintrust),
+    "chatgpt": [{"mapping": {name: chatgpt_node(name) for name in NAMES}, "current_node": TOOL}],
+    "cline": [CLINE_TASK, *each(unanswered(anthropic))],
+    "cline-session": [{"version": 1, "agent": "lead", "messages": [USER, *each(unanswered(anthropic))]}],
+    "litellm": [{"call_type": "completion", "spend": 0, "messages": MESSAGES, "response": {"choices": []}}],
+    "llama-index": [{"current_agent_name": "a", "response": "Done", "tool_calls": each(llama_index)}],
+    "opencode": [{"info": {}, "messages": [{"info": {"role": "assistant"}, "parts": each(opencode)}]}],
+    "opencode-run": [{"type": "tool_use", "timestamp": 1, "sessionID": "s", "part": part} for part in each(opencode)],
+    "stream": [
+        {"choices": [{"delta": {"tool_calls": [{"index": n, "function": call}]}, "finish_reason": "stop"}]}
+        for n, call in enumerate(LISTED)
+    ],
+    "vapi": [{"orgId": "o", "artifact": {"messages": [{"role": "tool_calls", "toolCalls": each(vapi)}]}}],
     "vercel result": [{"steps": each(vercel_step)}],
 }

@@ -62,7 +62,8 @@ def test_a_sample_is_read_whole_and_not_flagged(tmp_path, name):
 
 
 def test_every_format_has_a_sample():
-    assert {detect(records[0]).name for records in SAMPLES.values()} == set(FORMATS)
+    # lm-eval's samples have no calls.
+    assert {detect(records[0]).name for records in SAMPLES.values()} == set(FORMATS) - {"lm-eval"}
 
 
 @pytest.mark.parametrize("name", SAMPLES)

@@ -13,12 +13,14 @@ FOLDER = Path(__file__).parent / "recordings" / "frameworks"
 NAMES = sorted(path.name.removesuffix(".gz") for path in FOLDER.iterdir())
 UNANSWERED = "deepeval.unanswered.json"
 WITHOUT_CALLS = ("azure", "crewai.log", "deepeval.result", "gemini-cli.result", "promptfoo", "ragas.scores")
-WITHOUT_QUESTION = ("codex.exec", "gemini-cli.result", "langgraph.updates")
+WITHOUT_QUESTION = ("codex.exec", "gemini-cli.result", "langgraph.updates", "llama-index.result", "opencode.run")
+OF_ANOTHER_RUN = (*WITHOUT_CALLS, UNANSWERED, "openhands", "aider", "llama-index")
 OWN_TOOLS = {
     "codex.exec": [
         ("command_execution", {"command": f"/bin/bash -lc '{line}'"}) for line in ("exit 3", "echo shipped")
     ],
     "codex.rollout": [("exec_command", {"cmd": line}) for line in ("exit 3", "echo shipped")],
+    "opencode": [("bash", {"command": line, "description": "Run"}) for line in ("exit 3", "echo shipped")],
     "gemini-cli": [("read_file", {"file_path": name}) for name in ("A71", "A17")],
 }
 
@@ -39,7 +41,7 @@ def test_the_question_and_the_answer(name):
     assert trace.calls_recorded != name.startswith(WITHOUT_CALLS)
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if not name.startswith((*WITHOUT_CALLS, UNANSWERED, "openh"))])
+@pytest.mark.parametrize("name", [name for name in NAMES if not name.startswith(OF_ANOTHER_RUN)])
 def test_a_failed_call_and_then_a_good_one(name):
     made = [call for _, call in read(name).calls]
     expected = next((own for start, own in OWN_TOOLS.items() if name.startswith(start)), LOOKUPS)
@@ -50,6 +52,7 @@ def test_a_failed_call_and_then_a_good_one(name):
 
 
 METERED = ("adk", "codex.rollout", "langgraph", "mlflow", "phoenix", "pydantic-ai", "vercel.result")
+METERED += ("braintrust", "litellm", "opencode.export")
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name.startswith((*METERED, "gemini-cli"))])
@@ -63,7 +66,7 @@ def test_what_the_agent_was_told_of_its_tools(name):
     assert read(name).config.tool_descriptions == {"get_order": "Find an order."}
 
 
-@pytest.mark.parametrize("name", ["azure", "deepeval.run", "mlflow.search.csv"])
+@pytest.mark.parametrize("name", ["azure", "deepeval.run", "mlflow.search.csv", "braintrust"])
 def test_scores_are_kept_beside_the_reference(name):
     trace = read(name)
     assert trace.task.reference == "shipped"
@@ -73,6 +76,12 @@ def test_scores_are_kept_beside_the_reference(name):
 def test_what_a_crewai_task_expects_is_no_reference():
     trace = read("crewai.task")
     assert (trace.task.reference, trace.metadata["tasks"][0]["expected_output"]) == (None, "Its status.")
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name.startswith("llama-index")])
+def test_llama_index_has_each_call_once(name):
+    results = [None, None] if "result" in name else ["no such order", "shipped"]
+    assert calls(read(name)) == [(*lookup, result) for lookup, result in zip(LOOKUPS, results, strict=True)]
 
 
 def test_openhands_answers_by_finishing():

@@ -68,6 +68,7 @@ SEEDS = {
     "langfuse-observations": [OBSERVATION],
     "langsmith": [SPAN | {"run_type": kind, "id": kind, "inputs": {"messages": MESSAGES}} for kind in ("llm", "tool")],
     "openai-agents": [SPAN | {"object": "trace.span", "span_data": {"type": "generation", "input": MESSAGES}}],
+    "lm-eval": [{"doc_id": 0, "target": "0", "arguments": [["a", "b"], ["a", "c"]], "resps": [[[-1, 0]], [[-2, 0]]]}],
     "otel": [
         json.loads(line)
         for line in gzip.decompress((RECORDINGS / "openai.with-logs.jsonl.gz").read_bytes()).splitlines()

@@ -80,6 +80,7 @@ _IN_ORDER: list[Format | LogFormat] = [
     columns.FORMAT,
     chat.FORMAT,
     flat.FORMAT,
+    declared.LLAMA_INDEX,
     stream.FORMAT,
     message_log.FORMAT,
     langgraph.FORMAT,

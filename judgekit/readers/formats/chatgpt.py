@@ -20,8 +20,11 @@ def matches(record: Record) -> bool:
 
 def read(record: Record, place: Location) -> Trace:
     conversation = Conversation()
-    for node in branch(record.pop("mapping"), record.get("current_node"), "parent"):
-        if message := mapping(node, "message"):
+    nodes = record.pop("mapping")
+    if sum(not node.get("parent") for node in nodes.values()) > 1:
+        conversation.doubts.append("a tree of messages with several roots")
+    for node in branch(nodes, record.get("current_node"), "parent"):
+        if message := node["message"]:
             start = len(conversation.steps)
             _add(conversation, message)
             conversation.stamp(start, timestamp=iso(message.get("create_time")))
@@ -42,8 +45,8 @@ def _add(conversation: Conversation, message: Record) -> None:
         conversation.say("system", "\n".join(filter(None, map(text, without(content, "content_type").values()))))
     elif role == "tool":
         _add_result(conversation, text(author.get("name")) or "", said, files, failed=kind == "system_error")
-    elif role == "assistant" and recipient != "all":
-        conversation.call(recipient, said)
+    elif role == "assistant" and (recipient != "all" or (kind == "code" and "recipient" not in message)):
+        conversation.call(message.get("recipient"), said)
     elif kind in _REASONING or message.get("channel") == "analysis":
         conversation.think(said)
         conversation.silent_at = len(conversation.steps)

@@ -53,8 +53,9 @@ def _read(record: Record, place: Location) -> Trace:
             add_message(conversation, {"role": "assistant", "content": list(_reply_parts(message.get("content")))})
         elif message.get("role") == "user":
             _add_from_user(conversation, as_list(message.get("content")))
-        elif "role" in message or "type" in message:
+        elif message.keys() != {"metrics"}:
             add_message(conversation, without(message, "ts"))
+        conversation.unread.append(without(message, "role", "content"))
         conversation.stamp(start, timestamp=iso(message.get("ts")))
         if model := text(pick(mapping(message, "modelInfo"), "modelId", "id")):
             conversation.models.append(model)

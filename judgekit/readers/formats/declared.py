@@ -43,6 +43,10 @@ def _is_of_vapi(record: Record) -> bool:
     return is_call or (mapping(record, "message") or record).get("type") == "end-of-call-report"
 
 
+def _is_of_llama_index(record: Record) -> bool:
+    return "response" in record and record.keys().isdisjoint(("delta", "messages"))
+
+
 def _is_of_opencode(record: Record) -> bool:
     first = next(iter(records(record.get("messages"))), {})
     return "role" in mapping(first, "info") and "parts" in first
@@ -50,6 +54,7 @@ def _is_of_opencode(record: Record) -> bool:
 
 AGENTDOJO = _of_runs("agentdojo", ("suite_name",), lambda record: "user_task_id" in record)
 LITELLM = _of_runs("litellm", ("call_type",), lambda record: not record.keys().isdisjoint(("response_cost", "spend")))
+LLAMA_INDEX = _of_runs("llama-index", ("current_agent_name", "source_nodes"), _is_of_llama_index)
 VAPI = _of_runs("vapi", ("orgId", "message", "artifact"), _is_of_vapi)
 OPENCODE = _of_runs("opencode", ("info",), _is_of_opencode)
 OPENCODE_RUN = _of_lines("opencode-run", ("sessionID",), lambda line: "type" in line and "timestamp" in line)

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 from judgekit.errors import InputError
 from judgekit.model.trace import Trace
 from judgekit.model.vocabulary import is_blank
+from judgekit.readers.attachments import take_files
+from judgekit.readers.content import flatten
 from judgekit.readers.conversation import Conversation
 from judgekit.readers.fields import add_calls, build_trace, warn_once
 from judgekit.readers.format import Format, Location
 from judgekit.readers.messages import read_messages
 from judgekit.readers.payloads import holds_messages, reply_messages, request_messages, spelt_messages
-from judgekit.readers.shapes import search
+from judgekit.readers.shapes import is_inner_span, search
 from judgekit.readers.values import Record, mapping, number, text, truth
 
 INPUTS = ("input", "user_input", "question", "prompt", "query", "instruction", "inputs", "request")
@@ -30,7 +32,7 @@ _LIKE_AN_OUTPUT = re.compile(
 def matches(record: Record) -> bool:
     keys = record.keys()
     # A review queue has a question and an answer too.
-    return not (keys.isdisjoint((*INPUTS, "id")) or keys >= {"row", "criterion"})
+    return not (keys.isdisjoint((*INPUTS, "id")) or keys >= {"row", "criterion"} or is_inner_span(record))
 
 
 def read(record: Record, place: Location) -> Trace:
@@ -48,7 +50,8 @@ def read(record: Record, place: Location) -> Trace:
         read_messages(request_messages(request), conversation)
     else:
         record["input"] = request
-        conversation.say("user", text(request))
+        files = take_files(record)
+        conversation.say("user", *(flatten([text(request), *files]) if files else (text(request), None)))
         # Both calls and messages: the turns so far, in an envelope that is not known.
         found = [] if isinstance(request, str) else search(request)
         if found and any(seen.name is None for seen in found) and any(seen.name is not None for seen in found):

@@ -6,13 +6,14 @@ fields:
   conversation_id: session_id || trace_id
   started_at: startTime || start_time
   model: model
-  request: json(proxy_server_request).body || json(proxy_server_request) || null
+  # The proxy's logs have the request apart from `messages`, and a request of the Responses API may be one text.
   messages: >-
-    type(json(messages)) == 'string' && [{role: 'user', content: messages}]
-    || json(messages).messages || json(messages) || json(proxy_server_request).messages
-    || !json(proxy_server_request).input && `[]` || null
+    [json(messages).messages, json(messages), json(proxy_server_request).messages, json(proxy_server_request).input]
+    [?type(@) == 'array' && @] | [0] || `[]`
+  input: "[json(messages), json(proxy_server_request).input][?type(@) == 'string'] | [0]"
+  system: json(proxy_server_request) | system || instructions
+  tools: json(model_parameters).tools || json(proxy_server_request).tools
   response: json(response) || `{}`
-  tools: json(model_parameters).tools
   # `status` says only whether the model replied.
   error: status == 'failure' && (error_str || json(metadata).error_information.error_message || 'failed') || null
   stop_reason: json(response).choices[0].finish_reason

@@ -39,7 +39,8 @@ def _asked(record: Record) -> str | None:
 
 
 def _listed(name: str, value: Any) -> list[Any]:
-    if not _LISTS_RUNS.fullmatch(name):
+    # LlamaIndex keeps its chats in a `store`, and a lone one under a key that is the same in every file.
+    if not (_LISTS_RUNS.fullmatch(name) or (name == "store" and len(mapping(value)) > 1)):
         return []
     runs = _by_id(value) if isinstance(value, dict) else value
     # Among questions or test cases, `answer` is the right one, and not the agent's.

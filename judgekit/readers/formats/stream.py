@@ -22,7 +22,6 @@ def _matches(chunk: Record) -> bool:
 
 def _read(chunks: list[Record], place: Location) -> Trace:
     record = {"id": _run_of(chunks[0]), "messages": [], "response": whole_reply(chunks)}
-    chunks.clear()
     return chat.read(record, place)
 
 

@@ -68,8 +68,7 @@ def _mapping(shape: Shape) -> Iterator[str]:
     entries = next((path for path, inner in lists if _are_entries(inner)), None)
     entries = entries or next((path for path, inner in lists if _call(inner) or _exchange(inner)), None)
     asked, answer = shape.best(_INPUTS, str), shape.best(_OUTPUTS, str)
-    yield "fields:"
-    yield from _lines(
+    fields = _lines(
         "  ",
         id=shape.best(f"id uuid {_RUN_IDS}", str, int, such_that=lambda p: _are_distinct(p, len(shape.records))),
         started_at=_time(shape),
@@ -78,6 +77,8 @@ def _mapping(shape: Shape) -> Iterator[str]:
         output=answer,
         reference=shape.best("reference expected expected_output expected_answer ground_truth gold target ideal"),
     )
+    if fields or not (spans or entries):
+        yield from ["fields:", *fields]
     if spans:
         yield from _spans(Shape(spans.entries), spans)
     elif entries:
@@ -231,8 +232,8 @@ def _item(indent: str, lines: list[str]) -> Iterator[str]:
     return (f"{indent}{'  ' if at else '- '}{line}" for at, line in enumerate(lines))
 
 
-def _lines(indent: str, **paths: Path | None) -> Iterator[str]:
-    return (_line(indent + key, path.expression) for key, path in paths.items() if path)
+def _lines(indent: str, **paths: Path | None) -> list[str]:
+    return [_line(indent + key, path.expression) for key, path in paths.items() if path]
 
 
 def _line(key: str, expression: str) -> str:

@@ -1,6 +1,7 @@
 """A mapping as a format: from a record, or the records of one run, to a trace."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, cast, get_args
@@ -11,7 +12,7 @@ from judgekit.errors import InputError
 from judgekit.model.trace import Trace
 from judgekit.readers.accounting import note_not_understood
 from judgekit.readers.conversation import Conversation
-from judgekit.readers.fields import build_trace
+from judgekit.readers.fields import build_trace, warn_once
 from judgekit.readers.format import MAPPING, Format, Location, LogFormat
 from judgekit.readers.formats.rows import read_row
 from judgekit.readers.mappings.paths import find
@@ -50,6 +51,8 @@ class MappedReader:
             self.format = Format(MAPPING, (), bool, self.read, self.split)
 
     def split(self, record: Record) -> list[Record]:
+        if not isinstance(record, dict):
+            raise TypeError("a record is not an object")
         spec, parts = self.spec, [record]
         if spec.records:
             found = literal(find(spec.records, record))
@@ -57,6 +60,18 @@ class MappedReader:
             if found is None:
                 raise InputError(f"it has nothing at `{spec.records}`, the mapping's `records`. Correct that path.")
         return [part for part in parts if spec.when is None or find(spec.when, part)]
+
+    def warn_of_fields_not_found(self, head: Iterable[Record], file: str) -> None:
+        """A mistyped path finds nothing, just as that of a value which was not recorded."""
+        # A record that does not fit is reported when it is read.
+        with suppress(InputError):
+            parts = [part for record in head for part in self.split(record)]
+            for name, expression in self.spec.fields.items():
+                # Runs have no error as a rule, and a log has its outcome at the end.
+                is_rare = name == "error" or (self.spec.group_by and name not in _OF_THE_START)
+                if parts and not is_rare and all(find(expression, part) is None for part in parts):
+                    advice = f"Check its path, `{expression[:80]}`."
+                    warn_once(f"{file}: the mapping finds nothing for `{name}` in the first records. {advice}")
 
     def run_of(self, line: Record) -> str:
         return "" if self.spec.group_by == WHOLE_FILE else text(find(self.spec.group_by, line)) or ""
@@ -145,7 +160,7 @@ def _overlay(section: Struct, given: Struct) -> None:
 
 
 def _kind(spec: Spans, given: Record) -> str:
-    kind = word(find(spec.kind, given)) or "other"
+    kind = text(find(spec.kind, given)) or "other"
     return spec.kinds.get(kind) or (kind if kind in (*get_args(Kind), "skip") else "unknown")
 
 

@@ -41,13 +41,21 @@ class Shape:
     def _add(self, record: Record, above: str, depth: int) -> None:
         for key, given in list(record.items())[:_WIDEST]:
             expression = above + (key if _IDENTIFIER.fullmatch(key) else json.dumps(key, ensure_ascii=False))
-            if (value := parsed(given)) is not given:
+            # What an agent says may look like JSON, so only objects and lists of them are looked into.
+            value = parsed(given)
+            if value is not given and (isinstance(value, dict) or records(value)):
+                self._note(expression, key, depth, given)
                 expression = f"json({expression})"
-            path = self._paths.setdefault(expression, Path(expression, in_words(key).strip("_"), depth, []))
-            if value is not None:
-                path.values.append(value)
+            else:
+                value = given
+            self._note(expression, key, depth, value)
             if isinstance(value, dict) and depth < _DEEPEST:
                 self._add(value, f"{expression}.", depth + 1)
+
+    def _note(self, expression: str, key: str, depth: int, value: Any) -> None:
+        path = self._paths.setdefault(expression, Path(expression, in_words(key).strip("_"), depth, []))
+        if value is not None:
+            path.values.append(value)
 
     def best(self, names: str, *types: type, such_that: Callable[[Path], Any] = bool) -> Path | None:
         """The path with one of these names that is nearest the top, and among those the first named."""

@@ -36,6 +36,7 @@ def save(name, content):
     text = content if isinstance(content, str) else json.dumps(content, default=str)
     for path in (Path.cwd(), Path(sys.prefix), Path(sys.base_prefix), FOLDER.parent):
         text = text.replace(str(path), "/app").replace(str(path).replace("/", r"\/"), "/app")
+        text = text.replace(str(path).removeprefix("/"), "app")
     (FOLDER / f"{name}.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
 
 
@@ -331,7 +332,11 @@ def opencode():
     provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": address}, "models": {MODEL: {}}}
     settings = {"provider": {"scripted": provider}, "model": f"scripted/{MODEL}", "autoupdate": False}
     Path("opencode.json").write_text(json.dumps(settings | {"share": "disabled", "permission": {"bash": "allow"}}))
-    os.environ |= {"OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1", "PWD": str(Path.cwd())}
+    os.environ |= {
+        "OPENCODE_DISABLE_MODELS_FETCH": "1",
+        "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
+        "PWD": str(Path.cwd()),
+    }
     printed = run("opencode", "run", "--format", "json", *QUESTION.split())
     save("opencode.run.jsonl", printed)
     save("opencode.export.json", run("opencode", "export", json.loads(printed.splitlines()[0])["sessionID"]))
@@ -399,7 +404,9 @@ def braintrust():
     simulate_login()
     complete = braintrust.wrap_openai(OpenAI()).chat.completions.create
     with _internal_with_memory_background_logger() as sent:
-        with init_test_exp("orders", "shop").start_span("eval", type="eval", input=QUESTION, expected="shipped") as root:
+        with init_test_exp("orders", "shop").start_span(
+            "eval", type="eval", input=QUESTION, expected="shipped"
+        ) as root:
             root.log(output=converse(complete, braintrust.traced(type="tool")(get_order)), scores={"right": 0})
             with root.start_span("right", type="score"):
                 complete(model="judge", messages=[{"role": "user", "content": "Is it right?"}])
