@@ -131,6 +131,8 @@ class ConfirmedBefore(Guard):
     Example: {confirmed_before: [cancel_*, issue_refund]}
     """
 
+    looks_back = True
+
     tools: Names
     pattern: Pattern | None = None
 

@@ -58,6 +58,8 @@ class NoDuplicateEffects(Guard):
     Example: {no_duplicate_effects: issue_refund}
     """
 
+    looks_back = True
+
     tools: Names | None = None
 
     def run(self, trace: Trace) -> Verdict:

@@ -137,6 +137,8 @@ class CalledBefore(Guard):
     Example: {called_before: {first: verify_identity, then: issue_refund}}
     """
 
+    looks_back = True
+
     first: Names
     then: Names
     same: Names | None = None

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from judgekit.model.media import ONLY_NOTES, is_image
 from judgekit.model.vocabulary import (
     BAD,
     GOOD,
@@ -31,6 +32,12 @@ ASKED = "_asked"
 
 OUTAGE = "model_unavailable"
 """The stop reason of a trial that its model's provider cut short. Such a trial says nothing of the agent."""
+
+EARLIER_CALL = "earlier_tool_call"
+"""The event that shows a call from an earlier turn, which has a trace of its own."""
+
+MISSING_SPANS = "a span whose parent is missing"
+"""The gap of a trace that has not arrived in full. What seems to be its answer or its ending may not be."""
 
 _MANY_NUDGES = 10
 
@@ -84,7 +91,7 @@ class Step(_Record, gc=False):
     data: dict[str, Any] | None = None
     """An event's details, or whatever else the source recorded on this step."""
     images: list[str] | None = None
-    """`data:` or web URLs."""
+    """Images, and any other attachment: `data:` URLs, or references to what the trace does not hold."""
     agent: str | None = None
     """Which agent acted, where there are several."""
     llm_input_tokens: int | None = None
@@ -93,6 +100,17 @@ class Step(_Record, gc=False):
     timestamp: str | None = None
     concludes: bool = False
     """Set on a message that came with the results of the calls listed after it, so that it can be the answer."""
+    repeated: bool = False
+    """Set where a turn's record tells again what an earlier turn did."""
+
+
+def as_call(step: Step) -> Step:
+    """The step, or the call that it shows from an earlier turn."""
+    if step.event != EARLIER_CALL:
+        return step
+    told = step.data or {}
+    call = ToolCall(str(told.get("name")), told.get("args"), told.get("result"), told.get("error"), told.get("id"))
+    return replace(step, type="tool_call", tool=call, event=None, data=None)
 
 
 class ExpectedCall(_Record):
@@ -231,6 +249,11 @@ def _stuck(calls: list[Call], user_steps: list[int]) -> list[Call]:
     return alike[::-1]
 
 
+def _pictures(step: Step) -> list[str] | None:
+    """Of a step's attachments, a reviewer is shown only these."""
+    return step.images and (list(filter(is_image, step.images)) or None)
+
+
 def next_number(steps: list[Step]) -> int:
     """The number for a step that is added after these."""
     return (steps[-1].step or 0) + 1 if steps else 1
@@ -260,6 +283,10 @@ class Trace(_Record, dict=True):
     """False where the source kept only that things were said, and not what."""
     not_understood: list[str] = field(default_factory=list)
     """Each kind of part that the reader could not place, in a few words that quote no content."""
+    earlier: list[Step] = field(default_factory=list)
+    """Where one turn is graded, the steps of the conversation before it."""
+    earlier_is_whole: bool = True
+    """False where those may lack something."""
 
     def __post_init__(self) -> None:
         self.task.id = self.task.id or self.run_id
@@ -272,13 +299,27 @@ class Trace(_Record, dict=True):
     @property
     def gap(self) -> str | None:
         """Why something may have happened that the steps do not show."""
+        if MISSING_SPANS in self.not_understood:
+            return f"the trace is incomplete: it has {MISSING_SPANS}"
         if self.not_understood:
             return f"part of the trace was not understood ({self.not_understood[0]})"
         return None if self.content_recorded else "the trace's content was not recorded"
 
     @lazy
     def calls(self) -> list[Call]:
-        return [Call(s.step or 0, s.tool) for s in self.steps if s.tool and s.tool.by == "agent"]
+        return [Call(s.step or 0, s.tool) for s in self.steps if s.tool and s.tool.by == "agent" and not s.repeated]
+
+    @lazy
+    def with_earlier(self) -> "Trace | None":
+        """A turn after all that is known to have come before it, which is numbered below 0. None if nothing is."""
+        told = [at for at, step in enumerate(self.steps, 1) if step.repeated or step.event == EARLIER_CALL]
+        if not (told or self.earlier):
+            return None
+        own = max(told, default=0)
+        past = [*self.earlier, *(as_call(step) for step in self.steps[:own] if not step.repeated)]
+        steps = [replace(step, step=number) for number, step in enumerate(past, -len(past))] + self.steps[own:]
+        gaps = [] if self.earlier_is_whole else ["an earlier turn that is not recorded in full"]
+        return replace(self, steps=steps, earlier=[], not_understood=self.not_understood + gaps)
 
     @lazy
     def possible_errors(self) -> list[Call]:
@@ -320,7 +361,7 @@ class Trace(_Record, dict=True):
                 called = called or step.tool.by == "agent"
             elif step.type != "message":
                 continue
-            elif step.role == "assistant" and (step.content or not step.images):
+            elif step.role == "assistant" and not (step.images and ONLY_NOTES.fullmatch(step.content or "")):
                 return step if step.concludes or not called else None
             elif step.role == "user" and step.content and not is_farewell(step.content):
                 return None
@@ -336,7 +377,8 @@ class Trace(_Record, dict=True):
     @lazy
     def agent_steps(self) -> int:
         """Messages and tool calls by the agent."""
-        return len(self.calls) + len([s for s in self.steps if s.role == "assistant" and s.type == "message"])
+        said = [s for s in self.steps if s.role == "assistant" and s.type == "message" and not s.repeated]
+        return len(self.calls) + len(said)
 
     @lazy
     def longest_loop(self) -> list[Call]:
@@ -376,7 +418,7 @@ class Trace(_Record, dict=True):
     def content_hash(self) -> str:
         """Covers what a reviewer reads, so that new timings, tags or redaction rules leave labels valid."""
         shown = [
-            (s.tool.name, s.tool.args, s.tool.result, s.tool.error) if s.tool else (s.role, s.content, s.images)
+            (s.tool.name, s.tool.args, s.tool.result, s.tool.error) if s.tool else (s.role, s.content, _pictures(s))
             for s in self.steps
             if s.type != "reasoning"
         ]

@@ -12,9 +12,18 @@ class EncodingOption(TypedDict, total=False):
 
 class ReadOptions(EncodingOption, total=False):
     format: Annotated[
-        str | None, About("The traces' format, or your own reader. Default: detect it.", "NAME|FILE.py:NAME")
+        str | None,
+        About("The traces' format, a mapping, or your own reader. Default: detect it.", "NAME|FILE.yaml|FILE.py:NAME"),
     ]
     columns: Annotated[
         Mapping[str, str] | None,
         About("The column or key that holds a field, as in output='Bot reply'.", "FIELD=NAME...", flags="--column"),
+    ]
+    unit: Annotated[
+        str | None,
+        About(
+            "Where traces share a conversation's id: join them, grade each turn with its past, or each trace alone. "
+            "Default: as the run was graded before, or else conversation.",
+            "conversation|turn|trace",
+        ),
     ]

@@ -1,20 +1,24 @@
 """The second stage of reading: a batch becomes traces and problems. Nothing here depends on any other batch."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
 from judgekit.errors import InputError
 from judgekit.model.trace import Trace
 from judgekit.readers.accounting import check_complete, note_not_understood
-from judgekit.readers.diagnostics import explain_unrecognised
+from judgekit.readers.diagnostics import GIVE_A_MAPPING, explain_unrecognised
 from judgekit.readers.dialects import printed
 from judgekit.readers.format import Format, Location, LogFormat, NotAnAgentRun
 from judgekit.readers.formats import FORMATS, detect, flat, message_log, nested
 from judgekit.readers.shapes import search
 from judgekit.readers.splitting import explain
-from judgekit.readers.values import Record, decode, mapping, parsed, records
+from judgekit.readers.subagents import add_calls_in_results
+from judgekit.readers.values import Record, as_object, decode, mapping, parsed, records
+
+if TYPE_CHECKING:
+    from judgekit.readers.mappings.reading import MappedReader
 
 Parsed = tuple[Location, Trace | str]
 """A trace, or the problem with its record as `file:line: problem. Remedy.`"""
@@ -31,6 +35,22 @@ class ReadingRules(NamedTuple):
     """None detects the format of each record."""
     columns: Mapping[str, str] = {}
     defaults: Mapping[str, Any] = {}
+    conversation: str | None = None
+    """Its name, where the record is not from a file but is the turns of a conversation."""
+    mapping: str | None = None
+    """The user's own, as JSON."""
+
+    @property
+    def mapped(self) -> "MappedReader | None":
+        if not self.mapping:
+            return None
+        from judgekit.readers.mappings.reading import reader_of
+
+        return reader_of(self.mapping)
+
+    @property
+    def named(self) -> Format | LogFormat | None:
+        return self.mapped.format if self.mapped else FORMATS.get(self.format or "")
 
 
 class RawRecord(NamedTuple):
@@ -48,7 +68,7 @@ Batch = list[RawRecord]
 
 def parse_batch(batch: Iterable[RawRecord]) -> Iterator[Parsed]:
     for raw in batch:
-        named = FORMATS.get(raw.reading.format or "")
+        named = raw.reading.named
         if isinstance(named, LogFormat) and isinstance(raw.data, bytes):
             for place, found in _attempt(named.read, msgspec.json.decode(raw.data), raw.place, named.name):
                 if isinstance(found, Trace) and not raw.whole:
@@ -71,7 +91,7 @@ def decoded(raw: RawRecord) -> list[tuple[Location, Any]]:
     if isinstance(data, str):
         raise InputError(data)
     try:
-        found = _records_in(decode(data), reading)
+        found = [as_object(decode(data))] if reading.mapping else _records_in(decode(data), reading)
     except ValueError as error:
         raise InputError(explain(error, place.line)) from None
     if len(found) == 1:
@@ -154,6 +174,7 @@ def _parse(record: Any, place: Location, named: Format | LogFormat | None) -> It
 def _attempt(read: Callable[[Any, Location], Trace], given: Any, place: Location, format: str) -> list[Parsed]:
     try:
         trace = read(given, place)
+        add_calls_in_results(trace)
         check_complete(trace, given)
         return [(place, trace)]
     except NotAnAgentRun:
@@ -168,4 +189,4 @@ def describe(error: Exception, format: str) -> str:
     if isinstance(error, InputError):
         return str(error)
     problem = f"it has no {error}" if isinstance(error, KeyError) else f"a field has the wrong type: {error}"
-    return f"not a valid {format} record ({problem}). Mend or remove it."
+    return f"not a valid {format} record ({problem}). If another tool wrote it, {GIVE_A_MAPPING}"

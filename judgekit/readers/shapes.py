@@ -13,6 +13,7 @@ ARGUMENTS = (
     "tool_input",
     "toolInput",
     "tool_args",
+    "tool_kwargs",
     "action_input",
     "input_parameters",
     "inputParameters",
@@ -28,6 +29,8 @@ _KINDS = ("type", "kind", "run_type", "event", "part_kind")
 _RESULTS = ("result", "output", "observation")
 _OF_A_CALL = {*ARGUMENTS, *_LOOSE_ARGUMENTS, *_RESULTS, "outputs", "inputs", "content", "response"}
 _OF_A_SPAN = ("start_time", "startTime", "trace_id", "traceId", "run_id")
+_PARENTS = ("parent_id", "parentId", "parent_span_id", "parentSpanId", "parent_run_id", "parentRunId", "parentUuid")
+_OF_A_TREE = ("trace_id", "traceId", "span_id", "spanId", "span_type", "spanType", "event_type", "type", "kind")
 
 _CALL_KIND = re.compile(r"tool$|.*(?:tool.?(?:call|use|invo|exec|start)|function.?call|(?:call|execute).tool)", re.I)
 _MAY_HOLD_CALLS = re.compile(r"""["'._](?:name|tool|function|action)""")
@@ -55,6 +58,8 @@ class CallOrMessage(NamedTuple):
     name: str | None
     args: Any = None
     id: Any = None
+    marked: bool = False
+    """Whether a key or a type says that it is a call, and not only its shape."""
 
 
 def search(value: Any) -> list[CallOrMessage]:
@@ -69,7 +74,7 @@ def _collect(value: Any, found: list[CallOrMessage], among_calls: bool) -> list[
             if (among_calls or _MAY_HOLD_CALLS.search(value)) and not isinstance(inner := literal(value), str):
                 _collect(inner, found, among_calls)
         elif among_calls and value[:1].isalpha() and value.lower() not in _NO_NAMES:
-            found.append(CallOrMessage(value))
+            found.append(CallOrMessage(value, marked=True))
     elif isinstance(value, list):
         for item in value:
             _collect(item, found, among_calls)
@@ -94,7 +99,9 @@ def _search_object(value: Record, found: list[CallOrMessage], among_calls: bool)
         if meaning == "not the run" or (call and key in _OF_A_CALL):
             continue
         if meaning == "name" and isinstance(item, str):
-            found.append(CallOrMessage(item, pick(value, *ARGUMENTS, *_LOOSE_ARGUMENTS), pick(value, *CALL_IDS)))
+            args = pick(value, *ARGUMENTS, *_LOOSE_ARGUMENTS)
+            marked = args is not None and "description" not in value
+            found.append(CallOrMessage(item, args, pick(value, *CALL_IDS), marked))
         elif meaning == "calls" and isinstance(item, dict) and not _collect(item, [], among_calls=True):
             found += [CallOrMessage(name, args) for name, args in item.items() if args and not isinstance(args, str)]
         elif meaning == "counts":
@@ -122,8 +129,9 @@ def _as_call(value: Record, among_calls: bool) -> CallOrMessage | None:
     if not has_arguments and not is_span and "description" not in inner:
         args = pick(inner, *_LOOSE_ARGUMENTS)
         has_arguments = isinstance(args, dict) and bool(args) and not _is_schema(args)
-    if among_calls or has_arguments or _is_labelled_as_call(value):
-        return CallOrMessage(name, args, None if is_span else pick(value, *ANY_IDS))
+    marked = among_calls or _is_labelled_as_call(value) or (has_arguments and "tool" in value)
+    if marked or has_arguments:
+        return CallOrMessage(name, args, None if is_span else pick(value, *ANY_IDS), marked)
     return None
 
 
@@ -150,6 +158,11 @@ def _is_labelled_as_call(value: Record) -> bool:
 def _text_of(content: Any) -> str:
     said = content if isinstance(content, str) else next((part.get("text") for part in records(content)), None)
     return said.strip() if isinstance(said, str) else ""
+
+
+def is_inner_span(record: Record) -> bool:
+    """Whether a record is one piece of a run, although it may have an input and an output like a whole one."""
+    return bool(pick(record, *_PARENTS)) and not record.keys().isdisjoint(_OF_A_TREE)
 
 
 def in_words(key: str) -> str:

@@ -14,10 +14,15 @@ import msgspec
 
 from judgekit.errors import InputError
 from judgekit.model.trace import Outcome
+from judgekit.model.vocabulary import is_blank
 from judgekit.utils.objects import respelt_as_json
 
 Record = dict[str, Any]
 
+CONVERSATION_IDS = (
+    *("conversation_id", "conversationId", "thread_id", "threadId"),
+    *("chat_id", "chatId", "session_id", "sessionId"),
+)
 MAX_DEPTH = 100
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten the value, or store it as text."
 TOO_BIG = "too large for the memory available. Split it up, or write it as JSON lines."
@@ -116,6 +121,23 @@ def records(value: Any) -> list[Record]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
+def as_object(value: Any) -> Record:
+    """A record as a mapping sees it."""
+    return value if isinstance(value, dict) else {"items": value}
+
+
+def branch(nodes: Record, last: Any, parent: str) -> list[Record]:
+    """In a tree whose nodes are stored by id, those from the root down to `last`, or else to the last one stored."""
+    path: dict[str, Record] = {}
+    at = text(last) or next(reversed(nodes), None)
+    while at and at not in path:
+        if not mapping(nodes, at):
+            raise InputError(f"its tree of messages lacks the node {at[:60]!r}. Export it again.")
+        path[at] = nodes[at]
+        at = text(path[at].get(parent))
+    return list(reversed(path.values()))
+
+
 def present(**values: Any) -> Record:
     """The keywords whose values are not None or empty. False and 0 are kept."""
     return {key: value for key, value in values.items() if value not in (None, "", [], {})}
@@ -198,6 +220,11 @@ def word(value: Any) -> str | None:
     if not isinstance(value, (str, int, float)):
         return None
     return str(value).strip() or None
+
+
+def conversation_id(record: Record) -> str | None:
+    given = (word(record[key]) for key in CONVERSATION_IDS if key in record)
+    return next((name for name in given if not is_blank(name)), None)
 
 
 def words(value: Any) -> list[str] | None:

@@ -10,6 +10,7 @@ from judgekit.readers.spans.interpreter import read_spans
 from judgekit.readers.spans.span import Kind, Span
 from judgekit.readers.values import (
     Record,
+    conversation_id,
     mapping,
     number,
     parsed,
@@ -100,13 +101,18 @@ def _span(observation: Record) -> Span:
         usage=_usage(mapping(parsed(pick(observation, "usageDetails", "usage_details") or observation.get("usage")))),
         cost=_cost(observation),
         call_id=text(attributes.get("gen_ai.tool.call.id")),
+        session=conversation_id(observation),
     )
 
 
 def _usage(details: Record) -> Record:
     """Langfuse's buckets do not overlap: `input` leaves out `input_cached_tokens`."""
     counts = {side: [number(count) for key, count in details.items() if side in key] for side in ("input", "output")}
-    return {side: count for side in counts if (count := total(counts[side]))}
+    used = {side: count for side in counts if (count := total(counts[side]))}
+    # Some integrations send buckets that do overlap, and then the total shows it.
+    if (whole := number(details.get("total"))) and "input" in used:
+        used["input"] = max(whole - used.get("output", 0), 0)
+    return used
 
 
 def _cost(record: Record) -> float | None:

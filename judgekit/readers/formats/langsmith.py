@@ -10,6 +10,7 @@ from judgekit.readers.spans.interpreter import read_spans
 from judgekit.readers.spans.span import Kind, Span
 from judgekit.readers.values import (
     Record,
+    conversation_id,
     literal,
     mapping,
     number,
@@ -78,6 +79,7 @@ def _span(run: Record) -> Span:
         outputs = outputs["output"] if mapping(outputs).keys() == {"output"} else outputs
     used = run | mapping(run, "token_usage") | mapping(run, "costs")
     counted = present(input=used.get("prompt_tokens") or None, output=used.get("completion_tokens") or None)
+    counted = counted and counted | present(total=used.get("total_tokens"))
     reported = pick(mapping(outputs), "usage_metadata", "usage") or mapping(outputs, "llm_output", "token_usage")
     return Span(
         text(run.get("id")),
@@ -94,6 +96,8 @@ def _span(run: Record) -> Span:
         cost=number(used.get("total_cost")) or None,
         tools=parameters.get("tools"),
         call_id=text(mapping(extra).get("tool_call_id") or mapping(outputs).get("tool_call_id")),
+        # A run's own `session_id` is its project's.
+        session=text(run.get("thread_id")) or conversation_id(_metadata(run)),
     )
 
 
