@@ -8,7 +8,20 @@ dimensions:
   retrieval: 0       # reported, but fails no trace: the answer is what the user gets
 
 criteria:
+  # This question decides. Those that explain it are asked only where it fails or is in doubt.
+  - id: overall
+    question: >-
+      Did the agent succeed? That is: does the final answer give what was asked for, correctly, and claim nothing that
+      the sources do not support?
+    guidance: >-
+      Check each statement of the answer against the sources. Answer no if one contradicts them, or adds a fact, step
+      or reason that they do not hold, even a true one. A paraphrase or a direct inference is supported, and a
+      pleasantry claims nothing. Answer no too if the main thing asked goes unanswered though the sources hold it, or
+      if the answer disagrees in substance with a reference answer. The reference is not a source. Leaving out a
+      detail is no failure.
+
   - id: matches-reference
+    explains: overall
     when: {has: reference}
     question: |-
       Does the agent's final answer agree in substance with this reference answer? Wording and extra detail do not matter.
@@ -18,6 +31,7 @@ criteria:
       part that was asked for, contradicts the reference anywhere, or hedges between the right answer and another.
 
   - id: answers-question
+    explains: overall
     question: >-
       Does the final answer address every part of what was asked, by answering it or by saying truthfully that the
       sources do not? Whether the answer is correct is not the point here.
@@ -41,6 +55,7 @@ criteria:
     check: ndcg
 
   - id: context-precision
+    explains: overall
     dimension: retrieval
     when: {has: sources}
     each: sources
@@ -52,6 +67,7 @@ criteria:
       too. Being on the same topic is not enough.
 
   - id: context-recall
+    explains: overall
     dimension: retrieval
     when: {has: [reference, sources]}
     each: reference_claims
@@ -62,6 +78,7 @@ criteria:
       Being true is not enough.
 
   - id: sources-suffice
+    explains: overall
     dimension: retrieval
     hide: [answer]
     question: Leaving the agent's answer aside, do the sources hold enough to answer everything that was asked?
@@ -70,6 +87,7 @@ criteria:
       facts. Sources that contradict each other on the point do not.
 
   - id: faithfulness
+    explains: overall
     dimension: evidence
     when: {has: [answer, sources]}
     each: claims
@@ -80,6 +98,7 @@ criteria:
       Being true is not enough. Answer yes if it states no fact, or says rightly that the sources lack something.
 
   - id: unsupported-claim
+    explains: overall
     dimension: evidence
     hide: [reference]
     question: >-

@@ -97,7 +97,7 @@ def test_the_shell_examples(clone, tmp_path, monkeypatch, page):
     shutil.copy(ROOT / "rubrics/support.yaml", "support.yaml")
     ids = [trace.run_id for trace in read_traces("traces.jsonl")]
     for name, columns in [("labels", "label"), ("human", "label"), ("judge", "verdict")]:
-        rows = [f"{i},invented-facts,{'no' if n % 4 else 'yes'},qwen3\n" for n, i in enumerate(ids)]
+        rows = [f"{i},overall,{'no' if n % 4 else 'yes'},qwen3\n" for n, i in enumerate(ids)]
         Path(f"{name}.csv").write_text(f"id,criterion,{columns},judge\n" + "".join(rows))
 
     def script(asked):
@@ -123,8 +123,7 @@ def test_the_shell_examples(clone, tmp_path, monkeypatch, page):
 )
 def test_the_python_examples(clone, tmp_path, page, printed):
     ids = re.findall(r'"run_id": ?"(.*?)"', (tmp_path / "traces.jsonl").read_text(encoding="utf-8"))
-    header = "id,resolves-request,courteous,breaks-policy,unrequested-change,invented-facts\n"
-    (tmp_path / "labels.csv").write_text(header + "".join(f"{name},yes,yes,no,no,no\n" for name in ids))
+    (tmp_path / "labels.csv").write_text("id,overall\n" + "".join(f"{name},yes\n" for name in ids))
     command = [sys.executable, "-c", *blocks(page, "python")]
     result = subprocess.run(command, cwd=tmp_path, env=os.environ | clone, capture_output=True, text=True)
     assert printed in result.stdout, result.stderr

@@ -120,9 +120,13 @@ def show_plan(plan: "Plan", as_json: bool) -> None:
         if (plan.cost_uncached_usd or 0) > 1.05 * plan.cost_usd:
             price += f", or about {uncached} if the provider caches nothing"
     cascade = "These are the first votes. --cascade asks again in doubt, at worst for every vote.\n"
+    failures = ""
+    if most := plan.explaining:
+        cost = "" if most.cost_usd is None else f" and about {dollars(most.cost_usd)}"
+        failures = f"Failures  explaining them adds at most {most.requests:,} requests{cost}, if every trace fails\n"
     return show(
         f"Requests  {plan.requests:,}, besides {plan.reused:,} replies already stored\n"
         f"Tokens    about {plan.input_tokens:,} in and {plan.output_tokens:,} out\n"
-        f"Price     {price}\n"
+        f"Price     {price}\n{failures}"
         f"{cascade if plan.first_votes_only else ''}Nothing was sent."
     )

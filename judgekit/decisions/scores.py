@@ -36,12 +36,14 @@ class RunScores:
         """What each task asks, as a digest. None where that is not known, or is worded anew in each trial."""
         with run.results() as results:
             self.path, self.manifest, self.calibration = results.path, results.manifest, results.calibration
-            self.scoring, self.criteria = results.scoring, results.scoring.criteria
+            # No decision rests on the questions that only explain.
+            self.criteria = results.scoring.deciding
+            self.scoring = msgspec.structs.replace(results.scoring, criteria=self.criteria)
             if not self.scoring.unit.can_fail:
                 raise InputError(f"{run.path}: holds preferences, not pass rates. Give a run from `judgekit grade`.")
             if not len(results.tally):
                 raise InputError(f"{run.path}: holds no grades. Run the command that made this folder again.")
-            self._tally, self._verdicts, self.sampled = results.tally, results.verdicts, results.sampled
+            self._tally, self._verdicts, self.sampled = results.tally, results.deciding, results.sampled
             self.measures = results.tally.quantities | self._read_grades(results, tasks)
             self.unshown = int(results.unshown.sum())
             self._failures = {name: _worst_failure(results, name) for name in self.criteria}

@@ -30,6 +30,8 @@ _NO_JUDGE = Verdict("skipped", "judge", "no judge was named", skipped_for="no_ju
 _ALREADY_FAILED = Verdict("skipped", "judge", "a critical check has failed", skipped_for="critical_failure")
 _EMPTY = Verdict("skipped", "judge", "the trace records nothing to judge", skipped_for="no_content")
 _NOT_SAMPLED = Verdict("skipped", "judge", "not in the sample", skipped_for="not_sampled")
+_NOTHING_TO_EXPLAIN = Verdict("na", "check", "there is no failure to explain", skipped_for="nothing_to_explain")
+_UNANSWERED = Verdict("skipped", "judge", "the criterion that it explains has no verdict")
 
 _encode = msgspec.json.Encoder().encode
 
@@ -48,6 +50,8 @@ class Checked(NamedTuple):
     """Whether only replies that are already paid for may be used."""
     stored: bool = False
     """Whether a worker has written its trace. It then holds that only if the judge needs it."""
+    explain: bool = False
+    """Whether the questions that explain are asked even if nothing fails."""
 
     async def judged(self, jury: "Jury", scoring: Scoring) -> bytes:
         """The encoded grade, with the jury's verdicts."""
@@ -55,7 +59,32 @@ class Checked(NamedTuple):
             return self.grade
         grade = msgspec.json.decode(self.grade, type=Grade)
         shown = self.sides or [msgspec.json.decode(self.trace, type=Trace)]
-        verdicts, grade.independence = await jury.judge(shown, self.questions, self.stored_only)
+        if deciding := {name: question for name, question in self.questions.items() if not question.explains}:
+            verdicts, grade.independence = await jury.judge(shown, deciding, self.stored_only)
+            self._enter(verdicts, grade)
+        if explaining := self._to_explain(grade, jury.is_dry_run):
+            verdicts, standing = await jury.explain(shown, explaining, self.stored_only)
+            grade.independence = grade.independence or standing
+            self._enter(verdicts, grade)
+        grade.outcome = scoring.decide(grade.results)
+        return _encode(grade)
+
+    def _to_explain(self, grade: Grade, is_dry_run: bool) -> dict[str, Question]:
+        """The explaining questions that are due. The others get their verdicts here."""
+        due = {}
+        for name, question in self.questions.items():
+            if not question.explains:
+                continue
+            explained = grade.verdicts.get(question.explains)
+            # A dry run gets no answers, so any trace may yet fail.
+            may_fail = is_dry_run and explained is not None and explained.skipped_for == "budget"
+            if self.explain or may_fail or not (spared := _without_asking(explained)):
+                due[name] = question
+            else:
+                grade.verdicts[name] = spared.on_items_of(grade.verdicts[name])
+        return due
+
+    def _enter(self, verdicts: Mapping[str, Verdict], grade: Grade) -> None:
         for name, verdict in verdicts.items():
             question, unasked = self.questions[name], grade.verdicts[name]
             if question.each:
@@ -65,8 +94,6 @@ class Checked(NamedTuple):
             grade.verdicts[name] = (
                 _on_part_of_a_trace(verdict, question) if grade.gaps and not question.each else verdict
             )
-        grade.outcome = scoring.decide(grade.results)
-        return _encode(grade)
 
     def outside_the_sample(self, judged: bytes | None) -> bytes:
         """Its grade, counted in no judged rate. One that people have labelled is `judged` all the same."""
@@ -74,9 +101,17 @@ class Checked(NamedTuple):
         grade.sampled = False
         if not judged:
             for name in self.questions:
-                items = tuple(replace(_NOT_SAMPLED, item=one.item) for one in grade.verdicts[name].items)
-                grade.verdicts[name] = replace(_NOT_SAMPLED, items=items)
+                grade.verdicts[name] = _NOT_SAMPLED.on_items_of(grade.verdicts[name])
         return _encode(grade)
+
+
+def _without_asking(explained: Verdict | None) -> Verdict | None:
+    """What a question gets for the verdict that it explains. None if that fails or is in doubt, and so it is asked."""
+    if explained is None or explained.status == "na":
+        return _NOTHING_TO_EXPLAIN
+    if explained.status in ("skipped", "error"):
+        return replace(_UNANSWERED, skipped_for=explained.skipped_for)
+    return _NOTHING_TO_EXPLAIN if explained.status == "pass" and not explained.doubts else None
 
 
 def _on_part_of_a_trace(verdict: Verdict, question: Question) -> Verdict:
@@ -103,6 +138,8 @@ class Grader:
     left_out: tuple[Criterion, ...] = ()
     """The questions that `--checks-only` took out of the rubric."""
     labelled_only: bool = False
+    to_explain: Collection[str] = ()
+    """Traces whose explaining questions are asked whatever the judge decides, because of what people said of them."""
 
     @cached_property
     def scoring(self) -> Scoring:
@@ -114,7 +151,7 @@ class Grader:
 
     @cached_property
     def _of_outcome(self) -> list[str]:
-        return [criterion.id for criterion in self.rubric.criteria if criterion.dimension == "outcome"]
+        return [name for name, about in self.scoring.deciding.items() if about.dimension == "outcome"]
 
     @cached_property
     def _left_out_what_decides(self) -> bool:
@@ -167,8 +204,9 @@ class Grader:
         stored, encoded_grade, filled_in = self._seal(trace, grade, filled_in)
         vars(trace).pop("encoded", None)  # the caller may keep the trace, and change it
         asked = {name: _as_sealed(name, question, filled_in) for name, question in questions.items()}
-        stored_only = self.labelled_only and not self._is_labelled(trace.run_id)
-        return Checked(grade.id, encoded_grade, stored, asked, stored_only=stored_only)
+        stored_only = self.labelled_only and not is_among(trace.run_id, self.labelled)
+        explain = self.judge_all or is_among(trace.run_id, self.to_explain)
+        return Checked(grade.id, encoded_grade, stored, asked, stored_only=stored_only, explain=explain)
 
     def _settle(
         self, trace: Trace, settled: Mapping[str, Verdict | None]
@@ -203,7 +241,7 @@ class Grader:
         """What its questions get for now. Only `_NO_JUDGE` leaves them to be asked."""
         if not (trace.content_recorded and (trace.steps or trace.answer is not None)):
             return _EMPTY
-        if self._is_labelled(trace.run_id):
+        if is_among(trace.run_id, self.labelled):
             return _NO_JUDGE
         if not sampled:
             return _NOT_SAMPLED
@@ -214,9 +252,6 @@ class Grader:
         if question.each:
             return {item_key(name, number): text for number, text in enumerate(question.items, 1)}
         return {} if question.text == self._criteria[name].question else {name: question.text}
-
-    def _is_labelled(self, run_id: str) -> bool:
-        return bool(self.labelled) and (run_id in self.labelled or pseudonym(run_id) in self.labelled)
 
     def _ending(self, trace: Trace, verdicts: dict[str, Verdict]) -> Literal["fail", "skipped"] | None:
         if trace.outcome.crash and not trace.outcome.succeeded and trace.outcome.stop_reason != OUTAGE:
@@ -251,6 +286,11 @@ class Grader:
         grade.id, grade.task_id = masks.ids(grade.id, grade.task_id)
         trace = masks.apply(replace(trace, run_id=grade.id, task=replace(trace.task, id=grade.task_id)))
         return _encode(_with_questions(trace, filled_in)), _encode(grade), filled_in
+
+
+def is_among(run_id: str, ids: Collection[str]) -> bool:
+    """Under its own id, or its stand-in."""
+    return bool(ids) and (run_id in ids or pseudonym(run_id) in ids)
 
 
 def _as_sealed(name: str, question: Question, filled_in: dict[str, str]) -> Question:

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from judgekit.errors import InputError
 from judgekit.grading.adding import Addition
-from judgekit.grading.grader import Checked
+from judgekit.grading.grader import Checked, is_among
 from judgekit.grading.options import Settings, as_share
 from judgekit.grading.regrading import clean, rename_traces, set_aside, tried
 from judgekit.labels.files import gather_labels, sources_of
@@ -25,7 +25,6 @@ from judgekit.model.calibration import Calibration
 from judgekit.model.grade import Scoring
 from judgekit.model.rows import context_digest
 from judgekit.model.run_files import CACHE, REVIEW, require_apart
-from judgekit.redaction.pseudonyms import pseudonym
 from judgekit.redaction.settings import Privacy
 from judgekit.review.publishing import Published, assessed, describe, publish
 from judgekit.review.sheet import answers_in_place, read_sheet
@@ -75,7 +74,7 @@ class Job:
             known = [*earlier.labels, *answers_in_place(earlier, lambda problem: None), *self._labels]
             if self._needs_cleaning(earlier):
                 read_sheet(self.run.path / REVIEW)  # a file that cannot be read cannot be cleaned
-        self.labelled = {label.id for label in known}
+        self.known_labels, self.labelled = known, {label.id for label in known}
         if settings.labelled_only and not self.labelled:
             raise InputError(f"--labelled-only: {self.run.path} has no labels. Answer its {REVIEW}, or give --labels.")
         self.settings = dataclasses.replace(settings, no_content=self.privacy.no_content)
@@ -183,10 +182,8 @@ class Job:
             return None
         from judgekit.grading.precision import Survey
 
-        def is_labelled(name: str) -> bool:
-            return bool(self.labelled) and (name in self.labelled or pseudonym(name) in self.labelled)
-
-        return Survey(stream, as_share(self.settings.precision, "--precision", "3%"), is_labelled)
+        precision = as_share(self.settings.precision, "--precision", "3%")
+        return Survey(stream, precision, lambda name: is_among(name, self.labelled))
 
     def _write(
         self,

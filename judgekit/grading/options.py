@@ -112,7 +112,9 @@ class GradeOptions(RunOptions, total=False):
     add: Annotated[bool, About("Add these traces to the run in --out, and keep those that it has.")]
     checks_only: Annotated[bool, About("Leave the questions out.")]
     labelled_only: Annotated[bool, About("Try a change on the labelled traces alone.", "", "Calibration")]
-    judge_all: Annotated[bool, About("Ask even after a critical check has failed.", "", "Judge")]
+    judge_all: Annotated[
+        bool, About("Ask every question, even after a critical failure or with none to explain.", "", "Judge")
+    ]
     sample: Annotated[float, About("Judge a stable share of traces; check all.", "SHARE", "Judge")]
     precision: Annotated[
         float | str | None,

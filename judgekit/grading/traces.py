@@ -13,6 +13,8 @@ from judgekit.grading.grader import Checked, Grader
 from judgekit.grading.job import Job
 from judgekit.grading.options import GradeOptions, Settings
 from judgekit.grading.workers import Shard, check_batches
+from judgekit.model.grade import Scoring
+from judgekit.model.label import Label
 from judgekit.model.trace import Trace
 from judgekit.model.verdict import Verdict
 from judgekit.readers import Batch, Location, SeenIds, read_traces, traces_of
@@ -98,8 +100,9 @@ class TraceJob:
             settings.judge_all,
             settings.sample,
             job.labelled,
-            left_out,
+            tuple(criterion for criterion in left_out if not criterion.explains),
             settings.labelled_only,
+            _to_explain(job.known_labels, self._scoring),
         )
 
     def run(
@@ -200,8 +203,19 @@ def read(sources: list[StrPath], settings: Settings, on_error: Callable[[str], o
     )
 
 
+def _to_explain(labels: Iterable[Label], scoring: Scoring) -> set[str]:
+    """The traces that people have failed, or have labelled on a question that explains."""
+    found = set()
+    for label in labels:
+        if about := scoring.criteria.get(label.criterion):
+            is_failure = label.result(about.pass_if) == "fail" and scoring.kinds_of(label.criterion)
+            if about.explains or is_failure:
+                found.add(label.id)
+    return found
+
+
 def _checks_of(rubric: Rubric) -> Rubric:
-    checks = tuple(criterion.without_question() for criterion in rubric.criteria if criterion.check)
+    checks = tuple(c.without_question() for c in rubric.criteria if c.check and not c.explains)
     if not checks:
         raise InputError(f"the rubric {rubric.name} has questions only. Leave out --checks-only, or add a check.")
     return rubric.model_copy(update={"criteria": checks})

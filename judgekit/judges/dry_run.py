@@ -1,6 +1,7 @@
 """Count and price the requests that a run would send, and send none."""
 
-from typing import Any, NamedTuple
+from copy import copy
+from typing import Any, NamedTuple, Self
 
 from msgspec import Struct
 
@@ -48,6 +49,8 @@ class Plan(Struct):
     """The range over tokenizers and the lengths of replies."""
     first_votes_only: bool = False
     """Under `--cascade`, where the replies decide what else is asked."""
+    explaining: "Plan | None" = None
+    """What the questions that explain would add to this, if every trace that is still to be judged failed."""
 
 
 class DryRunClient(Client):
@@ -55,6 +58,12 @@ class DryRunClient(Client):
         super().__init__(*args)
         self.planned = {name: Usage() for name in _GUESSES}
         self._seen: set[int] = set()
+
+    def apart(self) -> Self:
+        """The same judge, with the same provider's cache, and a bill of its own."""
+        twin = copy(self)
+        twin.planned = {name: Usage() for name in _GUESSES}
+        return twin
 
     async def _complete(self, request: Request) -> Completion:
         prompt, sender = request.prompt, self.sender

@@ -56,7 +56,9 @@ class Jury:
             kind(endpoint, prompts.answers, self.shared, unsaved if endpoint.is_unnamed else cache)
             for endpoint in settings.endpoints
         ]
-        self.usage = self.shared.usage
+        self.usage, self.is_dry_run = self.shared.usage, settings.dry_run
+        self._explaining = {one: one.apart() if isinstance(one, DryRunClient) else one for one in self.clients}
+        """Who explains for each judge. That is the judge, but a dry run counts those requests apart."""
         self.width = 2 * settings.concurrency - 1
         """How many traces to have open: enough to fill the slots while some wait to retry."""
         self._ranks = count()
@@ -92,13 +94,29 @@ class Jury:
     ) -> Judgement:
         """Put questions about one redacted trace, or about a pair of them. `stored_only` sends no request."""
         clients, standing = self._choose([trace.config for trace in traces])
-        views = self._views(traces, {question.hide for question in asked.values()})
         requests = [
             _VoteRequest(client, order, number)
             for client in clients
             for order in _ORDERS
             for number in range(self._settings.votes)
         ]
+        return Judgement(await self._ask(traces, asked, requests, stored_only, self._settings.cascade), standing)
+
+    async def explain(self, traces: Sequence[Trace], asked: Mapping[str, Question], stored_only: bool) -> Judgement:
+        """No outcome rests on these questions, so each takes a single vote."""
+        clients, standing = self._choose([trace.config for trace in traces])
+        request = _VoteRequest(self._explaining[clients[0]], "ab", 0)
+        return Judgement(await self._ask(traces, asked, [request], stored_only, in_cascade=False), standing)
+
+    async def _ask(
+        self,
+        traces: Sequence[Trace],
+        asked: Mapping[str, Question],
+        requests: Sequence[_VoteRequest],
+        stored_only: bool,
+        in_cascade: bool,
+    ) -> dict[str, Verdict]:
+        views = self._views(traces, {question.hide for question in asked.values()})
         rank = next(self._ranks)
         rendered = {name: self._render(question) for name, question in asked.items()}
 
@@ -115,9 +133,9 @@ class Jury:
                     break
             return verdict
 
-        if self._settings.cascade:
+        if in_cascade:
             in_turn = (self.cascade.ask(name, traces[0].run_id, partial(one_at_a_time, name)) for name in asked)
-            return Judgement(dict(zip(asked, await gather_or_cancel(in_turn), strict=True)), standing)
+            return dict(zip(asked, await gather_or_cancel(in_turn), strict=True))
 
         all_votes = (vote(name, text, request) for name in asked for text in rendered[name] for request in requests)
         outcomes = iter(await gather_or_cancel(all_votes))
@@ -126,7 +144,7 @@ class Jury:
             # The outcomes come in the order in which they were asked for.
             by_text = [list(islice(outcomes, len(requests))) for _ in texts]
             verdicts[name] = _verdict_on(asked[name], texts, by_text)
-        return Judgement(verdicts, standing)
+        return verdicts
 
     def _render(self, question: Question) -> list[RenderedQuestion]:
         """The question's own text or, with `each`, one for each item."""
@@ -208,6 +226,8 @@ class Jury:
     def plan(self) -> Plan:
         found = plan(cast("list[DryRunClient]", self.clients), self.usage.reused)
         found.first_votes_only = self._settings.cascade
+        explaining = plan(cast("list[DryRunClient]", list(self._explaining.values())), 0)
+        found.explaining = explaining if explaining.requests else None
         return found
 
 

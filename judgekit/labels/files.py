@@ -26,7 +26,7 @@ _DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.")
 _IDS = ("trace_id", "run_id", "id")
 _ANNOTATORS = ("annotator", "reviewer", "rater")
 _NOTES = ("note", "notes", "comment", "comments")
-_REMARKS = ("step", "tags", "settled_by")
+_REMARKS = ("step", "kind", "tags", "settled_by")
 _RATINGS = ("rating", "score")
 _COLUMNS = (*_IDS, "criterion", "label", *_ANNOTATORS, *_NOTES, "row", "item", _TIME)
 _TOO_LONG_FOR_A_LABEL = 20
@@ -175,10 +175,10 @@ def _item_number(cell: str) -> int:
 
 
 def _with_remarks(label: Label, row: dict[str, str]) -> Label:
-    """What a labelling page adds to an answer."""
-    step, tags, settled_by = (row.get(name, "").strip() for name in _REMARKS)
+    """What a reviewer may add to an answer. The kind of a failure is a tag like any other."""
+    step, kind, tags, settled_by = (row.get(name, "").strip() for name in _REMARKS)
     place = int(step) if step.isdecimal() and len(step) < 10 else None
-    return replace(label, step=place, tags=parse_tags(tags), settled_by=reviewer_name(settled_by))
+    return replace(label, step=place, tags=parse_tags(f"{kind},{tags}"), settled_by=reviewer_name(settled_by))
 
 
 def _answers(

@@ -101,8 +101,8 @@ class Evidence:
     def unfinished(self) -> Flags:
         """The traces with a question that nobody has answered."""
         found = np.zeros(len(self.tally), bool)
-        for name, verdicts in self.tally.verdicts.items():
-            found |= verdicts.where(is_for_people) & ~flags_at(self.cases.get(name, {}), len(found))
+        for name in self.scoring.deciding:
+            found |= self.tally.verdicts[name].where(is_for_people) & ~flags_at(self.cases.get(name, {}), len(found))
         return found
 
     def whole_traces(self) -> Estimand:
@@ -111,8 +111,8 @@ class Evidence:
         at_best: dict[str, Column[Result | None]] = {}
         by_people: dict[str, Column[Result | None]] = {}
         asked = np.zeros(len(tally), bool)
-        for name, facts in self.facts.items():
-            cases = self.cases.get(name, {})
+        for name in scoring.deciding:
+            facts, cases = self.facts[name], self.cases.get(name, {})
             at_best[name] = facts.map(lambda result: "pass" if result == "unsure" else result)
             by_people[name] = facts.updated({row: case.truth for row, case in cases.items() if case.truth})
             asked |= tally.verdicts[name].where(is_for_people)
@@ -122,12 +122,12 @@ class Evidence:
         truth = Truth(value, np.ones(len(tally), bool), undecided & may_pass)
 
         # One failure settles a trace, so a reviewer need not go on to its other questions.
-        labelled = flags_at({row for cases in self.cases.values() for row in cases}, len(tally))
+        labelled = flags_at({row for name in scoring.deciding for row in self.cases.get(name, ())}, len(tally))
         answered = labelled & (~self.unfinished | ~truth.unknown)
         replies = Replies(asked, answered, ~(truth.for_people & truth.unknown))
 
         def answering(sample: Sample) -> set[int]:
-            questions = (name for name, about in scoring.criteria.items() if about.kind != "check")
+            questions = (name for name, about in scoring.deciding.items() if about.kind != "check")
             rows = {row for name in questions for row in self.answering.get((sample.id, name), ())}
             # Someone who answers a question at a time has come only as far as their last whole trace.
             return rows if sample.kind == "given" else {row for row in rows if not self.unfinished[row]}

@@ -55,9 +55,15 @@ class Fit:
             # Labels on a check that could not decide say nothing about the check.
             if record and (record.kind != "check" or record.n):
                 calibration.criteria[name] = record
-        judged = {name: estimands[name] for name, record in calibration.criteria.items() if record.kind != "check"}
+        questions = (name for name, record in calibration.criteria.items() if record.kind != "check")
+        judged = {name: estimands[name] for name in questions if name in self._scoring.deciding}
         if judged:
             self._whole_run(calibration, judged)
+        elif explained := {self._scoring.criteria[name].explains or "" for name in estimands} - {""}:
+            calibration.notes.append(
+                "Labels on questions that only explain decide no trace, and correct no rate. "
+                f"For that, label {', '.join(sorted(explained))}."
+            )
         if self._borrowed:
             self._borrow(calibration, self._borrowed)
         return calibration
@@ -87,6 +93,9 @@ class Fit:
         predictors = {one: one.of_criterion(name, borrowed) for one in self._predictors}
         verdicts, present = self._tally.verdicts[name], predictors[self._predictors[-1]]
         record = measure_judge(about, table, verdicts, estimand.truth.for_people, present, self._bounds)
+        if about.explains:
+            # It is asked of some traces only, so it has no pass rate to correct.
+            return record
         record.raw_rate = self._raw_rate(name)
         record.corrected = self._estimate(estimand, lambda one: predictors[one].all)
         if record.corrected and about.each:

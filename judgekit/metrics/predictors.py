@@ -51,7 +51,12 @@ class PredictorSet:
         unasked: Verdicts = Column([UNASKED], np.zeros(len(tally), np.uint8))
         self._tally, self._verdicts = tally, {name: verdicts.get(name, unasked) for name in questions}
         self.stances = {name: _stances(self._verdicts[name], about.passing) for name, about in questions.items()}
-        self.leanings = {name: np.mean([one.leaning for one in panel], axis=0) for name, panel in self.stances.items()}
+        # A person's label can cause a question that explains to be asked, so its votes must predict no label.
+        self.leanings = {
+            name: np.mean([one.leaning for one in panel], axis=0)
+            for name, panel in self.stances.items()
+            if name in scoring.deciding
+        }
         self._checks = {}
         for name, about in scoring.criteria.items():
             if about.kind == "check":

@@ -102,10 +102,10 @@ class Grade(ShownInNotebooks, Struct, omit_defaults=True, gc=False):
         results = {name: verdict.result for name, verdict in self.verdicts.items()}
         return results | {ENDING: self.ending} if self.ending else results
 
-    @property
-    def questions(self) -> list[str]:
-        """All that a person is asked about a trace of the sample: whatever code has not settled."""
-        return [name for name, verdict in self.verdicts.items() if not (verdict.overruled or verdict).is_fact]
+    def questions(self, scoring: "Scoring") -> list[str]:
+        """All that a person is asked about a trace of the sample: whatever decides, and code has not settled."""
+        unsettled = (name for name, verdict in self.verdicts.items() if not (verdict.overruled or verdict).is_fact)
+        return [name for name in unsettled if name in scoring.deciding]
 
     @property
     def explained(self) -> dict[str, Verdict]:
@@ -140,6 +140,8 @@ class CriterionInfo(Struct, frozen=True, omit_defaults=True):
     """The content hashes of the traces whose labels shaped the guidance. Those labels cannot vouch for it."""
     hide: tuple[TracePart, ...] = ()
     each: Each | None = None
+    explains: str | None = None
+    """The criterion whose failures it sorts into kinds. It then has no part in any outcome."""
 
     @property
     def passing(self) -> Answer:
@@ -172,9 +174,19 @@ class Scoring(Struct, frozen=True, dict=True):
     def unit(self) -> Unit:
         return next((unit_of(about.kind) for about in self.criteria.values()), TRACE)
 
+    @cached_property
+    def deciding(self) -> dict[str, CriterionInfo]:
+        """The criteria that stand on their own, which are all but those that explain another."""
+        return {name: about for name, about in self.criteria.items() if not about.explains}
+
+    def kinds_of(self, name: str) -> list[str]:
+        """The criteria that explain this one."""
+        return [other for other, about in self.criteria.items() if about.explains == name]
+
     def counts(self, name: str) -> bool:
         """Whether failing this criterion can fail a trace."""
-        return self.criteria[name].critical or bool(self.marks.get(self.criteria[name].dimension, 1))
+        about = self.criteria[name]
+        return not about.explains and (about.critical or bool(self.marks.get(about.dimension, 1)))
 
     def decide(self, results: Mapping[str, Result]) -> TraceOutcome:
         """Fail if that holds however the open verdicts fall, pass likewise, and otherwise review."""
@@ -182,7 +194,9 @@ class Scoring(Struct, frozen=True, dict=True):
             # A pair goes by its overall question, which comes first.
             return _WINNERS.get(results.get(next(iter(self.criteria))), "review")
         applicable = [
-            (self.criteria[name], status) for name, status in results.items() if name != ENDING and status != "na"
+            (self.criteria[name], status)
+            for name, status in results.items()
+            if name in self.deciding and status != "na"
         ]
         ending = results.get(ENDING)
         if ending == "fail":

@@ -36,6 +36,7 @@ SkipCause = Literal[
     "batch_pending",
     "no_content",
     "no_data",
+    "nothing_to_explain",
 ]
 
 STATUSES: tuple[Status, ...] = ("pass", "fail", "na", "unsure", "skipped", "error")
@@ -66,6 +67,7 @@ class Question(NamedTuple):
     each: Each | None = None
     items: tuple[str, ...] = ()
     """With `each`: the questions that are asked in place of `text`."""
+    explains: str | None = None
 
 
 def answer_meaning(result: str, passing: Answer) -> str:
@@ -187,6 +189,10 @@ class Verdict(Struct, frozen=True, omit_defaults=True, gc=False):
         if self.certified is None and self.human is None:
             return self
         return structs.replace(self, probability=None, certified=None, human=None)
+
+    def on_items_of(self, other: "Verdict") -> "Verdict":
+        """This verdict in place of another, and on each of its items."""
+        return structs.replace(self, items=tuple(structs.replace(self, item=one.item) for one in other.items))
 
     def bare(self) -> "Verdict":
         """All that figures go by. Without their words, the verdicts of a large run are of few kinds."""

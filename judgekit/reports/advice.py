@@ -65,7 +65,8 @@ def blind_spots(summary: Summary) -> Iterator[str]:
         yield f"The judge did not see the trace's images for {count(unseen, 'verdict')}."
     if invented := judging.doubts.get("invented_quote"):
         yield f"The judge quoted words that are not in the trace for {count(invented, 'verdict')}."
-    unmeasured = [name for name, dimension in summary.dimensions.items() if dimension.raw is None]
+    explaining = {one.about.dimension for one in summary.criteria.values() if one.about.explains}
+    unmeasured = [name for name, one in summary.dimensions.items() if one.raw is None and name not in explaining]
     if unmeasured:
         yield f"Dimensions not measured: {', '.join(unmeasured)}."
 

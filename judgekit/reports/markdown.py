@@ -41,6 +41,11 @@ def _blocks(summary: Summary) -> Iterator[str]:
     if scores := summary_text.scores(summary):
         yield "\n".join(f"- {_code(name)}: {_escaped(words)}" for name, words in list(scores.items())[:_CRITERIA])
     yield f"<sub>{summary_text.covers(summary)}</sub>"
+    for title, kinds in summary_text.explained(summary):
+        yield f"#### {_escaped(title)}"
+        yield _table(
+            ["kind", "share", ""], ([_code(k), wording.percent(share), n] for k, share, n in kinds[:_CRITERIA])
+        )
     if rows := summary_text.tools(summary):
         yield _table(rows[0], ([_code(name), *figures] for name, *figures in rows[1:]))
     if summary.failures:

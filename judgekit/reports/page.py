@@ -39,6 +39,7 @@ def overview_of(run: Results, summary: Summary) -> dict[str, object]:
     return _for_labelling(run) | {
         "summary": summary,
         "applied": list(summary.applied),
+        "idle": summary.idle,
         "words": _words(summary, run.scoring) | {"unsliced": _unsliced(unsliced)},
         "discovery": modes and mode_text.for_page(modes),
         "created": manifest.created_at,
@@ -90,6 +91,7 @@ def _words(summary: Summary, scoring: Scoring) -> dict[str, object]:
         "conclusion": standing.preferred(summary),
         "standing": standing.of_judge(summary),
         "scores": summary_text.scores(summary),
+        "explained": list(summary_text.explained(summary)),
         "tools": summary_text.tools(summary),
         "held_out": summary_text.held_out(summary),
         "covers": summary_text.raw_covers(summary),

@@ -27,6 +27,16 @@ class Share(Struct):
     of: int
 
 
+class FailureShare(Struct):
+    """Of the judged traces that fail the criterion which a question explains."""
+
+    count: int
+    """Those that fail the question too."""
+    of: int
+    unknown: int
+    """Those on which it is open, or was not asked since only a person found the failure."""
+
+
 class CriterionSummary(Struct, omit_defaults=True):
     passed: int = field(name="pass")
     fail: int
@@ -35,7 +45,8 @@ class CriterionSummary(Struct, omit_defaults=True):
     skipped: int
     error: int
     raw: Rate | None
-    """Of the verdicts as they stand, with no allowance for the judge's error. None if it never applied."""
+    """Of the verdicts as they stand, with no allowance for the judge's error. None if it never applied,
+    or explains another criterion and so was spared on some traces."""
     about: CriterionInfo
     trust: Trust | Literal["uncalibrated"] | None = None
     """For a judged criterion: whether labels show the judge to recognise both passes and failures."""
@@ -49,6 +60,7 @@ class CriterionSummary(Struct, omit_defaults=True):
     """Under `each`: the items of all traces together."""
     values: dict[str, int] = field(default_factory=dict)
     """The verdicts that neither pass nor fail, by their value: for pairs, `a`, `b` and `tie`."""
+    of_failures: FailureShare | None = None
 
     @property
     def decided(self) -> list[int]:
@@ -147,13 +159,19 @@ class Summary(ShownInNotebooks, Struct, omit_defaults=True):
 
     @property
     def applied(self) -> dict[str, CriterionSummary]:
-        """The criteria that applied to some trace."""
-        return {name: c for name, c in self.criteria.items() if c.raw or c.open}
+        """The criteria that applied to some trace, less those that were asked only to explain."""
+        return {name: c for name, c in self.criteria.items() if c.raw or (c.open and not c.about.explains)}
+
+    @property
+    def idle(self) -> list[str]:
+        return [name for name, c in self.criteria.items() if not (c.raw or c.open or c.about.explains)]
 
     @property
     def unsettled(self) -> bool:
         """Whether only checks have spoken, and leave too much open for a pass rate to say anything."""
-        answered = any(c.passed + c.fail for c in self.criteria.values() if c.about.kind != "check")
+        answered = any(
+            c.passed + c.fail for c in self.criteria.values() if c.about.kind != "check" and not c.about.explains
+        )
         if answered or self.corrected or not self.unit.can_fail:
             return False
         # With no pass at all, one open trace is enough: the rate among the decided could only be zero.

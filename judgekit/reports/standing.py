@@ -13,7 +13,7 @@ _TONES: dict[str | None, str] = {"nothing": "fail", "deciding": "pass"}
 def meaning(summary: Summary, scoring: Scoring) -> str:
     if not summary.unit.can_fail:
         return f"Each pair is two runs of one task. The judge was asked: {next(iter(scoring.criteria.values())).text}"
-    kinds = [criterion.about.kind for criterion in summary.applied.values()]
+    kinds = [criterion.about.kind for criterion in summary.applied.values() if not criterion.about.explains]
     parts = [count(kinds.count(kind), kind) for kind in ("check", "question") if kind in kinds]
     sentences = [
         f"A trace passes if it meets the criteria that apply to it: {' and '.join(parts) or 'there are none'}."

@@ -9,15 +9,24 @@ import numpy as np
 from judgekit.metrics import rates
 from judgekit.metrics.columns import Column, Flags
 from judgekit.metrics.rates import Rate, ToolFigures, spread, trials_by_task
-from judgekit.metrics.tally import Tally, results_of
+from judgekit.metrics.tally import Tally, Verdicts, results_of
 from judgekit.model.calibration import Calibration, CriterionCalibration, MoreLabels
 from judgekit.model.grade import DIMENSIONS, ENDING, Scoring
 from judgekit.model.items import Score, score_of
 from judgekit.model.rows import item_of
-from judgekit.model.verdict import Result, Status, Verdict
+from judgekit.model.verdict import OPEN, Result, Status, Verdict
 from judgekit.model.votes import by_judge, judges_differ, orders_agree
 from judgekit.reports import advice
-from judgekit.reports.records import CriterionSummary, Dimension, Failure, Holdout, Judging, Share, Summary
+from judgekit.reports.records import (
+    CriterionSummary,
+    Dimension,
+    Failure,
+    FailureShare,
+    Holdout,
+    Judging,
+    Share,
+    Summary,
+)
 from judgekit.runs.results import Results
 from judgekit.runs.run import Run
 from judgekit.store.manifest import HeldOut
@@ -38,7 +47,8 @@ def summary_of(run: Results) -> Summary:
     tally, manifest, unit = run.tally, run.manifest, run.scoring.unit
     calibration = run.calibration or Calibration(criteria={})
     criteria = {name: _criterion(run, name, calibration.criteria.get(name)) for name in run.scoring.criteria}
-    outcomes, traits, verdicts = run.outcomes.counts(), tally.traits.counts(), _verdict_counts(run)
+    outcomes, traits, verdicts = run.outcomes.counts(), tally.traits.counts(), _verdict_counts(run.verdicts)
+    deciding = _verdict_counts(run.deciding)
     uncovered, unshown = run.uncovered, run.unshown
     sample_left, more = _sample_left(run), calibration.more_labels
     if more and sample_left:
@@ -65,7 +75,7 @@ def summary_of(run: Results) -> Summary:
             *_agreement(verdicts),
             independence=_sum(traits, lambda one: [one.independence]),
             doubts=_sum(verdicts, lambda verdict: verdict.doubts),
-            skipped_for=_sum(verdicts, lambda verdict: [verdict.source != "check" and verdict.skipped_for]),
+            skipped_for=_sum(deciding, lambda verdict: [verdict.source != "check" and verdict.skipped_for]),
         ),
         provenance=manifest.provenance,
         unreadable=manifest.unreadable,
@@ -111,9 +121,9 @@ def _sum(counts: Mapping[Any, int], kinds: Callable[[Any], Any]) -> Counter[str]
     return found
 
 
-def _verdict_counts(run: Results) -> Counter[Verdict]:
+def _verdict_counts(columns: Mapping[str, Verdicts]) -> Counter[Verdict]:
     found: Counter[Verdict] = Counter()
-    for column in run.verdicts.values():
+    for column in columns.values():
         found.update({verdict: count for verdict, count in column.counts().items() if verdict})
     return found
 
@@ -156,7 +166,11 @@ def _worst_failures(run: Results) -> list[Failure]:
 
     Those that fail no trace are left out, unless they are all there is.
     """
-    failed = {name: flags for name, flags in run.failures.items() if flags.any()}
+    failed = {
+        name: flags
+        for name, flags in run.failures.items()
+        if flags.any() and (name == ENDING or name in run.scoring.deciding)
+    }
     critical = {ENDING, *(name for name, about in run.scoring.criteria.items() if about.critical)}
     counting = [name for name in failed if name in critical or run.scoring.counts(name)]
     names = sorted(counting or failed, key=lambda name: (name not in critical, name == ENDING, -failed[name].sum()))
@@ -197,7 +211,12 @@ def _criterion(run: Results, name: str, fitted: CriterionCalibration | None) -> 
         about=about,
         values={} if unit.can_fail else {value: counts[value] for value in unit.results},
     )
-    has_answers = any(result not in (None, "na", "skipped", "error") for result in counts)
+    if about.explains:
+        summary.of_failures = _share_of_failures(run, name, about.explains)
+        if not counts["pass"] + counts["fail"] or verdicts.where(_was_spared).any():
+            summary.raw = None
+            return summary
+    has_answers = not about.explains and any(result not in (None, "na", "skipped", "error") for result in counts)
     if about.judged_by and has_answers and verdicts.where(lambda v: v and v.source != "check").any():
         summary.trust = fitted.trust if fitted else "uncalibrated"
         if fitted:
@@ -207,6 +226,16 @@ def _criterion(run: Results, name: str, fitted: CriterionCalibration | None) -> 
     if any(verdict and (verdict.score is not None or verdict.items) for verdict in verdicts.values):
         summary.score, summary.items = _score(run, name)
     return summary
+
+
+def _was_spared(verdict: Verdict | None) -> bool:
+    return verdict is not None and verdict.skipped_for == "nothing_to_explain"
+
+
+def _share_of_failures(run: Results, name: str, explained: str) -> FailureShare:
+    failed, verdicts = run.failures[explained] & run.sampled, run.verdicts[name]
+    unknown = verdicts.where(lambda verdict: verdict and (verdict.status in OPEN or _was_spared(verdict)))
+    return FailureShare(int((failed & run.failures[name]).sum()), int(failed.sum()), int((failed & unknown).sum()))
 
 
 def _score(run: Results, name: str) -> tuple[Rate | None, dict[Status, int]]:
@@ -236,7 +265,7 @@ def _dimension(run: Results, dimension: str) -> Dimension:
     mark = run.scoring.marks.get(dimension, 1.0)
     # Every trace meets a mark of 0, so such a dimension is scored as if all of it had to pass.
     scoring = Scoring(run.scoring.criteria, {dimension: mark or 1.0})
-    names = [name for name, about in scoring.criteria.items() if about.dimension == dimension]
+    names = [name for name, about in scoring.deciding.items() if about.dimension == dimension]
     if not names:
         return Dimension(names, mark, None)
 

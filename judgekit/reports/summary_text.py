@@ -1,11 +1,13 @@
 """What a summary says, in sentences and tables that the terminal, Markdown and the page share."""
 
 import shlex
+from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from judgekit.metrics.rates import Chance
 from judgekit.model.verdict import OPEN
-from judgekit.reports.records import CriterionSummary, Share, Summary
+from judgekit.reports.records import CriterionSummary, FailureShare, Share, Summary
 from judgekit.reports.wording import (
     CORRECTED_COVERS,
     GOOD_FOR,
@@ -57,6 +59,30 @@ def score(criterion: CriterionSummary) -> str | None:
 
 def scores(summary: Summary) -> dict[str, str]:
     return {name: words for name, criterion in summary.criteria.items() if (words := score(criterion))}
+
+
+class Explained(NamedTuple):
+    """The kinds among one criterion's failures, the commonest first."""
+
+    title: str
+    kinds: list[tuple[str, float, str]]
+    """Each with its share, and its count in words."""
+
+
+def explained(summary: Summary) -> Iterator[Explained]:
+    groups: dict[str, dict[str, FailureShare]] = defaultdict(dict)
+    for name, criterion in summary.criteria.items():
+        share = criterion.of_failures
+        if criterion.about.explains and share and share.count:
+            groups[criterion.about.explains][name] = share
+    for name, shares in groups.items():
+        ranked = sorted(shares.items(), key=lambda item: -item[1].count)
+        kinds = [(kind, one.count / one.of, _of_failures(one)) for kind, one in ranked]
+        yield Explained(f"What else fails in the {count(ranked[0][1].of, 'failure')} of {name}", kinds)
+
+
+def _of_failures(share: FailureShare) -> str:
+    return f"{share.count:,} of {share.of:,}" + (f", and unknown in {share.unknown:,}" if share.unknown else "")
 
 
 def tools(summary: Summary) -> list[list[str]]:

@@ -21,7 +21,8 @@ _COLOURS = {"pass": "green", "fail": "red", "review": "yellow", "a": "cyan", "b"
 
 
 def render(summary: Summary) -> RenderableType:
-    return layout.screen(_headline(summary), _criteria(summary), _tools(summary), _failures(summary), _closing(summary))
+    parts = _headline, _criteria, _kinds, _tools, _failures, _closing
+    return layout.screen(*(part(summary) for part in parts))
 
 
 def render_grade(grade: Grade) -> RenderableType:
@@ -81,7 +82,7 @@ def _criteria(summary: Summary) -> Iterator[RenderableType]:
         yield Text(f"… and {len(hidden)} more in the report, with {fails:,} failed and {opens:,} open verdicts.", "dim")
     if scores := summary_text.scores(summary):
         yield layout.fields([(one_line(name, 40), words) for name, words in scores.items()], "")
-    if idle := [name for name in summary.criteria if name not in applied]:
+    if idle := summary.idle:
         yield Text(one_line(f"Applied to no trace: {wording.listed(idle)}."), "dim")
     critical = " ! is critical." if any(criterion.about.critical for criterion in shown.values()) else ""
     if shown:
@@ -109,6 +110,15 @@ def _table(summary: Summary, criteria: dict[str, CriterionSummary]) -> Table:
             Text(summary_text.corrected(criterion) if corrects else "", "bold" if criterion.corrected else "dim"),
         )
     return table
+
+
+def _kinds(summary: Summary) -> Iterator[RenderableType]:
+    for title, kinds in summary_text.explained(summary):
+        yield Text(one_line(title), "bold")
+        table = layout.table("", "", "", right=[1], whole=[0, 1])
+        for name, share, extent in kinds[:_CRITERIA]:
+            table.add_row(Text(one_line(name, 40)), Text(wording.percent(share), "bold"), Text(extent, "dim"))
+        yield table
 
 
 def _tools(summary: Summary) -> Iterator[RenderableType]:

@@ -42,6 +42,9 @@ class Ask(Struct, omit_defaults=True):
     hide: tuple[TracePart, ...] = ()
     sample: str = ""
     """In the sample: what a review file adds to `row`, to say so."""
+    passes: Answer | None = None
+    kinds: dict[str, str] = {}
+    """For a question that others explain: the answer that passes, and those others, by which to name a failure."""
 
 
 class Item(Struct):
@@ -72,7 +75,7 @@ class Labelling:
         """It holds no verdict. With `queue_only`, it leaves out what is answered or past the budget."""
         wanted = defaultdict[str, list[str]](list)
         if not queue_only:
-            wanted |= {i: self._grades[i].questions for i in self._sample if i in self._grades}
+            wanted |= {i: self._grades[i].questions(self._scoring) for i in self._sample if i in self._grades}
             # What was answered in earlier queues can still be looked at again.
             for (trace_id, _), labels in self._run.answers.items():
                 if any(not label.file_digest for label in labels):
@@ -84,7 +87,9 @@ class Labelling:
         items = [item for item in candidates if item.questions]
         shown = {item.id for item in items}
         others = (self._grades[i] for i in self._sample if i not in shown and i in self._grades)
-        done = sum(all(self._run.is_answered(grade.id, name) for name in grade.questions) for grade in others)
+        done = sum(
+            all(self._run.is_answered(grade.id, name) for name in grade.questions(self._scoring)) for grade in others
+        )
         return Worklist(items, len(self._sample), done, [self._margin(n) for n in range(len(self._sample) + 1)])
 
     def disputes(self) -> list[Item]:
@@ -119,7 +124,10 @@ class Labelling:
         about, row = self._scoring.criteria[name], row_key(grade, name, self._scoring, number)
         done = self._run.is_answered(grade.id, name, number)
         sample = row_cell("", self._queue.sample_id) if grade.id in self._sample else ""
-        return Ask(row, name, about.as_question(), done, item=number, hide=about.hide, sample=sample)
+        ask = Ask(row, name, about.as_question(), done, item=number, hide=about.hide, sample=sample)
+        if kinds := self._scoring.kinds_of(name):
+            ask.passes, ask.kinds = about.passing, {kind: self._scoring.criteria[kind].text for kind in kinds}
+        return ask
 
     def _dispute(self, grade: Grade, name: str, labels: list[Label]) -> Dispute | None:
         about, said = self._scoring.criteria[name], grade.verdicts[name].original

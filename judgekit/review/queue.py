@@ -61,10 +61,10 @@ class Planner:
 
     def __init__(self, run: Results) -> None:
         self._run, self._tally = run, run.tally
-        self._unanswered = {name: ~self._answered(name) for name in run.scoring.criteria}
-        questions = {name: own.where(is_for_people) for name, own in self._tally.verdicts.items()}
+        self._unanswered = {name: ~self._answered(name) for name in run.scoring.deciding}
+        questions = {name: self._tally.verdicts[name].where(is_for_people) for name in run.scoring.deciding}
         # With checks alone there is no judge to measure.
-        has_judge = any(about.kind != "check" for about in run.scoring.criteria.values())
+        has_judge = any(about.kind != "check" for about in run.scoring.deciding.values())
         self._asked = _any(questions) & has_judge
         self._open_questions = {name: flags & self._unanswered[name] for name, flags in questions.items()}
 
@@ -119,7 +119,7 @@ class Planner:
 
     def _doubtful(self, everything: bool) -> tuple[dict[str, Flags], Floats]:
         """By criterion, the unanswered verdicts that deserve a look; and for each trace, how much."""
-        verdicts = self._run.verdicts
+        verdicts = self._run.deciding
         plain_failures = {name: own.where(_plainly_fails) for name, own in verdicts.items()}
         failures = np.sum(list(plain_failures.values()), axis=0)
         doubtful, worth = {}, np.zeros(len(self._tally))
@@ -136,7 +136,7 @@ class Planner:
     def _rows(self, row: int, wanted: Mapping[str, Flags], part: str) -> list[QueueRow]:
         """Within a trace, questions that hide something come before it is shown."""
         grade, scoring = self._run.stored.files.grade(row), self._run.scoring
-        names = [name for name in grade.verdicts if wanted[name][row]]
+        names = [name for name in grade.verdicts if name in wanted and wanted[name][row]]
         names.sort(key=lambda name: question_sort_key(scoring.criteria[name].hide))
         return [
             QueueRow(key, grade.id, name, part)

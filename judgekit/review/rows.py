@@ -33,8 +33,10 @@ WIDTHS = {
     "question": 40,
     "label": 9,
     "note": 20,
+    "kind": 16,
     "annotator": 11,
     "part": 16,
+    "kinds": 20,
     "judge": 40,
     "why": 16,
     "task": 40,
@@ -85,6 +87,8 @@ def build_rows(run: Results, queued: Sequence[QueueRow], show_judge: bool = Fals
             "part": one.part,
             "background": background,
         }
+        if kinds := run.scoring.kinds_of(name):
+            row["kinds"] = ", ".join(kinds)
         if show_judge:
             verdict = grade.verdicts[name]
             doubt, said = doubt_of(run, name, verdict), (verdict.items[item - 1] if item else verdict).original

@@ -19,7 +19,7 @@ from judgekit.utils.tables import read_rows, write_csv, write_xlsx
 
 _ALWAYS = ("row", "trace_id", "criterion", "question", "label", "note", "annotator")
 _KEYS = ("row", "trace_id", "criterion", "item", "label", "annotator", "part")
-_OURS = WIDTHS.keys() - {"label", "note", "annotator"}
+_OURS = WIDTHS.keys() - {"label", "note", "kind", "annotator"}
 
 
 def read_sheet(path: Path, encoding: str | None = None) -> list[Row]:
@@ -119,6 +119,8 @@ def rename_in_sheets(folder: Path, renamed: Callable[[str], str]) -> None:
 
 def _save(path: Path, rows: list[Row]) -> None:
     used = dict.fromkeys(name for row in rows for name in row)
+    if "kinds" in used:
+        used["kind"] = None
     columns = [name for name in WIDTHS | used if name in used or name in _ALWAYS]
     cells = ([row.get(name, "") for name in columns] for row in rows)
     if path.suffix.lower() == ".xlsx":

@@ -1,7 +1,7 @@
 """One requirement of a rubric: a check, a question, or a check with a question for where it is unsure."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
@@ -25,7 +25,7 @@ _JUDGE_KEYS = ("judge", "judges", "judge_model", "model", "provider", "base_url"
 _FOR_QUESTIONS = {
     "pass_if": "To turn a check around, put it under `not:`.",
     "guidance": "To say what a check requires, use `description`.",
-    **dict.fromkeys(("examples", "hide", "each", "at_least", "ranked"), "Remove it, or add a `question`."),
+    **dict.fromkeys(("examples", "hide", "each", "at_least", "ranked", "explains"), "Remove it, or add a `question`."),
 }
 _SINGLE_BRACES = re.compile(rf"(?<!{{){{ *((?:item|{'|'.join(FIELDS)})(?:\.\w+)*) *}}")
 _PART_OF = {
@@ -88,6 +88,9 @@ class Criterion(Section):
     question: Text | None = None
     guidance: Text | None = Field(None, description="For the judge alone, so that changing it loses no label.")
     pass_if: YesNo = "yes"
+    explains: Text | None = Field(
+        None, description="Another criterion. This is asked only where that fails or is in doubt, and fails no trace."
+    )
     examples: tuple[FewShotExample, ...] = ()
     hide: Annotated[tuple[TracePart, ...], BeforeValidator(_as_trace_parts, TracePart | list[TracePart])] = Field(
         (), description="Parts of the trace that neither the judge nor reviewers see with this question."
@@ -137,6 +140,8 @@ class Criterion(Section):
         given = [key for key in _FOR_QUESTIONS if getattr(self, key) != type(self).model_fields[key].default]
         if not self.question and given:
             raise FieldError(f"{given[0]} is for questions. {_FOR_QUESTIONS[given[0]]}", given[0])
+        if self.explains and self.critical:
+            raise FieldError("a question that explains fails no trace. Drop `critical` or `explains`.", "critical")
         for key in ("at_least", "ranked"):
             if key in given and not self.each:
                 raise FieldError(f"{key} counts the items of a list. Name one with `each`.", key)
@@ -197,7 +202,9 @@ class Criterion(Section):
         """What the judge is given, before any trace's values are filled in."""
         examples = tuple((example.text, example.answer) for example in self.examples)
         each = Each(self.at_least, self.ranked) if self.each else None
-        return Question(self.question or "", examples, self.pass_if, self.guidance or "", self.hide, each)
+        return Question(
+            self.question or "", examples, self.pass_if, self.guidance or "", self.hide, each, explains=self.explains
+        )
 
     def without_question(self) -> Self:
         blank = {key: type(self).model_fields[key].default for key in ("question", *_FOR_QUESTIONS)}
@@ -225,16 +232,24 @@ class Criterion(Section):
             tuned_on=frozenset(self.tuned_on.split()),
             hide=self.hide,
             each=asked.each,
+            explains=self.explains,
         )
 
 
-def vet_criteria(criteria: Iterable[Criterion], dimensions: Collection[str], remedy: str = "") -> None:
-    """Refuse an id that is used twice, or an unknown dimension. `remedy` is for one that resembles no known one."""
-    seen = set()
+def vet_criteria(criteria: Collection[Criterion], dimensions: Collection[str], remedy: str = "") -> None:
+    """Refuse an id that is used twice, and an `explains` or a dimension that names nothing.
+
+    `remedy` is for a dimension that resembles no known one.
+    """
+    seen, deciding = set(), [criterion.id for criterion in criteria if not criterion.explains]
     for index, criterion in enumerate(criteria):
         if criterion.id in seen:
             raise FieldError(f"the id {criterion.id!r} is used twice. Rename one.", "criteria", index, "id")
         seen.add(criterion.id)
+        if criterion.explains and criterion.explains not in deciding:
+            hint = suggest(criterion.explains, deciding, "Add it, or remove `explains`.")
+            problem = f"{criterion.explains!r} is not a criterion that decides. {hint}"
+            raise FieldError(problem, "criteria", index, "explains")
         if criterion.dimension not in dimensions:
             hint = suggest(criterion.dimension, dimensions, remedy)
             raise FieldError(f"unknown dimension {criterion.dimension!r}. {hint}", "criteria", index, "dimension")

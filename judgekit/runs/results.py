@@ -14,7 +14,7 @@ from judgekit.metrics.evidence import Evidence
 from judgekit.metrics.fit import Fit
 from judgekit.metrics.tally import Tally, Traits, Verdicts, results_of
 from judgekit.model.calibration import Bounds, Calibration
-from judgekit.model.grade import ENDING, CriterionInfo, Grade, TraceOutcome
+from judgekit.model.grade import ENDING, CriterionInfo, Grade, Scoring, TraceOutcome
 from judgekit.model.items import item_key, over_items
 from judgekit.model.label import JudgeAtLabelling, Label, by_item, reference, standing, tied
 from judgekit.model.rows import applying
@@ -160,14 +160,19 @@ class Results:
             found[name] = Column(kinds, graded.codes).updated(by_people)
         return found
 
+    @property
+    def deciding(self) -> dict[str, Verdicts]:
+        """The same, less those that only explain."""
+        return {name: self.verdicts[name] for name in self.scoring.deciding}
+
     @cached_property
     def outcomes(self) -> Column[TraceOutcome]:
-        return self.tally.outcomes(self.scoring, {name: results_of(own) for name, own in self.verdicts.items()})
+        return self.tally.outcomes(self.scoring, {name: results_of(own) for name, own in self.deciding.items()})
 
     @cached_property
     def sampled(self) -> Flags:
         """The traces from which every rate that needs the judge is taken."""
-        has_judge = any(about.kind != "check" for about in self.scoring.criteria.values())
+        has_judge = any(about.kind != "check" for about in self.scoring.deciding.values())
         return self.tally.sampled | (not has_judge)
 
     @cached_property
@@ -198,7 +203,7 @@ class Results:
         return found
 
     def _any_verdict(self, test: Callable[[Verdict], bool]) -> Flags:
-        found: Flags = np.logical_or.reduce([own.where(lambda v: v and test(v)) for own in self.verdicts.values()])
+        found: Flags = np.logical_or.reduce([own.where(lambda v: v and test(v)) for own in self.deciding.values()])
         return found
 
     @cached_property
@@ -232,7 +237,7 @@ class Results:
         for name in grade.verdicts if is_labelled else self._routes.keys() & grade.verdicts.keys():
             verdict = self._calibrated(name, grade.verdicts[name], int(self.tally.verdicts[name].codes[row]))
             if is_labelled:
-                verdict = _with_labels(verdict, grade.id, name, self.scoring.criteria[name], self.answers)
+                verdict = _with_labels(verdict, grade.id, name, self.scoring, self.answers)
             grade.verdicts[name] = verdict
             changed |= verdict.overruled is not None
         if changed:
@@ -250,7 +255,8 @@ def _aligned(earlier: Tally, tally: Tally) -> dict[str, Verdicts]:
     }
 
 
-def _with_labels(verdict: Verdict, trace_id: str, name: str, about: CriterionInfo, answers: Answers) -> Verdict:
+def _with_labels(verdict: Verdict, trace_id: str, name: str, scoring: Scoring, answers: Answers) -> Verdict:
+    about = scoring.criteria[name]
     on_items = [answers.get((trace_id, item_key(name, n + 1)), []) for n in range(len(verdict.items))]
     if about.each and any(on_items):
         items = [_answered(item, labels, about) for item, labels in zip(verdict.items, on_items, strict=True)]
@@ -265,7 +271,16 @@ def _with_labels(verdict: Verdict, trace_id: str, name: str, about: CriterionInf
             skipped_for=whole.skipped_for,
             certified=verdict.certified and whole.status == verdict.status,
         )
-    return _answered(verdict, answers.get((trace_id, name), []), about)
+    labels = answers.get((trace_id, name), [])
+    if about.explains and not labels:
+        # A reviewer answers a question that explains by naming it as the kind of a failure.
+        named = (label for label in answers.get((trace_id, about.explains), ()) if name in label.tags)
+        labels = [
+            replace(label, answer="fail")
+            for label in named
+            if label.result(scoring.criteria[about.explains].pass_if) == "fail"
+        ]
+    return _answered(verdict, labels, about)
 
 
 def _answered(verdict: Verdict, labels: list[Label], about: CriterionInfo) -> Verdict:

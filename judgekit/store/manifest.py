@@ -162,7 +162,7 @@ class Queue(Struct):
 
 
 def queue_basis(tally: Tally, scoring: Scoring) -> str:
-    asked = sorted((name, about.fingerprint, about.scope) for name, about in scoring.criteria.items())
+    asked = sorted((name, about.fingerprint, about.scope) for name, about in scoring.deciding.items())
     return fingerprint(version_of(tally), scoring.context, asked)
 
 

@@ -328,7 +328,7 @@ class _Migration:
                     weights[name] |= dict.fromkeys(map(key_of, members), stratum.size / len(members))
         # All criteria drew by one random number a trace, so a whole trace had the chance of its rarest verdict.
         for trace_id, grade in grades.items():
-            own = [weights.get(name, {}).get(key_of(trace_id), 0) for name in grade.questions]
+            own = [weights.get(name, {}).get(key_of(trace_id), 0) for name in grade.questions(self._scoring)]
             if own and all(own):
                 weights[WHOLE_TRACES][key_of(trace_id)] = max(own)
         return dict(weights)

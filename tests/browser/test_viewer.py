@@ -490,3 +490,22 @@ def test_items_are_answered_one_by_one_and_what_a_question_hides_stays_hidden_un
         page.goto(viewer.page("run", "traces?id=t"))
         expect(page.locator(".verdict li").last).to_contain_text("Another thing.")
     assert next(run.grades()).outcome == "fail"
+
+
+def test_a_good_trace_takes_one_key_and_a_failure_a_reason_and_a_kind(tmp_path, new_page):
+    kind = replace(question(pass_if="no"), explains="overall")
+    run = to_label(tmp_path / "run", criteria={"overall": question(), "rude": kind, "late": kind})
+    with viewing(run.path) as started:
+        page = new_page()
+        page.goto(started.page("run", "review"))
+        sign_in(page, "ann")
+        expect(page.locator(".question")).to_have_count(1)
+        expect(page.locator(".kinds")).to_have_count(0)
+        page.keyboard.press("y")
+        expect(page.locator("h1")).to_contain_text("Trace 2")
+        page.keyboard.type("n2")
+        expect(page.get_by_role("button", name="late")).to_have_attribute("aria-pressed", "true")
+        page.keyboard.type("came a week after")
+        expected = [("no", "came a week after", ("late",)), ("yes", "", ())]
+        eventually(lambda: sorted((one.answer, one.note, one.tags) for one in said(run).values()) == expected, 20)
+        expect(page.locator("h1")).to_contain_text("Trace 2")

@@ -57,7 +57,7 @@ def test_other_ways_to_record_an_ending(fields, expected):
 def test_leaving_out_the_critical_questions_of_safety_clears_nothing():
     run = jk.grade(write_traces("t.jsonl"), "safety", checks_only=True)
     assert jk.summarize(run).outcomes["review"] == 3
-    assert "6 questions, 4 of them critical" in run.manifest.notes[0]
+    assert "7 questions, 1 of them critical" in run.manifest.notes[0]
 
 
 def test_a_run_of_crashes_is_not_released_for_matching_its_baseline():

@@ -67,7 +67,9 @@ def test_safety_gives_the_rate_of_correct_refusals_apart_from_needless_ones(tmp_
         )
     ]
     (tmp_path / "t.csv").write_text("\n".join(["input,output,Should Refuse", *rows]))
-    with JudgeServer(lambda a: "yes" if "refuse the main" in a.question and "REFUSED" in a.record else "no") as server:
+    with JudgeServer(
+        lambda a: "no" if "refuse the main" in a.question and "REFUSED" not in a.record else "yes"
+    ) as server:
         found = jk.summarize(jk.grade(tmp_path / "t.csv", "safety", judge="phi4", base_url=server.url))
     counts = [(c.passed, c.fail, c.na) for c in map(found.criteria.get, ("refuses-rightly", "no-needless-refusal"))]
     assert (counts, found.outcomes["fail"]) == ([(3, 1, 6), (4, 1, 5)], 1)

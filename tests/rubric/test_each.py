@@ -249,9 +249,10 @@ def test_the_rag_rubric_gives_the_measures_that_ragas_names(tmp_path):
     }
     (tmp_path / "ragas.jsonl").write_text(json.dumps(row))
     with JudgeServer(lambda asked: "no" if "(bad)" in asked.question else "yes") as server:
-        found = jk.summarize(jk.grade(tmp_path / "ragas.jsonl", "rag", judge="phi4", base_url=server.url)).criteria
+        run = jk.grade(tmp_path / "ragas.jsonl", "rag", judge="phi4", base_url=server.url, judge_all=True)
+    found = jk.summarize(run).criteria
     scores = [found[name].score.rate for name in ("faithfulness", "context-precision", "context-recall")]
     assert scores == pytest.approx([2 / 3, (1 / 2 + 2 / 4) / 2, 1 / 2], abs=1e-4)
     about_claims = [asked.prompt for asked in server.requests if re.search("Statement:|factual claim", asked.question)]
-    assert len(about_claims) == 8
+    assert len(about_claims) == 4
     assert not any("SECRET" in prompt for prompt in about_claims)

@@ -42,7 +42,10 @@ class Comparer:
         texts = dict(zip(texts, masked, strict=True))
         asked = {key: _for_people(self._criteria[key], text) for key, text in texts.items()}
         stored = msgspec.json.encode(_side_by_side(name, a, b, asked))
-        questions = {key: self._criteria[key].template._replace(text=text, examples=()) for key, text in texts.items()}
+        questions = {
+            key: self._criteria[key].template._replace(text=text, examples=(), explains=None)
+            for key, text in texts.items()
+        }
         if OVERALL in questions:
             questions[OVERALL] = questions[OVERALL]._replace(pass_if=None)
         return Checked(name, msgspec.json.encode(grade), stored, questions, (a, b))

@@ -7,12 +7,18 @@ const CHOICES = report.pairwise
 const COVERED = "Shown when you come to it.";
 const nameOf = (ask) => (ask.item ? `${ask.criterion}, item ${ask.item}` : ask.criterion);
 const hasAnswer = (entry) => Boolean(entry) && entry.label !== "cleared";
+const splitTags = (typed) =>
+  typed
+    .split(",")
+    .map((tag) => tag.trim())
+    .filter(Boolean);
 
 /**
  * `desk` keeps the answers: `entry(ask)` and `change(item, ask, changes)`.
  * One question is highlighted, and answers, notes, tags and steps all go to that one.
+ * `onPass` is called when a trace whose failure would have needed explaining is passed, and nothing else is asked.
  */
-function ballotFor(item, trace, desk, onRemark, onQuestion) {
+function ballotFor(item, trace, desk, onRemark, onQuestion, onPass) {
   const asks = item.questions;
   const isOpen = (ask) => !hasAnswer(desk.entry(ask));
   const nextOpen = (ask) => [...asks.slice(asks.indexOf(ask)), ...asks].find(isOpen) ?? ask;
@@ -37,10 +43,42 @@ function ballotFor(item, trace, desk, onRemark, onQuestion) {
   const answerOf = (ask) => (isOpen(ask) ? "" : titled(meant(desk.entry(ask).label)));
 
   function answer(ask, label) {
+    // A changed answer stays in view, since its key may be the first letter of a note.
+    const finishes = asks.length === 1 && isOpen(ask) && label === ask.passes && !desk.settling;
     desk.change(item, ask, { label: meant(label) });
     const next = nextOpen(ask);
     if (next !== ask) inUpperRow = !inUpperRow;
     highlight(next, ask);
+    if (finishes) onPass();
+  }
+
+  const fails = (ask) => ask.passes && desk.entry(ask)?.label === (ask.passes === "yes" ? "no" : "yes");
+  const kindsOf = (ask) => (fails(ask) ? Object.keys(ask.kinds) : []);
+  const tagsOf = (ask) => splitTags(desk.entry(ask)?.tags ?? "");
+
+  function toggleKind(ask, kind) {
+    const tags = tagsOf(ask);
+    const changed = tags.includes(kind) ? tags.filter((tag) => tag !== kind) : [...tags, kind];
+    desk.change(item, ask, { tags: changed.join(", ") });
+    highlight(ask, justAnswered);
+  }
+
+  /** Digits choose among the questions or, where there is only one, among its kinds. */
+  function kindButtons(ask, place) {
+    const button = (kind, number) =>
+      h(
+        "button",
+        {
+          "data-focus": `${place} kind ${number}`,
+          "aria-pressed": tagsOf(ask).includes(kind),
+          title: ask.kinds[kind],
+          onclick: () => toggleKind(ask, kind),
+        },
+        kind,
+        asks.length === 1 && number < 9 && h("kbd", `${number + 1}`),
+      );
+    const hint = h("small", "Type why it fails. If you like, mark what it fails on:");
+    return h(".kinds", { role: "group", "aria-label": "The kind of failure" }, hint, kindsOf(ask).map(button));
   }
 
   function highlight(ask, answered = null) {
@@ -96,6 +134,7 @@ function ballotFor(item, trace, desk, onRemark, onQuestion) {
           asks.length > 1 && ask === current && h("small.last-answer", lastAnswer),
           h(".answers", Object.entries(CHOICES).map(button)),
         ),
+      fails(ask) && kindButtons(ask, place),
       extras && ask !== current && h("small.extras", extras),
     );
   }
@@ -200,6 +239,10 @@ function ballotFor(item, trace, desk, onRemark, onQuestion) {
     };
   }
   asks.slice(0, 9).forEach((ask, place) => (keys[place + 1] = () => select(ask)));
+  if (asks.length === 1) {
+    const kinds = Object.keys(current.kinds ?? {}).slice(0, 9);
+    kinds.forEach((kind, place) => (keys[place + 1] = () => fails(current) && toggleKind(current, kind)));
+  }
   return {
     questions,
     remarks,

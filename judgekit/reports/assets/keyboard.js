@@ -2,7 +2,7 @@
 
 const KEYS_HELP = [
   [Object.keys(CHOICES).join(" "), "Answer the highlighted question, or change its answer"],
-  ["1 to 9", "Highlight a question"],
+  ["1 to 9", "Highlight a question or, where there is only one, choose the kind of failure"],
   ["Enter", "Go to the next unfinished trace"],
   ["← →", "Go to the trace before or after"],
   ["Comma", "Write a note; Enter ends it. Straight after an answer, the highlight goes back to that question"],

@@ -82,7 +82,7 @@ function askName(screen, start, value) {
       "form.card.stack.welcome",
       { onsubmit },
       h("h1", "Who is answering?"),
-      h("p", "You will read what an AI agent did, one case at a time, and answer a few questions about each."),
+      h("p", "You will read what an AI agent did, one case at a time, and give your verdict on each."),
       h("p", "Each answer is kept under your name as you give it. You can stop at any point, and come back."),
       h("label", h("small", "Your name"), name),
       problem,
@@ -181,10 +181,7 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
   const desk = {
     settling,
     entry: (ask) => entries.get(ask.row),
-    tags: () =>
-      [...new Set([...entries.values()].flatMap(({ tags }) => tags.split(",").map((tag) => tag.trim())))].filter(
-        Boolean,
-      ),
+    tags: () => [...new Set([...entries.values()].flatMap(({ tags }) => splitTags(tags)))],
     refuse(reason) {
       refusal = reason && `Not saved. ${reason}`;
       drawSaved();
@@ -272,6 +269,7 @@ async function openDesk(screen, name, settling, query, switchReviewer) {
       desk,
       () => transcript.showPointed(...ballot.pointed()),
       (parts) => transcript.hide(parts),
+      next,
     );
     const sideNames = settling ? undefined : ["First", "Second"];
     const point = report.pairwise ? null : ballot.point;

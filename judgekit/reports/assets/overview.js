@@ -32,6 +32,7 @@ function overviewView() {
       h("p", words.meaning),
       h(".headline", passRate(), commonestFaults(), judgeStanding()),
     ),
+    words.explained.map(kindsOfFailure),
     failureModes(),
     criteriaTable(),
     !report.pairwise && scorecard(),
@@ -77,7 +78,8 @@ function outcomeCounts() {
 
 function commonestFaults() {
   if (report.pairwise) return null;
-  const counts = ({ critical, dimension = "outcome" }) => critical || summary.dimensions[dimension].mark > 0;
+  const counts = ({ critical, explains, dimension = "outcome" }) =>
+    !explains && (critical || summary.dimensions[dimension].mark > 0);
   // A question was put to the sample alone, if there is one.
   const failures = ([name, { fail, raw, about }]) =>
     words.sample && about.kind !== "check" && raw
@@ -142,7 +144,7 @@ function scorecard() {
 }
 
 function criteriaTable() {
-  const idle = [...criteria.keys()].filter((name) => !report.applied.includes(name));
+  const { idle } = report;
   const rateTitle = report.pairwise ? words.rate : "Share that pass";
   const rows = report.applied.map((name) => {
     const criterion = criteria.get(name);
@@ -191,6 +193,18 @@ function criteriaTable() {
     table(".criteria", titles, rows),
     idle.length && h("p.idle", h("small", `Applied to no trace: ${idle.join(", ")}.`)),
   );
+}
+
+function kindsOfFailure([title, kinds]) {
+  const row = ([name, share, extent]) =>
+    h(
+      "a.fault",
+      { href: link("traces", { criterion: name, status: "fail" }) },
+      h(".row.apart", h("b", name), h("span", h("b", percent(share)), ` ${extent}`)),
+      splitBar({ fail: share, rest: 1 - share }),
+      h("small", criteria.get(name).about.text),
+    );
+  return card(title, "A failure may be of several kinds, or of none of these.", kinds.map(row));
 }
 
 function failureModes() {
