@@ -1,4 +1,4 @@
-"""Guidance and examples for a question, made from the cases on which the judge and people disagree."""
+"""Guidance for a question, made from the cases on which the judge and people disagree."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,13 +13,12 @@ from judgekit.judges.sender import Sender
 from judgekit.model.trace import Trace
 from judgekit.model.transcript import hide_parts
 from judgekit.model.verdict import Status, Verdict, answer_meaning
-from judgekit.rubric import Criterion, FewShotExample
+from judgekit.rubric import Criterion
+from judgekit.utils.text import one_line
 
 _VERSIONS = 3
 _MISTAKES_SHOWN = 8
 _SHOWN_BYTES = 8000
-_EXAMPLES_EACH = 2
-_EXAMPLE_CHARS = 300
 
 FORMAT = json_format(
     "guidance", {"analysis": {"type": "string"}, "guidance": {"type": "array", "items": {"type": "string"}}}
@@ -35,10 +34,6 @@ class LabelledTrace(NamedTuple):
     note: str
     items: tuple[Status | None, ...] = ()
     """Under `each`: what people said of each item."""
-
-    @property
-    def excerpt(self) -> str:
-        return " ".join((self.trace.answer or "").split())[:_EXAMPLE_CHARS].strip()
 
 
 class _Proposal(msgspec.Struct):
@@ -57,7 +52,7 @@ class Writer:
     async def candidates(
         self, criterion: Criterion, mistakes: list[LabelledTrace], verdicts: Mapping[str, Verdict]
     ) -> list[Criterion]:
-        """The criterion with each guidance that a model proposes, and with some of the mistakes added as examples."""
+        """The criterion with each guidance that a model proposes."""
         shown = [self._show(case, verdicts[case.trace.run_id], criterion) for case in mistakes[:_MISTAKES_SHOWN]]
         values = {"question": criterion.question, "context": self.context, "mistakes": shown, "count": _VERSIONS}
         values["guidance"] = criterion.guidance or ""
@@ -65,11 +60,7 @@ class Writer:
         # Cached like any reply: new proposals on each rerun would be new chances to be lucky on the held-out tasks.
         proposed = await generate_json(self.sender, text, _Proposal, self.cache)
         guided = (_guided(criterion, text) for text in (proposed.guidance or proposed.questions)[:_VERSIONS])
-        found = [changed for changed in guided if changed]
-        examples = () if criterion.each else _examples(criterion, mistakes)
-        if examples:
-            found.append(criterion.model_copy(update={"examples": criterion.examples + examples}))
-        return found
+        return [changed for changed in guided if changed]
 
     def _show(self, case: LabelledTrace, verdict: Verdict, criterion: Criterion) -> dict[str, str]:
         layout = self.prompts.prefixes([hide_parts(case.trace, criterion.hide)])["ab"].within(_SHOWN_BYTES)
@@ -82,21 +73,12 @@ class Writer:
         ]
         return {
             "items": escape_tags("\n".join(disputed[:_MISTAKES_SHOWN])),
-            "run": layout.text if layout else escape_tags(case.excerpt),
+            "run": layout.text if layout else escape_tags(one_line(case.trace.answer or "")),
             "judge": answer_meaning(verdict.status, criterion.pass_if),
             "reason": escape_tags(verdict.reason),
             "people": answer_meaning(case.label, criterion.pass_if),
             "note": escape_tags(case.note),
         }
-
-
-def _examples(criterion: Criterion, mistakes: list[LabelledTrace]) -> tuple[FewShotExample, ...]:
-    picked = []
-    for status in ("pass", "fail"):
-        picked += [case for case in mistakes if case.label == status and case.excerpt][:_EXAMPLES_EACH]
-    return tuple(
-        FewShotExample(text=case.excerpt, answer=answer_meaning(case.label, criterion.pass_if)) for case in picked
-    )
 
 
 def _guided(criterion: Criterion, guidance: str) -> Criterion | None:

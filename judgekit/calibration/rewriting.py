@@ -1,4 +1,4 @@
-"""Write a rubric again with new guidance and examples, keeping its comments and layout."""
+"""Write a rubric again with new guidance, keeping its comments and layout."""
 
 import io
 from collections.abc import Iterable
@@ -29,11 +29,7 @@ def rewrite_rubric(rubric: StrPath, changed: Iterable[Criterion], out: Path) -> 
     entries = document if isinstance(document, list) else document.get("criteria", document)
     for criterion in changed:
         entry = _entry(entries, criterion.id)
-        if criterion.guidance:
-            entry["guidance"] = criterion.guidance
-        if added := criterion.examples[len(entry.get("examples", ())) :]:
-            entry.setdefault("examples", []).extend(example.model_dump() for example in added)
-        entry["tuned_on"] = criterion.tuned_on
+        entry["guidance"], entry["tuned_on"] = criterion.guidance, criterion.tuned_on
     after = text()
     with replacing(out) as file:
         file.write("".join(after).encode())

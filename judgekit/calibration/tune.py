@@ -44,6 +44,7 @@ class TunedQuestion(Struct):
     accuracy_after: float | None = None
     p_value: float | None = None
     guidance: str | None = None
+    """The best candidate, adopted or not."""
 
 
 class Tuning(Struct):
@@ -117,7 +118,10 @@ def _labelled_cases(run: Results, rubric: Rubric, redactor: Redactor) -> dict[st
         (name, grade, verdict)
         for grade in run.grades()
         for name, verdict in grade.verdicts.items()
-        if name in same and verdict.source == "human" and verdict.status in ("pass", "fail")
+        if name in same
+        and (grade.id, name) in run.answers
+        and verdict.source == "human"
+        and verdict.status in ("pass", "fail")
     ]
     traces = {trace.run_id: redactor.redact(trace) for trace in run.traces({grade.id for _, grade, _ in labelled})}
     if not traces:
@@ -153,9 +157,11 @@ class _Tuner:
             return TunedQuestion(False, f"no guidance came: {problem}"), None
         # Only the best candidate meets the held-out tasks, so that trying many cannot make luck look like a gain.
         scored = [(await self._training_gain(candidate, training, now), candidate) for candidate in candidates]
-        gain, best = max(scored, key=lambda pair: pair[0], default=(0, criterion))
+        if not scored:
+            return TunedQuestion(False, "no usable guidance came"), None
+        gain, best = max(scored, key=lambda pair: pair[0])
         if gain <= 0:
-            return TunedQuestion(False, "no candidate did better on the training tasks"), None
+            return TunedQuestion(False, "no candidate did better on the training tasks", guidance=best.guidance), None
         trial = self._test(held_out, await self._judge(criterion, held_out), await self._judge(best, held_out))
         trial.guidance = best.guidance
         used = sorted({*criterion.tuned_on.split(), *(case.content_hash for case in cases)})
@@ -173,10 +179,8 @@ class _Tuner:
         return verdicts
 
     async def _training_gain(self, candidate: Criterion, training: list[LabelledTrace], now: _Verdicts) -> int:
-        examples = {example.text for example in candidate.examples}
-        unseen = [case for case in training if case.excerpt not in examples]
-        verdicts = await self._judge(candidate, unseen)
-        return sum(_right(case, verdicts) - _right(case, now) for case in unseen)
+        verdicts = await self._judge(candidate, training)
+        return sum(_right(case, verdicts) - _right(case, now) for case in training)
 
     def _test(self, cases: list[LabelledTrace], before: _Verdicts, after: _Verdicts) -> TunedQuestion:
         """A sign test over tasks, and no loss in balanced accuracy: leaning to the commoner answer is no gain."""

@@ -10,6 +10,7 @@ from judgekit.cli.options import Json, RubricName, RunFolder, with_flags
 from judgekit.cli.output import show, show_judge_test
 from judgekit.grading.options import Settings
 from judgekit.reports import wording
+from judgekit.utils.text import one_line
 
 
 @with_flags(TuneOptions, Settings)
@@ -32,5 +33,9 @@ def _show(tuning: Tuning) -> None:
             change = f"{wording.percent(trial.accuracy_before)} to {wording.percent(trial.accuracy_after)}"
             line += f" Accuracy went from {change} on {wording.count(trial.held_out, 'label')}."
         show(line)
+        if trial.guidance and not trial.adopted:
+            show(f"  The best candidate was: {one_line(trial.guidance, 2000)}")
     if tuning.written:
         show("", tuning.diff, f"Wrote {tuning.written}. Your labels still apply, but it takes others to certify it.")
+    else:
+        show("To give the judge the labels themselves, with their notes, grade with --learn-from RUN.")

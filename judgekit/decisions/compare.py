@@ -187,7 +187,7 @@ class RunPair:
         asked_before, asked_after = (side.judges(name) for side in self.sides)
         if asked_before and asked_after and asked_before != asked_after:
             return f"judged by {listed(sorted(asked_before))}, then by {listed(sorted(asked_after))}"
-        return "the judge, its prompt, guidance or examples changed" if before.judged_by != after.judged_by else None
+        return "the judge, its prompt, guidance or examples changed" if before.judge != after.judge else None
 
     def _asked(self, criterion: CriterionInfo) -> object:
         """Where each task has its own version of a criterion, only those of the shared tasks have to match."""
@@ -309,6 +309,14 @@ class RunPair:
         lacking = [str(side.path / REVIEW) for side in self.sides if not side.outcomes().corrected]
         if lacking and (len(lacking) == 1 or whole.basis == "mixed"):
             yield f"The rates are raw, since labels do not correct both runs. Answer more of {' and '.join(lacking)}."
+        taught = [
+            name for name in self.alike if self.base.criteria[name].judged_by != self.new.criteria[name].judged_by
+        ]
+        if taught and whole.basis != "corrected":
+            yield (
+                f"The judge had other rulings on {listed(taught)}, so some of the change may be the judge's. "
+                "Label both samples, or grade both runs with the same --learn-from."
+            )
         before, after = (sorted(side.manifest.provenance.judge_versions) for side in self.sides)
         if before and after and before != after and not self.not_compared:
             yield f"The judge's replies came from {listed(before)}, then from {listed(after)}."

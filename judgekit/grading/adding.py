@@ -33,7 +33,7 @@ class Addition:
             judge = f"the judge {', '.join(made.judges)}" if made.judges else "no judge"
             raise InputError(
                 f"{run.path} was graded by the rubric {made.rubric} and {judge}. With --add, give the same rubric, "
-                "judge and --checks-only; to change them, grade all its traces again without --add."
+                "judge, rulings and --checks-only; to change them, grade all its traces again without --add."
             )
         share = self._earlier.judged_share
         # Earlier formats did not store the share.

@@ -87,6 +87,8 @@ class Checked(NamedTuple):
     def _enter(self, verdicts: Mapping[str, Verdict], grade: Grade) -> None:
         for name, verdict in verdicts.items():
             question, unasked = self.questions[name], grade.verdicts[name]
+            if question.rulings and verdict.votes:
+                verdict = replace(verdict, rulings=tuple(ruling.id for ruling in question.rulings))
             if question.each:
                 items = [replace(new, item=old.item) for new, old in zip(verdict.items, unasked.items, strict=True)]
                 items = [_on_part_of_a_trace(item, question) for item in items] if grade.gaps else items

@@ -6,7 +6,8 @@ import msgspec
 
 from judgekit.errors import InputError
 from judgekit.grading.grader import Checked, Grader
-from judgekit.grading.options import Settings, VendorOptions
+from judgekit.grading.options import LearningOptions, Settings, VendorOptions
+from judgekit.grading.rulings import Teacher
 from judgekit.grading.traces import traces_in
 from judgekit.model.grade import Grade
 from judgekit.model.trace import Trace
@@ -15,8 +16,12 @@ from judgekit.rubric import AnyRubric, Rubric
 from judgekit.utils.keywords import expand_options
 
 
+class InlineOptions(VendorOptions, LearningOptions, total=False):
+    """Those of `grade_one`."""
+
+
 @expand_options(Settings)
-def grade_one(trace: Trace | Any, rubric: AnyRubric = "agent", **options: Unpack[VendorOptions]) -> Grade:
+def grade_one(trace: Trace | Any, rubric: AnyRubric = "agent", **options: Unpack[InlineOptions]) -> Grade:
     """The verdicts and the outcome of one trace: a Trace, a dict in any format that judgekit reads, or messages.
 
     Nothing is written, unless you name a `cache`.
@@ -28,6 +33,8 @@ def grade_one(trace: Trace | Any, rubric: AnyRubric = "agent", **options: Unpack
     loaded = Rubric.load(rubric, settings.checks)
     grader = Grader(loaded, settings.privacy(Privacy()), has_judge=bool(settings.endpoints))
     checked = grader.check(found[0])
+    if runs := settings.teaching_runs:
+        checked = Teacher(runs, loaded, grader.privacy.redactor, settings.context_window).teach(checked)
     return msgspec.json.decode(_judged(checked, grader, settings) if checked.questions else checked.grade, type=Grade)
 
 

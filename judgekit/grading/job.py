@@ -32,7 +32,7 @@ from judgekit.review.update import Update
 from judgekit.rubric import Rubric
 from judgekit.runs.folders import claim
 from judgekit.runs.results import Results
-from judgekit.store.manifest import HeldOut, Manifest, Provenance
+from judgekit.store.manifest import HeldOut, Manifest, Provenance, Taught
 from judgekit.store.segments import SegmentWriter
 from judgekit.store.snapshot import Draft, Snapshot
 from judgekit.utils.files import FORMAT_VERSION, StrPath, fingerprint
@@ -82,6 +82,7 @@ class Job:
         self.problems: list[str] = []
         self.sides: list[str] = []
         self.held_out: HeldOut | None = None
+        self.taught: dict[str, Taught] = {}
         self.stopped: str | None = None
         self._unreadable = 0
         self.outbox: Path | None = None
@@ -288,7 +289,7 @@ class Job:
         manifest = draft.manifest
         manifest.unreadable_in = {fingerprint(manifest.places): self._unreadable}
         manifest.unreadable, manifest.problems, manifest.notes = self._unreadable, self.problems, self.notes
-        manifest.sides, manifest.held_out = self.sides, self.held_out
+        manifest.sides, manifest.held_out, manifest.taught = self.sides, self.held_out, self.taught
         manifest.stopped = self.stopped or manifest.stopped
         redactor, criteria = self.privacy.redactor, manifest.scoring.criteria
         for name in ("context", "sources", "sides", "problems", "notes", "stopped"):

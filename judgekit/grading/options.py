@@ -1,6 +1,7 @@
 """The keywords of the functions that ask a judge. Each is also the flag of the same name."""
 
 import codecs
+import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
@@ -14,6 +15,7 @@ from judgekit.labels.files import Labels, sources_of
 from judgekit.model.calibration import Calibration
 from judgekit.readers.options import EncodingOption, ReadOptions
 from judgekit.redaction.settings import Privacy
+from judgekit.runs.run import Run
 from judgekit.utils.files import StrPath
 from judgekit.utils.keywords import About, flag_in
 from judgekit.utils.tables import unknown_encoding
@@ -74,6 +76,13 @@ class VendorOptions(JudgeOptions, total=False):
     allow_same_vendor: Annotated[bool, About("Let a judge grade its own maker's models.", "", "Judge")]
 
 
+class LearningOptions(TypedDict, total=False):
+    learn_from: Annotated[
+        StrPath | Run | Sequence[StrPath | Run] | None,
+        About("Give the judge people's verdicts and reasons from this run.", "RUN...", "Judge"),
+    ]
+
+
 class LabelOptions(EncodingOption, total=False):
     labels: Annotated[Labels | None, About("People's labels, to measure the judge.", "CSV", "Calibration")]
     pass_mark: Annotated[
@@ -108,7 +117,7 @@ class RunOptions(FolderOptions, InputOptions, total=False):
     retry_batch: Annotated[bool, About("Send again what was in a batch that failed.", "", "Limits")]
 
 
-class GradeOptions(RunOptions, total=False):
+class GradeOptions(RunOptions, LearningOptions, total=False):
     add: Annotated[bool, About("Add these traces to the run in --out, and keep those that it has.")]
     checks_only: Annotated[bool, About("Leave the questions out.")]
     labelled_only: Annotated[bool, About("Try a change on the labelled traces alone.", "", "Calibration")]
@@ -138,6 +147,7 @@ class Settings(JudgeSettings):
     checks_only: bool = False
     labelled_only: bool = False
     judge_all: bool = False
+    learn_from: StrPath | Run | Sequence[StrPath | Run] | None = None
     sample: float = 1.0
     precision: float | str | None = None
     labels: Labels | None = None
@@ -172,6 +182,8 @@ class Settings(JudgeSettings):
             raise InputError("--sample and --judge-all choose which questions are asked. Leave out --checks-only.")
         if settings.labelled_only and (settings.checks_only or not settings.endpoints):
             raise InputError("--labelled-only tries a judge. Name one with --judge MODEL, and leave out --checks-only.")
+        if settings.learn_from and (settings.checks_only or not settings.endpoints):
+            raise InputError("--learn-from teaches a judge. Name one with --judge MODEL, and leave out --checks-only.")
         if settings.precision is not None:
             if not 0 < as_share(settings.precision, "--precision", "3%") < 0.5:
                 raise InputError(f"--precision is a margin, such as 3% for ±3 points, not {settings.precision}.")
@@ -193,6 +205,11 @@ class Settings(JudgeSettings):
                     flag = flag_in(GradeOptions, field.name)
                     raise InputError(f"{flag} needs a judge. Name one with --judge MODEL.")
         return settings
+
+    @property
+    def teaching_runs(self) -> list[StrPath | Run]:
+        runs = self.learn_from or ()
+        return [runs] if isinstance(runs, str | os.PathLike | Run) else list(runs)
 
     def privacy(self, earlier: Privacy) -> Privacy:
         switches = {name: getattr(self, name) for name in ("no_content", "redact_personal", "keep_reasoning")}

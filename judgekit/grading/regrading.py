@@ -98,7 +98,7 @@ def clean(draft: Draft, replies_in_use: Collection[bytes]) -> None:
     # Format version 1 left damaged caches and half-written files lying.
     for leftover in (*folder.glob(f"{CACHE}.damaged-*"), *folder.glob(".*.part")):
         leftover.unlink()
-    draft.rewrite_labels(lambda label: label.redacted(redactor.redact))
+    draft.rewrite_labels(lambda label: label.redacted(redactor.redact).without_judges_words())
     shutil.rmtree(folder / PREVIOUS, ignore_errors=True)
     exports = [name for name, _ in FORMATS.values()]
     spared = [str(path) for path in clean_sheets(Results(draft), redactor) if path.name not in exports]

@@ -12,6 +12,7 @@ from judgekit.errors import InputError
 from judgekit.grading.grader import Checked, Grader
 from judgekit.grading.job import Job
 from judgekit.grading.options import GradeOptions, Settings
+from judgekit.grading.rulings import Teacher
 from judgekit.grading.workers import Shard, check_batches
 from judgekit.model.grade import Scoring
 from judgekit.model.label import Label
@@ -87,6 +88,12 @@ class TraceJob:
                 about = self._scoring.criteria[criterion.id]
                 guided_by = fingerprint(about.guided_by, prompts.sources) if settings.prompts else about.guided_by
                 self._scoring.criteria[criterion.id] = structs.replace(about, judged_by=bound, guided_by=guided_by)
+        self._teacher = None
+        if runs := settings.teaching_runs:
+            self._teacher = teacher = Teacher(runs, self._rubric, job.privacy.redactor, settings.context_window)
+            teacher.mark(self._scoring, self._prompts.sources["rulings"] if self._prompts else "")
+            job.taught = teacher.records
+            job.notes += teacher.notes
         left_out = tuple(c for c in whole_rubric.criteria if c.question and not c.check and settings.checks_only)
         if left_out:
             names = [criterion.id for criterion in sorted(left_out, key=lambda criterion: not criterion.critical)]
@@ -119,6 +126,9 @@ class TraceJob:
         return self.job.plan(self._scoring, self._prompts, self._checked())
 
     def _checked(self) -> Iterator[Checked]:
+        return map(self._teacher.teach, self._untaught()) if self._teacher else self._untaught()
+
+    def _untaught(self) -> Iterator[Checked]:
         settings, seen = self._settings, SeenIds()
         shards: Iterable[Shard]
         if self._batches:

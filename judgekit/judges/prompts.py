@@ -10,7 +10,7 @@ from judgekit.errors import InputError, MissingData, suggest
 from judgekit.judges.prefix import PromptPrefix, TraceView
 from judgekit.judges.replies import MOST_CITED
 from judgekit.model.trace import Trace
-from judgekit.model.verdict import Order, Question
+from judgekit.model.verdict import Order, Question, Ruling
 from judgekit.redaction.redaction import Redactor
 from judgekit.utils import templates
 from judgekit.utils.files import StrPath, bundled, fingerprint
@@ -20,6 +20,7 @@ VARIABLES = {
     "trace": ("principal", "task", "sources", "transcript", "reference", "calls_recorded", "tools", "ending"),
     "question": ("question", "examples", "options"),
     "guidance": ("question", "guidance"),
+    "rulings": ("rulings",),
     "pair_instructions": ("context",),
     "pair": ("first", "second"),
     "pair_question": ("question", "wanted"),
@@ -103,7 +104,13 @@ class Prompts:
             "ab": self.render("question", question=asked, examples=shown, options=["yes", "no"]),
             "ba": self.render("question", question=asked, examples=shown[::-1], options=["no", "yes"]),
         }
+        if question.rulings:
+            rulings = self.render("rulings", rulings=[self._as_data(ruling) for ruling in question.rulings])
+            texts = {order: f"{rulings}\n\n{text}" for order, text in texts.items()}
         return RenderedQuestion(texts, question.pass_if)
+
+    def _as_data(self, ruling: Ruling) -> dict[str, object]:
+        return {name: self.escape_tags(v) if isinstance(v, str) else v for name, v in ruling._asdict().items()}
 
     def with_guidance(self, question: Question) -> str:
         text, guidance = (self.escape_tags(self.redactor.redact(part)) for part in (question.text, question.guidance))

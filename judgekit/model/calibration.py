@@ -195,6 +195,12 @@ class CriterionCalibration(Agreement, kw_only=True):
     notes: list[str] = field(default_factory=list)
 
     @property
+    def mistakes(self) -> tuple[int, int]:
+        """On how many traces of the sample the judge did not agree with people, and how many it answered."""
+        answered = self.sampled - self.sampled_unasked
+        return answered - self.sampled_agreed, answered
+
+    @property
     def certified(self) -> Point | None:
         return self.routing.certified if self.routing and not self.refuted else None
 

@@ -129,7 +129,9 @@ class CriterionInfo(Struct, frozen=True, omit_defaults=True):
     weight: float = 1.0
     pass_if: Literal["yes", "no"] = "yes"
     judged_by: str | None = None
-    """A fingerprint of the question, guidance, examples, prompt and judges. A calibration is bound to it."""
+    """A fingerprint of the question, guidance, examples, prompt, rulings and judges. A calibration is bound to it."""
+    untaught: str | None = None
+    """Where the judge was given rulings: what `judged_by` would be without them."""
     guided_by: str = ""
     """A fingerprint of the guidance, the examples and the user's own prompts, if there are any."""
     scope: str = ""
@@ -137,7 +139,7 @@ class CriterionInfo(Struct, frozen=True, omit_defaults=True):
     by_task: tuple[tuple[str, str], ...] = ()
     """Where each scenario has its own version of a check: the task id and that version's fingerprint."""
     tuned_on: frozenset[str] = frozenset()
-    """The content hashes of the traces whose labels shaped the guidance. Those labels cannot vouch for it."""
+    """The content hashes of the traces whose labels shaped the guidance or were rulings. They cannot vouch for it."""
     hide: tuple[TracePart, ...] = ()
     each: Each | None = None
     explains: str | None = None
@@ -147,6 +149,11 @@ class CriterionInfo(Struct, frozen=True, omit_defaults=True):
     def passing(self) -> Answer:
         """The vote that means pass."""
         return "a" if self.kind == "pair" else self.pass_if
+
+    @property
+    def judge(self) -> str | None:
+        """What two runs must share to be compared. Rulings may differ, since each run's own labels correct its rate."""
+        return self.untaught or self.judged_by
 
     @property
     def told(self) -> str:

@@ -19,6 +19,7 @@ LabelAnswer = Literal["yes", "no", "pass", "fail", "a", "b", "tie", "na", "unsur
 GOLD = "gold"
 VIEWER = "(viewer)"
 """The `file` of an answer that was given in `judgekit view`."""
+_LONGEST_REASON = 400
 
 # Spreadsheets translate TRUE and FALSE into the language of whoever saves the file.
 _SPELLINGS: dict[LabelAnswer, str] = {
@@ -53,10 +54,14 @@ class JudgeAtLabelling(Struct, frozen=True, gc=False):
     judged_by: str | None
     result: Result | None
     """None if it had not been asked."""
+    reason: str = ""
+    """What it argued. Where people overrule it without a note, that is all there is to learn from."""
 
     @classmethod
     def of(cls, about: CriterionInfo, verdict: Verdict) -> "JudgeAtLabelling":
-        return cls(about.told, about.judged_by, verdict.result if verdict.is_opinion else None)
+        if not verdict.is_opinion:
+            return cls(about.told, about.judged_by, None)
+        return cls(about.told, about.judged_by, verdict.result, verdict.reason[:_LONGEST_REASON])
 
 
 class Label(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -99,6 +104,9 @@ class Label(Struct, frozen=True, omit_defaults=True, gc=False):
     def redacted(self, redact: Callable[[str], str]) -> "Label":
         free_text = self.note or self.tags
         return replace(self, note=redact(self.note), tags=tuple(map(redact, self.tags))) if free_text else self
+
+    def without_judges_words(self) -> "Label":
+        return replace(self, judge=replace(self.judge, reason="")) if self.judge else self
 
     @property
     def key(self) -> str:

@@ -55,6 +55,26 @@ class Each(NamedTuple):
     ranked: bool = False
 
 
+class Ruling(NamedTuple):
+    """What people said of another trace, as a judge is shown it."""
+
+    id: str
+    """Its run's name, and its trace's id."""
+    answer: str
+    same_task: bool = False
+    question: str = ""
+    """As it was filled in for that trace, if it has variables."""
+    request: str = ""
+    conduct: str = ""
+    overruled: str = ""
+    """The reason that the judge had given for another answer."""
+    reason: str = ""
+
+    @property
+    def text(self) -> str:
+        return self.question + self.request + self.conduct + self.overruled + self.reason
+
+
 class Question(NamedTuple):
     """A criterion as it is put to a judge about one trace."""
 
@@ -68,6 +88,7 @@ class Question(NamedTuple):
     items: tuple[str, ...] = ()
     """With `each`: the questions that are asked in place of `text`."""
     explains: str | None = None
+    rulings: tuple[Ruling, ...] = ()
 
 
 def answer_meaning(result: str, passing: Answer) -> str:
@@ -154,6 +175,8 @@ class Verdict(Struct, frozen=True, omit_defaults=True, gc=False):
     """The answer to the question, where there is one: yes or no, or a, b or tie."""
     human: Result | None = None
     """What people's labels come to, if there are any. `original` is the check's or the judge's own verdict."""
+    rulings: tuple[str, ...] = ()
+    """Under `--learn-from`: those that the judge was given, each as its run's name and its trace's id."""
 
     @classmethod
     def of(cls, passed: bool, reason: str = "", step: int | None = None) -> Self:

@@ -32,7 +32,7 @@ def _of_judge(summary: Summary) -> Iterator[str]:
         yield f"The judge gets over a quarter of true passes, or of true failures, wrong on {listed(names)}."
     if summary.tuned:
         yield (
-            f"The judge was tuned on this run's labels for {listed(summary.tuned)}. "
+            f"The judge was tuned or taught on this run's labels for {listed(summary.tuned)}. "
             "They still correct the rate, but only other labels can vouch for the judge."
         )
     unknown = (name for name, one in judged.items() if not one.good_for and one.trust == "not_enough_evidence")

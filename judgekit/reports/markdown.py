@@ -60,6 +60,7 @@ def _blocks(summary: Summary) -> Iterator[str]:
         yield "\n".join(f"- {_escaped(line)}" for line in caveats)
     if phrases := [*summary_text.judging(summary), *summary_text.judge_uses(summary)]:
         yield f"Judge {_code(', '.join(summary.provenance.judges))}: {_escaped('; '.join(phrases))}."
+    yield from (f"Rulings on {_escaped(line)}" for line in summary_text.rulings(summary))
 
 
 def _reliability(summary: Summary) -> Iterator[str]:

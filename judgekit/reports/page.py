@@ -104,6 +104,8 @@ def _words(summary: Summary, scoring: Scoring) -> dict[str, object]:
         "judging": list(summary_text.judging(summary)),
         "reliability": summary_text.reliability(summary),
         "undefined": summary_text.undefined(summary),
+        "rulings": list(summary_text.rulings(summary)),
+        "teaching": summary_text.teaching(summary),
         "first": summary_text.before_next(summary),
     }
 

@@ -11,7 +11,7 @@ from judgekit.model.units import Unit, unit_of
 from judgekit.model.usage import Usage
 from judgekit.model.verdict import Status
 from judgekit.stats import Estimate
-from judgekit.store.manifest import Provenance, Tried
+from judgekit.store.manifest import Provenance, Taught, Tried
 from judgekit.utils.notebooks import ShownInNotebooks
 
 
@@ -61,6 +61,8 @@ class CriterionSummary(Struct, omit_defaults=True):
     values: dict[str, int] = field(default_factory=dict)
     """The verdicts that neither pass nor fail, by their value: for pairs, `a`, `b` and `tie`."""
     of_failures: FailureShare | None = None
+    mistakes: tuple[int, int] | None = None
+    """On how many traces of the sample the judge did not agree with people, and how many it answered."""
 
     @property
     def decided(self) -> list[int]:
@@ -144,6 +146,10 @@ class Summary(ShownInNotebooks, Struct, omit_defaults=True):
     more_labels: MoreLabels | None = None
     tried: dict[str, Tried] = field(default_factory=dict)
     """By criterion, what the latest change to the judge did on the labelled traces."""
+    taught: dict[str, Taught] = field(default_factory=dict)
+    """By criterion, the rulings that its judge was given."""
+    learn_from: list[str] = field(default_factory=list)
+    """Once people have ruled on its questions: the runs to give as `--learn-from` next time."""
     tuned: list[str] = field(default_factory=list)
     """The criteria whose judge was tuned on some of the run's labels."""
     tools: dict[str, ToolFigures] = field(default_factory=dict)

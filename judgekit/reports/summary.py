@@ -89,6 +89,8 @@ def summary_of(run: Results) -> Summary:
         sample_left=sample_left,
         more_labels=more,
         tried=manifest.tried,
+        taught=manifest.taught,
+        learn_from=_runs_to_learn_from(run),
         tools=_tools(tally),
         holdout=_holdout(manifest.held_out) if manifest.held_out else None,
         tuned=[name for name, fitted in calibration.criteria.items() if fitted.tuned and not fitted.borrowed],
@@ -126,6 +128,14 @@ def _verdict_counts(columns: Mapping[str, Verdicts]) -> Counter[Verdict]:
     for column in columns.values():
         found.update({verdict: count for verdict, count in column.counts().items() if verdict})
     return found
+
+
+def _runs_to_learn_from(run: Results) -> list[str]:
+    teachable = {name for name, about in run.scoring.criteria.items() if about.kind == "question" and not about.each}
+    if not any(key in teachable for _, key in run.answers):
+        return []
+    earlier = (path for taught in run.manifest.taught.values() for path in taught.runs)
+    return list(dict.fromkeys([*earlier, str(run.path)]))
 
 
 def _sample_left(run: Results) -> int:
@@ -223,6 +233,7 @@ def _criterion(run: Results, name: str, fitted: CriterionCalibration | None) -> 
             summary.good_for, summary.traces_saved = fitted.good_for, fitted.traces_saved
     if fitted:
         summary.corrected, summary.corrected_score = fitted.corrected, fitted.corrected_score
+        summary.mistakes = fitted.mistakes if fitted.mistakes[1] and not fitted.borrowed else None
     if any(verdict and (verdict.score is not None or verdict.items) for verdict in verdicts.values):
         summary.score, summary.items = _score(run, name)
     return summary

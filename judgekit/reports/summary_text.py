@@ -154,6 +154,27 @@ def trials(summary: Summary) -> Iterator[str]:
             yield f"{line}, from {tried.agreed_before:,} before. {effects}"
 
 
+def rulings(summary: Summary) -> Iterator[str]:
+    """What the judge was taught, and what this run's own sample shows that to have bought."""
+    for name, taught in summary.taught.items():
+        given = f"{name}: {count(taught.rulings, 'ruling')} from {listed(taught.runs)}."
+        now, before = summary.criteria[name].mistakes, taught.mistakes_before
+        earlier = f"{before[0]:,} of {before[1]:,} in that of {taught.runs[-1]}" if before else ""
+        if now:
+            against = f", against {earlier}" if earlier else ""
+            yield f"{given} The judge got {now[0]:,} of {now[1]:,} wrong in this run's sample{against}."
+        else:
+            yield f"{given} Labels on other traces, in this run's sample, will show what they bought."
+
+
+def teaching(summary: Summary) -> str | None:
+    """How to make use of the run's labels in the next run."""
+    if not summary.learn_from:
+        return None
+    flags = " ".join(f"--learn-from {shlex.quote(run)}" for run in summary.learn_from)
+    return f"teach the judge these labels when you next grade or run: {flags}"
+
+
 def _which(ids: list[str]) -> str:
     return f"{len(ids):,}: {listed(ids, 5)}" if ids else "0"
 

@@ -158,11 +158,17 @@ def _closing(summary: Summary) -> Iterator[RenderableType]:
     if uses := list(summary_text.judge_uses(summary)):
         rows.append(("" if rows else "Judge", one_line("; ".join(uses))))
     rows += [("" if number else "Change", one_line(line)) for number, line in enumerate(summary_text.trials(summary))]
+    rows += [("" if number else "Rulings", one_line(line)) for number, line in enumerate(summary_text.rulings(summary))]
     if more := summary_text.more_labels(summary):
         rows.append(("Labels", more))
     rows.append(("Report", str(Path(summary.run, REPORT))))
+    steps: list[RenderableType] = []
     if summary.next:
-        rows.append(("Next", Text.assemble(summary_text.before_next(summary), (summary.next, "cyan"))))
+        steps.append(Text.assemble(summary_text.before_next(summary), (summary.next, "cyan")))
     elif summary.stopped or summary.errors:
-        rows.append(("Next", "Grade again: only what is missing will be asked."))
+        steps.append("Grade again: only what is missing will be asked.")
+    if teaching := summary_text.teaching(summary):
+        # While the sample is open, finishing it comes first.
+        steps.insert(len(steps) if summary.sample_left or summary.incomplete else 0, one_line(teaching))
+    rows += [("" if number else "Next", step) for number, step in enumerate(steps)]
     yield layout.fields(rows, "bold")

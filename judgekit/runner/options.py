@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated
 
+from judgekit.grading.options import LearningOptions
 from judgekit.harness.scheduler import TrialOptions
 from judgekit.judges.endpoints import AnyJudge
 from judgekit.model.calibration import Calibration
@@ -13,7 +14,7 @@ from judgekit.utils.keywords import About
 _AGENT = "Agent"
 
 
-class AgentOptions(TrialOptions, EncodingOption, total=False):
+class AgentOptions(TrialOptions, LearningOptions, EncodingOption, total=False):
     columns: Annotated[
         Mapping[str, str] | None,
         About("The column that holds a field, as in input='Customer says'.", "FIELD=NAME...", _AGENT, "--column"),

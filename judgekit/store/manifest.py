@@ -60,6 +60,15 @@ class Tried(Struct):
     broke: list[str]
 
 
+class Taught(Struct):
+    """The rulings on one question that `--learn-from` found."""
+
+    runs: list[str]
+    rulings: int
+    mistakes_before: tuple[int, int] | None = None
+    """What the judge got wrong in the sample of the last of those runs, and of how many."""
+
+
 class Provenance(Struct):
     judgekit: str
     python: str
@@ -119,6 +128,7 @@ class Manifest(Struct):
     """In a run of pairs, what A and B were read from, if both were files."""
     tried: dict[str, Tried] = field(default_factory=dict)
     held_out: HeldOut | None = None
+    taught: dict[str, Taught] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.places = self.places or [place_of(source) for source in self.sources]

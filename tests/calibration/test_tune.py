@@ -6,6 +6,7 @@ import pytest
 from judgekit import Calibration, InputError, Rubric, grade
 from judgekit.calibration.tune import tune
 from judgekit.model.label import Label
+from tests.support.folders import run_command
 from tests.support.judge_server import JudgeServer, Reply
 from tests.support.judged import chat
 
@@ -66,18 +67,13 @@ def test_held_out_runs_are_never_shown_to_the_writer(tuned):
     assert all(any(answer in record for record in tried_all_on) for answer in shown)
 
 
-def test_examples_are_adopted_where_they_are_what_helps(tuned, tmp_path):
-    def script(asked):
-        if "<disagreement>" in asked.prompt:
-            return proposing()
-        return (
-            "no"
-            if "refused" in asked.record or ("promised" in asked.record and "promised" in asked.question)
-            else "yes"
-        )
-
-    assert tuned(script).criteria["solved"].adopted
-    assert [example.answer for example in Rubric.load(tmp_path / "new.yaml").criteria[0].examples] == ["no", "no"]
+def test_a_declined_candidate_is_shown(tuned, here, capsys):
+    trial = tuned(lambda asked: proposing(BETTER) if "<disagreement>" in asked.prompt else "yes").criteria["solved"]
+    assert (trial.adopted, trial.guidance) == (False, BETTER)
+    run_command(f"tune run -r rubric.yaml --judge qwen3 --base-url {tuned.server.url}")
+    printed = capsys.readouterr().out
+    assert BETTER in printed
+    assert "--learn-from" in printed
 
 
 @pytest.mark.parametrize("seed", range(3))

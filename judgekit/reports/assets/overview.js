@@ -308,9 +308,11 @@ function provenance() {
       ["Rubric", [`${made.rubric} `, h("code.muted", made.rubric_fingerprint)]],
       ["Judge", (made.judge_versions.length ? made.judge_versions : made.judges).join(", ")],
       ["Judging", words.judging.join("; ")],
+      ["Rulings", words.rulings.join(" ")],
       ["Prompt", made.prompt_fingerprint && h("code.muted", made.prompt_fingerprint)],
       ["Made with", `judgekit ${made.judgekit} on Python ${made.python}`],
       ["Next", summary.next && [words.first, h("code", summary.next)]],
+      ["Next time", words.teaching],
     ]),
   );
 }

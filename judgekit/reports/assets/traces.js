@@ -299,6 +299,12 @@ function verdictRow(trace, name, verdict, isAbout) {
           " ",
           toStep(theirs),
         ]),
+      verdict.rulings &&
+        h(
+          "details",
+          h("summary", `Given ${count(verdict.rulings.length, "ruling")}`),
+          h("p.muted", verdict.rulings.join(", ")),
+        ),
       ballots && h("details", h("summary", count(ballots.length, "vote")), ballots),
     ),
   );
