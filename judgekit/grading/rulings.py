@@ -33,6 +33,8 @@ _BYTES_PER_TOKEN = 4
 _FRAME_BYTES = 60
 """About what the template adds to each ruling."""
 _MOST_CALLS = 8
+_SELF_CONTAINED = 80
+"""A reason of fewer characters, such as "wrong card", needs what the run did beside it."""
 _WORD = re.compile(r"[\u3040-\u9fff]|\w{3,}")
 
 
@@ -214,7 +216,7 @@ class Teacher:
         in_brief = in_full._replace(
             same_task=False,
             request=one_line(shown.request or "", 120),
-            conduct="" if reason or overruled else _conduct(shown, 120),
+            conduct="" if len(reason or overruled) > _SELF_CONTAINED else _conduct(shown, 120),
             overruled="" if reason else in_full.overruled,
             reason=one_line(reason, 400),
         )

@@ -1,0 +1,144 @@
+"""How often a judge is wrong: with one plain question, with a starter rubric, and with rulings.
+
+python -m benchmarks.accuracy --judge MODEL [--base-url URL] [--part tune] [--sets airline eva] [--ways plain starter]
+python -m benchmarks.accuracy --offline FOLDER
+"""
+
+import argparse
+from collections import Counter, defaultdict
+from contextlib import nullcontext
+from pathlib import Path
+from typing import NamedTuple
+
+import judgekit as jk
+from benchmarks.measure import row, table
+from benchmarks.offline_judge import OfflineJudge
+from benchmarks.outcomes import PARTS, SETS
+from judgekit.model.label import Label
+from judgekit.model.usage import Usage
+from judgekit.stats import bounded_mean
+
+
+def as_given(number, case):
+    return case.passed, "" if case.passed else case.reason
+
+
+def careless(number, case):
+    """A note is its first six words, and one in three is not written."""
+    return case.passed, "" if case.passed or number % 3 == 0 else " ".join(case.reason.lower().split()[:6])
+
+
+def a_tenth_wrong(number, case):
+    return (not case.passed, "") if number % 10 == 0 else as_given(number, case)
+
+
+TAUGHT = {
+    "rulings-10": (10, as_given),
+    "rulings-50": (50, as_given),
+    "careless-50": (50, careless),
+    "tenth-wrong-50": (50, a_tenth_wrong),
+}
+WAYS = ("plain", "starter", *TAUGHT)
+
+
+class Judged(NamedTuple):
+    group: str
+    passed: bool
+    outcome: str
+
+    @property
+    def is_wrong(self):
+        """A trace that is left open counts as a mistake."""
+        return self.outcome != ("pass" if self.passed else "fail")
+
+
+def judged(name, part, way, options):
+    """Each measured trace's outcome by its id, and what they cost."""
+    cases, spare = SETS[name].split(part)
+    rubric = [{"id": "overall", "question": SETS[name].plain_question}] if way == "plain" else SETS[name].starter
+    if way in TAUGHT:
+        most, ruling = TAUGHT[way]
+        ruled = {case.trace.run_id: ruling(number, case) for number, case in enumerate(spare[:most], 1)}
+        labels = [Label(id, "overall", "yes" if passed else "no", note=note) for id, (passed, note) in ruled.items()]
+        options = options | {"learn_from": jk.grade([case.trace for case in spare[:most]], rubric, labels=labels)}
+    run = jk.grade([case.trace for case in cases], rubric, **options)
+    outcomes = {grade.id: grade.outcome for grade in run.grades()}
+    found = {
+        case.trace.run_id: Judged(f"{name}/{case.group}", case.passed, outcomes[case.trace.run_id]) for case in cases
+    }
+    return found, run.manifest.usage
+
+
+def against(ours, plain):
+    """The change in the share of mistakes on the same traces. Each group of traces counts once in its interval."""
+    changes = defaultdict(list)
+    for trace_id, one in ours.items():
+        changes[one.group].append(one.is_wrong - plain[trace_id].is_wrong)
+    weights = Counter()
+    for group in changes.values():
+        weights[sum(group) / len(group)] += len(group) * len(ours) / sum(len(g) ** 2 for g in changes.values())
+    return bounded_mean(weights, -1, 1)
+
+
+def show(name, way, ours, plain, usage):
+    counts = Counter((one.passed, one.outcome) for one in ours.values())
+    good = sum(one.passed for one in ours.values())
+    change = ""
+    if way != "plain" and ours.keys() <= plain.keys():
+        points = against(ours, plain)
+        mistakes = sum(plain[trace_id].is_wrong for trace_id in ours)
+        change = f"{mistakes}; {100 * points.rate:+.0f} [{100 * points.low:+.0f}, {100 * points.high:+.0f}]"
+    row(
+        name,
+        way,
+        f"{sum(one.is_wrong for one in ours.values())} of {len(ours)}",
+        change,
+        f"{counts[False, 'fail']} of {len(ours) - good}",
+        f"{counts[True, 'fail']} of {good}",
+        sum(one.outcome not in ("pass", "fail") for one in ours.values()),
+        f"{(usage.requests + usage.reused) / len(ours):.1f}",
+        f"{usage.input_tokens / len(ours):,.0f}",
+        "" if usage.unpriced else f"${1000 * usage.cost_usd / len(ours):.2f}",
+    )
+
+
+def main(argv=None):
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    who = parser.add_mutually_exclusive_group(required=True)
+    who.add_argument("--judge")
+    who.add_argument("--offline", type=Path, help="write prompts here, and read answers*.jsonl from here")
+    parser.add_argument("--base-url")
+    parser.add_argument("--cache", help="a file of replies, so that a second run pays only for what has changed")
+    parser.add_argument("--part", choices=PARTS, default="test", help="change wording by the tune part alone")
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
+    parser.add_argument("--ways", nargs="+", choices=WAYS, default=WAYS)
+    given = parser.parse_args(argv)
+
+    titles = ("Mistakes", "Plain question's; change in points", "Failures caught", "False alarms", "Open")
+    table("Set", "Way", *titles, "Requests a trace", "Input tokens a trace", "For 1,000")
+    totals, usages, waiting = defaultdict(dict), defaultdict(Usage), 0
+    with OfflineJudge(given.offline) if given.offline else nullcontext() as offline:
+        options = {"judge": given.judge, "base_url": given.base_url, "cache": given.cache, "allow_same_vendor": True}
+        if offline:
+            options |= {"judge": "offline", "base_url": offline.url, "cache": None}
+        for name in given.sets:
+            for way in sorted(given.ways, key=WAYS.index):
+                found, usage = judged(name, given.part, way, options)
+                # The questions that only explain change no outcome, so nobody need answer them.
+                deciding = SETS[name].plain_question[:22]
+                stem = offline and given.offline / given.part / way / name
+                if offline and (unanswered := offline.write_unanswered(stem, containing=f"Question: {deciding}")):
+                    waiting += unanswered
+                    continue
+                totals[way] |= found
+                usages[way].add(usage)
+                show(name, way, found, totals["plain"], usage)
+    for way, found in totals.items():
+        if found:
+            show("All", way, found, totals["plain"], usages[way])
+    if waiting:
+        print(f"\n{waiting} prompts in {given.offline / given.part} wait for answers.")
+
+
+if __name__ == "__main__":
+    main()
