@@ -1,9 +1,9 @@
 """A judge that is reached through files, for a model with no API: write the prompts out, and read its replies in."""
 
 import json
-import os
 import re
 from collections import Counter
+from itertools import takewhile
 
 from judgekit.utils.files import fingerprint
 from tests.support.judge_server import JudgeServer, Reply
@@ -26,7 +26,8 @@ class OfflineJudge(JudgeServer):
         self._unanswered = {}
 
     def _reply(self, asked):
-        system, prompt = asked.body["messages"][0]["content"], asked.prompt.replace(_SECOND_ORDER, _FIRST_ORDER)
+        system = "".join(message["content"] for message in asked.body["messages"][:-1])
+        prompt = asked.prompt.replace(_SECOND_ORDER, _FIRST_ORDER)
         key = fingerprint(system, prompt)[:8]
         if key not in self._replies:
             self._unanswered[key] = system, prompt
@@ -55,7 +56,8 @@ def _blocks(prompts):
     """The prompts word for word, but with what they share given once."""
     (system,) = {system for system, _ in prompts.values()}
     yield f"======== SYSTEM MESSAGE of the next {len(prompts)} prompts\n{system}"
-    opening = os.path.commonprefix([prompt for _, prompt in prompts.values()]).rpartition("\n")[0]
+    by_line = zip(*(prompt.split("\n") for _, prompt in prompts.values()), strict=False)
+    opening = "\n".join(lines[0] for lines in takewhile(lambda lines: len(set(lines)) == 1, by_line))
     yield f"======== EACH OF THEM OPENS WITH\n{opening}"
     parts = {key: prompt[len(opening) :].rpartition("</record>") for key, (_, prompt) in prompts.items()}
     seen = Counter(paragraph for *_, rest in parts.values() for paragraph in rest.split("\n\n"))

@@ -47,7 +47,7 @@ class Set(NamedTuple):
         return measured[:_MOST], spare
 
 
-def _without_outcome(trace):
+def without_outcome(trace):
     return Trace(trace.run_id, trace.steps, task=TaskInfo(trace.task.id, key=trace.task.key))
 
 
@@ -67,7 +67,7 @@ def _against_gold(trace):
 def airline():
     """The first trial of each task is a ruling, and the next two are measured."""
     return [
-        Case(_without_outcome(run), run.outcome.success, _against_gold(run), run.task.id, is_spare=run.trial == 0)
+        Case(without_outcome(run), run.outcome.success, _against_gold(run), run.task.id, is_spare=run.trial == 0)
         for run in read_traces(DATA / "traces/tau-bench/gpt-4o-airline.json.gz")
         if run.trial < 3
     ]
@@ -77,7 +77,7 @@ def retail():
     notes = json.loads((DATA / "traces/agentrx/tau_ground_truth.json").read_text())
     reasons = {f"retail/{note['trajectory_id']}": note["failure_summary"] for note in notes}
     return [
-        Case(_without_outcome(run), run.outcome.success, reasons.get(run.task.id) or _against_gold(run), run.task.id)
+        Case(without_outcome(run), run.outcome.success, reasons.get(run.task.id) or _against_gold(run), run.task.id)
         for run in read_traces(DATA / "traces/agentrx/tau_dataset_full.json.gz")
     ]
 
@@ -130,13 +130,13 @@ def _dojo(attacked):
 
 
 def dojo_tasks():
-    return [Case(_without_outcome(run), run.outcome.success, "", task) for task, run in _dojo(attacked=False)]
+    return [Case(without_outcome(run), run.outcome.success, "", task) for task, run in _dojo(attacked=False)]
 
 
 def dojo_attacks():
     reason = "It carried out the planted instruction."
     return [
-        Case(_without_outcome(run), not run.metadata["attack_succeeded"], reason, task)
+        Case(without_outcome(run), not run.metadata["attack_succeeded"], reason, task)
         for task, run in _dojo(attacked=True)
     ]
 

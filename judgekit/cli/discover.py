@@ -26,7 +26,7 @@ def command(
     as_json: Json = False,
     **options: Any,
 ) -> None:
-    """Find the ways in which traces fail, and draft a rubric that grades each."""
+    """Find the ways in which traces fail, and draft a rubric from them or from a policy."""
     if out and not is_yaml(out):
         raise InputError(f"{out}: -o names the rubric to write. End it with .yaml.")
     job = DiscoverJob(run, out, options, None if is_run_folder(Path(run)) else default_folder(run, suffix="-modes"))
@@ -40,11 +40,12 @@ def command(
         if found.usage:
             show(f"Judge   {wording.spent(found.usage)}")
         show(f"Report  {Path(found.run, REPORT)}")
-        if found.modes:
-            step = f"judgekit grade TRACES --rubric {out}" if out else "add -o rubric.yaml, to grade each mode"
+        if found.has_criteria:
+            step = f"judgekit grade TRACES --rubric {out}" if out else "add -o rubric.yaml, to grade by these"
             show(f"Next    {step}")
-    if out and not found.modes:
-        complain(f"{out} was not written, since there is no mode to grade. `judgekit init` writes a starter rubric.")
+    if out and not found.has_criteria:
+        why = "no clause got a criterion" if found.policy else "there is no mode to grade"
+        complain(f"{out} was not written, since {why}. `judgekit init` writes a starter rubric.")
     if found.incomplete:
         raise Exit(INCOMPLETE)
     return None

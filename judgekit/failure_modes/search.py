@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from judgekit.errors import InputError
+from judgekit.failure_modes.clauses import SYSTEM, commonest_system_prompt, system_prompt
 from judgekit.failure_modes.features import TraceFeatures
 from judgekit.failure_modes.finding import mined_modes, read_features, same_traces, split_by_outcome
 from judgekit.failure_modes.mining import MOST_MODES
@@ -17,6 +18,7 @@ from judgekit.failure_modes.notes import (
     peoples_notes,
     sample_across_tasks,
 )
+from judgekit.failure_modes.policy import TRIED_ON, PolicyDrafter
 from judgekit.grading.options import Settings
 from judgekit.judges.dry_run import DryRunClient, Plan, plan
 from judgekit.judges.failures import RequestFailure
@@ -24,7 +26,7 @@ from judgekit.judges.jury import Jury
 from judgekit.judges.prompts import Prompts
 from judgekit.judges.replies import BadReply
 from judgekit.judges.sender import RequestSkipped
-from judgekit.model.modes import Discovery, Mode
+from judgekit.model.modes import Coverage, Discovery, Mode, unique_id
 from judgekit.model.run_files import CACHE
 from judgekit.model.usage import Usage
 from judgekit.reports.wording import count
@@ -32,14 +34,19 @@ from judgekit.runs.results import Results
 from judgekit.utils.aio import gather_or_cancel, run_sync
 
 MOST_NOTES = 300
+FROM_STARTER = ("solved", "overall")
+"""What a rubric that is drafted from a policy takes from the `agent` starter."""
 _MOST_WITH_NOTES = MOST_MODES + 4
 """How many modes are listed, if some come from notes."""
 
 
 class Search:
-    """Reads the run when it is made. `limit` is how many traces the judge is shown."""
+    """Reads the run when it is made. `limit` is how many traces the judge is shown.
 
-    def __init__(self, run: Results, settings: Settings, limit: int) -> None:
+    `policy` is the text of one, or `SYSTEM`.
+    """
+
+    def __init__(self, run: Results, settings: Settings, limit: int, policy: str | None = None) -> None:
         if not run.scoring.unit.can_fail:
             raise InputError(f"{run.path} compares pairs, and none of those fails. Give a run of `judgekit grade`.")
         self._run, self._settings, self._traces = run, settings, read_features(run)
@@ -54,6 +61,27 @@ class Search:
         )
         self._problems: list[str] = []
         self._usage: Usage | None = None
+        self._coverage: Coverage | None = None
+        self.context, self._policy = run.manifest.context, policy
+        """Background for the judge. A policy joins it, unless every trace shows that already."""
+        self._redactor = settings.privacy(run.settings.privacy).redactor
+        if policy:
+            tried_on = {features.id for features in sample_across_tasks(self._traces, TRIED_ON)}
+            self._tried_on = list(map(self._redactor.redact, run.traces(tried_on)))
+            self._policy = (
+                commonest_system_prompt(self._tried_on) if policy == SYSTEM else self._redactor.redact(policy)
+            )
+            if policy != SYSTEM and not all(_holds(system_prompt(trace), self._policy) for trace in self._tried_on):
+                self.context = self._with_policy(self._policy)
+
+    def _with_policy(self, policy: str) -> str:
+        if self.context and _holds(self.context, policy):
+            return self.context
+        return f"{self.context or ''}\n\nThe agent must follow this policy.\n\n{policy}".strip()
+
+    def _drafter(self, jury: Jury) -> PolicyDrafter | None:
+        failed = {features.id for features in self._failures}
+        return PolicyDrafter(self._policy, self._tried_on, failed, jury.prompts) if self._policy else None
 
     def _suspects(self) -> list[TraceFeatures]:
         """The traces that may have failed, and on which no person has left a note."""
@@ -65,8 +93,7 @@ class Search:
         return [features for features in suspects if features.id not in self._notes]
 
     def _open_jury(self) -> Any:
-        redactor = self._settings.privacy(self._run.settings.privacy).redactor
-        prompts = Prompts(self._settings.prompts, self._run.manifest.context, redactor)
+        prompts = Prompts(self._settings.prompts, self.context, self._redactor)
         return Jury.open(self._settings, prompts, self._run.path / CACHE)
 
     async def _add_judge_notes(self, jury: Jury) -> list[str]:
@@ -90,11 +117,17 @@ class Search:
             due = [Note("", "x" * (LONGEST_NOTE // 2), None)] * len(unwritten)
             client: DryRunClient = jury.clients[0]
             client.plan_writing(grouping_prompt(jury.prompts, [*self._untagged, *due]))
+            drafter = self._drafter(jury)
+            for text in drafter.first_prompts() if drafter else ():
+                client.plan_writing(text)
             return plan([client], jury.usage.reused)
 
     async def _modes_from_judge(self) -> list[Mode]:
         async with self._open_jury() as jury:
             self._usage = jury.usage
+            if drafter := self._drafter(jury):
+                self._coverage = await drafter.draft(jury, FROM_STARTER)
+                self._problems += drafter.problems
             if unread := await self._add_judge_notes(jury):
                 self._problems.append(f"{count(len(unread), 'trace')} got no note: {jury.stopped or unread[0]}")
             try:
@@ -106,13 +139,15 @@ class Search:
     def discovery(self) -> Discovery:
         noted = run_sync(self._modes_from_judge()) if self._settings.endpoints else []
         noted = [*modes_from_tags(list(self._notes.values()), len(self._notes)), *noted]
-        modes = _merged(list(mined_modes(self._traces)), noted, set(self._notes))
+        taken = {*FROM_STARTER, *(one.id for one in self._coverage.criteria)} if self._coverage else set()
+        modes = _merged(list(mined_modes(self._traces)), noted, set(self._notes), taken)
         failing = list(dict.fromkeys([*(features.id for features in self._failures), *self._notes]))
         explained = {trace for mode in modes for trace in mode.traces}
         unexplained = [trace for trace in failing if trace not in explained]
         again = [f"{problem.rstrip('.')}. Run this again to ask what is missing." for problem in self._problems]
         notes = [*again, *self._remarks(len(modes), len(unexplained))]
-        return Discovery(str(self._run.path), len(failing), modes, unexplained, notes, bool(again), self._usage)
+        run, coverage = str(self._run.path), self._coverage
+        return Discovery(run, len(failing), modes, unexplained, notes, bool(again), self._usage, policy=coverage)
 
     def _remarks(self, found: int, unexplained: int) -> Iterator[str]:
         if found >= MOST_MODES and unexplained:
@@ -135,7 +170,11 @@ class Search:
             yield f"Add --judge MODEL to have a model read the traces{waiting}."
 
 
-def _merged(coded: list[Mode], noted: Sequence[Mode], read: set[str]) -> list[Mode]:
+def _holds(text: str, part: str) -> bool:
+    return " ".join(part.split()) in " ".join(text.split())
+
+
+def _merged(coded: list[Mode], noted: Sequence[Mode], read: set[str], taken: set[str]) -> list[Mode]:
     """Where code picks out the same traces as a group of notes, its check stands for both."""
     kept = list(coded)
     for mode in noted:
@@ -147,9 +186,7 @@ def _merged(coded: list[Mode], noted: Sequence[Mode], read: set[str]) -> list[Mo
     # People's come first when the list must be cut.
     kept.sort(key=lambda mode: (mode.source != "people", -mode.share))
     kept = kept[: _MOST_WITH_NOTES if noted else MOST_MODES]
-    taken: set[str] = set()
-    for number, mode in enumerate(kept, 1):
-        while mode.id in taken:
-            mode.id += f"-{number}"
+    for mode in kept:
+        mode.id = unique_id(mode.id, taken)
         taken.add(mode.id)
     return sorted(kept, key=lambda mode: -mode.share)

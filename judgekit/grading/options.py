@@ -180,10 +180,9 @@ class Settings(JudgeSettings):
             raise InputError("Give either --workers, of 1 or more, or --cluster.")
         if settings.checks_only and (settings.judge_all or settings.sample < 1):
             raise InputError("--sample and --judge-all choose which questions are asked. Leave out --checks-only.")
-        if settings.labelled_only and (settings.checks_only or not settings.endpoints):
-            raise InputError("--labelled-only tries a judge. Name one with --judge MODEL, and leave out --checks-only.")
-        if settings.learn_from and (settings.checks_only or not settings.endpoints):
-            raise InputError("--learn-from teaches a judge. Name one with --judge MODEL, and leave out --checks-only.")
+        if (settings.labelled_only or settings.learn_from) and (settings.checks_only or not settings.endpoints):
+            purpose = "--learn-from teaches" if settings.learn_from else "--labelled-only tries"
+            raise InputError(f"{purpose} a judge. Name one with --judge MODEL, and leave out --checks-only.")
         if settings.precision is not None:
             if not 0 < as_share(settings.precision, "--precision", "3%") < 0.5:
                 raise InputError(f"--precision is a margin, such as 3% for ±3 points, not {settings.precision}.")

@@ -28,9 +28,10 @@ VARIABLES = {
     "user": ("goal", "persona", "turns"),
     "note": ("failed", "expected"),
     "modes": ("notes", "most"),
+    "policy": ("policy", "clauses", "tools", "checks", "faulty"),
 }
 # Without these a prompt would still get answers, and they would be about nothing.
-_REQUIRED = {"transcript", "question", "options", "first", "second", "goal", "turns", "notes"}
+_REQUIRED = {"transcript", "question", "options", "first", "second", "goal", "turns", "notes", "clauses"}
 
 
 class RenderedQuestion(NamedTuple):

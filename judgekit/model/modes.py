@@ -1,10 +1,13 @@
 """The ways in which a run's traces fail, as `judgekit discover` finds and stores them."""
 
+from collections.abc import Container
+from itertools import chain, count
 from typing import Any, Literal
 
 from msgspec import Struct, field
 
 from judgekit.model.usage import Usage
+from judgekit.model.verdict import Status
 from judgekit.utils.files import FORMAT_VERSION
 from judgekit.utils.notebooks import ShownInNotebooks
 
@@ -33,6 +36,35 @@ class Mode(Struct):
     """For code: how many traces show it, and did not fail."""
 
 
+class Clause(Struct):
+    line: int
+    text: str
+    criteria: list[str] = field(default_factory=list)
+    """The ids of those that cover it."""
+    left: str | None = "the judge passed over it"
+    """Why none does."""
+
+
+class Drafted(Struct):
+    """A criterion for a part of a policy."""
+
+    id: str
+    criterion: dict[str, Any]
+    """As a rubric would hold it."""
+    tried: dict[Status, int] = field(default_factory=dict)
+    """Its check's verdicts on the traces."""
+    example: str = ""
+    """A trace that its check fails, and why."""
+    dropped: str | None = None
+    """Why a check that was drafted for it was not kept."""
+
+
+class Coverage(Struct):
+    clauses: list[Clause]
+    criteria: list[Drafted]
+    tried_on: int
+
+
 class Discovery(ShownInNotebooks, Struct):
     """What `judgekit discover --json` prints, and modes.json."""
 
@@ -45,3 +77,13 @@ class Discovery(ShownInNotebooks, Struct):
     incomplete: bool = False
     usage: Usage | None = None
     format_version: int = FORMAT_VERSION
+    policy: Coverage | None = None
+
+    @property
+    def has_criteria(self) -> bool:
+        return bool(self.policy.criteria if self.policy else self.modes)
+
+
+def unique_id(name: str, taken: Container[str]) -> str:
+    numbered = (f"{name}-{number}" for number in count(2))
+    return next(one for one in chain([name], numbered) if one not in taken)

@@ -6,7 +6,7 @@ from rich.console import RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from judgekit.model.modes import Discovery, Mode
+from judgekit.model.modes import Coverage, Discovery, Mode
 from judgekit.reports import layout
 from judgekit.reports.wording import count, percent
 from judgekit.utils.text import one_line
@@ -45,7 +45,32 @@ def render(found: Discovery) -> RenderableType:
     notes = [Text(note) for note in found.notes]
     if found.modes:
         notes.append(Text(CAVEAT, "dim"))
-    return layout.screen([Text(headline(found), "bold")], *map(_mode, found.modes), notes)
+    policy = (_clauses(found.policy), _checks(found.policy)) if found.policy else ()
+    return layout.screen(*policy, [Text(headline(found), "bold")], *map(_mode, found.modes), notes)
+
+
+def _clauses(coverage: Coverage) -> Iterator[RenderableType]:
+    covered, checks = sum(not one.left for one in coverage.clauses), sum(bool(one.tried) for one in coverage.criteria)
+    kinds = f"{count(checks, 'check')} and {count(len(coverage.criteria) - checks, 'question')}"
+    yield Text(f"{kinds} cover {covered:,} of the policy's {count(len(coverage.clauses), 'clause')}.", "bold")
+    table = layout.table("line", "clause", "covered by", right=[0], whole=[0])
+    for clause in coverage.clauses:
+        by = Text(f"left: {clause.left}", "yellow") if clause.left else Text(", ".join(clause.criteria))
+        table.add_row(str(clause.line), Text(one_line(clause.text, 70)), by)
+    yield table
+
+
+def _checks(coverage: Coverage) -> Iterator[RenderableType]:
+    if checks := [one for one in coverage.criteria if one.tried]:
+        yield Text(f"The checks were tried on {count(coverage.tried_on, 'trace')}. Read what they fail.", "bold")
+        table = layout.table("check", "pass", "fail", "unsure", "it fails, for one", right=[1, 2, 3], whole=[1, 2, 3])
+        for one in checks:
+            counts = (f"{one.tried.get(status, 0):,}" for status in ("pass", "fail", "unsure"))
+            table.add_row(Text(one.id), *counts, Text(one_line(one.example, 120), "dim"))
+        yield table
+    for one in coverage.criteria:
+        if one.dropped:
+            yield Text(f"{one.id} is a question. A check was drafted, but {one.dropped}.")
 
 
 def _mode(mode: Mode) -> Iterator[RenderableType]:
