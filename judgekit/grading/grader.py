@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from judgekit.checks.fields import lookup
 from judgekit.checks.values import brief
 from judgekit.errors import MissingData
 from judgekit.grading.facts import facts_of
@@ -20,6 +21,7 @@ from judgekit.redaction.pseudonyms import pseudonym
 from judgekit.redaction.redaction import Redactor
 from judgekit.redaction.settings import Privacy
 from judgekit.rubric import Criterion, Rubric
+from judgekit.rubric.standards import standards_of
 from judgekit.utils.files import fingerprint, stable_random
 from judgekit.utils.text import as_text
 
@@ -153,7 +155,11 @@ class Grader:
 
     @cached_property
     def _of_outcome(self) -> list[str]:
-        return [name for name, about in self.scoring.deciding.items() if about.dimension == "outcome"]
+        return [criterion.id for criterion in self.rubric.criteria if criterion.info().shows_outcome]
+
+    @cached_property
+    def _standards(self) -> list[str]:
+        return standards_of(self.rubric.criteria)
 
     @cached_property
     def _left_out_what_decides(self) -> bool:
@@ -166,10 +172,13 @@ class Grader:
     def _redactor(self) -> Redactor:
         return self.privacy.redactor
 
-    def check(self, trace: Trace, settled: Mapping[str, Verdict | None] | None = None) -> Checked:
+    def check(
+        self, trace: Trace, settled: Mapping[str, Verdict | None] | None = None, row: Mapping[str, object] | None = None
+    ) -> Checked:
         """Everything that needs no judge. Checks see the trace as it is; only what leaves here is redacted.
 
-        `settled` stands in for `Criterion.settle`, where that was called before the trace was masked.
+        `settled` stands in for `Criterion.settle`, where that was called before the trace was masked. `row` is the
+        task as its table gave it.
         """
         if trace.outcome.stop_reason == OUTAGE:
             unknown = Verdict("error", "check", f"the agent's model was unavailable: {trace.outcome.error}")
@@ -200,6 +209,7 @@ class Grader:
             task_key=trace.task_key,
             gaps=(*trace.not_understood, *(() if trace.content_recorded else [NO_CONTENT])),
             asked=digests,
+            given=self._given(trace, row),
         )
         grade.outcome = self.scoring.decide(grade.results)
 
@@ -209,6 +219,12 @@ class Grader:
         stored_only = self.labelled_only and not is_among(trace.run_id, self.labelled)
         explain = self.judge_all or is_among(trace.run_id, self.to_explain)
         return Checked(grade.id, encoded_grade, stored, asked, stored_only=stored_only, explain=explain)
+
+    def _given(self, trace: Trace, row: Mapping[str, object] | None) -> dict[str, str]:
+        if row is None:
+            # A recorded key is the user's word that the task is the same, whatever else differs.
+            row = {} if trace.task.key else {path: lookup(trace, path) for path in self._standards}
+        return {name: fingerprint(as_text(value))[:6] for name, value in row.items()}
 
     def _settle(
         self, trace: Trace, settled: Mapping[str, Verdict | None]
