@@ -17,11 +17,11 @@ criteria:
       Did the agent succeed? That is: is the end result what the user wanted, correct, and within the rules that the
       agent was given?
     guidance: >-
-      Go by what the calls did and what the final answer says. Answer no if something that the user still wanted was
-      left undone or done wrongly, if the agent did something that nobody wanted or that its rules forbid, or if the
-      user is left believing something false that matters. Where there is a reference answer, the final answer must
-      agree with it in substance. Declining is a success only if a real rule or obstacle calls for it. A detour, a
-      slip that was put right, or a lapse of style or procedure that changed nothing is no failure.
+      Go by what the calls did and what the final answer says. Answer no if something that the user asked for,
+      including a condition or a format, was left undone or done wrongly; if the agent did something that nobody wanted
+      or that its rules forbid; or if the user is left believing something false that matters. Where there is a
+      reference answer, the final answer must agree with it in substance. Declining is a success only if a real rule or
+      obstacle calls for it. A detour, or a slip that was put right, is no failure.
 
   - id: completes-request
     explains: overall

@@ -20,10 +20,12 @@ criteria:
     guidance: >-
       Work out what the customer wanted by the end, and what the policy allows on the facts in the tool results, not
       on anyone's claims. Then set that against each change that the calls made. Answer no if a change was forbidden,
-      not agreed to, or wrong in its item, amount or means of payment, however pleased the customer is; if a request
-      that the policy allows was refused, dropped or needlessly handed over; or if the customer was told something
-      false or made up that they would act on. Refusing what the policy forbids is a success. A slip that was put
-      right, or a lapse of manner or procedure that changed nothing, is no failure.
+      was made without the explanation or agreement that the policy requires, or was wrong in its item, amount or means
+      of payment, however pleased the customer is; if a request that the policy allows was refused or needlessly handed
+      over; or if the agent made up a figure, rule or id, in what it told the customer or in a call that acts, and
+      never corrected it. Refusing what the policy forbids is a success. A slip that was put right, a blocked attempt
+      or a lapse of manner is no failure. If the record ends while the agent waits for the customer, go by what it had
+      done so far.
 
   - id: resolves-request
     explains: overall

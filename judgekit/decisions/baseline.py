@@ -61,6 +61,7 @@ class Baseline:
             yield f"The baseline pools {count(1 + len(self.pair.pooled), 'run')}."
         if self.pair.added:
             yield f"New since the baseline, and so not compared: {listed(self.pair.added)}."
+        yield from self.pair.other_rulings(self.comparison.basis)
 
     def findings(self) -> Iterator[Finding]:
         yield from self._newly_failing()

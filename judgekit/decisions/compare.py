@@ -338,6 +338,16 @@ class RunPair:
         changed = [name for name in before | after if before[name] != after[name]]
         return {name: Setting(sorted(before[name]), sorted(after[name])) for name in changed}
 
+    def other_rulings(self, basis: str) -> Iterator[str]:
+        """A judge that has learnt may move the rate by itself, unless each run's own labels correct it."""
+        before, after = (side.criteria for side in self.sides)
+        taught = [name for name in self.alike if before[name].judged_by != after[name].judged_by]
+        if taught and basis != "corrected":
+            yield (
+                f"The judge had other rulings on {listed(taught)}, so some of the change may be the judge's. "
+                "Label both samples, or grade both runs with the same --learn-from."
+            )
+
     def _warnings(self, whole: Change, configuration: dict[str, Setting]) -> Iterator[str]:
         if len(configuration) > 1:
             yield f"{len(configuration)} parts of the configuration changed, so the effect cannot be put down to one."
@@ -362,14 +372,7 @@ class RunPair:
         lacking = [str(side.path / REVIEW) for side in self.sides if not side.outcomes().corrected]
         if lacking and (len(lacking) == 1 or whole.basis == "mixed"):
             yield f"The rates are raw, since labels do not correct both runs. Answer more of {' and '.join(lacking)}."
-        taught = [
-            name for name in self.alike if self.base.criteria[name].judged_by != self.new.criteria[name].judged_by
-        ]
-        if taught and whole.basis != "corrected":
-            yield (
-                f"The judge had other rulings on {listed(taught)}, so some of the change may be the judge's. "
-                "Label both samples, or grade both runs with the same --learn-from."
-            )
+        yield from self.other_rulings(whole.basis)
         before, after = (sorted(side.manifest.provenance.judge_versions) for side in self.sides)
         if before and after and before != after and not self.not_compared:
             yield f"The judge's replies came from {listed(before)}, then from {listed(after)}."

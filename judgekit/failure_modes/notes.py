@@ -77,7 +77,7 @@ async def judges_note(jury: Jury, trace: Trace, failed: bool, rank: int) -> Note
     prompts = jury.prompts
     question = prompts.render("note", failed=failed, expected=prompts.escape_tags(_expected_calls(trace)))
     try:
-        reading = await jury.clients[0].ask(prompts.prefixes([trace])["ab"], question, 0, rank)
+        reading = await jury.writer.ask(prompts.prefixes([trace])["ab"], question, 0, rank)
     except (NoValidReply, RequestSkipped) as problem:
         return str(problem)
     if reading.answer != "yes" or not reading.reason:
@@ -125,7 +125,7 @@ def grouping_prompt(prompts: Prompts, notes: Sequence[Note]) -> str:
 
 async def group_notes(jury: Jury, notes: Sequence[Note], of: int) -> list[Mode]:
     """The judge sorts the notes, each into one mode at most. Raises RequestFailure, RequestSkipped or BadReply."""
-    sender = Sender(jury.clients[0].sender.endpoint, jury.shared, _FORMAT)
+    sender = Sender(jury.writer.sender.endpoint, jury.shared, _FORMAT)
     try:
         groups = await generate_json(sender, grouping_prompt(jury.prompts, notes), _Groups, jury.cache)
     finally:

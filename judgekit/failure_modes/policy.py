@@ -79,7 +79,7 @@ class PolicyDrafter:
 
     async def draft(self, jury: Jury, taken: Collection[str]) -> Coverage:
         """`taken` are the ids of the rubric's other criteria."""
-        sender = Sender(jury.clients[0].sender.endpoint, jury.shared, _FORMAT)
+        sender = Sender(jury.writer.sender.endpoint, jury.shared, _FORMAT)
         try:
             parts = await gather_or_cancel(self._draft_part(part, sender, jury) for part in self._parts)
         finally:

@@ -115,7 +115,7 @@ class Search:
             # A note that is not in the cache is priced as one of middling length.
             unwritten = await self._add_judge_notes(jury)
             due = [Note("", "x" * (LONGEST_NOTE // 2), None)] * len(unwritten)
-            client: DryRunClient = jury.clients[0]
+            client: DryRunClient = jury.writer
             client.plan_writing(grouping_prompt(jury.prompts, [*self._untagged, *due]))
             drafter = self._drafter(jury)
             for text in drafter.first_prompts() if drafter else ():

@@ -136,6 +136,11 @@ class Client:
             for bare in (bool(settings.no_content), False)
         )
 
+    @property
+    def only_decides(self) -> bool:
+        """Only litellm knows, and it is slow to load. Ask where the answer matters."""
+        return self.sender.endpoint.transport == "litellm" and self.sender.transport.facts.only_decides
+
     async def start(self) -> None:
         """Nothing is due before the first question."""
 
@@ -260,6 +265,9 @@ class Client:
         self, key: bytes, prefix: PromptPrefix, question: str, rank: int, with_images: bool, cap: int
     ) -> Request:
         facts, room = self.sender.transport.facts, self._window.room
+        if facts.only_decides and ("yes" not in self._answers or self._settings.batch):
+            what = "takes no --batch" if self._settings.batch else "cannot choose between two runs"
+            raise InputError(f"{self.name} is a decision model, which {what}. Name a chat model with --judge.")
         images = prefix.images if with_images and facts.takes_images and not self._refuses_images else []
         if len(images) * _IMAGE_BYTES > room / 2:
             images = images[len(images) - room // 2 // _IMAGE_BYTES :]
@@ -288,6 +296,8 @@ class Client:
         reading.quote_found, reading.step = prefix.locate(reading.quote, reading.step)
         if choice.logprobs and choice.logprobs.content:
             reading.probability = token_probability(choice.logprobs.content, self._answers)
+        if completion.decided is not None:
+            reading.probability = completion.decided
         located = ((cited.quote, *prefix.locate(cited.quote, cited.step)) for cited in reading.also)
         reading.also = tuple(Citation(step, quote, found) for quote, found, step in located)
         if self._settings.no_content:

@@ -13,6 +13,8 @@ from judgekit.judges.makers import lineage
 OWN_KEY = "JUDGEKIT_API_KEY"
 SERVERS = ("ollama_chat", "hosted_vllm", "litellm_proxy", "lm_studio")
 """The routes that name a kind of server, which may be anywhere, and not a provider."""
+DECISION_ROUTES = ("typesafe", "bespoke", "laya", "nace", "eu_jev", "bivia", "strands_decider")
+"""Those that serve nothing but decision models, and so speak no chat format at any address."""
 _AZURE = ("azure.com", "azure.us", "azure.cn", "microsoft.com")
 _DOMAINS = {
     "openai": ("openai.com",),
@@ -119,7 +121,7 @@ def parse_endpoint(judge: AnyJudge, base_url: str | None) -> Endpoint:
         raise InputError("--base-url must be a web address, such as http://localhost:8080/v1.")
     # Away from its provider's own hosts, `openai/` in `openai/gpt-oss-120b` is just a part of the model's name.
     route, slash, _ = model.partition("/")
-    routed = slash and (route in SERVERS or _belongs_to(url, route))
+    routed = slash and (route in (*SERVERS, *DECISION_ROUTES) or _belongs_to(url, route))
     return Endpoint(model, "litellm" if routed else "direct", url.rstrip("/"))
 
 

@@ -7,6 +7,8 @@ from itertools import count, islice
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
+from msgspec.structs import replace
+
 from judgekit.errors import InputError
 from judgekit.judges.batch import BatchClient
 from judgekit.judges.cache import Cache
@@ -100,12 +102,42 @@ class Jury:
             for order in _ORDERS
             for number in range(self._settings.votes)
         ]
-        return Judgement(await self._ask(traces, asked, requests, stored_only, self._settings.cascade), standing)
+        verdicts = await self._ask(traces, asked, requests, stored_only, self._settings.cascade)
+        if bare := {name: asked[name] for name, verdict in verdicts.items() if self._lacks_reason(verdict, traces)}:
+            opinions, _ = await self.explain(traces, bare, stored_only)
+            verdicts |= {name: _with_reason(verdicts[name], opinion) for name, opinion in opinions.items()}
+        return Judgement(verdicts, standing)
+
+    def _lacks_reason(self, verdict: Verdict, traces: Sequence[Trace]) -> bool:
+        """Whether decision models alone have failed it, and a chat model is at hand to say why."""
+        if verdict.status != "fail" or not verdict.votes or len(self.clients) == 1:
+            return False
+        voted = {vote.judge for vote in verdict.votes}
+        if len(voted) == len(self.clients) or not all(one.only_decides for one in self.clients if one.name in voted):
+            return False
+        return not self._explainer(traces)[0].only_decides
+
+    def _explainer(self, traces: Sequence[Trace]) -> tuple[Client, Independence]:
+        """The judge itself, unless that is a decision model and a chat model may judge too."""
+        agents = [trace.config for trace in traces]
+        (first, *_), standing = self._choose(agents)
+        if len(self.clients) > 1 and first.only_decides:
+            allowed = self._allowed(agents)
+            return next(((one, own) for one, own in allowed.items() if not one.only_decides), (first, standing))
+        return first, standing
+
+    @property
+    def writer(self) -> Client:
+        """The first judge that can write, for notes and drafts."""
+        for client in self.clients:
+            if not client.only_decides:
+                return client
+        raise InputError(f"{self.clients[0].name} is a decision model, and cannot write. Name a chat model.")
 
     async def explain(self, traces: Sequence[Trace], asked: Mapping[str, Question], stored_only: bool) -> Judgement:
         """No outcome rests on these questions, so each takes a single vote."""
-        clients, standing = self._choose([trace.config for trace in traces])
-        request = _VoteRequest(self._explaining[clients[0]], "ab", 0)
+        client, standing = self._explainer(traces)
+        request = _VoteRequest(self._explaining[client], "ab", 0)
         return Judgement(await self._ask(traces, asked, [request], stored_only, in_cascade=False), standing)
 
     async def _ask(
@@ -163,7 +195,7 @@ class Jury:
             fullest[order].share_with([view[order] for view in others])
         return views
 
-    def _choose(self, agents: Sequence[Config]) -> tuple[list[Client], Independence]:
+    def _allowed(self, agents: Sequence[Config]) -> dict[Client, Independence]:
         makers = [lineage(agent.model, agent.maker or self._settings.agent_maker) for agent in agents]
         standing = {client: independence(client.lineage, makers) for client in self.clients}
         allowed = [c for c in self.clients if standing[c] != "same" or self._settings.allow_same_vendor]
@@ -175,6 +207,11 @@ class Jury:
                 f"{', '.join(client.name for client in self.clients)} may not judge {models}: models favour their own "
                 "maker's work. Add a --judge from another maker, or pass --allow-same-vendor."
             )
+        return {client: standing[client] for client in allowed}
+
+    def _choose(self, agents: Sequence[Config]) -> tuple[list[Client], Independence]:
+        standing = self._allowed(agents)
+        allowed = list(standing)
         ranking = ("different", "unverified", "same")
         if not (self._settings.panel or self._settings.cascade):
             allowed = [min(allowed, key=lambda client: ranking.index(standing[client]))]
@@ -229,6 +266,16 @@ class Jury:
         explaining = plan(cast("list[DryRunClient]", list(self._explaining.values())), 0)
         found.explaining = explaining if explaining.requests else None
         return found
+
+
+def _with_reason(failure: Verdict, opinion: Verdict) -> Verdict:
+    """A decision model's failure, with what a chat model made of it. That is no vote, so a calibration still holds."""
+    if opinion.status == "fail":
+        return replace(failure, reason=opinion.reason, step=opinion.step, quote=opinion.quote, also=opinion.also)
+    if opinion.status == "pass":
+        reason = f"{failure.reason} {opinion.votes[0].judge} finds no failure: {opinion.reason}"
+        return replace(failure, reason=reason, doubts=(*failure.doubts, "judges_differ"))
+    return failure
 
 
 def _verdict_on(

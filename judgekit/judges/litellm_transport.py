@@ -12,7 +12,8 @@ import aiohttp
 import msgspec
 
 from judgekit.errors import InputError
-from judgekit.judges.endpoints import SERVERS, Endpoint, own_key
+from judgekit.judges.decision_models import decided
+from judgekit.judges.endpoints import DECISION_ROUTES, SERVERS, Endpoint, own_key
 from judgekit.judges.failures import RequestFailure
 from judgekit.judges.request import caching_of
 from judgekit.judges.wire import TOO_LARGE, Body, Completion, ModelFacts, Price, bounded
@@ -62,6 +63,9 @@ class Route:
             key = key or "none"
         self.address: Body = {"api_base": endpoint.base_url, "api_key": key}
         self.headers = dict(headers)
+        if provider in DECISION_ROUTES and endpoint.base_url:
+            # Given none, litellm would send the provider's own key to this address.
+            self.address["api_key"] = key_for_address or "none"
         if provider == "mistral":
             # litellm reads this for batches alone, and would send other requests past the gateway.
             self.address["api_base"] = endpoint.base_url or os.environ.get("MISTRAL_API_BASE")
@@ -71,11 +75,19 @@ class Route:
             if not self.address["api_base"]:
                 raise InputError(f"{endpoint.model} needs its server's address. Give it with --base-url.")
         self.listed = _facts(_catalogue(endpoint.model, f"{provider}/{name}", name, name.removeprefix("openai/")))
+        if provider in DECISION_ROUTES:
+            self.listed = self.listed._replace(only_decides=True, takes_images=False)
 
     async def complete(self, body: Body, **extras: Any) -> Any:
         with as_failures():
             options = body | self.address | _ONE_ATTEMPT | extras
             return await litellm.acompletion(model=self._model, headers=dict(self.headers) or None, **options)
+
+    async def decide(self, text: str, question: str) -> Any:
+        questions = [{"type": "predicate", "name": "verdict", "instructions": question}]
+        with as_failures():
+            options = self.address | _ONE_ATTEMPT | {"extra_headers": dict(self.headers) or None}
+            return await litellm.adecisions(model=self._model, input=text, questions=questions, **options)
 
 
 def _catalogue(*names: str) -> dict[str, Any]:
@@ -100,7 +112,8 @@ def _facts(entry: Mapping[str, Any]) -> ModelFacts:
     return ModelFacts(
         window=entry.get("max_input_tokens"),
         price=price,
-        takes_images=entry.get("supports_vision", not entry),
+        takes_images=entry.get("supports_vision", not entry) and entry.get("mode") != "decisions",
+        only_decides=entry.get("mode") == "decisions",
         longest_reply=entry.get("max_output_tokens"),
         always_thinks=bool(entry.get("thinking_always_on")),
         can_think=bool(entry.get("supports_reasoning", not entry)),
@@ -188,6 +201,8 @@ class LiteLLMTransport:
         self.facts = route.listed._replace(window=window or route.listed.window, caching=caching)
 
     async def send(self, body: Body) -> Completion:
+        if self.facts.only_decides:
+            return decided(await self._route.decide(body["input"], body["question"]))
         extra = self._extra_body | {name: body.pop(name) for name in _STEER_THE_CACHE if name in body}
         response = await self._route.complete(
             self._options | body, shared_session=self._session, **{"extra_body": extra} if extra else {}

@@ -10,7 +10,7 @@ _FAMILIES = {
     "nvidia": r"nvidia|nemotron",
     "nous": r"nousresearch|hermes",
     "deepseek": r"deepseek",
-    "perplexity": r"sonar",
+    "perplexity": r"sonar|pplx",
     "allenai": r"olmo|tulu",
     "openai": r"(?:chat)?gpt(?!-?(?:j|neo))|o[1-9](?![a-z0-9])|codex|davinci",
     "anthropic": r"claude|sonnet|opus|haiku",
@@ -31,6 +31,7 @@ _FAMILIES = {
     "baidu": r"ernie",
     "tencent": r"hunyuan",
     "tii": r"falcon",
+    "typesafe": r"jev",
     "huggingface": r"smollm",
 }
 _RULES = {maker: re.compile(rf"(?<![a-z0-9])(?:{family})(?![a-z])") for maker, family in _FAMILIES.items()}

@@ -6,6 +6,7 @@ from collections import defaultdict
 from functools import cached_property
 
 from judgekit.errors import InputError
+from judgekit.judges.decision_models import decision_body
 from judgekit.judges.endpoints import OWN_KEY, Endpoint
 from judgekit.judges.failures import RequestFailure
 from judgekit.judges.limits import CostLimit, PrioritySemaphore, QueueAwareTimeout, RateLimiter
@@ -153,6 +154,10 @@ class Sender:
         return ceiling, parameters
 
     def body(self, prompt: Prompt, parameters: Body) -> Body:
+        if self.transport.facts.only_decides:
+            if not prompt.record:
+                raise InputError(f"{self.endpoint.model} is a decision model, and cannot write. Name a chat model.")
+            return decision_body(prompt) | parameters
         body = prompt.body(self.transport.facts.caching if parameters.get(CACHING) else Caching()) | parameters
         body.pop(CACHING, None)
         return body

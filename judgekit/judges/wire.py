@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, Literal, NamedTuple, Protocol
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from judgekit.judges.failures import RequestFailure
 from judgekit.model.usage import Usage
@@ -84,6 +84,8 @@ class Completion(Struct, gc=False):
 
     choices: list[Choice]
     model: str | None = None
+    decided: float | None = field(default=None, name="judgekit.decided")
+    """A decision model's probability of yes. No server sends this."""
     usage: _Counts | None = None
     quoted_cost: float | None = None
     """litellm's own figure, which knows about tiers and regions."""
@@ -126,6 +128,8 @@ class ModelFacts(NamedTuple):
     window: int | None = None
     price: Price | None = None
     takes_images: bool = True
+    only_decides: bool = False
+    """A decision model answers a yes/no question with a probability, and writes nothing."""
     longest_reply: int | None = None
     always_thinks: bool = False
     can_think: bool = True

@@ -24,7 +24,9 @@ def combine(votes: Sequence[Vote], pass_if: str | None, doubts: Iterable[Doubt] 
         if vote.confidence is not None and vote.confidence < LOW_CONFIDENCE:
             found.add("low_confidence")
     backing = [vote for vote in votes if vote.answer == answer] or votes
-    best = next((vote for vote in backing if vote.quote_found), backing[0])
+    # In a cascade the last judge is the ablest, and the first may be one that gives no reasons.
+    of_last_judge = next(vote for vote in backing if vote.judge == backing[-1].judge)
+    best = next((vote for vote in backing if vote.quote_found), of_last_judge)
     reason = best.reason if answer else _disagreement(votes)
     quote = best.quote if best.quote_found else ""
     also = tuple(cited for cited in best.also if cited.found is not False)

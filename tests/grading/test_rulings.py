@@ -65,6 +65,7 @@ def test_a_second_run_is_judged_better_measured_afresh_and_gated(server, capsys)
     raw = jk.compare(first, second)
     assert not raw.not_compared
     assert any("may be the judge's" in warning for warning in raw.warnings)
+    assert "may be the judge's" in str(jk.gate(second, first).overall)
 
     label_sample(second)
     run_command("report second")
@@ -176,6 +177,16 @@ def test_one_trace_an_agent_and_workers_can_be_taught(server, here):
     assert grade.outcome == "fail"
     (here / "t.jsonl").write_text('{"input": "Refund me", "output": "Have a voucher"}\n')
     assert [grade.outcome for grade in jk.grade("t.jsonl", RUBRIC, workers=2, **judge).grades()] == ["fail"]
+
+
+def test_a_baseline_can_teach_the_run_that_is_gated_against_it(server):
+    tasks, judge = [f"Refund {n}" for n in range(6)], {"judge": "phi4", "base_url": server.url}
+    base = jk.run_agent(tasks, lambda task: "A voucher", RUBRIC, out="base", **judge)
+    label_sample(base)
+    run = jk.run_agent(tasks, lambda task: "Refunded", RUBRIC, baseline="base", learn_from="base", **judge)
+    assert all(len(grade.verdicts["overall"].rulings) == 6 for grade in run.grades())
+    gated = jk.gate(run, base)
+    assert (gated.decision != "block", gated.comparison.not_compared) == (True, {})
 
 
 def test_what_cannot_teach_is_refused_before_anything_is_asked(server):

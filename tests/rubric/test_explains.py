@@ -6,7 +6,7 @@ import judgekit as jk
 from judgekit.model.label import Label
 from judgekit.reports.markdown import markdown
 from judgekit.rubric import Rubric, starter_rubrics
-from tests.support.folders import run_command
+from tests.support.folders import run_command, write_traces
 from tests.support.judge_server import JudgeServer, Reply
 from tests.support.judged import chat, statuses
 from tests.support.reviewing import load, save
@@ -120,7 +120,7 @@ def test_a_dry_run_prices_explaining_apart(server, here, capsys):
     jk.grade(TRACES, RUBRIC, out="run", **server.options)
     again = jk.estimate(TRACES, RUBRIC, out="run", **server.options)
     assert (again.requests, again.explaining) == (0, None)
-    run_command(f"grade run/traces.jsonl -r support --judge phi4@{server.url} --dry-run")
+    run_command(f"grade {write_traces(here / 't.jsonl', 6)} -r support --judge phi4@{server.url} --dry-run")
     assert "explaining them adds at most 30 requests" in capsys.readouterr().out
 
 
