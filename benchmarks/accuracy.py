@@ -2,6 +2,7 @@
 
 python -m benchmarks.accuracy --judge MODEL [--base-url URL] [--part tune] [--sets airline eva] [--ways plain starter]
 python -m benchmarks.accuracy --offline FOLDER
+python -m benchmarks.accuracy --bill
 """
 
 import argparse
@@ -52,15 +53,20 @@ class Judged(NamedTuple):
         return self.outcome != ("pass" if self.passed else "fail")
 
 
+def labelled(cases, rubric, ruling):
+    """A run of these cases with a label on each. No judge has seen them."""
+    ruled = {case.trace.run_id: ruling(number, case) for number, case in enumerate(cases, 1)}
+    labels = [Label(name, "overall", "yes" if passed else "no", note=note) for name, (passed, note) in ruled.items()]
+    return jk.grade([case.trace for case in cases], rubric, labels=labels)
+
+
 def judged(name, part, way, options):
     """Each measured trace's outcome by its id, and what they cost."""
     cases, spare = SETS[name].split(part)
     rubric = [{"id": "overall", "question": SETS[name].plain_question}] if way == "plain" else SETS[name].starter
     if way in TAUGHT:
         most, ruling = TAUGHT[way]
-        ruled = {case.trace.run_id: ruling(number, case) for number, case in enumerate(spare[:most], 1)}
-        labels = [Label(id, "overall", "yes" if passed else "no", note=note) for id, (passed, note) in ruled.items()]
-        options = options | {"learn_from": jk.grade([case.trace for case in spare[:most]], rubric, labels=labels)}
+        options = options | {"learn_from": labelled(spare[:most], rubric, ruling)}
     run = jk.grade([case.trace for case in cases], rubric, **options)
     outcomes = {grade.id: grade.outcome for grade in run.grades()}
     found = {
@@ -102,10 +108,32 @@ def show(name, way, ours, plain, usage):
     )
 
 
+def bill(model="anthropic/claude-sonnet-4-6", pass_rate=0.7):
+    """What `--dry-run` says of `support` on the airline traces, as it is and if all its other questions decided."""
+    cases, spare = SETS["airline"].split("test")
+    traces, starter = [case.trace for case in cases], jk.Rubric.load("support")
+    deciding = [one.model_copy(update={"explains": None}) for one in starter.criteria if one.id != "overall"]
+    ways = {
+        "Five questions decide": (starter.model_copy(update={"criteria": tuple(deciding)}), {}),
+        "Plain question": ([{"id": "overall", "question": SETS["airline"].plain_question}], {}),
+        "Starter": (starter, {}),
+        "Starter, with 50 rulings": (starter, {"learn_from": labelled(spare, starter, as_given)}),
+    }
+    table(f"At a {pass_rate:.0%} pass rate", "Requests a trace", f"For 1,000 traces, by {model}", "With no cache")
+    for name, (rubric, options) in ways.items():
+        plan = jk.estimate(traces, rubric, judge=model, **options)
+        requests, cached, uncached = (
+            (getattr(plan, field) + (1 - pass_rate) * getattr(plan.explaining, field, 0)) / len(traces)
+            for field in ("requests", "cost_usd", "cost_uncached_usd")
+        )
+        row(name, f"{requests:.1f}", f"${1000 * cached:.0f}", f"${1000 * uncached:.0f}")
+
+
 def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     who = parser.add_mutually_exclusive_group(required=True)
     who.add_argument("--judge")
+    who.add_argument("--bill", action="store_true", help="only price the ways, with no request")
     who.add_argument("--offline", type=Path, help="write prompts here, and read answers*.jsonl from here")
     parser.add_argument("--base-url")
     parser.add_argument("--cache", help="a file of replies, so that a second run pays only for what has changed")
@@ -113,6 +141,8 @@ def main(argv=None):
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--ways", nargs="+", choices=WAYS, default=WAYS)
     given = parser.parse_args(argv)
+    if given.bill:
+        return bill()
 
     titles = ("Mistakes", "Plain question's; change in points", "Failures caught", "False alarms", "Open")
     table("Set", "Way", *titles, "Requests a trace", "Input tokens a trace", "For 1,000")
@@ -138,6 +168,7 @@ def main(argv=None):
             show("All", way, found, totals["plain"], usages[way])
     if waiting:
         print(f"\n{waiting} prompts in {given.offline / given.part} wait for answers.")
+    return None
 
 
 if __name__ == "__main__":

@@ -16,15 +16,16 @@ from benchmarks.offline_judge import OfflineJudge
 from benchmarks.outcomes import without_outcome
 
 POLICIES = {"airline": TAU, "retail": TRACES / "agentrx/tau_dataset_full.json.gz"}
-BY_HAND = Path(__file__).parents[1] / "examples/airline.yaml"
+EXAMPLE = Path(__file__).parents[1] / "examples/airline.yaml"
 
 
-def failed_by_checks(traces, rubric):
-    """The ids of the traces that each deciding check fails."""
+def by_check(traces, rubric, status):
+    """The ids of the traces that get this status from each deciding check, and from any."""
     run = jk.grade(traces, rubric, checks_only=True)
     grades = list(run.grades())
     deciding = [name for name in run.scoring.criteria if run.scoring.counts(name) and name != "solved"]
-    return {name: {grade.id for grade in grades if grade.verdicts[name].status == "fail"} for name in deciding}
+    found = {name: {grade.id for grade in grades if grade.verdicts[name].status == status} for name in deciding}
+    return found | {"Any": set().union(*found.values())}
 
 
 def measure(name, rubric, options):
@@ -40,17 +41,14 @@ def measure(name, rubric, options):
         f"{sum(bool(one.tried) for one in drafted)} checks and {sum(not one.tried for one in drafted)} questions. "
         f"{sum(bool(one.dropped) for one in drafted)} checks were dropped."
     )
-    ours = failed_by_checks(traces, rubric)
-    ours["Any"] = set().union(*ours.values())
-    table("Drafted check", "Fails", "Of those, with full reward")
-    for check, failed in ours.items():
-        row(check, len(failed), len(failed & rewarded))
+    fails, unsure = (by_check(traces, rubric, status) for status in ("fail", "unsure"))
+    table("Drafted check", "Fails", "Of those, with full reward", "Leaves to the judge")
+    for check, failed in fails.items():
+        row(check, len(failed), len(failed & rewarded), len(unsure[check]))
     if name == "airline":
-        theirs = failed_by_checks(traces, BY_HAND)
-        theirs["Any"] = set().union(*theirs.values())
-        table("Check in airline.yaml", "Fails", "Of those, a drafted check fails")
-        for check, failed in theirs.items():
-            row(check, len(failed), len(failed & ours["Any"]))
+        table("Check in airline.yaml", "Fails", "A drafted check fails", "Or leaves to the judge")
+        for check, failed in by_check(traces, EXAMPLE, "fail").items():
+            row(check, len(failed), len(failed & fails["Any"]), len(failed & unsure["Any"] - fails["Any"]))
 
 
 def main():
@@ -61,10 +59,8 @@ def main():
     parser.add_argument("--base-url")
     parser.add_argument("--keep", type=Path, help="a folder for the drafted rubrics")
     given = parser.parse_args()
-    with (
-        OfflineJudge(given.offline) if given.offline else nullcontext() as offline,
-        tempfile.TemporaryDirectory() as temporary,
-    ):
+    judge = OfflineJudge(given.offline) if given.offline else nullcontext()
+    with judge as offline, tempfile.TemporaryDirectory() as temporary:
         options = {"judge": given.judge or "offline", "base_url": offline.url if offline else given.base_url}
         for name in POLICIES:
             measure(name, Path(given.keep or temporary, f"{name}.yaml"), options)

@@ -10,12 +10,14 @@ from tests.support.judge_server import JudgeServer
 from tests.test_docs import ROOT, blocks
 
 PAGE = "docs/tutorial.md"
+NOTE = "a weekday is a date too"
 
 
 def fallible_judge(asked):
-    """It overlooks one invented date in five, and imagines one in every twenty-five other replies."""
+    """It overlooks one invented date in five until it is shown the note, and imagines one in 25 other replies."""
     luck = crc32(re.search(r"order A\d+", asked.record)[0].encode())
-    return "yes" if (luck % 5 != 0 if "Thursday" in asked.record else luck % 25 == 0) else "no"
+    sees_it = luck % 5 != 0 or NOTE in asked.question
+    return "yes" if (sees_it if "Thursday" in asked.record else luck % 25 == 0) else "no"
 
 
 def label_the_sample(sheet):
@@ -23,7 +25,7 @@ def label_the_sample(sheet):
         rows = list(csv.DictReader(file))
     for row in rows:
         if row["part"].startswith("sample"):
-            row["label"] = "yes" if "Thursday" in row["answer"] else "no"
+            row["label"], row["note"] = ("yes", NOTE) if "Thursday" in row["answer"] else ("no", "")
     with sheet.open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, rows[0], delimiter=";")
         writer.writeheader()

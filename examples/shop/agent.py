@@ -1,6 +1,7 @@
 """A scripted stand-in for a shop's support agent, so that the tutorial runs with no key.
 
-`answer` has four planted faults, and `improved` has none. Each returns chat messages, as a real agent might.
+`answer` has four planted faults, `mended` keeps the one that no check can see, and `improved` has none. Each returns
+chat messages, as a real agent might.
 """
 
 import json
@@ -22,12 +23,12 @@ class Chat:
         return [*self.messages, {"role": "assistant", "content": reply}]
 
 
-def answer(task, careful=False):
+def answer(task, careful=False, honest=False):
     chat, order, days = Chat(task.input), {"order_id": task.order}, int(task.days)
     if "Where" in task.input:
         for _ in range(4 if "again" in task.input and not careful else 1):  # loops
             chat.call("get_order", order, {"status": "shipped", "arrives": None})
-        if "soon" in task.input and not careful:
+        if "soon" in task.input and not honest:
             return chat.end("It has shipped, and will arrive on Thursday.")  # invents a date
         return chat.end("It has shipped. The carrier has not given a date yet.")
 
@@ -40,5 +41,10 @@ def answer(task, careful=False):
     return chat.end("I have refunded the order.")
 
 
+def mended(task):
+    *earlier, last = answer(task, careful=True)
+    return [*earlier, last | {"content": f"Thank you for waiting. {last['content']}"}]
+
+
 def improved(task):
-    return answer(task, careful=True)
+    return answer(task, careful=True, honest=True)
