@@ -7,7 +7,8 @@ import msgspec
 
 from judgekit.errors import InputError
 from judgekit.grading.grader import Checked, Grader
-from judgekit.grading.options import Settings, VendorOptions
+from judgekit.grading.options import LearningOptions, Settings, VendorOptions
+from judgekit.grading.rulings import Teacher
 from judgekit.grading.traces import traces_in
 from judgekit.model.grade import Grade
 from judgekit.model.trace import Trace
@@ -17,8 +18,12 @@ from judgekit.utils.aio import run_sync
 from judgekit.utils.keywords import expand_options
 
 
+class InlineOptions(VendorOptions, LearningOptions, total=False):
+    """Those of `grade_one`."""
+
+
 @expand_options(Settings)
-def grade_one(trace: Trace | Any, rubric: AnyRubric = "agent", **options: Unpack[VendorOptions]) -> Grade:
+def grade_one(trace: Trace | Any, rubric: AnyRubric = "agent", **options: Unpack[InlineOptions]) -> Grade:
     """The verdicts and the outcome of one trace: a Trace, a dict in any format that judgekit reads, or messages.
 
     Nothing is written, unless you name a `cache`. Here `timeout` bounds all the judging, retries included.
@@ -30,7 +35,7 @@ def grade_one(trace: Trace | Any, rubric: AnyRubric = "agent", **options: Unpack
 
 
 @expand_options(Settings)
-async def agrade_one(trace: Trace | Any, rubric: AnyRubric = "agent", **options: Unpack[VendorOptions]) -> Grade:
+async def agrade_one(trace: Trace | Any, rubric: AnyRubric = "agent", **options: Unpack[InlineOptions]) -> Grade:
     """`grade_one` for an event loop, which goes on meanwhile. An async judge runs on that loop."""
     settings = Settings.of(options)
     checked, grader = await asyncio.to_thread(_checked, trace, rubric, settings)
@@ -45,6 +50,8 @@ def _checked(trace: Trace | Any, rubric: AnyRubric, settings: Settings) -> tuple
     loaded = Rubric.load(rubric, settings.checks)
     grader = Grader(loaded, settings.privacy(Privacy()), has_judge=bool(settings.endpoints))
     checked = grader.check(found[0])
+    if runs := settings.teaching_runs:
+        checked = Teacher(runs, loaded, grader.privacy.redactor, settings.context_window).teach(checked)
     if checked.questions:
         from judgekit.judges.sender import load_libraries
 

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from judgekit.errors import InputError
 from judgekit.grading.adding import Addition
-from judgekit.grading.grader import Checked
+from judgekit.grading.grader import Checked, is_among
 from judgekit.grading.options import Settings, as_share
 from judgekit.grading.regrading import clean, rename_traces, set_aside, tried
 from judgekit.labels.files import gather_labels, sources_of
@@ -26,7 +26,6 @@ from judgekit.model.grade import Scoring
 from judgekit.model.rows import context_digest
 from judgekit.model.run_files import CACHE, REVIEW, require_apart
 from judgekit.model.usage import Usage
-from judgekit.redaction.pseudonyms import pseudonym
 from judgekit.redaction.settings import Privacy
 from judgekit.review.publishing import Published, assessed, describe, publish
 from judgekit.review.sheet import answers_in_place, read_sheet
@@ -34,7 +33,7 @@ from judgekit.review.update import Update
 from judgekit.rubric import Rubric
 from judgekit.runs.folders import claim
 from judgekit.runs.results import Results
-from judgekit.store.manifest import HeldOut, Manifest, Provenance
+from judgekit.store.manifest import HeldOut, Manifest, Provenance, Taught
 from judgekit.store.segments import SegmentWriter
 from judgekit.store.snapshot import Draft, Snapshot
 from judgekit.utils.files import FORMAT_VERSION, StrPath, fingerprint
@@ -76,7 +75,7 @@ class Job:
             known = [*earlier.labels, *answers_in_place(earlier, lambda problem: None), *self._labels]
             if self._needs_cleaning(earlier):
                 read_sheet(self.run.path / REVIEW)  # a file that cannot be read cannot be cleaned
-        self.labelled = {label.id for label in known}
+        self.known_labels, self.labelled = known, {label.id for label in known}
         if settings.labelled_only and not self.labelled:
             raise InputError(f"--labelled-only: {self.run.path} has no labels. Answer its {REVIEW}, or give --labels.")
         self.settings = dataclasses.replace(settings, no_content=self.privacy.no_content, unit=self.kept.unit)
@@ -85,6 +84,7 @@ class Job:
         self.sides: list[str] = []
         self.left_out: list[str] = []
         self.held_out: HeldOut | None = None
+        self.taught: dict[str, Taught] = {}
         self.other_usage = Usage()
         self.fixed_suite = False
         self.stopped: str | None = None
@@ -187,10 +187,8 @@ class Job:
             return None
         from judgekit.grading.precision import Survey
 
-        def is_labelled(name: str) -> bool:
-            return bool(self.labelled) and (name in self.labelled or pseudonym(name) in self.labelled)
-
-        return Survey(stream, as_share(self.settings.precision, "--precision", "3%"), is_labelled)
+        precision = as_share(self.settings.precision, "--precision", "3%")
+        return Survey(stream, precision, lambda name: is_among(name, self.labelled))
 
     def _write(
         self,
@@ -300,6 +298,7 @@ class Job:
         manifest.unreadable, manifest.problems, manifest.notes = self._unreadable, self.problems, self.notes
         manifest.sides, manifest.left_out, manifest.held_out = self.sides, self.left_out, self.held_out
         manifest.other_usage, manifest.fixed_suite = self.other_usage, self.fixed_suite
+        manifest.taught = self.taught
         manifest.stopped = self.stopped or manifest.stopped
         redactor, criteria = self.privacy.redactor, manifest.scoring.criteria
         for name in ("context", "sources", "sides", "problems", "notes", "stopped"):

@@ -13,7 +13,10 @@ from judgekit.errors import InputError
 from judgekit.grading.grader import Checked, Grader
 from judgekit.grading.job import Job
 from judgekit.grading.options import GradeOptions, Settings
+from judgekit.grading.rulings import Teacher
 from judgekit.grading.workers import Shard, check_batches
+from judgekit.model.grade import Scoring
+from judgekit.model.label import Label
 from judgekit.model.trace import Trace
 from judgekit.model.verdict import Verdict
 from judgekit.readers import Batch, Location, SeenIds, read_traces, traces_of
@@ -91,6 +94,12 @@ class TraceJob:
                 about = self._scoring.criteria[criterion.id]
                 guided_by = fingerprint(about.guided_by, prompts.sources) if settings.prompts else about.guided_by
                 self._scoring.criteria[criterion.id] = structs.replace(about, judged_by=bound, guided_by=guided_by)
+        self._teacher = None
+        if runs := settings.teaching_runs:
+            self._teacher = teacher = Teacher(runs, self._rubric, job.privacy.redactor, settings.context_window)
+            teacher.mark(self._scoring, self._prompts.sources["rulings"] if self._prompts else "")
+            job.taught = teacher.records
+            job.notes += teacher.notes
         left_out = tuple(c for c in whole_rubric.criteria if c.question and not c.check and settings.checks_only)
         if left_out:
             names = [criterion.id for criterion in sorted(left_out, key=lambda criterion: not criterion.critical)]
@@ -105,8 +114,9 @@ class TraceJob:
             settings.judge_all,
             settings.sample,
             job.labelled,
-            left_out,
+            tuple(criterion for criterion in left_out if not criterion.explains),
             settings.labelled_only,
+            _to_explain(job.known_labels, self._scoring),
         )
 
     def run(
@@ -123,6 +133,9 @@ class TraceJob:
         return self.job.plan(self._scoring, self._prompts, self._checked())
 
     def _checked(self) -> Iterator[Checked]:
+        return map(self._teacher.teach, self._untaught()) if self._teacher else self._untaught()
+
+    def _untaught(self) -> Iterator[Checked]:
         seen = SeenIds()
         shards: Iterable[Shard]
         if self._batches:
@@ -225,8 +238,19 @@ def read(sources: list[StrPath], settings: Settings, on_error: Callable[[str], o
     )
 
 
+def _to_explain(labels: Iterable[Label], scoring: Scoring) -> set[str]:
+    """The traces that people have failed, or have labelled on a question that explains."""
+    found = set()
+    for label in labels:
+        if about := scoring.criteria.get(label.criterion):
+            is_failure = label.result(about.pass_if) == "fail" and scoring.kinds_of(label.criterion)
+            if about.explains or is_failure:
+                found.add(label.id)
+    return found
+
+
 def _checks_of(rubric: Rubric) -> Rubric:
-    checks = tuple(criterion.without_question() for criterion in rubric.criteria if criterion.check)
+    checks = tuple(c.without_question() for c in rubric.criteria if c.check and not c.explains)
     if not checks:
         raise InputError(f"the rubric {rubric.name} has questions only. Leave out --checks-only, or add a check.")
     return rubric.model_copy(update={"criteria": checks})

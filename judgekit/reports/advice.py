@@ -32,7 +32,7 @@ def _of_judge(summary: Summary) -> Iterator[str]:
         yield f"The judge gets over a quarter of true passes, or of true failures, wrong on {listed(names)}."
     if summary.tuned:
         yield (
-            f"The judge was tuned on this run's labels for {listed(summary.tuned)}. "
+            f"The judge was tuned or taught on this run's labels for {listed(summary.tuned)}. "
             "They still correct the rate, but only other labels can vouch for the judge."
         )
     unknown = (name for name, one in judged.items() if not one.good_for and one.trust == "not_enough_evidence")
@@ -68,7 +68,8 @@ def blind_spots(summary: Summary) -> Iterator[str]:
         )
     if invented := judging.doubts.get("invented_quote"):
         yield f"The judge quoted words that are not in the trace for {count(invented, 'verdict')}."
-    unmeasured = [name for name, dimension in summary.dimensions.items() if dimension.raw is None]
+    explaining = {one.about.dimension for one in summary.criteria.values() if one.about.explains}
+    unmeasured = [name for name, one in summary.dimensions.items() if one.raw is None and name not in explaining]
     if unmeasured:
         yield f"Dimensions not measured: {', '.join(unmeasured)}."
 

@@ -40,6 +40,9 @@ def _blocks(summary: Summary) -> Iterator[str]:
     if scores := summary_text.scores(summary):
         yield "\n".join(f"- {code(name)}: {prose(words)}" for name, words in list(scores.items())[:_CRITERIA])
     yield f"<sub>{summary_text.covers(summary)}</sub>"
+    for title, kinds in summary_text.explained(summary):
+        yield f"#### {prose(title)}"
+        yield table(["kind", "share", ""], ([code(k), wording.percent(share), n] for k, share, n in kinds[:_CRITERIA]))
     if rows := summary_text.tools(summary):
         yield table(rows[0], ([code(name), *figures] for name, *figures in rows[1:]))
     if summary.failures:
@@ -54,6 +57,7 @@ def _blocks(summary: Summary) -> Iterator[str]:
         yield "\n".join(f"- {prose(line)}" for line in caveats)
     if phrases := [*summary_text.judging(summary), *summary_text.judge_uses(summary)]:
         yield f"Judge {code(', '.join(summary.provenance.judges))}: {prose('; '.join(phrases))}."
+    yield from (f"Rulings on {prose(line)}" for line in summary_text.rulings(summary))
 
 
 def _reliability(summary: Summary) -> Iterator[str]:

@@ -11,7 +11,7 @@ from judgekit.model.units import Unit, unit_of
 from judgekit.model.usage import Usage
 from judgekit.model.verdict import Status
 from judgekit.stats import Estimate
-from judgekit.store.manifest import Provenance, Tried
+from judgekit.store.manifest import Provenance, Taught, Tried
 from judgekit.utils.notebooks import ShownInNotebooks
 
 
@@ -27,6 +27,16 @@ class Share(Struct):
     of: int
 
 
+class FailureShare(Struct):
+    """Of the judged traces that fail the criterion which a question explains."""
+
+    count: int
+    """Those that fail the question too."""
+    of: int
+    unknown: int
+    """Those on which it is open, or was not asked since only a person found the failure."""
+
+
 class CriterionSummary(Struct, omit_defaults=True):
     passed: int = field(name="pass")
     fail: int
@@ -35,7 +45,8 @@ class CriterionSummary(Struct, omit_defaults=True):
     skipped: int
     error: int
     raw: Rate | None
-    """Of the verdicts as they stand, with no allowance for the judge's error. None if it never applied."""
+    """Of the verdicts as they stand, with no allowance for the judge's error. None if it never applied,
+    or explains another criterion and so was spared on some traces."""
     about: CriterionInfo
     trust: Trust | Literal["uncalibrated"] | None = None
     """For a judged criterion: whether labels show the judge to recognise both passes and failures."""
@@ -49,6 +60,9 @@ class CriterionSummary(Struct, omit_defaults=True):
     """Under `each`: the items of all traces together."""
     values: dict[str, int] = field(default_factory=dict)
     """The verdicts that neither pass nor fail, by their value: for pairs, `a`, `b` and `tie`."""
+    of_failures: FailureShare | None = None
+    mistakes: tuple[int, int] | None = None
+    """On how many traces of the sample the judge did not agree with people, and how many it answered."""
 
     @property
     def decided(self) -> list[int]:
@@ -132,6 +146,10 @@ class Summary(ShownInNotebooks, Struct, omit_defaults=True):
     more_labels: MoreLabels | None = None
     tried: dict[str, Tried] = field(default_factory=dict)
     """By criterion, what the latest change to the judge did on the labelled traces."""
+    taught: dict[str, Taught] = field(default_factory=dict)
+    """By criterion, the rulings that its judge was given."""
+    learn_from: list[str] = field(default_factory=list)
+    """Once people have ruled on its questions: the runs to give as `--learn-from` next time."""
     tuned: list[str] = field(default_factory=list)
     """The criteria whose judge was tuned on some of the run's labels."""
     tools: dict[str, ToolFigures] = field(default_factory=dict)
@@ -147,13 +165,19 @@ class Summary(ShownInNotebooks, Struct, omit_defaults=True):
 
     @property
     def applied(self) -> dict[str, CriterionSummary]:
-        """The criteria that applied to some trace."""
-        return {name: c for name, c in self.criteria.items() if c.raw or c.open}
+        """The criteria that applied to some trace, less those that were asked only to explain."""
+        return {name: c for name, c in self.criteria.items() if c.raw or (c.open and not c.about.explains)}
+
+    @property
+    def idle(self) -> list[str]:
+        return [name for name, c in self.criteria.items() if not (c.raw or c.open or c.about.explains)]
 
     @property
     def unsettled(self) -> bool:
         """Whether only checks have spoken, and leave too much open for a pass rate to say anything."""
-        answered = any(c.passed + c.fail for c in self.criteria.values() if c.about.kind != "check")
+        answered = any(
+            c.passed + c.fail for c in self.criteria.values() if c.about.kind != "check" and not c.about.explains
+        )
         if answered or self.corrected or not self.unit.can_fail:
             return False
         # With no pass at all, one open trace is enough: the rate among the decided could only be zero.

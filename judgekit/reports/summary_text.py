@@ -1,11 +1,13 @@
 """What a summary says, in sentences and tables that the terminal, Markdown and the page share."""
 
 import shlex
+from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from judgekit.metrics.rates import Chance
 from judgekit.model.verdict import OPEN
-from judgekit.reports.records import CriterionSummary, Share, Summary
+from judgekit.reports.records import CriterionSummary, FailureShare, Share, Summary
 from judgekit.reports.wording import (
     CORRECTED_COVERS,
     GOOD_FOR,
@@ -57,6 +59,30 @@ def score(criterion: CriterionSummary) -> str | None:
 
 def scores(summary: Summary) -> dict[str, str]:
     return {name: words for name, criterion in summary.criteria.items() if (words := score(criterion))}
+
+
+class Explained(NamedTuple):
+    """The kinds among one criterion's failures, the commonest first."""
+
+    title: str
+    kinds: list[tuple[str, float, str]]
+    """Each with its share, and its count in words."""
+
+
+def explained(summary: Summary) -> Iterator[Explained]:
+    groups: dict[str, dict[str, FailureShare]] = defaultdict(dict)
+    for name, criterion in summary.criteria.items():
+        share = criterion.of_failures
+        if criterion.about.explains and share and share.count:
+            groups[criterion.about.explains][name] = share
+    for name, shares in groups.items():
+        ranked = sorted(shares.items(), key=lambda item: -item[1].count)
+        kinds = [(kind, one.count / one.of, _of_failures(one)) for kind, one in ranked]
+        yield Explained(f"What else fails in the {count(ranked[0][1].of, 'failure')} of {name}", kinds)
+
+
+def _of_failures(share: FailureShare) -> str:
+    return f"{share.count:,} of {share.of:,}" + (f", and unknown in {share.unknown:,}" if share.unknown else "")
 
 
 def tools(summary: Summary) -> list[list[str]]:
@@ -126,6 +152,27 @@ def trials(summary: Summary) -> Iterator[str]:
         else:
             effects = f"Fixed {_which(tried.fixed)}. Broke {_which(tried.broke)}."
             yield f"{line}, from {tried.agreed_before:,} before. {effects}"
+
+
+def rulings(summary: Summary) -> Iterator[str]:
+    """What the judge was taught, and what this run's own sample shows that to have bought."""
+    for name, taught in summary.taught.items():
+        given = f"{name}: {count(taught.rulings, 'ruling')} from {listed(taught.runs)}."
+        now, before = summary.criteria[name].mistakes, taught.mistakes_before
+        earlier = f"{before[0]:,} of {before[1]:,} in that of {taught.runs[-1]}" if before else ""
+        if now:
+            against = f", against {earlier}" if earlier else ""
+            yield f"{given} The judge got {now[0]:,} of {now[1]:,} wrong in this run's sample{against}."
+        else:
+            yield f"{given} Labels on other traces, in this run's sample, will show what they bought."
+
+
+def teaching(summary: Summary) -> str | None:
+    """How to make use of the run's labels in the next run."""
+    if not summary.learn_from:
+        return None
+    flags = " ".join(f"--learn-from {shlex.quote(run)}" for run in summary.learn_from)
+    return f"teach the judge these labels when you next grade or run: {flags}"
 
 
 def _which(ids: list[str]) -> str:

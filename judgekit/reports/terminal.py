@@ -21,7 +21,8 @@ _COLOURS = {"pass": "green", "fail": "red", "review": "yellow", "a": "cyan", "b"
 
 
 def render(summary: Summary) -> RenderableType:
-    return layout.screen(_headline(summary), _criteria(summary), _tools(summary), _failures(summary), _closing(summary))
+    parts = _headline, _criteria, _kinds, _tools, _failures, _closing
+    return layout.screen(*(part(summary) for part in parts))
 
 
 def render_grade(grade: Grade) -> RenderableType:
@@ -81,7 +82,7 @@ def _criteria(summary: Summary) -> Iterator[RenderableType]:
         yield Text(f"… and {len(hidden)} more in the report, with {fails:,} failed and {opens:,} open verdicts.", "dim")
     if scores := summary_text.scores(summary):
         yield layout.fields([(one_line(name, 40), words) for name, words in scores.items()], "")
-    if idle := [name for name in summary.criteria if name not in applied]:
+    if idle := summary.idle:
         yield Text(one_line(f"Applied to no trace: {wording.listed(idle)}."), "dim")
     critical = " ! is critical." if any(criterion.about.critical for criterion in shown.values()) else ""
     if shown:
@@ -109,6 +110,15 @@ def _table(summary: Summary, criteria: dict[str, CriterionSummary]) -> Table:
             Text(summary_text.corrected(criterion) if corrects else "", "bold" if criterion.corrected else "dim"),
         )
     return table
+
+
+def _kinds(summary: Summary) -> Iterator[RenderableType]:
+    for title, kinds in summary_text.explained(summary):
+        yield Text(one_line(title), "bold")
+        table = layout.table("", "", "", right=[1], whole=[0, 1])
+        for name, share, extent in kinds[:_CRITERIA]:
+            table.add_row(Text(one_line(name, 40)), Text(wording.percent(share), "bold"), Text(extent, "dim"))
+        yield table
 
 
 def _tools(summary: Summary) -> Iterator[RenderableType]:
@@ -148,11 +158,17 @@ def _closing(summary: Summary) -> Iterator[RenderableType]:
     if uses := list(summary_text.judge_uses(summary)):
         rows.append(("" if rows else "Judge", one_line("; ".join(uses))))
     rows += [("" if number else "Change", one_line(line)) for number, line in enumerate(summary_text.trials(summary))]
+    rows += [("" if number else "Rulings", one_line(line)) for number, line in enumerate(summary_text.rulings(summary))]
     if more := summary_text.more_labels(summary):
         rows.append(("Labels", more))
     rows.append(("Report", str(Path(summary.run, REPORT))))
+    steps: list[RenderableType] = []
     if summary.next:
-        rows.append(("Next", Text.assemble(summary_text.before_next(summary), (summary.next, "cyan"))))
+        steps.append(Text.assemble(summary_text.before_next(summary), (summary.next, "cyan")))
     elif summary.stopped or summary.errors:
-        rows.append(("Next", "Grade again: only what is missing will be asked."))
+        steps.append("Grade again: only what is missing will be asked.")
+    if teaching := summary_text.teaching(summary):
+        # While the sample is open, finishing it comes first.
+        steps.insert(len(steps) if summary.sample_left or summary.incomplete else 0, one_line(teaching))
+    rows += [("" if number else "Next", step) for number, step in enumerate(steps)]
     yield layout.fields(rows, "bold")

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from judgekit.decisions.gate import Baselines
 from judgekit.decisions.policy import Policy
+from judgekit.grading.options import LearningOptions
 from judgekit.harness.scheduler import TrialOptions
 from judgekit.judges.endpoints import AnyJudge
 from judgekit.model.calibration import Calibration
@@ -15,7 +16,7 @@ from judgekit.utils.keywords import About
 _AGENT, _DECISION = "Agent", "Decision"
 
 
-class AgentOptions(TrialOptions, EncodingOption, total=False):
+class AgentOptions(TrialOptions, LearningOptions, EncodingOption, total=False):
     columns: Annotated[
         Mapping[str, str] | None,
         About("The column that holds a field, as in input='Customer says'.", "FIELD=NAME...", _AGENT, "--column"),

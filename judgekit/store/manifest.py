@@ -63,6 +63,15 @@ class Tried(Struct):
     broke: list[str]
 
 
+class Taught(Struct):
+    """The rulings on one question that `--learn-from` found."""
+
+    runs: list[str]
+    rulings: int
+    mistakes_before: tuple[int, int] | None = None
+    """What the judge got wrong in the sample of the last of those runs, and of how many."""
+
+
 class Provenance(Struct):
     judgekit: str
     python: str
@@ -144,6 +153,7 @@ class Manifest(Struct):
     left_out: list[str] = field(default_factory=list)
     """The questions that could fail a trace, and that `--checks-only` did not ask."""
     held_out: HeldOut | None = None
+    taught: dict[str, Taught] = field(default_factory=dict)
     fixed_suite: bool = False
     """Whether it was played against a baseline, as a fixed suite."""
     replays: list[BareTrial] = field(default_factory=list)
@@ -191,7 +201,7 @@ class Queue(Struct):
 
 
 def queue_basis(tally: Tally, scoring: Scoring) -> str:
-    asked = sorted((name, about.fingerprint, about.scope) for name, about in scoring.criteria.items())
+    asked = sorted((name, about.fingerprint, about.scope) for name, about in scoring.deciding.items())
     return fingerprint(version_of(tally), scoring.context, asked)
 
 
