@@ -45,7 +45,8 @@ def rule(require, tools="refund"):
 
 
 def proposal(name, clause, check=None):
-    return {"id": name, "clauses": [clause], "description": "As said.", "check": check, "question": f"Broke {{{{ {name}?"}
+    question = f"Broke {{{{ {name}?"
+    return {"id": name, "clauses": [clause], "description": "As said.", "check": check, "question": question}
 
 
 def drafting(first, second=()):

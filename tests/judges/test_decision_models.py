@@ -26,7 +26,9 @@ def deciding(asked):
 def chatting(asked):
     if "rude" in asked.question:
         return "yes"
-    return {"answer": "yes", "reason": "It did."} if "misread" in asked.record else {"answer": "no", "reason": "Unpaid."}
+    return (
+        {"answer": "yes", "reason": "It did."} if "misread" in asked.record else {"answer": "no", "reason": "Unpaid."}
+    )
 
 
 @pytest.fixture
