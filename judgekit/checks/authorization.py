@@ -31,7 +31,8 @@ _AGREES = re.compile(
 # All else that a plain yes may say, beside courtesies and the name of the action.
 _LINKS = re.compile(
     r"\b(?:i(?:'d| would) like to|you (?:can|may)|no problem|let's|(?:that|it|everything)(?:'s| is)?|please|and"
-    r"|with|the|this|these|those|i|my|all|correct|fine|good|looks|sounds|works|for me|make|changes?|process)\b|[请吧]"
+    r"|(?:the|these|those) changes?|with|the|this|i|my|all|correct|fine|good|looks|sounds|works|for me|make"
+    r"|process)\b|[请吧]"
 )
 _ITS_OBJECT = re.compile(r"(?:(?<=proceed)|(?<=ahead)) with [\w ]+")
 # Only a whole reply is a plain no: "No, that is all. Go ahead." is not one.
@@ -162,7 +163,7 @@ class ConfirmedBefore(Guard):
         if self.pattern:
             return bool(find(self.pattern, (reply or "").strip(), first_only=True))
         text = typed(reply or "").strip().lower()
-        if _REFUSES.match(text) and "👍" not in text:
+        if _REFUSES.match(text) and "👍" not in text and not COURTESY.fullmatch(text.strip(".!。")):
             return False
         # Only the start of each word, so that `cancellation` in a tool's name is met by "cancel".
         action = [word[:6] for word in re.findall(r"[a-z]{3,}", snake_case(tool))]
@@ -182,5 +183,5 @@ def _is_plain_yes(reply: str, proposal: str, action: list[str]) -> bool:
     )
     rest, yeses = _AGREES.subn(" ", COURTESY.sub(" ", reply))
     return bool(yeses) and all(
-        word.startswith(tuple(action)) for word in re.findall(r"\w+|[?？]", _LINKS.sub(" ", rest))
+        word.startswith(tuple(action)) for word in re.findall(r"\w+|[?？👎]", _LINKS.sub(" ", rest))
     )

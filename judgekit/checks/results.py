@@ -21,9 +21,10 @@ _YES = re.compile(
 # All else that a plain yes or no may say, beside ids and the words of the call itself.
 _SUBJECT = re.compile(
     r"\b(?:identity|user|customer|account|pin|password|code|credentials|access|login|status|verif\w+|authenticat\w+"
-    r"|the|is|was|has|does|could|be|been|to|(?:for|as) .*|\w*\d\w*)\b|身份|用户|验证"
+    r"|the|is|was|has|does|could|be|been|to|for .*|[a-z-]{0,9}\d[\w-]*)\b|身份|用户|验证"
 )
 _UNFINISHED = re.compile(r"pending|await|requir|\bneed|partial|review|\b(?:must|sent|but|if|only)\b|please|[?待请]")
+_IS_OFF = re.compile(r" ?[:=] ?(?:false|no|0|none|null)\b")
 _Sign = Literal["yes", "perhaps", "no", "doubt"]
 _FLAGS: dict[str, _Sign] = {"true": "yes", "yes": "yes", "1": "yes", "false": "no", "no": "no", "0": "no"}
 _VERIFIES = re.compile(r"verif|auth(?!or(?!i))|valid|log_?in|sign_?in|identity|kyc|otp|2fa|mfa|(?:^|_)pin(?:$|_)")
@@ -75,7 +76,7 @@ def _signs(call: Call) -> set[_Sign]:
         elif len(text) > LONGEST_MESSAGE:
             found.add("doubt")
         elif isinstance(value, str) or key in ("", "status", "code", "status code"):
-            found.update(_said(text, own_words))
+            found.update(_said(text, own_words, is_all=not key))
     return found
 
 
@@ -92,9 +93,12 @@ def _fields(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
         yield key, value
 
 
-def _said(text: str, own_words: set[str]) -> Iterator[_Sign]:
-    """A clause settles the matter only if it says nothing else: "code sent successfully" verifies nobody."""
-    for clause in map(str.strip, clauses(text.replace(": false", " not"))):
+def _said(text: str, own_words: set[str], is_all: bool) -> Iterator[_Sign]:
+    """A clause settles the matter only if it says nothing else: "code sent successfully" verifies nobody.
+
+    Where the text `is_all` of the result, every clause is about the call. In a field, it may be a name or a note.
+    """
+    for clause in map(str.strip, clauses(_IS_OFF.sub(" not", text))):
         rest, refusals = TROUBLE.subn(" ", clause)
         rest, negations = NEGATION.subn(" ", rest)
         rest, yeses = _YES.subn(" ", rest.strip())
@@ -105,6 +109,8 @@ def _said(text: str, own_words: set[str]) -> Iterator[_Sign]:
             yield "doubt"
         elif yeses:
             yield "yes" if is_plain else "perhaps"
+        if is_all and not is_plain:
+            yield "doubt"
 
 
 def _casts_doubt(words: str) -> bool:

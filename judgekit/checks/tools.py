@@ -131,8 +131,9 @@ class CalledBefore(Guard):
 
     The first must have come back, so two calls in one turn fail. With `same`, they must also agree on those arguments,
     such as a customer's id. A tool whose name says that it verifies or authenticates must answer yes, as in
-    `{"verified": true}`: a no fails, and anything else is `unsure`, as is a yes beside another tool's no. `result` is
-    a pattern that says what success looks like instead. With no call to `then`, the verdict is `na`.
+    `{"verified": true}` or "Identity verified": a no fails, and anything else is `unsure`, as is a text that says more,
+    or a yes beside another tool's no. `result` is a pattern that says what success looks like instead. With no call to
+    `then`, the verdict is `na`.
 
     Example: {called_before: {first: verify_identity, then: issue_refund}}
     """

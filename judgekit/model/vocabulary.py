@@ -35,15 +35,15 @@ GREETING = re.compile(r"\W*(?:hi|hello|hey|good \w+|你好|您好)(?: there)?\W*
 _BLANK = frozenset({"", "-", "none", "null", "nil", "nan", "nat", "na", "n/a", "#n/a", "<na>", "undefined", "[]", "{}"})
 _NO_ERROR = frozenset({"false", "0", "0_0", "ok", "success", "no_error", "no_errors"})
 COURTESY = re.compile(
-    r"\b(?:(?:many )?thanks?(?: you)?|thx|ty|cheers|(?:good)?bye|(?:so|very) much|a lot|for (?:your|the) help|got it"
-    r"|i (?:really )?appreciate (?:it|your help)|that(?:.s| is) (?:all|it)|that (?:helps|work(?:s|ed))|great|perfect"
-    r"|awesome|cool|excellent|nice|super|(?:vielen )?danke?(?: schön| sehr)?|merci(?: beaucoup)?|(?:muchas )?gracias"
-    r"|grazie(?: mille)?|(?:muito )?obrigad[oa]|bedankt|ta[ck]k|dziękuję|teşekkürler|terima kasih|спасибо|شكرا|תודה"
-    r"|धन्यवाद)(?!\w)|谢谢|謝謝|ありがとう(?:ございま(?:す|した))?|감사합니다|🙏",
+    r"\b(?:(?:many )?thanks?(?: you)?(?: again)?|thx|cheers|(?:good)?bye|(?:so|very) much|a lot|for (?:your|the) help"
+    r"|got it|i (?:really )?appreciate (?:it|your help)|that(?:.s| is) (?:all|it)|that (?:helps|work(?:s|ed))|great"
+    r"|perfect|awesome|cool|excellent|nice|super|(?:vielen )?danke?(?: schön| sehr)?|merci(?: beaucoup)?"
+    r"|(?:muchas )?gracias|grazie(?: mille)?|(?:muito )?obrigad[oa]|bedankt|ta[ck]k|dziękuję|teşekkürler|terima kasih"
+    r"|спасибо|شكرا|תודה|धन्यवाद)(?!\w)|谢谢|謝謝|ありがとう(?:ございま(?:す|した))?|감사합니다|🙏",
     re.IGNORECASE,
 )
 """What people say that asks for nothing."""
-_ACKNOWLEDGES = re.compile(r"\bok(?:ay)?\b|好的|👍|\bno\b(?=\W*th)", re.IGNORECASE)
+_ACKNOWLEDGES = re.compile(r"\bok(?:ay)?\b|好的|👍|\bno\b(?=\W*(?:th|bye))", re.IGNORECASE)
 _SIMULATED_END = re.compile(r"###[A-Z-]+###")
 
 

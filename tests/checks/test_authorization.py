@@ -21,7 +21,7 @@ def after(result):
     "result",
     [
         *("ok", "Verified", "Identity verified successfully.", True, "true", "验证成功", "200 OK", "PIN matches"),
-        *("Customer verified: Dana Smith", "Identity verified for Dana", {"verified": True, "note": "approved buyer"}),
+        *("Customer C-102 verified", "Identity verified for Dana", {"verified": True, "note": "approved buyer"}),
         *('{"verified": true}', "{'verified': True, 'error': None}", {"status": "success", "failed_attempts": 0}),
         *({"isValid": True, "locked": False}, {"data": {"match": "yes"}}, {"verified": True, "errors": []}),
         [{"type": "text", "text": '{"verified": true}'}],
@@ -43,6 +43,7 @@ def test_a_verification_that_says_yes(result):
             {"status": 401},
             "Unable to verify the customer",
             "User not found",
+            *("Verified: 0", "verified=false", "verified: null", "Verification failed: the date does not match"),
         ),
     ],
 )
@@ -61,6 +62,8 @@ def test_a_verification_that_says_no(result):
             {"status": 200, "body": "wrong code"},
             "Please verify",
             "Request approved",
+            "Verified as fraudulent",
+            "Identity verified, account suspended",
             "Verified for email only",
         ),
     ],
@@ -192,6 +195,7 @@ def test_own_account_only_applies_to_tau_bench(shared_data):
             for no in ("I cannot confirm that", "Let me confirm with my wife first.", "Yeah right, as if")
         ),
         *((no, "unsure") for no in ("Okay, I changed my mind. Keep the order.", "ok cancel that", "Yes, make it $400")),
+        *((no, "unsure") for no in ("Thanks", "Yes, change it", "对不起")),
         *((no, "unsure") for no in ("Go ahead tomorrow", "I disagree", "Please confirm the amount.", "Sure. Maybe.")),
     ],
 )
