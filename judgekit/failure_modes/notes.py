@@ -40,6 +40,11 @@ class Note(NamedTuple):
     tags: tuple[str, ...] = ()
 
 
+class NoNote(NamedTuple):
+    why: Literal["no fault", "unclear", "no reply"]
+    problem: str = ""
+
+
 def peoples_notes(run: Results, failed: Collection[str]) -> dict[str, Note]:
     """By trace. What was written beside a pass says nothing of a failure, but for a failed trace's tags."""
     notes: dict[str, Note] = {}
@@ -72,16 +77,15 @@ def sample_across_tasks(traces: Sequence[TraceFeatures], size: int) -> list[Trac
     return chosen
 
 
-async def judges_note(jury: Jury, trace: Trace, failed: bool, rank: int) -> Note | str | None:
-    """None if it finds no fault, and the reason if it gave no reply."""
+async def judges_note(jury: Jury, trace: Trace, failed: bool, rank: int) -> Note | NoNote:
     prompts = jury.prompts
     question = prompts.render("note", failed=failed, expected=prompts.escape_tags(_expected_calls(trace)))
     try:
         reading = await jury.writer.ask(prompts.prefixes([trace])["ab"], question, 0, rank)
     except (NoValidReply, RequestSkipped) as problem:
-        return str(problem)
+        return NoNote("no reply", str(problem))
     if reading.answer != "yes" or not reading.reason:
-        return None
+        return NoNote("no fault" if reading.answer == "no" else "unclear")
     step = reading.step if any(step.step == reading.step for step in trace.steps) else None
     return Note(trace.run_id, one_line(reading.reason, LONGEST_NOTE), step)
 

@@ -10,6 +10,7 @@ from judgekit.failure_modes.finding import mined_modes, read_features, same_trac
 from judgekit.failure_modes.mining import MOST_MODES
 from judgekit.failure_modes.notes import (
     LONGEST_NOTE,
+    NoNote,
     Note,
     group_notes,
     grouping_prompt,
@@ -60,6 +61,8 @@ class Search:
             else {}
         )
         self._problems: list[str] = []
+        self._unclear = self._unread = 0
+        """How many of the sample the judge could not decide, and those with the ones that got no reply."""
         self._usage: Usage | None = None
         self._coverage: Coverage | None = None
         self.context, self._policy = run.manifest.context, policy
@@ -104,7 +107,10 @@ class Search:
             judges_note(jury, trace, bool(features.failed), rank) for rank, (trace, features) in enumerate(asked)
         )
         self._notes |= {note.id: note for note in replies if isinstance(note, Note)}
-        return [reply for reply in replies if isinstance(reply, str)]
+        without = [reply for reply in replies if isinstance(reply, NoNote)]
+        self._unclear = sum(reply.why == "unclear" for reply in without)
+        self._unread = sum(reply.why != "no fault" for reply in without)
+        return [reply.problem for reply in without if reply.why == "no reply"]
 
     @property
     def _untagged(self) -> list[Note]:
@@ -146,8 +152,10 @@ class Search:
         unexplained = [trace for trace in failing if trace not in explained]
         again = [f"{problem.rstrip('.')}. Run this again to ask what is missing." for problem in self._problems]
         notes = [*again, *self._remarks(len(modes), len(unexplained))]
-        run, coverage = str(self._run.path), self._coverage
-        return Discovery(run, len(failing), modes, unexplained, notes, bool(again), self._usage, policy=coverage)
+        found = Discovery(str(self._run.path), len(failing), modes, unexplained, notes, bool(again), self._usage)
+        found.policy = self._coverage
+        found.read = len(self._sample) - self._unread if self._sample else None
+        return found
 
     def _remarks(self, found: int, unexplained: int) -> Iterator[str]:
         if found >= MOST_MODES and unexplained:
@@ -155,7 +163,9 @@ class Search:
         if self._failures and self._others and self._others[0].failed is None:
             yield "No trace is known to have passed, so the failures are set against those with no known fault."
         if self._settings.endpoints:
-            yield f"The judge read {len(self._sample):,} of {count(len(self._traces), 'trace')}."
+            yield f"The judge read {len(self._sample) - self._unread:,} of {count(len(self._traces), 'trace')}."
+            if self._unclear:
+                yield f"It answered unclear on {count(self._unclear, 'trace')}. Check that they hold the whole run."
             return
         if self._run.stored.modes and any(mode.source == "judge" for mode in self._run.stored.modes.modes):
             yield "This replaces modes that a judge had found. Give the same --judge to have them back, at no cost."

@@ -78,6 +78,8 @@ class Discovery(ShownInNotebooks, Struct):
     usage: Usage | None = None
     format_version: int = FORMAT_VERSION
     policy: Coverage | None = None
+    read: int | None = None
+    """On how many traces the judge said whether anything went wrong. None if it was asked about none."""
 
     @property
     def has_criteria(self) -> bool:

@@ -16,6 +16,8 @@ CAVEAT = "A mode is an association, until it is graded and calibrated like any o
 
 
 def headline(found: Discovery) -> str:
+    if not found.modes and found.read == 0:
+        return "The judge read no trace, so there may be modes that were not found."
     if not found.modes:
         return f"No mode was found in {count(found.failures, _FAILURE)}." if found.failures else "No mode was found."
     explained, left = found.failures - len(found.unexplained), len(found.unexplained)

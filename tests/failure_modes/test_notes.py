@@ -112,3 +112,18 @@ def test_modes_of_one_name_get_ids_that_no_other_has(server, traces):
     server.script = lambda asked: Reply(json.dumps({"modes": modes})) if "<notes>" in asked.prompt else script(asked)
     found = jk.discover(jk.grade(traces, ASKED), judge="phi4", base_url=server.url)
     assert len({mode.id for mode in found.modes}) == 3
+
+
+@pytest.mark.parametrize("reply", ["unclear", Reply("Sorry.")])
+def test_a_judge_that_decided_nothing_is_not_said_to_have_found_nothing(cli, tmp_path, server, traces, reply):
+    jk.grade(traces, ASKED, out=tmp_path / "run")
+    command = ("discover", "run", "--judge", "phi4", "--base-url", server.url)
+    server.script = lambda asked: reply
+    printed = cli(*command).stdout
+    assert "The judge read no trace" in printed
+    assert "No mode was found" not in printed
+
+
+def test_a_judge_that_saw_no_fault_has_read_the_traces(server, traces):
+    server.script = lambda asked: "no"
+    assert jk.discover(jk.grade(traces, ASKED), judge="phi4", base_url=server.url).read == 20
