@@ -1,6 +1,7 @@
 """A table stored by column: a dataset of Ragas as a dictionary, pandas' `to_json()`, MLflow's tables."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from judgekit.readers.format import Format
 from judgekit.readers.formats import flat
@@ -31,7 +32,7 @@ def matches(record: Record) -> bool:
 def split(record: Record) -> Iterable[Record]:
     if "columns" in record:
         return [dict(zip(record["columns"], row, strict=True)) for row in record["data"]]
-    first = next(iter(record.values()), [])
+    first: dict[str, Any] | list[Any] = next(iter(record.values()), [])
     places = first if isinstance(first, dict) else range(len(first))
     return [{_SINGULAR.get(name, name): column[at] for name, column in record.items()} for at in places]
 
