@@ -16,11 +16,13 @@ from judgekit.errors import InputError
 from judgekit.reports.wording import count, listed
 from judgekit.runs.run import Run
 from judgekit.stats import Estimate
+from judgekit.utils.files import stable_random
 
 JUDGE_THEM_ALL = "Grade without --sample or --precision."
 _WHOLE = "Whole traces"
 _CLEARLY = 0.01
 """For the tests that are made beside the main one, so that they add few false alarms."""
+_SPOT_CHECKS = 100
 
 
 class Baseline:
@@ -60,7 +62,11 @@ class Baseline:
         if self.pair.pooled:
             yield f"The baseline pools {count(1 + len(self.pair.pooled), 'run')}."
         if self.pair.added:
-            yield f"New since the baseline, and so not compared: {listed(self.pair.added)}."
+            failed = {name: self.pair.new.results(name).failed for name in self.pair.added}
+            added = [f"{name} ({count(n, 'failure')})" if n else name for name, n in failed.items()]
+            yield f"New since the baseline, and so not compared: {listed(added)}."
+        if crashed := self.pair.base.crashed:
+            yield f"{count(crashed, 'trace')} of the baseline ended with an error."
         yield from self.pair.other_rulings(self.comparison.basis)
 
     def findings(self) -> Iterator[Finding]:
@@ -92,11 +98,12 @@ class Baseline:
             yield doubt(f"{rule} covers every task, and only a sample was judged. {JUDGE_THEM_ALL}")
 
     def _unseen_failures(self, criterion: str | None) -> int:
-        """How many more failures the judge has missed in the new run than in the base run."""
+        """How many more failures the judge may have missed in the new run than in the base run."""
         base, new = (self.pair.scores(side, criterion) for side in self.pair.sides)
         if new.judge:
             base = self.pair.scores(self.pair.base, criterion, as_graded)._replace(judge=new.judge)
-        return max(0, new.missed - round(base.missed * len(new.passed) / max(1, len(base.passed))))
+        unread = round(self.pair.new.passed_over(criterion) * len(new.passed))
+        return unread + max(0, new.missed - round(base.missed * len(new.passed) / max(1, len(base.passed))))
 
     def _tasks_like_these(self) -> Iterator[Finding]:
         policy, comparison = self._policy, self.comparison
@@ -125,6 +132,11 @@ class Baseline:
         if breaks.broken:
             yield block(f"{count(len(breaks.broken), 'task')} broke: {listed([names[n] for n in breaks.broken])}.")
         yield self._total(None)
+        yield from self._criteria_that_fell()
+        if self.pair.new.manifest.earlier_trials and self._fails_spot_checks():
+            yield doubt(
+                "Tasks that passed before the run was resumed fail now, so the agent has changed. Give --fresh."
+            )
         if breaks.in_doubt:
             yield doubt(
                 f"No trial passes in {count(len(breaks.in_doubt), 'task')} that may have been steady: "
@@ -135,6 +147,28 @@ class Baseline:
             yield doubt(
                 f"{points(difference)} does not rule out a drop of {100 * tolerance:g} points. Play more trials."
             )
+
+    def _criteria_that_fell(self) -> Iterator[Finding]:
+        """Whole traces hide a new fault in tasks that failed already."""
+        pair = self.pair
+        deciding = list(filter(pair.scoring.counts, pair.alike))
+        for name in deciding if len(deciding) > 1 else ():
+            readings = (map(self._counts, pair.both(name, view)) for view in (as_graded, as_labelled))
+            at_best = max(chance_of_drop(base.open_as_failed(), new.open_as_passed()) for base, new in readings)
+            if at_best <= _CLEARLY / len(deciding):
+                yield block(f"{name} fails more often than chance explains.")
+
+    def spot_checks(self) -> list[int]:
+        """The tasks that a resumed run plays once more, since nothing else shows that its agent stayed the same."""
+        passing = np.flatnonzero(self._counts(self.pair.scores(self.pair.new, None, as_graded)).passed)
+        return sorted(passing.tolist(), key=lambda task: stable_random(self.pair.ids[task]))[:_SPOT_CHECKS]
+
+    def _fails_spot_checks(self) -> bool:
+        pair = self.pair
+        base, first = map(self._counts, pair.both(None, as_graded))
+        again = self._counts(pair.new.replays(pair.scoring).only(first.passed > 0))
+        never_varies = not (base.varies.any() or first.varies.any())
+        return bool(again.failed.any()) and (never_varies or chance_of_drop(first, again) <= FALSE_DROP)
 
     def _how_to_tell(self) -> str:
         base, new = map(self._counts, self.pair.both(None, as_labelled))
@@ -175,7 +209,7 @@ class Baseline:
         ]
         if min(at_worst) <= FALSE_DROP:
             return doubt(f"{found}, but open verdicts or the judge's mistakes may hide a drop. Review both runs.")
-        return clear(f"{found} is no drop beyond chance.")
+        return clear(f"{found} is no drop beyond chance." if difference.rate < 0 else f"{found}.")
 
     def _held_out(self) -> Iterator[Finding]:
         """A gain on the tasks that people have read must not make up for a loss on the others."""

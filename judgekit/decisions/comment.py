@@ -27,7 +27,7 @@ def _blocks(result: Gate) -> Iterator[str | None]:
     yield f"### judgekit: {gate_text.decision(result)}"
     yield " ".join(filter(None, [gate_text.change(result), gate_text.could_miss(result)]))
     deciding = [part for part in (result.overall, *result.parts.values()) if part.status == result.decision]
-    reasons = [reason for part in deciding or [result.overall] for reason in part.reasons]
+    reasons = list(dict.fromkeys(reason for part in (*deciding, result.overall) for reason in part.reasons))
     yield "\n".join(f"- {prose(reason)}" for reason in reasons[:_REASONS])
     yield " ".join(map(prose, list(gate_text.to_label(result))[-_REASONS:]))
     if worse := gate_text.worse_tasks(result):

@@ -15,6 +15,7 @@ from judgekit.decisions.jumps import Jump, find_jump
 from judgekit.decisions.pairing import OtherTasks
 from judgekit.decisions.policy import Bar, HumanReview, Operations, Policy
 from judgekit.decisions.scores import RunScores, as_graded
+from judgekit.decisions.suite import fisher
 from judgekit.decisions.task_changes import TaskChange, task_changes
 from judgekit.metrics.rates import cost_per_success, spread
 from judgekit.model.calibration import CriterionCalibration
@@ -37,6 +38,7 @@ _DIMENSIONS = {
     "operations": ("operations",),
 }
 _PART_OF = {dimension: part for part, dimensions in _DIMENSIONS.items() for dimension in dimensions}
+_CONTRADICTED = 0.025
 
 
 class RunCost(Struct):
@@ -112,13 +114,13 @@ class GateCheck:
         gravest = GatePart.of(Finding(part.status, "") for part in (self.overall, *self.parts.values())).status
         return gravest if gravest in ("block", "not_enough_evidence") else "release"
 
-    def replays_wanted(self) -> dict[str, int]:
+    def replays_wanted(self, is_resumed: bool) -> dict[str, int]:
         """By task, the further trials that could change the decision. None can where it is blocked or incomplete."""
         baseline = self.baseline
         if not baseline or not baseline.is_fixed or self.decision == "block" or any(self.new.gaps()):
             return {}
-        in_doubt = baseline.breaks.in_doubt
-        return {task: in_doubt[number] for task, number in self.new.numbers.items() if in_doubt.get(number)}
+        wanted = dict.fromkeys(baseline.spot_checks() if is_resumed else (), 1) | baseline.breaks.in_doubt
+        return {task: wanted[number] for task, number in self.new.numbers.items() if wanted.get(number)}
 
     def decide(self) -> Gate:
         baseline = self.baseline
@@ -149,6 +151,8 @@ class GateCheck:
             yield unshown(self.new.unshown)
         if held_out := len(self.new.held_out_task):
             yield f"The figures include {count(held_out, 'held-out trial')}."
+        if earlier := self.new.manifest.earlier_trials:
+            yield f"An earlier command played {count(earlier, 'trial')}. If the agent has changed since, give --fresh."
         if self.baseline:
             yield from self.baseline.notes()
 
@@ -289,6 +293,9 @@ class GateCheck:
             yield doubt(f"A judge alone never releases. {unshown_judge}. {remedy}{other}.")
         for jump in self.jumps:
             yield from jump.findings(self.new)
+        yield from (doubt(f"{reason} {remedy}.") for reason in self._outdated_calibrations())
+        if typed := self.new.answers_not_imported():
+            yield doubt(f"{self.new.path / REVIEW} has {count(typed, 'new answer')}. Run `judgekit review import`.")
         if labels < rules.min_labels:
             yield doubt(f"{count(labels, 'label')} of the {rules.min_labels:,} required. {remedy}.")
         if rules.max_review_rate is not None and waiting > rules.max_review_rate:
@@ -327,6 +334,18 @@ class GateCheck:
         )
         vouchers = {name: self.new.voucher(name) for name in judged}
         return {name: voucher for name, voucher in vouchers.items() if voucher and self.new.is_borrowed(voucher)}
+
+    def _outdated_calibrations(self) -> Iterator[str]:
+        """Signs that the judge does not err here as it did where it was measured."""
+        borrowed = self._borrowed()
+        for name, voucher in borrowed.items():
+            overturned, read = self.new.overturned_passes(name)
+            if overturned and fisher(voucher.fp, voucher.tp + voucher.fp, overturned, read) <= _CONTRADICTED:
+                yield f"People failed {overturned:,} of {read:,} passes of {name}, more than its calibration allows."
+        if borrowed and self.pair:
+            before, after = (set(side.manifest.provenance.judge_versions) for side in self.pair.sides)
+            if before and after - before:
+                yield f"The judge's replies came from {listed(sorted(before))}, and now from {listed(sorted(after))}."
 
     def _jumps(self) -> Iterator[Jump]:
         for name, voucher in self._borrowed().items():

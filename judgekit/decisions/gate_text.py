@@ -18,7 +18,11 @@ def change(result: Gate) -> str | None:
     found = result.comparison
     if not found or found.base is None or found.new is None:
         return None
-    return f"The pass rate went from {percent(found.base)} to {percent(found.new)}, over {count(found.tasks, 'task')}."
+    went = f"The pass rate went from {percent(found.base)} to {percent(found.new)}, over {count(found.tasks, 'task')}"
+    left_out = [count(found.open, "open trial")] if found.open else []
+    if found.not_compared:
+        left_out.append(f"{len(found.not_compared):,} of the criteria")
+    return f"{went}, leaving out {' and '.join(left_out)}." if left_out else f"{went}."
 
 
 def could_miss(result: Gate) -> str | None:
@@ -59,7 +63,7 @@ def other_tasks(result: Gate) -> dict[str, list[TaskChange]]:
 
 
 def state(task: TaskChange) -> str:
-    return "now fails" if task.state == "in_doubt" else task.state
+    return "no pass" if task.state == "in_doubt" else task.state
 
 
 def trials(task: TaskChange) -> list[str]:
@@ -69,7 +73,7 @@ def trials(task: TaskChange) -> list[str]:
 
 def cost(result: Gate) -> str:
     found = result.cost
-    again = f", and {found.replays:,} more of tasks in doubt" if found.replays else ""
+    again = f", and {found.replays:,} more of tasks that were played again" if found.replays else ""
     agent = "The agent records no cost." if found.agent_usd is None else f"The agent cost {dollars(found.agent_usd)}."
     shift = result.comparison.shifts.get("cost_usd") if result.comparison else None
     if shift:

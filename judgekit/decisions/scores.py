@@ -21,6 +21,8 @@ from judgekit.model.calibration import Calibration, CriterionCalibration
 from judgekit.model.grade import ENDING, Grade, Scoring
 from judgekit.model.verdict import WORTH, Result, Verdict
 from judgekit.reports.wording import count
+from judgekit.review.queue import open_rows
+from judgekit.review.sheet import answers_in_place
 from judgekit.runs.results import Results
 from judgekit.runs.run import Run
 from judgekit.store.manifest import BareTrial
@@ -205,6 +207,27 @@ class RunScores:
         """Whether any pass or fail is the judge's, with no person's answer behind it."""
         verdicts = filter(None, self._counts[criterion])
         return any(verdict.source == "judge" and as_labelled(verdict) in WORTH for verdict in verdicts)
+
+    def overturned_passes(self, criterion: str) -> tuple[int, int]:
+        """Of the judge's passes that people have read: those that they failed, and all."""
+        read: Counter[str] = Counter()
+        for verdict, times in self._counts[criterion].items():
+            if verdict and verdict.source == "human" and (said := verdict.overruled) and said.source == "judge":
+                read[verdict.status] += times * (as_graded(verdict) == "pass")
+        return read["fail"], read["fail"] + read["pass"]
+
+    def passed_over(self, criterion: str | None) -> float:
+        """The share of the sample that the judge passed, and people left unanswered. All of it may be failures."""
+        fitted = self.calibration.criteria if self.calibration else {}
+        names = [criterion] if criterion else filter(self.scoring.counts, self.criteria)
+        return max((fitted[name].passed_over for name in names if name in fitted), default=0)
+
+    def answers_not_imported(self) -> int:
+        with self._run.results() as results:
+            waiting = {row.row for row in open_rows(results, results.stored.queue)}
+            stored = {(label.row, label.answer) for label in results.stored.labels}
+            typed = answers_in_place(results.stored, on_error=lambda problem: None)
+        return sum(label.row in waiting and (label.row, label.answer) not in stored for label in typed)
 
     def is_unasked(self, criterion: str) -> bool:
         return any(verdict and verdict.skipped_for == "no_judge" for verdict in self._counts[criterion])

@@ -87,6 +87,7 @@ class Job:
         self.taught: dict[str, Taught] = {}
         self.other_usage = Usage()
         self.fixed_suite = False
+        self.earlier_trials = 0
         self.stopped: str | None = None
         self._unreadable = 0
         self.outbox: Path | None = None
@@ -298,7 +299,7 @@ class Job:
         manifest.unreadable, manifest.problems, manifest.notes = self._unreadable, self.problems, self.notes
         manifest.sides, manifest.left_out, manifest.held_out = self.sides, self.left_out, self.held_out
         manifest.other_usage, manifest.fixed_suite = self.other_usage, self.fixed_suite
-        manifest.taught = self.taught
+        manifest.taught, manifest.earlier_trials = self.taught, self.earlier_trials
         manifest.stopped = self.stopped or manifest.stopped
         redactor, criteria = self.privacy.redactor, manifest.scoring.criteria
         for name in ("context", "sources", "sides", "problems", "notes", "stopped"):

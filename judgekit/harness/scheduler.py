@@ -22,8 +22,9 @@ from judgekit.model.run_files import TRIALS
 from judgekit.model.trace import OUTAGE, TaskInfo, Trace
 from judgekit.model.verdict import Verdict
 from judgekit.reports.wording import count
-from judgekit.review.publishing import Published
+from judgekit.review.publishing import Published, commit
 from judgekit.rubric import Criterion
+from judgekit.runs.results import Results
 from judgekit.utils.aio import gather_or_cancel
 from judgekit.utils.files import fingerprint
 from judgekit.utils.keywords import About
@@ -74,6 +75,7 @@ class Scheduler:
     def __init__(self, grading: TraceJob, options: TrialOptions, source_digest: str) -> None:
         self._grading, self._job = grading, grading.job
         self._on_trial, self._source_digest = options.get("on_trial"), source_digest
+        self._decides = bool(options.get("baseline"))
         self._fresh, self._regrade = bool(options.get("fresh")), bool(options.get("regrade"))
         if self._fresh and self._regrade:
             raise InputError("--fresh plays every trial and --regrade plays none. Choose one.")
@@ -101,6 +103,8 @@ class Scheduler:
         if self._regrade:
             self._unplayed.update("none is stored" for _ in due)
             return traces
+        if is_first_call and due:
+            self._mark_as_unfinished()
         waiting = iter(due)
 
         async def work() -> None:
@@ -126,7 +130,8 @@ class Scheduler:
         if self._keys and not (
             self._unplayed or published.summary.stopped or published.summary.errors or self._job.stopped
         ):
-            self._journal.save_progress(True, self._source_digest)
+            played_by = self._journal.load_progress() if self._regrade else None
+            self._journal.save_progress(True, played_by.source_digest if played_by else self._source_digest)
             if not self._regrade:
                 self._journal.keep_only(self._keys.difference(discard))
 
@@ -151,6 +156,14 @@ class Scheduler:
         self._journal.save_progress(False, self._source_digest)
         self._begun = True
 
+    def _mark_as_unfinished(self) -> None:
+        """If this command fails, the last agent's results and its gate.md must not pass for this one's."""
+        run = self._job.run
+        if run.is_graded and not run.manifest.stopped:
+            with run.drafting() as draft:
+                draft.manifest.stopped = "It was being played again, and holds the results from before."
+                commit(draft, Results(draft))
+
     def _report_reuse(self, reused: int, total: int) -> None:
         path = self._job.run.path
         if self._regrade and not reused:
@@ -158,7 +171,11 @@ class Scheduler:
                 f"--regrade: {path} holds none of these trials. Give the tasks, the agent or harness, and the options "
                 "that they were played with, or leave out --regrade."
             )
+        self._job.earlier_trials = reused
         if self._regrade:
+            played_by = self._journal.load_progress()
+            if self._decides and played_by and played_by.source_digest != self._source_digest:
+                raise InputError(f"The agent's code has changed since {path} was played. Leave out --regrade.")
             self._job.notes.append(f"Nothing was played: --regrade graded {count(reused, 'earlier trial')}.")
         elif reused:
             _log.warning(

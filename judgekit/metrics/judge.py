@@ -51,6 +51,7 @@ def measure_judge(
         alpha=alpha(case.ratings for case in table.cases),
         raw_reliability=reliability(stated, truth, table.weights.weight),
         sampled_agreed=int((called == table.vouching).sum()),
+        passed_over=float((table.gap & (called == 1)).sum() / max(1, (table.gap | table.representative).sum())),
         items_agreed=_items_agreed(table.cases),
     )
     at_worst = agreement(about, first_votes, np.where(table.gap, 1 - called, table.vouching), table.weights)

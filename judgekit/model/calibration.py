@@ -159,6 +159,8 @@ class CriterionCalibration(Agreement, kw_only=True):
     """Those of them on which the judge was not asked, or did not reply."""
     sampled_failures: int = 0
     sampled_agreed: int = 0
+    passed_over: float = 0.0
+    """The share of the sample's rows that the judge passed, and that people skipped or could not decide."""
     tuned: int = 0
     """The labels that the judge was tuned on, which are in none of its figures."""
     good_for: GoodFor | None = None

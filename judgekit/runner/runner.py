@@ -153,11 +153,13 @@ class AgentJob:
             return published
 
     def _decide(self, rows: dict[str, TaskRow]) -> None:
-        """Gate the run, after playing again the tasks that may be either broken or flaky."""
+        """Gate the run, after playing again the tasks that may be either broken or flaky, or that it resumed."""
         job = self._grading.job
         check = GateCheck(job.run, self._baselines, self._policy)
-        if wanted := check.replays_wanted():
-            _log.warning("Playing %s again, to tell broken from flaky.", count(len(wanted), "task"))
+        is_resumed = bool(job.earlier_trials) and not self._options.get("regrade")
+        if wanted := check.replays_wanted(is_resumed):
+            why = "see that the agent is still the same" if is_resumed else "tell broken from flaky"
+            _log.warning("Playing %s again, to %s.", count(len(wanted), "task"), why)
             first = self._trials_each
             replayed = self._play([AgentTrial(rows[task], first + n) for task in wanted for n in range(wanted[task])])
             ids = {row.task.id: task for task, row in rows.items()}

@@ -156,6 +156,8 @@ class Manifest(Struct):
     taught: dict[str, Taught] = field(default_factory=dict)
     fixed_suite: bool = False
     """Whether it was played against a baseline, as a fixed suite."""
+    earlier_trials: int = 0
+    """How many were played by an earlier command, if it was resumed or regraded."""
     replays: list[BareTrial] = field(default_factory=list)
     """Further trials of the tasks that then seemed broken. They were chosen for failing, and so are in no rate."""
 

@@ -1,11 +1,14 @@
 """Ways in which a worse or useless agent might get past the gate."""
 
+import pandas as pd
 import pytest
 
 import judgekit as jk
 from judgekit.decisions.policy import Policy
 from judgekit.stats import wilson
+from tests.support.judge_server import JudgeServer, Reply, verdict
 from tests.support.releases import Team
+from tests.support.reviewing import answers, queued
 
 GOOD = {"id": "good", "question": "Is it good?"}
 
@@ -96,3 +99,55 @@ def test_a_critical_failure_among_held_out_tasks_blocks_with_no_baseline():
     seen = {trace.request for trace in jk.run_agent(tasks, str, rubric, holdout="20%").traces()}
     run = jk.run_agent(tasks, lambda task: "yes" if task.input in seen else "no", rubric, holdout="20%")
     assert jk.gate(run, policy=Policy(min_pass_rate=0.5)).decision == "block"
+
+
+BEFORE = ["fine"] * 90 + ["BLATANT"] * 30
+UNSEEN = ["subtle"] * 60 + BEFORE[60:]
+FIXED = Policy(fixed_suite=True)
+
+
+def test_a_few_labels_that_overrule_the_judge_end_its_calibration():
+    base, calibration = calibrated(BEFORE)
+    new = graded(UNSEEN, calibration=calibration)
+    jk.import_labels(new, [jk.Label(f"t{n}", "good", "pass") for n in range(60, 63)])
+    assert jk.gate(new, base, FIXED).decision == "release"
+    jk.import_labels(new, [jk.Label(f"t{n}", "good", "fail") for n in range(3)])
+    result = jk.gate(new, base, FIXED)
+    assert (
+        result.decision == "not_enough_evidence" and "failed 3 of 6 passes" in result.parts["human_review"].reasons[0]
+    )
+
+
+@pytest.mark.parametrize(("said", "decision"), [(BEFORE, "release"), (UNSEEN, "not_enough_evidence")])
+def test_rows_that_a_reviewer_skips_may_all_be_failures(said, decision):
+    base, calibration = calibrated(BEFORE)
+    new = graded(said, calibration=calibration)
+    rows = [row for row in queued(new) if row.sample and said[int(row.trace_id[1:])] != "subtle"]
+    jk.import_labels(new, answers(rows, lambda row: "pass" if said[int(row.trace_id[1:])] == "fine" else "fail"))
+    assert jk.gate(new, base, FIXED).decision == decision
+
+
+def test_answers_that_were_typed_and_not_imported_hold_up_a_release():
+    base, calibration = calibrated(BEFORE)
+    new = graded(BEFORE, calibration=calibration)
+    sheet = pd.read_csv(new.path / "review.csv", dtype=str)
+    sheet["label"] = ["pass" if int(trace[1:]) < 90 else "fail" for trace in sheet["trace_id"]]
+    sheet.to_csv(new.path / "review.csv", index=False)
+    assert jk.gate(new, base, FIXED).decision == "not_enough_evidence"
+    jk.import_labels(new)
+    assert jk.gate(new, base, FIXED).decision == "release"
+
+
+def test_a_calibration_does_not_outlive_the_model_behind_its_judges_name():
+    rows = [{"id": f"t{n}", "input": f"Question {n}", "output": answer} for n, answer in enumerate(BEFORE)]
+    version = ["qwen3-v1"]
+    with JudgeServer(
+        lambda asked: Reply(verdict("no" if "BLATANT" in asked.record else "yes"), model=version[0])
+    ) as server:
+        options = {"judge": "qwen3", "base_url": server.url}
+        base = jk.grade(rows, GOOD, **options)
+        labels = [jk.Label(row["id"], "good", "pass" if row["output"] == "fine" else "fail") for row in rows]
+        options["calibration"] = jk.calibrate(base, labels)
+        assert jk.gate(jk.grade(rows, GOOD, **options), base, FIXED).decision == "release"
+        version[0] = "qwen3-v2"
+        assert jk.gate(jk.grade(rows, GOOD, **options), base, FIXED).decision == "not_enough_evidence"

@@ -162,3 +162,51 @@ def test_a_dry_run_plays_nothing_and_counts_the_requests_of_the_real_one(capsys)
         assert not {"called", "runs"} & {path.name for path in Path().iterdir()}
         run_command(line)
         assert len(server.requests) == 12
+
+
+def named(answer):
+    """Under one name, so that a run takes every version for the same agent."""
+    return lambda task: answer(task)
+
+
+@pytest.mark.parametrize(
+    ("broken", "decision"), [((), "release"), ({f"t{n}" for n in range(6)}, "not_enough_evidence")]
+)
+def test_a_resumed_run_is_not_released_on_the_trials_of_another_agent(broken, decision):
+    def with_an_outage(task):
+        if task.id == "t9":
+            raise ConnectionError
+        return agent()(task)
+
+    base = main()
+    assert decided(base, named(with_an_outage)).decision == "not_enough_evidence"
+    result = decided(base, named(agent(broken)))
+    assert (result.decision, result.cost.replays) == (decision, 12)
+    assert "An earlier command played 33 trials" in Path("new/gate.md").read_text()
+    assert ("so the agent has changed" in reasons(result)) == bool(broken)
+
+
+def test_a_failed_or_regraded_rerun_does_not_leave_the_last_release_standing():
+    base, source = main(), Path("a.py")
+    source.write_text("def answer(task): return 'It has shipped.'")
+    assert decided(base, "a.py:answer").decision == "release"
+    source.write_text("import a_module_that_is_gone")
+    with pytest.raises(jk.InputError, match="did not load"):
+        decided(base, "a.py:answer")
+    assert not Path("new/gate.md").exists() and jk.gate("new", base).decision == "not_enough_evidence"
+    # Its trials are kept, but are not of this code.
+    assert len(list(jk.run_agent(TASKS, "a.py:answer", RIGHT, out="new", trials=3, regrade=True).grades())) == 36
+    with pytest.raises(jk.InputError, match="code has changed"):
+        decided(base, "a.py:answer", regrade=True)
+
+
+def test_a_new_fault_in_tasks_that_failed_already_blocks():
+    rubric, failing = [RIGHT, {"id": "civil", "check": {"never_says": "idiot"}}], {f"t{n}" for n in range(5)}
+    base = jk.run_agent(TASKS, agent(failing), rubric, trials=3)
+    result = decided(base, lambda task: "You idiot." if task.id in failing else agent()(task), rubric=rubric)
+    assert result.decision == "block" and "civil fails more often than chance" in reasons(result)
+
+
+def test_the_comment_counts_the_failures_of_a_new_criterion():
+    decided(main(), rubric=[RIGHT, {"id": "sure", "check": {"never_says": "idea"}}])
+    assert re.search(r"not compared: sure \\?\(2 failures", Path("new/gate.md").read_text())

@@ -107,7 +107,10 @@ def _work(config: LaunchConfig, number: int) -> None:
         os.setsid()
     _adopt_orphans()
     multiprocessing.set_start_method(None, force=True)  # that is the user's to choose
-    connection, pid = _Connection(config, number), os.getpid()
+    try:
+        connection, pid = _Connection(config, number), os.getpid()
+    except ConnectionError:
+        return  # the run ended while this worker was starting
     code, problem = _load(config.program.target)
     handle = None if problem else config.program.make_handler(code)
 
@@ -118,7 +121,8 @@ def _work(config: LaunchConfig, number: int) -> None:
             os._exit(0)  # the user's code forked, and returned in the child too
         return answer
 
-    connection.send(0, problem)
+    with suppress(ConnectionError):
+        connection.send(0, problem)
     connection.serve(handle_here)
 
 
