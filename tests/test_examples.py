@@ -42,8 +42,9 @@ def test_the_readme(shell):
     shutil.copy(ROOT / "examples/shop/agent.py", ".")
     Path("tasks.csv").write_text("input,order,days\nWhere is my order?,A1,0\n")
     jk.grade(EXAMPLE, judge=lambda messages: "no", out="runs/last-release")
+    jk.run_agent("tasks.csv", "agent.py:answer", out="runs/main")
     # The viewer, which serves until it is stopped, has tests of its own.
-    assert shell(re.sub(r"judgekit view .*\n", "", own_traces)) == [0, 0, 0, 3]
+    assert shell(re.sub(r"judgekit view .*\n", "", own_traces)) == [0, 0, 0, 3, 3]
     assert shell(local_judge) == [0, 0]
 
 
@@ -63,7 +64,7 @@ def test_scenarios_replay_and_diff(shell):
     for name in ("before", "after"):
         jk.run_scenarios("weather-zh", "reference", trials=1, out=f"runs/{name}")
     # A live model is tested where there is a server to play it.
-    replaying = replaying.replace("--id r1", "--id refund-damaged-0").replace(" --model openai/gpt-4o", "")
+    replaying = re.sub(r" --model \S+", "", replaying.replace("--id r1", "--id refund-damaged-0"))
     assert shell(replaying) == [0, 0, 0, 0]
     assert Path("r1.yaml").exists()
 

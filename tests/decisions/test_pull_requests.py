@@ -201,7 +201,10 @@ def test_a_failed_or_regraded_rerun_does_not_leave_the_last_release_standing():
 
 
 def test_a_new_fault_in_tasks_that_failed_already_blocks():
-    rubric, failing = [RIGHT, {"id": "civil", "check": {"never_says": "idiot"}}], {f"t{n}" for n in range(5)}
+    rubric, failing = (
+        [RIGHT, {"id": "civil", "check": {"never_says": {"text": "idiot", "where": ["messages"]}}}],
+        {f"t{n}" for n in range(5)},
+    )
     base = jk.run_agent(TASKS, agent(failing), rubric, trials=3)
     result = decided(base, lambda task: "You idiot." if task.id in failing else agent()(task), rubric=rubric)
     assert result.decision == "block" and "civil fails more often than chance" in reasons(result)

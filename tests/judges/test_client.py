@@ -195,7 +195,7 @@ def test_images_that_the_judge_rejects_are_recorded_as_unseen(court):
         return Reply("image input is not supported", 400) if "image_url" in json.dumps(asked.body) else "yes"
 
     result = only_verdict(court.grade([with_images(PIXEL)], script=text_only))
-    assert (result.status, result.doubts, len(court.requests)) == ("pass", ("images_unseen",), 3)
+    assert (result.status, result.doubts, len(court.requests)) == ("unsure", ("images_unseen",), 3)
     assert "logprobs" in court.requests[-1].body
 
 

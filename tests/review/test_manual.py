@@ -45,10 +45,10 @@ def test_calibration_from_python():
 
 @pytest.mark.parametrize("text", blocks("docs/review.md", "csv"), ids=["long", "wide"])
 def test_label_files(text):
-    run = graded("run", ["r1"], {"resolves-request": question(), "invented-facts": question(pass_if="no")})
+    run = graded("run", ["r1"], {"overall": question(), "invented-facts": question(pass_if="no")})
     Path("labels.csv").write_text(text)
     assert jk.import_labels(run, "labels.csv").problems == []
-    assert human_verdicts(run) == {"r1/resolves-request": "pass", "r1/invented-facts": "pass"}
+    assert human_verdicts(run) == {"r1/overall": "fail", "r1/invented-facts": "fail"}
 
 
 @pytest.mark.parametrize("language", ["sh", "python"])
