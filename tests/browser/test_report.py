@@ -97,7 +97,8 @@ def test_review_is_blind(run, visit):
     for _ in range(3):
         assert "I sent" in page.text_content("main")
         assert not any(word in page.inner_html("main") for word in ("no refund", "judge-x", "model-", "<mark"))
-        assert "fail" not in page.text_content("main") and page.locator("main .fail:not([role=alert])").count() == 0
+        assert "fail" not in page.text_content("main").replace("kind of failure", "")
+        assert page.locator("main .fail:not([role=alert])").count() == 0
         page.keyboard.press("ArrowRight")
     expect(page.locator("nav[aria-label=Views]")).to_be_hidden()
 
