@@ -1,12 +1,14 @@
 """`grade --add`: new traces join a run, and what it holds already is neither read nor written again."""
 
 from collections import Counter
+from functools import cached_property
 
 import msgspec
 
 from judgekit.errors import InputError
 from judgekit.grading.grader import Checked
 from judgekit.model.verdict import Verdict
+from judgekit.readers.values import conversation_id
 from judgekit.store.manifest import Manifest
 from judgekit.store.snapshot import Snapshot
 from judgekit.utils.files import fingerprint
@@ -14,9 +16,23 @@ from judgekit.utils.files import fingerprint
 _MOST_PROBLEMS = 20
 
 
+class _Facts(msgspec.Struct):
+    metadata: dict[str, object] = {}
+    started_at: str | None = None
+
+
 class _Identity(msgspec.Struct):
     id: str
     content_hash: str
+    task_id: str
+    trial: int | None = None
+    facts: _Facts = msgspec.field(default_factory=_Facts)
+
+    @property
+    def conversation(self) -> tuple[str, str | None, int | None] | None:
+        """What its turns would have in common with those of another file."""
+        name = conversation_id(self.facts.metadata) if self.facts.started_at else None
+        return (name, None if self.task_id == self.id else self.task_id, self.trial) if name else None
 
 
 class Addition:
@@ -46,10 +62,17 @@ class Addition:
     def admit(self, checked: Checked) -> Checked | None:
         """None for a trace that the run has. One that still lacks verdicts is graded again, but not stored again."""
         row = self._run.tally.rows_of([checked.id]).get(checked.id)
+        new = msgspec.json.decode(checked.grade, type=_Identity)
+        is_known = row is not None and int(new.content_hash, 16) == self._run.tally.contents[row]
+        if not is_known and new.conversation and new.conversation in self._conversations:
+            raise InputError(
+                f"The conversation {new.conversation[0]!r} goes on from turns that {self._run.path} holds, so nothing "
+                "was added. Name all the files, without --add: only what has changed is judged again."
+            )
         if row is None:
             self.counts["added"] += 1
             return checked
-        if int(msgspec.json.decode(checked.grade, type=_Identity).content_hash, 16) != self._run.tally.contents[row]:
+        if not is_known:
             raise InputError(
                 f"{self._run.path} already has another trace with the id {checked.id!r}, so nothing was added. Give "
                 "each trace an id of its own or, if it has changed, grade them all again without --add."
@@ -59,6 +82,14 @@ class Addition:
             return None
         self._again[checked.id] = row
         return checked._replace(stored=True)
+
+    @cached_property
+    def _conversations(self) -> set[object]:
+        """This reads every grade, so only a new trace that names a conversation asks for it."""
+        if self._run.settings.unit == "trace":
+            return set()
+        decode = msgspec.json.Decoder(_Identity).decode_lines
+        return {one.conversation for _, block in self._run.files.blocks() for one in decode(block)}
 
     def is_new(self, trace_id: str) -> bool:
         return trace_id not in self._again

@@ -4,6 +4,7 @@ from typing import Any
 
 from judgekit.model.grade import Facts, ToolUse
 from judgekit.model.trace import Trace
+from judgekit.readers.values import CONVERSATION_IDS
 from judgekit.utils.files import fingerprint
 
 _LOOP = 3
@@ -67,5 +68,6 @@ def _scalars(values: dict[str, Any]) -> dict[str, Any]:
             if isinstance(item, int | float) or (isinstance(item, str) and len(item) <= _LONGEST_VALUE):
                 short[name] = item
             if len(short) == _MOST_KEYS:
-                return short
+                # `--add` tells by these whether a trace continues one that the run has.
+                return short | {name: str(values[name]) for name in CONVERSATION_IDS if values.get(name)}
     return short

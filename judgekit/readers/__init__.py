@@ -17,6 +17,7 @@ from judgekit.model.run_files import require_apart
 from judgekit.model.trace import Trace
 from judgekit.readers.batching import read_batches
 from judgekit.readers.containers import records_of
+from judgekit.readers.diagnostics import GIVE_A_MAPPING
 from judgekit.readers.format import Location
 from judgekit.readers.parsing import Batch, parse_batch
 from judgekit.readers.sources import find_sources
@@ -121,6 +122,8 @@ def convert(
             gaps.update(trace.not_understood)
     for what, times in gaps.most_common():
         logging.getLogger("judgekit").warning("Not understood in %s of %s: %s.", f"{times:,}", f"{written:,}", what)
+    if gaps and not format:
+        logging.getLogger("judgekit").warning("To read those too, %s", GIVE_A_MAPPING)
     return written
 
 

@@ -147,7 +147,7 @@ def _is_among(seen: CallOrMessage, calls: list[ToolCall]) -> bool:
     args = literal(seen.args)
     if not args or not isinstance(args, dict):
         return bool(calls)
-    return any(call.args == args or not isinstance(call.args, dict) for call in calls)
+    return any(call.args in (args, *args.values()) or not isinstance(call.args, dict) for call in calls)
 
 
 def _note_written_call(trace: Trace, said: str, following: Step | None) -> None:

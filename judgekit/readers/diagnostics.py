@@ -35,7 +35,8 @@ def conversations_in(record: Record, path: tuple[str, ...] = ()) -> dict[tuple[s
 
 
 def explain_no_answers(record: Record) -> str:
-    texts = [key for key, value in record.items() if value and _ANSWERS.search(in_words(key)) and is_of_the_run(key)]
+    filled = [key for key, value in record.items() if value and not isinstance(value, int | float)]
+    texts = [key for key in filled if _ANSWERS.search(in_words(key)) and is_of_the_run(key)]
     if texts:
         return (
             f"no field is known to hold the answer ({_keys(record)}). Name it, as in --column output={texts[0][:40]!r}."

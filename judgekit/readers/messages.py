@@ -65,6 +65,7 @@ _BESIDE_CONTENT = {
     *("source", "from", "agent", "model", "status", "finish_reason", "stop_reason"),
     *("usage", "cost", "metrics", "metadata"),
 }
+_BESIDE_RESULT = {*_BESIDE_CONTENT, *ANY_IDS, *TOOL_NAMES, "error", "is_error", "isError", "cache_control", "requestor"}
 
 
 def is_message(value: Any) -> bool:
@@ -363,6 +364,8 @@ def _add_tool_message(conversation: Conversation, content: Any, message: Record)
 
 def _add_result(conversation: Conversation, result: Any, source: Record, ids: tuple[str, ...] = ANY_IDS) -> None:
     result, error, images = _result(result, source)
+    if result is None and not error and present(**without(source, *_BESIDE_RESULT)):
+        conversation.doubts.append("a result with its content in an unknown place")
     conversation.answer(result, pick(source, *ids), pick(source, *TOOL_NAMES), error, images)
 
 

@@ -73,3 +73,19 @@ def test_a_call_is_found_or_flagged_or_refused(tmp_path_factory, name, data):
     path = data.draw(st.sampled_from(list(paths(SAMPLES[name]))))
     change = data.draw(st.sampled_from([*CHANGES, *NEW_KEYS]))
     assert_accounted_for(tmp_path_factory.getbasetemp(), changed(SAMPLES[name], path, change))
+
+
+@pytest.mark.parametrize(("held", "is_flagged"), [({}, False), ({"run": {"status": "error"}}, True)])
+def test_a_result_in_an_unknown_place_is_flagged(tmp_path, held, is_flagged):
+    messages = [
+        {"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "read", "input": {}}]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1"} | held]},
+    ]
+    [trace], _ = read_all(write_lines(tmp_path / "a.jsonl", {"messages": messages}))
+    assert bool(trace.not_understood) == is_flagged
+
+
+def test_a_crash_beside_nested_messages_is_read(tmp_path):
+    call = {"status": "failed", "transcript": [{"role": "agent", "message": "Hello"}]}
+    [trace], _ = read_all(write_lines(tmp_path / "a.jsonl", {"type": "post_call_transcription", "data": call}))
+    assert trace.outcome.succeeded is False

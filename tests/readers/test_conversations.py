@@ -263,3 +263,16 @@ def test_a_claude_code_subagents_file_joins_its_session(tmp_path):
     assert (trace.run_id, calls(trace), trace.answer) == ("s", [("wipe", {}, None)], "Done")
     assert said(trace)[:2] == [("user", "Go"), ("delegation", "Tidy")]
     assert read_all(tmp_path / "agent-a7.jsonl")[0][0].run_id == "s/a7"
+
+
+@pytest.mark.parametrize("unit", ["conversation", "turn"])
+def test_a_later_turn_is_not_added_without_its_past(tmp_path, unit):
+    rows = {"monday": turn(1, FIRST), "other": turn(2, FIRST, "another"), "tuesday": turn(3, SECOND)}
+    monday, other, tuesday = (write_lines(tmp_path / f"{name}.jsonl", row) for name, row in rows.items())
+    options = {"unit": unit, "out": tmp_path / "run"}
+    for path in monday, other, monday:
+        added = statuses(path, VERIFIED, add=True, **options)
+    assert added == {"t1": "na", "t2": "na"}
+    with pytest.raises(InputError, match="The conversation 's' goes on from turns"):
+        statuses(tuesday, VERIFIED, add=True, **options)
+    assert set(statuses([monday, other, tuesday], VERIFIED, **options).values()) == {"na", "pass"}

@@ -108,7 +108,7 @@ def test_a_call_that_the_mapping_misses_is_flagged(tmp_path):
 
 
 def test_a_field_that_is_never_found_is_named(tmp_path, caplog):
-    mapped(tmp_path, "fields: {output: a, reference: glod, error: problem}", {"a": "4", "gold": "4"})
+    mapped(tmp_path, "fields: {input: a, output: a, reference: glod, error: problem}", {"a": "4", "gold": "4"})
     assert [message.partition(": ")[2] for message in caplog.messages] == [
         "the mapping finds nothing for `reference` in the first records. Check its path, `glod`."
     ]
@@ -167,3 +167,30 @@ def test_text_of_another_kind_is_not_called_broken(tmp_path):
     with pytest.raises(InputError, match=r"no readable traces[^\n]*$"):
         list(jk.read_traces(path, on_error=problems.append))
     assert len(problems) == 1 and "neither JSON nor a table" in problems[0] and "my.py:read" in problems[0]
+
+
+LOG = """
+group_by: run
+steps:
+  - {when: asked, user: asked, timestamp: at}
+  - {when: tool, call: tool, args: params.kwargs, result: output}
+  - {when: said, assistant: said}
+  - {when: ping, skip: true}
+"""
+
+
+def test_a_log_is_put_in_order_and_a_run_of_nothing_but_pings_is_left_out(tmp_path):
+    lines = [{"asked": "Hi"}, {"tool": "find", "params": {"kwargs": {"id": 1}}, "output": "ok"}, {"said": "Found"}]
+    lines = [line | {"run": "r", "at": 1_700_000_000 + n} for n, line in enumerate(lines)]
+    [trace], problems = mapped(tmp_path, LOG, *reversed(lines), {"run": "health", "ping": True})
+    assert (trace.answer, calls(trace), trace.gap, problems) == ("Found", [("find", {"id": 1}, "ok")], None, [])
+
+
+def test_a_draft_reads_a_call_that_did_not_succeed_and_a_missing_request_is_named(tmp_path, caplog):
+    events = [
+        {"event": "tool_started", "data": {"name": "find", "arguments": {"id": 1}}},
+        {"event": "tool_ended", "data": {"result": "nothing", "success": False}},
+        {"event": "agent_said", "data": {"text": "Sorry"}},
+    ]
+    [trace], _ = mapped(tmp_path, draft_mapping(write_lines(tmp_path / "a.jsonl", *events)), *events)
+    assert trace.calls[0].tool.error == "nothing" and "the mapping reads no request" in caplog.text

@@ -82,7 +82,10 @@ def split(record: Record) -> list[Record]:
     if runs:
         return runs
     if path := _only_conversation(record):
-        messages, asked = mapping(record, *path[:-1]).pop(path[-1]), _asked(record)
+        holder = mapping(record, *path[:-1])
+        messages, asked = holder.pop(path[-1]), _asked(record)
+        # What stands beside the messages tells how they ended.
+        record |= {key: holder.pop(key) for key in ("status", "error") if key in holder and key not in record}
         # A conversation that lacks the question is only what came before it.
         if asked and not any(asked in (step.content or "") for step in read_messages(messages).steps):
             raise InputError(explain_no_answers(record))

@@ -18,10 +18,10 @@ _A_KIND = re.compile(r"[\w .:/-]{1,40}")
 
 _KINDS = "role speaker sender from author source actor who type kind event event_type message_type msg_type step_type"
 _KINDS += " session_update action_type is_user is_bot is_created_by_user"
-_TEXTS = "text content message utterance mes msg body value parts delta transcript output response"
+_TEXTS = "text content message utterance mes msg body value parts delta transcript output response answer"
 _INPUTS = "input user_input question prompt query instruction user_message user_query request task problem goal user"
-_OUTPUTS = "output final_answer model_output model_response model_answer response completion prediction reply answer"
-_OUTPUTS += " generation bot_response assistant_response assistant bot result"
+_OUTPUTS = "output final_answer final_response model_output model_response model_answer response completion"
+_OUTPUTS += " prediction reply answer generation bot_response assistant_response assistant bot result"
 _TOOLS = "tool_name function_name tool_call_name tool function name action"
 _ARGUMENTS = "arguments args tool_args tool_input tool_arguments input parameters params action_input raw_input"
 _RESULTS = "result tool_result output tool_output observation response content text return_value"
@@ -61,6 +61,8 @@ def _mapping(shape: Shape) -> Iterator[str]:
     if _are_spans(shape) or (len(shape.records) > 1 and _are_entries(shape)):
         run = shape.best(_RUN_IDS, str, int, such_that=lambda path: len(path.values) == len(shape.records))
         yield _line("group_by", run.expression if run else WHOLE_FILE)
+        if not _are_spans(shape) and (time := _time(shape)):
+            yield from ["fields:", *_lines("  ", started_at=time)]
         yield from _spans(shape) if _are_spans(shape) else ["steps:", *_rules(shape, "  ")]
         return
     lists = [(path, Shape(path.entries)) for path in shape.lists()]
@@ -75,6 +77,7 @@ def _mapping(shape: Shape) -> Iterator[str]:
         model=shape.best("model model_name model_id", str),
         input=asked,
         output=answer,
+        success=shape.best("success passed resolved solved", bool, such_that=lambda path: not path.depth),
         reference=shape.best("reference expected expected_output expected_answer ground_truth gold target ideal"),
     )
     if fields or not (spans or entries):
@@ -108,7 +111,8 @@ def _are_distinct(path: Path, records: int) -> bool:
 
 
 def _are_spans(shape: Shape) -> bool:
-    return bool(shape.best("input inputs") and shape.best("output outputs") and shape.best(f"{_PARENTS} children"))
+    has_content = all(shape.best(names, str, list, dict) for names in ("input inputs", "output outputs"))
+    return has_content and bool(shape.best(f"{_PARENTS} children"))
 
 
 def _are_entries(shape: Shape) -> bool:
@@ -168,7 +172,7 @@ def _rule(shape: Shape, indent: str, when: str | None, kind: str, inherited: str
     found: list[dict[str, Path | None]] = []
     nested = [path for path in shape.lists() if _call(Shape(path.entries))]
     if _OF_A_TOOL.search(kind) or not kind:
-        result = {"result": shape.best(_RESULTS), "error": shape.best("error is_error"), "id": shape.best(_CALL_IDS)}
+        result = {"result": shape.best(_RESULTS), "error": _error(shape), "id": shape.best(_CALL_IDS)}
         if call := _call(shape):
             found.append(call | result | {"id": result["id"] or shape.best("id")})
         elif result["result"] and kind and not nested:
@@ -193,9 +197,18 @@ def _rule(shape: Shape, indent: str, when: str | None, kind: str, inherited: str
         yield from _item(f"{indent}# ", [*opening, "skip: true"])
 
 
+def _error(shape: Shape) -> Path | None:
+    error, worked = shape.best("error is_error"), shape.best("success ok", bool)
+    if not worked:
+        return error
+    failed = f"{worked.expression} == `false`"
+    return worked._replace(expression=f"{error.expression} || {failed}" if error else failed)
+
+
 def _call(shape: Shape) -> dict[str, Path | None]:
     name, args = shape.best(_TOOLS, str), shape.best(_ARGUMENTS)
-    return {"call": name, "args": args} if name and args else {}
+    is_definition = shape.best("description", str, such_that=lambda path: not path.depth)
+    return {"call": name, "args": args} if name and args and not is_definition else {}
 
 
 def _exchange(shape: Shape) -> list[dict[str, Path | None]]:

@@ -13,7 +13,7 @@ from judgekit.model.trace import Trace
 from judgekit.readers.accounting import note_not_understood
 from judgekit.readers.conversation import Conversation
 from judgekit.readers.fields import build_trace, warn_once
-from judgekit.readers.format import MAPPING, Format, Location, LogFormat
+from judgekit.readers.format import MAPPING, Format, Location, LogFormat, NotAnAgentRun
 from judgekit.readers.formats.rows import read_row
 from judgekit.readers.mappings.paths import find
 from judgekit.readers.mappings.spec import WHOLE_FILE, Mapping, Spans
@@ -63,6 +63,8 @@ class MappedReader:
 
     def warn_of_fields_not_found(self, head: Iterable[Record], file: str) -> None:
         """A mistyped path finds nothing, just as that of a value which was not recorded."""
+        if not self.spec.shows_requests:
+            warn_once(f"{file}: the mapping reads no request. If there is one, add `input` under `fields`.")
         # A record that does not fit is reported when it is read.
         with suppress(InputError):
             parts = [part for record in head for part in self.split(record)]
@@ -84,6 +86,9 @@ class MappedReader:
 
     def read_lines(self, lines: list[Record], place: Location) -> Trace:
         spans = self.spec.spans
+        # Rotated files may be named in any order.
+        if all(_seconds(find(self.spec.time_of_a_line, line)) is not None for line in lines):
+            lines.sort(key=lambda line: _seconds(find(self.spec.time_of_a_line, line)) or 0)
         outermost = [line for line in lines if spans and not find(spans.parent, line)]
         return self._trace({"id": self.run_of(lines[0])} | self._fields(outermost if spans else lines), lines, place)
 
@@ -116,7 +121,8 @@ class MappedReader:
             reader.apply(spec.steps, lines[0])
         totals, conversation = reader.finish(), reader.conversation
         if not conversation.steps and row.keys().isdisjoint(("output", "error")):
-            raise self._nothing_found()
+            # Lines that no rule reads would have left a step, so these were all passed over on purpose.
+            raise NotAnAgentRun if spec.group_by else self._nothing_found()
         conversation.calls_recorded &= bool(conversation.calls) or any(rule.shows_calls for rule in spec.steps)
         return build_trace(totals | row, conversation, place)
 

@@ -66,6 +66,10 @@ class Rule(Section):
         return bool(said or self.each or self.call or self.result or self.error or self.attachments)
 
     @property
+    def shows_requests(self) -> bool:
+        return bool(self.user or self.messages) or any(rule.shows_requests for rule in self.steps)
+
+    @property
     def shows_calls(self) -> bool:
         return bool(self.call or self.messages) or any(rule.shows_calls for rule in self.steps)
 
@@ -111,6 +115,15 @@ class Mapping(Section):
         if not (self.steps or self.spans or self.fields.keys() & {"output", "messages", "response"}):
             raise FieldError("the mapping names no answer. Give `steps`, `spans`, or `output` under `fields`.")
         return self
+
+    @property
+    def shows_requests(self) -> bool:
+        in_fields = self.fields.keys() & {"input", "messages", "request"}
+        return bool(self.spans or in_fields) or any(rule.shows_requests for rule in self.steps)
+
+    @property
+    def time_of_a_line(self) -> str | None:
+        return self.fields.get("started_at") or next((rule.timestamp for rule in self.steps if rule.timestamp), None)
 
     def keys_read(self) -> list[str]:
         """Every key that an expression looks up. Among them are the columns of a table."""
