@@ -6,9 +6,11 @@ python -m benchmarks.accuracy --bill
 """
 
 import argparse
+import shutil
 from collections import Counter, defaultdict
 from contextlib import nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import judgekit as jk
@@ -33,6 +35,7 @@ def a_tenth_wrong(number, case):
     return (not case.passed, "") if number % 10 == 0 else as_given(number, case)
 
 
+MOST_RULINGS = 50
 TAUGHT = {
     "rulings-10": (10, as_given),
     "rulings-50": (50, as_given),
@@ -53,21 +56,30 @@ class Judged(NamedTuple):
         return self.outcome != ("pass" if self.passed else "fail")
 
 
-def labelled(cases, rubric, ruling):
-    """A run of these cases with a label on each. No judge has seen them."""
+def earlier_run(name, part, options):
+    """What a team has before it labels: other traces, graded by the same judge with no rulings."""
+    _, spare = SETS[name].split(part)
+    return jk.grade([case.trace for case in spare[:MOST_RULINGS]], SETS[name].starter, **options)
+
+
+def labelled(run, cases, ruling, folder):
+    """A copy of a run, with a label on each of these cases."""
     ruled = {case.trace.run_id: ruling(number, case) for number, case in enumerate(cases, 1)}
     labels = [Label(name, "overall", "yes" if passed else "no", note=note) for name, (passed, note) in ruled.items()]
-    return jk.grade([case.trace for case in cases], rubric, labels=labels)
+    copy = shutil.copytree(run.path, Path(folder, "earlier"))
+    jk.import_labels(copy, labels)
+    return copy
 
 
-def judged(name, part, way, options):
+def judged(name, part, way, earlier, options):
     """Each measured trace's outcome by its id, and what they cost."""
     cases, spare = SETS[name].split(part)
     rubric = [{"id": "overall", "question": SETS[name].plain_question}] if way == "plain" else SETS[name].starter
-    if way in TAUGHT:
-        most, ruling = TAUGHT[way]
-        options = options | {"learn_from": labelled(spare[:most], rubric, ruling)}
-    run = jk.grade([case.trace for case in cases], rubric, **options)
+    with TemporaryDirectory() as folder:
+        if way in TAUGHT:
+            most, ruling = TAUGHT[way]
+            options = options | {"learn_from": labelled(earlier, spare[:most], ruling, folder)}
+        run = jk.grade([case.trace for case in cases], rubric, **options)
     outcomes = {grade.id: grade.outcome for grade in run.grades()}
     found = {
         case.trace.run_id: Judged(f"{name}/{case.group}", case.passed, outcomes[case.trace.run_id]) for case in cases
@@ -108,16 +120,17 @@ def show(name, way, ours, plain, usage):
     )
 
 
-def bill(model="anthropic/claude-sonnet-4-6", pass_rate=0.7):
+def bill(folder, model="anthropic/claude-sonnet-4-6", pass_rate=0.7):
     """What `--dry-run` says of `support` on the airline traces, as it is and if all its other questions decided."""
     cases, spare = SETS["airline"].split("test")
     traces, starter = [case.trace for case in cases], jk.Rubric.load("support")
     deciding = [one.model_copy(update={"explains": None}) for one in starter.criteria if one.id != "overall"]
+    rulings = labelled(earlier_run("airline", "test", {}), spare, as_given, folder)
     ways = {
         "Five questions decide": (starter.model_copy(update={"criteria": tuple(deciding)}), {}),
         "Plain question": ([{"id": "overall", "question": SETS["airline"].plain_question}], {}),
         "Starter": (starter, {}),
-        "Starter, with 50 rulings": (starter, {"learn_from": labelled(spare, starter, as_given)}),
+        "Starter, with 50 rulings": (starter, {"learn_from": rulings}),
     }
     table(f"At a {pass_rate:.0%} pass rate", "Requests a trace", f"For 1,000 traces, by {model}", "With no cache")
     for name, (rubric, options) in ways.items():
@@ -142,7 +155,8 @@ def main(argv=None):
     parser.add_argument("--ways", nargs="+", choices=WAYS, default=WAYS)
     given = parser.parse_args(argv)
     if given.bill:
-        return bill()
+        with TemporaryDirectory() as folder:
+            return bill(folder)
 
     titles = ("Mistakes", "Plain question's; change in points", "Failures caught", "False alarms", "Open")
     table("Set", "Way", *titles, "Requests a trace", "Input tokens a trace", "For 1,000")
@@ -151,14 +165,22 @@ def main(argv=None):
         options = {"judge": given.judge, "base_url": given.base_url, "cache": given.cache, "allow_same_vendor": True}
         if offline:
             options |= {"judge": "offline", "base_url": offline.url, "cache": None}
+
+        def unanswered(name, way):
+            # The questions that only explain change no outcome, so nobody need answer them.
+            deciding = f"Question: {SETS[name].plain_question[:22]}"
+            return offline.write_unanswered(given.offline / given.part / way / name, deciding) if offline else 0
+
         for name in given.sets:
-            for way in sorted(given.ways, key=WAYS.index):
-                found, usage = judged(name, given.part, way, options)
-                # The questions that only explain change no outcome, so nobody need answer them.
-                deciding = SETS[name].plain_question[:22]
-                stem = offline and given.offline / given.part / way / name
-                if offline and (unanswered := offline.write_unanswered(stem, containing=f"Question: {deciding}")):
-                    waiting += unanswered
+            ways = sorted(given.ways, key=WAYS.index)
+            earlier = earlier_run(name, given.part, options) if TAUGHT.keys() & ways else None
+            if due := unanswered(name, "earlier"):
+                waiting += due
+                ways = [way for way in ways if way not in TAUGHT]
+            for way in ways:
+                found, usage = judged(name, given.part, way, earlier, options)
+                if due := unanswered(name, way):
+                    waiting += due
                     continue
                 totals[way] |= found
                 usages[way].add(usage)
