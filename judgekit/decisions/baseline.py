@@ -70,10 +70,19 @@ class Baseline:
         yield from self.pair.other_rulings(self.comparison.basis)
 
     def findings(self) -> Iterator[Finding]:
-        yield from self._newly_failing()
-        yield from self._fixed_suite() if self.is_fixed else self._tasks_like_these()
-        yield from self._held_out()
+        whole = self._fixed_suite() if self.is_fixed else self._tasks_like_these()
+        for finding in (*self._newly_failing(), *whole, *self._held_out()):
+            yield self.unless_the_judge_changed(finding, self.comparison) if self.pair.retaught else finding
+        if self.is_fixed:
+            yield from self._criteria_that_fell()
         yield from map(doubt, self._unlike())
+
+    @staticmethod
+    def unless_the_judge_changed(finding: Finding, change: Change) -> Finding:
+        """A judge that has learnt finds failures which the baseline had too. Only corrected rates tell them apart."""
+        if finding.status != "block" or (change.basis, change.verdict) == ("corrected", "worse"):
+            return finding
+        return doubt(f"{finding.reason} The judge had other rulings: grade the baseline with the same --learn-from.")
 
     def difference(self, criterion: str | None = None) -> Estimate | None:
         """New minus base, with the lower bound that the decision goes by."""
@@ -132,7 +141,6 @@ class Baseline:
         if breaks.broken:
             yield block(f"{count(len(breaks.broken), 'task')} broke: {listed([names[n] for n in breaks.broken])}.")
         yield self._total(None)
-        yield from self._criteria_that_fell()
         if self.pair.new.manifest.earlier_trials and self._fails_spot_checks():
             yield doubt(
                 "Tasks that passed before the run was resumed fail now, so the agent has changed. Give --fresh."
@@ -152,7 +160,9 @@ class Baseline:
         """Whole traces hide a new fault in tasks that failed already."""
         pair = self.pair
         deciding = list(filter(pair.scoring.counts, pair.alike))
-        for name in deciding if len(deciding) > 1 else ():
+        for name in deciding:
+            if len(deciding) == 1 or name in pair.retaught:
+                continue
             readings = (map(self._counts, pair.both(name, view)) for view in (as_graded, as_labelled))
             at_best = max(chance_of_drop(base.open_as_failed(), new.open_as_passed()) for base, new in readings)
             if at_best <= _CLEARLY / len(deciding):

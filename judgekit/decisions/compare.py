@@ -137,6 +137,9 @@ class RunPair:
         relevant = [name for name in self.new.criteria | self.base.criteria if any(self._reach(name))]
         self.not_compared = {name: reason for name in relevant if (reason := self._mismatch(name))}
         self.alike = [name for name in relevant if name not in self.not_compared]
+        before, after = (side.criteria for side in self.sides)
+        self.retaught = [name for name in self.alike if before[name].judged_by != after[name].judged_by]
+        """The questions on which the judge had other rulings, so that only corrected rates are on one scale."""
         known_before = {*self.base.criteria, *self.base.manifest.left_out}
         self.added = [name for name in self.not_compared if name not in known_before]
         """The criteria that only the new run has, and that so can only ask more of it."""
@@ -284,7 +287,7 @@ class RunPair:
         base, new = pairings[0].sides
         return Comparison(
             **asdict(whole),
-            raw=self._raw() if whole.basis == "corrected" else None,
+            raw=self._raw() if whole.basis == "corrected" and not self.retaught else None,
             criteria={name: self.criterion(name, z) for name in self.alike},
             not_compared=self.not_compared,
             newly_failing=self._tasks(self._turned(passing=base, failing=new)),
@@ -340,11 +343,9 @@ class RunPair:
 
     def other_rulings(self, basis: str) -> Iterator[str]:
         """A judge that has learnt may move the rate by itself, unless each run's own labels correct it."""
-        before, after = (side.criteria for side in self.sides)
-        taught = [name for name in self.alike if before[name].judged_by != after[name].judged_by]
-        if taught and basis != "corrected":
+        if self.retaught and basis != "corrected":
             yield (
-                f"The judge had other rulings on {listed(taught)}, so some of the change may be the judge's. "
+                f"The judge had other rulings on {listed(self.retaught)}, so some of the change may be the judge's. "
                 "Label both samples, or grade both runs with the same --learn-from."
             )
 

@@ -245,7 +245,11 @@ class GateCheck:
             if critical and results.open:
                 yield doubt(f"{name} is critical, and open on {count(results.open, 'trace')}.")
             yield from meets(name, results, bar)
-            yield from self._drop(name, bar.tolerance)
+            for finding in self._drop(name, bar.tolerance):
+                if self.baseline and name in self.baseline.pair.retaught:
+                    yield self.baseline.unless_the_judge_changed(finding, self.baseline.comparison.criteria[name])
+                else:
+                    yield finding
         if unbacked := [name for name in names if name in self.unbacked]:
             yield doubt(f"Only a judge's word stands behind {listed(unbacked)}.")
         found = f"{listed(names)}: {count(failures, 'failure')}{', none critical' if failures else ''}"
@@ -294,7 +298,7 @@ class GateCheck:
         for jump in self.jumps:
             yield from jump.findings(self.new)
         yield from (doubt(f"{reason} {remedy}.") for reason in self._outdated_calibrations())
-        if typed := self.new.answers_not_imported():
+        if typed := self.new.not_imported():
             yield doubt(f"{self.new.path / REVIEW} has {count(typed, 'new answer')}. Run `judgekit review import`.")
         if labels < rules.min_labels:
             yield doubt(f"{count(labels, 'label')} of the {rules.min_labels:,} required. {remedy}.")

@@ -21,8 +21,7 @@ from judgekit.model.calibration import Calibration, CriterionCalibration
 from judgekit.model.grade import ENDING, Grade, Scoring
 from judgekit.model.verdict import WORTH, Result, Verdict
 from judgekit.reports.wording import count
-from judgekit.review.queue import open_rows
-from judgekit.review.sheet import answers_in_place
+from judgekit.review.sheet import answers_not_imported
 from judgekit.runs.results import Results
 from judgekit.runs.run import Run
 from judgekit.store.manifest import BareTrial
@@ -222,12 +221,9 @@ class RunScores:
         names = [criterion] if criterion else filter(self.scoring.counts, self.criteria)
         return max((fitted[name].passed_over for name in names if name in fitted), default=0)
 
-    def answers_not_imported(self) -> int:
-        with self._run.results() as results:
-            waiting = {row.row for row in open_rows(results, results.stored.queue)}
-            stored = {(label.row, label.answer) for label in results.stored.labels}
-            typed = answers_in_place(results.stored, on_error=lambda problem: None)
-        return sum(label.row in waiting and (label.row, label.answer) not in stored for label in typed)
+    def not_imported(self) -> int:
+        with self._run.snapshot() as stored:
+            return answers_not_imported(stored)
 
     def is_unasked(self, criterion: str) -> bool:
         return any(verdict and verdict.skipped_for == "no_judge" for verdict in self._counts[criterion])

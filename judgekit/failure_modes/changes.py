@@ -48,6 +48,9 @@ class ModeChanges(Struct):
 
 def mode_changes(base: Run, new: Run, in_base: Mapping[str, str]) -> ModeChanges | None:
     """`in_base` gives each shared task of the new run its id in the base. None if no mode is found."""
+    before_judged, now_judged = ({about.judged_by for about in run.scoring.deciding.values()} for run in (base, new))
+    if before_judged - now_judged - {None} and now_judged - before_judged - {None}:
+        return None  # what one judge overlooks would pass for a new mode under the other
     shared = {task: in_base[task] for task in sorted(in_base, key=stable_random)[:MOST_TASKS]}
     base_traces = _features_by_task(base, {task: task for task in shared.values()})
     new_traces = _features_by_task(new, shared)

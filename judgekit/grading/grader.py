@@ -65,7 +65,7 @@ class Checked(NamedTuple):
             verdicts, grade.independence = await jury.judge(shown, deciding, self.stored_only)
             self._enter(verdicts, grade)
         if explaining := self._to_explain(grade, jury.is_dry_run):
-            verdicts, standing = await jury.explain(shown, explaining, self.stored_only)
+            verdicts, standing = await jury.explain(shown, explaining, self.stored_only, self.explain)
             grade.independence = grade.independence or standing
             self._enter(verdicts, grade)
         grade.outcome = scoring.decide(grade.results)

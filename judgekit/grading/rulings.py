@@ -17,9 +17,11 @@ from judgekit.model.grade import CriterionInfo, Grade, Scoring
 from judgekit.model.label import Label, reference
 from judgekit.model.rows import context_digest
 from judgekit.model.trace import ASKED, Trace, request_part
-from judgekit.model.transcript import hide_parts
+from judgekit.model.transcript import hide_parts, transcript
 from judgekit.model.verdict import WORTH, Ruling, answer_meaning
 from judgekit.redaction.redaction import Redactor
+from judgekit.reports.wording import count
+from judgekit.review.sheet import answers_not_imported
 from judgekit.rubric import Rubric
 from judgekit.runs.results import Results
 from judgekit.runs.run import Run
@@ -44,6 +46,8 @@ class Precedent:
 
     contents: frozenset[str]
     """The trace's content hash, before and after it was masked."""
+    transcript: str
+    """A digest of what the agent did and said, by which a copy is known in another format too."""
     task_id: str
     task_key: str | None
     words: frozenset[str]
@@ -74,7 +78,8 @@ class Precedents:
     def for_trace(self, grade: Grade, trace: Trace) -> tuple[Ruling, ...]:
         """Those on the same task, the latest first, then the most useful others. Never one on the trace itself."""
         own = {grade.content_hash, trace.content_hash}
-        usable = [one for one in reversed(self.known) if one.contents.isdisjoint(own)]
+        shown = fingerprint(transcript(trace), trace.request)
+        usable = [one for one in reversed(self.known) if one.contents.isdisjoint(own) and one.transcript != shown]
         same_task = [one.in_full for one in usable if one.is_of_task(grade)]
         words = _words_of(trace)
         others = [one for one in usable if one.lesson and not one.is_of_task(grade)]
@@ -90,7 +95,7 @@ class Precedents:
     @cached_property
     def _rarity(self) -> dict[str, float]:
         counts = Counter(word for one in self.known for word in one.words)
-        return {word: log(1 + len(self.known) / count) for word, count in counts.items()}
+        return {word: log(1 + len(self.known) / times) for word, times in counts.items()}
 
     def _likeness(self, ours: frozenset[str], theirs: frozenset[str]) -> float:
         """From 0 to 1: the cosine of two sets of words, in which rare words count for more."""
@@ -118,6 +123,9 @@ class Teacher:
                 taken = [self._take(results, name, own) for name, own in found.items()]
                 if not any(taken):
                     self.notes.append(self._why_nothing(results))
+                if typed := answers_not_imported(results.stored):
+                    waiting = f"{count(typed, 'answer')} in its review.csv"
+                    self.notes.append(f"--learn-from: {run.path} has {waiting} to import: `judgekit review import`.")
         if not self.records:
             raise InputError("\n".join(self.notes))
         budget = _BYTES_PER_TOKEN * min(BUDGET_TOKENS, (context_window or 8 * BUDGET_TOKENS) // 8)
@@ -222,7 +230,8 @@ class Teacher:
         )
         contents = frozenset([grade.content_hash, *(one.content_hash for one in (trace, masked) if one)])
         lesson = bool(reason) + (not knew and bool(in_brief.text))
-        return Precedent(contents, task_id, grade.task_key, _words_of(shown), in_full, in_brief, lesson)
+        digest = fingerprint(transcript(masked), masked.request) if masked else ""
+        return Precedent(contents, digest, task_id, grade.task_key, _words_of(shown), in_full, in_brief, lesson)
 
 
 def _reason(labels: Sequence[Label]) -> str:

@@ -104,7 +104,7 @@ class Jury:
         ]
         verdicts = await self._ask(traces, asked, requests, stored_only, self._settings.cascade)
         if bare := {name: asked[name] for name, verdict in verdicts.items() if self._lacks_reason(verdict, traces)}:
-            opinions, _ = await self.explain(traces, bare, stored_only)
+            opinions, _ = await self.explain(traces, bare, stored_only, always=False)
             verdicts |= {name: _with_reason(verdicts[name], opinion) for name, opinion in opinions.items()}
         return Judgement(verdicts, standing)
 
@@ -134,10 +134,12 @@ class Jury:
                 return client
         raise InputError(f"{self.clients[0].name} is a decision model, and cannot write. Name a chat model.")
 
-    async def explain(self, traces: Sequence[Trace], asked: Mapping[str, Question], stored_only: bool) -> Judgement:
-        """No outcome rests on these questions, so each takes a single vote."""
+    async def explain(
+        self, traces: Sequence[Trace], asked: Mapping[str, Question], stored_only: bool, always: bool
+    ) -> Judgement:
+        """No outcome rests on these questions, so each takes a single vote. With `always`, no failure is needed."""
         client, standing = self._explainer(traces)
-        request = _VoteRequest(self._explaining[client], "ab", 0)
+        request = _VoteRequest(client if always else self._explaining[client], "ab", 0)
         return Judgement(await self._ask(traces, asked, [request], stored_only, in_cascade=False), standing)
 
     async def _ask(

@@ -153,7 +153,7 @@ def reviewer_name(typed: str) -> str:
 
 
 def parse_tags(typed: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, (" ".join(tag.split()) for tag in typed.split(",")))))
+    return tuple(dict.fromkeys(filter(None, (" ".join(tag.split()) for tag in typed.replace(";", ",").split(",")))))
 
 
 def reference(labels: Collection[Label], pass_if: str = "yes") -> Result:

@@ -134,3 +134,11 @@ def answers_in_place(run: Snapshot, on_error: Callable[[str], None], encoding: s
     with suppress(InputError, FileNotFoundError):
         return read_labels(run.path / REVIEW, pass_mark=run.settings.pass_mark, encoding=encoding, on_error=on_error)
     return []
+
+
+def answers_not_imported(run: Snapshot) -> int:
+    """How many answers in the run's review file are new, or changed, since it was last taken in."""
+    rows = {row.row for row in run.queue.rows} | {label.row for label in run.labels}
+    stored = {(label.row, label.answer) for label in run.labels}
+    typed = answers_in_place(run, on_error=lambda problem: None)
+    return sum(label.row in rows and (label.row, label.answer) not in stored for label in typed)

@@ -274,7 +274,8 @@ def _with_labels(verdict: Verdict, trace_id: str, name: str, scoring: Scoring, a
     labels = answers.get((trace_id, name), [])
     if about.explains and not labels:
         # A reviewer answers a question that explains by naming it as the kind of a failure.
-        named = (label for label in answers.get((trace_id, about.explains), ()) if name in label.tags)
+        on_whole = answers.get((trace_id, about.explains), ())
+        named = (label for label in on_whole if name.casefold() in map(str.casefold, label.tags))
         labels = [
             replace(label, answer="fail")
             for label in named

@@ -2,10 +2,13 @@
 
 import re
 
+import pandas as pd
 import pytest
 from msgspec.structs import replace
 
 import judgekit as jk
+from judgekit.decisions.policy import Policy
+from judgekit.failure_modes.changes import mode_changes
 from judgekit.grading.rulings import BUDGET_TOKENS
 from judgekit.model.label import Label
 from judgekit.model.trace import Step, ToolCall
@@ -75,8 +78,14 @@ def test_a_second_run_is_judged_better_measured_afresh_and_gated(server, capsys)
     assert "--learn-from first --learn-from second" in printed
     corrected = jk.compare(first, second)
     assert (corrected.basis, corrected.verdict != "worse", corrected.warnings) == ("corrected", True, [])
-    run_command("gate second --baseline first")
-    assert "alike" not in capsys.readouterr().out
+    assert jk.gate(second, first).decision == "not_enough_evidence"
+    assert jk.gate(second, first, Policy(fixed_suite=True)).decision == "not_enough_evidence"
+    assert mode_changes(first, second, {f"t{n}": f"t{n}" for n in range(80)}) is None
+
+    vouchers = [chat(f"t{n}#0", f"Have a voucher {n}", task=f"t{n}", request=f"Refund order {n}") for n in range(80)]
+    worse = server.grade(vouchers, "worse", learn_from="first")
+    label_sample(worse)
+    assert jk.gate(worse, first).decision == "block"
 
 
 def test_the_same_task_comes_first_with_what_that_run_did(server):
@@ -204,3 +213,26 @@ def test_what_cannot_teach_is_refused_before_anything_is_asked(server):
         assert not server.requests
     with pytest.raises(jk.InputError, match="teaches a judge"):
         jk.grade(week("new", 1), RUBRIC, learn_from="first")
+
+
+def test_a_copy_with_another_reference_sees_no_ruling_on_itself(server):
+    [trace] = week("old", 1)
+    ruled(server, ["A note."], [trace])
+    copy = replace(trace, task=replace(trace.task, reference="refunded"))
+    [grade] = server.grade([copy], learn_from="first").grades()
+    assert not grade.verdicts["overall"].rulings
+
+
+def test_answers_that_were_not_imported_are_named(server):
+    first = server.grade(week("old", 4), "first")
+    sheet = first.path / "review.csv"
+    pd.read_csv(sheet, dtype=str).assign(label="yes").to_csv(sheet, index=False)
+    jk.import_labels(first)
+    pd.read_csv(sheet, dtype=str).assign(label="no").to_csv(sheet, index=False)
+    assert "4 answers in its review.csv" in " ".join(server.grade(week("new", 1), learn_from="first").manifest.notes)
+
+
+def test_a_dry_run_counts_the_explaining_questions_that_judge_all_asks(server):
+    rubric = [*RUBRIC, {"id": "rude", "question": "Rude?", "pass_if": "no", "explains": "overall"}]
+    plan = jk.estimate(week("old", 5), rubric, judge="phi4", base_url=server.url, judge_all=True)
+    assert plan.requests == server.grade(week("old", 5), rubric=rubric, judge_all=True).manifest.usage.requests == 15
