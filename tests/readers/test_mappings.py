@@ -194,3 +194,9 @@ def test_a_draft_reads_a_call_that_did_not_succeed_and_a_missing_request_is_name
     ]
     [trace], _ = mapped(tmp_path, draft_mapping(write_lines(tmp_path / "a.jsonl", *events)), *events)
     assert trace.calls[0].tool.error == "nothing" and "the mapping reads no request" in caplog.text
+
+
+def test_a_mistyped_group_by_does_not_pass_for_one_run(tmp_path):
+    lines = [{"run": run, key: "Hi"} for run in "ab" for key in ("asked", "said")]
+    [trace], _ = mapped(tmp_path, LOG.replace("group_by: run", "group_by: rnu"), *lines)
+    assert "may be of several runs" in trace.gap

@@ -90,7 +90,11 @@ class MappedReader:
         if all(_seconds(find(self.spec.time_of_a_line, line)) is not None for line in lines):
             lines.sort(key=lambda line: _seconds(find(self.spec.time_of_a_line, line)) or 0)
         outermost = [line for line in lines if spans and not find(spans.parent, line)]
-        return self._trace({"id": self.run_of(lines[0])} | self._fields(outermost if spans else lines), lines, place)
+        run_id = self.run_of(lines[0])
+        trace = self._trace({"id": run_id} | self._fields(outermost if spans else lines), lines, place)
+        if not run_id and self.spec.group_by != WHOLE_FILE:
+            note_not_understood(trace, "lines with nothing at the mapping's `group_by`, which may be of several runs")
+        return trace
 
     def _fields(self, lines: list[Record]) -> Record:
         row = {}
