@@ -11,6 +11,7 @@ from msgspec import Struct
 from judgekit.failure_modes.features import TraceFeatures, TracePattern
 from judgekit.failure_modes.finding import ModeDefinition, define_mode, read_features, same_traces, split_by_outcome
 from judgekit.failure_modes.mining import mine
+from judgekit.model.grade import Grade
 from judgekit.runs.run import Run
 from judgekit.utils.files import stable_random
 
@@ -49,11 +50,11 @@ class ModeChanges(Struct):
 def mode_changes(base: Run, new: Run, in_base: Mapping[str, str]) -> ModeChanges | None:
     """`in_base` gives each shared task of the new run its id in the base. None if no mode is found."""
     before_judged, now_judged = ({about.judged_by for about in run.scoring.deciding.values()} for run in (base, new))
-    if before_judged - now_judged - {None} and now_judged - before_judged - {None}:
-        return None  # what one judge overlooks would pass for a new mode under the other
+    # What one judge overlooks would pass for a new mode under the other.
+    checks_only = bool(before_judged - now_judged - {None} and now_judged - before_judged - {None})
     shared = {task: in_base[task] for task in sorted(in_base, key=stable_random)[:MOST_TASKS]}
-    base_traces = _features_by_task(base, {task: task for task in shared.values()})
-    new_traces = _features_by_task(new, shared)
+    base_traces = _features_by_task(base, {task: task for task in shared.values()}, checks_only)
+    new_traces = _features_by_task(new, shared, checks_only)
     if not (base_traces and new_traces):
         return None
     names = _modes_of_either(base_traces, new_traces)
@@ -90,14 +91,21 @@ def _modes_of_either(base: Sequence[TraceFeatures], new: Sequence[TraceFeatures]
     return {pattern: define_mode(pattern, both) for pattern in shown}
 
 
-def _features_by_task(run: Run, tasks: Mapping[str, str]) -> list[TraceFeatures]:
+def _features_by_task(run: Run, tasks: Mapping[str, str], checks_only: bool) -> list[TraceFeatures]:
     """The traces of the tasks that `tasks` has as keys, each under the id that it maps to."""
     with run.results() as state:
         # As graded: labels on one run alone, or its calibration, are no change in the agent.
-        found = read_features(state.stored, {grade.id for grade in state.stored.grades() if grade.task_id in tasks})
+        grades = {grade.id: grade for grade in state.stored.grades() if grade.task_id in tasks}
+        found = read_features(state.stored, grades.keys())
     for features in found:
         features.task = tasks[features.task]
+        if checks_only and features.failed and not _fails_a_check(grades[features.id]):
+            features.failed = None
     return found
+
+
+def _fails_a_check(grade: Grade) -> bool:
+    return any(verdict.is_fact and verdict.status == "fail" for verdict in grade.explained.values())
 
 
 def _by_task(traces: Sequence[TraceFeatures], patterns: Sequence[TracePattern]) -> dict[str, Counter[TracePattern]]:
