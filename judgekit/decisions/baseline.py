@@ -71,16 +71,16 @@ class Baseline:
 
     def findings(self) -> Iterator[Finding]:
         whole = self._fixed_suite() if self.is_fixed else self._tasks_like_these()
-        for finding in (*self._newly_failing(), *whole, *self._held_out()):
-            yield self.unless_the_judge_changed(finding, self.comparison) if self.pair.retaught else finding
+        yield from map(self.unless_the_judge_changed, (*self._newly_failing(), *whole, *self._held_out()))
         if self.is_fixed:
             yield from self._criteria_that_fell()
         yield from map(doubt, self._unlike())
 
-    @staticmethod
-    def unless_the_judge_changed(finding: Finding, change: Change) -> Finding:
+    def unless_the_judge_changed(self, finding: Finding, criterion: str | None = None) -> Finding:
         """A judge that has learnt finds failures which the baseline had too. Only corrected rates tell them apart."""
-        if finding.status != "block" or (change.basis, change.verdict) == ("corrected", "worse"):
+        is_retaught = criterion in self.pair.retaught if criterion else bool(self.pair.retaught)
+        change = self.comparison.criteria[criterion] if criterion else self.comparison
+        if not is_retaught or finding.status != "block" or (change.basis, change.verdict) == ("corrected", "worse"):
             return finding
         return doubt(f"{finding.reason} The judge had other rulings: grade the baseline with the same --learn-from.")
 

@@ -245,11 +245,9 @@ class GateCheck:
             if critical and results.open:
                 yield doubt(f"{name} is critical, and open on {count(results.open, 'trace')}.")
             yield from meets(name, results, bar)
-            for finding in self._drop(name, bar.tolerance):
-                if self.baseline and name in self.baseline.pair.retaught:
-                    yield self.baseline.unless_the_judge_changed(finding, self.baseline.comparison.criteria[name])
-                else:
-                    yield finding
+            if self.baseline:
+                for finding in self._drop(self.baseline, name, bar.tolerance):
+                    yield self.baseline.unless_the_judge_changed(finding, name)
         if unbacked := [name for name in names if name in self.unbacked]:
             yield doubt(f"Only a judge's word stands behind {listed(unbacked)}.")
         found = f"{listed(names)}: {count(failures, 'failure')}{', none critical' if failures else ''}"
@@ -260,10 +258,9 @@ class GateCheck:
             yield doubt(f"Not compared with the baseline: {listed(apart)}.")
         yield clear(f"{found}.")
 
-    def _drop(self, name: str, tolerance: float | None) -> Iterator[Finding]:
-        baseline = self.baseline
-        change = baseline.comparison.criteria.get(name) if baseline else None
-        if not baseline or not change:
+    def _drop(self, baseline: Baseline, name: str, tolerance: float | None) -> Iterator[Finding]:
+        change = baseline.comparison.criteria.get(name)
+        if not change:
             return
         # Where there is no release anyway, holding a criterion that moved to the same test shows where the doubt lies.
         shows_doubt = self.overall.status != "pass" and change.base != change.new and not baseline.is_fixed
