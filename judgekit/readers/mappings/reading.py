@@ -86,9 +86,7 @@ class MappedReader:
 
     def read_lines(self, lines: list[Record], place: Location) -> Trace:
         spans = self.spec.spans
-        # Rotated files may be named in any order.
-        if all(_seconds(find(self.spec.time_of_a_line, line)) is not None for line in lines):
-            lines.sort(key=lambda line: _seconds(find(self.spec.time_of_a_line, line)) or 0)
+        _sort_by_time(lines, self.spec.time_of_a_line)
         outermost = [line for line in lines if spans and not find(spans.parent, line)]
         run_id = self.run_of(lines[0])
         trace = self._trace({"id": run_id} | self._fields(outermost if spans else lines), lines, place)
@@ -196,6 +194,16 @@ def _tree(spec: Spans, given: Record, place: str, above: str | None) -> Iterator
     yield span, given
     for number, child in enumerate(records(find(spec.children, given))):
         yield from _tree(spec, child, f"{place}.{number}", span.id)
+
+
+def _sort_by_time(lines: list[Record], time: str | None) -> None:
+    """Rotated files may be named in any order. If a line has no time, all stay as they were read."""
+    timed = []
+    for line in lines:
+        if (when := _seconds(find(time, line))) is None:
+            return
+        timed.append((when, line))
+    lines[:] = [line for _, line in sorted(timed, key=lambda pair: pair[0])]
 
 
 def _seconds(value: Any) -> float | None:
