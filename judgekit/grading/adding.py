@@ -1,4 +1,4 @@
-"""`grade --add`: new traces join a run, and what it holds already is neither read nor written again."""
+"""`grade --add`: new traces join a run, and what it holds already is not written again."""
 
 from collections import Counter
 from functools import cached_property

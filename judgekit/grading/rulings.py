@@ -78,7 +78,7 @@ class Precedents:
     def for_trace(self, grade: Grade, trace: Trace) -> tuple[Ruling, ...]:
         """Those on the same task, the latest first, then the most useful others. Never one on the trace itself."""
         own = {grade.content_hash, trace.content_hash}
-        shown = fingerprint(transcript(trace), trace.request)
+        shown = _transcript_digest(trace)
         usable = [one for one in reversed(self.known) if one.contents.isdisjoint(own) and one.transcript != shown]
         same_task = [one.in_full for one in usable if one.is_of_task(grade)]
         words = _words_of(trace)
@@ -230,8 +230,12 @@ class Teacher:
         )
         contents = frozenset([grade.content_hash, *(one.content_hash for one in (trace, masked) if one)])
         lesson = bool(reason) + (not knew and bool(in_brief.text))
-        digest = fingerprint(transcript(masked), masked.request) if masked else ""
+        digest = _transcript_digest(masked) if masked else ""
         return Precedent(contents, digest, task_id, grade.task_key, _words_of(shown), in_full, in_brief, lesson)
+
+
+def _transcript_digest(trace: Trace) -> str:
+    return fingerprint(transcript(trace), trace.request)
 
 
 def _reason(labels: Sequence[Label]) -> str:
